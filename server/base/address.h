@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <stddef.h>
 
 union address {
     struct sockaddr any;
@@ -18,11 +19,16 @@ static inline unsigned address_port(const union address *address) {
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
-/* The host alone. An IPv4 client of a dual-stack listener is shown as IPv4. */
-static inline const char *address_host(const union address *address, char host[INET6_ADDRSTRLEN]) {
+/* The host's four bytes, or NULL if it is IPv6. An IPv4 client of a dual-stack listener is IPv4. */
+static inline const void *address_ipv4(const union address *address) {
     if (address->any.sa_family == AF_INET)
-        return inet_ntop(AF_INET, &address->v4.sin_addr, host, INET6_ADDRSTRLEN);
-    if (IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
-        return inet_ntop(AF_INET, &address->v6.sin6_addr.s6_addr[12], host, INET6_ADDRSTRLEN);
-    return inet_ntop(AF_INET6, &address->v6.sin6_addr, host, INET6_ADDRSTRLEN);
+        return &address->v4.sin_addr;
+    return IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr) ? &address->v6.sin6_addr.s6_addr[12] : NULL;
+}
+
+/* The host alone. */
+static inline const char *address_host(const union address *address, char host[INET6_ADDRSTRLEN]) {
+    const void *ipv4 = address_ipv4(address);
+    return ipv4 ? inet_ntop(AF_INET, ipv4, host, INET6_ADDRSTRLEN)
+                : inet_ntop(AF_INET6, &address->v6.sin6_addr, host, INET6_ADDRSTRLEN);
 }

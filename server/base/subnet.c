@@ -39,15 +39,9 @@ static const char *read_partial(struct subnet *subnet, char *host) {
 }
 
 static struct subnet host_of(const union address *address) {
-    struct subnet host = {.size = 4, .bits = 32};
-    if (address->any.sa_family == AF_INET) {
-        memcpy(host.bytes, &address->v4.sin_addr, 4);
-    } else if (IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr)) {
-        memcpy(host.bytes, &address->v6.sin6_addr.s6_addr[12], 4);
-    } else {
-        host = (struct subnet){.size = 16, .bits = 128};
-        memcpy(host.bytes, &address->v6.sin6_addr, 16);
-    }
+    const void *ipv4 = address_ipv4(address);
+    struct subnet host = {.size = ipv4 ? 4 : 16, .bits = ipv4 ? 32 : 128};
+    memcpy(host.bytes, ipv4 ? ipv4 : &address->v6.sin6_addr, host.size);
     return host;
 }
 
