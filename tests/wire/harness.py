@@ -40,9 +40,14 @@ LoadModule streams "{TEST_MODULES}/mod_streams.so"
 """
 
 
+def at(path, *lines):
+    """Config for a location."""
+    return "\n".join([f"<Location {path}>", *lines, "</Location>\n"])
+
+
 def api_at(*paths):
     """Config that mounts the api module at each path."""
-    mounts = "".join(f"<Location {path}>\nSetHandler api\n</Location>\n" for path in paths)
+    mounts = "".join(at(path, "SetHandler api") for path in paths)
     return f'LoadModule api "{TEST_MODULES}/mod_api.so"\n{mounts}'
 
 

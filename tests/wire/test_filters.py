@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import BUNDLED_MODULES, EAGERD, api_at, compile_module, run, wait_until
+from harness import BUNDLED_MODULES, EAGERD, api_at, at, compile_module, run, wait_until
 
 MARK = r"""
 #include <stdlib.h>
@@ -61,10 +61,6 @@ EG_MODULE(mark, .init = init, .directives = directives, .state_size = sizeof(str
 def load(tmp_path_factory):
     module = compile_module(tmp_path_factory.mktemp("mark") / "mod_mark.so", MARK)
     return f'LoadModule mark "{module}"\nLoadModule token "{BUNDLED_MODULES}/mod_token.so"\n'
-
-
-def at(path, *lines):
-    return "\n".join([f"<Location {path}>", *lines, "</Location>\n"])
 
 
 @pytest.fixture

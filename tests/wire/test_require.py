@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUNDLED_MODULES, EAGERD, compile_module, free_port, run
+from harness import BUNDLED_MODULES, EAGERD, at, compile_module, free_port, run
 
 DOOR = r"""
 #include <eagerd_hooks.h>
@@ -74,10 +74,6 @@ def door(folder, module="door", name="told", allows="told"):
     built = compile_module(folder / f"mod_{module}.so", source,
                            f'-DNAME="{name}"', f"-DALLOWS={allows}")
     return f'LoadModule {module} "{built}"\n'
-
-
-def at(path, *lines):
-    return "\n".join([f"<Location {path}>", *lines, "</Location>\n"])
 
 
 @pytest.fixture(scope="module")
