@@ -260,6 +260,10 @@ modules_mod_static_la_SOURCES = modules/static/mod_static.c \
     modules/static/types.c modules/static/types.h
 modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)
 
+EXTRA_DIST =
+include modules/status/status.mk
+include modules/notify/notify.mk
+
 # Nothing links against a module, so its .la file is clutter. Without it, libtool cannot uninstall.
 INSTALLED_MODULES = $(pkglib_LTLIBRARIES:modules/%.la='$(DESTDIR)$(pkglibdir)'/%)
 
@@ -271,7 +275,7 @@ uninstall-hook:
 
 # ---- The sample config, which never replaces one that is there ----
 
-EXTRA_DIST = conf/eagerd.conf
+EXTRA_DIST += conf/eagerd.conf
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(configdir)'

@@ -21,6 +21,15 @@ EG_REQUIRE_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64],
                    [libsqlite3-dev, 3.37 or later])
 AC_SEARCH_LIBS([dlopen], [dl])
 
+# Without these, one module is left out, or the dashboard's charts.
+EG_FIND_LIBRARY([CURL], [curl/curl.h], [curl], [curl_url_strerror])
+EG_FIND_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [HMAC])
+AM_CONDITIONAL([HAVE_NOTIFY], [test -n "$CURL_LIBS" && test -n "$CRYPTO_LIBS"])
+AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
+: "${CHART_JS:=/usr/share/javascript/chart.js/chart.min.js}"
+AC_MSG_CHECKING([for Chart.js])
+AS_IF([test -r "$CHART_JS"], [AC_MSG_RESULT([$CHART_JS])], [AC_MSG_RESULT([no])])
+
 # Only `make check` needs it, and says so if it is missing.
 EG_FIND_LIBRARY([CUNIT], [CUnit/Basic.h], [cunit], [CU_basic_run_tests])
 AM_CONDITIONAL([HAVE_CUNIT], [test -n "$CUNIT_LIBS"])
@@ -36,3 +45,8 @@ LT_INIT([dlopen disable-static])
 AC_CONFIG_FILES([Makefile eagerd.pc:conf/eagerd.pc.in])
 AC_CONFIG_FILES([eagerd-test.pc:conf/eagerd-test.pc.in])
 AC_OUTPUT
+
+AM_COND_IF([HAVE_NOTIFY], [], [AC_MSG_WARN(m4_normalize([mod_notify is left out: it needs libcurl
+  7.80 or later and OpenSSL; on Debian, install libcurl4-openssl-dev and libssl-dev]))])
+AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while
+  $CHART_JS is missing; on Debian, install libjs-chart.js, or else set CHART_JS]))])

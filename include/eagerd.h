@@ -35,7 +35,7 @@ extern "C" {
 
 /* A module loads if its major equals the server's and its minor is no higher. */
 #define EG_ABI_MAJOR 1
-#define EG_ABI_MINOR 1
+#define EG_ABI_MINOR 2
 
 #define EG_API __attribute__((visibility("default")))
 #define EG_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
@@ -144,6 +144,14 @@ typedef struct eg_descriptor {
 
     /* A table of names for the Require directive; eagerd_hooks.h has its rows. Since ABI 1.1. */
     const struct eg_provider *providers;
+
+    /* Likewise, the types that Collect and Notify lines can name. Since ABI 1.2, like the next. */
+    const struct eg_collector *collectors;
+    const struct eg_notifier *notifiers;
+
+    /* Not 0: its handlers and jobs run on the executor "admin", whatever the locations around its
+     * mount say. An Executor line at the mount or inside it still holds. */
+    int runs_on_admin;
 } eg_descriptor;
 
 /* Declares the module, once, at file scope. NAME is what LoadModule and SetHandler call it. C++

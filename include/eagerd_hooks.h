@@ -12,6 +12,8 @@
 
 #include <eagerd.h>
 
+#include <stdio.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -106,6 +108,108 @@ typedef struct eg_provider {
 /* Not 0 if Require lines apply to the request. A filter or a handler then knows that one of them
  * has let it in. Any thread. */
 EG_API int eg_has_require(eg_request *req);
+
+/* ---- The server's figures ---- */
+
+/* The report of `eagerctl status --json` for this process, with `requests` added, as JSON text that
+ * the caller frees. It waits for no handler, and for a quarter of a second at most if the
+ * supervisor is silent. Once the process has drained, it gives the final figures.
+ * NULL if out of memory, before the process serves, inside a pool's callback, and in the test kit.
+ * Any thread. */
+EG_API char *eg_status(void);
+
+/* Not 0 once the server as a whole is stopping, which a reload is not. Any thread. */
+EG_API int eg_is_stopping(void);
+
+/* ---- Options of collectors and notifiers ---- */
+
+enum {
+    EG_SECRET = 8 /* the config must give it as env:VARIABLE or file:PATH, as it may any option */
+};
+
+/* An OPTION=VALUE that a Collect or Notify line may have. */
+typedef struct eg_option {
+    const char *name; /* letters, digits and '-', matched in any letter case; NULL ends the table */
+    unsigned flags;   /* EG_REQUIRED, EG_SECRET */
+    const char *help; /* for eagerd -L */
+} eg_option;
+
+/* The options of one line. */
+typedef struct eg_options eg_options;
+
+/* The value, which is not empty; or NULL if the line has no such option. It lasts until the
+ * callback returns. Any thread. */
+EG_API const char *eg_option_value(const eg_options *options, const char *name);
+
+/* ---- Collectors ---- */
+
+/* Only the server makes one, and may add fields at the end. */
+typedef struct eg_sample {
+    const char *status;   /* as from eg_status */
+    const char *previous; /* that of the call before; NULL at first, when every counter was 0 */
+    /* Whole lines written here go to the file of the option `log`, once the call has returned. The
+     * server opens and rotates that like an access log. NULL without that option. */
+    FILE *log;
+} eg_sample;
+
+/* A row of the descriptor's `.collectors`, which `Collect TYPE [OPTION=VALUE]...` names. */
+typedef struct eg_collector {
+    const char *type; /* like an option's name; NULL ends the table */
+    /* Or NULL. `every` is the server's. So is `log`, but only a table that lists it allows it. */
+    const eg_option *options;
+    /* Optional. Returns NULL, or what is wrong with the options, which the server copies at once
+     * and which must hold no secret. It runs on the main thread before start, and also under -t. */
+    const char *(*check)(const eg_options *options);
+    /* Called on a thread that this line has to itself: once in each period, and a last time when
+     * the process has drained, before any fini. It may block; but if it is still running a second
+     * after that, the process ends without fini or stop. */
+    void (*collect)(const eg_sample *sample, const eg_options *options);
+} eg_collector;
+
+/* ---- Notifiers ---- */
+
+/* Something that people are to be told. The strings are plain text in UTF-8, and never NULL. They
+ * can hold what a client has sent. Only the server makes one, and may add fields at the end. */
+typedef struct eg_alarm {
+    const char *kind;     /* like "capacity" or "crash"; "test" for eagerctl alarm-test */
+    const char *state;    /* "raised", "lasting", "cleared", or "notice" for what has no end */
+    const char *executor; /* "" if it concerns the whole server */
+    const char *title;    /* one line, which names the host, the executor, the kind and the state */
+    const char *text;     /* the figures and the busiest routes: lines, 4 KiB at most */
+    long long time_ms;    /* since 1970 */
+} eg_alarm;
+
+enum {
+    EG_ANSWER_BYTES = 256
+};
+
+/* All that has come up since the last delivery. Like eg_alarm, it may grow at the end. */
+typedef struct eg_message {
+    const char *id;   /* 32 hex digits; the same if this very message is tried again */
+    const char *host; /* the machine's name */
+    const eg_alarm *const *alarms; /* oldest first */
+    size_t count;                  /* from 1 to 101 */
+    int timeout_ms;                /* a second later, the process is killed */
+    /* For the notifier to fill in: what the other side said, or why it could not be reached. It is
+     * logged and shown, with any part of a secret masked. */
+    char answer[EG_ANSWER_BYTES];
+} eg_message;
+
+/* A row of the descriptor's `.notifiers`, which `Notify NAME TYPE [OPTION=VALUE]...` names. The
+ * server queues, paces, merges and retries. */
+typedef struct eg_notifier {
+    const char *type; /* like an option's name; NULL ends the table */
+    /* Or NULL. `timeout`, `per-minute`, `executors` and `kinds` are the server's. */
+    const eg_option *options;
+    /* Like a collector's, and also called before each send. A serving process never reads a
+     * notifier's secrets, so there a value from env: or file: is "". */
+    const char *(*check)(const eg_options *options);
+    /* Delivers the message and returns 0; after any other result it is tried again. Each call has
+     * a process to itself, which runs as User and has loaded this module alone, without a start or
+     * an init. So it may block, and it works while the server cannot. */
+    int (*send)(eg_message *message, const eg_options *options);
+    int per_minute; /* the most messages that the other side takes; 0 is 60 */
+} eg_notifier;
 
 #ifdef __cplusplus
 }

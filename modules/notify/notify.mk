@@ -1,0 +1,1 @@
+# The notify module. Included by Makefile.am.

@@ -1,0 +1,9 @@
+# The status module. Included by Makefile.am.
+
+include modules/status/dashboard/dashboard.mk
+
+pkglib_LTLIBRARIES += modules/mod_status.la
+modules_mod_status_la_SOURCES = modules/status/mod_status.c $(DASHBOARD_FILES)
+modules_mod_status_la_CPPFLAGS = $(AM_CPPFLAGS) $(DASHBOARD_CPPFLAGS)
+modules_mod_status_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_status_la_LIBADD = $(JANSSON_LIBS)
