@@ -38,6 +38,7 @@ CORE_FILES = \
     server/base/text.c server/base/text.h \
     server/base/thread.c server/base/thread.h \
     server/config/account.c \
+    server/config/alarm_kinds.h \
     server/config/apply.h \
     server/config/config.c server/config/config.h \
     server/config/directive.c server/config/directive.h \
@@ -50,9 +51,11 @@ CORE_FILES = \
     server/config/locations.c \
     server/config/log_format.c server/config/log_format.h \
     server/config/logs.c \
+    server/config/outlets.c server/config/outlets.h \
     server/config/packed.c server/config/packed.h \
     server/config/read_timeout.c \
     server/config/requirements.c \
+    server/config/secrets.c \
     server/config/settings.c server/config/settings.h \
     server/config/source.h \
     server/config/table.c \
@@ -69,6 +72,7 @@ CORE_FILES = \
     server/executor/upkeep.c \
     server/servlet/access.c server/servlet/access.h \
     server/servlet/ambient.c server/servlet/ambient.h \
+    server/servlet/bindings.c server/servlet/bindings.h \
     server/servlet/body.c server/servlet/body.h \
     server/servlet/chain.c \
     server/servlet/conduit.c server/servlet/conduit.h \
@@ -76,6 +80,7 @@ CORE_FILES = \
     server/servlet/elf_file.c server/servlet/elf_file.h \
     server/servlet/error_pages.c server/servlet/error_pages.h \
     server/servlet/escape.c server/servlet/escape.h \
+    server/servlet/figures.c server/servlet/figures.h \
     server/servlet/form.c server/servlet/form.h \
     server/servlet/file.c server/servlet/file.h \
     server/servlet/handler.c server/servlet/handler.h \
@@ -97,6 +102,7 @@ CORE_FILES = \
     server/servlet/status.c server/servlet/status.h \
     server/servlet/streaming.c \
     server/servlet/suspension.c \
+    server/servlet/tally.h \
     server/servlet/thread_state.c \
     server/servlet/timetable.c server/servlet/timetable.h \
     server/servlet/wrappers.c server/servlet/wrappers.h \
@@ -138,15 +144,24 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/trace/tracer.c server/trace/tracer.h \
     server/trace/unwind.c server/trace/unwind.h \
     server/ipc/channel.c server/ipc/channel.h \
+    server/ipc/job.h \
     server/ipc/json.c server/ipc/json.h \
     server/ipc/pool_terms.h \
     server/ipc/protocol.h \
     server/ipc/registers.c server/ipc/registers.h \
+    server/ipc/report_head.h \
     server/ipc/stack_lines.h \
+    server/alarm/alarm.c server/alarm/alarm.h \
+    server/alarm/outbox.c server/alarm/outbox.h \
+    server/alarm/wording.c server/alarm/wording.h \
+    server/generation/collecting.c server/generation/collecting.h \
+    server/generation/courier.c server/generation/courier.h \
     server/generation/crash.c server/generation/crash.h \
     server/generation/generation.c server/generation/generation.h \
     server/generation/inheritance.c server/generation/inheritance.h \
     server/generation/monitor.c server/generation/monitor.h \
+    server/generation/pulse.c server/generation/pulse.h \
+    server/generation/reporting.c server/generation/reporting.h \
     server/generation/sightings.c server/generation/sightings.h \
     server/generation/single.c server/generation/single.h \
     server/generation/status.c server/generation/status.h \
@@ -154,9 +169,12 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/child.c server/supervisor/child.h \
     server/supervisor/client.c server/supervisor/client.h \
     server/supervisor/control.c server/supervisor/control.h \
+    server/supervisor/delivery.c server/supervisor/delivery.h \
     server/supervisor/faults.c server/supervisor/faults.h \
     server/supervisor/inquiry.c server/supervisor/inquiry.h \
+    server/supervisor/journal.c server/supervisor/journal.h \
     server/supervisor/layers.c server/supervisor/layers.h \
+    server/supervisor/notifying.c server/supervisor/notifying.h \
     server/supervisor/orders.c server/supervisor/orders.h \
     server/supervisor/overview.c server/supervisor/overview.h \
     server/supervisor/snapshot.c server/supervisor/snapshot.h \
@@ -167,6 +185,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/supervisor.c server/supervisor/supervisor.h \
     server/supervisor/tracing.c server/supervisor/tracing.h \
     server/supervisor/tuning.c server/supervisor/tuning.h \
+    server/supervisor/watch.c server/supervisor/watch.h \
     server/ctl/call.c server/ctl/call.h \
     server/ctl/show.c server/ctl/show.h \
     server/ctl/table.c server/ctl/table.h \

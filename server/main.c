@@ -2,6 +2,7 @@
 #include "config/directive.h"
 #include "config/source.h"
 #include "ctl/call.h"
+#include "generation/courier.h"
 #include "generation/single.h"
 #include "generation/supervised.h"
 #include "host/process.h"
@@ -42,11 +43,13 @@ static void print_version(bool in_full) {
 
 /* The modules are tried even if the config has errors, so that one run shows them all. */
 static void check(const struct config *config, int action, struct report *report) {
-    struct site site = {.config = config};
+    struct site site = {.config = config, .is_a_check = action != 'L'};
     site_load(&site, report);
     if (action == 'L') {
-        for (size_t i = 0; i < config->module_count; i++)
+        for (size_t i = 0; i < config->module_count; i++) {
             options_print(&site.modules[i]);
+            bindings_print_types(&site.modules[i]);
+        }
     } else if (report->count == 0 && action == 'M') {
         puts("Loaded Modules:");
         for (size_t i = 0; i < config->module_count; i++)
@@ -148,6 +151,8 @@ int main(int count, char **arguments) {
         return supervised_main(arguments[2]);
     if (count == 2 && strcmp(arguments[1], TRACER_FLAG) == 0)
         tracer_main();
+    if (count == 2 && strcmp(arguments[1], COURIER_FLAG) == 0)
+        courier_main();
 
     struct document_source source = source_default(count);
     const char *verb = "";

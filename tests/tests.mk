@@ -15,6 +15,10 @@ tests_modules_mod_api_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 check_LTLIBRARIES += tests/modules/mod_streams.la
 tests_modules_mod_streams_la_SOURCES = tests/modules/mod_streams.c
 tests_modules_mod_streams_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
+check_LTLIBRARIES += tests/modules/mod_outlets.la
+tests_modules_mod_outlets_la_SOURCES = tests/modules/mod_outlets.c
+tests_modules_mod_outlets_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
+tests_modules_mod_outlets_la_LIBADD = $(JANSSON_LIBS)
 
 EXTRA_DIST += tests/bench tests/check.py tests/kit tests/modules tests/wire
 CLEANFILES = tests/totals tests/wire.xml

@@ -14,6 +14,20 @@ static inline int64_t clock_ms(void) {
     return clock_us() / 1000;
 }
 
+/* Since 1970. */
+static inline int64_t clock_date_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* What the process has used so far. */
+static inline int64_t clock_cpu_us(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
 static inline int64_t earlier(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

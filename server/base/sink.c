@@ -133,12 +133,8 @@ struct sink *sink_open(int fd, const char *name, sink_loss_fn *on_loss) {
     struct sink *sink = must(malloc(sizeof *sink));
     *sink = (struct sink){
         .fd = fd, .name = name, .on_loss = on_loss, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&sink->work, &monotonic);
-    pthread_cond_init(&sink->written, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init(&sink->work);
+    condition_init(&sink->written);
 
     int error = pthread_create(&sink->thread, NULL, run, sink);
     if (!error)

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -53,4 +52,12 @@ void thread_begin(const char *prefix, unsigned number) {
     prctl(PR_SET_NAME, text_end(&name));
     this_thread.tid = gettid();
     thread_add_signal_stack();
+}
+
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
 }

@@ -1,6 +1,7 @@
 /* What each of the server's threads sets up for itself. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 enum {
@@ -19,3 +20,6 @@ void thread_begin(const char *prefix, unsigned number);
 
 /* Without one, a thread that overflows its stack cannot run the handler that reports it. */
 void thread_add_signal_stack(void);
+
+/* A condition whose timed waits go by the monotonic clock. */
+void condition_init(pthread_cond_t *condition);

@@ -50,6 +50,7 @@ void config_build(struct config *config, const struct document *document, struct
     finish_account(&builder);
     finish_logs(&builder);
     finish_executors(&builder);
+    finish_outlets(&builder);
     finish_locations(&builder);
     /* After another error, the Listen may be the very line that could not be read. */
     if (report->count == 0 && !document->is_text && !has_directive(document, "Listen"))

@@ -3,8 +3,10 @@
 
 #include "base/subnet.h"
 #include "base/text.h"
+#include "config/alarm_kinds.h"
 #include "config/document.h"
 #include "config/log_format.h"
+#include "config/outlets.h"
 
 #include <stdint.h>
 
@@ -59,12 +61,16 @@ struct executor_settings {
     int64_t offer_timeout_ms, reject_policy;
     int64_t queue_policy, codel_target_ms, codel_interval_ms;
     int64_t queue_timeout_ms, run_timeout_ms, stuck_threshold_ms, stall_threshold_ms; /* 0: off */
+    struct alarm_rule alarms[ALARM_KINDS];
+    int64_t alarm_clear_ms;
     struct word thread_name_prefix;
     int64_t thread_nice, thread_stack_bytes;
 };
 
 enum {
-    BUILT_IN_EXECUTORS = 2,
+    DEFAULT_EXECUTOR,
+    ADMIN_EXECUTOR,
+    BUILT_IN_EXECUTORS,
     MAX_WRAPPERS = 8, /* of one executor */
 };
 
@@ -114,6 +120,7 @@ struct location_config {
     const struct location_config *mount; /* the one with the SetHandler; NULL if none */
     size_t module;                       /* an index into config.modules, if there is a mount */
     size_t executor;                     /* an index into config.executors */
+    bool names_executor;                 /* that is named at the mount, or inside it */
     const size_t *filters;               /* indexes into config.filters, outermost first */
     size_t filter_count;
     const struct requirement *requirements; /* the first of those that apply; NULL if none does */
@@ -148,9 +155,10 @@ struct deferred {
     const char *path; /* of its location; NULL at the top level */
 };
 
-struct access_log_config {
+/* A log beside the error log. */
+struct log_config {
     struct word path;
-    const char *format_name; /* a nickname or a format */
+    const char *format_name; /* a nickname or a format; NULL unless it is an access log */
     struct log_format format;
 };
 
@@ -178,11 +186,14 @@ struct config {
     struct module_config *modules;
     struct executor_config *executors; /* "default", "admin", then the file's */
     struct location_config *locations; /* sorted by path; the first is "/" */
-    struct access_log_config *access_logs;
+    struct log_config *logs;           /* the access logs, then those of collectors */
     struct named_format *formats;
-    size_t listen_count, module_count, executor_count, location_count, access_log_count,
+    size_t listen_count, module_count, executor_count, location_count, log_count, access_log_count,
         format_count;
-    struct filter_config *filters; /* in the order of the file */
+    struct outlet *collectors, *notifiers;
+    size_t collector_count, notifier_count;
+    struct executor_settings alarm_defaults; /* what stands at the top level; else UNSET */
+    struct filter_config *filters;           /* in the order of the file */
     size_t filter_count;
     struct requirement *requirements; /* in the order of the file */
     size_t requirement_count;

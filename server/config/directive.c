@@ -31,9 +31,15 @@ static const char *context_name(unsigned contexts) {
         return "inside <Location>";
     case IN_SERVER | IN_LOCATION:
         return "at the top level, and inside <Location>";
+    case IN_SERVER | IN_EXECUTOR:
+        return "at the top level, and inside <Executor>";
     default:
         return "anywhere";
     }
+}
+
+static const char *places_of(const struct directive *directive) {
+    return context_name(directive->contexts | (directive->is_for_alarms ? IN_SERVER : 0));
 }
 
 const struct directive *directive_find(const char *name, unsigned contexts) {
@@ -167,7 +173,7 @@ bool directive_check_context(const struct directive *directive, const struct nod
     return (directive->contexts & context) ||
            report_add(report, node->place, "%s%s is not allowed %s; it belongs %s", directive->name,
                       closing_bracket(directive->name), context_name(context),
-                      context_name(directive->contexts));
+                      places_of(directive));
 }
 
 static void defer(struct builder *builder, const struct node *node, enum context context,
@@ -189,16 +195,18 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
         const struct directive *directive = directive_find(node->name, context);
         if (directive)
             directive_apply(builder, directive, node, settings);
-        else if ((directive = directive_find(node->name, IN_ANY)))
-            directive_check_context(directive, node, context, builder->report);
-        else
+        else if (!(directive = directive_find(node->name, IN_ANY)))
             defer(builder, node, context, settings);
+        else if (directive->is_for_alarms && context == IN_SERVER)
+            directive_apply(builder, directive, node, &builder->config->alarm_defaults);
+        else
+            directive_check_context(directive, node, context, builder->report);
     }
 }
 
 void directive_print(const struct directive *directive) {
     printf("%s %s%s\n\t%s\n\tAllowed %s\n", directive->name, directive->syntax,
-           closing_bracket(directive->name), directive->help, context_name(directive->contexts));
+           closing_bracket(directive->name), directive->help, places_of(directive));
     if (directive->fallback || directive->derived)
         printf("\tDefault: %s\n", directive->fallback ? directive->fallback : directive->derived);
     if (!is_number(directive) || directive->type == VALUE_CHOICE)

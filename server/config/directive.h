@@ -39,8 +39,9 @@ struct directive {
     enum value_type type;
     size_t offset; /* in struct config, executor_settings or location_config, by context */
     int64_t min, max;
-    bool may_be_off;   /* "off" is 0 */
-    bool needs_reload; /* an executor's setting that cannot be changed live */
+    bool may_be_off;    /* "off" is 0 */
+    bool needs_reload;  /* an executor's setting that cannot be changed live */
+    bool is_for_alarms; /* one that the supervisor obeys; at the top level it is every executor's */
     const char *const *choices;
     void (*apply)(struct builder *builder, const struct node *node);
     const char *fallback; /* the default, as a user would write it */

@@ -22,6 +22,7 @@ static struct executor_config *find_or_add(struct config *config, const char *na
 }
 
 void begin_executors(struct builder *builder) {
+    directives_clear(IN_EXECUTOR, &builder->config->alarm_defaults);
     find_or_add(builder->config, "default");
     find_or_add(builder->config, "admin");
 }
@@ -79,10 +80,19 @@ bool config_find_executor(const struct config *config, const char *name, size_t 
     return false;
 }
 
+static void inherit_alarms(const struct config *config, struct executor_config *executor) {
+    const struct directive *row;
+    for (size_t i = 0; (row = setting_row(i)); i++)
+        if (row->is_for_alarms && setting_applies(row, executor) &&
+            setting_value(&executor->written, row) == UNSET)
+            *setting_slot(&executor->written, row) = setting_value(&config->alarm_defaults, row);
+}
+
 void finish_executors(struct builder *builder) {
     for (size_t i = 0; i < builder->config->executor_count; i++) {
         struct executor_config *executor = &builder->config->executors[i];
         struct resolved_settings resolved;
+        inherit_alarms(builder->config, executor);
         settings_resolve(&resolved, executor, NULL, 0, builder->report);
         executor->effective = resolved.values;
         for (size_t j = 0; j < executor->wrapper_count; j++)

@@ -5,8 +5,6 @@
 #include "base/chars.h"
 #include "base/must.h"
 
-static const char BOM[] = "\xef\xbb\xbf";
-
 bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
                 struct report *report) {
     const char *data = content->data ? content->data : "";

@@ -112,6 +112,8 @@ static void merge(struct builder *builder, struct location_config *location,
         resolve_handler(builder, location);
     if (location->executor_name.text)
         resolve_executor(builder, location);
+    location->names_executor =
+        location->executor_name.text || (!location->handler.text && outer->names_executor);
     merge_filters(builder, location, outer);
     merge_requirements(builder, location, outer);
 }

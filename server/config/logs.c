@@ -19,17 +19,16 @@ struct named_format {
     struct log_format format;
 };
 
-static struct word log_path(struct builder *builder, const struct node *node) {
-    const char *path = node->words[0];
+struct word log_path(struct builder *builder, const char *path, struct place place) {
     if (path[0] == '|' || strcmp(path, "syslog") == 0 || strncmp(path, "syslog:", 7) == 0)
-        report_add(builder->report, node->place,
+        report_add(builder->report, place,
                    "a log cannot go to a program or to syslog; name a file, a FIFO or /dev/stdout");
     struct config *config = builder->config;
-    return (struct word){path_resolve(&config->arena, config->document->root, path), node->place};
+    return (struct word){path_resolve(&config->arena, config->document->root, path), place};
 }
 
 void apply_error_log(struct builder *builder, const struct node *node) {
-    builder->config->error_log = log_path(builder, node);
+    builder->config->error_log = log_path(builder, node->words[0], node->place);
 }
 
 static void add_format(struct builder *builder, const char *nickname, const char *format,
@@ -53,12 +52,13 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
                    MAX_ACCESS_LOGS);
         return;
     }
-    struct access_log_config *log = CONFIG_ADD(builder->config, access_logs, access_log_count);
-    log->path = log_path(builder, node);
+    struct log_config *log = CONFIG_ADD(builder->config, logs, log_count);
+    builder->config->access_log_count++;
+    log->path = log_path(builder, node->words[0], node->place);
     log->format_name = node->words[1];
 }
 
-static void resolve_format(struct builder *builder, struct access_log_config *log) {
+static void resolve_format(struct builder *builder, struct log_config *log) {
     static const char *const built_in[][2] = {
         {"common", COMMON},
         {"combined", COMBINED},
@@ -89,5 +89,5 @@ static void resolve_format(struct builder *builder, struct access_log_config *lo
 
 void finish_logs(struct builder *builder) {
     for (size_t i = 0; i < builder->config->access_log_count; i++)
-        resolve_format(builder, &builder->config->access_logs[i]);
+        resolve_format(builder, &builder->config->logs[i]);
 }

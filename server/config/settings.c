@@ -12,12 +12,19 @@ enum {
     ADMIN_MAX_QUEUE = 100,
 };
 
+/* They stand together in the table. */
 const struct directive *setting_row(size_t index) {
+    const struct directive *row = directives;
     assert(index < MAX_SETTINGS);
-    for (const struct directive *row = directives; row < directives + directive_count; row++)
-        if (row->contexts == IN_EXECUTOR && row->type != VALUE_CUSTOM && index-- == 0)
-            return row;
-    return NULL;
+    while (row->contexts != IN_EXECUTOR)
+        row++;
+    row += index;
+    return row->contexts == IN_EXECUTOR && row->type != VALUE_CUSTOM ? row : NULL;
+}
+
+bool setting_applies(const struct directive *row, const struct executor_config *executor) {
+    size_t within = row->offset - offsetof(struct executor_settings, alarms[ALARM_RELOAD]);
+    return within >= sizeof(struct alarm_rule) || strcmp(executor->name.text, "default") == 0;
 }
 
 struct setting_text setting_text(const struct executor_settings *settings,
@@ -62,12 +69,16 @@ static size_t index_of(const char *name) {
     return index;
 }
 
+const char *settings_source(const struct resolved_settings *resolved, const char *name) {
+    return resolved->sources[index_of(name)];
+}
+
 static bool within_max_threads(const struct resolved_settings *resolved,
                                const struct executor_config *executor, const char *name,
                                int64_t value, struct report *report) {
     int64_t most = resolved->values.max_threads;
-    const char *own = resolved->sources[index_of(name)],
-               *other = resolved->sources[index_of("MaxThreads")];
+    const char *own = settings_source(resolved, name),
+               *other = settings_source(resolved, "MaxThreads");
     if (value <= most || !own || !other)
         return true;
     if (strcmp(own, "file") == 0 && (strcmp(other, "file") == 0 || strcmp(other, "default") == 0))
@@ -123,6 +134,8 @@ static bool apply_terms(struct resolved_settings *resolved, const struct executo
     bool valid = true, has_minimum = values->min_spare_threads != UNSET;
     for (size_t i = 0; setting_row(i); i++) {
         const struct pool_term *term = &executor->terms->rows[i];
+        if (setting_row(i)->is_for_alarms)
+            continue;
         if (strcmp(resolved->sources[i], "default") != 0)
             valid &= meets_term(resolved, executor, i, report);
         else if (term->is_honoured)
@@ -138,6 +151,25 @@ static bool apply_terms(struct resolved_settings *resolved, const struct executo
 }
 
 /* ---- Merging ---- */
+
+static bool drop_inapplicable(struct resolved_settings *resolved,
+                              const struct executor_config *executor, struct report *report) {
+    const struct directive *row;
+    bool valid = true;
+    for (size_t i = 0; (row = setting_row(i)); i++) {
+        const char *source = resolved->sources[i];
+        if (setting_applies(row, executor))
+            continue;
+        if (strcmp(source, "default") != 0)
+            valid = report_add(report, strcmp(source, "file") == 0 ? executor->name.place : NOWHERE,
+                               "executor \"%s\": %s concerns the whole server; set it at the top "
+                               "level, or for the executor \"default\"",
+                               executor->name.text, row->name);
+        *setting_slot(&resolved->values, row) = 0;
+        resolved->sources[i] = NULL;
+    }
+    return valid;
+}
 
 bool settings_resolve(struct resolved_settings *resolved, const struct executor_config *executor,
                       const struct settings_layer *layers, size_t layer_count,
@@ -158,6 +190,7 @@ bool settings_resolve(struct resolved_settings *resolved, const struct executor_
         }
     }
     bool valid = !executor->terms || apply_terms(resolved, executor, report);
+    valid &= drop_inapplicable(resolved, executor, report);
     derive(values, executor->name.text, report);
     valid &= within_max_threads(resolved, executor, "MinSpareThreads", values->min_spare_threads,
                                 report);

@@ -5,11 +5,14 @@
 #include "config/directive.h"
 
 enum {
-    MAX_SETTINGS = 24
+    MAX_SETTINGS = 64
 };
 
 /* The rows of the directive table for an <Executor>'s values, in its order. NULL past the last. */
 const struct directive *setting_row(size_t index);
+
+/* False for those of the reload alarm, unless it is the executor "default". */
+bool setting_applies(const struct directive *row, const struct executor_config *executor);
 
 /* Of a row that is a number or a choice. */
 static inline int64_t *setting_slot(struct executor_settings *settings,
@@ -45,8 +48,7 @@ struct settings_layer {
 
 struct resolved_settings {
     struct executor_settings values;
-    const char
-        *sources[MAX_SETTINGS]; /* by the index of the row; NULL if a pool has no such setting */
+    const char *sources[MAX_SETTINGS]; /* by the index of the row; NULL if it has no such setting */
 };
 
 /* Merges the executor's file layer with the live ones, of which the last wins, and derives the rest
@@ -54,3 +56,6 @@ struct resolved_settings {
 bool settings_resolve(struct resolved_settings *resolved, const struct executor_config *executor,
                       const struct settings_layer *layers, size_t layer_count,
                       struct report *report);
+
+/* Of the setting with exactly that name; NULL if the executor has no such setting. */
+const char *settings_source(const struct resolved_settings *resolved, const char *name);

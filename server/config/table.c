@@ -16,8 +16,28 @@
     .type = VALUE_DURATION, .syntax = "DURATION|off", .max = YEAR_MS, .may_be_off = true
 #define CHOICE(names, written) .type = VALUE_CHOICE, .choices = (names), .syntax = (written)
 
+/* clang-format off */
+#define FOR_ALARMS(field) EXECUTOR(field), .is_for_alarms = true
+#define ALARM(kind, stem, unit, most, usual, hold, silence, what)                                  \
+    {.name = stem "Alarm", .syntax = unit "|off", FOR_ALARMS(alarms[kind].threshold),              \
+     .type = VALUE_COUNT, .max = (most), .may_be_off = true, .fallback = (usual),                  \
+     .help = "Raises an alarm at " what},                                                          \
+    {.name = stem "AlarmHold", FOR_ALARMS(alarms[kind].hold_ms), DURATION(0), .fallback = (hold),  \
+     .help = "How long the cause of that alarm must last"},                                        \
+    {.name = stem "AlarmSilence", FOR_ALARMS(alarms[kind].silence_ms), DURATION(0),                \
+     .fallback = (silence),                                                                        \
+     .help = "After people have been told of that alarm, how long they are not told again"}
+#define SHARE_ALARM(kind, stem, hold, what) ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
+#define COUNT_ALARM(kind, stem, silence, what)                                                     \
+    ALARM(kind, stem, "NUMBER", 1000000000, "1", "0", silence, "this many " what)
+/* clang-format on */
+
 #define YEAR_MS (INT64_C(8760) * 3600000)
 #define TERABYTE (INT64_C(1) << 40)
+
+const char *const alarm_kind_names[] = {"liveness",    "capacity", "reject", "queue-timeout",
+                                        "run-timeout", "stall",    "stuck",  "crash",
+                                        "reload",      "settings", NULL};
 
 static const char *const off_on[] = {"Off", "On", NULL};
 static const char *const growths[] = {"eager", "lazy", NULL};
@@ -137,6 +157,14 @@ const struct directive directives[] = {
      .fallback = "off",
      .help = "How often each executor's counters are written to the error log"},
 
+    /* Outlets */
+    {.name = "Collect", .syntax = "TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
+     .optional_words = 32, .apply = apply_collect,
+     .help = "Gives the server's figures to a module's collector, every=10s"},
+    {.name = "Notify", .syntax = "NAME TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
+     .extra_words = 1, .optional_words = 32, .apply = apply_notify,
+     .help = "Sends alarms by a module's notifier; all take timeout, per-minute, executors, kinds"},
+
     /* Executors */
     {.name = "<Executor", .syntax = "NAME", .contexts = IN_SERVER, .apply = apply_executor,
      .help = "Defines or configures a pool of worker threads"},
@@ -186,6 +214,19 @@ const struct directive directives[] = {
     {.name = "StallThreshold", EXECUTOR(stall_threshold_ms), DURATION_OR_OFF,
      .fallback = "10s",
      .help = "Requests waiting and none completing for this long is logged as a stall"},
+    SHARE_ALARM(ALARM_LIVENESS, "Liveness", "10s", "this share of MaxThreads busy"),
+    SHARE_ALARM(ALARM_CAPACITY, "Capacity", "5s", "this share of MaxQueueSize queued"),
+    COUNT_ALARM(ALARM_REJECT, "Reject", "10m", "requests rejected"),
+    COUNT_ALARM(ALARM_QUEUE_TIMEOUT, "QueueTimeout", "10m", "requests expired in the queue"),
+    COUNT_ALARM(ALARM_RUN_TIMEOUT, "RunTimeout", "10m", "handlers past RunTimeout"),
+    COUNT_ALARM(ALARM_STALL, "Stall", "10m", "requests waiting in a stall"),
+    COUNT_ALARM(ALARM_STUCK, "Stuck", "10m", "handlers past StuckThreshold"),
+    COUNT_ALARM(ALARM_CRASH, "Crash", "10m", "crashes"),
+    COUNT_ALARM(ALARM_RELOAD, "Reload", "10m", "failed reloads in a row"),
+    COUNT_ALARM(ALARM_SETTINGS, "Settings", "0", "changed settings"),
+    {.name = "AlarmClearAfter", FOR_ALARMS(alarm_clear_ms), DURATION(500),
+     .fallback = "10s",
+     .help = "How long its cause must be gone before an alarm clears"},
     {.name = "ThreadNamePrefix", .syntax = "NAME", EXECUTOR(thread_name_prefix), .type = VALUE_WORD,
      .needs_reload = true, .derived = "the executor's name",
      .help = "What top -H and gdb call the threads, before their numbers"},

@@ -25,6 +25,8 @@ static const char USAGE[] =
     "                changes an executor's settings at once, all of them or none\n"
     "  reset EXECUTOR [Name...]\n"
     "                drops what set has changed\n"
+    "  alarm-test [NAME...]\n"
+    "                sends a trial message by each Notify line, and prints the answers\n"
     "\n"
     "  -f, -d, -D    as for eagerd; only RuntimeDir is read (default: " DEFAULT_CONFIG ")\n"
     "  -r FOLDER     names the RuntimeDir instead\n"
@@ -47,7 +49,7 @@ struct verb {
     const char *name;
     int (*run)(const struct command *command);
     void (*show)(FILE *out, json_t *result);
-    int least_words; /* with 0, it takes none */
+    int least_words; /* with 0, it takes none; with -1, any number */
 };
 
 /* A partial result is printed all the same, but a script must not take it for a whole one. */
@@ -66,6 +68,18 @@ static bool is_whole(const json_t *result) {
     return json_array_size(silent) == 0 && !lacks_generation;
 }
 
+static bool has_failed_trial(const json_t *result) {
+    const char *name;
+    json_t *notifier;
+    bool failed = false;
+    json_object_foreach (json_object_get(result, "notifiers"), name, notifier) {
+        failed |= json_is_false(json_object_get(notifier, "ok"));
+    }
+    if (failed)
+        fputs("eagerctl: not every trial message was delivered\n", stderr);
+    return failed;
+}
+
 static int call_and_show(const struct command *command, json_t *request) {
     json_t *result = control_call(command->folder, request);
     if (!result)
@@ -76,7 +90,7 @@ static int call_and_show(const struct command *command, json_t *request) {
     } else {
         command->verb->show(stdout, result);
     }
-    bool whole = fflush(stdout) == 0 && is_whole(result);
+    bool whole = fflush(stdout) == 0 && is_whole(result) && !has_failed_trial(result);
     json_decref(result);
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -92,13 +106,22 @@ static int run_stop(const struct command *command) {
     return EXIT_SUCCESS;
 }
 
-static int run_tuning(const struct command *command) {
+static json_t *words_from(const struct command *command, int first) {
     json_t *words = json_array();
-    for (int i = 1; i < command->word_count; i++)
+    for (int i = first; i < command->word_count; i++)
         json_array_append_new(words, json_text(command->words[i]));
+    return words;
+}
+
+static int run_trial(const struct command *command) {
+    return call_and_show(command, json_pack("{s:s, s:o}", "type", command->verb->name, "words",
+                                            words_from(command, 0)));
+}
+
+static int run_tuning(const struct command *command) {
     return call_and_show(command,
                          json_pack("{s:s, s:o, s:o}", "type", command->verb->name, "executor",
-                                   json_text(command->words[0]), "words", words));
+                                   json_text(command->words[0]), "words", words_from(command, 1)));
 }
 
 static int run_top(const struct command *command) {
@@ -106,11 +129,12 @@ static int run_top(const struct command *command) {
 }
 
 static const struct verb VERBS[] = {
-    {"reload", run_plain, show_text, 0},   {"rollback", run_plain, show_text, 0},
-    {"reopen", run_plain, show_text, 0},   {"stop", run_stop, NULL, 0},
-    {"status", run_plain, show_status, 0}, {"requests", run_plain, show_requests, 0},
-    {"stacks", run_plain, show_stacks, 0}, {"top", run_top, NULL, 0},
-    {"set", run_tuning, show_changes, 2},  {"reset", run_tuning, show_changes, 1},
+    {"reload", run_plain, show_text, 0},       {"rollback", run_plain, show_text, 0},
+    {"reopen", run_plain, show_text, 0},       {"stop", run_stop, NULL, 0},
+    {"status", run_plain, show_status, 0},     {"requests", run_plain, show_requests, 0},
+    {"stacks", run_plain, show_stacks, 0},     {"top", run_top, NULL, 0},
+    {"set", run_tuning, show_changes, 2},      {"reset", run_tuning, show_changes, 1},
+    {"alarm-test", run_trial, show_trial, -1},
 };
 
 static bool choose_verb(struct command *command, const char *name) {

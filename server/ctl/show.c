@@ -26,6 +26,16 @@ void show_changes(FILE *out, json_t *result) {
         print_line(out, "that changes nothing");
 }
 
+void show_trial(FILE *out, json_t *result) {
+    const char *name;
+    json_t *notifier;
+    json_object_foreach (json_object_get(result, "notifiers"), name, notifier) {
+        print_line(out, "%s (%s): %s: %s", name, json_text_at(notifier, "type"),
+                   json_true_at(notifier, "ok") ? "delivered" : "FAILED",
+                   json_text_at(notifier, "answer"));
+    }
+}
+
 /* ---- The status ---- */
 
 void show_threads(struct table *table, const json_t *executor) {
@@ -120,6 +130,23 @@ void show_warnings(FILE *out, json_t *executors) {
     }
 }
 
+static void show_alarms(FILE *out, json_t *status) {
+    const char *name;
+    json_t *each;
+    size_t index;
+    json_array_foreach (json_object_get(json_object_get(status, "alarms"), "open"), index, each) {
+        const char *executor = json_text_at(each, "executor"), *text = json_text_at(each, "text");
+        print_line(out, "%s alarm%s%s: %.*s", json_text_at(each, "kind"), *executor ? " of " : "",
+                   executor, (int)strcspn(text, "\n"), text);
+    }
+    json_object_foreach (json_object_get(status, "notifiers"), name, each) {
+        const json_t *last = json_object_get(each, "last");
+        if (last && !json_true_at(last, "ok"))
+            print_line(out, "notifier %s has failed, with notices waiting: %" PRId64 ": %s", name,
+                       json_integer_at(each, "queued"), json_text_at(last, "answer"));
+    }
+}
+
 static int64_t open_connections(const json_t *generation) {
     return json_integer_at(json_object_get(generation, "connections"), "open");
 }
@@ -142,6 +169,7 @@ void show_summary(FILE *out, json_t *status) {
                    json_true_at(old, "failed") ? "failed, " : "",
                    span(json_integer_at(old, "for_ms") * 1000).text, open_connections(old));
     }
+    show_alarms(out, status);
     if (!executors)
         return;
     print_line(out, "generation %" PRId64 " (pid %" PRId64 "): connections %" PRId64,

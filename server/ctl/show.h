@@ -7,6 +7,7 @@
 /* One for each kind of result. */
 void show_text(FILE *out, json_t *result);
 void show_changes(FILE *out, json_t *result);
+void show_trial(FILE *out, json_t *result);
 void show_status(FILE *out, json_t *status);
 void show_requests(FILE *out, json_t *result);
 void show_stacks(FILE *out, json_t *result);

@@ -159,6 +159,23 @@ bool executor_next_lane(struct executor *executor, size_t *number, struct lane_s
     return lane != NULL;
 }
 
+size_t executor_busiest_lanes(struct executor *executor, struct lane_load *busiest, size_t most) {
+    size_t count = 0;
+    pthread_mutex_lock(&executor->lock);
+    for (size_t i = 0; i < executor->lane_count; i++) {
+        const struct measured_lane *lane = executor->lanes[i];
+        int64_t active = lane ? lane->lane.counts.active : 0;
+        if (active == 0 || (count == most && active <= busiest[most - 1].active))
+            continue;
+        size_t at = count < most ? count++ : most - 1;
+        for (; at > 0 && busiest[at - 1].active < active; at--)
+            busiest[at] = busiest[at - 1];
+        busiest[at] = (struct lane_load){lane->name, active};
+    }
+    pthread_mutex_unlock(&executor->lock);
+    return count;
+}
+
 /* ---- Making, changing and ending ---- */
 
 struct executor_settings executor_settings(struct executor *executor) {

@@ -30,6 +30,11 @@ struct lane_stats {
     struct timings timings;
 };
 
+struct lane_load {
+    const char *name;
+    int64_t active;
+};
+
 /* What a test replaces. */
 struct executor_system {
     int64_t (*now_us)(void);
@@ -96,3 +101,6 @@ struct executor_stats executor_stats(struct executor *executor);
 void executor_timings(struct executor *executor, struct timings *timings);
 /* The first lane from `*number` on that has ever had a task; false if there is none. */
 bool executor_next_lane(struct executor *executor, size_t *number, struct lane_stats *stats);
+
+/* Fills in up to `most` of the lanes that hold the most threads, busiest first, and counts them. */
+size_t executor_busiest_lanes(struct executor *executor, struct lane_load *busiest, size_t most);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "ipc/protocol.h"
 #include "servlet/handler.h"
-#include "servlet/mount.h"
+#include "servlet/site.h"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -30,7 +30,7 @@ static _Atomic bool finished, exit_allowed;
 static void describe(struct fault *fault, const ucontext_t *context) {
     const struct eg_request *request = current_request;
     struct text tags = TEXT_IN(fault->context), line = TEXT_IN(fault->request);
-    struct text module = TEXT_IN(fault->module);
+    struct text module = TEXT_IN(fault->module), executor = TEXT_IN(fault->executor);
     registers_from_context(&fault->registers, context);
     uint64_t sp = registers_sp(&fault->registers);
     fault->overflow = fault->signal == SIGSEGV && !fault->sender &&
@@ -39,10 +39,15 @@ static void describe(struct fault *fault, const ucontext_t *context) {
     memcpy(fault->thread, this_thread.name, sizeof fault->thread);
     if (current_module)
         text_string(&module, current_module->config->name);
-    if (current_task)
+    if (current_task) {
+        const struct eg_job *job = current_task->job;
         job_task_add_context(current_task, &tags);
+        text_string(&executor, executor_name(job->site->executors[job->executor]));
+    }
     if (current_task || !request)
         return;
+    if (request->executor)
+        text_string(&executor, executor_name(request->executor));
     request_add_context(request, &tags);
     text_string(&line, request->method);
     text_string(&line, " ");

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/handles.h"
 #include "config/settings.h"
+#include "generation/reporting.h"
 #include "servlet/handler.h"
 #include "servlet/timetable.h"
 
@@ -92,8 +93,8 @@ bool generation_init(struct generation *generation, struct report *report) {
     return !error || cannot_start(error, report);
 }
 
-bool generation_load(struct generation *generation, const int *access_logs, struct report *report) {
-    int error = access_logs_open(&generation->logs, generation->config, access_logs);
+bool generation_load(struct generation *generation, const int *logs, struct report *report) {
+    int error = access_logs_open(&generation->logs, generation->config, logs);
     if (error)
         return cannot_start(error, report);
     return site_load(&generation->site, report) && site_start(&generation->site, report);
@@ -107,10 +108,16 @@ bool generation_serve(struct generation *generation, struct network_inputs input
     inputs.argument = generation;
     monitor_open(&generation->monitor, &generation->site);
     jobs_open(&generation->site, notify, generation);
+    generation->serving_since_ms = clock_ms();
+    reporting_open(generation);
     generation->serving = network_start(&generation->network, &inputs, report);
-    if (generation->serving)
-        on_tick(&generation->tick);
-    return generation->serving;
+    if (!generation->serving) {
+        reporting_close();
+        return false;
+    }
+    collecting_start(&generation->collecting, &generation->site, generation->logs.sinks);
+    on_tick(&generation->tick);
+    return true;
 }
 
 /* ---- Draining ---- */
@@ -202,6 +209,8 @@ bool generation_wait(struct generation *generation) {
     if (!drained)
         log_core(LEVEL_NOTICE,
                  "ending with a handler or a task still running, so no fini or stop is called");
+    reporting_close();
+    drained &= collecting_finish(&generation->collecting);
     access_logs_flush(&generation->logs);
     log_flush();
     return drained;

@@ -2,6 +2,7 @@
  * thread's. single.c and supervised.c are the two ways to run one. */
 #pragma once
 
+#include "generation/collecting.h"
 #include "generation/monitor.h"
 #include "net/network.h"
 
@@ -16,9 +17,13 @@ struct generation {
     /* If set, the deadline is put off while connections wait for the next generation, and this is
      * called now and then meanwhile. */
     void (*on_overtime)(void);
+    void (*ask_overview)(void); /* of the supervisor, for reporting.h; or NULL */
+    unsigned number;            /* by the time it serves */
 
     struct access_logs logs;
     struct network network;
+    struct collecting collecting;
+    int64_t serving_since_ms;
     uv_loop_t uv;
     uv_timer_t tick, deadline;
     uv_async_t progress;
@@ -31,7 +36,7 @@ struct generation {
 bool generation_init(struct generation *generation, struct report *report);
 
 /* Loads and starts the modules. */
-bool generation_load(struct generation *generation, const int *access_logs, struct report *report);
+bool generation_load(struct generation *generation, const int *logs, struct report *report);
 
 /* Starts the executors or changes them, once the modules have started. `live` has the supervisor's
  * values, or is NULL for the file's. */
@@ -45,8 +50,9 @@ bool generation_serve(struct generation *generation, struct network_inputs input
 void generation_drain(struct generation *generation, enum network_mode mode, int64_t timeout_ms);
 void generation_cut(struct generation *generation);
 
-/* Runs `uv` until the drain is over. False if a handler has outlasted it. Nothing can be freed
- * under that handler, so the process must then end without generation_close. The logs are flushed.
+/* Runs `uv` until the drain is over. False if a handler or a collector has outlasted it. Nothing
+ * can be freed under that one, so the process must then end without generation_close. The logs are
+ * flushed.
  */
 bool generation_wait(struct generation *generation);
 

@@ -20,37 +20,42 @@ static int *take_slots(struct arena *arena, int *next, size_t count) {
 
 /* The copy's own path is what a core dump and perf need. If the User cannot reach that, the
  * descriptor serves. It stays open for the tracer in any case. */
-static const char *path_of(struct arena *arena, int fd) {
+const char *inheritance_module_path(struct arena *arena, int fd) {
     char target[PATH_MAX] = "";
     const char *link = must(arena_format(arena, "/proc/%d/fd/%d", getpid(), fd));
     bool reachable = readlink(link, target, sizeof target - 1) > 0 && access(target, R_OK) == 0;
     return reachable ? must(arena_string(arena, target)) : link;
 }
 
-bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
-                      struct report *report) {
-    *inheritance = (struct inheritance){.listener_count = listener_count};
+bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report) {
     struct buffer packed = {0};
-    bool whole = buffer_read(&packed, SLOT_DOCUMENT, SIZE_MAX / 2) == 0 &&
+    bool whole = buffer_read(&packed, fd, SIZE_MAX / 2) == 0 &&
                  document_unpack(&inheritance->document, &packed);
     buffer_free(&packed);
     if (!whole)
         return report_add(report, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
+    config_build(&inheritance->config, &inheritance->document, report);
+    return report->count == 0;
+}
+
+bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
+                      struct report *report) {
     struct config *config = &inheritance->config;
-    config_build(config, &inheritance->document, report);
-    if (report->count > 0 || !process_become(config, report))
+    *inheritance = (struct inheritance){.listener_count = listener_count};
+    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, report) ||
+        !process_become(config, report))
         return false;
 
     int next = SLOT_CHANNEL;
     take_slots(&config->arena, &next, SLOT_LISTS - SLOT_CHANNEL);
     close(SLOT_DOCUMENT);
-    inheritance->access_logs = take_slots(&config->arena, &next, config->access_log_count);
+    inheritance->logs = take_slots(&config->arena, &next, config->log_count);
     const int *modules = take_slots(&config->arena, &next, config->module_count);
     inheritance->listeners = take_slots(&config->arena, &next, listener_count);
     inheritance->module_files =
         must(arena_alloc(&config->arena, config->module_count * sizeof(char *)));
     for (size_t i = 0; i < config->module_count; i++)
-        inheritance->module_files[i] = path_of(&config->arena, modules[i]);
+        inheritance->module_files[i] = inheritance_module_path(&config->arena, modules[i]);
     return true;
 }
 

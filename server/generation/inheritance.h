@@ -6,7 +6,7 @@
 struct inheritance {
     struct document document;
     struct config config;
-    int *access_logs, *listeners;
+    int *logs, *listeners;
     size_t listener_count;
     const char **module_files;
 };
@@ -15,3 +15,7 @@ struct inheritance {
 bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
                       struct report *report);
 void inheritance_free(struct inheritance *inheritance);
+
+/* The parts that a courier needs too. */
+bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report);
+const char *inheritance_module_path(struct arena *arena, int fd);

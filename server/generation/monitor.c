@@ -54,10 +54,7 @@ static double runnable_share(struct executor *executor, int64_t active) {
 
 static void take_sample(struct monitor *monitor, size_t index, const struct executor_stats *stats,
                         int64_t now_ms) {
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    struct advice_sample sample = {
-        now_ms, *stats, (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000, monitor->cpus, 0};
+    struct advice_sample sample = {now_ms, *stats, clock_cpu_us(), monitor->cpus, 0};
     if (advisor_sees_pressure(&monitor->advisors[index], &stats->tasks))
         sample.runnable_share =
             runnable_share(monitor->site->executors[index], stats->tasks.active);

@@ -2,9 +2,13 @@
 #include "generation/sightings.h"
 
 #include "base/clock.h"
+#include "ipc/stack_lines.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 struct sighting {
-    bool is_task;
+    bool is_task, is_stuck;
     struct thread_identity thread;
     uint64_t number;
     int64_t started_us;
@@ -44,6 +48,7 @@ static void sight(struct task *task, void *argument) {
         return;
     *reported_stuck |= search->newly_stuck;
     struct sighting seen = {.is_task = own != NULL,
+                            .is_stuck = task->stuck,
                             .thread = *task->thread,
                             .started_us = task->started_us,
                             .route = task->lane_name};
@@ -57,21 +62,40 @@ static void sight(struct task *task, void *argument) {
 static json_t *describe_request(const struct sighting *seen) {
     char host[INET6_ADDRSTRLEN];
     return json_pack(
-        "{s:s, s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:i, s:s, s:I}", "kind",
+        "{s:s, s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:i, s:s, s:I, s:b}", "kind",
         seen->is_task ? "task" : "request", "id", seen->id, "number", (json_int_t)seen->number,
         "method", seen->method, "target", json_text(seen->target), "route", json_text(seen->route),
         "module", json_text(seen->mount->module->descriptor->name), "executor",
         json_text(seen->executor), "thread", json_text(seen->thread.name), "tid", seen->thread.tid,
         "client", seen->is_task ? "" : address_host(&seen->peer, host), "running_ms",
-        (json_int_t)((clock_us() - seen->started_us) / 1000));
+        (json_int_t)((clock_us() - seen->started_us) / 1000), "stuck", seen->is_stuck);
 }
 
-json_t *sightings_take(struct site *site, bool newly_stuck) {
+static int by_start(const void *left, const void *right) {
+    const struct sighting *a = left, *b = right;
+    return (a->started_us > b->started_us) - (a->started_us < b->started_us);
+}
+
+static json_t *take(struct site *site, bool newly_stuck, size_t most) {
     struct search search = {.newly_stuck = newly_stuck};
     json_t *requests = json_array();
     site_visit(site, sight, &search);
-    for (size_t at = 0; at < search.found.size; at += sizeof(struct sighting))
-        json_array_append_new(requests, describe_request((const void *)(search.found.data + at)));
+    struct sighting *found = (void *)search.found.data;
+    size_t count = search.found.size / sizeof *found;
+    if (found && most != SIZE_MAX)
+        qsort(found, count, sizeof *found, by_start);
+    for (size_t i = 0; found && i < count && i < most; i++)
+        json_array_append_new(requests, describe_request(&found[i]));
     buffer_free(&search.found);
+    return requests;
+}
+
+json_t *sightings_take(struct site *site, bool newly_stuck) {
+    return take(site, newly_stuck, SIZE_MAX);
+}
+
+json_t *sightings_take_oldest(struct site *site, size_t most, unsigned generation) {
+    json_t *requests = take(site, false, most);
+    requests_stamp(requests, generation, getpid());
     return requests;
 }

@@ -7,3 +7,6 @@
 /* An array, as `eagerctl requests` shows it. With `newly_stuck`, it has only the stuck ones that no
  * earlier such call gave. The main thread's. */
 json_t *sightings_take(struct site *site, bool newly_stuck);
+
+/* Oldest first, and each with its "generation" and "pid". */
+json_t *sightings_take_oldest(struct site *site, size_t most, unsigned generation);

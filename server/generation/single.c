@@ -8,6 +8,7 @@
 #include "host/process.h"
 #include "host/runtime_dir.h"
 #include "ipc/stack_lines.h"
+#include "servlet/figures.h"
 #include "servlet/timetable.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ static void on_signal(uv_signal_t *handle, int number) {
     } else if (generation->network.mode == MODE_SERVING) {
         log_core(LEVEL_NOTICE, "stopping on SIG%s, once the requests under way have ended",
                  sigabbrev_np(number));
+        server_is_stopping = true;
         generation_drain(generation, MODE_STOPPING, generation->config->graceful_timeout_ms);
     } else if (number != SIGWINCH) {
         generation_cut(generation);
@@ -44,7 +46,7 @@ static void on_stuck(json_t *requests) {
 
 static void serve(const struct config *config, struct descriptors *descriptors,
                   struct runtime_dir *runtime, struct report *report) {
-    struct generation generation = {.config = config, .monitor.on_stuck = on_stuck};
+    struct generation generation = {.config = config, .number = 1, .monitor.on_stuck = on_stuck};
     struct network_inputs inputs = {.listeners = descriptors->listeners,
                                     .listener_count = descriptors->listener_count,
                                     .relay_send = -1,
@@ -57,12 +59,14 @@ static void serve(const struct config *config, struct descriptors *descriptors,
         return;
     }
     bool loaded = process_become(config, report) && generation_init(&generation, report) &&
-                  generation_load(&generation, descriptors->access_logs, report);
+                  generation_load(&generation, descriptors->logs, report);
     if (loaded)
         generation_tune(&generation, NULL);
     if (loaded && generation_serve(&generation, inputs, report)) {
         process_watch_signals(&signals, &generation.uv, on_signal, true);
         listeners_announce(config);
+        if (config->notifier_count > 0)
+            log_core(LEVEL_WARN, "with -X there are no alarms, so Notify sends nothing");
         if (!generation_wait(&generation)) {
             runtime_dir_release(runtime);
             _exit(0);

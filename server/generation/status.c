@@ -2,6 +2,15 @@
 #include "generation/status.h"
 
 #include "base/log.h"
+#include "generation/sightings.h"
+#include "ipc/report_head.h"
+#include "servlet/figures.h"
+
+#include <unistd.h>
+
+enum {
+    LISTED_REQUESTS = 100
+};
 
 static void put_counts(json_t *object, const struct task_counts *tasks) {
     json_put_integer(object, "active", tasks->active);
@@ -86,16 +95,74 @@ static json_t *describe_executor(struct site *site, size_t index, const struct a
     return object;
 }
 
+/* Two mounts can give their routes one name, which then has the sum. */
+static void add_tally(json_t *responses, struct tally *tally) {
+    static const char *const keys[] = {
+        [CLASS_UNANSWERED] = "unanswered", [FIRST_CLASS] = "2xx", "3xx", "4xx", "5xx"};
+    json_t *name = json_text(tally->route), *counts = json_object();
+    json_t *earlier_counts = json_object_get(responses, json_string_value(name));
+    for (size_t i = 0; i < array_length(keys); i++)
+        if (keys[i])
+            json_put_integer(counts, keys[i],
+                             tally->by_class[i] + json_integer_at(earlier_counts, keys[i]));
+    json_put_integer(counts, "bytes", tally->bytes + json_integer_at(earlier_counts, "bytes"));
+    json_object_set_new(responses, json_string_value(name), counts);
+    json_decref(name);
+}
+
+static json_t *describe_process(void) {
+    size_t resident = 0;
+    uv_resident_set_memory(&resident);
+    return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)clock_cpu_us(), "resident_bytes",
+                     (json_int_t)resident);
+}
+
 json_t *status_report(struct generation *generation) {
-    json_t *executors = json_object();
+    struct site *site = &generation->site;
+    const struct network *network = &generation->network;
+    json_t *report = json_object(), *executors = json_object(), *responses = json_object();
     for (size_t i = 0; i < generation->config->executor_count; i++)
         json_put_by_text(executors, generation->config->executors[i].name.text,
-                         describe_executor(&generation->site, i, &generation->monitor.advisors[i]));
+                         describe_executor(site, i, &generation->monitor.advisors[i]));
+    for (size_t i = 0; i < site->lane_count; i++)
+        if (site->tallies[i].route)
+            add_tally(responses, &site->tallies[i]);
     uint64_t dropped = log_dropped();
-    for (size_t i = 0; i < generation->logs.count; i++)
+    for (size_t i = 0; i < generation->logs.sink_count; i++)
         dropped += sink_dropped(generation->logs.sinks[i]);
-    return json_pack("{s:{s:I}, s:I, s:o, s:I}", "connections", "open",
-                     (json_int_t)generation->network.open_connections, "suspended",
-                     (json_int_t)generation->site.suspended, "executors", executors,
-                     "dropped_log_lines", (json_int_t)dropped);
+    json_put_integer(report, "serving_ms", clock_ms() - generation->serving_since_ms);
+    json_object_set_new(report, "process", describe_process());
+    json_object_set_new(report, "connections",
+                        json_pack("{s:I, s:I, s:I}", "open", (json_int_t)network->open_connections,
+                                  "accepted", (json_int_t)network->accepted, "limit",
+                                  (json_int_t)network->connection_limit));
+    json_put_integer(report, "suspended", site->suspended);
+    json_put_integer(report, "dropped_log_lines", (int64_t)dropped);
+    json_object_set_new(report, "responses", responses);
+    json_object_set_new(report, "executors", executors);
+    return report;
+}
+
+/* Takes `own`. Both are oldest first; those of the draining generations began before any other. */
+static json_t *join_requests(json_t *own, json_t *of_others) {
+    json_t *requests = json_array();
+    json_array_extend(requests, of_others);
+    json_array_extend(requests, own);
+    json_decref(own);
+    return requests;
+}
+
+json_t *status_whole_report(struct generation *generation, json_t *overview) {
+    json_t *report = report_head(
+        generation->number, json_integer(getpid()), server_is_stopping ? "stopping" : "serving",
+        json_integer_at(overview, "started_ms") ? json_integer_at(overview, "started_ms")
+                                                : generation->serving_since_ms);
+    json_object_update(report, json_object_get(overview, "server"));
+    json_object_update_new(report, status_report(generation));
+    report_add_settings(report, json_incref(json_object_get(overview, "settings")));
+    json_object_set_new(
+        report, "requests",
+        join_requests(sightings_take_oldest(&generation->site, LISTED_REQUESTS, generation->number),
+                      json_object_get(overview, "requests")));
+    return report;
 }

@@ -1,8 +1,12 @@
-/* A generation's part of `eagerctl status`. */
+/* A generation's part of the status report. docs/report.md lists the fields, which scripts rely on.
+ */
 #pragma once
 
 #include "generation/generation.h"
 #include "ipc/json.h"
 
-/* {"connections", "executors", "dropped_log_lines"}. The supervisor adds the settings. */
+/* For eagerctl. The supervisor adds the rest. */
 json_t *status_report(struct generation *generation);
+
+/* For eg_status. `overview` is the supervisor's part, or NULL. */
+json_t *status_whole_report(struct generation *generation, json_t *overview);

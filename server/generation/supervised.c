@@ -2,20 +2,28 @@
 #include "generation/supervised.h"
 
 #include "base/clock.h"
+#include "base/must.h"
 #include "generation/crash.h"
 #include "generation/generation.h"
 #include "generation/inheritance.h"
+#include "generation/pulse.h"
+#include "generation/reporting.h"
 #include "generation/sightings.h"
 #include "generation/status.h"
 #include "host/process.h"
 #include "ipc/channel.h"
 #include "ipc/pool_terms.h"
 #include "ipc/protocol.h"
+#include "servlet/figures.h"
 #include "servlet/handler.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+enum {
+    LISTED_WHILE_DRAINING = 20 /* requests */
+};
 
 /* Static, since a module's thread may crash or log after main has returned. */
 static struct {
@@ -27,7 +35,8 @@ static struct {
     uv_async_t crash_alarm;
     uv_signal_t term, interrupt;
     int64_t reported_sweep_ms;
-    bool said_retired;
+    struct executor_stats *told; /* by the last pulse */
+    bool said_retired, was_at_rest;
 } self;
 
 static void say(const char *type) {
@@ -40,14 +49,36 @@ static void announce(const char *step) {
 
 /* ---- While serving ---- */
 
+static void ask_overview(void) {
+    say("overview");
+}
+
+static void send_pulse(void) {
+    struct generation *generation = &self.generation;
+    json_t *executors = pulse_take(&generation->site, self.told);
+    bool is_at_rest = json_object_size(executors) == 0, is_news = !is_at_rest || !self.was_at_rest;
+    json_t *message = json_pack("{s:s, s:o}", "type", "pulse", "executors", executors);
+    self.was_at_rest = is_at_rest;
+    if (generation->network.mode != MODE_SERVING)
+        json_object_set_new(
+            message, "requests",
+            sightings_take_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
+    if (is_news)
+        channel_send(&self.channel, json_incref(message));
+    json_decref(message);
+}
+
 static void on_heartbeat(uv_timer_t *timer) {
     (void)timer;
     int64_t swept_ms = network_oldest_sweep_ms(&self.generation.network);
-    if (swept_ms > self.reported_sweep_ms && self.channel.output.size == 0)
+    if (self.channel.output.size > 0)
+        return;
+    if (swept_ms > self.reported_sweep_ms)
         channel_send(&self.channel,
                      json_pack("{s:s, s:I}", "type", "alive", "connections",
                                (json_int_t)self.generation.network.open_connections));
     self.reported_sweep_ms = swept_ms;
+    send_pulse();
 }
 
 static void on_stuck(json_t *requests) {
@@ -97,6 +128,8 @@ static void serve(const json_t *message) {
                                     .expected_connections =
                                         json_integer_at(message, "connections")};
     prctl(PR_SET_PDEATHSIG, 0); /* it has requests to finish from now on */
+    generation->number = (unsigned)json_integer_at(message, "number");
+    self.told = must(calloc(generation->config->executor_count, sizeof *self.told));
     generation_tune(generation, json_object_get(message, "settings"));
     crash_set_alarm(&self.crash_alarm);
     /* A crash before the alarm was set ends the process without a drain. */
@@ -110,6 +143,8 @@ static void serve(const json_t *message) {
 
 static void drain(enum network_mode mode) {
     struct generation *generation = &self.generation;
+    if (mode != MODE_RETIRING)
+        server_is_stopping = true;
     if (!generation->serving)
         uv_stop(&generation->uv);
     else if (mode == MODE_CUTTING)
@@ -142,6 +177,8 @@ static void on_message(struct channel *channel, json_t *message) {
         generation_tune(&self.generation, json_object_get(message, "settings"));
     } else if (message_is(message, "ask") && self.generation.serving) {
         answer(message);
+    } else if (message_is(message, "overview")) {
+        reporting_take_overview(message);
     }
 }
 
@@ -176,13 +213,14 @@ static bool load(void) {
     generation->site.announce = announce;
     generation->monitor.on_stuck = on_stuck;
     generation->on_progress = on_progress;
+    generation->ask_overview = ask_overview;
     uv_timer_init(&generation->uv, &self.heartbeat);
     uv_async_init(&generation->uv, &self.crash_alarm, on_crash);
     int error = log_start(STDERR_FILENO, (enum log_level)generation->config->log_level);
     if (error)
         return report_add(&self.report, NOWHERE, "cannot start the log: %s", strerror(-error));
     crash_watch(SLOT_FAULTS, generation->config->crash_drain_timeout_ms);
-    if (!generation_load(generation, self.inherited.access_logs, &self.report))
+    if (!generation_load(generation, self.inherited.logs, &self.report))
         return false;
     crash_catch_exit();
     uv_signal_init(&generation->uv, &self.term);
@@ -192,13 +230,27 @@ static bool load(void) {
     return true;
 }
 
+static json_t *describe_notifiers(const struct site *site) {
+    json_t *notifiers = json_array();
+    for (size_t i = 0; i < site->config->notifier_count; i++) {
+        const struct outlet_type *type = &site->bindings.notifiers[i].type;
+        json_array_append_new(notifiers, type->notifier
+                                             ? json_pack("{s:i, s:i}", "module",
+                                                         (int)(type->module - site->modules),
+                                                         "per_minute", type->notifier->per_minute)
+                                             : json_null());
+    }
+    return notifiers;
+}
+
 static void say_ready(void) {
     json_t *pools = json_array();
     for (size_t i = 0; i < self.generation.config->executor_count; i++) {
         const struct own_pool *pool = &self.generation.site.pools[i];
         json_array_append_new(pools, pool->module ? pool_terms_to_json(&pool->terms) : json_null());
     }
-    channel_send(&self.channel, json_pack("{s:s, s:o}", "type", "ready", "pools", pools));
+    channel_send(&self.channel, json_pack("{s:s, s:o, s:o}", "type", "ready", "pools", pools,
+                                          "notifiers", describe_notifiers(&self.generation.site)));
 }
 
 /* The loop no longer runs, so this waits for the supervisor to read what is left. */
@@ -229,6 +281,10 @@ int supervised_main(const char *argument) {
         drained = generation_wait(generation);
     }
     crash_set_alarm(NULL);
+    if (generation->serving) {
+        send_pulse(); /* or the events of its last moment would be missed */
+        channel_flush(&self.channel);
+    }
     if (crash_has_happened())
         crash_finish();
     if (!drained)

@@ -94,13 +94,13 @@ bool descriptors_open(struct descriptors *descriptors, const struct config *conf
     *descriptors = (struct descriptors){
         .config = config,
         .listeners = must(calloc(config->listen_count + 1, sizeof(int))),
-        .access_logs = must(calloc(config->access_log_count + 1, sizeof(int))),
+        .logs = must(calloc(config->log_count + 1, sizeof(int))),
         .listener_count = config->listen_count,
-        .access_log_count = config->access_log_count,
+        .log_count = config->log_count,
         .error_log = open_log(config->error_log, report),
     };
-    for (size_t i = 0; i < config->access_log_count; i++)
-        descriptors->access_logs[i] = open_log(config->access_logs[i].path, report);
+    for (size_t i = 0; i < config->log_count; i++)
+        descriptors->logs[i] = open_log(config->logs[i].path, report);
     for (size_t i = 0; i < config->listen_count; i++)
         descriptors->listeners[i] =
             open_listener(&config->listens[i], config->listen_backlog, current, report);
@@ -145,9 +145,9 @@ void descriptors_close_listeners(struct descriptors *descriptors) {
 
 void descriptors_close(struct descriptors *descriptors) {
     descriptors_close_listeners(descriptors);
-    close_all(descriptors->access_logs, descriptors->access_log_count);
+    close_all(descriptors->logs, descriptors->log_count);
     close_all(&descriptors->error_log, 1);
     free(descriptors->listeners);
-    free(descriptors->access_logs);
+    free(descriptors->logs);
     *descriptors = (struct descriptors){.error_log = -1};
 }

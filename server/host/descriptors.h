@@ -8,8 +8,8 @@
 struct descriptors {
     const struct config *config;
     int *listeners; /* as config.listens */
-    int *access_logs;
-    size_t listener_count, access_log_count;
+    int *logs;
+    size_t listener_count, log_count;
     int error_log;
 };
 

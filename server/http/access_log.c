@@ -17,23 +17,24 @@ enum {
 
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds) {
     *logs = (struct access_logs){
-        .configs = config->access_logs,
-        .sinks = must(calloc(config->access_log_count + 1, sizeof(struct sink *))),
+        .configs = config->logs,
+        .sinks = must(calloc(config->log_count + 1, sizeof(struct sink *))),
+        .count = config->access_log_count,
         .pid = getpid(),
     };
-    for (size_t i = 0; i < config->access_log_count; i++, logs->count++)
-        if (!(logs->sinks[i] = sink_open(fds[i], config->access_logs[i].path.text, log_lost_lines)))
+    for (size_t i = 0; i < config->log_count; i++, logs->sink_count++)
+        if (!(logs->sinks[i] = sink_open(fds[i], config->logs[i].path.text, log_lost_lines)))
             return -errno;
     return 0;
 }
 
 void access_logs_flush(struct access_logs *logs) {
-    for (size_t i = 0; i < logs->count; i++)
+    for (size_t i = 0; i < logs->sink_count; i++)
         sink_flush(logs->sinks[i]);
 }
 
 void access_logs_close(struct access_logs *logs) {
-    for (size_t i = 0; i < logs->count; i++)
+    for (size_t i = 0; i < logs->sink_count; i++)
         sink_close(logs->sinks[i]);
     free(logs->sinks);
     *logs = (struct access_logs){0};

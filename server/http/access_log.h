@@ -1,13 +1,14 @@
-/* The logs of CustomLog: a line for each response. */
+/* The logs of CustomLog: a line for each response. Those of collectors are kept with them. */
 #pragma once
 
 #include "base/sink.h"
 #include "servlet/request.h"
 
 struct access_logs {
-    const struct access_log_config *configs;
-    struct sink **sinks;
-    size_t count;
+    const struct log_config *configs;
+    struct sink **sinks; /* as config.logs */
+    size_t sink_count;
+    size_t count; /* of those that are access logs */
     pid_t pid;
 };
 
@@ -21,7 +22,7 @@ struct access_entry {
     char connection_state; /* as httpd's %X: '+' kept, '-' closed, 'X' cut */
 };
 
-/* Borrows a descriptor for each of the config's access logs. Returns 0 or -errno, and needs
+/* Borrows a descriptor for each of the config's logs. Returns 0 or -errno, and needs
  * access_logs_close either way. */
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds);
 void access_logs_flush(struct access_logs *logs);

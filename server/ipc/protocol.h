@@ -10,6 +10,7 @@
 #define GENERATION_FLAG "--generation"
 #define REPEAT_MARK ",repeat" /* ends its argument if the snapshot is the one in force already */
 #define TRACER_FLAG "--tracer"
+#define COURIER_FLAG "--courier"
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
@@ -19,7 +20,13 @@ enum {
     SLOT_RELAY_RECEIVE,
     SLOT_TIMETABLE,
     SLOT_DOCUMENT,
-    SLOT_LISTS, /* from here on: the access logs, the modules, the listeners */
+    SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
+};
+
+/* Those of a courier, after SLOT_CHANNEL. */
+enum {
+    COURIER_DOCUMENT = SLOT_CHANNEL + 1,
+    COURIER_MODULE,
 };
 
 enum {
@@ -28,6 +35,7 @@ enum {
     /* Even with CrashDrainTimeout 0, the 500 must leave and idle connections must move. */
     LEAST_CRASH_DRAIN_MS = 100,
     TRACE_TIMEOUT_MS = 5000,
+    COURIER_GRACE_MS = 1000, /* past its notifier's timeout */
 };
 
 /* Sent from a signal handler, in one piece on a socket of its own. The supervisor answers with one
@@ -41,6 +49,7 @@ struct fault {
     pid_t tid;
     char thread[THREAD_NAME_BYTES];
     char module[64];   /* "" if the thread was in none that is known */
+    char executor[72]; /* of the request or the task, or "" */
     char context[512]; /* the request's or the task's tags for the log, or "" */
     char request[256]; /* its method and target */
     struct registers registers;

@@ -22,3 +22,12 @@ static inline json_t *stack_lines(const json_t *traced) {
 static inline bool is_job_task(const json_t *running) {
     return strcmp(json_text_at(running, "kind"), "task") == 0;
 }
+
+static inline void requests_stamp(json_t *requests, unsigned generation, int pid) {
+    json_t *request;
+    size_t index;
+    json_array_foreach (requests, index, request) {
+        json_put_integer(request, "generation", generation);
+        json_put_integer(request, "pid", pid);
+    }
+}

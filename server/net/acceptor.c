@@ -210,6 +210,7 @@ static void choose_limit(struct acceptor *acceptor) {
     acceptor->limit = wanted == UNSET ? USUAL_MAX_CONNECTIONS : wanted;
     acceptor->descriptor_limit = descriptors;
     network->descriptor_budget = allowed > 0 ? allowed : 1;
+    network->connection_limit = earlier(acceptor->limit, network->descriptor_budget);
     if (wanted != UNSET && wanted > network->descriptor_budget)
         log_core(LEVEL_WARN,
                  "MaxConnections is lowered to %" PRId64 " by the limit of %" PRId64

@@ -48,6 +48,7 @@ struct connection *connection_new(struct loop *loop, int fd, const struct passag
     list_init(&connection->mail);
     loop->load++;
     loop->network->open_connections++;
+    loop->network->accepted++;
     return connection;
 }
 

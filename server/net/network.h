@@ -33,9 +33,10 @@ struct network {
     size_t loop_count;
     struct acceptor *acceptor;
     _Atomic enum network_mode mode;
-    _Atomic int64_t open_connections;
+    _Atomic int64_t open_connections, accepted;
     _Atomic int64_t orphans;   /* requests that have parted from their connections */
     int64_t descriptor_budget; /* for connections and spool files; constant once it has started */
+    int64_t connection_limit;  /* likewise */
     _Atomic bool last_call;    /* handlers that start from now on are asked to give up */
     _Atomic bool
         empties_backlogs;   /* set before the mode, if a listener is about to close for good */

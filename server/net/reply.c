@@ -6,13 +6,15 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-static void log_access(struct exchange *exchange, char connection_state) {
-    struct access_logs *logs = exchange->loop->network->inputs.logs;
+static void record(struct exchange *exchange, char connection_state) {
+    const struct network_inputs *inputs = &exchange->loop->network->inputs;
+    struct access_logs *logs = inputs->logs;
+    uint64_t sent = exchange->responding ? exchange->sent : 0;
+    site_count_response(inputs->site, &exchange->request, exchange->responding, sent);
     if (logs->count == 0)
         return;
     const struct task *task = &exchange->request.task;
     bool ran = exchange->dispatched && task->state == TASK_COMPLETED;
-    uint64_t sent = exchange->responding ? exchange->sent : 0;
     access_logs_write(
         logs,
         &(struct access_entry){
@@ -34,7 +36,7 @@ bool reply_end_cut(struct exchange *exchange) {
         exchange->request.response.status =
             exchange->request.task.discarded ? STATUS_DISCARDED : STATUS_CLIENT_LEFT;
     if (exchange->request.target)
-        log_access(exchange, 'X');
+        record(exchange, 'X');
     connection->exchange = NULL;
     connection->phase = PHASE_CLOSING;
     return true;
@@ -43,7 +45,7 @@ bool reply_end_cut(struct exchange *exchange) {
 bool reply_end_sent(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
     bool kept = exchange->message.keep_alive;
-    log_access(exchange, kept ? '+' : '-');
+    record(exchange, kept ? '+' : '-');
     connection->exchange = NULL;
     connection->served += connection->served < UINT32_MAX;
     connection->phase = kept ? PHASE_IDLE : PHASE_LINGERING;

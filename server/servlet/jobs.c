@@ -50,7 +50,7 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
         .site = site,
         .mount = mount,
         .label = must(arena_format(&site->jobs.arena, "task %s at %s", name, eg_mount_path(mount))),
-        .executor = mount->location->executor,
+        .executor = mount_executor(mount, mount->location),
         .run = run,
         .done = done,
         .entry = -1};

@@ -9,7 +9,7 @@ struct eg_mount {
     const struct location_config *location;
     size_t prefix_size; /* of the location's path; 0 for "/" */
     struct place place; /* of its SetHandler or Filter */
-    bool is_filter;
+    bool is_filter, runs_on_admin;
     struct arena arena;
     struct router router;
     size_t first_lane; /* each route has a lane in every executor, numbered from here */
@@ -23,6 +23,12 @@ bool mount_open(struct eg_mount *mount, struct report *report);
 bool mount_is_opening(const struct eg_mount *mount);
 /* Runs fini, if init succeeded. Harmless on a mount that is all zero. The arena is left. */
 void mount_close(struct eg_mount *mount);
+
+/* The index of the executor for the mount's work at that location. */
+static inline size_t mount_executor(const struct eg_mount *mount,
+                                    const struct location_config *location) {
+    return mount->runs_on_admin && !location->names_executor ? ADMIN_EXECUTOR : location->executor;
+}
 
 static inline const char *mount_path_below(const struct eg_mount *mount, const char *path) {
     return path + mount->prefix_size;

@@ -18,6 +18,8 @@ static const char *add_setting(struct own_pool *pool, const eg_pool_setting *set
         index++;
     if (!row || row->needs_reload || row->type == VALUE_CHOICE)
         return "is not a number or a duration that eagerctl can set";
+    if (row->is_for_alarms)
+        return "is an alarm's, which the server obeys for every pool";
     struct pool_term *term = &pool->terms.rows[index];
     if (term->is_honoured)
         return "is in the table twice";

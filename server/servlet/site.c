@@ -32,7 +32,9 @@ static void place_mount(struct site *site, struct eg_mount *mount,
                                .location = location,
                                .prefix_size = path[1] ? strlen(path) : 0,
                                .place = filter ? filter->name.place : location->handler.place,
-                               .is_filter = filter != NULL};
+                               .is_filter = filter != NULL,
+                               .runs_on_admin = module->descriptor->abi_minor >= 2 &&
+                                                module->descriptor->runs_on_admin};
     if (filter && !module->descriptor->filter)
         report_add(report, mount->place,
                    "module \"%s\" is not a filter: its EG_MODULE names no .filter",
@@ -78,6 +80,7 @@ bool site_load(struct site *site, struct report *report) {
         if (config->locations[i].mount == &config->locations[i])
             place_mount(site, &site->mounts[i], &config->locations[i], NULL, report);
     access_bind(site, report);
+    bindings_make(site, report);
     look_at_files(site, report);
     return report->count == earlier_errors;
 }
@@ -114,6 +117,9 @@ bool site_start(struct site *site, struct report *report) {
         site->mounts[i].first_lane = site->lane_count;
         site->lane_count += site->mounts[i].router.route_count;
     }
+    size_t tally_bytes = site->lane_count * sizeof *site->tallies;
+    site->tallies =
+        memset(must(aligned_alloc(_Alignof(struct tally), tally_bytes)), 0, tally_bytes);
     site->executors = must(calloc(config->executor_count, sizeof(struct executor *)));
     for (size_t i = 0; i < config->executor_count; i++)
         wrapping_init(&site->wrappings[i], &config->executors[i], site->modules, report);
@@ -185,8 +191,17 @@ static int answer_inside_filters(eg_request *request) {
     return 0;
 }
 
+static const struct route no_route = {.label = "(no route)", .handler = answer_inside_filters};
+
+void site_count_response(struct site *site, const struct eg_request *request, bool is_answered,
+                         uint64_t bytes) {
+    const struct eg_mount *mount = request->route ? request->mount : &site->own_mount;
+    const struct route *route = request->route ? request->route : &no_route;
+    tally_add(&site->tallies[mount->first_lane + route->number], route->label,
+              is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
+}
+
 void site_route(struct site *site, struct eg_request *request) {
-    static const struct route no_route = {.label = "(no route)", .handler = answer_inside_filters};
     const struct config *config = site->config;
     request->site = site;
     request_adopt_id(request);
@@ -211,7 +226,7 @@ void site_route(struct site *site, struct eg_request *request) {
         request->route = &no_route;
     }
     if (request->route)
-        request->executor = site->executors[request->location->executor];
+        request->executor = site->executors[mount_executor(request->mount, request->location)];
     else
         answer_unrouted(site, request);
 }
@@ -279,6 +294,8 @@ void site_close(struct site *site) {
         arena_release(&site->filters[i].arena);
     error_pages_free(&site->error_pages);
     arena_release(&site->jobs.arena);
+    arena_release(&site->bindings.arena);
+    free(site->tallies);
     free(site->wrappings);
     free(site->pools);
     free(site->provisions);

@@ -1,11 +1,13 @@
 /* All that a config deploys in one process: modules, mounts and executors. */
 #pragma once
 
+#include "servlet/bindings.h"
 #include "servlet/error_pages.h"
 #include "servlet/jobs.h"
 #include "servlet/mount.h"
 #include "servlet/pools.h"
 #include "servlet/request.h"
+#include "servlet/tally.h"
 #include "servlet/wrappers.h"
 
 struct site {
@@ -13,8 +15,9 @@ struct site {
     const struct config *config;
     const char *const *module_files;    /* copies to load in place of config.modules; or NULL */
     void (*announce)(const char *step); /* told before each step that may hang; or NULL */
-    bool is_repeat; /* this config has been serving, and must again: as after a crash */
-    int timetable;  /* borrowed; only timetable_tick needs it */
+    bool is_repeat;  /* this config has been serving, and must again: as after a crash */
+    bool is_a_check; /* it will never serve, so it may read the notifiers' secrets */
+    int timetable;   /* borrowed; only timetable_tick needs it */
 
     struct eg_module *modules;    /* as config.modules */
     struct eg_mount *mounts;      /* as config.locations; all zero where there is no SetHandler */
@@ -24,10 +27,12 @@ struct site {
     struct executor **executors;  /* as config.executors; NULL for a pool, or until started */
     struct own_pool *pools;       /* likewise */
     struct wrapping *wrappings;   /* likewise */
+    struct bindings bindings;
     struct jobs jobs;
     struct report *report; /* during site_start */
     bool has_crashed;
     size_t lane_count;
+    struct tally *tallies; /* by lane */
     struct body_store bodies;
     struct error_pages error_pages;
     struct executor *errands; /* runs modules' callbacks for suspended requests */
@@ -52,6 +57,10 @@ struct executor_stats site_executor_stats(struct site *site, size_t index);
 /* Gives the request its location, and then either a route with an executor, or a response. Any
  * thread. */
 void site_route(struct site *site, struct eg_request *request);
+
+/* For the protocol, once it is done with the request. Any thread. */
+void site_count_response(struct site *site, const struct eg_request *request, bool is_answered,
+                         uint64_t bytes);
 
 /* executor_visit for every executor. Each task is a request's, unless job_task_of says otherwise.
  */

@@ -8,15 +8,26 @@
 #include "ipc/protocol.h"
 #include "supervisor/faults.h"
 #include "supervisor/inquiry.h"
+#include "supervisor/overview.h"
 #include "supervisor/spawn.h"
+#include "supervisor/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
 enum {
-    GRACE_MS = 3000 /* past a generation's own deadline, for its fini and stop */
+    GRACE_MS = 3000, /* past a generation's own deadline, for its fini and stop */
+    MAX_EPITAPH_BYTES = 1500,
 };
+
+/* It may go to a chat room, so a request's query is left out. A stack's lines are indented. */
+static void add_to_epitaph(struct child *child, const char *line) {
+    if (child->epitaph.size >= MAX_EPITAPH_BYTES)
+        return;
+    buffer_append(&child->epitaph, line, line[0] == ' ' ? strlen(line) : strcspn(line, "?"));
+    buffer_append(&child->epitaph, "\n", 1);
+}
 
 void child_explain(struct child *child, const char *format, ...) {
     char memory[2048];
@@ -25,6 +36,7 @@ void child_explain(struct child *child, const char *format, ...) {
     va_start(arguments, format);
     text_vformat(&line, format, arguments);
     va_end(arguments);
+    add_to_epitaph(child, text_end(&line));
     if (child->has_served)
         log_core(LEVEL_CRIT, "%s", text_end(&line));
     else
@@ -65,8 +77,9 @@ void child_serve(struct child *child, json_t *settings) {
     child->number = ++supervisor->last_number;
     child->last_answer = supervisor->last_inquiry;
     channel_send(&child->channel,
-                 json_pack("{s:s, s:I, s:o}", "type", "serve", "connections",
-                           (json_int_t)supervisor->last_connections, "settings", settings));
+                 json_pack("{s:s, s:i, s:I, s:o}", "type", "serve", "number", child->number,
+                           "connections", (json_int_t)supervisor->last_connections, "settings",
+                           settings));
 }
 
 void child_tune(struct child *child, json_t *settings) {
@@ -97,13 +110,18 @@ static void on_message(struct channel *channel, json_t *message) {
     const char *text = json_text_at(message, "text");
     if (message_is(message, "alive")) {
         child->silent_ms = 0;
+        child->connections = json_integer_at(message, "connections");
         if (child == child->supervisor->serving)
-            child->supervisor->last_connections = json_integer_at(message, "connections");
+            child->supervisor->last_connections = child->connections;
+    } else if (message_is(message, "pulse")) {
+        watch_take_pulse(child, message);
+    } else if (message_is(message, "overview")) {
+        overview_send(child);
     } else if (message_is(message, "step")) {
         snprintf(child->step, sizeof child->step, "%s", text);
     } else if (message_is(message, "ready")) {
         faults_read(child);
-        snapshot_learn_pools(child->snapshot, json_object_get(message, "pools"));
+        snapshot_learn(child->snapshot, message);
         reach(child, CHILD_READY);
     } else if (message_is(message, "failed")) {
         child->failed = true;
@@ -194,14 +212,14 @@ static int open_fault_socket(struct child *child) {
 
 static int start_process(struct child *child, const struct descriptors *descriptors) {
     const struct snapshot *snapshot = child->snapshot;
-    size_t most = SLOT_LISTS + descriptors->access_log_count + snapshot->config.module_count +
+    size_t most = SLOT_LISTS + descriptors->log_count + snapshot->config.module_count +
                   descriptors->listener_count;
     struct slots slots = {must(calloc(most, sizeof(int))), must(calloc(most, sizeof(bool))), 0, 0};
     add_temporary(&slots, open_fault_socket(child));
     add_shared(&slots, child->supervisor->relay, 2);
     add_shared(&slots, &child->supervisor->timetable, 1);
     add_temporary(&slots, open(snapshot->document_file, O_RDONLY | O_CLOEXEC));
-    add_shared(&slots, descriptors->access_logs, descriptors->access_log_count);
+    add_shared(&slots, descriptors->logs, descriptors->log_count);
     for (size_t i = 0; i < snapshot->config.module_count; i++)
         add_temporary(&slots, open(snapshot->copies[i], O_RDONLY | O_CLOEXEC));
     add_shared(&slots, descriptors->listeners, descriptors->listener_count);
@@ -251,6 +269,8 @@ void child_free(struct child *child) {
     list_remove(&child->link);
     snapshot_release(child->snapshot);
     report_free(&child->cause);
+    buffer_free(&child->epitaph);
+    json_decref(child->pulse);
     if (child->faults) {
         uv_close((uv_handle_t *)child->faults, free_handle);
         close(child->fault_socket);

@@ -33,11 +33,18 @@ struct child {
     int64_t last_answer; /* to an inquiry */
     char step[512];      /* of its loading */
     char signalled[8];   /* the name of a signal that it got, not yet acted on */
+    int64_t connections; /* as last heard */
+    json_t *pulse;       /* the last, or NULL */
 
     bool failed; /* it has crashed, hung or died, and so is on its way out */
     bool killed, ended;
     unsigned fault_count, traces; /* the latter are under way */
     struct report cause;          /* why it never served; later failures go to the log */
+
+    /* For the crash alarm. */
+    bool owes_alarm;
+    char crashed_in[72];   /* the executor, or "" */
+    struct buffer epitaph; /* the first of those lines of the log */
 };
 
 static inline struct child *child_of(struct list *link) {

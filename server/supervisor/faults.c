@@ -50,7 +50,9 @@ static const char *signal_name(int number) {
 }
 
 static void mark_failed(struct child *child) {
-    child->supervisor->crashes += child->has_served && !child->failed;
+    bool is_crash = child->has_served && !child->failed;
+    child->supervisor->crashes += is_crash;
+    child->owes_alarm |= is_crash;
     child->failed = true;
 }
 
@@ -108,6 +110,9 @@ static void on_fault_traced(struct child *child, json_t *threads, void *argument
 static void take_fault(struct child *child, const struct fault *fault) {
     /* Its first request or task can crash it before it has said that it serves. */
     child->has_served |= child->stage == CHILD_JOINING && fault->context[0];
+    if (!child->failed)
+        snprintf(child->crashed_in, sizeof child->crashed_in, "%.*s",
+                 (int)sizeof fault->executor - 1, fault->executor);
     mark_failed(child);
     child_kill_within(child, child->snapshot->config.crash_drain_timeout_ms + CRASH_GRACE_MS);
     json_t *threads =

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/must.h"
+#include "ipc/stack_lines.h"
 #include "supervisor/overview.h"
 #include "supervisor/stacks.h"
 #include "supervisor/tracing.h"
@@ -60,19 +61,10 @@ void inquiry_confirm(struct client *client, json_t *result) {
     add(client->supervisor, client, TOPIC_NOTHING)->result = result;
 }
 
-static void stamp(json_t *requests, const struct child *child) {
-    json_t *request;
-    size_t index;
-    json_array_foreach (requests, index, request) {
-        json_put_integer(request, "generation", child->number);
-        json_put_integer(request, "pid", child->process.pid);
-    }
-}
-
 /* Those that come while a tracer is at work share the next one. */
 void inquiry_about_stuck(struct child *child, json_t *requests) {
     struct supervisor *supervisor = child->supervisor;
-    stamp(requests, child);
+    requests_stamp(requests, child->number, child->process.pid);
     list_each (link, &supervisor->inquiries) {
         const struct inquiry *other = inquiry_of(link);
         if (other->topic == TOPIC_STUCK && other->step == TRACING &&
@@ -119,7 +111,7 @@ static void ask(struct supervisor *supervisor, struct inquiry *inquiry) {
 void inquiry_take_answer(struct child *child, const json_t *message) {
     json_t *body = json_object_get(message, "body");
     child->last_answer = json_integer_at(message, "id");
-    stamp(json_object_get(body, "requests"), child);
+    requests_stamp(json_object_get(body, "requests"), child->number, child->process.pid);
     list_each (link, &child->supervisor->inquiries) {
         if (inquiry_of(link)->id == child->last_answer)
             json_object_set(inquiry_of(link)->answers, answer_key(child).text, body);

@@ -72,9 +72,8 @@ static bool resolve(struct resolved_settings *resolved, struct supervisor *super
     return settings_resolve(resolved, &basis.config->executors[index], &layer, 1, report);
 }
 
-/* For a basis that has been checked. */
-static struct resolved_settings resolved_on(struct supervisor *supervisor, struct basis basis,
-                                            size_t index) {
+struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
+                                         size_t index) {
     struct resolved_settings resolved;
     struct report ignored = {0};
     resolve(&resolved, supervisor, basis, index, &ignored);
@@ -96,10 +95,10 @@ static json_t *log_changes(const char *name, const struct resolved_settings *bef
         json_t *text = json_textf("executor \"%s\": %s %s (%s) -> %s (%s)", name, row->name,
                                   old.text, before->sources[i], new.text, after->sources[i]);
         log_core(LEVEL_NOTICE, "%s", json_string_value(text));
-        json_array_append_new(changes,
-                              json_pack("{s:s, s:o, s:o, s:s, s:o}", "name", row->name, "old",
-                                        json_text(old.text), "new", json_text(new.text), "source",
-                                        after->sources[i], "text", text));
+        json_array_append_new(changes, json_pack("{s:o, s:s, s:o, s:o, s:s, s:o}", "executor",
+                                                 json_text(name), "name", row->name, "old",
+                                                 json_text(old.text), "new", json_text(new.text),
+                                                 "source", after->sources[i], "text", text));
     }
     return changes;
 }
@@ -107,7 +106,7 @@ static json_t *log_changes(const char *name, const struct resolved_settings *bef
 json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
                    struct report *report) {
     const struct executor_config *executor = &supervisor->current->config.executors[index];
-    struct resolved_settings before = resolved_on(supervisor, current_basis(supervisor), index),
+    struct resolved_settings before = layers_resolved(supervisor, current_basis(supervisor), index),
                              after;
     if (!settings_resolve(&after, executor, layer, 1, report))
         return NULL;
@@ -143,8 +142,8 @@ json_t *layers_rebase(struct supervisor *supervisor, struct basis basis) {
         struct settings_layer layer = layers_get(supervisor, basis, index);
         if (old_index >= 0) {
             struct resolved_settings before =
-                resolved_on(supervisor, current_basis(supervisor), (size_t)old_index);
-            struct resolved_settings after = resolved_on(supervisor, basis, index);
+                layers_resolved(supervisor, current_basis(supervisor), (size_t)old_index);
+            struct resolved_settings after = layers_resolved(supervisor, basis, index);
             json_t *changes = log_changes(name, &before, &after);
             json_array_extend(all, changes);
             json_decref(changes);
@@ -159,8 +158,8 @@ json_t *layers_rebase(struct supervisor *supervisor, struct basis basis) {
     return all;
 }
 
-json_t *layers_describe(struct supervisor *supervisor, size_t index) {
-    struct resolved_settings resolved = resolved_on(supervisor, current_basis(supervisor), index);
+json_t *layers_describe(struct supervisor *supervisor, struct basis basis, size_t index) {
+    struct resolved_settings resolved = layers_resolved(supervisor, basis, index);
     json_t *settings = json_object();
     const struct directive *row;
     for (size_t i = 0; (row = setting_row(i)); i++) {

@@ -33,7 +33,11 @@ json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct r
  */
 json_t *layers_rebase(struct supervisor *supervisor, struct basis basis);
 
+/* For a basis that has been checked. */
+struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
+                                         size_t index);
+
 /* For the status: {Name: {"value", "text", "source"}}. */
-json_t *layers_describe(struct supervisor *supervisor, size_t index);
+json_t *layers_describe(struct supervisor *supervisor, struct basis basis, size_t index);
 
 void layers_free(struct supervisor *supervisor);

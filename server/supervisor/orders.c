@@ -6,8 +6,11 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/text.h"
+#include "supervisor/journal.h"
 #include "supervisor/layers.h"
+#include "supervisor/notifying.h"
 #include "supervisor/succession.h"
+#include "supervisor/watch.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -204,6 +207,8 @@ static void commit(struct order *order) {
         supervisor->previous = supervisor->current;
     }
     supervisor->current = snapshot_keep(order->snapshot);
+    watch_adopt(supervisor, order->settings);
+    notifying_adopt(supervisor);
     order->number = order->child->number;
     order->pid = order->child->process.pid;
     order->child = NULL;
@@ -271,6 +276,9 @@ static void succeed(struct order *order) {
     add_summary(&text, order->changes);
     log_core(LEVEL_NOTICE, "%s", text_end(&text));
     order->supervisor->reloads++;
+    journal_note_deploy(order->supervisor, NAMES[order->kind], order->number, memory);
+    if (order->kind != ORDER_REOPEN) /* which leaves the files as broken as they were */
+        watch_note_reload(order->supervisor, NULL);
     client_answer(order->client,
                   json_pack("{s:i, s:i, s:I, s:O, s:O, s:o}", "generation", order->number, "pid",
                             order->pid, "took_ms", (json_int_t)took_ms, "changes", order->changes,
@@ -288,6 +296,9 @@ static void fail(struct order *order) {
         report_add(report, NOWHERE, "the %s has failed", NAMES[order->kind]);
     log_report(LEVEL_ERROR, report);
     order->supervisor->failed_reloads++;
+    journal_note_deploy(order->supervisor, NAMES[order->kind], 0, report->lines.data);
+    if (order->snapshot || order->kind == ORDER_RELOAD) /* else there was nothing to go back to */
+        watch_note_reload(order->supervisor, report->lines.data);
     client_fail(order->client, report->lines.data);
 }
 

@@ -1,47 +1,74 @@
-/* docs/deploying.md lists the fields, which scripts rely on. */
+/* docs/report.md lists the fields, which scripts rely on. */
 #include "supervisor/overview.h"
 
-#include "base/clock.h"
+#include "ipc/report_head.h"
 #include "supervisor/layers.h"
+#include "supervisor/notifying.h"
+#include "supervisor/watch.h"
+
+static bool is_draining(const struct child *child, const struct child *reporter) {
+    return child != reporter && child->stage >= CHILD_RETIRING && !child->ended;
+}
 
 static json_t *describe_draining(const json_t *answers, const struct child *child) {
-    json_t *entry =
-        json_pack("{s:i, s:i, s:I, s:b}", "generation", child->number, "pid", child->process.pid,
-                  "for_ms", (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed);
     json_t *connections = json_object_get(answer_of(answers, child), "connections");
-    if (connections)
-        json_object_set(entry, "connections", connections);
-    return entry;
+    return json_pack(
+        "{s:i, s:i, s:I, s:b, s:{s:I}}", "generation", child->number, "pid", child->process.pid,
+        "for_ms", (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed,
+        "connections", "open",
+        (json_int_t)(connections ? json_integer_at(connections, "open") : child->connections));
+}
+
+static json_t *describe_server(struct supervisor *supervisor, const struct child *reporter,
+                               const json_t *answers) {
+    json_t *draining = json_array();
+    list_each (link, &supervisor->children) {
+        if (is_draining(child_of(link), reporter))
+            json_array_append_new(draining, describe_draining(answers, child_of(link)));
+    }
+    return json_pack("{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o}", "supervisor_pid", getpid(),
+                     "reloads", (json_int_t)supervisor->reloads, "failed_reloads",
+                     (json_int_t)supervisor->failed_reloads, "crashes",
+                     (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
+                     "draining", draining, "deploys", supervisor->deploys, "alarms",
+                     watch_describe(supervisor), "notifiers", notifying_describe(supervisor));
+}
+
+static json_t *describe_settings(const struct child *child) {
+    struct basis basis = {.config = &child->snapshot->config};
+    json_t *all = json_array();
+    for (size_t i = 0; i < basis.config->executor_count; i++)
+        json_array_append_new(all, layers_describe(child->supervisor, basis, i));
+    return all;
 }
 
 json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
     const struct child *serving = supervisor->serving;
-    json_t *own = serving ? answer_of(answers, serving) : NULL, *draining = json_array();
+    json_t *own = serving ? answer_of(answers, serving) : NULL;
     const char *state = supervisor->current ? "respawning" : "starting";
     if (supervisor->stopping || serving)
         state = supervisor->stopping ? "stopping" : own ? "serving" : "not answering";
-    list_each (link, &supervisor->children) {
-        const struct child *child = child_of(link);
-        if (child != serving && child->stage >= CHILD_RETIRING && !child->ended)
-            json_array_append_new(draining, describe_draining(answers, child));
-    }
-    json_t *status = json_pack(
-        "{s:i, s:o, s:s, s:s, s:i, s:I, s:I, s:I, s:I, s:b, s:o}", "generation",
-        serving ? serving->number : supervisor->last_number, "pid",
-        serving ? json_integer(serving->process.pid) : json_null(), "state", state, "version",
-        PACKAGE_VERSION, "supervisor_pid", getpid(), "uptime_ms",
-        (json_int_t)(clock_ms() - supervisor->started_ms), "reloads",
-        (json_int_t)supervisor->reloads, "failed_reloads", (json_int_t)supervisor->failed_reloads,
-        "crashes", (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
-        "draining", draining);
-    size_t index = 0;
-    const char *name;
-    json_t *executor;
-    json_object_foreach (json_object_get(own, "executors"), name, executor) {
-        if (supervisor->current && index < supervisor->current->config.executor_count)
-            json_object_set_new(executor, "settings", layers_describe(supervisor, index++));
-    }
-    if (own)
+    json_t *status = report_head(serving ? serving->number : supervisor->last_number,
+                                 serving ? json_integer(serving->process.pid) : json_null(), state,
+                                 supervisor->started_ms);
+    json_object_update_new(status, describe_server(supervisor, serving, answers));
+    if (own) {
+        report_add_settings(own, describe_settings(serving));
         json_object_update_missing(status, own);
+    }
     return status;
+}
+
+void overview_send(struct child *child) {
+    struct supervisor *supervisor = child->supervisor;
+    json_t *requests = json_array();
+    list_each (link, &supervisor->children) {
+        if (is_draining(child_of(link), child))
+            json_array_extend(requests, json_object_get(child_of(link)->pulse, "requests"));
+    }
+    channel_send(&child->channel,
+                 json_pack("{s:s, s:I, s:o, s:o, s:o}", "type", "overview", "started_ms",
+                           (json_int_t)supervisor->started_ms, "server",
+                           describe_server(supervisor, child, NULL), "settings",
+                           describe_settings(child), "requests", requests));
 }

@@ -1,7 +1,10 @@
-/* The result of `eagerctl status`. */
+/* The supervisor's part of the status report. */
 #pragma once
 
 #include "supervisor/child.h"
 
-/* Joins the supervisor's own facts with the generations' reports. */
+/* For eagerctl: joins its own facts with the generations' reports. */
 json_t *overview_join(struct supervisor *supervisor, const json_t *answers);
+
+/* Answers a generation that is making a report of its own. It waits for no other. */
+void overview_send(struct child *child);

@@ -26,6 +26,7 @@ struct snapshot *snapshot_read(const struct document_source *source, struct repo
     struct snapshot *snapshot = snapshot_keep(must(calloc(1, sizeof *snapshot)));
     if (document_read(&snapshot->document, source, report))
         config_build(&snapshot->config, &snapshot->document, report);
+    outlets_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, report);
     if (report->count == 0)
         return snapshot;
     snapshot_release(snapshot);
@@ -204,16 +205,19 @@ static void remove_folder(int parent, const char *path) {
     unlinkat(parent, path, AT_REMOVEDIR);
 }
 
-void snapshot_learn_pools(struct snapshot *snapshot, const json_t *pools) {
+void snapshot_learn(struct snapshot *snapshot, const json_t *ready) {
     struct config *config = &snapshot->config;
-    for (size_t i = 0; !snapshot->knows_pools && i < config->executor_count; i++) {
+    const json_t *pools = json_object_get(ready, "pools");
+    if (snapshot->notifiers)
+        return;
+    snapshot->notifiers = json_incref(json_object_get(ready, "notifiers"));
+    for (size_t i = 0; i < config->executor_count; i++) {
         if (!json_is_object(json_array_get(pools, i)))
             continue;
         struct pool_terms *terms = must(arena_alloc(&config->arena, sizeof *terms));
         pool_terms_from_json(terms, json_array_get(pools, i));
         config->executors[i].terms = terms;
     }
-    snapshot->knows_pools = true;
 }
 
 void snapshot_release(struct snapshot *snapshot) {
@@ -221,6 +225,7 @@ void snapshot_release(struct snapshot *snapshot) {
         return;
     if (snapshot->folder)
         remove_folder(AT_FDCWD, snapshot->folder);
+    json_decref(snapshot->notifiers);
     config_free(&snapshot->config);
     document_free(&snapshot->document);
     free(snapshot);

@@ -12,7 +12,7 @@ struct snapshot {
     const char *folder;        /* NULL until it is stored */
     const char *document_file; /* in the folder, like the copies */
     const char **copies;       /* as config.modules */
-    bool knows_pools;
+    json_t *notifiers; /* as config.notifiers, {"module", "per_minute"}; NULL until it has learnt */
 };
 
 /* All of these may block. */
@@ -25,9 +25,9 @@ bool snapshot_store(struct snapshot *snapshot, struct report *report);
 json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *after);
 bool changes_are_none(const json_t *changes);
 
-/* Notes in the config which executors are modules' own pools, as its first generation that is ready
- * says. Later ones change nothing, so settings that were valid stay so. */
-void snapshot_learn_pools(struct snapshot *snapshot, const json_t *pools);
+/* Notes which executors are modules' own pools, and which module has each notifier, as its first
+ * generation that is ready says. Later ones change nothing, so settings that were valid stay so. */
+void snapshot_learn(struct snapshot *snapshot, const json_t *ready);
 
 static inline struct snapshot *snapshot_keep(struct snapshot *snapshot) {
     snapshot->references++;

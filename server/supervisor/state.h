@@ -42,6 +42,10 @@ struct supervisor {
     struct list orders, tunings, inquiries, clients;
     int64_t last_inquiry;
     int64_t reloads, failed_reloads, crashes;
+
+    struct list watches, recipients, trials;
+    json_t *deploys, *notices; /* the latest, newest first */
+    bool last_reload_failed;
 };
 
 static inline struct supervisor *supervisor_of(const void *handle) {

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "supervisor/journal.h"
 #include "supervisor/layers.h"
 
 #include <inttypes.h>
@@ -41,6 +42,7 @@ static void plan_respawn(struct supervisor *supervisor, int64_t max_pause_ms) {
 static void respawn_failed(struct supervisor *supervisor, const struct report *cause) {
     log_core(LEVEL_ERROR, "the respawn has failed:");
     log_report(LEVEL_ERROR, cause);
+    journal_note_deploy(supervisor, "respawn", 0, cause->lines.data ? cause->lines.data : "");
     supervisor->replacement = NULL;
     plan_respawn(supervisor, MAX_PAUSE_MS);
 }
@@ -74,6 +76,8 @@ void succession_review(struct supervisor *supervisor) {
         log_core(LEVEL_NOTICE,
                  "generation %u (pid %d) is serving, respawned from the last good snapshot",
                  replacement->number, replacement->process.pid);
+        journal_note_deploy(supervisor, "respawn", replacement->number,
+                            "respawned from the last good snapshot");
     } else if (replacement && child_is_gone(replacement)) {
         respawn_failed(supervisor, &replacement->cause);
     }

@@ -12,10 +12,13 @@
 #include "supervisor/control.h"
 #include "supervisor/faults.h"
 #include "supervisor/inquiry.h"
+#include "supervisor/journal.h"
 #include "supervisor/layers.h"
+#include "supervisor/notifying.h"
 #include "supervisor/orders.h"
 #include "supervisor/succession.h"
 #include "supervisor/tuning.h"
+#include "supervisor/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,6 +99,10 @@ static void review(struct supervisor *supervisor) {
     inquiries_review(supervisor);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
+        if (child->owes_alarm && child->traces == 0) {
+            child->owes_alarm = false;
+            watch_note_crash(child);
+        }
         if (!child_is_gone(child))
             continue;
         if (child->has_served)
@@ -107,6 +114,7 @@ static void review(struct supervisor *supervisor) {
             supervisor->replacement = NULL;
         child_free(child);
     }
+    notifying_review(supervisor);
     control_review(&self.control);
     if (supervisor->stopping)
         review_stop(supervisor);
@@ -118,6 +126,7 @@ static void on_tick(uv_timer_t *timer) {
         faults_tick(child_of(link));
     }
     renew_if_signalled(supervisor);
+    watch_tick(supervisor);
     review(supervisor);
 }
 
@@ -152,6 +161,8 @@ static void on_request(struct client *client, json_t *request) {
         inquiry_begin(client, TOPIC_STACKS);
     } else if (message_is(request, "set") || message_is(request, "reset")) {
         tuning_add(client, request);
+    } else if (message_is(request, "alarm-test")) {
+        notifying_test(client, json_object_get(request, "words"));
     } else if (message_is(request, "stop")) {
         client->awaits_stop = true;
         stop(supervisor, json_true_at(request, "now"), "request");
@@ -177,6 +188,7 @@ static void on_started(struct supervisor *supervisor, const struct report *cause
         return;
     }
     self.has_served = true;
+    journal_note_deploy(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log
                            ? must(arena_format(&self.arena,
@@ -222,7 +234,12 @@ static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
 static void end(struct supervisor *supervisor) {
     bool stranded = orders_are_preparing(supervisor);
     control_close(&self.control);
+    watch_tick(supervisor); /* so that the last moment's alarms are at least logged */
+    notifying_close(supervisor);
+    watch_free(supervisor);
     layers_free(supervisor);
+    json_decref(supervisor->deploys);
+    json_decref(supervisor->notices);
     if (!stranded) {
         descriptors_close(&supervisor->descriptors);
         snapshot_release(supervisor->current);
@@ -256,14 +273,17 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
     self.control.on_request = on_request;
     *supervisor = (struct supervisor){
         .source = source, .review = review, .started_ms = clock_ms(), .descriptors.error_log = -1};
-    struct list *lists[] = {&supervisor->children, &supervisor->layers,    &supervisor->orders,
-                            &supervisor->tunings,  &supervisor->inquiries, &supervisor->clients};
+    struct list *lists[] = {&supervisor->children, &supervisor->layers,     &supervisor->orders,
+                            &supervisor->tunings,  &supervisor->inquiries,  &supervisor->clients,
+                            &supervisor->watches,  &supervisor->recipients, &supervisor->trials};
     for (size_t i = 0; i < array_length(lists); i++)
         list_init(lists[i]);
     int error = uv_loop_init(&supervisor->uv);
     if (error) {
         report_add(report, NOWHERE, "cannot start: %s", uv_strerror(error));
     } else {
+        supervisor->deploys = json_array();
+        supervisor->notices = json_array();
         /* Before the pid file exists, since that invites signals. */
         process_watch_signals(&self.signals, &supervisor->uv, on_signal, !detach);
         bool started =

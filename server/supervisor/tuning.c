@@ -8,6 +8,7 @@
 #include "config/value.h"
 #include "supervisor/inquiry.h"
 #include "supervisor/layers.h"
+#include "supervisor/watch.h"
 
 #include <stdlib.h>
 
@@ -110,6 +111,7 @@ static void carry_out(struct supervisor *supervisor, const struct tuning *tuning
         client_fail(tuning->client, report.lines.data);
     } else {
         tell_generations(supervisor);
+        watch_adopt(supervisor, changes);
         inquiry_confirm(tuning->client, json_pack("{s:o}", "changes", changes));
     }
     report_free(&report);

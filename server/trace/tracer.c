@@ -3,8 +3,7 @@
 #include "trace/tracer.h"
 
 #include "base/buffer.h"
-#include "base/must.h"
-#include "ipc/protocol.h"
+#include "ipc/job.h"
 #include "trace/symbols.h"
 
 #include <errno.h>
@@ -113,8 +112,7 @@ static json_t *trace_thread(struct target *target, const json_t *thread, json_t 
 }
 
 void tracer_main(void) {
-    FILE *channel = must(fdopen(SLOT_CHANNEL, "r"));
-    json_t *job = json_loadf(channel, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *job = job_read();
     json_t *results = json_array(), *known = json_object(), *thread;
     struct target target;
     const char *problem = target_open(&target, (pid_t)json_integer_at(job, "pid"));
@@ -123,11 +121,5 @@ void tracer_main(void) {
         json_array_append_new(results, problem ? json_pack("{s:s}", "problem", problem)
                                                : trace_thread(&target, thread, known));
     }
-    json_t *answer = json_pack("{s:o}", "threads", results);
-    char *line = json_dumps(answer, JSON_COMPACT);
-    /* The job's own newline is read, since closing with bytes unread would reset the socket. */
-    bool sent = line && fgetc(channel) == '\n' && dprintf(SLOT_CHANNEL, "%s\n", line) > 0;
-    /* Not exit: there is nothing to save, and LeakSanitizer's scan can fault on the thread-local
-     * storage of a library that was opened late. */
-    _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
+    job_answer(json_pack("{s:o}", "threads", results));
 }

@@ -1,0 +1,25 @@
+/* The kinds of alarm, and the settings that each executor has for each. */
+#pragma once
+
+#include <stdint.h>
+
+enum alarm_kind {
+    ALARM_LIVENESS,
+    ALARM_CAPACITY,
+    ALARM_REJECT,
+    ALARM_QUEUE_TIMEOUT,
+    ALARM_RUN_TIMEOUT,
+    ALARM_STALL,
+    ALARM_STUCK,
+    ALARM_CRASH,
+    ALARM_RELOAD, /* only the executor "default" has it */
+    ALARM_SETTINGS,
+    ALARM_KINDS
+};
+
+extern const char *const alarm_kind_names[]; /* ends with NULL */
+
+struct alarm_rule {
+    int64_t threshold; /* 0: off */
+    int64_t hold_ms, silence_ms;
+};

@@ -1,0 +1,50 @@
+/* An outlet is a Collect or a Notify line: a type that some module has, with its options. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/report.h"
+
+#include <stdint.h>
+
+struct outlet_option {
+    const char *name;
+    enum {
+        OPTION_WRITTEN,
+        OPTION_IN_VARIABLE,
+        OPTION_IN_FILE,
+    } origin;
+    const char *text; /* the value, or the variable's name, or the file's absolute path */
+};
+
+struct outlet {
+    struct place place;
+    const char *label; /* how its errors begin: "Collect TYPE" or "Notify NAME" */
+    const char *type;
+    struct outlet_option *options; /* without those that the server alone obeys */
+    size_t option_count;
+
+    /* Of a collector. */
+    int64_t every_ms;
+    const char *log_path; /* or NULL */
+    size_t log;           /* an index into config.logs */
+
+    /* Of a notifier. */
+    const char *name;
+    int64_t timeout_ms, per_minute; /* the second is 0 for the type's own */
+    unsigned kinds;                 /* a bit for each alarm_kind */
+    const char **executors;         /* ends with NULL; or NULL for all */
+};
+
+/* Letters, digits, '-' and '_', and 32 at most. Any other word may be a secret in the wrong place,
+ * so no message repeats it. */
+bool outlet_word_is_plain(const char *word, size_t size);
+
+/* In any letter case, or NULL. */
+const struct outlet_option *outlet_find_option(const struct outlet *outlet, const char *name);
+
+/* The value, from wherever it is kept. It may block. NULL after a report, which never has it. */
+const char *outlet_read_option(const struct outlet *outlet, const struct outlet_option *option,
+                               struct arena *arena, struct report *report);
+
+/* Reports each value that could not be read now. */
+void outlets_try_options(const struct outlet *outlets, size_t count, struct report *report);

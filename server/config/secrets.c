@@ -1,0 +1,86 @@
+/* Reads the values that an outlet keeps out of the config. */
+#include "config/outlets.h"
+
+#include "base/chars.h"
+#include "base/must.h"
+#include "config/lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_SECRET_BYTES = 8192
+};
+
+/* Each of these returns NULL, or what is wrong. */
+
+static const char *read_file(const char *path, struct buffer *content) {
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return strerror(errno);
+    bool is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    int error = is_regular ? buffer_read(content, fd, MAX_SECRET_BYTES) : 0;
+    close(fd);
+    if (!is_regular)
+        return "it is not a regular file";
+    return !error ? NULL : error == -EFBIG ? "it is larger than 8K" : strerror(-error);
+}
+
+static const char *read_variable(const char *name, struct buffer *content) {
+    const char *value = getenv(name);
+    if (!value)
+        return "the server was started without it";
+    if (!buffer_append(content, value, strlen(value)))
+        must(NULL);
+    return content->size > MAX_SECRET_BYTES ? "it is larger than 8K" : NULL;
+}
+
+static const char *trim(const char **text, size_t *size) {
+    size_t skipped = *size >= strlen(BOM) && memcmp(*text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+    skipped += strspn(*text + skipped, " \t\r\n");
+    *text += skipped;
+    *size -= skipped;
+    while (*size > 0 && is_one_of((*text)[*size - 1], " \t\r\n"))
+        --*size;
+    if (memchr(*text, '\0', *size))
+        return "it has a NUL byte; save it as UTF-8, not UTF-16";
+    if (strcspn(*text, "\r\n") < *size)
+        return "it has more than one line";
+    return *size ? NULL : "it is empty";
+}
+
+const char *outlet_read_option(const struct outlet *outlet, const struct outlet_option *option,
+                               struct arena *arena, struct report *report) {
+    if (option->origin == OPTION_WRITTEN)
+        return option->text;
+    struct buffer content = {0};
+    bool in_file = option->origin == OPTION_IN_FILE;
+    const char *problem = (in_file ? read_file : read_variable)(option->text, &content);
+    const char *value = content.data ? content.data : "";
+    size_t size = content.size;
+    if (!problem)
+        problem = trim(&value, &size);
+    value = problem ? NULL : must(arena_copy(arena, value, size));
+    buffer_free(&content);
+    /* As in url=env:${HOOK}, where the value has taken the name's place. */
+    bool may_be_the_value =
+        in_file ? strstr(option->text, "://") != NULL : strpbrk(option->text, ":/=?+.") != NULL;
+    if (problem && may_be_the_value)
+        report_add(report, outlet->place, "%s: in %s, name the %s that has the value",
+                   outlet->label, option->name, in_file ? "file" : "variable");
+    else if (problem)
+        report_add(report, outlet->place, "%s: cannot read %s from %s%s: %s", outlet->label,
+                   option->name, in_file ? "" : "the variable ", option->text, problem);
+    return value;
+}
+
+void outlets_try_options(const struct outlet *outlets, size_t count, struct report *report) {
+    struct arena arena = {0};
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < outlets[i].option_count; j++)
+            outlet_read_option(&outlets[i], &outlets[i].options[j], &arena, report);
+    arena_release(&arena);
+}

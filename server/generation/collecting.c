@@ -1,0 +1,106 @@
+/* Samples keep to a fixed rhythm. One that is missed is not made up. */
+#include "generation/collecting.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/must.h"
+
+#include <stdlib.h>
+
+enum {
+    LAST_SAMPLE_S = 1
+};
+
+static void write_lines(struct sink *log, const char *text, size_t size) {
+    for (const char *end; size > 0 && (end = memchr(text, '\n', size)); text = end + 1) {
+        sink_write(log, text, (size_t)(end - text) + 1);
+        size -= (size_t)(end - text) + 1;
+    }
+}
+
+/* Takes `previous`, and returns what is the previous one from now on. */
+static char *take_sample(const struct collection *collection, char *previous) {
+    char *status = eg_status(), *lines = NULL;
+    size_t size = 0;
+    eg_sample sample = {status, previous, collection->log ? open_memstream(&lines, &size) : NULL};
+    bool is_whole = status && (sample.log || !collection->log);
+    if (is_whole)
+        collection->binding->type.collector->collect(&sample, &collection->binding->options);
+    if (sample.log && fclose(sample.log) == 0)
+        write_lines(collection->log, lines, size);
+    free(lines);
+    free(is_whole ? previous : status);
+    return is_whole ? status : previous;
+}
+
+/* Returns whether the last call has come. */
+static bool wait_until(struct collection *collection, int64_t due_ms) {
+    pthread_mutex_lock(&collection->lock);
+    struct timespec due = {due_ms / 1000, due_ms % 1000 * 1000000};
+    while (!collection->is_last_call &&
+           pthread_cond_timedwait(&collection->called, &collection->lock, &due) == 0)
+        continue;
+    bool is_last = collection->is_last_call;
+    pthread_mutex_unlock(&collection->lock);
+    return is_last;
+}
+
+static void *run(void *argument) {
+    struct collection *collection = argument;
+    int64_t period_ms = collection->binding->options.outlet->every_ms, due_ms = clock_ms();
+    char *previous = NULL;
+    thread_begin("collect", collection->number);
+    current_module = collection->binding->type.module;
+    for (bool is_last = false; !is_last; previous = take_sample(collection, previous)) {
+        due_ms += ((clock_ms() - due_ms) / period_ms + 1) * period_ms;
+        is_last = wait_until(collection, due_ms);
+    }
+    free(previous);
+    return NULL;
+}
+
+void collecting_start(struct collecting *collecting, const struct site *site, struct sink **logs) {
+    const struct config *config = site->config;
+    collecting->all = must(calloc(config->collector_count + 1, sizeof *collecting->all));
+    for (size_t i = 0; i < config->collector_count; i++) {
+        const struct outlet *outlet = &config->collectors[i];
+        struct collection *collection = &collecting->all[collecting->count];
+        if (!site->bindings.collectors[i].type.collector)
+            continue;
+        *collection = (struct collection){.binding = &site->bindings.collectors[i],
+                                          .log = outlet->log_path ? logs[outlet->log] : NULL,
+                                          .number = (unsigned)i + 1,
+                                          .lock = PTHREAD_MUTEX_INITIALIZER};
+        condition_init(&collection->called);
+        int error = pthread_create(&collection->thread, NULL, run, collection);
+        collecting->count += !error;
+        if (error)
+            log_core(LEVEL_ERROR, "%s cannot start its thread: %s", outlet->label, strerror(error));
+    }
+}
+
+bool collecting_finish(struct collecting *collecting) {
+    struct timespec deadline;
+    bool all_ended = true;
+    for (size_t i = 0; i < collecting->count; i++) {
+        struct collection *collection = &collecting->all[i];
+        pthread_mutex_lock(&collection->lock);
+        collection->is_last_call = true;
+        pthread_cond_signal(&collection->called);
+        pthread_mutex_unlock(&collection->lock);
+    }
+    clock_gettime(CLOCK_REALTIME, &deadline); /* ThreadSanitizer does not know the monotonic join */
+    deadline.tv_sec += LAST_SAMPLE_S;
+    for (size_t i = 0; i < collecting->count; i++) {
+        if (pthread_timedjoin_np(collecting->all[i].thread, NULL, &deadline) == 0)
+            continue;
+        all_ended = false;
+        pthread_detach(collecting->all[i].thread);
+        log_core(LEVEL_WARN, "%s is still running, so no fini or stop is called",
+                 collecting->all[i].binding->options.outlet->label);
+    }
+    if (all_ended)
+        free(collecting->all);
+    *collecting = (struct collecting){0};
+    return all_ended;
+}

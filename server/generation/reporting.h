@@ -1,0 +1,14 @@
+/* Answers eg_status. The main thread makes each report, for all who have asked meanwhile. These
+ * functions are its own. */
+#pragma once
+
+#include "generation/generation.h"
+
+/* Just before the generation serves. */
+void reporting_open(struct generation *generation);
+
+/* The supervisor's answer to `ask_overview`. */
+void reporting_take_overview(json_t *overview);
+
+/* Once the loop has stopped. It makes the report that all later callers get. */
+void reporting_close(void);

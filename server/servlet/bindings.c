@@ -1,0 +1,242 @@
+/* Collectors and notifiers are found and checked alike, as outlet types. */
+#include "servlet/bindings.h"
+
+#include "base/log.h"
+#include "base/must.h"
+#include "base/nearest.h"
+#include "servlet/site.h"
+
+enum {
+    TELLING_BYTES = 8 /* of a secret */
+};
+
+static const char *directive_for(bool notifies) {
+    return notifies ? "Notify" : "Collect";
+}
+
+/* ---- Types ---- */
+
+/* False past the last. */
+static bool type_at(const struct eg_module *module, bool notifies, size_t index,
+                    struct outlet_type *type) {
+    static const eg_option none = {0};
+    const eg_descriptor *descriptor = module->descriptor;
+    *type = (struct outlet_type){0};
+    if (!descriptor || descriptor->abi_minor < 2) /* an older one ends before these tables */
+        return false;
+    if (notifies && descriptor->notifiers) {
+        const eg_notifier *row = &descriptor->notifiers[index];
+        *type = (struct outlet_type){row->type, row->options, row->check, module, NULL, row};
+    } else if (!notifies && descriptor->collectors) {
+        const eg_collector *row = &descriptor->collectors[index];
+        *type = (struct outlet_type){row->type, row->options, row->check, module, row, NULL};
+    }
+    type->options = type->options ? type->options : &none;
+    return type->name != NULL;
+}
+
+/* The first of that name. It offers the others' names to `nearest`. */
+static struct outlet_type find_type(const struct eg_module *modules, size_t module_count,
+                                    bool notifies, struct nearest *nearest) {
+    struct outlet_type type;
+    for (size_t i = 0; i < module_count; i++) {
+        for (size_t j = 0; type_at(&modules[i], notifies, j, &type); j++) {
+            if (strcasecmp(type.name, nearest->wanted) == 0)
+                return type;
+            nearest_offer(nearest, type.name);
+        }
+    }
+    return (struct outlet_type){0};
+}
+
+static bool is_the_servers(const char *option, bool notifies) {
+    static const char *const names[] = {"timeout", "per-minute", "executors", "kinds"};
+    for (size_t i = 0; notifies && i < array_length(names); i++)
+        if (strcasecmp(option, names[i]) == 0)
+            return true;
+    return !notifies && strcasecmp(option, "every") == 0;
+}
+
+static const char *type_problem(const struct site *site, const struct outlet_type *type) {
+    bool notifies = type->notifier != NULL;
+    struct outlet_type first = find_type(site->modules, site->config->module_count, notifies,
+                                         &(struct nearest){.wanted = type->name});
+    if (!outlet_word_is_plain(type->name, strlen(type->name)))
+        return "a type is up to 32 letters, digits, '-' and '_'";
+    if (first.notifier != type->notifier || first.collector != type->collector)
+        return "an earlier module or row has that type";
+    if (notifies ? !type->notifier->send : !type->collector->collect)
+        return notifies ? "it has no send function" : "it has no collect function";
+    if (notifies && type->notifier->per_minute < 0)
+        return "its per_minute is negative";
+    for (const eg_option *option = type->options; option->name; option++)
+        if (!outlet_word_is_plain(option->name, strlen(option->name)) ||
+            is_the_servers(option->name, notifies))
+            return "an option's name is malformed, or is the server's";
+    return NULL;
+}
+
+static void check_table(const struct site *site, const struct eg_module *module, bool notifies,
+                        struct report *report) {
+    struct outlet_type type;
+    for (size_t i = 0; type_at(module, notifies, i, &type); i++) {
+        const char *problem = type_problem(site, &type);
+        if (problem)
+            report_add(report, module->config->place, "the %s \"%s\" of module \"%s\": %s",
+                       notifies ? "notifier" : "collector", type.name, module->descriptor->name,
+                       problem);
+    }
+}
+
+static void print_types(const struct eg_module *module, bool notifies) {
+    struct outlet_type type;
+    for (size_t i = 0; type_at(module, notifies, i, &type); i++) {
+        printf("%s%s %s [OPTION=VALUE]...\n", directive_for(notifies), notifies ? " NAME" : "",
+               type.name);
+        for (const eg_option *option = type.options; option->name; option++)
+            printf("\t%s%s%s: %s\n", option->name, option->flags & EG_REQUIRED ? ", required" : "",
+                   option->flags & EG_SECRET ? ", by env: or file:" : "",
+                   option->help ? option->help : "");
+        printf("\tModule: %s\n", module->descriptor->name);
+    }
+}
+
+void bindings_print_types(const struct eg_module *module) {
+    print_types(module, false);
+    print_types(module, true);
+}
+
+/* ---- Options ---- */
+
+const char *eg_option_value(const eg_options *options, const char *name) {
+    const struct outlet_option *option = name ? outlet_find_option(options->outlet, name) : NULL;
+    return option ? options->values[option - options->outlet->options] : NULL;
+}
+
+bool binding_read_options(struct binding *binding, const struct outlet *outlet, bool reads_secrets,
+                          struct arena *arena, struct report *report) {
+    const char **values = must(arena_zalloc(arena, (outlet->option_count + 1) * sizeof *values));
+    bool whole = true;
+    for (size_t i = 0; i < outlet->option_count; i++) {
+        const struct outlet_option *option = &outlet->options[i];
+        if (reads_secrets || option->origin == OPTION_WRITTEN)
+            whole &= (values[i] = outlet_read_option(outlet, option, arena, report)) != NULL;
+        values[i] = values[i] ? values[i] : "";
+    }
+    *binding = (struct binding){.options = {outlet, values}};
+    return whole;
+}
+
+/* How many bytes from the start of `text` give something away. */
+static size_t telling_size(const struct eg_options *options, const char *text) {
+    size_t most = 0;
+    for (size_t i = 0; i < options->outlet->option_count; i++) {
+        const char *secret = options->values[i];
+        size_t size = strnlen(secret, TELLING_BYTES);
+        if (options->outlet->options[i].origin != OPTION_WRITTEN && size > most &&
+            strnlen(text, size) == size && memmem(secret, strlen(secret), text, size))
+            most = size;
+    }
+    return most;
+}
+
+void binding_mask(const struct binding *binding, const char *text, struct text *masked) {
+    bool masking = false;
+    for (size_t at = 0, hidden_until = 0; text[at]; at++) {
+        size_t end = at + telling_size(&binding->options, text + at);
+        hidden_until = end > hidden_until ? end : hidden_until;
+        if (at >= hidden_until)
+            text_bytes(masked, text + at, 1);
+        else if (!masking)
+            text_string(masked, "***");
+        masking = at < hidden_until;
+    }
+}
+
+static void check_given(const struct outlet *outlet, const struct outlet_option *given,
+                        const eg_option *row, struct report *report) {
+    struct nearest nearest = {.wanted = given->name};
+    for (; row->name && strcasecmp(row->name, given->name) != 0; row++)
+        nearest_offer(&nearest, row->name);
+    if (!row->name)
+        report_add(report, outlet->place, "%s: the type %s has no option \"%s\"%s", outlet->label,
+                   outlet->type, given->name, nearest_hint(&nearest));
+    else if ((row->flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
+        report_add(report, outlet->place,
+                   "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
+                   "%s=file:PATH",
+                   outlet->label, row->name, row->name, row->name);
+}
+
+static bool check_options(const struct binding *binding, const struct outlet_type *type,
+                          struct report *report) {
+    const struct outlet *outlet = binding->options.outlet;
+    unsigned earlier_errors = report->count;
+    for (size_t i = 0; i < outlet->option_count; i++)
+        check_given(outlet, &outlet->options[i], type->options, report);
+    for (const eg_option *row = type->options; row->name; row++)
+        if ((row->flags & EG_REQUIRED) && !outlet_find_option(outlet, row->name))
+            report_add(report, outlet->place, "%s lacks %s=%s", outlet->label, row->name,
+                       row->flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
+    if (report->count > earlier_errors || !type->check)
+        return report->count == earlier_errors;
+
+    char memory[512];
+    struct text masked = TEXT_IN(memory);
+    current_module = type->module;
+    const char *problem = type->check(&binding->options);
+    current_module = NULL;
+    if (problem)
+        binding_mask(binding, problem, &masked);
+    return !problem ||
+           report_add(report, outlet->place, "%s: %s", outlet->label, text_end(&masked));
+}
+
+/* ---- Lines ---- */
+
+bool binding_check(struct binding *binding, const struct eg_module *modules, size_t module_count,
+                   struct report *report) {
+    const struct outlet *outlet = binding->options.outlet;
+    struct nearest nearest = {.wanted = outlet->type};
+    struct outlet_type type = find_type(modules, module_count, outlet->name != NULL, &nearest);
+    if (type.name && check_options(binding, &type, report))
+        binding->type = type;
+    bool all_loaded = true; /* else that error stands, and a missing type only follows from it */
+    for (size_t i = 0; i < module_count; i++)
+        all_loaded &= modules[i].descriptor != NULL;
+    if (!type.name && all_loaded)
+        report_add(report, outlet->place, "%s: no loaded module has the type \"%s\"%s",
+                   outlet->label, outlet->type,
+                   nearest.best   ? nearest_hint(&nearest)
+                   : outlet->name ? "; the bundled ones need LoadModule notify"
+                                  : "; the bundled one needs LoadModule status");
+    return binding->type.name != NULL;
+}
+
+/* A secret that has gone since the deploy must not keep a crashed server down. */
+static struct binding *bind_all(struct site *site, const struct outlet *outlets, size_t count,
+                                bool reads_secrets, struct report *report) {
+    struct arena *arena = &site->bindings.arena;
+    struct binding *bindings = must(arena_zalloc(arena, (count + 1) * sizeof *bindings));
+    struct report warnings = {0}, *problems = site->is_repeat ? &warnings : report;
+    for (size_t i = 0; i < count; i++) {
+        binding_read_options(&bindings[i], &outlets[i], reads_secrets, arena, problems);
+        binding_check(&bindings[i], site->modules, site->config->module_count, problems);
+    }
+    if (warnings.count > 0)
+        log_report(LEVEL_WARN, &warnings);
+    report_free(&warnings);
+    return bindings;
+}
+
+void bindings_make(struct site *site, struct report *report) {
+    const struct config *config = site->config;
+    for (size_t i = 0; i < config->module_count; i++) {
+        check_table(site, &site->modules[i], false, report);
+        check_table(site, &site->modules[i], true, report);
+    }
+    site->bindings.collectors =
+        bind_all(site, config->collectors, config->collector_count, true, report);
+    site->bindings.notifiers =
+        bind_all(site, config->notifiers, config->notifier_count, site->is_a_check, report);
+}

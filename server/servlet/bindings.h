@@ -1,0 +1,46 @@
+/* Joins the config's Collect and Notify lines to the modules that have their types. */
+#pragma once
+
+#include "servlet/module.h"
+
+struct eg_options {
+    const struct outlet *outlet;
+    const char **values; /* as its options */
+};
+
+/* What a collector's and a notifier's rows have in common. One of the last two is set. */
+struct outlet_type {
+    const char *name;
+    const eg_option *options;
+    const char *(*check)(const eg_options *options);
+    const struct eg_module *module;
+    const eg_collector *collector;
+    const eg_notifier *notifier;
+};
+
+struct binding {
+    struct outlet_type type; /* all NULL after an error */
+    struct eg_options options;
+};
+
+struct bindings {
+    struct arena arena;
+    struct binding *collectors, *notifiers; /* as the config's */
+};
+
+/* Checks the modules' tables, and each line against its type. */
+void bindings_make(struct site *site, struct report *report);
+
+/* The same for one line, among those modules, once its `options` have been read. */
+bool binding_check(struct binding *binding, const struct eg_module *modules, size_t module_count,
+                   struct report *report);
+
+/* Unless `reads_secrets`, a value from env: or file: is "". */
+bool binding_read_options(struct binding *binding, const struct outlet *outlet, bool reads_secrets,
+                          struct arena *arena, struct report *report);
+
+/* Adds a module's text, with *** for whatever looks like part of a value from env: or file:. */
+void binding_mask(const struct binding *binding, const char *text, struct text *masked);
+
+/* For -L. */
+void bindings_print_types(const struct eg_module *module);

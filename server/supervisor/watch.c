@@ -1,0 +1,289 @@
+/* Watches are kept by the executor's name, so they outlast every generation. A draining one's
+ * figures are added in, since its requests are as real as before the reload. */
+#include "supervisor/watch.h"
+
+#include "alarm/wording.h"
+#include "base/clock.h"
+#include "base/must.h"
+#include "supervisor/journal.h"
+#include "supervisor/layers.h"
+#include "supervisor/notifying.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_DETAIL_BYTES = 8192
+};
+
+struct watch {
+    struct list link;
+    json_t *name;
+    bool is_gone; /* from the config; its rules are off */
+    struct alarm_rule rules[ALARM_KINDS];
+    int64_t clear_ms;
+    struct reading reading;
+    struct watched {
+        struct alarm alarm;
+        struct buffer detail;
+        json_t *opening; /* the notice of the last time that it was raised */
+        int64_t opened_ms;
+    } kinds[ALARM_KINDS];
+};
+
+static struct watch *watch_of(struct list *link) {
+    return container_of(link, struct watch, link);
+}
+
+/* By the name as JSON has it; or NULL. */
+static struct watch *find(struct supervisor *supervisor, const char *name) {
+    list_each (link, &supervisor->watches) {
+        if (strcasecmp(json_string_value(watch_of(link)->name), name) == 0)
+            return watch_of(link);
+    }
+    return NULL;
+}
+
+static void free_watch(struct watch *watch) {
+    list_remove(&watch->link);
+    for (size_t kind = 0; kind < ALARM_KINDS; kind++) {
+        buffer_free(&watch->kinds[kind].detail);
+        json_decref(watch->kinds[kind].opening);
+    }
+    json_decref(watch->reading.routes);
+    json_decref(watch->name);
+    free(watch);
+}
+
+void watch_free(struct supervisor *supervisor) {
+    list_each (link, &supervisor->watches) {
+        free_watch(watch_of(link));
+    }
+}
+
+/* ---- Events ---- */
+
+static void note_event(struct watch *watch, enum alarm_kind kind, const char *detail) {
+    struct watched *watched = &watch->kinds[kind];
+    alarm_note_events(&watched->alarm, 1, clock_ms());
+    if (kind != ALARM_SETTINGS || watched->alarm.value == 1)
+        buffer_free(&watched->detail);
+    if (watched->detail.size > 0 && watched->detail.size < MAX_DETAIL_BYTES)
+        buffer_append(&watched->detail, "\n", 1);
+    if (watched->detail.size < MAX_DETAIL_BYTES)
+        buffer_append(&watched->detail, detail, strlen(detail));
+}
+
+static void adopt_executor(struct supervisor *supervisor, size_t index) {
+    json_t *name = json_text(supervisor->current->config.executors[index].name.text);
+    struct resolved_settings settings =
+        layers_resolved(supervisor, current_basis(supervisor), index);
+    struct watch *watch = find(supervisor, json_string_value(name));
+    if (!watch) {
+        watch = must(calloc(1, sizeof *watch));
+        list_append(&supervisor->watches, &watch->link);
+    }
+    json_decref(watch->name);
+    watch->name = name;
+    watch->is_gone = false;
+    memcpy(watch->rules, settings.values.alarms, sizeof watch->rules);
+    watch->clear_ms = settings.values.alarm_clear_ms;
+    watch->reading.max_threads =
+        settings_source(&settings, "MaxThreads") ? settings.values.max_threads : 0;
+    watch->reading.max_queue =
+        settings_source(&settings, "MaxQueueSize") ? settings.values.max_queue_size : 0;
+}
+
+void watch_adopt(struct supervisor *supervisor, const json_t *changes) {
+    json_t *change;
+    size_t index;
+    list_each (link, &supervisor->watches) {
+        watch_of(link)->is_gone = true;
+        memset(watch_of(link)->rules, 0, sizeof watch_of(link)->rules);
+    }
+    for (index = 0; index < supervisor->current->config.executor_count; index++)
+        adopt_executor(supervisor, index);
+    json_array_foreach (changes, index, change) {
+        json_t *line = json_textf("%s %s -> %s (%s)", json_text_at(change, "name"),
+                                  json_text_at(change, "old"), json_text_at(change, "new"),
+                                  json_text_at(change, "source"));
+        struct watch *watch = find(supervisor, json_text_at(change, "executor"));
+        if (watch)
+            note_event(watch, ALARM_SETTINGS, json_string_value(line));
+        json_decref(line);
+    }
+}
+
+void watch_take_pulse(struct child *child, json_t *message) {
+    static const char *const counters[] = {[ALARM_REJECT] = "rejected",
+                                           [ALARM_QUEUE_TIMEOUT] = "expired",
+                                           [ALARM_RUN_TIMEOUT] = "timed_out"};
+    const char *name;
+    json_t *figures;
+    json_decref(child->pulse);
+    child->pulse = json_incref(message);
+    json_object_foreach (json_object_get(message, "executors"), name, figures) {
+        struct watch *watch = find(child->supervisor, name);
+        for (size_t kind = ALARM_REJECT; watch && kind < array_length(counters); kind++)
+            alarm_note_events(&watch->kinds[kind].alarm, json_integer_at(figures, counters[kind]),
+                              clock_ms());
+    }
+}
+
+void watch_note_crash(struct child *child) {
+    json_t *name = json_text(child->crashed_in);
+    struct watch *watch = find(child->supervisor, json_string_value(name));
+    if (!watch || watch->is_gone)
+        watch = find(child->supervisor, "default");
+    if (watch)
+        note_event(watch, ALARM_CRASH, child->epitaph.data ? child->epitaph.data : "");
+    json_decref(name);
+}
+
+void watch_note_reload(struct supervisor *supervisor, const char *cause) {
+    struct watch *watch = find(supervisor, "default");
+    supervisor->last_reload_failed = cause != NULL;
+    if (watch && cause)
+        note_event(watch, ALARM_RELOAD, cause);
+}
+
+/* ---- Levels ---- */
+
+static void add_generation(struct reading *reading, json_t *figures, bool is_draining) {
+    const char *route;
+    json_t *threads;
+    reading->active += json_integer_at(figures, "active");
+    reading->draining += is_draining ? json_integer_at(figures, "active") : 0;
+    reading->queued += json_integer_at(figures, "queued");
+    reading->stuck += json_integer_at(figures, "stuck");
+    reading->stalled += json_integer_at(figures, "stalled");
+    json_object_foreach (json_object_get(figures, "routes"), route, threads) {
+        reading->routes = reading->routes ? reading->routes : json_object();
+        json_put_integer(reading->routes, route,
+                         json_integer_at(reading->routes, route) + json_integer_value(threads));
+    }
+}
+
+static void take_reading(struct supervisor *supervisor, struct watch *watch) {
+    struct reading *reading = &watch->reading;
+    json_decref(reading->routes);
+    *reading =
+        (struct reading){.max_threads = reading->max_threads, .max_queue = reading->max_queue};
+    list_each (link, &supervisor->children) {
+        const struct child *child = child_of(link);
+        json_t *figures = json_object_get(json_object_get(child->pulse, "executors"),
+                                          json_string_value(watch->name));
+        if (figures && !child->ended)
+            add_generation(reading, figures, child != supervisor->serving);
+    }
+}
+
+/* A pool may report any number. */
+static int64_t percent(int64_t part, int64_t whole) {
+    return whole > 0 ? earlier(part, INT32_MAX) * 100 / whole : 0;
+}
+
+static bool is_down(const struct supervisor *supervisor) {
+    return !supervisor->serving && !supervisor->stopping;
+}
+
+static void note_level(struct watch *watch, enum alarm_kind kind, int64_t level, int64_t now_ms) {
+    alarm_note_level(&watch->kinds[kind].alarm, &watch->rules[kind], level, now_ms);
+}
+
+static void note_moment(struct supervisor *supervisor, struct watch *watch, int64_t now_ms) {
+    const struct reading *reading = &watch->reading;
+    take_reading(supervisor, watch);
+    note_level(watch, ALARM_LIVENESS, percent(reading->active, reading->max_threads), now_ms);
+    note_level(watch, ALARM_CAPACITY, percent(reading->queued, reading->max_queue), now_ms);
+    note_level(watch, ALARM_STALL, reading->stalled, now_ms);
+    note_level(watch, ALARM_STUCK, reading->stuck, now_ms);
+    if (supervisor->last_reload_failed)
+        alarm_prolong(&watch->kinds[ALARM_RELOAD].alarm, now_ms);
+    struct alarm *crash = &watch->kinds[ALARM_CRASH].alarm;
+    if (is_down(supervisor) && crash->value > 0) {
+        alarm_prolong(crash, now_ms);
+        crash->is_fresh |= supervisor->failures_in_a_row > 1;
+    }
+}
+
+/* ---- Notices ---- */
+
+static json_t *word(struct supervisor *supervisor, const struct watch *watch, enum alarm_kind kind,
+                    const struct alarm_news *news) {
+    const struct watched *watched = &watch->kinds[kind];
+    return wording_notice(
+        news, &(struct circumstances){
+                  .kind = kind,
+                  .executor = json_string_value(watch->name),
+                  .rule = &watch->rules[kind],
+                  .reading = &watch->reading,
+                  .detail = news->turn == TURN_MISSED ? json_text_at(watched->opening, "text")
+                                                      : watched->detail.data,
+                  /* The first respawn is over before anybody has read of it. */
+                  .is_down = is_down(supervisor) && supervisor->failures_in_a_row > 1,
+                  .open_ms = clock_ms() - watched->opened_ms});
+}
+
+static void step(struct supervisor *supervisor, struct watch *watch, enum alarm_kind kind,
+                 int64_t now_ms) {
+    struct watched *watched = &watch->kinds[kind];
+    const struct alarm_rule *rule = &watch->rules[kind];
+    struct alarm_news news =
+        kind == ALARM_SETTINGS
+            ? alarm_gather(&watched->alarm, rule, now_ms)
+            : alarm_step(&watched->alarm, rule, kind == ALARM_RELOAD ? 0 : watch->clear_ms, now_ms);
+    if (!news.turn)
+        return;
+    json_t *notice = word(supervisor, watch, kind, &news);
+    if (news.has_happened_now)
+        journal_note_alarm(supervisor, notice);
+    if (news.is_for_people)
+        notifying_post(supervisor, kind, notice);
+    if (news.turn == TURN_RAISED && news.has_happened_now) {
+        json_decref(watched->opening);
+        watched->opening = json_incref(notice);
+        watched->opened_ms = now_ms;
+    }
+    json_decref(notice);
+}
+
+void watch_tick(struct supervisor *supervisor) {
+    int64_t now_ms = clock_ms();
+    list_each (link, &supervisor->watches) {
+        struct watch *watch = watch_of(link);
+        note_moment(supervisor, watch, now_ms);
+        for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++)
+            step(supervisor, watch, kind, now_ms);
+        if (watch->is_gone)
+            free_watch(watch);
+    }
+}
+
+/* With the figures of this moment. */
+static json_t *describe_open(struct supervisor *supervisor, const struct watch *watch,
+                             enum alarm_kind kind) {
+    const struct watched *watched = &watch->kinds[kind];
+    json_t *entry = word(supervisor, watch, kind,
+                         &(struct alarm_news){.turn = TURN_RAISED, .before = watched->alarm});
+    json_object_del(entry, "state");
+    json_object_set(entry, "time_ms", json_object_get(watched->opening, "time_ms"));
+    return entry;
+}
+
+json_t *watch_describe(struct supervisor *supervisor) {
+    json_t *open = json_array(), *raised = json_object();
+    list_each (link, &supervisor->watches) {
+        const struct watch *watch = watch_of(link);
+        const char *name = json_string_value(watch->name);
+        json_t *counts = json_object();
+        for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++) {
+            if (watch->kinds[kind].alarm.is_open)
+                json_array_append_new(open, describe_open(supervisor, watch, kind));
+            if (kind != ALARM_RELOAD || strcmp(name, "default") == 0)
+                json_put_integer(counts, alarm_kind_names[kind], watch->kinds[kind].alarm.raised);
+        }
+        json_object_set_new(raised, name, counts);
+    }
+    return json_pack("{s:o, s:O, s:o}", "open", open, "recent", supervisor->notices, "raised",
+                     raised);
+}

@@ -1,0 +1,22 @@
+/* Keeps each executor's alarms, and feeds them with what the generations report. */
+#pragma once
+
+#include "supervisor/child.h"
+
+/* After the current config or a live setting has changed. `changes` are as from layers.h, or NULL.
+ */
+void watch_adopt(struct supervisor *supervisor, const json_t *changes);
+
+void watch_take_pulse(struct child *child, json_t *message);
+/* Once the crash has been explained. */
+void watch_note_crash(struct child *child);
+/* `cause` is NULL if the reload or the rollback has succeeded. */
+void watch_note_reload(struct supervisor *supervisor, const char *cause);
+
+/* Every TICK_MS. */
+void watch_tick(struct supervisor *supervisor);
+
+/* For the status: {"open", "recent", "raised"}. */
+json_t *watch_describe(struct supervisor *supervisor);
+
+void watch_free(struct supervisor *supervisor);
