@@ -51,7 +51,7 @@ static struct alarm_news tell(struct alarm *alarm, enum alarm_turn turn, bool ha
     struct alarm_news news = {turn, has_happened_now, true, *alarm};
     alarm->is_told = alarm->is_open;
     alarm->told_ms = now_ms;
-    alarm->is_fresh = false;
+    alarm->is_fresh = alarm->has_worsened = false;
     alarm->missed = 0;
     return news;
 }
@@ -74,6 +74,8 @@ struct alarm_news alarm_step(struct alarm *alarm, const struct alarm_rule *rule,
     }
     if (is_off)
         alarm->missed = 0;
+    if (alarm->is_open && alarm->has_worsened)
+        return tell(alarm, alarm->is_told ? TURN_LASTING : TURN_RAISED, alarm->is_told, now_ms);
     if (!silent && alarm->is_open && !alarm->is_told)
         return tell(alarm, TURN_RAISED, false, now_ms);
     if (!silent && alarm->is_open && alarm->is_fresh && rule->silence_ms > 0)

@@ -220,8 +220,11 @@ static struct binding *bind_all(struct site *site, const struct outlet *outlets,
     struct binding *bindings = must(arena_zalloc(arena, (count + 1) * sizeof *bindings));
     struct report warnings = {0}, *problems = site->is_repeat ? &warnings : report;
     for (size_t i = 0; i < count; i++) {
-        binding_read_options(&bindings[i], &outlets[i], reads_secrets, arena, problems);
+        bool is_whole =
+            binding_read_options(&bindings[i], &outlets[i], reads_secrets, arena, problems);
         binding_check(&bindings[i], site->modules, site->config->module_count, problems);
+        if (!is_whole)
+            bindings[i].type = (struct outlet_type){0};
     }
     if (warnings.count > 0)
         log_report(LEVEL_WARN, &warnings);

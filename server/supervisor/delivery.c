@@ -1,6 +1,7 @@
 /* Whatever a notifier does, be it a hang or a crash, ends with its process. */
 #include "supervisor/delivery.h"
 
+#include "base/clock.h"
 #include "base/must.h"
 #include "config/value.h"
 #include "ipc/protocol.h"
@@ -14,25 +15,12 @@
 struct delivery {
     struct supervisor *supervisor;
     struct snapshot *snapshot; /* whose files it runs from */
-    delivery_callback *done;   /* NULL once it is abandoned */
-    void *argument;
     uv_process_t process;
     struct channel channel;
-    uv_timer_t timeout;
-    int64_t timeout_ms;
+    int64_t started_ms, timeout_ms;
     bool is_running, is_delivered;
     json_t *answer; /* NULL until there is one */
 };
-
-static void on_timer_closed(uv_handle_t *handle) {
-    struct delivery *delivery = container_of(handle, struct delivery, timeout);
-    if (delivery->done)
-        delivery->done(delivery->argument, delivery->is_delivered,
-                       json_string_value(delivery->answer));
-    json_decref(delivery->answer);
-    snapshot_release(delivery->snapshot);
-    spawn_close(&delivery->process, &delivery->channel, delivery);
-}
 
 /* Takes `answer`. The first holds. */
 static void note_answer(struct delivery *delivery, json_t *answer) {
@@ -61,12 +49,10 @@ static void on_exit_of_process(uv_process_t *process, int64_t status, int signal
     note_answer(delivery, signal_number
                               ? json_textf("its process was ended by SIG%s", name ? name : "?")
                               : json_textf("its process exited with status %d", (int)status));
-    if (delivery->done)
-        uv_close((uv_handle_t *)&delivery->timeout, on_timer_closed);
+    uv_async_send(&delivery->supervisor->wake);
 }
 
-static void on_timeout(uv_timer_t *timer) {
-    struct delivery *delivery = container_of(timer, struct delivery, timeout);
+static void time_out(struct delivery *delivery) {
     char memory[32];
     struct text limit = TEXT_IN(memory);
     value_print(&limit, VALUE_DURATION, delivery->timeout_ms);
@@ -96,18 +82,16 @@ static int start_process(struct delivery *delivery, size_t module) {
 }
 
 struct delivery *delivery_start(struct supervisor *supervisor, size_t line, const char *id,
-                                json_t *notices, delivery_callback *done, void *argument) {
+                                json_t *notices) {
     struct delivery *delivery = must(malloc(sizeof *delivery));
     struct snapshot *snapshot = snapshot_keep(supervisor->current);
     int64_t module = json_integer_at(json_array_get(snapshot->notifiers, line), "module");
     *delivery =
         (struct delivery){.supervisor = supervisor,
                           .snapshot = snapshot,
-                          .done = done,
-                          .argument = argument,
+                          .started_ms = clock_ms(),
                           .channel = {.on_message = on_message, .on_end = on_end, .closed = true},
                           .timeout_ms = snapshot->config.notifiers[line].timeout_ms};
-    uv_timer_init(&supervisor->uv, &delivery->timeout);
     int error = (uint64_t)module < snapshot->config.module_count
                     ? start_process(delivery, (size_t)module)
                     : -EINVAL;
@@ -115,21 +99,25 @@ struct delivery *delivery_start(struct supervisor *supervisor, size_t line, cons
                  json_pack("{s:I, s:I, s:s, s:o}", "line", (json_int_t)line, "module",
                            (json_int_t)module, "id", id, "notices", notices));
     delivery->is_running = !error;
-    if (error) {
+    if (error)
         note_answer(delivery, json_textf("its process cannot be started: %s", strerror(-error)));
-        uv_close((uv_handle_t *)&delivery->timeout, on_timer_closed);
-    } else {
-        uv_timer_start(&delivery->timeout, on_timeout,
-                       (uint64_t)delivery->timeout_ms + COURIER_GRACE_MS, 0);
-    }
     return delivery;
 }
 
-void delivery_abandon(struct delivery *delivery) {
-    delivery->done = NULL;
-    if (!delivery->is_running)
-        return;
-    uv_process_kill(&delivery->process, SIGKILL);
-    waitpid(delivery->process.pid, NULL, 0);
-    uv_close((uv_handle_t *)&delivery->timeout, on_timer_closed);
+const char *delivery_review(struct delivery *delivery, bool *is_delivered) {
+    if (delivery->is_running &&
+        clock_ms() - delivery->started_ms >= delivery->timeout_ms + COURIER_GRACE_MS)
+        time_out(delivery);
+    *is_delivered = delivery->is_delivered;
+    return delivery->is_running ? NULL : json_string_value(delivery->answer);
+}
+
+void delivery_free(struct delivery *delivery) {
+    if (delivery->is_running) {
+        uv_process_kill(&delivery->process, SIGKILL);
+        waitpid(delivery->process.pid, NULL, 0);
+    }
+    json_decref(delivery->answer);
+    snapshot_release(delivery->snapshot);
+    spawn_close(&delivery->process, &delivery->channel, delivery);
 }

@@ -5,12 +5,12 @@
 
 struct delivery;
 
-/* Called once, later, unless the delivery is abandoned first. */
-typedef void delivery_callback(void *argument, bool is_delivered, const char *answer);
-
-/* For that Notify line of the current config. Takes `notices`. */
+/* By that Notify line of the current config. Takes `notices`. */
 struct delivery *delivery_start(struct supervisor *supervisor, size_t line, const char *id,
-                                json_t *notices, delivery_callback *done, void *argument);
+                                json_t *notices);
 
-/* Ends its process, and waits for that. */
-void delivery_abandon(struct delivery *delivery);
+/* Keeps it to its timeout. Returns its answer once it is over, and NULL until then. */
+const char *delivery_review(struct delivery *delivery, bool *is_delivered);
+
+/* Ends it, if it is still under way. */
+void delivery_free(struct delivery *delivery);

@@ -78,7 +78,7 @@ static void give_result(struct trial *trial, const struct recipient *recipient, 
 static void dismiss(struct recipient *recipient, const char *why) {
     size_t lost = outbox_size(&recipient->outbox);
     if (recipient->delivery)
-        delivery_abandon(recipient->delivery);
+        delivery_free(recipient->delivery);
     if (lost > 0)
         log_core(LEVEL_WARN, "notifier \"%s\": %s, with notices undelivered: %zu", recipient->name,
                  why, lost);
@@ -152,8 +152,12 @@ json_t *notifying_describe(struct supervisor *supervisor) {
 
 /* ---- Sending ---- */
 
-static void on_attempt_over(void *argument, bool is_delivered, const char *answer) {
-    struct recipient *recipient = argument;
+static void take_outcome(struct recipient *recipient) {
+    bool is_delivered = false;
+    const char *answer =
+        recipient->delivery ? delivery_review(recipient->delivery, &is_delivered) : NULL;
+    if (!answer)
+        return;
     outbox_end(&recipient->outbox, is_delivered, clock_ms());
     json_decref(recipient->last);
     recipient->last = json_pack("{s:I, s:b, s:s}", "time_ms", (json_int_t)clock_date_ms(), "ok",
@@ -169,9 +173,9 @@ static void on_attempt_over(void *argument, bool is_delivered, const char *answe
         log_core(LEVEL_ERROR,
                  "notifier \"%s\" has failed: %s; it is tried again, with notices waiting: %zu",
                  recipient->name, answer, outbox_size(&recipient->outbox));
+    delivery_free(recipient->delivery);
     recipient->delivery = NULL;
     recipient->trial = NULL;
-    uv_async_send(&recipient->supervisor->wake);
 }
 
 static int64_t per_minute(const struct recipient *recipient) {
@@ -209,8 +213,7 @@ static void send_what_is_due(struct recipient *recipient) {
             : outbox_begin(outbox, &serial);
     char id[33];
     snprintf(id, sizeof id, "%016" PRIx64 "%016" PRIx64, recipient->key, serial);
-    recipient->delivery = delivery_start(recipient->supervisor, recipient->line, id, notices,
-                                         on_attempt_over, recipient);
+    recipient->delivery = delivery_start(recipient->supervisor, recipient->line, id, notices);
 }
 
 /* ---- Trials ---- */
@@ -268,6 +271,7 @@ static void conclude_if_whole(struct trial *trial) {
 
 void notifying_review(struct supervisor *supervisor) {
     list_each (link, &supervisor->recipients) {
+        take_outcome(recipient_of(link));
         send_what_is_due(recipient_of(link));
     }
     list_each (link, &supervisor->trials) {

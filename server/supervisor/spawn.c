@@ -52,24 +52,29 @@ int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
     return error;
 }
 
-static void free_owner(uv_handle_t *handle) {
-    free(handle->data);
+struct closing {
+    void *owner;
+    int handles;
+};
+
+static void release(struct closing *closing) {
+    if (--closing->handles > 0)
+        return;
+    free(closing->owner);
+    free(closing);
 }
 
-/* The channel's callback closes the process, so the owner is freed after both. */
-static void close_process(uv_handle_t *handle) {
-    uv_process_t *process = handle->data;
-    if (process->loop)
-        uv_close((uv_handle_t *)process, free_owner);
-    else
-        free(process->data);
+static void on_closed(uv_handle_t *handle) {
+    release(handle->data);
 }
 
+/* Both at once, for the loop may be closed before it has run again. */
 void spawn_close(uv_process_t *process, struct channel *channel, void *owner) {
-    process->data = owner;
-    channel->poll.data = process;
-    if (channel->closed)
-        close_process((uv_handle_t *)&channel->poll);
-    else
-        channel_close(channel, close_process);
+    struct closing *closing = must(malloc(sizeof *closing));
+    *closing = (struct closing){owner, 1 + (process->loop != NULL) + !channel->closed};
+    process->data = channel->poll.data = closing;
+    if (process->loop)
+        uv_close((uv_handle_t *)process, on_closed);
+    channel_close(channel, on_closed);
+    release(closing);
 }

@@ -36,6 +36,7 @@ struct supervisor {
     unsigned last_number;
     int64_t last_connections; /* of the serving generation, as last heard */
     unsigned failures_in_a_row;
+    bool respawn_has_failed; /* since a generation last served */
     int64_t respawn_at_ms;
 
     struct list layers; /* of live settings */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "supervisor/journal.h"
 #include "supervisor/layers.h"
+#include "supervisor/watch.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,7 @@ void succession_install(struct supervisor *supervisor, struct child *child, bool
         child_retire(supervisor->replacement, empty_backlogs);
     supervisor->serving = child;
     supervisor->replacement = NULL;
+    supervisor->respawn_has_failed = false;
 }
 
 static void plan_respawn(struct supervisor *supervisor, int64_t max_pause_ms) {
@@ -43,6 +45,9 @@ static void respawn_failed(struct supervisor *supervisor, const struct report *c
     log_core(LEVEL_ERROR, "the respawn has failed:");
     log_report(LEVEL_ERROR, cause);
     journal_note_deploy(supervisor, "respawn", 0, cause->lines.data ? cause->lines.data : "");
+    if (!supervisor->respawn_has_failed)
+        watch_note_outage(supervisor);
+    supervisor->respawn_has_failed = true;
     supervisor->replacement = NULL;
     plan_respawn(supervisor, MAX_PAUSE_MS);
 }

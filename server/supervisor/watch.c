@@ -136,7 +136,16 @@ void watch_note_crash(struct child *child) {
         watch = find(child->supervisor, "default");
     if (watch)
         note_event(watch, ALARM_CRASH, child->epitaph.data ? child->epitaph.data : "");
+    if (child->supervisor->respawn_has_failed) /* sooner than the crash was explained */
+        watch_note_outage(child->supervisor);
     json_decref(name);
+}
+
+void watch_note_outage(struct supervisor *supervisor) {
+    list_each (link, &supervisor->watches) {
+        struct alarm *crash = &watch_of(link)->kinds[ALARM_CRASH].alarm;
+        crash->has_worsened = crash->value > 0;
+    }
 }
 
 void watch_note_reload(struct supervisor *supervisor, const char *cause) {
@@ -202,7 +211,7 @@ static void note_moment(struct supervisor *supervisor, struct watch *watch, int6
     struct alarm *crash = &watch->kinds[ALARM_CRASH].alarm;
     if (is_down(supervisor) && crash->value > 0) {
         alarm_prolong(crash, now_ms);
-        crash->is_fresh |= supervisor->failures_in_a_row > 1;
+        crash->is_fresh |= supervisor->respawn_has_failed;
     }
 }
 
@@ -220,7 +229,7 @@ static json_t *word(struct supervisor *supervisor, const struct watch *watch, en
                   .detail = news->turn == TURN_MISSED ? json_text_at(watched->opening, "text")
                                                       : watched->detail.data,
                   /* The first respawn is over before anybody has read of it. */
-                  .is_down = is_down(supervisor) && supervisor->failures_in_a_row > 1,
+                  .is_down = is_down(supervisor) && supervisor->respawn_has_failed,
                   .open_ms = clock_ms() - watched->opened_ms});
 }
 

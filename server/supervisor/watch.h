@@ -10,6 +10,8 @@ void watch_adopt(struct supervisor *supervisor, const json_t *changes);
 void watch_take_pulse(struct child *child, json_t *message);
 /* Once the crash has been explained. */
 void watch_note_crash(struct child *child);
+/* The first respawn after a crash has failed. */
+void watch_note_outage(struct supervisor *supervisor);
 /* `cause` is NULL if the reload or the rollback has succeeded. */
 void watch_note_reload(struct supervisor *supervisor, const char *cause);
 

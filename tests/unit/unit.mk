@@ -15,12 +15,14 @@ tests_unit_run_SOURCES = \
     tests/unit/suite.h \
     tests/unit/test_admission_walk.c \
     tests/unit/test_advice.c \
+    tests/unit/test_alarm.c \
     tests/unit/test_base.c \
     tests/unit/test_codel.c \
     tests/unit/test_directives.c \
     tests/unit/test_executor.c \
     tests/unit/test_executor_walk.c \
     tests/unit/test_locations.c \
+    tests/unit/test_outbox.c \
     tests/unit/test_policies.c \
     tests/unit/test_router.c \
     tests/unit/test_settings.c \

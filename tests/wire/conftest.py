@@ -9,6 +9,7 @@ from browser import Browser
 from deploys import FAULTY, SWAPPED, put_faulty, put_probe
 from harness import Server
 from installation import Installation
+from outlets import Outlet
 
 
 def pytest_configure(config):
@@ -50,6 +51,11 @@ def serve(prepare):
 @pytest.fixture
 def server(serve):
     return serve()
+
+
+@pytest.fixture
+def outlet(tmp_path):
+    return Outlet(tmp_path / "outlet")
 
 
 @pytest.fixture
