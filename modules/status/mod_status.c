@@ -1,15 +1,96 @@
-/* The dashboard, the metrics and the health checks. */
+/* The status module: which URL gives what. */
 #include "dashboard/dashboard.h"
+#include "guard.h"
+#include "httpd_fields.h"
+#include "json_log.h"
+#include "metrics.h"
+#include "report.h"
 
 #include <eagerd_hooks.h>
 
 #include <stdlib.h>
 #include <string.h>
 
-static int report(eg_request *req) {
-    char *text = eg_status();
-    int error = text ? eg_cleanup(req, free, text) : eg_error(req, 503, "there are no figures");
-    return error || !text ? error : eg_send(req, 200, "application/json", text, strlen(text));
+/* Every route goes through here. */
+static int guarded(eg_request *req, eg_handler handler) {
+    int error = eg_set_header(req, "Cache-Control", "no-store");
+    if (!error)
+        error = guard_check(req);
+    return error ? error : handler(req);
+}
+
+static int no_figures(eg_request *req) {
+    return eg_error(req, 503, "the server has given no figures");
+}
+
+static int send_report(eg_request *req) {
+    char *status = eg_status();
+    if (!status)
+        return no_figures(req);
+    int error = eg_send(req, 200, "application/json", status, strlen(status));
+    free(status);
+    return error;
+}
+
+/* Answers with the text that `convert` makes of the report. */
+static int send_converted(eg_request *req, const char *content_type,
+                          int (*convert)(FILE *out, json_t *report)) {
+    char *status = eg_status(), *text = NULL;
+    json_t *report = report_parse(status);
+    free(status);
+    if (!report)
+        return no_figures(req);
+
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    bool is_whole = out && convert(out, report) == 0 && !ferror(out);
+    if (out && (fclose(out) != 0 || !text))
+        is_whole = false;
+    int error = is_whole ? eg_send(req, 200, content_type, text, size) : EG_ENOMEM;
+    free(text);
+    json_decref(report);
+    return error;
+}
+
+static int send_metrics(eg_request *req) {
+    return send_converted(req, "text/plain; version=0.0.4; charset=utf-8", metrics_write);
+}
+
+static int send_httpd_fields(eg_request *req) {
+    return send_converted(req, "text/plain; charset=utf-8", httpd_fields_write);
+}
+
+static int send_live(eg_request *req) {
+    return eg_text(req, 200, "live\n");
+}
+
+/* Load plays no part: one hung database would take a whole fleet out of its balancer. */
+static int send_ready(eg_request *req) {
+    return eg_is_stopping() ? eg_text(req, 503, "stopping\n") : eg_text(req, 200, "ready\n");
+}
+
+static int page(eg_request *req) {
+    return guarded(req, eg_query(req, "auto") ? send_httpd_fields : dashboard_page);
+}
+
+static int asset(eg_request *req) {
+    return guarded(req, dashboard_asset);
+}
+
+static int status_json(eg_request *req) {
+    return guarded(req, send_report);
+}
+
+static int metrics(eg_request *req) {
+    return guarded(req, send_metrics);
+}
+
+static int live(eg_request *req) {
+    return guarded(req, send_live);
+}
+
+static int ready(eg_request *req) {
+    return guarded(req, send_ready);
 }
 
 static int start(eg_module *module) {
@@ -24,10 +105,24 @@ static void stop(eg_module *module) {
 }
 
 static int init(eg_mount *mount) {
-    eg_route(mount, "GET /", dashboard_page);
-    eg_route(mount, "GET /assets/{name}", dashboard_asset);
-    eg_route(mount, "GET /status.json", report);
+    eg_route(mount, "GET /", page);
+    eg_route(mount, "GET /assets/{name}", asset);
+    eg_route(mount, "GET /status.json", status_json);
+    eg_route(mount, "GET /metrics", metrics);
+    eg_route(mount, "GET /live", live);
+    eg_route(mount, "GET /ready", ready);
     return 0;
 }
 
-EG_MODULE(status, .start = start, .stop = stop, .init = init, .runs_on_admin = 1);
+static const eg_option json_log_options[] = {
+    {.name = "log", .flags = EG_REQUIRED, .help = "The file for a line per executor and interval"},
+    {0},
+};
+
+static const eg_collector collectors[] = {
+    {.type = "json", .options = json_log_options, .collect = json_log_collect},
+    {0},
+};
+
+EG_MODULE(status, .start = start, .stop = stop, .init = init, .collectors = collectors,
+          .runs_on_admin = 1);

@@ -1,0 +1,7 @@
+/* Keeps the module's pages to this machine, until the operator has said who may see them. */
+#pragma once
+
+#include <eagerd.h>
+
+/* 0 if the request may go on; else an error for the handler to return, which gives 403. */
+int guard_check(eg_request *req);
