@@ -6,6 +6,7 @@ from setting import Setting
 
 HELLO_PATH = "/hello"
 HELLO_BODY = b"Hello, World!"
+METRICS_PATH = "/server-status/metrics"
 
 
 def eagerd(setting: Setting, folder: Path, port: int, more_config: str = "") -> list[str]:
@@ -20,6 +21,15 @@ def eagerd(setting: Setting, folder: Path, port: int, more_config: str = "") -> 
         {more_config}
         """)
     return [str(setting.build / "eagerd"), "-f", str(config)]
+
+
+def eagerd_with_metrics(setting: Setting, folder: Path, port: int) -> list[str]:
+    return eagerd(setting, folder, port, f"""
+        LoadModule status "{setting.build}/modules/.libs/mod_status.so"
+        <Location /server-status>
+            SetHandler status
+        </Location>
+        """)
 
 
 def eagerd_with(**directives: int | str) -> Recipe:
