@@ -1,9 +1,11 @@
 """Builds and runs the manual's C examples. docs/architecture.md says what a page must do."""
 import re
+import socket
 
 import pytest
 
-from harness import CC, SOURCE, run
+from client import PATIENCE
+from harness import CC, SOURCE, run, wait_until
 from installation import output
 from manual import BLOCKS
 
@@ -55,7 +57,21 @@ def config_for(block):
     return f"LoadModule {name} mod_{name}.so\n{config}"
 
 
-@each(MODULES)
+def is_mounted(block):
+    """Unlike one that only a Collect or a Notify line names."""
+    return not re.search(r"\.(collectors|notifiers)\b", block.text) or "eg_route" in block.text
+
+
+@each([block for block in MODULES if not is_mounted(block)])
+def test_a_module_without_a_mount_fits_its_config(installed, prepare, block):
+    """It is not started, since it would send to whatever its page names."""
+    server = prepare(config_for(block), probe=False)
+    build(installed, block, server.folder)
+    output(installed.eagerd, "-t", "-f", server.config,
+           env={**installed.environment(), "EAGERD_MODULES": str(installed.lib / "eagerd")})
+
+
+@each([block for block in MODULES if is_mounted(block)])
 def test_a_module_is_served(installed, prepare, block):
     config = config_for(block)
     server = prepare(config, probe=False)
@@ -121,3 +137,19 @@ def test_the_provider_of_the_access_page_lets_in_the_teams_named(installed, prep
     server.start(env={"EAGERD_MODULES": str(installed.lib / "eagerd")})
     assert [server.request("/staff/hello", headers={"X-Team": team}).status
             for team in ("blue", "green")] == [200, 403]
+
+
+def test_the_collector_of_the_monitoring_page_sends_each_executors_load(installed, prepare):
+    block = next(block for block in MODULES if block.page == "docs/monitoring.md")
+    with socket.socket(type=socket.SOCK_DGRAM) as agent:
+        agent.bind(("127.0.0.1", 0))
+        agent.settimeout(PATIENCE)
+        config, count = re.subn(r"port=\d+ every=\w+", f"port={agent.getsockname()[1]} every=100ms",
+                                config_for(block))
+        assert count == 1
+        server = prepare(config)
+        build(installed, block, server.folder)
+        server.start().hold(2)
+        wait_until(lambda: agent.recv(512) == b"eagerd.default.active:2|g\n")
+        server.gate.release(2)
+        assert server.stop() == 0
