@@ -24,6 +24,7 @@ static const char PAGE[] =
     "<li><a href=\"/notes/page\">/notes/page</a> keeps notes in SQLite.\n"
     "<li><a href=\"/upload\">/upload</a> takes a form with a file.\n"
     "<li><a href=\"/events\">/events</a> streams events, and holds no thread.\n"
+    "<li><a href=\"/server-status\">/server-status</a> shows the threads at work.\n"
     "</ul>\n"
     "<p>To write your own, start from <code>docs/tutorial.md</code>.\n"
     "</html>\n";

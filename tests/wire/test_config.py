@@ -91,9 +91,9 @@ def test_a_large_file_of_another_kind_gives_200_errors_promptly(errors):
 
 # ---- The manual ----
 
-def manual_rows(heading):
+def manual_rows(heading, page=MANUAL):
     """The cells of each table row under that heading that starts with code."""
-    section = MANUAL.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     return [[cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
             for line in section.splitlines() if line.startswith("| `")]
 
@@ -105,6 +105,11 @@ def test_the_manual_has_exactly_the_directives_and_defaults_of_the_server():
         listed.append((syntax, default[1] if default else ""))
     documented = [(syntax.replace("`", ""), default.replace("`", ""))
                   for syntax, default, _ in manual_rows("Directives")]
+    alarms = manual_rows("Kinds", (SOURCE / "docs/alarms.md").read_text())
+    for _, syntax, _, threshold, hold, silence in alarms:
+        name = syntax.strip("`").split()[0]
+        documented += [(syntax.strip("`"), threshold), (f"{name}Hold DURATION", hold),
+                       (f"{name}Silence DURATION", silence)]
     assert ("MaxThreads NUMBER", "200") in listed
     assert sorted(documented) == sorted(listed)
 

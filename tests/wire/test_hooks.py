@@ -129,7 +129,7 @@ def crew(**settings):
 
 def settings_of(server, name="crew"):
     return {key: (setting["value"], setting["source"])
-            for key, setting in server.counters(name)["settings"].items()}
+            for key, setting in server.counters(name)["settings"].items() if "Alarm" not in key}
 
 
 def own_pool(fields, table="{0}"):
@@ -245,7 +245,8 @@ def test_a_pools_default_minimum_gives_way_to_a_lower_maximum(serve):
 
 def test_a_pool_may_be_only_reported(serve):
     server = serve(own_pool('.name = "OWN", .data = "", .read = read_stats') + pool("own"))
-    server.wait_for("own", threads=3, largest=3, active=0, expired=1, submitted=6, settings={})
+    server.wait_for("own", threads=3, largest=3, active=0, expired=1, submitted=6)
+    assert settings_of(server, "own") == {}
     assert re.search(r"^own +3 +3 +0 ", server.ask("status"), re.M)
     assert "which takes no settings" in refused(server, "set", "own", "MaxThreads=3")
 

@@ -24,7 +24,7 @@ def test_the_status(serve):
     server.wait_for("db", submitted=4, active=2, queued=1, rejected=1, threads=2, largest=2)
     status = server.status()
     assert (status["generation"], status["pid"]) == (1, server.pid)
-    assert status["connections"] == {"open": 4}
+    assert status["connections"]["open"] == 4
     assert list(status["executors"]) == ["default", "admin", "db"]
     settings = status["executors"]["db"]["settings"]
     assert settings["MaxThreads"] == {"value": 2, "text": "2", "source": "file"}
