@@ -123,7 +123,8 @@ def test_the_reference_has_every_function_with_its_arguments_and_every_error():
     declared = set()
     for name, parameters in re.findall(r"^(?:EG_API|static inline) [^(;]*\b(eg_\w*[a-z])\((.*?)\)"
                                        r"(?: EG_PRINTF\(.*?\))?(?:;| {)", code, re.M | re.S):
-        parameters = re.sub(r"\(\*(\w+)\)\(.*?\)", r"\1", parameters).split(",")
+        parameters = re.sub(r"\(\*(\w+)\)\(.*?\)", r"\1", parameters)
+        parameters = [] if parameters == "void" else parameters.split(",")
         declared.add(f"{name}({', '.join(re.split('[ *]', text)[-1] for text in parameters)})")
     page = (SOURCE / "docs/api.md").read_text()
     assert set(re.findall(r"`(eg_\w+\(.*?\))`", page)) == declared
