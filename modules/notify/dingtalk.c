@@ -1,0 +1,50 @@
+/* DingTalk's custom robots. The message is of the type text, since their markdown has no escapes.
+ */
+#include "mentions.h"
+#include "post.h"
+#include "signature.h"
+#include "types.h"
+
+const eg_option dingtalk_options[] = {
+    URL_OPTION,
+    {"secret", EG_SECRET, "The robot's signing secret, if it has one"},
+    {"mention", 0, "User ids to call when an alarm is raised or lasting, or all"},
+    {"mention-phones", 0, "The same, by phone number"},
+    CA_OPTION,
+    {0},
+};
+
+static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
+    const char *users = people_to_call(message, options, "mention");
+    const char *phones = people_to_call(message, options, "mention-phones");
+    return json_pack("{ss ss s{ss} s{so so sb}}", "msgtype", "text", "msgUuid", message->id, "text",
+                     "content", text, "at", "atUserIds", mentions_as_json(users, NULL), "atMobiles",
+                     mentions_as_json(phones, NULL), "isAtAll", mentions_everybody(users));
+}
+
+static bool add_parameter(CURLU *url, const char *name, const char *value) {
+    char pair[80];
+    snprintf(pair, sizeof pair, "%s=%s", name, value);
+    return curl_url_set(url, CURLUPART_QUERY, pair, CURLU_APPENDQUERY | CURLU_URLENCODE) ==
+           CURLUE_OK;
+}
+
+static bool sign_url(CURLU *url, const char *secret) {
+    struct signature signature;
+    return sign_for_dingtalk(&signature, secret) &&
+           add_parameter(url, "timestamp", signature.timestamp) &&
+           add_parameter(url, "sign", signature.base64);
+}
+
+static bool has_accepted(const json_t *reply) {
+    return is_zero(reply, "errcode");
+}
+
+int dingtalk_send(eg_message *message, const eg_options *options) {
+    static const struct service dingtalk = {.max_body_bytes = 20000,
+                                            .swaps = lookalikes,
+                                            .wrap = wrap,
+                                            .sign_url = sign_url,
+                                            .has_accepted = has_accepted};
+    return post(&dingtalk, message, options);
+}

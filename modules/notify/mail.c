@@ -1,0 +1,206 @@
+/* Mail by SMTP. Unless the server is on this machine, TLS is required and never merely tried. */
+#include "answer.h"
+#include "letter.h"
+#include "lists.h"
+#include "transfer.h"
+#include "types.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+
+const eg_option mail_options[] = {
+    {"server", EG_REQUIRED, "smtp://HOST[:PORT], or smtps://HOST[:PORT] for TLS from the start"},
+    {"from", EG_REQUIRED, "The sender's address"},
+    {"to", EG_REQUIRED, "The recipients' addresses, with commas between them"},
+    {"user", 0, "The name to log in with"},
+    {"password", EG_SECRET, "That user's password"},
+    {"starttls", 0, "on or off; the default is on, but off for a server at loopback"},
+    {"clear-password", 0, "on lets the password go to another machine without TLS"},
+    CA_OPTION,
+    {0},
+};
+
+/* What is worth telling of the talk with the server. */
+struct dialogue {
+    char party[LIST_ITEM_BYTES + 16]; /* the command being answered, if it names an address */
+    bool has_begun; /* logging in is over, so no reply can be an echo of the password */
+    char reply[EG_ANSWER_BYTES];   /* the last one */
+    char refusal[EG_ANSWER_BYTES]; /* the last 4xx or 5xx */
+};
+
+/* ---- Options ---- */
+
+static bool is_set_to(const eg_options *options, const char *name, const char *word) {
+    const char *value = eg_option_value(options, name);
+    return value && strcasecmp(value, word) == 0;
+}
+
+static bool is_switch(const eg_options *options, const char *name) {
+    return !eg_option_value(options, name) || is_set_to(options, name, "") ||
+           is_set_to(options, name, "on") || is_set_to(options, name, "off");
+}
+
+static bool needs_tls(const eg_options *options, CURLU *server) {
+    return strncasecmp(eg_option_value(options, "server"), "smtps:", 6) == 0 ||
+           is_set_to(options, "starttls", "on") ||
+           (!is_set_to(options, "starttls", "off") && !url_is_loopback(server));
+}
+
+static const char *check_server(const eg_options *options) {
+    const char *text = eg_option_value(options, "server"), *problem = NULL;
+    CURLU *server = url_parse(text, "smtp");
+    if (!server)
+        return *text ? "server must be a URL whose scheme is smtp or smtps" : NULL;
+    if (url_has(server, CURLUPART_USER) || url_has(server, CURLUPART_PASSWORD))
+        problem = "server must hold no login; use the options user and password";
+    else if (eg_option_value(options, "password") && !needs_tls(options, server) &&
+             !url_is_loopback(server) && !is_set_to(options, "clear-password", "on") &&
+             !is_set_to(options, "clear-password", ""))
+        problem = "with starttls=off the password would cross the network in the clear; "
+                  "to allow that, add clear-password=on";
+    curl_url_cleanup(server);
+    return problem;
+}
+
+const char *mail_check(const eg_options *options) {
+    const char *from = eg_option_value(options, "from");
+    if (*from && (strlen(from) >= LIST_ITEM_BYTES || !is_mail_address(from)))
+        return "from must be one plain address, like eagerd@example.com";
+    if (!list_is_valid(eg_option_value(options, "to"), is_mail_address))
+        return "to must be up to 20 plain addresses like ops@example.com, with commas between them";
+    if (!eg_option_value(options, "user") != !eg_option_value(options, "password"))
+        return "user and password must be given together";
+    if (!is_switch(options, "starttls") || !is_switch(options, "clear-password"))
+        return "starttls and clear-password must be on or off";
+    const char *problem = check_server(options);
+    return problem ? problem : transfer_check(options);
+}
+
+/* ---- Listening in ---- */
+
+/* Up to the line's end, and in ASCII, since a reply names no character set. */
+static void copy_line(char *out, size_t room, const char *data, size_t size) {
+    size_t i = 0;
+    for (; i < size && i + 1 < room && data[i] != '\r' && data[i] != '\n'; i++)
+        out[i] = (char)(data[i] >= ' ' && data[i] <= '~' ? data[i] : '?');
+    out[i] = '\0';
+}
+
+static void hear_command(struct dialogue *dialogue, const char *data, size_t size) {
+    char *party = dialogue->party;
+    copy_line(party, sizeof dialogue->party, data, size);
+    if (strncmp(party, "MAIL FROM:", 10) == 0) {
+        dialogue->has_begun = true;
+        *dialogue->refusal = '\0'; /* as of an EHLO, after which HELO has done */
+    } else if (strncmp(party, "RCPT TO:", 8) != 0) {
+        *party = '\0';
+    }
+}
+
+static void hear_reply(struct dialogue *dialogue, const char *data, size_t size) {
+    char *reply = dialogue->reply;
+    copy_line(reply, dialogue->has_begun ? sizeof dialogue->reply : sizeof "535", data, size);
+    if (*reply == '4' || *reply == '5')
+        snprintf(dialogue->refusal, sizeof dialogue->refusal, "%.100s%s%.150s", dialogue->party,
+                 *dialogue->party ? ": " : "", reply);
+}
+
+/* Only libcurl's trace tells which recipient a reply is about. */
+static int hear(CURL *curl, curl_infotype type, char *data, size_t size, void *dialogue) {
+    (void)curl;
+    if (type == CURLINFO_HEADER_OUT)
+        hear_command(dialogue, data, size);
+    else if (type == CURLINFO_HEADER_IN)
+        hear_reply(dialogue, data, size);
+    return 0;
+}
+
+static void tell(eg_message *message, CURL *curl, CURLcode result, const struct dialogue *heard) {
+    if (result == CURLE_OK)
+        answer_add(message, "%s%s%s", heard->reply,
+                   *heard->refusal ? "; but not to every recipient: " : "", heard->refusal);
+    else if (result == CURLE_USE_SSL_FAILED)
+        answer_add(message, "the server does not do STARTTLS; see the option starttls");
+    else if (result == CURLE_LOGIN_DENIED)
+        answer_add(message, "the login has failed: %s",
+                   *heard->refusal ? heard->refusal : "no method in common");
+    else if (*heard->refusal && result != CURLE_OPERATION_TIMEDOUT)
+        answer_add(message, "refused: %s", heard->refusal);
+    else
+        transfer_explain(message, curl, result);
+}
+
+/* ---- Sending ---- */
+
+/* NULL if out of memory. */
+static struct curl_slist *list_recipients(const char *to) {
+    struct curl_slist *all = NULL;
+    for (struct list_walk walk = {.rest = to}; list_next(&walk);) {
+        struct curl_slist *longer = curl_slist_append(all, walk.item);
+        if (!longer) {
+            curl_slist_free_all(all);
+            return NULL;
+        }
+        all = longer;
+    }
+    return all;
+}
+
+static CURLcode perform(CURL *curl, const eg_options *options, bool tls, char *letter) {
+    struct curl_slist *recipients = list_recipients(eg_option_value(options, "to"));
+    FILE *source = fmemopen(letter, strlen(letter), "r");
+    bool failed =
+        !recipients || !source ||
+        curl_easy_setopt(curl, CURLOPT_USE_SSL, (long)(tls ? CURLUSESSL_ALL : CURLUSESSL_NONE)) ||
+        curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
+        curl_easy_setopt(curl, CURLOPT_USERNAME, eg_option_value(options, "user")) ||
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, eg_option_value(options, "password")) ||
+        curl_easy_setopt(curl, CURLOPT_MAIL_FROM, eg_option_value(options, "from")) ||
+        curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients) ||
+        /* One closed mailbox must not keep the alarm from the others. */
+        curl_easy_setopt(curl, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L) ||
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L) ||
+        curl_easy_setopt(curl, CURLOPT_READDATA, source);
+    CURLcode result = failed ? CURLE_FAILED_INIT : curl_easy_perform(curl);
+    if (source)
+        fclose(source);
+    curl_slist_free_all(recipients);
+    return result;
+}
+
+/* libcurl waits for the reply to QUIT whatever the timeout. The server would take that for a
+ * failure, and send the mail again. */
+static void hang_up(CURL *curl) {
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    if (curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &fd) == CURLE_OK && fd != CURL_SOCKET_BAD)
+        shutdown(fd, SHUT_RD);
+    curl_easy_cleanup(curl);
+}
+
+static int deliver(eg_message *message, const eg_options *options, CURLU *server, char *letter) {
+    CURL *curl = transfer_open(message, options, server);
+    if (!curl)
+        return EG_EIO;
+    struct dialogue dialogue = {0};
+    /* Without the function, the trace would go to standard error with the password in it. */
+    if (!curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, hear) &&
+        !curl_easy_setopt(curl, CURLOPT_DEBUGDATA, &dialogue))
+        curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
+    CURLcode result = perform(curl, options, needs_tls(options, server), letter);
+    tell(message, curl, result, &dialogue);
+    hang_up(curl);
+    return result ? EG_EIO : 0;
+}
+
+int mail_send(eg_message *message, const eg_options *options) {
+    CURLU *server = url_parse(eg_option_value(options, "server"), "smtp");
+    char *letter =
+        letter_write(message, eg_option_value(options, "from"), eg_option_value(options, "to"));
+    int error = server && letter ? deliver(message, options, server, letter)
+                                 : answer_out_of_memory(message);
+    free(letter);
+    curl_url_cleanup(server);
+    return error;
+}

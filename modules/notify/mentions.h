@@ -1,0 +1,24 @@
+/* The options `mention` and `mention-phones`. A list of people may be NULL, for nobody. */
+#pragma once
+
+#include <eagerd_hooks.h>
+
+#include <jansson.h>
+#include <stdbool.h>
+
+enum {
+    MENTIONS_BYTES = 2000 /* holds any list that has passed the check, with a tag around each id */
+};
+
+/* NULL, or what is wrong with them. */
+const char *mentions_check(const eg_options *options);
+
+/* The list of that option, if the message is worth calling people for. */
+const char *people_to_call(const eg_message *message, const eg_options *options,
+                           const char *option);
+
+bool mentions_everybody(const char *people);
+
+/* An array, which has `everybody` in place of "all", or nothing if that is NULL. NULL if out of
+ * memory. */
+json_t *mentions_as_json(const char *people, const char *everybody);

@@ -1,0 +1,90 @@
+/* libcurl's defaults are relied on: it verifies the certificate and the host's name, follows no
+ * redirect and reads no .netrc. */
+#include "transfer.h"
+#include "answer.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <strings.h>
+
+CURLU *url_parse(const char *text, const char *scheme) {
+    size_t size = strlen(scheme);
+    if (strncasecmp(text, scheme, size) != 0 ||
+        (strncmp(text + size, "://", 3) != 0 && strncasecmp(text + size, "s://", 4) != 0))
+        return NULL;
+    CURLU *url = curl_url();
+    if (url && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK)
+        return url;
+    curl_url_cleanup(url);
+    return NULL;
+}
+
+bool url_has(CURLU *url, CURLUPart part) {
+    char *text = NULL;
+    bool has = curl_url_get(url, part, &text, 0) == CURLUE_OK;
+    curl_free(text);
+    return has;
+}
+
+/* libcurl asks no resolver about "localhost", so that name cannot lead elsewhere. */
+bool url_is_loopback(CURLU *url) {
+    char *host;
+    if (curl_url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK)
+        return false;
+    unsigned char ipv4[4];
+    bool is_loopback = strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+                       (inet_pton(AF_INET, host, ipv4) == 1 && ipv4[0] == 127);
+    curl_free(host);
+    return is_loopback;
+}
+
+/* As it is after ca=file:PATH. */
+static bool is_pem(const char *ca) {
+    return strstr(ca, "-----BEGIN ") != NULL;
+}
+
+const char *transfer_check(const eg_options *options) {
+    const char *ca = eg_option_value(options, "ca");
+    if (ca && *ca && *ca != '/' && !is_pem(ca))
+        return "ca must be an absolute path, or file:PATH of certificates in PEM";
+    return NULL;
+}
+
+static CURLcode trust_only(CURL *curl, const char *ca) {
+    struct curl_blob pem = {.data = (void *)ca, .len = strlen(ca), .flags = CURL_BLOB_COPY};
+    /* A TLS library that refuses this has no folder of certificates to forget. */
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    return is_pem(ca) ? curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &pem)
+                      : curl_easy_setopt(curl, CURLOPT_CAINFO, ca);
+}
+
+CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url) {
+    const char *ca = eg_option_value(options, "ca");
+    CURL *curl = curl_easy_init(); /* with no other thread about, it may set libcurl up too */
+    if (!curl || curl_easy_setopt(curl, CURLOPT_CURLU, url) ||
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)message->timeout_ms) ||
+        (ca && trust_only(curl, ca))) {
+        answer_add(message, "libcurl cannot be set up");
+        curl_easy_cleanup(curl);
+        return NULL;
+    }
+    return curl;
+}
+
+/* Not from CURLOPT_ERRORBUFFER, whose texts name the host and the port. */
+void transfer_explain(eg_message *message, CURL *curl, CURLcode result) {
+    long error = 0;
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
+    if (result == CURLE_OPERATION_TIMEDOUT)
+        answer_add(message, "no answer within %d ms", message->timeout_ms);
+    else if (result == CURLE_COULDNT_CONNECT && error)
+        answer_add(message, "cannot connect: %s", strerror((int)error));
+    else if (result == CURLE_PEER_FAILED_VERIFICATION)
+        answer_add(message, "the certificate is not trusted, has expired or is for another host; "
+                            "for a private authority, set ca");
+    else if (result == CURLE_SSL_CACERT_BADFILE)
+        answer_add(message, "the certificates to trust cannot be read; check ca, and that User "
+                            "may read it");
+    else
+        answer_add(message, "%s", curl_easy_strerror(result));
+}

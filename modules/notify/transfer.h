@@ -1,0 +1,24 @@
+/* What HTTP and SMTP have in common: the URL, TLS, the timeout, and why a transfer has failed. */
+#pragma once
+
+#include <eagerd_hooks.h>
+
+#include <curl/curl.h>
+#include <stdbool.h>
+
+#define CA_OPTION                                                                                  \
+    { "ca", 0, "The certificates to trust in place of the system's: /PATH or file:PATH" }
+
+/* For curl_url_cleanup. NULL unless it is a URL with that scheme, or with that and an "s". */
+CURLU *url_parse(const char *text, const char *scheme);
+bool url_has(CURLU *url, CURLUPart part);
+bool url_is_loopback(CURLU *url);
+
+/* NULL, or what is wrong with the option `ca`. */
+const char *transfer_check(const eg_options *options);
+
+/* The URL must outlast the handle. NULL if it cannot be set up, and the answer then says why. */
+CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url);
+
+/* Puts the cause in the answer, with no part of the URL. */
+void transfer_explain(eg_message *message, CURL *curl, CURLcode result);

@@ -1,0 +1,68 @@
+/* JSON for any receiver: `text` as Slack's incoming webhooks want it, and the alarms as they are.
+ */
+#include "lists.h"
+#include "mentions.h"
+#include "post.h"
+#include "types.h"
+
+#include <string.h>
+
+const eg_option webhook_options[] = {
+    URL_OPTION,
+    {"mention", 0, "Slack's member ids to call when an alarm is raised or lasting, here or all"},
+    CA_OPTION,
+    {0},
+};
+
+/* Slack asks for the first three. The others are for services that take its format, but read a
+ * bare @channel and markdown's links. */
+static const struct swap escapes[] = {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"},
+                                      {"@", "＠"},    {"](", "] ("}, {0}};
+
+static json_t *alarms_as_json(const eg_message *message) {
+    json_t *alarms = json_array();
+    for (size_t i = 0; i < message->count; i++) {
+        const eg_alarm *alarm = message->alarms[i];
+        json_t *json = json_pack("{ss ss ss ss ss sI}", "kind", alarm->kind, "state", alarm->state,
+                                 "executor", alarm->executor, "title", alarm->title, "text",
+                                 alarm->text, "time_ms", (json_int_t)alarm->time_ms);
+        if (json_array_append_new(alarms, json) != 0) {
+            json_decref(alarms);
+            return NULL;
+        }
+    }
+    return alarms;
+}
+
+static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
+    const char *people = people_to_call(message, options, "mention");
+    char tags[MENTIONS_BYTES] = "", *end = tags;
+    for (struct list_walk walk = {.rest = people}; list_next(&walk);) {
+        if (strcmp(walk.item, "all") == 0)
+            end = stpcpy(end, "<!channel> ");
+        else if (strcmp(walk.item, "here") == 0)
+            end = stpcpy(end, "<!here> ");
+        else
+            end = stpcpy(stpcpy(stpcpy(end, "<@"), walk.item), "> ");
+    }
+    /* Markup is on only for the mentions' sake. All that it lets through is bold and the like. */
+    return json_pack("{ss+ sb sb sb ss ss so}", "text", tags, text, "mrkdwn", people != NULL,
+                     "unfurl_links", false, "unfurl_media", false, "id", message->id, "host",
+                     message->host, "alarms", alarms_as_json(message));
+}
+
+/* No body can be expected of a receiver that is unknown, but these two ways to refuse are common.
+ */
+static bool has_accepted(const json_t *reply) {
+    return !json_is_false(json_object_get(reply, "ok")) &&
+           json_integer_value(json_object_get(reply, "errcode")) == 0;
+}
+
+int webhook_send(eg_message *message, const eg_options *options) {
+    /* Slack drops what is past 40,000 characters. */
+    static const struct service webhook = {.max_text_bytes = 40000 - MENTIONS_BYTES,
+                                           .swaps = escapes,
+                                           .wrap = wrap,
+                                           .has_accepted = has_accepted};
+    return post(&webhook, message, options);
+}
