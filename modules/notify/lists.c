@@ -1,10 +1,10 @@
-/* A list can come from a file, so line ends count as blanks. */
+/* A walk copies each item, so a list needs no memory of its own. */
 #include "lists.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static const char blanks[] = " \t\r\n";
+static const char blanks[] = " \t";
 
 bool list_next(struct list_walk *walk) {
     if (!walk->rest)

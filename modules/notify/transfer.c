@@ -38,24 +38,17 @@ bool url_is_loopback(CURLU *url) {
     return is_loopback;
 }
 
-/* As it is after ca=file:PATH. */
-static bool is_pem(const char *ca) {
-    return strstr(ca, "-----BEGIN ") != NULL;
-}
-
 const char *transfer_check(const eg_options *options) {
     const char *ca = eg_option_value(options, "ca");
-    if (ca && *ca && *ca != '/' && !is_pem(ca))
-        return "ca must be an absolute path, or file:PATH of certificates in PEM";
+    if (ca && *ca && *ca != '/')
+        return "ca must be an absolute path";
     return NULL;
 }
 
 static CURLcode trust_only(CURL *curl, const char *ca) {
-    struct curl_blob pem = {.data = (void *)ca, .len = strlen(ca), .flags = CURL_BLOB_COPY};
     /* A TLS library that refuses this has no folder of certificates to forget. */
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    return is_pem(ca) ? curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &pem)
-                      : curl_easy_setopt(curl, CURLOPT_CAINFO, ca);
+    return curl_easy_setopt(curl, CURLOPT_CAINFO, ca);
 }
 
 CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url) {

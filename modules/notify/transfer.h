@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #define CA_OPTION                                                                                  \
-    { "ca", 0, "The certificates to trust in place of the system's: /PATH or file:PATH" }
+    { "ca", 0, "The absolute path of a PEM file to trust in place of the system's certificates" }
 
 /* For curl_url_cleanup. NULL unless it is a URL with that scheme, or with that and an "s". */
 CURLU *url_parse(const char *text, const char *scheme);
