@@ -1,9 +1,12 @@
 /* DingTalk's custom robots. The message is of the type text, since their markdown has no escapes.
  */
+#include "lists.h"
 #include "mentions.h"
 #include "post.h"
 #include "signature.h"
 #include "types.h"
+
+#include <string.h>
 
 const eg_option dingtalk_options[] = {
     URL_OPTION,
@@ -14,12 +17,23 @@ const eg_option dingtalk_options[] = {
     {0},
 };
 
+/* DingTalk is said to call only those whom the text names as well. Returns the new end. */
+static char *add_names(char *end, const char *people) {
+    for (struct list_walk walk = {.rest = people}; list_next(&walk);)
+        if (strcmp(walk.item, "all") != 0)
+            end = stpcpy(stpcpy(stpcpy(end, "@"), walk.item), " ");
+    return end;
+}
+
 static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
     const char *users = people_to_call(message, options, "mention");
     const char *phones = people_to_call(message, options, "mention-phones");
-    return json_pack("{ss ss s{ss} s{so so sb}}", "msgtype", "text", "msgUuid", message->id, "text",
-                     "content", text, "at", "atUserIds", mentions_as_json(users, NULL), "atMobiles",
-                     mentions_as_json(phones, NULL), "isAtAll", mentions_everybody(users));
+    char names[2 * MENTIONS_BYTES] = "";
+    add_names(add_names(names, users), phones);
+    return json_pack("{ss ss s{ss+} s{so so sb}}", "msgtype", "text", "msgUuid", message->id,
+                     "text", "content", names, text, "at", "atUserIds",
+                     mentions_as_json(users, NULL), "atMobiles", mentions_as_json(phones, NULL),
+                     "isAtAll", mentions_everybody(users));
 }
 
 static bool add_parameter(CURLU *url, const char *name, const char *value) {
