@@ -185,8 +185,8 @@ enum {
 
 /* All that has come up since the last delivery. Like eg_alarm, it may grow at the end. */
 typedef struct eg_message {
-    const char *id;   /* 32 hex digits; the same if this very message is tried again */
-    const char *host; /* the machine's name */
+    const char *id;                /* 32 hex digits; the same if this very message is tried again */
+    const char *host;              /* the machine's name */
     const eg_alarm *const *alarms; /* oldest first */
     size_t count;                  /* from 1 to 101 */
     int timeout_ms;                /* a second later, the process is killed */
