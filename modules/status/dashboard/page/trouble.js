@@ -1,0 +1,137 @@
+/* Judges what needs attention. It goes by the figures too, since an alarm waits for its hold and
+ * can be turned off.
+ */
+import {named, sum} from './figures.js';
+import {age, number, outOf, plural} from './format.js';
+
+export const CALM = 0;
+export const WARNING = 1;
+export const BAD = 2;
+
+const NEARLY_FULL = 0.9;
+const FAILING_SHARE = 0.05;
+const RECENT_CRASH_MS = 5 * 60 * 1000;
+
+/**
+ * @typedef {import('./poll.js').Report} Report
+ * @typedef {import('./figures.js').Executor} Executor
+ * @typedef {import('./figures.js').Route} Route
+ * @typedef {{level: number, word: string, text: string}} Finding
+ * @typedef {{level: number, word: string, findings: Finding[], alarms: Report[]}} Verdict
+ */
+
+/**
+ * @param {[unknown, number, string, string][]} rules Whether it applies, and the finding.
+ * @param {Report[]} alarms
+ * @returns {Verdict} With the level and the word of the first of the worst.
+ */
+function verdict(rules, alarms) {
+    const findings = rules.filter(([applies]) => applies)
+        .map(([, level, word, text]) => ({level, word, text}));
+    const worst = findings.find(finding => finding.level === BAD) ||
+        (alarms.length > 0 && {level: BAD, word: 'alarm'}) ||
+        findings[0] || {level: CALM, word: 'ok'};
+    return {level: worst.level, word: worst.word, findings, alarms};
+}
+
+/**
+ * @param {Report} report
+ * @returns {Report[]}
+ */
+export function openAlarms(report) {
+    return report.alarms ? report.alarms.open : [];
+}
+
+/**
+ * The server's own 503s and 504s are 5xx too, and have findings of their own.
+ * @param {Route} route
+ * @returns {number} The rate of those that its handler caused.
+ */
+function failures(route) {
+    return route.errors - route.refused - route.timedOut;
+}
+
+/**
+ * @param {string[]} routes
+ * @returns {string} Its name if there is one, and else how many there are.
+ */
+function culprit(routes) {
+    const names = [...new Set(routes)];
+    return names.length > 1 ? plural(names.length, 'route') : names.join();
+}
+
+/**
+ * Those of draining generations are not in the executor's counters, but only among the requests.
+ * @param {Executor} executor
+ * @param {Report} report
+ * @returns {string} "" if none is stuck.
+ */
+function stuckHandlers({name, now}, report) {
+    /** @type {Report[]} */
+    const listed = (report.requests || []).filter((/** @type {Report} */ request) =>
+        request.stuck && request.executor === name);
+    const old = listed.filter(request => request.pid !== report.pid).length;
+    const count = now.stuck_now + old;
+    const where = listed.length >= count ? ` in ${culprit(listed.map(({route}) => route))}` : '';
+    const since = old > 0 ? ` (${number(old)} from before a deploy)` : '';
+    return count > 0 ? `${plural(count, 'handler')} stuck${where}${since}` : '';
+}
+
+/**
+ * A report can catch a request on its way to an idle thread, which is no trouble.
+ * @param {Executor} executor
+ * @returns {boolean} Whether more wait than its idle threads can take.
+ */
+function isQueueing({now, active, waiting, maxThreads}) {
+    const {value: reserved = 0} = named(now.settings).get('ReservedThreads') || {};
+    return waiting > 0 && (active + waiting > now.threads ||
+        active + waiting > maxThreads - reserved);
+}
+
+/**
+ * @param {Executor} executor
+ * @param {Route[]} routes Its own.
+ * @param {Report} report
+ * @returns {Verdict}
+ */
+export function judgeExecutor(executor, routes, report) {
+    const {name, now, active, waiting, refused, timedOut, maxThreads} = executor;
+    const failing = routes.filter(route => failures(route) > FAILING_SHARE * route.completed &&
+        route.completed > 0);
+    const stuck = stuckHandlers(executor, report);
+    return verdict([
+        [now.stalled, BAD, 'stalled', 'Requests wait and none completes'],
+        [refused > 0, BAD, 'overloaded', `Refusing ${number(refused)} a second`],
+        [stuck, BAD, 'stuck', stuck],
+        [timedOut > 0, BAD, 'timing out', `${number(timedOut)} a second pass RunTimeout`],
+        // A pool of one thread is full whenever it works, as admin may be with this very request.
+        [active > 1 && active >= NEARLY_FULL * maxThreads, WARNING, 'busy',
+            `${outOf(active, maxThreads)} threads busy`],
+        [isQueueing(executor), WARNING, 'queueing', `${number(waiting)} waiting`],
+        [failing.length > 0, WARNING, 'errors', `${number(sum(failing.map(failures)))} a second ` +
+            `get 5xx from ${culprit(failing.map(route => route.name))}`],
+    ], openAlarms(report).filter(alarm => alarm.executor === name));
+}
+
+/**
+ * What is no executor's: also the alarms of one that a reload has removed.
+ * @param {Report} report
+ * @returns {Verdict}
+ */
+export function judgeServer(report) {
+    const {state, connections = {}, deploys = []} = report;
+    const executors = named(report.executors);
+    const respawn = deploys.find((/** @type {Report} */ deploy) => deploy.kind === 'respawn');
+    const crashedMs = respawn ? report.time_ms - respawn.time_ms : Infinity;
+    const failed = deploys.length > 0 && !deploys[0].ok && deploys[0].kind;
+    const mute = [...named(report.notifiers)].filter(([, {last}]) => last && !last.ok);
+    return verdict([
+        [state !== 'serving', BAD, state, `The server is ${state}`],
+        [connections.open >= NEARLY_FULL * connections.limit, BAD, 'connections',
+            `${outOf(connections.open, connections.limit)} connections open`],
+        [crashedMs < RECENT_CRASH_MS, WARNING, 'crashed', `Respawned ${age(crashedMs)} ago`],
+        [failed, WARNING, 'deploy failed', `The last ${failed} failed`],
+        [mute.length > 0, WARNING, 'notifier',
+            `Alarms do not reach ${mute.map(([name]) => name).join(', ')}`],
+    ], openAlarms(report).filter(alarm => !executors.has(alarm.executor)));
+}
