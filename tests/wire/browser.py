@@ -1,4 +1,5 @@
 """Drives one tab of headless Chromium through its DevTools pipe. It can reach 127.0.0.1 alone."""
+import base64
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ class Browser:
         folder.mkdir()
         self.folder = folder
         self.calls, self.loads, self.session, self.unread = 0, 0, None, b""
+        self.events = []
         self.pipe, theirs = socket.socketpair()
         self.pipe.settimeout(3 * PATIENCE)
         with theirs, open(folder / "output", "wb") as output:
@@ -47,6 +49,8 @@ class Browser:
         text, self.unread = self.unread.split(b"\0", 1)
         message = json.loads(text)
         self.loads += message.get("method") == "Page.loadEventFired"
+        if "method" in message:
+            self.events.append(message)
         return message
 
     def call(self, method, **parameters):
@@ -73,6 +77,35 @@ class Browser:
         """The first true value of a JavaScript expression."""
         return wait_until(lambda: self.evaluate(script), script)
 
+    def watch(self):
+        """From now on, keeps what `complaints` and `requested` give."""
+        for domain in ("Log", "Runtime", "Network"):
+            self.call(f"{domain}.enable")
+        return self
+
+    def _seen(self, method):
+        self.evaluate("0")
+        return [event["params"] for event in self.events if event["method"] == method]
+
+    def complaints(self):
+        """The console's lines: exceptions, policy violations, failed requests, and any output."""
+        return ([seen["entry"]["text"] for seen in self._seen("Log.entryAdded")]
+                + [str(seen) for seen in self._seen("Runtime.exceptionThrown")]
+                + [str(seen["args"]) for seen in self._seen("Runtime.consoleAPICalled")])
+
+    def requested(self):
+        return [seen["request"]["url"] for seen in self._seen("Network.requestWillBeSent")]
+
+    def emulate(self, width, height, scheme="light"):
+        """A screen of that size, and the user's choice of light or dark."""
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=width < 600)
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def screenshot(self, path):
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+
     def _load(self, script):
         self.wait_for("document.readyState == 'complete'")
         before = self.loads
@@ -89,6 +122,14 @@ class Browser:
 
     def text(self, selector):
         return self.evaluate(f"{element(selector)}.textContent")
+
+    def texts(self, selector):
+        """Of every element that matches, as it is shown."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             ".map(element => element.innerText)")
+
+    def click(self, selector):
+        self.evaluate(f"{element(selector)}.click()")
 
     def type(self, selector, text):
         self.evaluate(f"{element(selector)}.focus()")
