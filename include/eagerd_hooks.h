@@ -115,7 +115,7 @@ EG_API int eg_has_require(eg_request *req);
  * the caller frees. It waits for no handler, and for a quarter of a second at most if the
  * supervisor is silent. Once the process has drained, it gives the final figures.
  * NULL if out of memory, before the process serves, inside a pool's callback, and in the test kit.
- * Any thread. */
+ * Any thread, but not under a lock that a pool's callback takes: it waits for those. */
 EG_API char *eg_status(void);
 
 /* Not 0 once the server as a whole is stopping, which a reload is not. Any thread. */

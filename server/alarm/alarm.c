@@ -33,6 +33,8 @@ void alarm_prolong(struct alarm *alarm, int64_t now_ms) {
 }
 
 static bool is_due(const struct alarm *alarm, const struct alarm_rule *rule) {
+    if (rule->threshold > 0 && alarm->has_worsened)
+        return true;
     return rule->threshold > 0 && alarm->value >= rule->threshold && alarm->first_ms &&
            alarm->last_ms - alarm->first_ms >= rule->hold_ms;
 }

@@ -11,7 +11,7 @@ struct alarm {
     int64_t value, peak;       /* the level, or the events so far */
     int64_t first_ms, last_ms; /* of the cause; the first is 0 while a level is too low */
     bool is_fresh;             /* the cause is there, or has come again since people were told */
-    bool has_worsened;         /* since then, so much that no silence holds */
+    bool has_worsened;         /* since then, past any threshold, hold or silence */
 
     bool is_open, is_told;
     int64_t told_ms;

@@ -48,3 +48,6 @@ const char *outlet_read_option(const struct outlet *outlet, const struct outlet_
 
 /* Reports each value that could not be read now. */
 void outlets_try_options(const struct outlet *outlets, size_t count, struct report *report);
+
+/* Whether any of them takes a value from that NAME=VALUE of the environment. */
+bool outlets_use_variable(const struct outlet *outlets, size_t count, const char *entry);

@@ -32,7 +32,7 @@ static const char *read_file(const char *path, struct buffer *content) {
 static const char *read_variable(const char *name, struct buffer *content) {
     const char *value = getenv(name);
     if (!value)
-        return "the server was started without it";
+        return "it is not set";
     if (!buffer_append(content, value, strlen(value)))
         must(NULL);
     return content->size > MAX_SECRET_BYTES ? "it is larger than 8K" : NULL;
@@ -65,12 +65,16 @@ const char *outlet_read_option(const struct outlet *outlet, const struct outlet_
         problem = trim(&value, &size);
     value = problem ? NULL : must(arena_copy(arena, value, size));
     buffer_free(&content);
-    /* As in url=env:${HOOK}, where the value has taken the name's place. */
-    bool may_be_the_value =
-        in_file ? strstr(option->text, "://") != NULL : strpbrk(option->text, ":/=?+.") != NULL;
-    if (problem && may_be_the_value)
-        report_add(report, outlet->place, "%s: in %s, name the %s that has the value",
-                   outlet->label, option->name, in_file ? "file" : "variable");
+    /* A name that leads nowhere is not shown: in url=env:${HOOK}, it is the secret itself. */
+    if (problem && !in_file && !getenv(option->text))
+        report_add(report, outlet->place,
+                   "%s: cannot read %s: after env: comes the name of a variable that the server "
+                   "was started with, and it has no such variable",
+                   outlet->label, option->name);
+    else if (problem && in_file && access(option->text, F_OK) != 0)
+        report_add(report, outlet->place,
+                   "%s: cannot read %s: %s; after file: comes a path, which starts at ServerRoot",
+                   outlet->label, option->name, problem);
     else if (problem)
         report_add(report, outlet->place, "%s: cannot read %s from %s%s: %s", outlet->label,
                    option->name, in_file ? "" : "the variable ", option->text, problem);
@@ -83,4 +87,17 @@ void outlets_try_options(const struct outlet *outlets, size_t count, struct repo
         for (size_t j = 0; j < outlets[i].option_count; j++)
             outlet_read_option(&outlets[i], &outlets[i].options[j], &arena, report);
     arena_release(&arena);
+}
+
+bool outlets_use_variable(const struct outlet *outlets, size_t count, const char *entry) {
+    size_t size = strcspn(entry, "=");
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < outlets[i].option_count; j++) {
+            const struct outlet_option *option = &outlets[i].options[j];
+            if (option->origin == OPTION_IN_VARIABLE && strlen(option->text) == size &&
+                memcmp(option->text, entry, size) == 0)
+                return true;
+        }
+    }
+    return false;
 }

@@ -4,12 +4,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "ipc/protocol.h"
 
 #include <stdlib.h>
-
-enum {
-    LAST_SAMPLE_S = 1
-};
 
 static void write_lines(struct sink *log, const char *text, size_t size) {
     for (const char *end; size > 0 && (end = memchr(text, '\n', size)); text = end + 1) {

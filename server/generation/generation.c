@@ -203,13 +203,13 @@ void generation_drain(struct generation *generation, enum network_mode mode, int
 
 bool generation_wait(struct generation *generation) {
     uv_run(&generation->uv, UV_RUN_DEFAULT);
+    reporting_close(); /* first, since a task's done may ask for a report */
     if (generation->serving)
         jobs_await_notices(&generation->site.jobs);
     bool drained = !generation->serving || is_drained(generation);
     if (!drained)
         log_core(LEVEL_NOTICE,
                  "ending with a handler or a task still running, so no fini or stop is called");
-    reporting_close();
     drained &= collecting_finish(&generation->collecting);
     access_logs_flush(&generation->logs);
     log_flush();

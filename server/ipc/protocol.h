@@ -34,6 +34,7 @@ enum {
     HEARTBEAT_MS = 250,
     /* Even with CrashDrainTimeout 0, the 500 must leave and idle connections must move. */
     LEAST_CRASH_DRAIN_MS = 100,
+    LAST_SAMPLE_S = 1, /* how long a drained generation waits for its collectors, in silence */
     TRACE_TIMEOUT_MS = 5000,
     COURIER_GRACE_MS = 1000, /* past its notifier's timeout */
 };

@@ -17,6 +17,7 @@
 #include <stdlib.h>
 
 enum {
+    MAX_UNREAD_BYTES = 16 << 20,
     GRACE_MS = 3000, /* past a generation's own deadline, for its fini and stop */
     MAX_EPITAPH_BYTES = 1500,
 };
@@ -116,7 +117,9 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "pulse")) {
         watch_take_pulse(child, message);
     } else if (message_is(message, "overview")) {
-        overview_send(child);
+        /* One that asks again before it has read the answer is broken. */
+        if (child->channel.output.size < MAX_UNREAD_BYTES)
+            overview_send(child);
     } else if (message_is(message, "step")) {
         snprintf(child->step, sizeof child->step, "%s", text);
     } else if (message_is(message, "ready")) {
@@ -232,6 +235,9 @@ static int start_process(struct child *child, const struct descriptors *descript
                           .error_log = descriptors->error_log,
                           .slots = slots.fds,
                           .slot_count = slots.count,
+                          .config = &child->snapshot->config,
+                          .own_lines = child->snapshot->config.collectors,
+                          .own_line_count = child->snapshot->config.collector_count,
                           .on_exit = on_exit_of_process};
     if (!slots.error)
         slots.error = spawn_self(&child->supervisor->uv, &child->process, &child->channel, &spawn);

@@ -57,24 +57,29 @@ static void time_out(struct delivery *delivery) {
     struct text limit = TEXT_IN(memory);
     value_print(&limit, VALUE_DURATION, delivery->timeout_ms);
     note_answer(delivery, json_textf("no answer within timeout=%s", text_end(&limit)));
-    uv_process_kill(&delivery->process, SIGKILL);
+    kill(-delivery->process.pid, SIGKILL);
 }
 
 /* Returns 0 or -errno. */
-static int start_process(struct delivery *delivery, size_t module) {
+static int start_process(struct delivery *delivery, size_t line, size_t module) {
     struct supervisor *supervisor = delivery->supervisor;
     int files[] = {open(delivery->snapshot->document_file, O_RDONLY | O_CLOEXEC), -1};
     if (files[0] >= 0)
         files[1] = open(delivery->snapshot->copies[module], O_RDONLY | O_CLOEXEC);
-    int error = files[1] < 0 ? -errno
-                             : spawn_self(&supervisor->uv, &delivery->process, &delivery->channel,
-                                          &(struct spawn){
-                                              .flag = COURIER_FLAG,
-                                              .error_log = supervisor->descriptors.error_log,
-                                              .slots = files,
-                                              .slot_count = array_length(files),
-                                              .on_exit = on_exit_of_process,
-                                          });
+    int error = files[1] < 0
+                    ? -errno
+                    : spawn_self(&supervisor->uv, &delivery->process, &delivery->channel,
+                                 &(struct spawn){
+                                     .flag = COURIER_FLAG,
+                                     .error_log = supervisor->descriptors.error_log,
+                                     .slots = files,
+                                     .slot_count = array_length(files),
+                                     .config = &delivery->snapshot->config,
+                                     .own_lines = &delivery->snapshot->config.notifiers[line],
+                                     .own_line_count = 1,
+                                     .leads_group = true,
+                                     .on_exit = on_exit_of_process,
+                                 });
     for (size_t i = 0; i < array_length(files); i++)
         if (files[i] >= 0)
             close(files[i]);
@@ -93,7 +98,7 @@ struct delivery *delivery_start(struct supervisor *supervisor, size_t line, cons
                           .channel = {.on_message = on_message, .on_end = on_end, .closed = true},
                           .timeout_ms = snapshot->config.notifiers[line].timeout_ms};
     int error = (uint64_t)module < snapshot->config.module_count
-                    ? start_process(delivery, (size_t)module)
+                    ? start_process(delivery, line, (size_t)module)
                     : -EINVAL;
     channel_send(&delivery->channel,
                  json_pack("{s:I, s:I, s:s, s:o}", "line", (json_int_t)line, "module",
@@ -106,15 +111,19 @@ struct delivery *delivery_start(struct supervisor *supervisor, size_t line, cons
 
 const char *delivery_review(struct delivery *delivery, bool *is_delivered) {
     if (delivery->is_running &&
-        clock_ms() - delivery->started_ms >= delivery->timeout_ms + COURIER_GRACE_MS)
+        delivery_age_ms(delivery) >= delivery->timeout_ms + COURIER_GRACE_MS)
         time_out(delivery);
     *is_delivered = delivery->is_delivered;
     return delivery->is_running ? NULL : json_string_value(delivery->answer);
 }
 
+int64_t delivery_age_ms(const struct delivery *delivery) {
+    return clock_ms() - delivery->started_ms;
+}
+
 void delivery_free(struct delivery *delivery) {
     if (delivery->is_running) {
-        uv_process_kill(&delivery->process, SIGKILL);
+        kill(-delivery->process.pid, SIGKILL);
         waitpid(delivery->process.pid, NULL, 0);
     }
     json_decref(delivery->answer);

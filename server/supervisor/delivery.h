@@ -12,5 +12,7 @@ struct delivery *delivery_start(struct supervisor *supervisor, size_t line, cons
 /* Keeps it to its timeout. Returns its answer once it is over, and NULL until then. */
 const char *delivery_review(struct delivery *delivery, bool *is_delivered);
 
-/* Ends it, if it is still under way. */
+int64_t delivery_age_ms(const struct delivery *delivery);
+
+/* Ends it and the programs that it has started, if it is still under way. */
 void delivery_free(struct delivery *delivery);

@@ -197,9 +197,11 @@ static void trace_main_and_kill(struct child *child, json_t *headline) {
 /* It counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
 static void check_heartbeat(struct child *child) {
     const struct config *config = &child->snapshot->config;
+    bool may_await_collectors = child->stage >= CHILD_RETIRING && config->collector_count > 0;
     child->silent_ms += TICK_MS;
-    if (config->watchdog_timeout_ms == 0 || child->silent_ms <= config->watchdog_timeout_ms ||
-        child->silent_ms <= LEAST_SILENCE_MS)
+    int64_t silent_ms = child->silent_ms - (may_await_collectors ? LAST_SAMPLE_S * 1000 : 0);
+    if (config->watchdog_timeout_ms == 0 || silent_ms <= config->watchdog_timeout_ms ||
+        silent_ms <= LEAST_SILENCE_MS)
         return;
     mark_failed(child);
     child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",

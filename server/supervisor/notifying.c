@@ -279,6 +279,15 @@ void notifying_review(struct supervisor *supervisor) {
     }
 }
 
+bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms) {
+    list_each (link, &supervisor->recipients) {
+        const struct delivery *delivery = recipient_of(link)->delivery;
+        if (delivery && delivery_age_ms(delivery) < within_ms)
+            return true;
+    }
+    return false;
+}
+
 void notifying_close(struct supervisor *supervisor) {
     list_each (link, &supervisor->recipients) {
         dismiss(recipient_of(link), "the server has stopped");

@@ -20,3 +20,6 @@ json_t *notifying_describe(struct supervisor *supervisor);
 
 /* It waits for no delivery, and logs what is lost. */
 void notifying_close(struct supervisor *supervisor);
+
+/* Whether an attempt is under way that began less than that long ago. */
+bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms);

@@ -277,8 +277,7 @@ static void succeed(struct order *order) {
     log_core(LEVEL_NOTICE, "%s", text_end(&text));
     order->supervisor->reloads++;
     journal_note_deploy(order->supervisor, NAMES[order->kind], order->number, memory);
-    if (order->kind != ORDER_REOPEN) /* which leaves the files as broken as they were */
-        watch_note_reload(order->supervisor, NULL);
+    watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, NULL);
     client_answer(order->client,
                   json_pack("{s:i, s:i, s:I, s:O, s:O, s:o}", "generation", order->number, "pid",
                             order->pid, "took_ms", (json_int_t)took_ms, "changes", order->changes,
@@ -298,7 +297,7 @@ static void fail(struct order *order) {
     order->supervisor->failed_reloads++;
     journal_note_deploy(order->supervisor, NAMES[order->kind], 0, report->lines.data);
     if (order->snapshot || order->kind == ORDER_RELOAD) /* else there was nothing to go back to */
-        watch_note_reload(order->supervisor, report->lines.data);
+        watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, report->lines.data);
     client_fail(order->client, report->lines.data);
 }
 

@@ -20,6 +20,20 @@ static void run_as(uv_process_options_t *options, const struct account *account)
     options->gid = (gid_t)account->gid;
 }
 
+/* To be freed. Not by unsetenv in the child, which leaves the bytes in its memory. */
+static char **environment_for(const struct spawn *spawn) {
+    const struct config *config = spawn->config;
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **kept = must(calloc(count + 1, sizeof *kept)), **end = kept;
+    for (char **entry = environ; *entry; entry++)
+        if (outlets_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
+            !outlets_use_variable(config->notifiers, config->notifier_count, *entry))
+            *end++ = *entry;
+    return kept;
+}
+
 int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
                const struct spawn *spawn) {
     int ends[2];
@@ -39,6 +53,8 @@ int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
     char *arguments[] = {"eagerd", (char *)spawn->flag, (char *)spawn->argument, NULL};
     uv_process_options_t options = {.file = "/proc/self/exe",
                                     .args = arguments,
+                                    .env = environment_for(spawn),
+                                    .flags = spawn->leads_group ? UV_PROCESS_DETACHED : 0,
                                     .exit_cb = spawn->on_exit,
                                     .stdio = slots,
                                     .stdio_count = (int)count};
@@ -49,6 +65,7 @@ int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
         error = uv_spawn(loop, process, &options);
     close(ends[1]);
     free(slots);
+    free(options.env);
     return error;
 }
 

@@ -46,7 +46,7 @@ struct supervisor {
 
     struct list watches, recipients, trials;
     json_t *deploys, *notices; /* the latest, newest first */
-    bool last_reload_failed;
+    bool last_reload_failed, last_reopen_failed;
 };
 
 static inline struct supervisor *supervisor_of(const void *handle) {

@@ -24,7 +24,8 @@
 #include <stdlib.h>
 
 enum {
-    ORPHAN_WAIT_MS = 2000
+    ORPHAN_WAIT_MS = 2000,
+    LAST_NOTICES_MS = 1000,
 };
 
 static struct {
@@ -37,6 +38,7 @@ static struct {
     const char *runtime_path;
     int starter;              /* the pipe to `-k start`, or -1 */
     const char *fallback_log; /* of a detached server */
+    int64_t emptied_ms;       /* when a stop's last generation had gone */
     bool logs_to_file, cutting, has_served;
 } self;
 
@@ -61,11 +63,22 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
     }
 }
 
+/* A crash just before the stop is still worth telling. A notifier that hangs is not waited for. */
+static bool has_last_notices(struct supervisor *supervisor) {
+    if (!self.emptied_ms) {
+        self.emptied_ms = clock_ms();
+        watch_tick(supervisor);
+        notifying_review(supervisor);
+    }
+    return clock_ms() - self.emptied_ms < LAST_NOTICES_MS &&
+           notifying_is_sending(supervisor, LAST_NOTICES_MS);
+}
+
 static void review_stop(struct supervisor *supervisor) {
     if (!orders_are_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
     if (list_empty(&supervisor->children)) {
-        if (list_empty(&supervisor->orders) || self.cutting)
+        if (self.cutting || (list_empty(&supervisor->orders) && !has_last_notices(supervisor)))
             uv_stop(&supervisor->uv);
         return;
     }

@@ -12,7 +12,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_DETAIL_BYTES = 8192
+    MAX_DETAIL_BYTES = 8192,
+    MAX_LISTED_BYTES = 256 << 10,
 };
 
 struct watch {
@@ -119,6 +120,9 @@ void watch_take_pulse(struct child *child, json_t *message) {
                                            [ALARM_RUN_TIMEOUT] = "timed_out"};
     const char *name;
     json_t *figures;
+    /* They are passed on to other generations, whose channel an outsize message would end. */
+    if (json_dumpb(json_object_get(message, "requests"), NULL, 0, JSON_COMPACT) > MAX_LISTED_BYTES)
+        json_object_del(message, "requests");
     json_decref(child->pulse);
     child->pulse = json_incref(message);
     json_object_foreach (json_object_get(message, "executors"), name, figures) {
@@ -148,27 +152,36 @@ void watch_note_outage(struct supervisor *supervisor) {
     }
 }
 
-void watch_note_reload(struct supervisor *supervisor, const char *cause) {
+void watch_note_reload(struct supervisor *supervisor, bool is_reopen, const char *cause) {
     struct watch *watch = find(supervisor, "default");
-    supervisor->last_reload_failed = cause != NULL;
+    if (!is_reopen) /* which leaves the files as broken as they were */
+        supervisor->last_reload_failed = cause != NULL;
+    if (is_reopen || !cause)
+        supervisor->last_reopen_failed = cause != NULL;
     if (watch && cause)
         note_event(watch, ALARM_RELOAD, cause);
 }
 
 /* ---- Levels ---- */
 
+/* A damaged generation, or a module's pool, may report any number. */
+static int64_t count_of(const json_t *number) {
+    return json_integer_value(number) > 0 ? earlier(json_integer_value(number), INT32_MAX) : 0;
+}
+
 static void add_generation(struct reading *reading, json_t *figures, bool is_draining) {
     const char *route;
     json_t *threads;
-    reading->active += json_integer_at(figures, "active");
-    reading->draining += is_draining ? json_integer_at(figures, "active") : 0;
-    reading->queued += json_integer_at(figures, "queued");
-    reading->stuck += json_integer_at(figures, "stuck");
-    reading->stalled += json_integer_at(figures, "stalled");
+    int64_t active = count_of(json_object_get(figures, "active"));
+    reading->active += active;
+    reading->draining += is_draining ? active : 0;
+    reading->queued += count_of(json_object_get(figures, "queued"));
+    reading->stuck += count_of(json_object_get(figures, "stuck"));
+    reading->stalled += count_of(json_object_get(figures, "stalled"));
     json_object_foreach (json_object_get(figures, "routes"), route, threads) {
         reading->routes = reading->routes ? reading->routes : json_object();
         json_put_integer(reading->routes, route,
-                         json_integer_at(reading->routes, route) + json_integer_value(threads));
+                         json_integer_at(reading->routes, route) + count_of(threads));
     }
 }
 
@@ -186,9 +199,8 @@ static void take_reading(struct supervisor *supervisor, struct watch *watch) {
     }
 }
 
-/* A pool may report any number. */
 static int64_t percent(int64_t part, int64_t whole) {
-    return whole > 0 ? earlier(part, INT32_MAX) * 100 / whole : 0;
+    return whole > 0 ? part * 100 / whole : 0;
 }
 
 static bool is_down(const struct supervisor *supervisor) {
@@ -206,8 +218,11 @@ static void note_moment(struct supervisor *supervisor, struct watch *watch, int6
     note_level(watch, ALARM_CAPACITY, percent(reading->queued, reading->max_queue), now_ms);
     note_level(watch, ALARM_STALL, reading->stalled, now_ms);
     note_level(watch, ALARM_STUCK, reading->stuck, now_ms);
-    if (supervisor->last_reload_failed)
-        alarm_prolong(&watch->kinds[ALARM_RELOAD].alarm, now_ms);
+    struct alarm *reload = &watch->kinds[ALARM_RELOAD].alarm;
+    if ((supervisor->last_reload_failed || supervisor->last_reopen_failed) && reload->value > 0) {
+        alarm_prolong(reload, now_ms);
+        reload->is_fresh = true;
+    }
     struct alarm *crash = &watch->kinds[ALARM_CRASH].alarm;
     if (is_down(supervisor) && crash->value > 0) {
         alarm_prolong(crash, now_ms);

@@ -12,8 +12,8 @@ void watch_take_pulse(struct child *child, json_t *message);
 void watch_note_crash(struct child *child);
 /* The first respawn after a crash has failed. */
 void watch_note_outage(struct supervisor *supervisor);
-/* `cause` is NULL if the reload or the rollback has succeeded. */
-void watch_note_reload(struct supervisor *supervisor, const char *cause);
+/* `cause` is NULL if the reload, rollback or reopen has succeeded. */
+void watch_note_reload(struct supervisor *supervisor, bool is_reopen, const char *cause);
 
 /* Every TICK_MS. */
 void watch_tick(struct supervisor *supervisor);

@@ -105,6 +105,14 @@ def curl(*arguments):
     return int(status), content_type, result.stdout
 
 
+def role_of(pid):
+    """The flag that the supervisor has started it with; None if it is ending or has ended."""
+    try:
+        return (Path(f"/proc/{pid}/cmdline").read_text().split("\0") + [None])[1]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -222,7 +230,8 @@ class Server:
     @property
     def pid(self):
         """The process that serves requests, in a server at rest."""
-        return (self.children() or [self.process.pid])[-1]
+        generations = [pid for pid in self.children() if role_of(pid) == "--generation"]
+        return (generations or [self.process.pid])[-1]
 
     def control(self, *arguments):
         return run(EAGERCTL, "-f", self.config, *arguments)

@@ -208,6 +208,31 @@ def test_people_hear_of_a_server_that_cannot_respawn(deploy, outlet, tmp_path):
     outlet.wait_for("crash", "cleared")
 
 
+@pytest.mark.parametrize("line", ["CrashAlarm 2", "CrashAlarmHold 1h"])
+def test_an_outage_is_told_whatever_the_threshold_and_the_hold(deploy, outlet, tmp_path, line):
+    switch = tmp_path / "switch"
+    server = deploy(OUTLETS + outlet.notify() + f"{line}\n", faulty=("init", "segv"),
+                    env={"FAULTY_SWITCH": str(switch)})
+    server.allow_log(r"\[core:(error|crit)\]")
+    switch.touch()
+    os.kill(server.pid, signal.SIGKILL)
+    assert "No generation is serving" in outlet.wait_for("crash", "raised")["text"]
+    switch.unlink()
+    assert server.request("/").status == 200
+
+
+def test_a_failed_reopen_lasts_until_one_succeeds(watched, outlet):
+    server = watched("CustomLog a.log common\nReloadAlarmSilence 200ms\n")
+    log = server.folder / "a.log"
+    log.unlink()
+    log.mkdir()
+    refused(server, "reopen")
+    outlet.wait_for("reload", "lasting")
+    log.rmdir()
+    server.ask("reopen")
+    outlet.wait_for("reload", "cleared")
+
+
 def test_a_modules_pool_has_alarms_too(watched, outlet):
     server = watched(f'LoadModule crew "{BUNDLED_MODULES}/mod_crew.so"\n'
                      + pool("crew", MaxThreads=2, LivenessAlarm=50)

@@ -2,6 +2,7 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -205,10 +206,49 @@ def test_a_secret_is_read_for_each_message_and_shown_nowhere(prepare, outlet):
     assert not any(TOKEN.encode() in piece for piece in memory_of(server.pid))
 
     secret.unlink()
-    assert "cannot read token from" in server.control("alarm-test").stdout
-    assert "cannot read token from" in refused(server, "reload")
+    assert "cannot read token: No such file" in server.control("alarm-test").stdout
+    assert "cannot read token: No such file" in refused(server, "reload")
     server.allow_log(FAILED)
     server.ask("reopen")
+
+
+def test_a_secrets_variable_reaches_only_its_own_line(serve, outlet):
+    server = serve(OUTLETS + outlet.notify("token=env:HOOK", "timeout=5m")
+                   + outlet.notify("token=env:HOOK2", "kinds=crash", name="other"),
+                   env={"HOOK": TOKEN, "HOOK2": "second", "HOOK3": "harmless"})
+    outlet.behave("hang")
+    change(server, 1)
+    [call] = outlet.wait_for_calls(1)
+
+    def hooks_of(pid):
+        return sorted(re.findall(rb"\0(HOOK\d?)=", Path(f"/proc/{pid}/environ").read_bytes()))
+    assert call["token"] == TOKEN
+    assert hooks_of(server.pid) == [b"HOOK3"]
+    assert os.geteuid() != 0 or hooks_of(call["pid"]) == [b"HOOK", b"HOOK3"]
+    outlet.behave()
+
+
+def test_a_program_that_a_notifier_has_started_ends_with_the_attempt(serve, tmp_path):
+    module = compile_module(tmp_path / "mod_shell.so", f"""#include <eagerd_hooks.h>
+        #include <stdlib.h>
+        static int run(eg_message *message, const eg_options *options) {{
+            return system("cd {tmp_path}; echo $$ >new; mv new pid; exec sleep 60");
+        }}
+        static const eg_notifier rows[] = {{{{"shell", .send = run}}, {{0}}}};
+        EG_MODULE(shell, .notifiers = rows);""")
+    server = serve(f"LoadModule shell {module}\nNotify ops shell timeout=5m\n")
+    change(server, 1)
+    wait_until((tmp_path / "pid").exists)
+    server.ask("stop", "--now")
+    assert server.process.wait() == 0
+    wait_until(lambda: not is_alive(int((tmp_path / "pid").read_text())), "its end")
+
+
+def test_a_graceful_stop_sends_the_last_moments_alarms(serve, outlet):
+    server = serve(OUTLETS + outlet.notify())
+    server.ask("set", "default", "RunTimeout=1")
+    assert server.stop() == 0
+    assert outlet.states("settings") == ["notice"]
 
 
 def errors(folder, config, **variables):
@@ -232,11 +272,10 @@ def errors(folder, config, **variables):
     ("Notify ops file to=x timeout=env:PATH", "timeout takes no env: or file:"),
     ("Notify ops file to=x kinds=crash,stuk", 'not "stuk"; did you mean "stuck"'),
     ("Notify ops file to=x executors=db", 'no <Executor> section has the name "db"'),
-    ("Notify ops file to=x token=env:NO_SUCH", "the variable NO_SUCH: the server was started"),
     ("Notify ops file to=x token=file:.", "not a regular file"),
     (f"Notify ops file to=x token={TOKEN}", "write token=env:VARIABLE or token=file:PATH"),
-    (f"Notify ops file to=x token=env:https://x/{TOKEN}", "name the variable that has the value"),
-    (f"Notify ops file to=x token=file:https://x/{TOKEN}", "name the file that has the value"),
+    (f"Notify ops file to=x token=env:{TOKEN}", "it has no such variable"),
+    (f"Notify ops file to=x token=file:{TOKEN}", "after file: comes a path"),
     (f"Notify ops file to=x https://x/{TOKEN}?a=b", "argument 4 is not an OPTION=VALUE"),
     (f"Notify ops https://x/{TOKEN}", "a type is up to 32 letters"),
     (f"Notify https://x/{TOKEN} file", "a name is up to 32 letters"),
