@@ -94,7 +94,8 @@ groups:
           summary: '{{ $labels.executor }} on {{ $labels.instance }} keeps passing RunTimeout'
 
       - alert: EagerdHandlersStuck
-        expr: eagerd_executor_stuck_handlers > 0
+        # The alarm also counts those that a reload has left in a draining generation.
+        expr: max without (kind) (eagerd_executor_stuck_handlers or eagerd_alarm_open{kind="stuck"}) > 0
         for: 2m
         labels: {severity: warning}
         annotations:

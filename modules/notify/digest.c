@@ -119,17 +119,23 @@ char *digest_text(const eg_message *message, const struct medium *medium) {
 
 /* ---- Summing up ---- */
 
-const eg_alarm *newest_trouble(const eg_message *message) {
-    for (size_t i = message->count; i-- > 0;) {
-        const eg_alarm *alarm = message->alarms[i];
-        if (strcmp(alarm->state, "raised") == 0 || strcmp(alarm->state, "lasting") == 0)
-            return alarm;
-    }
-    return NULL;
+/* 0 for what is no trouble. */
+static int gravity(const eg_alarm *alarm) {
+    if (strcmp(alarm->state, "raised") != 0)
+        return strcmp(alarm->state, "lasting") == 0;
+    return strcmp(alarm->kind, "crash") == 0 ? 4 : strcmp(alarm->kind, "stall") == 0 ? 3 : 2;
+}
+
+const eg_alarm *gravest_trouble(const eg_message *message) {
+    const eg_alarm *gravest = NULL;
+    for (size_t i = 0; i < message->count; i++)
+        if (gravity(message->alarms[i]) >= (gravest ? gravity(gravest) : 1))
+            gravest = message->alarms[i];
+    return gravest;
 }
 
 char *digest_headline(const eg_message *message, const struct swap *swaps) {
-    const eg_alarm *trouble = newest_trouble(message);
+    const eg_alarm *trouble = gravest_trouble(message);
     const char *title = (trouble ? trouble : message->alarms[message->count - 1])->title;
     struct memory text;
     if (!memory_open(&text))

@@ -21,5 +21,5 @@ char *digest_text(const eg_message *message, const struct medium *medium);
 /* One line: the title that matters most, and how many more there are. */
 char *digest_headline(const eg_message *message, const struct swap *swaps);
 
-/* The newest alarm that is raised or lasting, or NULL. */
-const eg_alarm *newest_trouble(const eg_message *message);
+/* Of the alarms that are raised or lasting, the newest of the gravest kind; or NULL. */
+const eg_alarm *gravest_trouble(const eg_message *message);

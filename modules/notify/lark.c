@@ -28,7 +28,7 @@ static json_t *make_card(const eg_message *message, const char *people, const ch
     char *headline = digest_headline(message, lookalikes);
     json_t *card =
         json_pack("{s{sb} s{ss s{ss ss}} s[o o*]}", "config", "wide_screen_mode", true, "header",
-                  "template", newest_trouble(message) ? "red" : "green", "title", "tag",
+                  "template", gravest_trouble(message) ? "red" : "green", "title", "tag",
                   "plain_text", "content", headline, "elements", paragraph("plain_text", text),
                   people ? paragraph("lark_md", tags) : NULL);
     free(headline);

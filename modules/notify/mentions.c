@@ -33,7 +33,7 @@ const char *mentions_check(const eg_options *options) {
 const char *people_to_call(const eg_message *message, const eg_options *options,
                            const char *option) {
     bool is_trial = strcmp(message->alarms[0]->kind, "test") == 0;
-    return is_trial || newest_trouble(message) ? eg_option_value(options, option) : NULL;
+    return is_trial || gravest_trouble(message) ? eg_option_value(options, option) : NULL;
 }
 
 bool mentions_everybody(const char *people) {

@@ -75,6 +75,8 @@ void transfer_explain(eg_message *message, CURL *curl, CURLcode result) {
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
         answer_add(message, "the certificate is not trusted, has expired or is for another host; "
                             "for a private authority, set ca");
+    else if (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_UNSUPPORTED_PROTOCOL)
+        answer_add(message, "%s; check the scheme and the port", curl_easy_strerror(result));
     else if (result == CURLE_SSL_CACERT_BADFILE)
         answer_add(message, "the certificates to trust cannot be read; check ca, and that User "
                             "may read it");

@@ -79,10 +79,10 @@ static void add_figure(FILE *out, const struct alarm_news *news,
     const struct alarm *alarm = &news->before;
     const char *unit = about->kind <= ALARM_CAPACITY ? "%" : "";
     if (news->turn == TURN_CLEARED) {
-        fputs(about->rule->threshold ? "It was open for " : "It is turned off, or gone, after ",
+        fputs(about->rule->threshold ? "It is over, after " : "It is no longer watched, after ",
               out);
         add_duration(out, about->open_ms);
-        fputs(". ", out);
+        fputs(is_level(about->kind) ? ". " : ". While it lasted: ", out);
     }
     fprintf(out, "%s: %" PRId64 "%s", KINDS[about->kind].figure, alarm->value, unit);
     if (is_level(about->kind) && alarm->peak > alarm->value) {
@@ -138,8 +138,10 @@ static void add_text(FILE *out, const struct alarm_news *news, const struct circ
         add_figure(out, news, about);
     if (about->is_down && news->turn != TURN_MISSED)
         fputs("No generation is serving.\n", out);
-    if (about->detail && (!is_over || about->kind == ALARM_CRASH))
+    if (about->detail && !is_over)
         fprintf(out, "%s\n", about->detail);
+    else if (about->detail && about->kind == ALARM_CRASH && news->before.value > 1)
+        fprintf(out, "The last one: %s\n", about->detail); /* which the silence has kept untold */
     if (about->kind < ALARM_CRASH && news->turn != TURN_MISSED)
         add_reading(out, about->reading, !is_over);
 }

@@ -150,7 +150,12 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
     for (size_t i = 0; i < directive_count; i++)
         if ((directives[i].name[0] == '<') == is_section)
             nearest_offer(&nearest, directives[i].name + is_section);
-    if (!is_section && directive_find(section, IN_ANY))
+    if (strchr(node->name, '=') || strstr(node->name, "://")) /* it may be a secret */
+        report_add(
+            report, node->place,
+            "the line starts with an option or a URL, not a directive; a directive takes its "
+            "value after a blank, and continues only after a \\ at the end of a line");
+    else if (!is_section && directive_find(section, IN_ANY))
         report_add(report, node->place, "%s is a section; write: %s %s>", node->name, section,
                    directive_find(section, IN_ANY)->syntax);
     else if (counterpart(node->name))

@@ -51,6 +51,13 @@ static struct outlet_option locate_value(struct config *config, const char *name
     return (struct outlet_option){name, OPTION_WRITTEN, value};
 }
 
+/* People write name="value", though the syntax only knows "name=value". */
+static const char *unquoted(struct arena *arena, const char *value) {
+    size_t size = strlen(value);
+    bool is_quoted = size > 1 && is_one_of(value[0], "\"'") && value[size - 1] == value[0];
+    return is_quoted ? must(arena_copy(arena, value + 1, size - 2)) : value;
+}
+
 static void read_options(struct builder *builder, struct outlet *outlet, const struct node *node,
                          size_t first) {
     struct arena *arena = &builder->config->arena;
@@ -60,12 +67,13 @@ static void read_options(struct builder *builder, struct outlet *outlet, const s
         size_t size = strcspn(word, "=");
         if (!word[size] || !outlet_word_is_plain(word, size)) {
             report_add(builder->report, node->place,
-                       "%s: argument %zu is not an OPTION=VALUE; one with blanks needs quotes "
-                       "around all of it",
+                       "%s: argument %zu is not an OPTION=VALUE; a list has no blanks, and any "
+                       "other value with blanks needs quotes around all of it, as in \"to=a b\"",
                        outlet->label, i + 1);
             continue;
         }
-        const char *name = must(arena_copy(arena, word, size)), *value = word + size + 1;
+        const char *name = must(arena_copy(arena, word, size));
+        const char *value = unquoted(arena, word + size + 1);
         if (outlet_find_option(outlet, name))
             report_add(builder->report, node->place, "%s: %s is given twice", outlet->label, name);
         else if (!*value)

@@ -158,7 +158,7 @@ static bool drop_inapplicable(struct resolved_settings *resolved,
     bool valid = true;
     for (size_t i = 0; (row = setting_row(i)); i++) {
         const char *source = resolved->sources[i];
-        if (setting_applies(row, executor))
+        if (!source || setting_applies(row, executor))
             continue;
         if (strcmp(source, "default") != 0)
             valid = report_add(report, strcmp(source, "file") == 0 ? executor->name.place : NOWHERE,

@@ -222,7 +222,7 @@ const struct directive directives[] = {
     COUNT_ALARM(ALARM_STALL, "Stall", "10m", "requests waiting in a stall"),
     COUNT_ALARM(ALARM_STUCK, "Stuck", "10m", "handlers past StuckThreshold"),
     COUNT_ALARM(ALARM_CRASH, "Crash", "10m", "crashes"),
-    COUNT_ALARM(ALARM_RELOAD, "Reload", "10m", "failed reloads in a row"),
+    COUNT_ALARM(ALARM_RELOAD, "Reload", "0", "failed reloads in a row"),
     COUNT_ALARM(ALARM_SETTINGS, "Settings", "0", "changed settings"),
     {.name = "AlarmClearAfter", FOR_ALARMS(alarm_clear_ms), DURATION(500),
      .fallback = "10s",

@@ -142,8 +142,8 @@ static void show_alarms(FILE *out, json_t *status) {
     json_object_foreach (json_object_get(status, "notifiers"), name, each) {
         const json_t *last = json_object_get(each, "last");
         if (last && !json_true_at(last, "ok"))
-            print_line(out, "notifier %s has failed, with notices waiting: %" PRId64 ": %s", name,
-                       json_integer_at(each, "queued"), json_text_at(last, "answer"));
+            print_line(out, "notifier %s has failed (%s); notices waiting: %" PRId64, name,
+                       json_text_at(last, "answer"), json_integer_at(each, "queued"));
     }
 }
 

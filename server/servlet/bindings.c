@@ -65,7 +65,7 @@ static const char *type_problem(const struct site *site, const struct outlet_typ
         return "a type is up to 32 letters, digits, '-' and '_'";
     if (first.notifier != type->notifier || first.collector != type->collector)
         return "an earlier module or row has that type";
-    if (notifies ? !type->notifier->send : !type->collector->collect)
+    if (notifies ? !type->notifier->send : type->collector && !type->collector->collect)
         return notifies ? "it has no send function" : "it has no collect function";
     if (notifies && type->notifier->per_minute < 0)
         return "its per_minute is negative";
@@ -156,11 +156,18 @@ void binding_mask(const struct binding *binding, const char *text, struct text *
 static void check_given(const struct outlet *outlet, const struct outlet_option *given,
                         const eg_option *row, struct report *report) {
     struct nearest nearest = {.wanted = given->name};
-    for (; row->name && strcasecmp(row->name, given->name) != 0; row++)
+    char memory[512];
+    struct text all = TEXT_IN(memory);
+    text_string(&all, "; it has ");
+    for (; row->name && strcasecmp(row->name, given->name) != 0; row++) {
         nearest_offer(&nearest, row->name);
+        text_format(&all, "%s, ", row->name);
+    }
+    text_string(&all, outlet->name ? "timeout, per-minute, executors, kinds" : "every");
     if (!row->name)
         report_add(report, outlet->place, "%s: the type %s has no option \"%s\"%s", outlet->label,
-                   outlet->type, given->name, nearest_hint(&nearest));
+                   outlet->type, given->name,
+                   nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
     else if ((row->flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
         report_add(report, outlet->place,
                    "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
@@ -194,6 +201,18 @@ static bool check_options(const struct binding *binding, const struct outlet_typ
 
 /* ---- Lines ---- */
 
+static const char *list_types(const struct eg_module *modules, size_t module_count, bool notifies,
+                              struct text *all) {
+    struct outlet_type type;
+    for (size_t i = 0; i < module_count; i++)
+        for (size_t j = 0; type_at(&modules[i], notifies, j, &type); j++)
+            text_format(all, "%s%s", all->size ? ", " : "; there are ", type.name);
+    if (all->size == 0)
+        text_string(all, notifies ? "; the bundled ones need LoadModule notify"
+                                  : "; the bundled one needs LoadModule status");
+    return text_end(all);
+}
+
 bool binding_check(struct binding *binding, const struct eg_module *modules, size_t module_count,
                    struct report *report) {
     const struct outlet *outlet = binding->options.outlet;
@@ -204,12 +223,13 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
     bool all_loaded = true; /* else that error stands, and a missing type only follows from it */
     for (size_t i = 0; i < module_count; i++)
         all_loaded &= modules[i].descriptor != NULL;
+    char memory[512];
     if (!type.name && all_loaded)
         report_add(report, outlet->place, "%s: no loaded module has the type \"%s\"%s",
                    outlet->label, outlet->type,
-                   nearest.best   ? nearest_hint(&nearest)
-                   : outlet->name ? "; the bundled ones need LoadModule notify"
-                                  : "; the bundled one needs LoadModule status");
+                   nearest_is_typo(&nearest)
+                       ? nearest_hint(&nearest)
+                       : list_types(modules, module_count, outlet->name != NULL, &TEXT_IN(memory)));
     return binding->type.name != NULL;
 }
 

@@ -225,7 +225,7 @@ void site_route(struct site *site, struct eg_request *request) {
         request->mount = &site->own_mount;
         request->route = &no_route;
     }
-    if (request->route)
+    if (request->route && request->mount)
         request->executor = site->executors[mount_executor(request->mount, request->location)];
     else
         answer_unrouted(site, request);

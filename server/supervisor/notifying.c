@@ -269,14 +269,18 @@ static void conclude_if_whole(struct trial *trial) {
     free(trial);
 }
 
+static void conclude_trials(struct supervisor *supervisor) {
+    list_each (link, &supervisor->trials) {
+        conclude_if_whole(trial_of(link));
+    }
+}
+
 void notifying_review(struct supervisor *supervisor) {
     list_each (link, &supervisor->recipients) {
         take_outcome(recipient_of(link));
         send_what_is_due(recipient_of(link));
     }
-    list_each (link, &supervisor->trials) {
-        conclude_if_whole(trial_of(link));
-    }
+    conclude_trials(supervisor);
 }
 
 bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms) {
@@ -292,5 +296,5 @@ void notifying_close(struct supervisor *supervisor) {
     list_each (link, &supervisor->recipients) {
         dismiss(recipient_of(link), "the server has stopped");
     }
-    notifying_review(supervisor);
+    conclude_trials(supervisor);
 }

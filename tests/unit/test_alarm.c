@@ -5,8 +5,6 @@
 #include "reading.h"
 #include "suite.h"
 
-#include <ctype.h>
-
 SUITE(.name = "alarm", .after_each = reading_end);
 
 enum {
@@ -15,8 +13,7 @@ enum {
 
 /* A letter for the turn, in upper case if people are told; '.' for none. */
 static char letter(struct alarm_news news) {
-    char turn = ".rlcmn"[news.turn];
-    return news.turn && news.is_for_people ? (char)toupper(turn) : turn;
+    return (news.is_for_people ? ".RLCMN" : ".rlcmn")[news.turn];
 }
 
 /* `steps` has a digit for each second: the level, or the number of events. */

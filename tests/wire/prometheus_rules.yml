@@ -41,6 +41,8 @@ tests:
       - {series: 'eagerd_notifier_last_attempt_successful{instance="mended"}', values: 0x8 1 1}
       - {series: 'eagerd_executor_stuck_handlers{instance="lasting"}', values: 2x10}
       - {series: 'eagerd_executor_stuck_handlers{instance="begun"}', values: 0x9 2}
+      - {series: 'eagerd_executor_stuck_handlers{instance="reloaded"}', values: 2x8 0 0}
+      - {series: 'eagerd_alarm_open{instance="reloaded", kind="stuck"}', values: 1x10}
       - {series: 'eagerd_executor_stalled{instance="lasting"}', values: 1x10}
       - {series: 'eagerd_executor_stalled{instance="begun"}', values: 0x9 1}
     promql_expr_test:
@@ -50,6 +52,7 @@ tests:
           - {labels: '{alertname="EagerdReloadFailed", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdNotifierFailing", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdHandlersStuck", instance="lasting"}', value: 1}
+          - {labels: '{alertname="EagerdHandlersStuck", instance="reloaded"}', value: 1}
           - {labels: '{alertname="EagerdStalled", instance="lasting"}', value: 1}
 
   - name: limits that are nearly reached, and not a spike or a queue of no size

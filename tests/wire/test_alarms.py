@@ -137,7 +137,7 @@ def test_an_alarm_that_is_turned_off_clears(watched, outlet, how):
     outlet.wait_for("liveness", "raised")
     server.reconfigure("")
     server.ask(*(["reload"] if how == "removed" else ["set", "db", "LivenessAlarm=off"]))
-    assert "turned off, or gone" in outlet.wait_for("liveness", "cleared")["text"]
+    assert "no longer watched" in outlet.wait_for("liveness", "cleared")["text"]
     assert ("db" in server.status()["alarms"]["raised"]) == (how == "off")
 
 

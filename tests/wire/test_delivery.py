@@ -39,7 +39,7 @@ def test_a_failure_is_logged_counted_and_retried_with_what_has_come_since(serve,
     outlet.behave("fail")
     change(server, 1)
     server.expect_log(FAILED + ": refused it")
-    assert "notifier ops has failed, with notices waiting: 1: refused it" in server.ask("status")
+    assert "notifier ops has failed (refused it); notices waiting: 1" in server.ask("status")
     first, second = outlet.wait_for_calls(2)[:2]
     assert first["id"] == second["id"] and second["at"] - first["at"] >= 1
     change(server, 2)
@@ -285,6 +285,10 @@ def errors(folder, config, **variables):
     ("Collect file to=x log=|rotate", "cannot go to a program"),
     ("Collect file to=x timeout=1s", 'no option "timeout"'),
     ("<Location />\nLivenessAlarm 5\n</Location>", "at the top level, and inside <Executor>"),
+    (f"Notify ops file to=x\n  token={TOKEN}", "continues only after a \\ at the end"),
+    ("Notify ops pigeon", 'the type "pigeon"; there are file'),
+    ("Collect file to=x interval=1", '"interval"; it has to, token, log, every'),
+    ('Notify ops file to=x token="env:BAD"', "Notify ops: ***"),
     (pool("db", ReloadAlarm=2), "ReloadAlarm concerns the whole server"),
 ], ids=lambda value: value[:40])
 def test_a_bad_line_is_explained_without_its_secret(tmp_path, line, cause):

@@ -1,13 +1,16 @@
 """mod_notify's mail, against aiosmtpd."""
 import base64
 import contextlib
+import os
 import re
+import signal
 import socket
 import time
 
 import pytest
 
-from harness import EAGERD, pool, run
+from deploys import allow_crashes, refused
+from harness import EAGERD, free_port, pool, run
 from receivers import ELSEWHERE, LOAD, NEEDS_MODULE, NO_PROXIES, Certificate, Mailbox, trial
 
 pytestmark = NEEDS_MODULE
@@ -63,6 +66,22 @@ def test_a_mail_has_its_headers_and_reaches_every_recipient(mailing, mailbox):
     assert mail["Auto-Submitted"] == "auto-generated"
     assert socket.gethostname() in mail["Subject"]
     assert mail.get_content().startswith(mail["Subject"])
+
+
+def test_a_crash_leads_the_subject_of_merged_alarms(mailing, mailbox):
+    box, nowhere = mailbox(), f"smtp://127.0.0.1:{free_port()}"
+    server = mailing(ops=nowhere)
+    allow_crashes(server)
+    server.allow_log("has failed")
+    os.kill(server.pid, signal.SIGKILL)
+    server.expect_log("crash alarm raised")
+    config = server.config.read_text()
+    server.config.write_text(config + "Nonsense\n")
+    refused(server, "reload")
+    server.expect_log("reload alarm raised")
+    server.config.write_text(config.replace(nowhere, box.url))
+    server.ask("reload")
+    assert "crash alarm raised (and " in box.wait()["Subject"]
 
 
 @pytest.mark.parametrize("name", ["订单😀" * 6, "=?UTF-8?B?DQpCY2M6IHg=?="], ids=["long", "a word"])

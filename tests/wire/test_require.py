@@ -139,14 +139,11 @@ def test_each_family_of_a_dual_stack_listener_meets_its_own_ranges(guard):
 
 
 IN_A_NETWORK_OF_ITS_OWN = """
-import fcntl, socket, struct, sys
+import sys
 from pathlib import Path
 from harness import Server
-SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
-with socket.socket() as s:
-    fcntl.ioctl(s, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-    fcntl.ioctl(s, SIOCSIFADDR, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET,
-                                            socket.inet_aton("192.0.2.1")))
+from own_network import add_address
+add_address("192.0.2.1")
 server = Server(Path(sys.argv[1]), sys.argv[2], probe=False)
 server.port = 1234
 try:

@@ -70,14 +70,11 @@ def test_a_require_line_takes_the_place_of_the_guard_where_it_applies(serve):
 
 
 FROM_ANOTHER_ADDRESS = """
-import fcntl, socket, struct, sys
+import sys
 from pathlib import Path
 from harness import Server
-SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
-with socket.socket() as s:
-    fcntl.ioctl(s, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-    fcntl.ioctl(s, SIOCSIFADDR, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET,
-                                            socket.inet_aton("192.0.2.1")))
+from own_network import add_address
+add_address("192.0.2.1")
 server = Server(Path(sys.argv[1]), sys.argv[2], probe=False)
 try:
     server.start()
