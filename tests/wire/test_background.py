@@ -341,7 +341,8 @@ def test_a_bad_job_fails_the_start_whatever_init_returns(prepare, calls, complai
 
 def test_init_cannot_submit(serve):
     server = serve(tasks("WorkInInit early"))
-    assert story(server) == ["done early: not allowed at this point"]
+    assert server.stop() == 0  # "is serving" is another process's line, and may come first
+    assert story(server) == ["done early: not allowed at this point", "fini"]
 
 
 # ---- Repeating ----
