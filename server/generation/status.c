@@ -6,6 +6,7 @@
 #include "ipc/report_head.h"
 #include "servlet/figures.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -110,11 +111,21 @@ static void add_tally(json_t *responses, struct tally *tally) {
     json_decref(name);
 }
 
+/* Not by uv_resident_set_memory, which closes its file in a way that ThreadSanitizer cannot see,
+ * so that the descriptor's next user would seem to race with it. */
+static int64_t resident_bytes(void) {
+    struct buffer statm = {0};
+    const char *second = buffer_read_file(&statm, "/proc/self/statm", 4096) == 0 && statm.data
+                             ? strchr(statm.data, ' ')
+                             : NULL;
+    int64_t pages = second ? strtoll(second, NULL, 10) : 0;
+    buffer_free(&statm);
+    return pages * sysconf(_SC_PAGESIZE);
+}
+
 static json_t *describe_process(void) {
-    size_t resident = 0;
-    uv_resident_set_memory(&resident);
     return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)clock_cpu_us(), "resident_bytes",
-                     (json_int_t)resident);
+                     (json_int_t)resident_bytes());
 }
 
 json_t *status_report(struct generation *generation) {
