@@ -40,6 +40,7 @@ CORE_FILES = \
     server/config/account.c \
     server/config/alarm_kinds.h \
     server/config/apply.h \
+    server/config/centre_value.c server/config/centre_value.h \
     server/config/config.c server/config/config.h \
     server/config/directive.c server/config/directive.h \
     server/config/document.c server/config/document.h \
@@ -147,6 +148,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/ipc/job.h \
     server/ipc/json.c server/ipc/json.h \
     server/ipc/pool_terms.h \
+    server/ipc/offer.c server/ipc/offer.h \
     server/ipc/protocol.h \
     server/ipc/registers.c server/ipc/registers.h \
     server/ipc/report_head.h \
@@ -156,6 +158,8 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/alarm/wording.c server/alarm/wording.h \
     server/generation/collecting.c server/generation/collecting.h \
     server/generation/courier.c server/generation/courier.h \
+    server/generation/follower.c server/generation/follower.h \
+    server/generation/solo.c server/generation/solo.h \
     server/generation/crash.c server/generation/crash.h \
     server/generation/generation.c server/generation/generation.h \
     server/generation/inheritance.c server/generation/inheritance.h \
@@ -166,10 +170,14 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/generation/single.c server/generation/single.h \
     server/generation/status.c server/generation/status.h \
     server/generation/supervised.c server/generation/supervised.h \
+    server/supervisor/centre.h \
+    server/supervisor/centres.c server/supervisor/centres.h \
     server/supervisor/child.c server/supervisor/child.h \
     server/supervisor/client.c server/supervisor/client.h \
     server/supervisor/control.c server/supervisor/control.h \
-    server/supervisor/delivery.c server/supervisor/delivery.h \
+    server/supervisor/deputy.c server/supervisor/deputy.h \
+    server/supervisor/following.c server/supervisor/following.h \
+    server/supervisor/keeping.c server/supervisor/keeping.h \
     server/supervisor/faults.c server/supervisor/faults.h \
     server/supervisor/inquiry.c server/supervisor/inquiry.h \
     server/supervisor/journal.c server/supervisor/journal.h \
@@ -281,6 +289,7 @@ modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)
 
 EXTRA_DIST =
 include modules/status/status.mk
+include modules/common/common.mk
 include modules/notify/notify.mk
 
 # Nothing links against a module, so its .la file is clutter. Without it, libtool cannot uninstall.

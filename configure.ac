@@ -21,10 +21,12 @@ EG_REQUIRE_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64],
                    [libsqlite3-dev, 3.37 or later])
 AC_SEARCH_LIBS([dlopen], [dl])
 
-# Without these, one module is left out, or the dashboard's charts.
+# Without these, some modules are left out, or the dashboard's charts.
 EG_FIND_LIBRARY([CURL], [curl/curl.h], [curl], [curl_url_strerror])
 EG_FIND_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [HMAC])
-AM_CONDITIONAL([HAVE_NOTIFY], [test -n "$CURL_LIBS" && test -n "$CRYPTO_LIBS"])
+AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS" && test -n "$CRYPTO_LIBS"])
+EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt], [zookeeper_init2])
+AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
 : "${CHART_JS:=/usr/share/javascript/chart.js/chart.min.js}"
 AC_MSG_CHECKING([for Chart.js])
@@ -46,7 +48,10 @@ AC_CONFIG_FILES([Makefile eagerd.pc:conf/eagerd.pc.in])
 AC_CONFIG_FILES([eagerd-test.pc:conf/eagerd-test.pc.in])
 AC_OUTPUT
 
-AM_COND_IF([HAVE_NOTIFY], [], [AC_MSG_WARN(m4_normalize([mod_notify is left out: it needs libcurl
-  7.80 or later and OpenSSL; on Debian, install libcurl4-openssl-dev and libssl-dev]))])
+AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mod_consul, mod_nacos
+  and mod_apollo are left out: they need libcurl 7.80 or later and OpenSSL; on Debian, install
+  libcurl4-openssl-dev and libssl-dev]]))])
+AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
+  ZooKeeper's C client; on Debian, install libzookeeper-mt-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while
   $CHART_JS is missing; on Debian, install libjs-chart.js, or else set CHART_JS]))])

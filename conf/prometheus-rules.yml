@@ -48,6 +48,20 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot deliver alarms by {{ $labels.notifier }}'
 
+      - alert: EagerdCentreDown
+        expr: eagerd_centre_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot reach {{ $labels.centre }}, and keeps its last good value'
+
+      - alert: EagerdCentreValueRefused
+        expr: eagerd_alarm_open{kind="centre-value"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} has refused the value in its config centre; see eagerctl status'
+
       - alert: EagerdLogLinesDropped
         expr: increase(eagerd_dropped_log_lines_total[10m]) > 0
         labels: {severity: warning}

@@ -35,7 +35,7 @@ extern "C" {
 
 /* A module loads if its major equals the server's and its minor is no higher. */
 #define EG_ABI_MAJOR 1
-#define EG_ABI_MINOR 2
+#define EG_ABI_MINOR 3
 
 #define EG_API __attribute__((visibility("default")))
 #define EG_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
@@ -152,6 +152,9 @@ typedef struct eg_descriptor {
     /* Not 0: its handlers and jobs run on the executor "admin", whatever the locations around its
      * mount say. An Executor line at the mount or inside it still holds. */
     int runs_on_admin;
+
+    /* The names that ConfigCentre lines can have; eagerd_hooks.h has the rows. Since ABI 1.3. */
+    const struct eg_centre *centres;
 } eg_descriptor;
 
 /* Declares the module, once, at file scope. NAME is what LoadModule and SetHandler call it. C++

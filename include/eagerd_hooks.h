@@ -121,13 +121,13 @@ EG_API char *eg_status(void);
 /* Not 0 once the server as a whole is stopping, which a reload is not. Any thread. */
 EG_API int eg_is_stopping(void);
 
-/* ---- Options of collectors and notifiers ---- */
+/* ---- Options of collectors, notifiers and config centres ---- */
 
 enum {
     EG_SECRET = 8 /* the config must give it as env:VARIABLE or file:PATH, as it may any option */
 };
 
-/* An OPTION=VALUE that a Collect or Notify line may have. */
+/* An OPTION=VALUE that a Collect, Notify or ConfigCentre line may have. */
 typedef struct eg_option {
     const char *name; /* letters, digits and '-', matched in any letter case; NULL ends the table */
     unsigned flags;   /* EG_REQUIRED, EG_SECRET */
@@ -210,6 +210,43 @@ typedef struct eg_notifier {
     int (*send)(eg_message *message, const eg_options *options);
     int per_minute; /* the most messages that the other side takes; 0 is 60 */
 } eg_notifier;
+
+/* ---- Config centres ---- */
+
+enum {
+    EG_VALUE_BYTES = 256 << 10
+};
+
+/* One connection to a centre. Only the server makes one, and may add fields at the end. */
+typedef struct eg_watch {
+    const char *address; /* one of the line's */
+    const char *key;
+    int timeout_ms;               /* for connecting and reading the key */
+    int every_ms;                 /* how often to read it, although no change is known of */
+    char answer[EG_ANSWER_BYTES]; /* why it has failed; as in an eg_message */
+} eg_watch;
+
+/* Tells the server what the key holds now, whether or not that has changed. `value` is NULL if the
+ * centre says that there is no such key; a failure is never that. If `size` is above
+ * EG_VALUE_BYTES, the value is refused unread. `version` is text for people, cut at 64 bytes, or
+ * NULL. Both are copied. To keep a loop from hammering its centre, a call that follows another
+ * within 100 ms waits out the rest before it returns. Only on the thread that runs `watch`. */
+EG_API void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version);
+
+/* A row of the descriptor's `.centres`, which `ConfigCentre TYPE ADDRESS KEY [OPTION=VALUE]...`
+ * names. The server parses, applies and keeps the value, fails over and retries. */
+typedef struct eg_centre {
+    const char *type; /* like an option's name, and the settings' source; NULL ends the table */
+    const eg_option *options; /* or NULL; `timeout` and `every` are the server's */
+    /* Like a notifier's, and called for each address. */
+    const char *(*check)(const char *address, const char *key, const eg_options *options);
+    /* Connects, reports the value, and goes on reporting until it fails; whatever it then returns,
+     * the next address is tried. Each call has a process to itself, like a notifier's send, which
+     * is killed when it is no longer wanted. That is also so if the first report takes a second
+     * more than timeout_ms, or a later one two minutes more than every_ms. */
+    int (*watch)(eg_watch *watch, const eg_options *options);
+    int every_ms; /* the default of `every`; 0 is 30 seconds */
+} eg_centre;
 
 #ifdef __cplusplus
 }

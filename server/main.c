@@ -3,6 +3,7 @@
 #include "config/source.h"
 #include "ctl/call.h"
 #include "generation/courier.h"
+#include "generation/follower.h"
 #include "generation/single.h"
 #include "generation/supervised.h"
 #include "host/process.h"
@@ -153,6 +154,8 @@ int main(int count, char **arguments) {
         tracer_main();
     if (count == 2 && strcmp(arguments[1], COURIER_FLAG) == 0)
         courier_main();
+    if (count == 2 && strcmp(arguments[1], FOLLOWER_FLAG) == 0)
+        follower_main();
 
     struct document_source source = source_default(count);
     const char *verb = "";

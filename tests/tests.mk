@@ -19,6 +19,9 @@ check_LTLIBRARIES += tests/modules/mod_outlets.la
 tests_modules_mod_outlets_la_SOURCES = tests/modules/mod_outlets.c
 tests_modules_mod_outlets_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 tests_modules_mod_outlets_la_LIBADD = $(JANSSON_LIBS)
+check_LTLIBRARIES += tests/modules/mod_shelf.la
+tests_modules_mod_shelf_la_SOURCES = tests/modules/mod_shelf.c
+tests_modules_mod_shelf_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 
 EXTRA_DIST += tests/bench tests/check.py tests/kit tests/modules tests/wire
 CLEANFILES = tests/totals tests/wire.xml

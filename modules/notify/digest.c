@@ -1,7 +1,7 @@
 /* Titles come before details. The details share what room is left evenly, so that one long stack
  * does not push out the figures of every other alarm. */
 #include "digest.h"
-#include "text.h"
+#include "../common/text.h"
 
 #include <stdint.h>
 #include <stdio.h>

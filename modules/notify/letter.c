@@ -1,9 +1,9 @@
 /* What comes from an alarm is in base64 unless it is plainly harmless, so it cannot begin a header
  * or end the mail, and any relay carries it. */
 #include "letter.h"
+#include "../common/text.h"
 #include "digest.h"
 #include "lists.h"
-#include "text.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Mail by SMTP. Unless the server is on this machine, TLS is required and never merely tried. */
-#include "answer.h"
+#include "../common/answer.h"
+#include "../common/transfer.h"
 #include "letter.h"
 #include "lists.h"
-#include "transfer.h"
 #include "types.h"
 
 #include <stdlib.h>
@@ -119,17 +119,17 @@ static int hear(CURL *curl, curl_infotype type, char *data, size_t size, void *d
 
 static void tell(eg_message *message, CURL *curl, CURLcode result, const struct dialogue *heard) {
     if (result == CURLE_OK)
-        answer_add(message, "%s%s%s", heard->reply,
+        answer_add(message->answer, "%s%s%s", heard->reply,
                    *heard->refusal ? "; but not to every recipient: " : "", heard->refusal);
     else if (result == CURLE_USE_SSL_FAILED)
-        answer_add(message, "the server does not do STARTTLS; see the option starttls");
+        answer_add(message->answer, "the server does not do STARTTLS; see the option starttls");
     else if (result == CURLE_LOGIN_DENIED)
-        answer_add(message, "the login has failed: %s",
+        answer_add(message->answer, "the login has failed: %s",
                    *heard->refusal ? heard->refusal : "no method in common");
     else if (*heard->refusal && result != CURLE_OPERATION_TIMEDOUT)
-        answer_add(message, "refused: %s", heard->refusal);
+        answer_add(message->answer, "refused: %s", heard->refusal);
     else
-        transfer_explain(message, curl, result);
+        transfer_explain(message->answer, message->timeout_ms, curl, result);
 }
 
 /* ---- Sending ---- */
@@ -180,7 +180,7 @@ static void hang_up(CURL *curl) {
 }
 
 static int deliver(eg_message *message, const eg_options *options, CURLU *server, char *letter) {
-    CURL *curl = transfer_open(message, options, server);
+    CURL *curl = transfer_open(message->answer, message->timeout_ms, options, server);
     if (!curl)
         return EG_EIO;
     struct dialogue dialogue = {0};
@@ -199,7 +199,7 @@ int mail_send(eg_message *message, const eg_options *options) {
     char *letter =
         letter_write(message, eg_option_value(options, "from"), eg_option_value(options, "to"));
     int error = server && letter ? deliver(message, options, server, letter)
-                                 : answer_out_of_memory(message);
+                                 : answer_out_of_memory(message->answer);
     free(letter);
     curl_url_cleanup(server);
     return error;

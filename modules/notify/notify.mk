@@ -1,10 +1,10 @@
 # The notify module. Included by Makefile.am.
 
 # Automake puts the sources in the tarball whichever way this goes.
-if HAVE_NOTIFY
+if HAVE_CURL
 pkglib_LTLIBRARIES += modules/mod_notify.la
-modules_mod_notify_la_SOURCES = modules/notify/mod_notify.c modules/notify/types.h \
-    modules/notify/answer.c modules/notify/answer.h \
+modules_mod_notify_la_SOURCES = $(TRANSFER_FILES) \
+    modules/notify/mod_notify.c modules/notify/types.h \
     modules/notify/digest.c modules/notify/digest.h \
     modules/notify/dingtalk.c \
     modules/notify/lark.c \
@@ -14,8 +14,6 @@ modules_mod_notify_la_SOURCES = modules/notify/mod_notify.c modules/notify/types
     modules/notify/mentions.c modules/notify/mentions.h \
     modules/notify/post.c modules/notify/post.h \
     modules/notify/signature.c modules/notify/signature.h \
-    modules/notify/text.h \
-    modules/notify/transfer.c modules/notify/transfer.h \
     modules/notify/webhook.c \
     modules/notify/wecom.c
 modules_mod_notify_la_LDFLAGS = $(MODULE_LDFLAGS)

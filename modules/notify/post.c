@@ -1,6 +1,6 @@
 /* Fits the message to the service, posts it, and reads from the reply whether it has arrived. */
 #include "post.h"
-#include "answer.h"
+#include "../common/answer.h"
 #include "mentions.h"
 
 #include <stdlib.h>
@@ -88,28 +88,29 @@ static void quote(eg_message *message, const struct reply *reply, const json_t *
     for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
         const json_t *code = json_object_get(json, codes[i]);
         if (json_is_integer(code))
-            answer_add(message, ", %s %lld", codes[i], (long long)json_integer_value(code));
+            answer_add(message->answer, ", %s %lld", codes[i], (long long)json_integer_value(code));
     }
     for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++) {
         const char *reason = json_string_value(json_object_get(json, reasons[i]));
         if (reason)
-            answer_add(message, ": %s", reason);
+            answer_add(message->answer, ": %s", reason);
     }
     /* Slack's are like "ok" and "channel_is_archived". */
     size_t word = strspn(reply->body, "abcdefghijklmnopqrstuvwxyz_");
     if (word > 0 && word == reply->size && word <= MAX_WORD_BYTES)
-        answer_add(message, ": %s", reply->body);
+        answer_add(message->answer, ": %s", reply->body);
 }
 
 static int judge(const struct delivery *delivery, const struct reply *reply) {
     json_t *json = reply->is_cut ? NULL : json_loadb(reply->body, reply->size, 0, NULL);
     bool is_2xx = reply->status / 100 == 2;
     bool accepted = is_2xx && delivery->service->has_accepted(json);
-    answer_add(delivery->message, "HTTP %ld", reply->status);
+    answer_add(delivery->message->answer, "HTTP %ld", reply->status);
     if (is_2xx && !accepted)
-        answer_add(delivery->message, json ? " without success" : " without the expected JSON");
+        answer_add(delivery->message->answer,
+                   json ? " without success" : " without the expected JSON");
     if (reply->status / 100 == 3)
-        answer_add(delivery->message, ", a redirect, which is not followed");
+        answer_add(delivery->message->answer, ", a redirect, which is not followed");
     quote(delivery->message, reply, json);
     json_decref(json);
     return accepted ? 0 : EG_EIO;
@@ -117,7 +118,7 @@ static int judge(const struct delivery *delivery, const struct reply *reply) {
 
 /* ---- Posting ---- */
 
-static CURLcode perform(CURL *curl, CURLU *url, const char *body, struct reply *reply) {
+static CURLcode perform(CURL *curl, const char *body, struct reply *reply) {
     /* The second keeps libcurl from waiting for a 100 Continue. */
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
     bool failed = !headers || !curl_slist_append(headers, "Expect:") ||
@@ -125,9 +126,7 @@ static CURLcode perform(CURL *curl, CURLU *url, const char *body, struct reply *
                   curl_easy_setopt(curl, CURLOPT_USERAGENT, "eagerd") ||
                   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body) ||
                   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply) ||
-                  curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply) ||
-                  /* A proxy's loopback is not this machine's. */
-                  (url_is_loopback(url) && curl_easy_setopt(curl, CURLOPT_PROXY, ""));
+                  curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
     CURLcode result = failed ? CURLE_FAILED_INIT : curl_easy_perform(curl);
     curl_slist_free_all(headers);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
@@ -135,17 +134,14 @@ static CURLcode perform(CURL *curl, CURLU *url, const char *body, struct reply *
 }
 
 static int exchange(const struct delivery *delivery, CURLU *url, const char *body) {
-    CURL *curl = transfer_open(delivery->message, delivery->options, url);
+    CURL *curl = transfer_open(delivery->message->answer, delivery->message->timeout_ms,
+                               delivery->options, url);
     if (!curl)
         return EG_EIO;
     struct reply reply = {0};
-    long proxy_status = 0;
-    CURLcode result = perform(curl, url, body, &reply);
-    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
-    if (result && proxy_status >= 300)
-        answer_add(delivery->message, "the proxy has refused with HTTP %ld", proxy_status);
-    else if (result)
-        transfer_explain(delivery->message, curl, result);
+    CURLcode result = perform(curl, body, &reply);
+    if (result)
+        transfer_explain(delivery->message->answer, delivery->message->timeout_ms, curl, result);
     curl_easy_cleanup(curl);
     return result ? EG_EIO : judge(delivery, &reply);
 }
@@ -157,7 +153,7 @@ int post(const struct service *service, eg_message *message, const eg_options *o
     char *body = make_body(&delivery);
     int error = url && body && (!secret || service->sign_url(url, secret))
                     ? exchange(&delivery, url, body)
-                    : answer_out_of_memory(message);
+                    : answer_out_of_memory(message->answer);
     free(body);
     curl_url_cleanup(url);
     return error;

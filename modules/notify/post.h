@@ -1,8 +1,8 @@
 /* Posting a message as JSON, which is how all types but mail deliver. */
 #pragma once
 
+#include "../common/transfer.h"
 #include "digest.h"
-#include "transfer.h"
 
 #include <jansson.h>
 

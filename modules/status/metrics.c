@@ -93,6 +93,18 @@ static const struct metric notifier[] = {
     {0},
 };
 
+static const struct metric centre[] = {
+    {"connected", GAUGE, "connected", PLAIN, "1 while the config centre answers."},
+    {"version_info", INFO, "version", PLAIN, "The version of the value in force."},
+    {"last_applied_timestamp_seconds", GAUGE, "applied_time_ms", FROM_MS, "When that was applied."},
+    {"last_error_info", INFO, "error", PLAIN, "The last failure or refusal."},
+    {"last_error_timestamp_seconds", GAUGE, "error_time_ms", FROM_MS, "When that was."},
+    {"applied_values_total", COUNTER, "applied", PLAIN, "New values and deletions applied."},
+    {"refused_values_total", COUNTER, "refused", PLAIN, "New values and deletions refused."},
+    {"failures_total", COUNTER, "failed", PLAIN, "Connections that have failed."},
+    {0},
+};
+
 /* clang-format off */
 #define INTO(name) {.key = (name)}
 #define EACH(name) {.key = "", .label = (name)}
@@ -110,6 +122,7 @@ static const struct metric_group groups[] = {
     {"eagerd_route_", {INTO("responses"), EACH("route")}, responses},
     {"eagerd_alarm_", {INTO("alarms.raised"), EACH("executor"), EACH("kind")}, alarm_states},
     {"eagerd_notifier_", {INTO("notifiers"), EACH("notifier")}, notifier},
+    {"eagerd_centre_", {INTO("centres"), EACH("centre")}, centre},
 };
 
 static bool is_open(json_t *report, const char *executor, const char *kind) {

@@ -25,6 +25,8 @@ static const struct {
     [ALARM_STUCK] = {"StuckAlarm", "Handlers past StuckThreshold"},
     [ALARM_CRASH] = {"CrashAlarm", "Crashes"},
     [ALARM_RELOAD] = {"ReloadAlarm", "Failed reloads in a row"},
+    [ALARM_CENTRE_VALUE] = {"CentreValueAlarm", "Values refused in a row"},
+    [ALARM_CENTRE_DOWN] = {"CentreDownAlarm", "Config centres not connected"},
     [ALARM_SETTINGS] = {"SettingsAlarm", "Settings changed"},
 };
 
@@ -71,7 +73,8 @@ static void add_duration(FILE *out, int64_t milliseconds) {
 }
 
 static bool is_level(enum alarm_kind kind) {
-    return kind <= ALARM_CAPACITY || kind == ALARM_STALL || kind == ALARM_STUCK;
+    return kind <= ALARM_CAPACITY || kind == ALARM_STALL || kind == ALARM_STUCK ||
+           kind == ALARM_CENTRE_DOWN;
 }
 
 static void add_figure(FILE *out, const struct alarm_news *news,
@@ -165,7 +168,7 @@ json_t *wording_notice(const struct alarm_news *news, const struct circumstances
     while (size > 0 && text[size - 1] == '\n')
         text[--size] = '\0';
     json_t *notice =
-        make(kind, state, about->kind == ALARM_RELOAD ? "" : about->executor, subject, text);
+        make(kind, state, alarm_is_the_servers(about->kind) ? "" : about->executor, subject, text);
     free(text);
     return notice;
 }

@@ -1,6 +1,7 @@
 /* The kinds of alarm, and the settings that each executor has for each. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum alarm_kind {
@@ -12,12 +13,19 @@ enum alarm_kind {
     ALARM_STALL,
     ALARM_STUCK,
     ALARM_CRASH,
-    ALARM_RELOAD, /* only the executor "default" has it */
+    ALARM_RELOAD,
+    ALARM_CENTRE_VALUE,
+    ALARM_CENTRE_DOWN,
     ALARM_SETTINGS,
     ALARM_KINDS
 };
 
 extern const char *const alarm_kind_names[]; /* ends with NULL */
+
+/* Only the executor "default" has these. */
+static inline bool alarm_is_the_servers(enum alarm_kind kind) {
+    return kind >= ALARM_RELOAD && kind <= ALARM_CENTRE_DOWN;
+}
 
 struct alarm_rule {
     int64_t threshold; /* 0: off */

@@ -29,6 +29,7 @@ struct word log_path(struct builder *builder, const char *path, struct place pla
 
 void apply_collect(struct builder *builder, const struct node *node);
 void apply_notify(struct builder *builder, const struct node *node);
+void apply_config_centre(struct builder *builder, const struct node *node);
 void finish_outlets(struct builder *builder);
 
 void begin_executors(struct builder *builder);

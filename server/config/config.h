@@ -190,8 +190,8 @@ struct config {
     struct named_format *formats;
     size_t listen_count, module_count, executor_count, location_count, log_count, access_log_count,
         format_count;
-    struct outlet *collectors, *notifiers;
-    size_t collector_count, notifier_count;
+    struct outlet *collectors, *notifiers, *centres;
+    size_t collector_count, notifier_count, centre_count;
     struct executor_settings alarm_defaults; /* what stands at the top level; else UNSET */
     struct filter_config *filters;           /* in the order of the file */
     size_t filter_count;

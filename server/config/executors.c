@@ -5,8 +5,7 @@
 #include "config/settings.h"
 
 enum {
-    MAX_EXECUTORS = 1000,
-    MAX_NAME_BYTES = 64,
+    MAX_NAME_BYTES = 64
 };
 
 static struct executor_config *find_or_add(struct config *config, const char *name) {
@@ -27,18 +26,18 @@ void begin_executors(struct builder *builder) {
     find_or_add(builder->config, "admin");
 }
 
-static void check_name(struct builder *builder, struct word name, const char *what) {
+bool executor_name_check(struct word name, const char *what, struct report *report) {
     size_t plain = 0;
     while (!is_control(name.text[plain]))
         plain++;
-    if (name.text[plain] || plain > MAX_NAME_BYTES)
-        report_add(builder->report, name.place, "%s has at most %d bytes, and no control character",
-                   what, MAX_NAME_BYTES);
+    return (!name.text[plain] && plain <= MAX_NAME_BYTES) ||
+           report_add(report, name.place, "%s has at most %d bytes, and no control character", what,
+                      MAX_NAME_BYTES);
 }
 
 void apply_executor(struct builder *builder, const struct node *node) {
     const char *name = node->words[0];
-    check_name(builder, (struct word){name, node->place}, "an executor's name");
+    executor_name_check((struct word){name, node->place}, "an executor's name", builder->report);
     struct executor_config *executor = find_or_add(builder->config, name);
     if (!executor) {
         report_add(builder->report, node->place, "there are more than %d executors", MAX_EXECUTORS);
@@ -99,6 +98,7 @@ void finish_executors(struct builder *builder) {
             find_module(builder, "TaskWrapper", executor->wrappers[j].name,
                         &executor->wrappers[j].module);
         if (executor->written.thread_name_prefix.text)
-            check_name(builder, executor->written.thread_name_prefix, "ThreadNamePrefix");
+            executor_name_check(executor->written.thread_name_prefix, "ThreadNamePrefix",
+                                builder->report);
     }
 }

@@ -1,13 +1,18 @@
-/* The Collect and Notify directives, as far as they can be read without their modules. */
+/* The Collect, Notify and ConfigCentre directives, as far as they can be read without their
+ * modules. */
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/value.h"
 
+#include <ctype.h>
+
 enum {
-    MAX_OUTLETS = 16, /* of each directive */
     MAX_WORD_BYTES = 32,
+    MAX_ADDRESSES = 16,
+    MAX_ADDRESS_BYTES = 256,
+    MAX_KEY_BYTES = 1024,
     USUAL_PERIOD_MS = 10000,
     USUAL_TIMEOUT_MS = 10000,
 };
@@ -15,6 +20,8 @@ enum {
 /* clang-format off */
 static const struct directive EVERY =
     {.name = "every", .type = VALUE_DURATION, .min = 100, .max = 86400000};
+static const struct directive CENTRE_EVERY =
+    {.name = "every", .type = VALUE_DURATION, .min = 1000, .max = 300000};
 static const struct directive TIMEOUT =
     {.name = "timeout", .type = VALUE_DURATION, .min = 100, .max = 300000};
 static const struct directive PER_MINUTE =
@@ -22,7 +29,7 @@ static const struct directive PER_MINUTE =
 static const struct directive KINDS =
     {.name = "kinds", .type = VALUE_CHOICE, .choices = alarm_kind_names,
      .syntax = "liveness, capacity, reject, queue-timeout, run-timeout, stall, stuck, crash, "
-               "reload or settings"};
+               "reload, centre-value, centre-down or settings"};
 /* clang-format on */
 
 bool outlet_word_is_plain(const char *word, size_t size) {
@@ -108,17 +115,19 @@ static void take_number(struct builder *builder, struct outlet *outlet, const st
         value_read(row, value, number, outlet->place, builder->report);
 }
 
-/* The parts between commas, ending with NULL; or NULL. */
-static const char **take_list(struct builder *builder, struct outlet *outlet, const char *name) {
-    struct arena *arena = &builder->config->arena;
-    const char *value = take(builder, outlet, name);
-    if (!value)
-        return NULL;
+/* The parts between commas, ending with NULL. */
+static const char **split_list(struct arena *arena, const char *value) {
     const char **parts = must(arena_zalloc(arena, (strlen(value) + 2) * sizeof *parts));
     char *rest = must(arena_string(arena, value));
     for (size_t i = 0; rest; i++)
         parts[i] = strsep(&rest, ",");
     return parts;
+}
+
+/* Or NULL. */
+static const char **take_list(struct builder *builder, struct outlet *outlet, const char *name) {
+    const char *value = take(builder, outlet, name);
+    return value ? split_list(&builder->config->arena, value) : NULL;
 }
 
 /* ---- The lines ---- */
@@ -143,7 +152,9 @@ void apply_collect(struct builder *builder, const struct node *node) {
         return;
     struct outlet *outlet = CONFIG_ADD(config, collectors, collector_count);
     *outlet =
-        (struct outlet){.place = node->place,
+        (struct outlet){.kind = OUTLET_COLLECTOR,
+                        .index = config->collector_count - 1,
+                        .place = node->place,
                         .label = must(arena_format(&config->arena, "Collect %s", node->words[0])),
                         .type = node->words[0],
                         .every_ms = USUAL_PERIOD_MS};
@@ -166,7 +177,9 @@ void apply_notify(struct builder *builder, const struct node *node) {
     }
     struct outlet *outlet = CONFIG_ADD(config, notifiers, notifier_count);
     *outlet =
-        (struct outlet){.place = node->place,
+        (struct outlet){.kind = OUTLET_NOTIFIER,
+                        .index = config->notifier_count - 1,
+                        .place = node->place,
                         .label = must(arena_format(&config->arena, "Notify %s", node->words[0])),
                         .type = node->words[1],
                         .name = node->words[0],
@@ -180,6 +193,68 @@ void apply_notify(struct builder *builder, const struct node *node) {
     for (int64_t kind; kinds && *kinds; kinds++)
         if (value_read(&KINDS, *kinds, &kind, node->place, builder->report))
             outlet->kinds |= 1U << kind;
+}
+
+/* An address is never repeated, since a password may have been put in it. */
+static const char *place_problem(const struct outlet *outlet) {
+    for (size_t i = 0; i < outlet->address_count; i++) {
+        const char *address = outlet->addresses[i];
+        if (!*address || strlen(address) > MAX_ADDRESS_BYTES)
+            return "an address has 1 to 256 bytes, and several have commas but no blanks between";
+        if (strchr(address, '@'))
+            return "credentials go into options, not into the address";
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(address, outlet->addresses[j]) == 0)
+                return "an address is given twice";
+    }
+    if (outlet->address_count > MAX_ADDRESSES)
+        return "there are more than 16 addresses";
+    size_t size = 0;
+    while (!is_control(outlet->key[size]))
+        size++;
+    if (size == 0 || outlet->key[size] || size > MAX_KEY_BYTES)
+        return "the key has 1 to 1024 bytes, and no control character";
+    size = strcspn(outlet->key, "=");
+    return outlet->key[size] && outlet_word_is_plain(outlet->key, size)
+               ? "the key is missing before the options"
+               : NULL;
+}
+
+void apply_config_centre(struct builder *builder, const struct node *node) {
+    struct config *config = builder->config;
+    if (!may_add(builder, node, "ConfigCentre", config->centre_count, 1))
+        return;
+    char *type = must(arena_string(&config->arena, node->words[0]));
+    for (char *at = type; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    for (size_t i = 0; i < config->centre_count; i++) {
+        const struct outlet *other = &config->centres[i];
+        if (strcmp(other->type, type) == 0)
+            report_add(builder->report, node->place,
+                       "there is already a %s, at %s:%u; several addresses go in one line, with "
+                       "commas",
+                       other->label, other->place.file, other->place.line);
+    }
+    struct outlet *outlet = CONFIG_ADD(config, centres, centre_count);
+    *outlet = (struct outlet){.kind = OUTLET_CENTRE,
+                              .index = config->centre_count - 1,
+                              .place = node->place,
+                              .label = must(arena_format(&config->arena, "ConfigCentre %s", type)),
+                              .type = type,
+                              .addresses = split_list(&config->arena, node->words[1]),
+                              .key = node->words[2],
+                              .timeout_ms = USUAL_TIMEOUT_MS};
+    while (outlet->addresses[outlet->address_count] && outlet->address_count <= MAX_ADDRESSES)
+        outlet->address_count++;
+    const char *problem = place_problem(outlet);
+    if (problem) {
+        report_add(builder->report, node->place, "%s: %s", outlet->label, problem);
+        config->centre_count--; /* so that its provider does not report the same */
+        return;
+    }
+    read_options(builder, outlet, node, 3);
+    take_number(builder, outlet, &TIMEOUT, &outlet->timeout_ms);
+    take_number(builder, outlet, &CENTRE_EVERY, &outlet->every_ms);
 }
 
 void finish_outlets(struct builder *builder) {

@@ -1,10 +1,15 @@
-/* An outlet is a Collect or a Notify line: a type that some module has, with its options. */
+/* An outlet is a Collect, Notify or ConfigCentre line: a type that some module has, with its
+ * options. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/report.h"
 
 #include <stdint.h>
+
+enum {
+    MAX_OUTLETS = 16 /* of each directive */
+};
 
 struct outlet_option {
     const char *name;
@@ -16,23 +21,37 @@ struct outlet_option {
     const char *text; /* the value, or the variable's name, or the file's absolute path */
 };
 
+enum outlet_kind {
+    OUTLET_COLLECTOR,
+    OUTLET_NOTIFIER,
+    OUTLET_CENTRE,
+};
+
 struct outlet {
+    enum outlet_kind kind;
+    size_t index; /* among the config's lines of that kind */
     struct place place;
-    const char *label; /* how its errors begin: "Collect TYPE" or "Notify NAME" */
+    const char *label; /* how its errors begin, like "Collect TYPE" or "Notify NAME" */
     const char *type;
     struct outlet_option *options; /* without those that the server alone obeys */
     size_t option_count;
 
+    int64_t every_ms;   /* of a collector; of a centre, where 0 is the type's own */
+    int64_t timeout_ms; /* of a notifier or a centre */
+
     /* Of a collector. */
-    int64_t every_ms;
     const char *log_path; /* or NULL */
     size_t log;           /* an index into config.logs */
 
     /* Of a notifier. */
     const char *name;
-    int64_t timeout_ms, per_minute; /* the second is 0 for the type's own */
-    unsigned kinds;                 /* a bit for each alarm_kind */
-    const char **executors;         /* ends with NULL; or NULL for all */
+    int64_t per_minute;     /* 0 for the type's own */
+    unsigned kinds;         /* a bit for each alarm_kind */
+    const char **executors; /* ends with NULL; or NULL for all */
+
+    /* Of a centre, whose type is in lower case. */
+    const char **addresses, *key;
+    size_t address_count;
 };
 
 /* Letters, digits, '-' and '_', and 32 at most. Any other word may be a secret in the wrong place,

@@ -22,9 +22,20 @@ const struct directive *setting_row(size_t index) {
     return row->contexts == IN_EXECUTOR && row->type != VALUE_CUSTOM ? row : NULL;
 }
 
+const struct directive *setting_find_live(struct nearest *nearest) {
+    const struct directive *row = directive_find(nearest->wanted, IN_EXECUTOR);
+    if (row && row->contexts == IN_EXECUTOR && !row->needs_reload)
+        return row;
+    for (size_t i = 0; (row = setting_row(i)); i++)
+        nearest_offer(nearest, row->name);
+    return NULL;
+}
+
 bool setting_applies(const struct directive *row, const struct executor_config *executor) {
-    size_t within = row->offset - offsetof(struct executor_settings, alarms[ALARM_RELOAD]);
-    return within >= sizeof(struct alarm_rule) || strcmp(executor->name.text, "default") == 0;
+    size_t kind =
+        (row->offset - offsetof(struct executor_settings, alarms)) / sizeof(struct alarm_rule);
+    return kind >= ALARM_KINDS || !alarm_is_the_servers(kind) ||
+           strcmp(executor->name.text, "default") == 0;
 }
 
 struct setting_text setting_text(const struct executor_settings *settings,

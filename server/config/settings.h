@@ -5,13 +5,20 @@
 #include "config/directive.h"
 
 enum {
-    MAX_SETTINGS = 64
+    MAX_SETTINGS = 64,
+    MAX_EXECUTORS = 1000,
 };
 
 /* The rows of the directive table for an <Executor>'s values, in its order. NULL past the last. */
 const struct directive *setting_row(size_t index);
 
-/* False for those of the reload alarm, unless it is the executor "default". */
+/* The row that `nearest` wants, if that can change live. Else NULL, and it is offered all. */
+const struct directive *setting_find_live(struct nearest *nearest);
+
+/* Reports a name that is too long or has a control character. */
+bool executor_name_check(struct word name, const char *what, struct report *report);
+
+/* False for those of the whole server's alarms, unless it is the executor "default". */
 bool setting_applies(const struct directive *row, const struct executor_config *executor);
 
 /* Of a row that is a number or a choice. */

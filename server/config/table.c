@@ -27,6 +27,9 @@
     {.name = stem "AlarmSilence", FOR_ALARMS(alarms[kind].silence_ms), DURATION(0),                \
      .fallback = (silence),                                                                        \
      .help = "After people have been told of that alarm, how long they are not told again"}
+#define CENTRE                                                                                     \
+    .syntax = "NAME ADDRESS KEY [OPTION=VALUE]...", .contexts = IN_SERVER, .extra_words = 2,       \
+    .optional_words = 32, .apply = apply_config_centre
 #define SHARE_ALARM(kind, stem, hold, what) ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
 #define COUNT_ALARM(kind, stem, silence, what)                                                     \
     ALARM(kind, stem, "NUMBER", 1000000000, "1", "0", silence, "this many " what)
@@ -35,9 +38,9 @@
 #define YEAR_MS (INT64_C(8760) * 3600000)
 #define TERABYTE (INT64_C(1) << 40)
 
-const char *const alarm_kind_names[] = {"liveness",    "capacity", "reject", "queue-timeout",
-                                        "run-timeout", "stall",    "stuck",  "crash",
-                                        "reload",      "settings", NULL};
+const char *const alarm_kind_names[] = {
+    "liveness", "capacity", "reject",       "queue-timeout", "run-timeout", "stall", "stuck",
+    "crash",    "reload",   "centre-value", "centre-down",   "settings",    NULL};
 
 static const char *const off_on[] = {"Off", "On", NULL};
 static const char *const growths[] = {"eager", "lazy", NULL};
@@ -164,6 +167,9 @@ const struct directive directives[] = {
     {.name = "Notify", .syntax = "NAME TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
      .extra_words = 1, .optional_words = 32, .apply = apply_notify,
      .help = "Sends alarms by a module's notifier; all take timeout, per-minute, executors, kinds"},
+    {.name = "ConfigCentre", CENTRE,
+     .help = "Takes live executor settings from a module's config centre; all take timeout, every"},
+    {.name = "ConfigCenter", CENTRE, .help = "The same as ConfigCentre"},
 
     /* Executors */
     {.name = "<Executor", .syntax = "NAME", .contexts = IN_SERVER, .apply = apply_executor,
@@ -223,6 +229,9 @@ const struct directive directives[] = {
     COUNT_ALARM(ALARM_STUCK, "Stuck", "10m", "handlers past StuckThreshold"),
     COUNT_ALARM(ALARM_CRASH, "Crash", "10m", "crashes"),
     COUNT_ALARM(ALARM_RELOAD, "Reload", "0", "failed reloads in a row"),
+    COUNT_ALARM(ALARM_CENTRE_VALUE, "CentreValue", "0", "values of a config centre refused in a row"),
+    ALARM(ALARM_CENTRE_DOWN, "CentreDown", "NUMBER", 1000000000, "1", "1m", "10m",
+          "this many config centres not connected"),
     COUNT_ALARM(ALARM_SETTINGS, "Settings", "0", "changed settings"),
     {.name = "AlarmClearAfter", FOR_ALARMS(alarm_clear_ms), DURATION(500),
      .fallback = "10s",

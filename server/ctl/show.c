@@ -147,6 +147,34 @@ static void show_alarms(FILE *out, json_t *status) {
     }
 }
 
+static void show_centres(FILE *out, json_t *status) {
+    const char *name;
+    json_t *centre;
+    json_object_foreach (json_object_get(status, "centres"), name, centre) {
+        const char *version = json_text_at(centre, "version");
+        bool is_up = json_true_at(centre, "connected"),
+             has_value = json_true_at(centre, "has_value");
+        bool is_refused = json_object_get(centre, "refusal") != NULL;
+        print_line(out, "centre %s: %s %s, key %s, %s%s%s%s", name,
+                   is_up ? "connected to" : "NOT CONNECTED, trying",
+                   json_text_at(centre, "address"), json_text_at(centre, "key"),
+                   *version    ? "version "
+                   : has_value ? "a value"
+                               : "no value",
+                   version,
+                   json_true_at(centre, "kept") ? " kept in RuntimeDir"
+                   : has_value                  ? " applied"
+                                                : "",
+                   is_refused ? "; its present value is REFUSED" : "");
+        if (json_object_get(centre, "error"))
+            print_line(
+                out, "  last error, %" PRId64 "s ago: %s",
+                (json_integer_at(status, "time_ms") - json_integer_at(centre, "error_time_ms")) /
+                    1000,
+                json_text_at(centre, "error"));
+    }
+}
+
 static int64_t open_connections(const json_t *generation) {
     return json_integer_at(json_object_get(generation, "connections"), "open");
 }
@@ -169,6 +197,7 @@ void show_summary(FILE *out, json_t *status) {
                    json_true_at(old, "failed") ? "failed, " : "",
                    span(json_integer_at(old, "for_ms") * 1000).text, open_connections(old));
     }
+    show_centres(out, status);
     show_alarms(out, status);
     if (!executors)
         return;

@@ -16,6 +16,6 @@ bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
                       struct report *report);
 void inheritance_free(struct inheritance *inheritance);
 
-/* The parts that a courier needs too. */
+/* The parts that a courier or a follower needs too. */
 bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report);
 const char *inheritance_module_path(struct arena *arena, int fd);

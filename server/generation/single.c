@@ -67,6 +67,8 @@ static void serve(const struct config *config, struct descriptors *descriptors,
         listeners_announce(config);
         if (config->notifier_count > 0)
             log_core(LEVEL_WARN, "with -X there are no alarms, so Notify sends nothing");
+        if (config->centre_count > 0)
+            log_core(LEVEL_WARN, "with -X no setting changes live, so ConfigCentre does nothing");
         if (!generation_wait(&generation)) {
             runtime_dir_release(runtime);
             _exit(0);

@@ -230,17 +230,22 @@ static bool load(void) {
     return true;
 }
 
-static json_t *describe_notifiers(const struct site *site) {
-    json_t *notifiers = json_array();
-    for (size_t i = 0; i < site->config->notifier_count; i++) {
-        const struct outlet_type *type = &site->bindings.notifiers[i].type;
-        json_array_append_new(notifiers, type->notifier
-                                             ? json_pack("{s:i, s:i}", "module",
-                                                         (int)(type->module - site->modules),
-                                                         "per_minute", type->notifier->per_minute)
-                                             : json_null());
+/* What the supervisor must know of each line's type. */
+static json_t *describe_types(const struct site *site, const struct binding *bindings,
+                              size_t count) {
+    json_t *types = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const struct outlet_type *type = &bindings[i].type;
+        json_t *entry = json_object();
+        if (type->row) {
+            bool is_centre = type->kind == OUTLET_CENTRE;
+            json_put_integer(entry, "module", type->module - site->modules);
+            json_put_integer(entry, is_centre ? "every_ms" : "per_minute",
+                             is_centre ? type->centre->every_ms : type->notifier->per_minute);
+        }
+        json_array_append_new(types, entry);
     }
-    return notifiers;
+    return types;
 }
 
 static void say_ready(void) {
@@ -249,8 +254,13 @@ static void say_ready(void) {
         const struct own_pool *pool = &self.generation.site.pools[i];
         json_array_append_new(pools, pool->module ? pool_terms_to_json(&pool->terms) : json_null());
     }
-    channel_send(&self.channel, json_pack("{s:s, s:o, s:o}", "type", "ready", "pools", pools,
-                                          "notifiers", describe_notifiers(&self.generation.site)));
+    const struct site *site = &self.generation.site;
+    channel_send(
+        &self.channel,
+        json_pack("{s:s, s:o, s:{s:o, s:o}}", "type", "ready", "pools", pools, "types", "notifiers",
+                  describe_types(site, site->bindings.notifiers, site->config->notifier_count),
+                  "centres",
+                  describe_types(site, site->bindings.centres, site->config->centre_count)));
 }
 
 /* The loop no longer runs, so this waits for the supervisor to read what is left. */

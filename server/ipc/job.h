@@ -1,4 +1,5 @@
-/* The channel of a process that gets one message and gives one answer: a tracer or a courier. */
+/* The channel of a process that gets one message and gives one answer: a tracer, a courier or a
+ * follower. */
 #pragma once
 
 #include "base/must.h"

@@ -11,6 +11,7 @@
 #define REPEAT_MARK ",repeat" /* ends its argument if the snapshot is the one in force already */
 #define TRACER_FLAG "--tracer"
 #define COURIER_FLAG "--courier"
+#define FOLLOWER_FLAG "--follower"
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
@@ -23,10 +24,10 @@ enum {
     SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
 };
 
-/* Those of a courier, after SLOT_CHANNEL. */
+/* Those of a courier or a follower, after SLOT_CHANNEL. */
 enum {
-    COURIER_DOCUMENT = SLOT_CHANNEL + 1,
-    COURIER_MODULE,
+    DEPUTY_DOCUMENT = SLOT_CHANNEL + 1,
+    DEPUTY_MODULE,
 };
 
 enum {
@@ -36,7 +37,7 @@ enum {
     LEAST_CRASH_DRAIN_MS = 100,
     LAST_SAMPLE_S = 1, /* how long a drained generation waits for its collectors, in silence */
     TRACE_TIMEOUT_MS = 5000,
-    COURIER_GRACE_MS = 1000, /* past its notifier's timeout */
+    DEPUTY_GRACE_MS = 1000, /* past its line's timeout */
 };
 
 /* Sent from a signal handler, in one piece on a socket of its own. The supervisor answers with one

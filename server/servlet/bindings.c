@@ -1,4 +1,4 @@
-/* Collectors and notifiers are found and checked alike, as outlet types. */
+/* Collectors, notifiers and config centres are found and checked alike, as outlet types. */
 #include "servlet/bindings.h"
 
 #include "base/log.h"
@@ -10,26 +10,57 @@ enum {
     TELLING_BYTES = 8 /* of a secret */
 };
 
-static const char *directive_for(bool notifies) {
-    return notifies ? "Notify" : "Collect";
-}
+static const struct {
+    const char *directive, *before_type, *after_type, *noun, *callback, *bundled;
+    unsigned since_minor; /* an older descriptor ends before the table */
+    const char *servers_options[5];
+} KINDS[] = {
+    [OUTLET_COLLECTOR] = {"Collect",
+                          "",
+                          "",
+                          "collector",
+                          "it has no collect function",
+                          "the bundled one needs LoadModule status",
+                          2,
+                          {"every"}},
+    [OUTLET_NOTIFIER] = {"Notify",
+                         " NAME",
+                         "",
+                         "notifier",
+                         "it has no send function",
+                         "the bundled ones need LoadModule notify",
+                         2,
+                         {"timeout", "per-minute", "executors", "kinds"}},
+    [OUTLET_CENTRE] =
+        {"ConfigCentre",
+         "",
+         " ADDRESS KEY",
+         "config centre",
+         "it has no watch function",
+         "etcd, zookeeper, consul, nacos and apollo each need the LoadModule of that name",
+         3,
+         {"timeout", "every"}},
+};
 
 /* ---- Types ---- */
 
 /* False past the last. */
-static bool type_at(const struct eg_module *module, bool notifies, size_t index,
+static bool type_at(const struct eg_module *module, enum outlet_kind kind, size_t index,
                     struct outlet_type *type) {
     static const eg_option none = {0};
     const eg_descriptor *descriptor = module->descriptor;
     *type = (struct outlet_type){0};
-    if (!descriptor || descriptor->abi_minor < 2) /* an older one ends before these tables */
+    if (!descriptor || descriptor->abi_minor < KINDS[kind].since_minor)
         return false;
-    if (notifies && descriptor->notifiers) {
-        const eg_notifier *row = &descriptor->notifiers[index];
-        *type = (struct outlet_type){row->type, row->options, row->check, module, NULL, row};
-    } else if (!notifies && descriptor->collectors) {
+    if (kind == OUTLET_COLLECTOR && descriptor->collectors) {
         const eg_collector *row = &descriptor->collectors[index];
-        *type = (struct outlet_type){row->type, row->options, row->check, module, row, NULL};
+        *type = (struct outlet_type){kind, row->type, row->options, row->collect, module, {row}};
+    } else if (kind == OUTLET_NOTIFIER && descriptor->notifiers) {
+        const eg_notifier *row = &descriptor->notifiers[index];
+        *type = (struct outlet_type){kind, row->type, row->options, row->send, module, {row}};
+    } else if (kind == OUTLET_CENTRE && descriptor->centres) {
+        const eg_centre *row = &descriptor->centres[index];
+        *type = (struct outlet_type){kind, row->type, row->options, row->watch, module, {row}};
     }
     type->options = type->options ? type->options : &none;
     return type->name != NULL;
@@ -37,10 +68,10 @@ static bool type_at(const struct eg_module *module, bool notifies, size_t index,
 
 /* The first of that name. It offers the others' names to `nearest`. */
 static struct outlet_type find_type(const struct eg_module *modules, size_t module_count,
-                                    bool notifies, struct nearest *nearest) {
+                                    enum outlet_kind kind, struct nearest *nearest) {
     struct outlet_type type;
     for (size_t i = 0; i < module_count; i++) {
-        for (size_t j = 0; type_at(&modules[i], notifies, j, &type); j++) {
+        for (size_t j = 0; type_at(&modules[i], kind, j, &type); j++) {
             if (strcasecmp(type.name, nearest->wanted) == 0)
                 return type;
             nearest_offer(nearest, type.name);
@@ -49,61 +80,65 @@ static struct outlet_type find_type(const struct eg_module *modules, size_t modu
     return (struct outlet_type){0};
 }
 
-static bool is_the_servers(const char *option, bool notifies) {
-    static const char *const names[] = {"timeout", "per-minute", "executors", "kinds"};
-    for (size_t i = 0; notifies && i < array_length(names); i++)
-        if (strcasecmp(option, names[i]) == 0)
-            return true;
-    return !notifies && strcasecmp(option, "every") == 0;
+static bool is_among(const char *name, const char *const *names) {
+    while (*names && strcasecmp(name, *names) != 0)
+        names++;
+    return *names != NULL;
 }
 
 static const char *type_problem(const struct site *site, const struct outlet_type *type) {
-    bool notifies = type->notifier != NULL;
-    struct outlet_type first = find_type(site->modules, site->config->module_count, notifies,
+    static const char *const other_sources[] = {"default", "file", "eagerctl", NULL};
+    struct outlet_type first = find_type(site->modules, site->config->module_count, type->kind,
                                          &(struct nearest){.wanted = type->name});
     if (!outlet_word_is_plain(type->name, strlen(type->name)))
         return "a type is up to 32 letters, digits, '-' and '_'";
-    if (first.notifier != type->notifier || first.collector != type->collector)
+    if (first.row != type->row)
         return "an earlier module or row has that type";
-    if (notifies ? !type->notifier->send : type->collector && !type->collector->collect)
-        return notifies ? "it has no send function" : "it has no collect function";
-    if (notifies && type->notifier->per_minute < 0)
+    if (!type->has_callback)
+        return KINDS[type->kind].callback;
+    if (type->kind == OUTLET_NOTIFIER && type->notifier->per_minute < 0)
         return "its per_minute is negative";
+    if (type->kind == OUTLET_CENTRE && is_among(type->name, other_sources))
+        return "that name is another source of settings";
     for (const eg_option *option = type->options; option->name; option++)
         if (!outlet_word_is_plain(option->name, strlen(option->name)) ||
-            is_the_servers(option->name, notifies))
+            is_among(option->name, KINDS[type->kind].servers_options))
             return "an option's name is malformed, or is the server's";
     return NULL;
 }
 
-static void check_table(const struct site *site, const struct eg_module *module, bool notifies,
-                        struct report *report) {
+static void check_tables(const struct site *site, const struct eg_module *module,
+                         struct report *report) {
     struct outlet_type type;
-    for (size_t i = 0; type_at(module, notifies, i, &type); i++) {
-        const char *problem = type_problem(site, &type);
-        if (problem)
-            report_add(report, module->config->place, "the %s \"%s\" of module \"%s\": %s",
-                       notifies ? "notifier" : "collector", type.name, module->descriptor->name,
-                       problem);
+    for (enum outlet_kind kind = 0; kind < array_length(KINDS); kind++) {
+        for (size_t i = 0; type_at(module, kind, i, &type); i++) {
+            const char *problem = type_problem(site, &type);
+            if (problem)
+                report_add(report, module->config->place, "the %s \"%s\" of module \"%s\": %s",
+                           KINDS[kind].noun, type.name, module->descriptor->name, problem);
+        }
     }
 }
 
-static void print_types(const struct eg_module *module, bool notifies) {
-    struct outlet_type type;
-    for (size_t i = 0; type_at(module, notifies, i, &type); i++) {
-        printf("%s%s %s [OPTION=VALUE]...\n", directive_for(notifies), notifies ? " NAME" : "",
-               type.name);
-        for (const eg_option *option = type.options; option->name; option++)
-            printf("\t%s%s%s: %s\n", option->name, option->flags & EG_REQUIRED ? ", required" : "",
-                   option->flags & EG_SECRET ? ", by env: or file:" : "",
-                   option->help ? option->help : "");
-        printf("\tModule: %s\n", module->descriptor->name);
-    }
+static void print_type(const struct outlet_type *type) {
+    printf("%s%s %s%s [OPTION=VALUE]...\n", KINDS[type->kind].directive,
+           KINDS[type->kind].before_type, type->name, KINDS[type->kind].after_type);
+    for (const eg_option *option = type->options; option->name; option++)
+        printf("\t%s%s%s: %s\n", option->name, option->flags & EG_REQUIRED ? ", required" : "",
+               option->flags & EG_SECRET ? ", by env: or file:" : "",
+               option->help ? option->help : "");
+    printf("\tModule: %s\n", type->module->descriptor->name);
 }
 
 void bindings_print_types(const struct eg_module *module) {
-    print_types(module, false);
-    print_types(module, true);
+    struct outlet_type type;
+    for (enum outlet_kind kind = 0; kind < array_length(KINDS); kind++)
+        for (size_t i = 0; type_at(module, kind, i, &type); i++)
+            print_type(&type);
+}
+
+void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version) {
+    container_of(watch, struct watch_call, watch)->report(value, size, version);
 }
 
 /* ---- Options ---- */
@@ -163,7 +198,8 @@ static void check_given(const struct outlet *outlet, const struct outlet_option 
         nearest_offer(&nearest, row->name);
         text_format(&all, "%s, ", row->name);
     }
-    text_string(&all, outlet->name ? "timeout, per-minute, executors, kinds" : "every");
+    for (const char *const *name = KINDS[outlet->kind].servers_options; *name; name++)
+        text_format(&all, "%s%s", *name, name[1] ? ", " : "");
     if (!row->name)
         report_add(report, outlet->place, "%s: the type %s has no option \"%s\"%s", outlet->label,
                    outlet->type, given->name,
@@ -173,6 +209,18 @@ static void check_given(const struct outlet *outlet, const struct outlet_option 
                    "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
                    "%s=file:PATH",
                    outlet->label, row->name, row->name, row->name);
+}
+
+static const char *ask_module(const struct outlet_type *type, const struct eg_options *options) {
+    const struct outlet *outlet = options->outlet;
+    const char *problem = NULL;
+    if (type->kind == OUTLET_COLLECTOR && type->collector->check)
+        return type->collector->check(options);
+    if (type->kind == OUTLET_NOTIFIER && type->notifier->check)
+        return type->notifier->check(options);
+    for (size_t i = 0; i < outlet->address_count && type->centre->check && !problem; i++)
+        problem = type->centre->check(outlet->addresses[i], outlet->key, options);
+    return problem;
 }
 
 static bool check_options(const struct binding *binding, const struct outlet_type *type,
@@ -185,13 +233,13 @@ static bool check_options(const struct binding *binding, const struct outlet_typ
         if ((row->flags & EG_REQUIRED) && !outlet_find_option(outlet, row->name))
             report_add(report, outlet->place, "%s lacks %s=%s", outlet->label, row->name,
                        row->flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
-    if (report->count > earlier_errors || !type->check)
-        return report->count == earlier_errors;
+    if (report->count > earlier_errors)
+        return false;
 
     char memory[512];
     struct text masked = TEXT_IN(memory);
     current_module = type->module;
-    const char *problem = type->check(&binding->options);
+    const char *problem = ask_module(type, &binding->options);
     current_module = NULL;
     if (problem)
         binding_mask(binding, problem, &masked);
@@ -201,15 +249,13 @@ static bool check_options(const struct binding *binding, const struct outlet_typ
 
 /* ---- Lines ---- */
 
-static const char *list_types(const struct eg_module *modules, size_t module_count, bool notifies,
-                              struct text *all) {
+static const char *list_types(const struct eg_module *modules, size_t module_count,
+                              enum outlet_kind kind, struct text *all) {
     struct outlet_type type;
     for (size_t i = 0; i < module_count; i++)
-        for (size_t j = 0; type_at(&modules[i], notifies, j, &type); j++)
+        for (size_t j = 0; type_at(&modules[i], kind, j, &type); j++)
             text_format(all, "%s%s", all->size ? ", " : "; there are ", type.name);
-    if (all->size == 0)
-        text_string(all, notifies ? "; the bundled ones need LoadModule notify"
-                                  : "; the bundled one needs LoadModule status");
+    text_format(all, "; %s", KINDS[kind].bundled);
     return text_end(all);
 }
 
@@ -217,7 +263,7 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
                    struct report *report) {
     const struct outlet *outlet = binding->options.outlet;
     struct nearest nearest = {.wanted = outlet->type};
-    struct outlet_type type = find_type(modules, module_count, outlet->name != NULL, &nearest);
+    struct outlet_type type = find_type(modules, module_count, outlet->kind, &nearest);
     if (type.name && check_options(binding, &type, report))
         binding->type = type;
     bool all_loaded = true; /* else that error stands, and a missing type only follows from it */
@@ -229,7 +275,7 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
                    outlet->label, outlet->type,
                    nearest_is_typo(&nearest)
                        ? nearest_hint(&nearest)
-                       : list_types(modules, module_count, outlet->name != NULL, &TEXT_IN(memory)));
+                       : list_types(modules, module_count, outlet->kind, &TEXT_IN(memory)));
     return binding->type.name != NULL;
 }
 
@@ -254,10 +300,10 @@ static struct binding *bind_all(struct site *site, const struct outlet *outlets,
 
 void bindings_make(struct site *site, struct report *report) {
     const struct config *config = site->config;
-    for (size_t i = 0; i < config->module_count; i++) {
-        check_table(site, &site->modules[i], false, report);
-        check_table(site, &site->modules[i], true, report);
-    }
+    for (size_t i = 0; i < config->module_count; i++)
+        check_tables(site, &site->modules[i], report);
+    site->bindings.centres =
+        bind_all(site, config->centres, config->centre_count, site->is_a_check, report);
     site->bindings.collectors =
         bind_all(site, config->collectors, config->collector_count, true, report);
     site->bindings.notifiers =

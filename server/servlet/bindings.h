@@ -1,4 +1,5 @@
-/* Joins the config's Collect and Notify lines to the modules that have their types. */
+/* Joins the config's Collect, Notify and ConfigCentre lines to the modules that have their types.
+ */
 #pragma once
 
 #include "servlet/module.h"
@@ -8,14 +9,25 @@ struct eg_options {
     const char **values; /* as its options */
 };
 
-/* What a collector's and a notifier's rows have in common. One of the last two is set. */
+/* What the three kinds of row have in common. */
 struct outlet_type {
+    enum outlet_kind kind;
     const char *name;
     const eg_option *options;
-    const char *(*check)(const eg_options *options);
+    bool has_callback;
     const struct eg_module *module;
-    const eg_collector *collector;
-    const eg_notifier *notifier;
+    union {
+        const void *row;
+        const eg_collector *collector;
+        const eg_notifier *notifier;
+        const eg_centre *centre;
+    };
+};
+
+/* What eg_watch_report finds behind an eg_watch. */
+struct watch_call {
+    eg_watch watch;
+    void (*report)(const void *value, size_t size, const char *version);
 };
 
 struct binding {
@@ -25,7 +37,7 @@ struct binding {
 
 struct bindings {
     struct arena arena;
-    struct binding *collectors, *notifiers; /* as the config's */
+    struct binding *collectors, *notifiers, *centres; /* as the config's */
 };
 
 /* Checks the modules' tables, and each line against its type. */

@@ -25,10 +25,11 @@ void journal_note_deploy(struct supervisor *supervisor, const char *kind, unsign
     keep(supervisor->deploys, entry, KEPT_DEPLOYS);
 }
 
-/* The details of a crash, a failed reload or a change are in the log already. */
+/* The details of a crash, a refusal or a change are in the log already. */
 static void log_notice(const json_t *notice) {
     const char *kind = json_text_at(notice, "kind"), *text = json_text_at(notice, "text");
-    bool repeats = strcmp(kind, "crash") == 0 || strcmp(kind, "reload") == 0;
+    bool repeats = strcmp(kind, "crash") == 0 || strcmp(kind, "reload") == 0 ||
+                   strcmp(kind, "centre-value") == 0;
     char memory[2048];
     struct text line = TEXT_IN(memory);
     for (size_t size; *text && !(repeats && line.size); text += size + (text[size] != '\0')) {

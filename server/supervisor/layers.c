@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/must.h"
+#include "supervisor/centre.h"
 
 #include <stdlib.h>
 
@@ -66,10 +67,27 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
     return layer;
 }
 
+static bool resolve_under(struct resolved_settings *resolved, struct supervisor *supervisor,
+                          const struct config *config, size_t index,
+                          const struct settings_layer *top, struct report *report) {
+    const struct executor_config *executor = &config->executors[index];
+    struct settings_layer layers[MAX_OUTLETS + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < config->centre_count; i++) {
+        const struct centre *centre = centre_for(supervisor, &config->centres[i]);
+        const struct centre_section *section =
+            centre ? centre_value_find(&centre->value, executor->name.text) : NULL;
+        if (section)
+            layers[count++] = (struct settings_layer){centre->name, section->values};
+    }
+    layers[count++] = *top;
+    return settings_resolve(resolved, executor, layers, count, report);
+}
+
 static bool resolve(struct resolved_settings *resolved, struct supervisor *supervisor,
                     struct basis basis, size_t index, struct report *report) {
     struct settings_layer layer = layers_get(supervisor, basis, index);
-    return settings_resolve(resolved, &basis.config->executors[index], &layer, 1, report);
+    return resolve_under(resolved, supervisor, basis.config, index, &layer, report);
 }
 
 struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
@@ -108,10 +126,52 @@ json_t *layers_put(struct supervisor *supervisor, size_t index, const struct set
     const struct executor_config *executor = &supervisor->current->config.executors[index];
     struct resolved_settings before = layers_resolved(supervisor, current_basis(supervisor), index),
                              after;
-    if (!settings_resolve(&after, executor, layer, 1, report))
+    if (!resolve_under(&after, supervisor, &supervisor->current->config, index, layer, report))
         return NULL;
     keep(supervisor, executor->name.text, layer);
     return log_changes(executor->name.text, &before, &after);
+}
+
+bool layers_check(struct supervisor *supervisor, struct basis basis,
+                  const struct centre_value *value, struct report *report) {
+    for (size_t index = 0; index < basis.config->executor_count; index++) {
+        const struct centre_section *section =
+            centre_value_find(value, basis.config->executors[index].name.text);
+        struct resolved_settings resolved;
+        struct report clash = {0};
+        if (!resolve(&resolved, supervisor, basis, index, &clash) && clash.lines.data)
+            report_add(report, section ? section->name.place : NOWHERE, "%.*s",
+                       (int)strcspn(clash.lines.data, "\n"), clash.lines.data);
+        report_free(&clash);
+    }
+    return report->count == 0;
+}
+
+struct resolved_settings *layers_capture(struct supervisor *supervisor) {
+    struct basis basis = current_basis(supervisor);
+    struct resolved_settings *all = must(calloc(basis.config->executor_count, sizeof *all));
+    for (size_t index = 0; index < basis.config->executor_count; index++)
+        all[index] = layers_resolved(supervisor, basis, index);
+    return all;
+}
+
+json_t *layers_log_since(struct supervisor *supervisor, const struct resolved_settings *before) {
+    struct basis basis = current_basis(supervisor);
+    json_t *all = json_array();
+    for (size_t index = 0; index < basis.config->executor_count; index++) {
+        struct resolved_settings after = layers_resolved(supervisor, basis, index);
+        json_t *changes =
+            log_changes(basis.config->executors[index].name.text, &before[index], &after);
+        json_array_extend(all, changes);
+        json_decref(changes);
+    }
+    return all;
+}
+
+void layers_note_change(struct supervisor *supervisor) {
+    list_each (link, &supervisor->centres) {
+        centre_of(link)->is_due |= centre_of(link)->refusal != NULL;
+    }
 }
 
 json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct report *report) {
@@ -130,7 +190,9 @@ json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct r
     if (valid)
         return executors;
     json_decref(executors);
-    report_add(report, NOWHERE, "`eagerctl reset EXECUTOR` drops the values that eagerctl has set");
+    report_add(report, NOWHERE,
+               "`eagerctl reset EXECUTOR` drops the values that eagerctl has set%s",
+               basis.config->centre_count ? "; a config centre's are changed at that centre" : "");
     return NULL;
 }
 

@@ -1,8 +1,9 @@
-/* The live layer of each executor's settings. The supervisor keeps them, so they outlast reloads
- * and crashes; a generation is only ever told the merged values. */
+/* The live layers of each executor's settings: the config centres', and eagerctl's on top. The
+ * supervisor keeps them, so they outlast reloads and crashes; a generation is only ever told the
+ * merged values. */
 #pragma once
 
-#include "config/settings.h"
+#include "config/centre_value.h"
 #include "supervisor/state.h"
 
 /* The config that the layers are merged with. */
@@ -25,6 +26,17 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
  * has logged, or NULL after a report. */
 json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
                    struct report *report);
+
+/* Whether all merge, now that a centre has that value. The errors are at its lines. */
+bool layers_check(struct supervisor *supervisor, struct basis basis,
+                  const struct centre_value *value, struct report *report);
+
+/* Each executor's settings now, to be freed; and the changes since then, which it has logged. */
+struct resolved_settings *layers_capture(struct supervisor *supervisor);
+json_t *layers_log_since(struct supervisor *supervisor, const struct resolved_settings *before);
+
+/* After any has changed, or the file: a centre's value that was refused may fit now. */
+void layers_note_change(struct supervisor *supervisor);
 
 /* For a generation: an array as config.executors, of {Name: number}. NULL after a report. */
 json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct report *report);

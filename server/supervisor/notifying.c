@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/nearest.h"
-#include "supervisor/delivery.h"
+#include "supervisor/deputy.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,9 +31,9 @@ struct recipient {
     char name[40];
     uint64_t key; /* the random half of its messages' ids */
     struct outbox outbox;
-    struct delivery *delivery; /* under way, or NULL */
-    struct trial *trial;       /* that it is for, or NULL */
-    json_t *last;              /* its outcome, or NULL */
+    struct deputy *delivery; /* under way, or NULL */
+    struct trial *trial;     /* that it is for, or NULL */
+    json_t *last;            /* its outcome, or NULL */
 };
 
 static struct recipient *recipient_of(struct list *link) {
@@ -78,7 +78,7 @@ static void give_result(struct trial *trial, const struct recipient *recipient, 
 static void dismiss(struct recipient *recipient, const char *why) {
     size_t lost = outbox_size(&recipient->outbox);
     if (recipient->delivery)
-        delivery_free(recipient->delivery);
+        deputy_free(recipient->delivery);
     if (lost > 0)
         log_core(LEVEL_WARN, "notifier \"%s\": %s, with notices undelivered: %zu", recipient->name,
                  why, lost);
@@ -155,7 +155,7 @@ json_t *notifying_describe(struct supervisor *supervisor) {
 static void take_outcome(struct recipient *recipient) {
     bool is_delivered = false;
     const char *answer =
-        recipient->delivery ? delivery_review(recipient->delivery, &is_delivered) : NULL;
+        recipient->delivery ? deputy_review(recipient->delivery, 0, &is_delivered) : NULL;
     if (!answer)
         return;
     outbox_end(&recipient->outbox, is_delivered, clock_ms());
@@ -173,13 +173,13 @@ static void take_outcome(struct recipient *recipient) {
         log_core(LEVEL_ERROR,
                  "notifier \"%s\" has failed: %s; it is tried again, with notices waiting: %zu",
                  recipient->name, answer, outbox_size(&recipient->outbox));
-    delivery_free(recipient->delivery);
+    deputy_free(recipient->delivery);
     recipient->delivery = NULL;
     recipient->trial = NULL;
 }
 
 static int64_t per_minute(const struct recipient *recipient) {
-    const json_t *type = json_array_get(recipient->supervisor->current->notifiers, recipient->line);
+    const json_t *type = snapshot_type_of(recipient->supervisor->current, line_of(recipient));
     if (line_of(recipient)->per_minute)
         return line_of(recipient)->per_minute;
     return json_integer_at(type, "per_minute") > 0 ? json_integer_at(type, "per_minute")
@@ -213,7 +213,8 @@ static void send_what_is_due(struct recipient *recipient) {
             : outbox_begin(outbox, &serial);
     char id[33];
     snprintf(id, sizeof id, "%016" PRIx64 "%016" PRIx64, recipient->key, serial);
-    recipient->delivery = delivery_start(recipient->supervisor, recipient->line, id, notices);
+    recipient->delivery = deputy_start(recipient->supervisor, line_of(recipient),
+                                       json_pack("{s:s, s:o}", "id", id, "notices", notices));
 }
 
 /* ---- Trials ---- */
@@ -285,8 +286,8 @@ void notifying_review(struct supervisor *supervisor) {
 
 bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms) {
     list_each (link, &supervisor->recipients) {
-        const struct delivery *delivery = recipient_of(link)->delivery;
-        if (delivery && delivery_age_ms(delivery) < within_ms)
+        const struct deputy *delivery = recipient_of(link)->delivery;
+        if (delivery && deputy_age_ms(delivery) < within_ms)
             return true;
     }
     return false;

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/text.h"
+#include "supervisor/centres.h"
 #include "supervisor/journal.h"
-#include "supervisor/layers.h"
 #include "supervisor/notifying.h"
 #include "supervisor/succession.h"
 #include "supervisor/watch.h"
@@ -207,6 +207,8 @@ static void commit(struct order *order) {
         supervisor->previous = supervisor->current;
     }
     supervisor->current = snapshot_keep(order->snapshot);
+    centres_adopt(supervisor);
+    layers_note_change(supervisor);
     watch_adopt(supervisor, order->settings);
     notifying_adopt(supervisor);
     order->number = order->child->number;
@@ -219,6 +221,7 @@ static bool await_serving(struct order *order) {
     struct child *child = order->child;
     if (child_is_ready(child)) {
         json_t *settings = NULL;
+        centres_recall(order->supervisor, basis_of(order));
         if (descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
             settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
         if (settings)

@@ -2,7 +2,7 @@
 #include "supervisor/overview.h"
 
 #include "ipc/report_head.h"
-#include "supervisor/layers.h"
+#include "supervisor/centres.h"
 #include "supervisor/notifying.h"
 #include "supervisor/watch.h"
 
@@ -26,12 +26,12 @@ static json_t *describe_server(struct supervisor *supervisor, const struct child
         if (is_draining(child_of(link), reporter))
             json_array_append_new(draining, describe_draining(answers, child_of(link)));
     }
-    return json_pack("{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o}", "supervisor_pid", getpid(),
-                     "reloads", (json_int_t)supervisor->reloads, "failed_reloads",
-                     (json_int_t)supervisor->failed_reloads, "crashes",
-                     (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
-                     "draining", draining, "deploys", supervisor->deploys, "alarms",
-                     watch_describe(supervisor), "notifiers", notifying_describe(supervisor));
+    return json_pack(
+        "{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o, s:o}", "supervisor_pid", getpid(), "reloads",
+        (json_int_t)supervisor->reloads, "failed_reloads", (json_int_t)supervisor->failed_reloads,
+        "crashes", (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
+        "draining", draining, "deploys", supervisor->deploys, "alarms", watch_describe(supervisor),
+        "notifiers", notifying_describe(supervisor), "centres", centres_describe(supervisor));
 }
 
 static json_t *describe_settings(const struct child *child) {

@@ -27,6 +27,7 @@ struct snapshot *snapshot_read(const struct document_source *source, struct repo
     if (document_read(&snapshot->document, source, report))
         config_build(&snapshot->config, &snapshot->document, report);
     outlets_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, report);
+    outlets_try_options(snapshot->config.centres, snapshot->config.centre_count, report);
     if (report->count == 0)
         return snapshot;
     snapshot_release(snapshot);
@@ -208,9 +209,9 @@ static void remove_folder(int parent, const char *path) {
 void snapshot_learn(struct snapshot *snapshot, const json_t *ready) {
     struct config *config = &snapshot->config;
     const json_t *pools = json_object_get(ready, "pools");
-    if (snapshot->notifiers)
+    if (snapshot->types)
         return;
-    snapshot->notifiers = json_incref(json_object_get(ready, "notifiers"));
+    snapshot->types = json_incref(json_object_get(ready, "types"));
     for (size_t i = 0; i < config->executor_count; i++) {
         if (!json_is_object(json_array_get(pools, i)))
             continue;
@@ -225,7 +226,7 @@ void snapshot_release(struct snapshot *snapshot) {
         return;
     if (snapshot->folder)
         remove_folder(AT_FDCWD, snapshot->folder);
-    json_decref(snapshot->notifiers);
+    json_decref(snapshot->types);
     config_free(&snapshot->config);
     document_free(&snapshot->document);
     free(snapshot);

@@ -12,7 +12,7 @@ struct snapshot {
     const char *folder;        /* NULL until it is stored */
     const char *document_file; /* in the folder, like the copies */
     const char **copies;       /* as config.modules */
-    json_t *notifiers; /* as config.notifiers, {"module", "per_minute"}; NULL until it has learnt */
+    json_t *types;             /* for snapshot_type_of; NULL until it has learnt */
 };
 
 /* All of these may block. */
@@ -25,9 +25,16 @@ bool snapshot_store(struct snapshot *snapshot, struct report *report);
 json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *after);
 bool changes_are_none(const json_t *changes);
 
-/* Notes which executors are modules' own pools, and which module has each notifier, as its first
+/* Notes which executors are modules' own pools, and which module has each type, as its first
  * generation that is ready says. Later ones change nothing, so settings that were valid stay so. */
 void snapshot_learn(struct snapshot *snapshot, const json_t *ready);
+
+/* Of a notifier or a centre: {"module", and "per_minute" or "every_ms"}. */
+static inline const json_t *snapshot_type_of(const struct snapshot *snapshot,
+                                             const struct outlet *line) {
+    const char *kind = line->kind == OUTLET_CENTRE ? "centres" : "notifiers";
+    return json_array_get(json_object_get(snapshot->types, kind), line->index);
+}
 
 static inline struct snapshot *snapshot_keep(struct snapshot *snapshot) {
     snapshot->references++;

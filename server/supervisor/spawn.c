@@ -29,7 +29,8 @@ static char **environment_for(const struct spawn *spawn) {
     char **kept = must(calloc(count + 1, sizeof *kept)), **end = kept;
     for (char **entry = environ; *entry; entry++)
         if (outlets_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
-            !outlets_use_variable(config->notifiers, config->notifier_count, *entry))
+            !(outlets_use_variable(config->notifiers, config->notifier_count, *entry) ||
+              outlets_use_variable(config->centres, config->centre_count, *entry)))
             *end++ = *entry;
     return kept;
 }

@@ -39,7 +39,7 @@ struct supervisor {
     bool respawn_has_failed; /* since a generation last served */
     int64_t respawn_at_ms;
 
-    struct list layers; /* of live settings */
+    struct list layers, centres; /* of live settings: eagerctl's, and the others */
     struct list orders, tunings, inquiries, clients;
     int64_t last_inquiry;
     int64_t reloads, failed_reloads, crashes;

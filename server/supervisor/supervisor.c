@@ -9,6 +9,7 @@
 #include "host/listeners.h"
 #include "host/process.h"
 #include "servlet/timetable.h"
+#include "supervisor/centres.h"
 #include "supervisor/control.h"
 #include "supervisor/faults.h"
 #include "supervisor/inquiry.h"
@@ -109,6 +110,7 @@ static void review(struct supervisor *supervisor) {
     orders_review(supervisor);
     succession_review(supervisor);
     tuning_review(supervisor);
+    centres_review(supervisor);
     inquiries_review(supervisor);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
@@ -249,6 +251,7 @@ static void end(struct supervisor *supervisor) {
     control_close(&self.control);
     watch_tick(supervisor); /* so that the last moment's alarms are at least logged */
     notifying_close(supervisor);
+    centres_close(supervisor);
     watch_free(supervisor);
     layers_free(supervisor);
     json_decref(supervisor->deploys);
@@ -288,7 +291,8 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
         .source = source, .review = review, .started_ms = clock_ms(), .descriptors.error_log = -1};
     struct list *lists[] = {&supervisor->children, &supervisor->layers,     &supervisor->orders,
                             &supervisor->tunings,  &supervisor->inquiries,  &supervisor->clients,
-                            &supervisor->watches,  &supervisor->recipients, &supervisor->trials};
+                            &supervisor->watches,  &supervisor->recipients, &supervisor->trials,
+                            &supervisor->centres};
     for (size_t i = 0; i < array_length(lists); i++)
         list_init(lists[i]);
     int error = uv_loop_init(&supervisor->uv);

@@ -25,13 +25,11 @@ void tuning_add(struct client *client, json_t *request) {
 }
 
 static const struct directive *live_row(const char *name, struct report *report) {
-    const struct directive *row = directive_find(name, IN_EXECUTOR),
-                           *other = directive_find(name, IN_ANY);
     struct nearest nearest = {.wanted = name};
-    if (row && row->contexts == IN_EXECUTOR && !row->needs_reload)
+    const struct directive *row = setting_find_live(&nearest),
+                           *other = directive_find(name, IN_ANY);
+    if (row)
         return row;
-    for (size_t i = 0; (row = setting_row(i)); i++)
-        nearest_offer(&nearest, row->name);
     if (other)
         report_add(report, NOWHERE, "%s cannot be changed live; edit the file and reload",
                    other->name);
@@ -88,7 +86,7 @@ static json_t *apply(struct supervisor *supervisor, const json_t *request, struc
 }
 
 /* Draining ones have requests waiting too. Each keeps its own file's values underneath. */
-static void tell_generations(struct supervisor *supervisor) {
+void tuning_publish(struct supervisor *supervisor, const json_t *changes) {
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
         struct report ignored = {0};
@@ -101,6 +99,8 @@ static void tell_generations(struct supervisor *supervisor) {
             child_tune(child, settings);
         report_free(&ignored);
     }
+    layers_note_change(supervisor);
+    watch_adopt(supervisor, changes);
 }
 
 static void carry_out(struct supervisor *supervisor, const struct tuning *tuning) {
@@ -110,15 +110,14 @@ static void carry_out(struct supervisor *supervisor, const struct tuning *tuning
         report_add(&report, NOWHERE, "nothing was changed");
         client_fail(tuning->client, report.lines.data);
     } else {
-        tell_generations(supervisor);
-        watch_adopt(supervisor, changes);
+        tuning_publish(supervisor, changes);
         inquiry_confirm(tuning->client, json_pack("{s:o}", "changes", changes));
     }
     report_free(&report);
 }
 
 /* One that has been told to serve has its settings, and may be about to change the basis. */
-static bool must_wait(struct supervisor *supervisor) {
+bool tuning_must_wait(struct supervisor *supervisor) {
     list_each (link, &supervisor->children) {
         if (child_of(link)->stage == CHILD_JOINING && !child_of(link)->failed &&
             !child_of(link)->ended)
@@ -130,7 +129,7 @@ static bool must_wait(struct supervisor *supervisor) {
 void tuning_review(struct supervisor *supervisor) {
     list_each (link, &supervisor->tunings) {
         struct tuning *tuning = container_of(link, struct tuning, link);
-        if (!supervisor->stopping && must_wait(supervisor)) {
+        if (!supervisor->stopping && tuning_must_wait(supervisor)) {
             client_note(tuning->client, "a new generation to serve");
             continue;
         }

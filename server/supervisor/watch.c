@@ -5,6 +5,7 @@
 #include "alarm/wording.h"
 #include "base/clock.h"
 #include "base/must.h"
+#include "supervisor/centre.h"
 #include "supervisor/journal.h"
 #include "supervisor/layers.h"
 #include "supervisor/notifying.h"
@@ -162,6 +163,15 @@ void watch_note_reload(struct supervisor *supervisor, bool is_reopen, const char
         note_event(watch, ALARM_RELOAD, cause);
 }
 
+void watch_note_refusal(struct supervisor *supervisor, const char *cause) {
+    struct watch *watch = find(supervisor, "default");
+    if (!watch)
+        return;
+    struct alarm *alarm = &watch->kinds[ALARM_CENTRE_VALUE].alarm;
+    note_event(watch, ALARM_CENTRE_VALUE, cause);
+    alarm->has_worsened = alarm->is_told && watch->rules[ALARM_CENTRE_VALUE].silence_ms == 0;
+}
+
 /* ---- Levels ---- */
 
 /* A damaged generation, or a module's pool, may report any number. */
@@ -211,6 +221,35 @@ static void note_level(struct watch *watch, enum alarm_kind kind, int64_t level,
     alarm_note_level(&watch->kinds[kind].alarm, &watch->rules[kind], level, now_ms);
 }
 
+static void note_lasting(struct watch *watch, enum alarm_kind kind, bool lasts, int64_t now_ms) {
+    struct alarm *alarm = &watch->kinds[kind].alarm;
+    if (lasts && alarm->value > 0) {
+        alarm_prolong(alarm, now_ms);
+        alarm->is_fresh = true;
+    }
+}
+
+static void note_whole_server(struct supervisor *supervisor, struct watch *watch, int64_t now_ms) {
+    char memory[MAX_DETAIL_BYTES];
+    struct text causes = TEXT_IN(memory);
+    int64_t down = 0;
+    bool has_refusal = false;
+    list_each (link, &supervisor->centres) {
+        const struct centre *centre = centre_of(link);
+        has_refusal |= centre->refusal != NULL;
+        if (centre->line && !centre->connection.is_up)
+            text_format(&causes, "%scentre %s: %s", down++ ? "\n" : "", centre->name,
+                        centre->error ? json_string_value(centre->error) : "no answer yet");
+    }
+    buffer_free(&watch->kinds[ALARM_CENTRE_DOWN].detail);
+    if (down > 0)
+        buffer_append(&watch->kinds[ALARM_CENTRE_DOWN].detail, memory, causes.size);
+    note_level(watch, ALARM_CENTRE_DOWN, down, now_ms);
+    note_lasting(watch, ALARM_CENTRE_VALUE, has_refusal, now_ms);
+    note_lasting(watch, ALARM_RELOAD,
+                 supervisor->last_reload_failed || supervisor->last_reopen_failed, now_ms);
+}
+
 static void note_moment(struct supervisor *supervisor, struct watch *watch, int64_t now_ms) {
     const struct reading *reading = &watch->reading;
     take_reading(supervisor, watch);
@@ -218,11 +257,8 @@ static void note_moment(struct supervisor *supervisor, struct watch *watch, int6
     note_level(watch, ALARM_CAPACITY, percent(reading->queued, reading->max_queue), now_ms);
     note_level(watch, ALARM_STALL, reading->stalled, now_ms);
     note_level(watch, ALARM_STUCK, reading->stuck, now_ms);
-    struct alarm *reload = &watch->kinds[ALARM_RELOAD].alarm;
-    if ((supervisor->last_reload_failed || supervisor->last_reopen_failed) && reload->value > 0) {
-        alarm_prolong(reload, now_ms);
-        reload->is_fresh = true;
-    }
+    if (strcmp(json_string_value(watch->name), "default") == 0)
+        note_whole_server(supervisor, watch, now_ms);
     struct alarm *crash = &watch->kinds[ALARM_CRASH].alarm;
     if (is_down(supervisor) && crash->value > 0) {
         alarm_prolong(crash, now_ms);
@@ -255,7 +291,9 @@ static void step(struct supervisor *supervisor, struct watch *watch, enum alarm_
     struct alarm_news news =
         kind == ALARM_SETTINGS
             ? alarm_gather(&watched->alarm, rule, now_ms)
-            : alarm_step(&watched->alarm, rule, kind == ALARM_RELOAD ? 0 : watch->clear_ms, now_ms);
+            : alarm_step(&watched->alarm, rule,
+                         kind == ALARM_RELOAD || kind == ALARM_CENTRE_VALUE ? 0 : watch->clear_ms,
+                         now_ms);
     if (!news.turn)
         return;
     json_t *notice = word(supervisor, watch, kind, &news);
@@ -303,7 +341,7 @@ json_t *watch_describe(struct supervisor *supervisor) {
         for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++) {
             if (watch->kinds[kind].alarm.is_open)
                 json_array_append_new(open, describe_open(supervisor, watch, kind));
-            if (kind != ALARM_RELOAD || strcmp(name, "default") == 0)
+            if (!alarm_is_the_servers(kind) || strcmp(name, "default") == 0)
                 json_put_integer(counts, alarm_kind_names[kind], watch->kinds[kind].alarm.raised);
         }
         json_object_set_new(raised, name, counts);

@@ -15,6 +15,9 @@ void watch_note_outage(struct supervisor *supervisor);
 /* `cause` is NULL if the reload, rollback or reopen has succeeded. */
 void watch_note_reload(struct supervisor *supervisor, bool is_reopen, const char *cause);
 
+/* A config centre's new value has been refused. */
+void watch_note_refusal(struct supervisor *supervisor, const char *cause);
+
 /* Every TICK_MS. */
 void watch_tick(struct supervisor *supervisor);
 

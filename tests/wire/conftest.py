@@ -10,6 +10,7 @@ from deploys import FAULTY, SWAPPED, put_faulty, put_probe
 from harness import Server
 from installation import Installation
 from outlets import Outlet
+from shelf import Shelf
 
 
 def pytest_configure(config):
@@ -56,6 +57,11 @@ def server(serve):
 @pytest.fixture
 def outlet(tmp_path):
     return Outlet(tmp_path / "outlet")
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return Shelf(tmp_path / "shelf")
 
 
 @pytest.fixture

@@ -223,9 +223,13 @@ class Server:
         return self.log()
 
     def children(self):
-        """The supervisor's generations and tracers, oldest first."""
+        """All of the supervisor's, oldest first."""
         path = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return [int(pid) for pid in path.read_text().split()]
+
+    def followers(self):
+        """The connections to config centres."""
+        return [pid for pid in self.children() if role_of(pid) == "--follower"]
 
     @property
     def pid(self):
@@ -264,7 +268,8 @@ class Server:
 
     def settle(self):
         """Waits until one generation is left."""
-        wait_until(lambda: len(self.children()) == 1, "the old generations ending")
+        wait_until(lambda: sum(role_of(pid) != "--follower" for pid in self.children()) == 1,
+                   "the old generations ending")
 
     def connect(self, **options):
         self.clients.append(Client(self.port, **options))

@@ -2,7 +2,8 @@
 import json
 import re
 
-from harness import BUNDLED_MODULES, at, compile_module, pool
+from harness import BUNDLED_MODULES, at, compile_module, pool, wait_until
+from shelf import SHELF, Shelf
 
 LOAD_STATUS = f'LoadModule status "{BUNDLED_MODULES}/mod_status.so"\n'
 STATUS = LOAD_STATUS + at("/server", "SetHandler status")
@@ -72,9 +73,16 @@ def saturate(server, threads, queue):
 
 
 def start_with_every_metric(prepare, config=""):
-    server = prepare(f"{STATUS}{CREW}LoadModule pager mod_pager.so\nNotify night pager\n{config}")
+    server = prepare()
+    shelf = Shelf(server.folder / "shelf")
+    shelf.put("admin.MaxQueueSize=99")
+    broken = Shelf(server.folder / "broken")
+    broken.behave("fail")
+    server.configure(f"{STATUS}{CREW}LoadModule pager mod_pager.so\nNotify night pager\n{SHELF}"
+                     f"ConfigCentre shelf {broken.folder},{shelf.folder} pools\n{config}")
     compile_module(server.folder / "mod_pager.so", PAGER)
     server.start()
     assert server.request("/").status == 200
     server.ask("alarm-test")
+    wait_until(lambda: server.status()["centres"]["shelf"]["applied"])
     return server

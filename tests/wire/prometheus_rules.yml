@@ -39,6 +39,10 @@ tests:
       - {series: 'eagerd_alarm_open{instance="other", kind="liveness"}', values: 1x10}
       - {series: 'eagerd_notifier_last_attempt_successful{instance="lasting"}', values: 0x10}
       - {series: 'eagerd_notifier_last_attempt_successful{instance="mended"}', values: 0x8 1 1}
+      - {series: 'eagerd_centre_connected{instance="lasting"}', values: 0x10}
+      - {series: 'eagerd_centre_connected{instance="mended"}', values: 0x8 1 1}
+      - {series: 'eagerd_alarm_open{instance="lasting", kind="centre-value"}', values: 1x10}
+      - {series: 'eagerd_alarm_open{instance="begun", kind="centre-value"}', values: 0x9 1}
       - {series: 'eagerd_executor_stuck_handlers{instance="lasting"}', values: 2x10}
       - {series: 'eagerd_executor_stuck_handlers{instance="begun"}', values: 0x9 2}
       - {series: 'eagerd_executor_stuck_handlers{instance="reloaded"}', values: 2x8 0 0}
@@ -51,6 +55,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="EagerdReloadFailed", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdNotifierFailing", instance="lasting"}', value: 1}
+          - {labels: '{alertname="EagerdCentreDown", instance="lasting"}', value: 1}
+          - {labels: '{alertname="EagerdCentreValueRefused", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdHandlersStuck", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdHandlersStuck", instance="reloaded"}', value: 1}
           - {labels: '{alertname="EagerdStalled", instance="lasting"}', value: 1}

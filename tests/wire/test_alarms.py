@@ -8,6 +8,7 @@ import pytest
 from deploys import allow_crashes, line_of, refused
 from harness import BUNDLED_MODULES, at, pool, wait_until
 from outlets import OUTLETS
+from shelf import SHELF
 
 QUICK = "AlarmClearAfter 500ms\nLivenessAlarmHold 0\nCapacityAlarmHold 0\n"
 HOST = socket.gethostname()
@@ -56,9 +57,13 @@ def test_liveness_names_the_host_the_executor_the_figures_and_the_routes(watched
     ("stall", {"StallThreshold": "100ms", "StallAlarm": 2}, 3, "while none completes: 2"),
     ("stuck", {"StuckThreshold": "100ms"}, 1, "Handlers past StuckThreshold: 1"),
 ])
-@pytest.mark.parametrize("source", ["file", "eagerctl"])
-def test_each_kind_is_raised_and_clears(watched, outlet, kind, settings, requests, figure, source):
-    server = watched(pool(MaxThreads=1, **(settings if source == "file" else {})))
+@pytest.mark.parametrize("source", ["file", "eagerctl", "centre"])
+def test_each_kind_is_raised_and_clears(watched, outlet, shelf, kind, settings, requests, figure,
+                                        source):
+    shelf.put(pool(**settings))
+    server = watched(pool(MaxThreads=1, **(settings if source == "file" else {}))
+                     + (SHELF + shelf.line()) * (source == "centre"))
+    wait_until(lambda: all(centre["applied"] for centre in server.status()["centres"].values()))
     server.allow_log("stuck|#[0-9]")
     if source == "eagerctl":
         server.ask("set", "default", *(f"{name}={value}" for name, value in settings.items()))

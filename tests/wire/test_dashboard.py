@@ -10,6 +10,7 @@ import pytest
 from browser import element
 from deploys import Traffic, allow_crashes, refused
 from harness import BUILD, BUNDLED_MODULES, SOURCE, at, compile_module, pool, wait_until
+from shelf import SHELF
 
 FOLDER = SOURCE / "modules/status/dashboard"
 LOAD = f'LoadModule status "{BUNDLED_MODULES}/mod_status.so"\n'
@@ -210,6 +211,27 @@ def test_a_crash_a_failed_reload_a_refusal_and_a_hang(deploy, browser):
         os.kill(server.pid, signal.SIGCONT)
     browser.wait_for("document.querySelector('#banner').hidden")
     assert_quiet(browser, server, but="^Failed to load resource")
+
+
+@pytest.mark.extra
+def test_a_config_centre_that_works_is_refused_and_is_down(serve, shelf, browser):
+    server = serve(STATUS + "CentreValueAlarm off\n")
+    server.allow_log("shelf")
+    open_dashboard(browser, server)
+    assert browser.evaluate("document.querySelector('#centres-panel').hidden")
+    version = shelf.put("default.MaxThreads=20\nmail.MaxThreads=1")
+    server.configure(STATUS + "CentreValueAlarm off\n" + SHELF + shelf.line())
+    server.ask("reload")
+    wait_to_see(browser, "#centres", f"^connected shelf pools at .* Version {version}, applied .*"
+                "Skipped: mail")
+    shelf.put(f"default.MaxThreads={MARKUP}")
+    wait_to_see(browser, "#centres .bad", re.escape(MARKUP))
+    wait_to_see(browser, ".card", "Settings do not follow shelf")
+    assert_fits_a_phone(browser)
+    shelf.behave("fail")
+    wait_to_see(browser, "#centres", "^not connected shelf .* is refused with nothing")
+    assert browser.texts("img") == []
+    assert_quiet(browser, server)
 
 
 MANY_ROUTES = r"""

@@ -58,8 +58,9 @@ def config_for(block):
 
 
 def is_mounted(block):
-    """Unlike one that only a Collect or a Notify line names."""
-    return not re.search(r"\.(collectors|notifiers)\b", block.text) or "eg_route" in block.text
+    """Unlike one that only a Collect, Notify or ConfigCentre line names."""
+    return (not re.search(r"\.(collectors|notifiers|centres)\b", block.text)
+            or "eg_route" in block.text)
 
 
 @each([block for block in MODULES if not is_mounted(block)])

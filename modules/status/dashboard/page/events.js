@@ -1,4 +1,4 @@
-/* What has happened: alarms' notices, deploys, and how the notifiers have fared. */
+/* What has happened: alarms' notices, deploys, and how notifiers and config centres have fared. */
 import {h} from './dom.js';
 import {named} from './figures.js';
 import {age, moment, number, plural} from './format.js';
@@ -100,4 +100,30 @@ export function notifiers(report) {
             : NO_SUPERVISOR);
     }
     return all.map(health);
+}
+
+/**
+ * @param {[string, Report]} centre
+ * @returns {Shape}
+ */
+function standing([name, centre]) {
+    const {connected, refusal, error, skipped} = centre;
+    const value = centre.version ? `Version ${centre.version}` : 'A value';
+    const origin = centre.kept ? ', kept in RuntimeDir' : '';
+    return h('div', {key: name, class: 'entry'},
+        h('p', {}, connected ? badge('connected', 'good') : badge('not connected', 'bad'), ' ',
+            h('b', {}, name), ' ', h('small', {}, `${centre.key} at ${centre.address}`)),
+        h('p', {class: 'faint'}, centre.has_value
+            ? `${value}, applied ${moment(centre.applied_time_ms)}${origin}` : 'No value',
+        skipped.length > 0 && `. Skipped: ${skipped.join(', ')}`),
+        error && h('p', {class: connected && !refusal ? 'faint' : 'bad'},
+            `${moment(centre.error_time_ms)} ${error}`));
+}
+
+/**
+ * @param {Report} report
+ * @returns {Shape[]}
+ */
+export function centres(report) {
+    return [...named(report.centres)].map(standing);
 }

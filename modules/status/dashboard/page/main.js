@@ -117,6 +117,9 @@ function show() {
     render(byId('alarms'), events.alarms(scene.report));
     render(byId('deploys'), events.deploys(scene.report));
     render(byId('notifiers'), events.notifiers(scene.report));
+    const centres = events.centres(scene.report);
+    byId('centres-panel').hidden = centres.length === 0;
+    render(byId('centres'), centres);
     holdHeights(STEADY_MS);
 }
 

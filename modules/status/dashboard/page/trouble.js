@@ -125,6 +125,8 @@ export function judgeServer(report) {
     const crashedMs = respawn ? report.time_ms - respawn.time_ms : Infinity;
     const failed = deploys.length > 0 && !deploys[0].ok && deploys[0].kind;
     const mute = [...named(report.notifiers)].filter(([, {last}]) => last && !last.ok);
+    const astray = [...named(report.centres)].filter(([, centre]) =>
+        centre.refusal || (centre.error && !centre.connected));
     return verdict([
         [state !== 'serving', BAD, state, `The server is ${state}`],
         [connections.open >= NEARLY_FULL * connections.limit, BAD, 'connections',
@@ -133,5 +135,7 @@ export function judgeServer(report) {
         [failed, WARNING, 'deploy failed', `The last ${failed} failed`],
         [mute.length > 0, WARNING, 'notifier',
             `Alarms do not reach ${mute.map(([name]) => name).join(', ')}`],
+        [astray.length > 0, WARNING, 'config centre',
+            `Settings do not follow ${astray.map(([name]) => name).join(', ')}`],
     ], openAlarms(report).filter(alarm => !executors.has(alarm.executor)));
 }

@@ -51,13 +51,15 @@ static CURLcode trust_only(CURL *curl, const char *ca) {
     return curl_easy_setopt(curl, CURLOPT_CAINFO, ca);
 }
 
-CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url) {
+CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CURLU *url) {
     const char *ca = eg_option_value(options, "ca");
     CURL *curl = curl_easy_init(); /* with no other thread about, it may set libcurl up too */
     if (!curl || curl_easy_setopt(curl, CURLOPT_CURLU, url) ||
-        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)message->timeout_ms) ||
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms) ||
+        /* A proxy's loopback is not this machine's. */
+        (url_is_loopback(url) && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
         (ca && trust_only(curl, ca))) {
-        answer_add(message, "libcurl cannot be set up");
+        answer_add(answer, "libcurl cannot be set up");
         curl_easy_cleanup(curl);
         return NULL;
     }
@@ -65,21 +67,27 @@ CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url) 
 }
 
 /* Not from CURLOPT_ERRORBUFFER, whose texts name the host and the port. */
-void transfer_explain(eg_message *message, CURL *curl, CURLcode result) {
-    long error = 0;
+void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result) {
+    long error = 0, proxy_status = 0;
     curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
-    if (result == CURLE_OPERATION_TIMEDOUT)
-        answer_add(message, "no answer within %d ms", message->timeout_ms);
+    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+    if (proxy_status >= 300)
+        answer_add(answer, "the proxy has refused with HTTP %ld", proxy_status);
+    else if (result == CURLE_OPERATION_TIMEDOUT)
+        answer_add(answer, "no answer within %d ms", timeout_ms);
     else if (result == CURLE_COULDNT_CONNECT && error)
-        answer_add(message, "cannot connect: %s", strerror((int)error));
+        answer_add(answer, "cannot connect: %s", strerror((int)error));
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
-        answer_add(message, "the certificate is not trusted, has expired or is for another host; "
-                            "for a private authority, set ca");
+        answer_add(answer, "the certificate is not trusted, has expired or is for another host; "
+                           "for a private authority, set ca");
     else if (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_UNSUPPORTED_PROTOCOL)
-        answer_add(message, "%s; check the scheme and the port", curl_easy_strerror(result));
+        answer_add(answer, "%s; check the scheme and the port", curl_easy_strerror(result));
     else if (result == CURLE_SSL_CACERT_BADFILE)
-        answer_add(message, "the certificates to trust cannot be read; check ca, and that User "
-                            "may read it");
+        answer_add(answer, "the certificates to trust cannot be read; check ca, and that User "
+                           "may read it");
+    else if (result == CURLE_SSL_CERTPROBLEM)
+        answer_add(answer,
+                   "cert or its key cannot be used; check them, and that User may read them");
     else
-        answer_add(message, "%s", curl_easy_strerror(result));
+        answer_add(answer, "%s", curl_easy_strerror(result));
 }

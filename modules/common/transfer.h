@@ -1,4 +1,5 @@
-/* What HTTP and SMTP have in common: the URL, TLS, the timeout, and why a transfer has failed. */
+/* What all uses of libcurl have in common: the URL, TLS, the timeout, and why a transfer has
+ * failed. */
 #pragma once
 
 #include <eagerd_hooks.h>
@@ -18,7 +19,7 @@ bool url_is_loopback(CURLU *url);
 const char *transfer_check(const eg_options *options);
 
 /* The URL must outlast the handle. NULL if it cannot be set up, and the answer then says why. */
-CURL *transfer_open(eg_message *message, const eg_options *options, CURLU *url);
+CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CURLU *url);
 
 /* Puts the cause in the answer, with no part of the URL. */
-void transfer_explain(eg_message *message, CURL *curl, CURLcode result);
+void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result);

@@ -1,0 +1,16 @@
+/* The options `user` and `password` of a config centre. */
+#pragma once
+
+#include <eagerd_hooks.h>
+
+#define USER_OPTION                                                                                \
+    { "user", 0, "The name to log in with" }
+#define PASSWORD_OPTION                                                                            \
+    { "password", EG_SECRET, "That user's password" }
+
+/* NULL, or what is wrong with them. */
+static inline const char *login_check(const eg_options *options) {
+    if (!eg_option_value(options, "user") != !eg_option_value(options, "password"))
+        return "user and password go together";
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/* Watches a key of Consul's store with blocking queries. */
+#include "../common/client.h"
+
+#include <string.h>
+
+struct consul {
+    struct client client;
+    unsigned long long index; /* 0 asks for an answer at once */
+};
+
+/* Its slashes stay, but for a first one, which Consul's own command drops too. */
+static const char *path_of(struct client *client, const char *key) {
+    const char *path = "/v1/kv";
+    char *copy = needed(strdup(key + (key[0] == '/')));
+    for (char *rest = copy; rest;)
+        path = client_format(client, "%s/%s", path, client_escape(client, strsep(&rest, "/")));
+    free(copy);
+    return path;
+}
+
+static bool read_once_changed(struct client *client) {
+    struct consul *consul = (struct consul *)client;
+    eg_watch *watch = client->watch;
+    const char *token = eg_option_value(client->options, "token");
+    const char *datacenter = eg_option_value(client->options, "datacenter");
+    struct question question = {
+        .target = client_format(client, "%s?raw%s%s", path_of(client, watch->key),
+                                datacenter ? "&dc=" : "",
+                                datacenter ? client_escape(client, datacenter) : ""),
+        .headers = {token ? client_format(client, "X-Consul-Token: %s", token) : NULL},
+        .is_for_the_value = true};
+    if (consul->index) {
+        question.target = client_format(client, "%s&index=%llu&wait=%dms", question.target,
+                                        consul->index, watch->every_ms);
+        question.wait_ms = watch->every_ms + watch->every_ms / 16 + 1000; /* Consul adds jitter */
+    }
+    if (!client_ask(client, question))
+        return false;
+    const struct reply *reply = &client->reply;
+    if (reply->status == 0) {
+        consul->index = 0;
+        return true;
+    }
+    if ((reply->status != 200 && reply->status != 404) || !reply->header[0])
+        return client_complain(client, "reading the key", "Consul");
+    eg_watch_report(watch, reply->status == 200 ? reply->body : NULL, reply->size, reply->header);
+    unsigned long long index = strtoull(reply->header, NULL, 10);
+    index += index == 0;
+    /* Restoring a snapshot ends the wait with the old index, and then sets the index back. */
+    consul->index = index > consul->index ? index : 0;
+    return true;
+}
+
+static int follow(eg_watch *watch, const eg_options *options) {
+    struct consul consul = {
+        .client = {.watch = watch, .options = options, .wanted_header = "X-Consul-Index"}};
+    return client_run(&consul.client, "", read_once_changed);
+}
+
+static const char *check(const char *address, const char *key, const eg_options *options) {
+    if (key[strlen(key) - 1] == '/' || strstr(key, "//"))
+        return "the key must name a value, like eagerd/pools, and have no empty part";
+    return client_check(address, options);
+}
+
+static const eg_option known[] = {
+    {"token", EG_SECRET, "An ACL token that may read the key"},
+    {"datacenter", 0, "Another than the agent's"},
+    TLS_OPTIONS,
+    {0},
+};
+
+static const eg_centre centres[] = {
+    {.type = "consul", .options = known, .check = check, .watch = follow}, {0}};
+
+EG_MODULE(consul, .centres = centres);

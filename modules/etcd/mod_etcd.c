@@ -1,0 +1,130 @@
+/* Watches a key through etcd's JSON gateway. The watch serves only as a signal to read the key
+ * again, so a compaction or a missed event loses nothing. */
+#include "../common/answer.h"
+#include "../common/client.h"
+#include "../common/login.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+
+/* Without it, a node that is cut off from the others holds a watch and says nothing. */
+#define NEEDS_A_LEADER "Grpc-Metadata-Hasleader: true"
+
+struct stream {
+    char *answer;
+    bool is_created, has_news;
+};
+
+static bool log_in(struct client *client) {
+    json_t *login = json_pack("{ss ss}", "name", eg_option_value(client->options, "user"),
+                              "password", eg_option_value(client->options, "password"));
+    if (!login) {
+        answer_add(client->watch->answer, "user and password must be UTF-8");
+        return false;
+    }
+    if (!client_ask(client, (struct question){.target = "/v3/auth/authenticate",
+                                              .body = client_json(client, login),
+                                              .is_login = true}))
+        return false;
+    const char *token = string_at(client->reply.json, "token");
+    const char *message = string_at(client->reply.json, "message");
+    if (token)
+        client_keep_credential(client, client_format(client, "Authorization: %s", token));
+    /* So that a fleet can have its passwords before etcd asks for them. */
+    bool is_open = message && strstr(message, "authentication is not enabled");
+    return token || is_open || client_complain(client, "logging in", "etcd");
+}
+
+/* An empty value is left out of `pair`. */
+static bool report(struct client *client, const json_t *pair) {
+    const char *text = string_at(pair, "value") ? string_at(pair, "value") : "";
+    size_t size = strlen(text);
+    unsigned char *value = needed(malloc(size + 1));
+    int decoded = EVP_DecodeBlock(value, (const unsigned char *)text, (int)size);
+    decoded -= (int)(size - strcspn(text, "=")); /* it counts the padding */
+    if (decoded >= 0)
+        eg_watch_report(client->watch, pair ? value : NULL, (size_t)decoded,
+                        string_at(pair, "mod_revision"));
+    free(value);
+    return decoded >= 0;
+}
+
+static bool read_key(struct client *client, const char *key, long long *revision) {
+    if (!client_ask(client,
+                    (struct question){.target = "/v3/kv/range",
+                                      .body = client_format(client, "{\"key\":\"%s\"}", key),
+                                      .headers = {NEEDS_A_LEADER},
+                                      .is_for_the_value = true}))
+        return false;
+    const json_t *reply = client->reply.json;
+    const char *text = string_at(json_object_get(reply, "header"), "revision");
+    *revision = text ? strtoll(text, NULL, 10) : 0;
+    return (client->reply.status == 200 && *revision > 0 &&
+            report(client, json_array_get(json_object_get(reply, "kvs"), 0))) ||
+           client_complain(client, "reading the key", "etcd");
+}
+
+static bool take_line(const json_t *line, void *context) {
+    struct stream *stream = context;
+    const json_t *result = json_object_get(line, "result");
+    const char *reason = result ? string_at(result, "cancel_reason")
+                                : string_at(json_object_get(line, "error"), "message");
+    if (json_object_get(result, "events") || json_object_get(result, "compact_revision"))
+        stream->has_news = true;
+    else if (!result || json_is_true(json_object_get(result, "canceled")))
+        answer_add(stream->answer, "the watch is cancelled: %s",
+                   reason ? reason : "no reason is given");
+    else
+        stream->is_created = true;
+    return !stream->has_news && !stream->answer[0];
+}
+
+static bool await_change(struct client *client, const char *key, long long revision) {
+    eg_watch *watch = client->watch;
+    struct stream stream = {.answer = watch->answer};
+    const char *body =
+        client_format(client, "{\"create_request\":{\"key\":\"%s\",\"start_revision\":\"%llu\"}}",
+                      key, revision + 1ULL);
+    if (!client_ask(client, (struct question){.target = "/v3/watch",
+                                              .body = body,
+                                              .headers = {NEEDS_A_LEADER},
+                                              .wait_ms = watch->every_ms,
+                                              .take_line = take_line,
+                                              .context = &stream}) ||
+        watch->answer[0])
+        return false;
+    long status = client->reply.status;
+    if (status == 0 && !stream.is_created && watch->every_ms >= watch->timeout_ms)
+        answer_add(watch->answer, "the watch gets no answer; a proxy in between must not buffer");
+    else if (status == 200 && !stream.has_news)
+        answer_add(watch->answer, "the watch has ended");
+    else if (status != 0 && status != 200)
+        client_complain(client, "watching the key", "etcd");
+    return !watch->answer[0];
+}
+
+static bool read_and_wait(struct client *client) {
+    const char *key = client_base64(client, client->watch->key, strlen(client->watch->key));
+    long long revision;
+    return read_key(client, key, &revision) && await_change(client, key, revision);
+}
+
+static int follow(eg_watch *watch, const eg_options *options) {
+    struct client client = {.watch = watch,
+                            .options = options,
+                            .log_in = eg_option_value(options, "user") ? log_in : NULL};
+    return client_run(&client, "", read_and_wait);
+}
+
+static const char *check(const char *address, const char *key, const eg_options *options) {
+    const char *problem = login_check(options);
+    (void)key;
+    return problem ? problem : client_check(address, options);
+}
+
+static const eg_option known[] = {USER_OPTION, PASSWORD_OPTION, TLS_OPTIONS, {0}};
+
+static const eg_centre centres[] = {
+    {.type = "etcd", .options = known, .check = check, .watch = follow}, {0}};
+
+EG_MODULE(etcd, .centres = centres);

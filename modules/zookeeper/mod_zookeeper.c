@@ -1,0 +1,171 @@
+/* Watches a node in ZooKeeper. A lost connection or session ends the watch: the server then begins
+ * another, with a new session, at the next address. */
+#define THREADED /* declares the calls that wait */
+
+#include "../common/answer.h"
+#include "../common/login.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <zookeeper/zookeeper.h>
+
+enum {
+    /* After a failure to connect, for the other addresses that the host's name may have. */
+    GRACE_MS = 300,
+};
+
+enum event {
+    CONNECTED = 1,
+    CHANGED = 2,
+    LOST = 4,
+    COMPLAINED = 8,
+};
+
+/* What the client's threads tell the watch. Its log callback has no context, hence one for all. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    unsigned events;
+    const char *loss;
+    char complaint[EG_ANSWER_BYTES];
+} news = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+static void on_event(zhandle_t *handle, int type, int state, const char *path, void *context) {
+    (void)handle, (void)path, (void)context;
+    enum event event = type != ZOO_SESSION_EVENT      ? CHANGED
+                       : state == ZOO_CONNECTED_STATE ? CONNECTED
+                                                      : LOST;
+    pthread_mutex_lock(&news.lock);
+    if (event == LOST && !news.loss)
+        news.loss = state == ZOO_EXPIRED_SESSION_STATE ? "the session has expired"
+                    : state == ZOO_AUTH_FAILED_STATE   ? "the login has failed"
+                                                       : "the connection is lost";
+    news.events |= event;
+    pthread_cond_signal(&news.changed);
+    pthread_mutex_unlock(&news.lock);
+}
+
+/* Only the log says why a connection fails, as "TIME:PID:ZOO_ERROR@FUNCTION@LINE: TEXT". */
+static void on_log(const char *line) {
+    const char *text = strstr(line, ": ");
+    pthread_mutex_lock(&news.lock);
+    if (!news.complaint[0])
+        answer_add(news.complaint, "%s", text ? text + 2 : line);
+    news.events |= COMPLAINED;
+    pthread_cond_signal(&news.changed);
+    pthread_mutex_unlock(&news.lock);
+}
+
+/* Returns those of `wanted` that have happened, or 0 after that long. It forgets a CHANGED. */
+static unsigned await(unsigned wanted, int limit_ms) {
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    long long end_ns = end.tv_nsec + limit_ms * 1000000LL;
+    end.tv_sec += end_ns / 1000000000;
+    end.tv_nsec = end_ns % 1000000000;
+    pthread_mutex_lock(&news.lock);
+    while (!(news.events & wanted) &&
+           pthread_cond_clockwait(&news.changed, &news.lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT) {
+    }
+    unsigned events = news.events & wanted;
+    news.events &= ~(unsigned)CHANGED;
+    pthread_mutex_unlock(&news.lock);
+    return events;
+}
+
+/* NULL if it has failed. */
+static zhandle_t *connect_to(eg_watch *watch) {
+    char host[1100];
+    const char *colon = strrchr(watch->address, ':');
+    snprintf(host, sizeof host, "%s%s", watch->address,
+             colon && !strchr(colon, ']') ? "" : ":2181");
+    zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
+    zhandle_t *handle = zookeeper_init2(host, on_event, watch->timeout_ms, NULL, NULL, 0, on_log);
+    if (handle && await(CONNECTED | COMPLAINED, watch->timeout_ms) && await(CONNECTED, GRACE_MS))
+        return handle;
+    pthread_mutex_lock(&news.lock);
+    if (news.complaint[0])
+        answer_add(watch->answer, "cannot connect: %s", news.complaint);
+    else
+        answer_add(watch->answer, "no answer within %d ms", watch->timeout_ms);
+    pthread_mutex_unlock(&news.lock);
+    return NULL;
+}
+
+static int log_in(zhandle_t *handle, const eg_options *options) {
+    const char *user = eg_option_value(options, "user");
+    char *login;
+    if (!user)
+        return ZOK;
+    int size = asprintf(&login, "%s:%s", user, eg_option_value(options, "password"));
+    if (size < 0)
+        return ZSYSTEMERROR;
+    int result = zoo_add_auth(handle, "digest", login, size, NULL, NULL);
+    free(login);
+    return result;
+}
+
+static void on_sync(int result, const char *path, const void *context) {
+    (void)result, (void)path, (void)context;
+}
+
+/* Each read sets a watch, which fires once. */
+static int read_node(zhandle_t *handle, eg_watch *watch) {
+    static char value[EG_VALUE_BYTES];
+    struct Stat node;
+    int size = sizeof value;
+    /* Or a node that lags could undo what another has told. Requests are served in order. */
+    int result = zoo_async(handle, watch->key, on_sync, NULL);
+    if (result == ZOK)
+        result = zoo_get(handle, watch->key, 1, value, &size, &node);
+    if (result == ZOK) {
+        char version[24];
+        snprintf(version, sizeof version, "0x%llx", (unsigned long long)node.mzxid);
+        eg_watch_report(watch, value, (size_t)node.dataLength, version);
+    } else if (result == ZNONODE) {
+        result = zoo_exists(handle, watch->key, 1, &node);
+        if (result == ZOK) /* it has been created meanwhile */
+            on_event(handle, ZOO_CREATED_EVENT, ZOO_CONNECTED_STATE, watch->key, NULL);
+        else if (result == ZNONODE)
+            eg_watch_report(watch, NULL, 0, NULL);
+    }
+    return result == ZNONODE ? ZOK : result;
+}
+
+/* The handle is left to the process's end, since closing it waits for the server. */
+static int follow(eg_watch *watch, const eg_options *options) {
+    zhandle_t *handle = connect_to(watch);
+    if (!handle)
+        return EG_EIO;
+    int result = log_in(handle, options);
+    while (result == ZOK && (result = read_node(handle, watch)) == ZOK &&
+           !(await(CHANGED | LOST, watch->every_ms) & LOST)) {
+    }
+    pthread_mutex_lock(&news.lock);
+    if (result == ZOK)
+        answer_add(watch->answer, "%s", news.loss);
+    else
+        answer_add(watch->answer, "reading the key: %s%s", zerror(result),
+                   result == ZNOAUTH ? ", so check the credentials" : "");
+    pthread_mutex_unlock(&news.lock);
+    return EG_EIO;
+}
+
+static const char *check(const char *address, const char *key, const eg_options *options) {
+    if (strchr(address, '/'))
+        return "an address is HOST or HOST:PORT; a chroot is written as part of the key";
+    if (key[0] != '/' || key[strlen(key) - 1] == '/' || strstr(key, "//"))
+        return "the key is a node's whole path, like /eagerd/pools";
+    return login_check(options);
+}
+
+static const eg_option known[] = {USER_OPTION, PASSWORD_OPTION, {0}};
+
+static const eg_centre centres[] = {
+    {.type = "zookeeper", .options = known, .check = check, .watch = follow}, {0}};
+
+EG_MODULE(zookeeper, .centres = centres);

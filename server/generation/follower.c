@@ -1,0 +1,42 @@
+/* It only passes on what it sees. The supervisor decides what that changes. */
+#include "generation/follower.h"
+
+#include "base/clock.h"
+#include "base/must.h"
+#include "generation/solo.h"
+#include "ipc/offer.h"
+#include "ipc/protocol.h"
+
+#include <unistd.h>
+
+enum {
+    LEAST_GAP_MS = 100
+};
+
+static void pass_on(const void *value, size_t size, const char *version) {
+    static int64_t last_ms;
+    json_t *message = json_pack("{s:o}", "news", offer_make(value, size, version));
+    char *line = must(json_dumps(message, JSON_COMPACT));
+    if (dprintf(SLOT_CHANNEL, "%s\n", line) < 0)
+        _exit(EXIT_FAILURE);
+    free(line);
+    json_decref(message);
+    int64_t rest_ms = last_ms ? last_ms + LEAST_GAP_MS - clock_ms() : 0;
+    if (rest_ms > 0)
+        usleep((useconds_t)rest_ms * 1000);
+    last_ms = clock_ms();
+}
+
+void follower_main(void) {
+    static struct solo solo;
+    solo_begin(&solo, OUTLET_CENTRE);
+    const struct outlet *line = solo.binding.options.outlet;
+    struct watch_call call = {
+        .watch = {.address = line->addresses[json_integer_at(solo.job, "address")],
+                  .key = line->key,
+                  .timeout_ms = (int)line->timeout_ms,
+                  .every_ms = (int)json_integer_at(solo.job, "every_ms")},
+        .report = pass_on};
+    int result = solo.binding.type.centre->watch(&call.watch, &solo.binding.options);
+    solo_end(&solo, "watch", result, call.watch.answer);
+}

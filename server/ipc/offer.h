@@ -1,0 +1,20 @@
+/* What a config centre's key holds, on its way to the supervisor and in RuntimeDir:
+ * {"value", "version"}, or {"is_too_large", "version"}, or {} if there is no such key.
+ *
+ * JSON carries only UTF-8, so the value has %XX for each '%', NUL and byte above ASCII. */
+#pragma once
+
+#include "base/buffer.h"
+#include "ipc/json.h"
+
+json_t *offer_make(const void *value, size_t size, const char *version);
+
+/* Appends the value's bytes. */
+void offer_unpack(const json_t *offer, struct buffer *bytes);
+
+static inline bool offer_has_value(const json_t *offer) {
+    return json_is_string(json_object_get(offer, "value")) || json_true_at(offer, "is_too_large");
+}
+
+/* Whatever their versions. NULL is like {}. */
+bool offers_are_alike(const json_t *a, const json_t *b);

@@ -1,0 +1,119 @@
+/* Each address is tried in turn at once. Only a whole round of failures brings a pause. */
+#include "supervisor/following.h"
+
+#include "base/log.h"
+#include "supervisor/deputy.h"
+
+enum {
+    FIRST_PAUSE_MS = 250,
+    MAX_PAUSE_MS = 5000,
+    /* One that can read but not watch answers and then fails, each time. It must back off too. */
+    STABLE_AFTER_MS = 5000,
+    USUAL_EVERY_MS = 30000,
+    MAX_EVERY_MS = 300000,
+    SILENCE_MS = 120000, /* beyond `every` */
+};
+
+/* 0 if the line no longer has it. */
+static size_t address_index(const struct centre *centre) {
+    for (size_t i = 0; i < centre->line->address_count; i++) {
+        json_t *address = json_text(centre->line->addresses[i]);
+        bool is_it = json_equal(address, centre->connection.address);
+        json_decref(address);
+        if (is_it)
+            return i;
+    }
+    return 0;
+}
+
+static void choose_address(struct centre *centre, size_t index) {
+    struct connection_state *connection = &centre->connection;
+    json_t *address = json_text(centre->line->addresses[index % centre->line->address_count]);
+    connection->is_up &= json_equal(address, connection->address);
+    json_decref(connection->address);
+    connection->address = address;
+}
+
+void following_stop(struct centre *centre) {
+    if (centre->connection.follower)
+        deputy_free(centre->connection.follower);
+    centre->connection.follower = NULL;
+}
+
+void following_renew(struct centre *centre) {
+    following_stop(centre);
+    choose_address(centre, address_index(centre));
+    centre->connection.failures_in_a_row = 0;
+    centre->connection.retry_at_ms = 0;
+}
+
+static int64_t every_ms(struct supervisor *supervisor, const struct outlet *line) {
+    int64_t usual = json_integer_at(snapshot_type_of(supervisor->current, line), "every_ms");
+    if (line->every_ms)
+        return line->every_ms;
+    return usual > 0 ? earlier(usual, MAX_EVERY_MS) : USUAL_EVERY_MS;
+}
+
+/* From half of it to all, so that a fleet does not come back as one. */
+static int64_t pause_ms(unsigned rounds) {
+    uint32_t chance = 0;
+    int64_t most = earlier((int64_t)FIRST_PAUSE_MS << earlier(rounds - 1, 16), MAX_PAUSE_MS);
+    uv_random(NULL, NULL, &chance, sizeof chance, 0, NULL);
+    return most - chance % (most / 2);
+}
+
+static void note_failure(struct centre *centre, const char *answer) {
+    struct connection_state *connection = &centre->connection;
+    const char *address = json_string_value(connection->address);
+    size_t count = centre->line->address_count;
+    json_t *text = json_textf("%s: %s", address, answer);
+    if (!json_equal(text, json_object_get(connection->logged, address)))
+        log_core(LEVEL_WARN, "centre %s has failed, and is tried again: %s", centre->name,
+                 json_string_value(text));
+    centre_note_error(centre, json_string_value(text));
+    json_object_set_new(connection->logged, address, text);
+    connection->is_up = false;
+    connection->failures++;
+    if (++connection->failures_in_a_row % count == 0)
+        connection->retry_at_ms = clock_ms() + pause_ms(connection->failures_in_a_row / count);
+    choose_address(centre, address_index(centre) + 1);
+}
+
+static void take_news(struct centre *centre) {
+    struct connection_state *connection = &centre->connection;
+    json_t *news = deputy_take_news(connection->follower);
+    if (!news)
+        return;
+    if (!connection->is_up && !json_true_at(connection->logged, "")) /* once, until it is stable */
+        log_core(LEVEL_NOTICE, "centre %s is connected to %s", centre->name,
+                 json_string_value(connection->address));
+    json_object_set_new(connection->logged, "", json_true());
+    connection->is_up = true;
+    centre->is_due |= !json_equal(news, centre->offered);
+    json_decref(centre->offered);
+    centre->offered = news;
+}
+
+void following_review(struct supervisor *supervisor, struct centre *centre) {
+    struct connection_state *connection = &centre->connection;
+    int64_t period_ms = every_ms(supervisor, centre->line);
+    if (connection->follower) {
+        const char *answer =
+            deputy_review(connection->follower, period_ms + SILENCE_MS, &(bool){false});
+        take_news(centre);
+        if (connection->is_up && deputy_age_ms(connection->follower) >= STABLE_AFTER_MS &&
+            json_true_at(connection->logged, "")) {
+            connection->failures_in_a_row = 0;
+            json_object_clear(connection->logged);
+        }
+        if (answer) {
+            note_failure(centre, answer);
+            following_stop(centre);
+        }
+    }
+    if (!connection->follower && clock_ms() >= connection->retry_at_ms)
+        connection->follower =
+            deputy_start(supervisor, centre->line,
+                         json_pack("{s:I, s:I}", "address", (json_int_t)address_index(centre),
+                                   "every_ms", (json_int_t)period_ms));
+}

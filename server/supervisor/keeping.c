@@ -1,0 +1,141 @@
+/* A file is replaced whole and only once it is on the disk, so a power cut leaves the old or the
+ * new one. That can take seconds, so a thread does it. */
+#include "supervisor/keeping.h"
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/must.h"
+#include "ipc/offer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+
+enum {
+    FORMAT = 1,
+    MAX_FILE_BYTES = 2 << 20,
+};
+
+static struct {
+    json_t *waiting; /* {NAME: the file's text, or null to remove it}; or NULL */
+    json_t *batch;   /* the same, and the thread's for as long as it is not NULL */
+    pthread_t thread;
+    _Atomic bool is_done;
+} self;
+
+struct file_name {
+    char text[64];
+};
+
+static struct file_name file_of(const char *name, const char *ending) {
+    struct file_name file;
+    snprintf(file.text, sizeof file.text, "centre-%s%s", name, ending);
+    return file;
+}
+
+json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
+    struct buffer content = {0};
+    int fd = openat(supervisor->runtime.folder, file_of(name, "").text,
+                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int error = fd < 0 ? -errno : buffer_read(&content, fd, MAX_FILE_BYTES);
+    json_t *kept = error ? NULL : json_loadb(content.data, content.size, 0, NULL);
+    json_t *wanted = json_text(key);
+    const char *problem = NULL;
+    if (error)
+        problem = strerror(-error);
+    else if (json_integer_at(kept, "format") != FORMAT || !offer_has_value(kept))
+        problem = "it is damaged, or a later release's";
+    else if (!json_equal(json_object_get(kept, "key"), wanted))
+        problem = "it is of another key";
+    if (problem && error != -ENOENT)
+        log_core(LEVEL_WARN, "centre %s: the value kept in RuntimeDir is left out: %s", name,
+                 problem);
+    if (fd >= 0)
+        close(fd);
+    buffer_free(&content);
+    json_decref(wanted);
+    if (!problem)
+        return kept;
+    json_decref(kept);
+    return NULL;
+}
+
+/* Returns 0 or -errno. */
+static int replace(int folder, const char *name, const char *text) {
+    struct file_name file = file_of(name, ""), draft = file_of(name, ".new");
+    if (!text)
+        return unlinkat(folder, file.text, 0) == 0 || errno == ENOENT ? 0 : -errno;
+    unlinkat(folder, draft.text, 0);
+    int fd = openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int error = fd < 0 ? -errno : write_all(fd, text, strlen(text), NULL);
+    if (!error && (fsync(fd) != 0 || renameat(folder, draft.text, folder, file.text) != 0))
+        error = -errno;
+    if (fd >= 0)
+        close(fd);
+    if (error)
+        unlinkat(folder, draft.text, 0);
+    return error;
+}
+
+static void write_batch(int folder) {
+    const char *name;
+    json_t *text;
+    json_object_foreach (self.batch, name, text) {
+        int error = replace(folder, name, json_string_value(text));
+        if (error)
+            log_core(LEVEL_ERROR,
+                     "centre %s: the value is in force, but cannot be kept in RuntimeDir: %s", name,
+                     strerror(-error));
+    }
+    fsync(folder);
+}
+
+static void *run(void *argument) {
+    struct supervisor *supervisor = argument;
+    write_batch(supervisor->runtime.folder);
+    self.is_done = true;
+    return NULL;
+}
+
+void keeping_store(struct supervisor *supervisor, const char *name, const char *key, json_t *offer,
+                   int64_t time_ms) {
+    json_t *kept = json_pack("{s:i, s:o, s:I, s:s, s:s}", "format", FORMAT, "key", json_text(key),
+                             "time_ms", (json_int_t)time_ms, "version",
+                             json_text_at(offer, "version"), "value", json_text_at(offer, "value"));
+    char *text = must(json_dumps(kept, JSON_INDENT(1)));
+    self.waiting = self.waiting ? self.waiting : json_object();
+    json_object_set_new(self.waiting, name,
+                        offer_has_value(offer) ? json_textf("%s\n", text) : json_null());
+    free(text);
+    json_decref(kept);
+    keeping_review(supervisor);
+}
+
+static void await_batch(void) {
+    if (self.batch)
+        pthread_join(self.thread, NULL);
+    json_decref(self.batch);
+    self.batch = NULL;
+}
+
+void keeping_review(struct supervisor *supervisor) {
+    if (self.batch && self.is_done)
+        await_batch();
+    if (self.batch || !self.waiting)
+        return;
+    self.batch = self.waiting;
+    self.is_done = false;
+    if (pthread_create(&self.thread, NULL, run, supervisor) == 0)
+        self.waiting = NULL;
+    else
+        self.batch = NULL; /* until the next review */
+}
+
+void keeping_finish(struct supervisor *supervisor) {
+    await_batch();
+    self.batch = self.waiting;
+    if (self.batch)
+        write_batch(supervisor->runtime.folder);
+    json_decref(self.batch);
+    self.batch = self.waiting = NULL;
+}

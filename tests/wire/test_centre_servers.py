@@ -1,0 +1,151 @@
+"""What is particular to etcd, ZooKeeper and Consul, against the real ones."""
+import os
+import signal
+
+import pytest
+
+from centre_fixtures import for_each, stage_fixture, threads  # noqa: F401
+from centre_servers import Consul, Etcd, ZooKeeper
+from harness import wait_until
+
+pytestmark = pytest.mark.extra
+
+
+@for_each([Etcd, ZooKeeper, Consul])
+def test_a_frozen_node_is_left(stage, kind):
+    frozen, other = stage.start(kind), stage.make(kind)
+    other.secret = frozen.secret
+    other.start().put(other.key, threads(21))
+    follower = stage.follow(frozen, "timeout=1s every=1s", [frozen.address(), other.address()])
+    assert follower.check_write(20)["address"] == frozen.address()
+    frozen.freeze()
+    assert follower.wait_for_threads(21)["address"] == other.address()
+
+
+# ---- etcd ----
+
+def elected(nodes):
+    return wait_until(lambda: next(filter(Etcd.is_leader, nodes), None), "an election")
+
+
+@pytest.fixture
+def cluster(stage):
+    """Three nodes, the leader first."""
+    Etcd.module()
+    nodes = [stage.make(Etcd) for _ in range(3)]
+    for node in nodes:
+        node.members = nodes
+    leader = elected(nodes[0].start().members)
+    return sorted(nodes, key=lambda node: node is not leader)
+
+
+@pytest.mark.parametrize("fate", [Etcd.stop, Etcd.freeze])
+def test_etcd_loses_the_node_that_is_watched_and_the_next_write_applies(stage, cluster, fate):
+    watched, *others = cluster
+    follower = stage.follow(watched, "timeout=2s every=1s", [node.address() for node in cluster])
+    assert follower.check_write(20)["address"] == watched.address()
+    fate(watched)
+    follower.centre = elected(others)
+    assert follower.check_write(21)["address"] != watched.address()
+
+
+def test_an_etcd_node_without_a_leader_counts_as_down(stage, cluster):
+    """With `every` so long, only the watch can tell."""
+    follower = stage.follow(cluster[0], "every=5m")
+    follower.check_write(20)
+    wait_until(cluster[0].watchers, "the watch")
+    for node in cluster[1:]:
+        node.stop()
+    assert "leader" in follower.wait_for(connected=False)["error"]
+    assert follower.threads() == (20, "etcd")
+
+
+def test_a_change_that_is_compacted_away_while_the_watch_is_cut_applies(stage):
+    etcd = stage.start(Etcd)
+    relay = stage.relay(etcd)
+    follower = stage.follow(etcd, addresses=[etcd.address(relay.port)])
+    follower.check_write(20)
+    wait_until(etcd.watchers, "the watch")
+    relay.cut()
+    follower.wait_for(connected=False)
+    version = etcd.put(etcd.key, threads(21))
+    etcd.put("/other", "a")
+    etcd.compact(etcd.put("/other", "b"))
+    relay.mend()
+    assert follower.wait_for_threads(21)["version"] == version
+    follower.check_write(22)
+
+
+def test_a_token_that_etcd_has_dropped_is_replaced(stage):
+    """Setting the password drops the user's tokens, as five idle minutes do."""
+    etcd = stage.start(Etcd)
+    follower = stage.follow(etcd)
+    follower.check_write(20)
+    wait_until(etcd.watchers, "the watch")
+    etcd.call("auth/user/changepw", name="eagerd", password=etcd.secret)
+    follower.check_write(21)
+    follower.check_write(22)
+
+
+def test_etcd_needs_no_user_if_it_has_none(stage):
+    etcd = stage.start(Etcd)
+    etcd.call("auth/disable")
+    etcd.has_users = False
+    assert stage.follow(etcd, secret=None).check_write(20)["failed"] == 0
+
+
+# ---- ZooKeeper ----
+
+def test_an_expired_session_recovers(stage):
+    zookeeper = stage.start(ZooKeeper)
+    follower = stage.follow(zookeeper, "timeout=1s")
+    follower.check_write(20)
+    expired = wait_until(zookeeper.sessions, "the watch")
+    [connection] = follower.server.followers()
+    os.kill(connection, signal.SIGSTOP)
+    try:
+        wait_until(lambda: not zookeeper.sessions(), "the session expiring")
+        zookeeper.put(zookeeper.key, threads(21))
+    finally:
+        os.kill(connection, signal.SIGCONT)
+    follower.wait_for_threads(21)
+    assert wait_until(zookeeper.sessions, "a new watch").isdisjoint(expired)
+    follower.check_write(22)
+
+
+def test_a_node_may_come_after_its_parent_and_have_no_data(stage):
+    zookeeper = stage.start(ZooKeeper)
+    follower = stage.follow(zookeeper, key="/eagerd/web/pools")
+    follower.wait_for(connected=True, has_value=False)
+    zookeeper.create("/eagerd/web", -1)
+    follower.check_write(20)
+    zookeeper.put(follower.key, -1)
+    assert follower.wait_for_threads(None)["failed"] == 0
+
+
+# ---- Consul ----
+
+def test_consul_is_asked_for_the_datacenter(stage):
+    consul = stage.start(Consul)
+    stage.follow(consul, "datacenter=here").check_write(20)
+    assert "No path to datacenter" in stage.follow(consul, "datacenter=there").wait_for_failures()
+
+
+def test_a_key_that_the_token_may_not_read_does_not_count_as_deleted(stage):
+    consul = stage.start(Consul)
+    consul.put("other/pools", threads(20))
+    follower = stage.follow(consul, key="other/pools")
+    assert "403" in follower.wait_for_failures()
+    assert "is connected" not in follower.server.log()
+
+
+def test_an_index_that_goes_back_in_a_restore_loses_no_write(stage):
+    consul = stage.start(Consul)
+    consul.put(consul.key, threads(20))
+    token = {"X-Consul-Token": consul.master}
+    status, snapshot = consul.exchange("GET", "/v1/snapshot", None, token)
+    follower = stage.follow(consul, "every=1s")
+    follower.check_write(21)
+    assert (status, consul.exchange("PUT", "/v1/snapshot", snapshot, token)[0]) == (200, 200)
+    follower.wait_for_threads(20)
+    follower.check_write(22)
