@@ -16,6 +16,7 @@ struct apollo {
     const char *app, *cluster;
     json_int_t notification; /* the last one's id, or -1 */
     json_t *messages;        /* that it came with, or NULL */
+    bool has_begun;
 };
 
 /* The signature covers the path and the query as they are sent. */
@@ -117,27 +118,29 @@ static bool ask_for_namespace(struct apollo *apollo) {
     return ask(apollo, (struct question){.target = target, .is_for_the_value = true});
 }
 
+/* A proxy's own 404 is a page, where Apollo's is Spring's error. */
+static bool says_it_is_absent(const struct reply *reply) {
+    return reply->status == 404 &&
+           json_integer_value(json_object_get(reply->json, "status")) == reply->status;
+}
+
+/* The first notification comes at once, and shows that this is no other server, like the portal. */
 static bool read_and_wait(struct client *client) {
     struct apollo *apollo = (struct apollo *)client;
     const struct reply *reply = &client->reply;
-    json_int_t known = apollo->notification;
-    if (!ask_for_namespace(apollo))
+    if ((!apollo->has_begun && !await_notification(apollo, GLANCE_MS)) ||
+        !ask_for_namespace(apollo))
+        return false;
+    apollo->has_begun = true;
+    if (says_it_is_absent(reply) && !ask_for_namespace(apollo)) /* one may be a gateway's slip */
         return false;
     json_t *items = json_object_get(reply->json, "configurations");
-    if (reply->status == 200 && json_is_object(items)) {
+    if (reply->status == 200 && json_is_object(items))
         report(client->watch, items, string_at(reply->json, "releaseKey"));
-    } else if (reply->status == 404) {
-        /* Any other server, the portal too, has a 404 for the notifications as well. */
-        if (!await_notification(apollo, GLANCE_MS))
-            return false;
-        if (known < 0 && apollo->notification >= 0)
-            return true;
+    else if (says_it_is_absent(reply))
         eg_watch_report(client->watch, NULL, 0, NULL);
-        if (apollo->notification != known)
-            return true;
-    } else {
+    else
         return client_complain(client, "reading the namespace", "Apollo");
-    }
     return await_notification(apollo, client->watch->every_ms);
 }
 

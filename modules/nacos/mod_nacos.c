@@ -126,16 +126,20 @@ static bool watch_v1(struct nacos *nacos) {
         return false;
     /* A 404 is for a missing key or a missing API, which only the listener tells apart. */
     bool may_be_absent = reply->status == 404;
-    snprintf(nacos->md5, sizeof nacos->md5, "%s", reply->status == 200 ? reply->header : "");
     if (may_be_absent && !ask_listener(nacos, NO_VALUES_MD5, false))
         return false;
     if (lacks_that_api(reply) && nacos->may_use_v3) {
         nacos->may_use_v1 = false;
         return true;
     }
-    if (may_be_absent ? !is_from_the_listener(reply) : !nacos->md5[0])
+    may_be_absent &= is_from_the_listener(reply);
+    if (may_be_absent && !ask_for_value(nacos)) /* one 404 may be a gateway's slip */
+        return false;
+    bool is_absent = may_be_absent && reply->status == 404;
+    snprintf(nacos->md5, sizeof nacos->md5, "%s", reply->status == 200 ? reply->header : "");
+    if (!is_absent && !nacos->md5[0])
         return client_complain(client, "reading the key through v1", "Nacos");
-    eg_watch_report(client->watch, may_be_absent ? NULL : reply->body, reply->size, nacos->md5);
+    eg_watch_report(client->watch, is_absent ? NULL : reply->body, reply->size, nacos->md5);
     return ask_listener(nacos, nacos->md5, true) &&
            (reply->status == 0 || is_from_the_listener(reply) ||
             client_complain(client, "watching the key", "Nacos"));

@@ -136,26 +136,27 @@ static void consider(struct supervisor *supervisor, struct centre *centre) {
 
 /* ---- Lines ---- */
 
-static void recall(struct supervisor *supervisor, struct basis basis, struct centre *centre) {
+static bool recall(struct supervisor *supervisor, struct basis basis, struct centre *centre,
+                   json_t *kept, bool is_last_try) {
     struct report report = {0};
-    json_t *kept = keeping_recall(supervisor, centre->name, centre->key);
-    if (kept && install(supervisor, basis, centre, kept, &report)) {
+    bool fits = install(supervisor, basis, centre, kept, &report);
+    if (fits) {
         log_core(LEVEL_NOTICE, "centre %s: using the value kept in RuntimeDir until it answers",
                  centre->name);
         warn_of_skipped(centre, basis.config);
         centre->good = json_incref(kept);
         centre->applied_time_ms = json_integer_at(kept, "time_ms");
         centre->is_kept = true;
-    } else if (kept) {
+    } else if (is_last_try) {
         report_add(&report, NOWHERE, "centre %s: the value kept in RuntimeDir is left out",
                    centre->name);
         log_report(LEVEL_WARN, &report);
     }
-    json_decref(kept);
     report_free(&report);
+    return fits;
 }
 
-static void drop_those_without_a_line(struct supervisor *supervisor) {
+void centres_drop_unused(struct supervisor *supervisor) {
     list_each (link, &supervisor->centres) {
         if (!centre_of(link)->line)
             free_centre(centre_of(link));
@@ -163,17 +164,29 @@ static void drop_those_without_a_line(struct supervisor *supervisor) {
 }
 
 void centres_recall(struct supervisor *supervisor, struct basis basis) {
-    drop_those_without_a_line(supervisor); /* a failed candidate's */
-    for (size_t i = 0; i < basis.config->centre_count; i++) {
-        const struct outlet *line = &basis.config->centres[i];
-        if (centre_for(supervisor, line))
+    const struct outlet *lines = basis.config->centres;
+    size_t count = basis.config->centre_count;
+    json_t *kept[MAX_OUTLETS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (centre_for(supervisor, &lines[i]))
             continue;
         struct centre *centre = must(calloc(1, sizeof *centre));
-        centre->name = must(arena_string(&centre->arena, line->type));
-        centre->key = must(arena_string(&centre->arena, line->key));
+        centre->name = must(arena_string(&centre->arena, lines[i].type));
+        centre->key = must(arena_string(&centre->arena, lines[i].key));
         centre->connection.logged = json_object();
         list_append(&supervisor->centres, &centre->link);
-        recall(supervisor, basis, centre);
+        kept[i] = keeping_recall(supervisor, centre->name, centre->key);
+    }
+    /* One may fit only together with another's. */
+    for (size_t tries_left = count; tries_left-- > 0;) {
+        for (size_t i = 0; i < count; i++) {
+            if (kept[i] && (recall(supervisor, basis, centre_for(supervisor, &lines[i]), kept[i],
+                                   tries_left == 0) ||
+                            tries_left == 0)) {
+                json_decref(kept[i]);
+                kept[i] = NULL;
+            }
+        }
     }
 }
 
@@ -189,7 +202,7 @@ void centres_adopt(struct supervisor *supervisor) {
         centre->line = &config->centres[i];
         following_renew(centre);
     }
-    drop_those_without_a_line(supervisor);
+    centres_drop_unused(supervisor);
 }
 
 void centres_review(struct supervisor *supervisor) {

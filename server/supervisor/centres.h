@@ -16,3 +16,6 @@ void centres_review(struct supervisor *supervisor);
 json_t *centres_describe(struct supervisor *supervisor);
 
 void centres_close(struct supervisor *supervisor);
+
+/* Forgets those that only a failed candidate had. */
+void centres_drop_unused(struct supervisor *supervisor);

@@ -2,6 +2,7 @@
  * new one. That can take seconds, so a thread does it. */
 #include "supervisor/keeping.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
@@ -14,11 +15,14 @@
 enum {
     FORMAT = 1,
     MAX_FILE_BYTES = 2 << 20,
+    RETRY_MS = 1000,
 };
 
 static struct {
     json_t *waiting; /* {NAME: the file's text, or null to remove it}; or NULL */
     json_t *batch;   /* the same, and the thread's for as long as it is not NULL */
+    bool is_failing; /* which has been logged; it goes with `batch` */
+    int64_t retry_at_ms;
     pthread_t thread;
     _Atomic bool is_done;
 } self;
@@ -77,16 +81,21 @@ static int replace(int folder, const char *name, const char *text) {
     return error;
 }
 
+/* It leaves those that have failed. */
 static void write_batch(int folder) {
     const char *name;
     json_t *text;
-    json_object_foreach (self.batch, name, text) {
+    void *next;
+    json_object_foreach_safe(self.batch, next, name, text) {
         int error = replace(folder, name, json_string_value(text));
-        if (error)
+        if (!error)
+            json_object_del(self.batch, name);
+        else if (!self.is_failing)
             log_core(LEVEL_ERROR,
                      "centre %s: the value is in force, but cannot be kept in RuntimeDir: %s", name,
                      strerror(-error));
     }
+    self.is_failing = json_object_size(self.batch) > 0;
     fsync(folder);
 }
 
@@ -112,8 +121,14 @@ void keeping_store(struct supervisor *supervisor, const char *name, const char *
 }
 
 static void await_batch(void) {
-    if (self.batch)
-        pthread_join(self.thread, NULL);
+    if (!self.batch)
+        return;
+    pthread_join(self.thread, NULL);
+    if (self.is_failing) {
+        self.waiting = self.waiting ? self.waiting : json_object();
+        json_object_update_missing(self.waiting, self.batch);
+        self.retry_at_ms = clock_ms() + RETRY_MS;
+    }
     json_decref(self.batch);
     self.batch = NULL;
 }
@@ -121,7 +136,7 @@ static void await_batch(void) {
 void keeping_review(struct supervisor *supervisor) {
     if (self.batch && self.is_done)
         await_batch();
-    if (self.batch || !self.waiting)
+    if (self.batch || !self.waiting || clock_ms() < self.retry_at_ms)
         return;
     self.batch = self.waiting;
     self.is_done = false;

@@ -307,6 +307,7 @@ static void fail(struct order *order) {
 static void conclude(struct order *order, bool abandoned) {
     list_remove(&order->link);
     descriptors_close(&order->descriptors);
+    centres_drop_unused(order->supervisor);
     if (abandoned)
         client_fail(order->client, "the server is stopping");
     else if (order->started)

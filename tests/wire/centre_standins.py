@@ -84,8 +84,9 @@ def cut(connections):
 
 class StandIn(Centre):
     """`requests` is all that has come. `lock` guards all state, and wakes the polls being held:
-    there are `holding` of those, and `lapsed` have ended with no news."""
-    listener = None
+    there are `holding` of those, and `lapsed` have ended with no news. The next `slips` reads of
+    the key get a gateway's 404."""
+    listener, slips = None, 0
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
@@ -147,6 +148,9 @@ class StandIn(Centre):
                 # Tomcat's rule, which leaves out brackets, braces and quotes
                 assert re.fullmatch(r"([\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})+", request.target,
                                     re.ASCII), "a character is not escaped"
+                if self.slips and request.method == "GET" and "/configs" in request.path:
+                    self.slips -= 1
+                    return spring_error(404, request)
                 return self.answer(request)
             except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
                 self.malformed.append((request, error))
@@ -163,9 +167,10 @@ def spring_error(status, request, **more):
 
 class WebServer(StandIn):
     """Not a centre at all: it gives one `reply` to everything."""
-    reply = 200, ""
+    reply, delay_s = (200, ""), 0
 
     def answer(self, request):
+        time.sleep(self.delay_s)
         return *self.reply, ("Content-Type", "text/html")
 
 

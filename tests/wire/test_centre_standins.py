@@ -4,7 +4,7 @@ import time
 import pytest
 
 from centre_fixtures import FILE, for_each, stage_fixture, threads  # noqa: F401
-from centre_standins import Apollo, NacosV1, NacosV3, apollo_signature
+from centre_standins import Apollo, NacosV1, NacosV3, WebServer, apollo_signature
 from harness import wait_until
 
 BOTH = for_each([NacosV1, NacosV3])
@@ -29,6 +29,16 @@ def test_a_poll_that_ends_with_no_news_is_renewed(stage, kind):
     wait_until(lambda: centre.lapsed >= lapsed + 2, "two polls")
     follower.check_write(21)
     follower.wait_for(applied=2, failed=0)
+
+
+@for_each([NacosV1, Apollo])
+def test_one_stray_404_deletes_nothing(stage, kind):
+    centre = stage.start(kind)
+    follower = stage.follow(centre)
+    follower.check_write(20)
+    wait_until(lambda: centre.holding, "the watch")
+    centre.slips = 1
+    assert (follower.check_write(21)["applied"], centre.slips) == (2, 0)
 
 
 # ---- Nacos ----
@@ -141,8 +151,16 @@ def test_messages_get_a_release_past_a_cache_that_lags(stage):
     apollo.is_lagging = True
     apollo.put(apollo.key, threads(20))
     follower = stage.follow(apollo)
-    follower.wait_for_threads(20)
+    assert follower.wait_for_threads(20)["applied"] == 1
     assert follower.check_write(21)["failed"] == 0
+
+
+def test_a_slow_web_server_in_apollos_place_deletes_nothing(stage):
+    other = stage.make(WebServer).start()
+    other.reply, other.delay_s = (404, "<html>Not here</html>"), 0.6
+    follower = stage.follow(stage.make(Apollo), addresses=[other.address()])
+    assert "not as from Apollo" in follower.wait(lambda state: state["failed"], "it")["error"]
+    assert "is connected" not in follower.server.log()
 
 
 def test_an_item_cannot_smuggle_in_a_second_setting(stage):

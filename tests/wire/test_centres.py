@@ -290,6 +290,24 @@ def test_a_deleted_key_stays_deleted_after_a_restart(following, shelf):
     assert setting(restart_while_it_hangs(server, shelf)) == ("50", "file")
 
 
+def test_a_value_that_could_not_be_kept_is_kept_once_it_can(following, shelf):
+    server = following()
+    obstacle = server.folder / "run/centre-shelf.new"
+    obstacle.mkdir()
+    write(server, shelf, "default.MaxThreads=20")
+    server.expect_log("in force, but cannot be kept")
+    obstacle.rmdir()
+    wait_until((server.folder / "run/centre-shelf").exists)
+    assert setting(restart_while_it_hangs(server, shelf)) == ("20", "shelf")
+
+
+def test_a_kept_value_may_need_that_of_a_later_line(following, shelf):
+    shelf.put("db.MaxThreads=20", "other")
+    server = following(line=shelf.line() + shelf.line(name="rack", key="other"))
+    write(server, shelf, "db.MinSpareThreads=15")
+    assert setting(restart_while_it_hangs(server, shelf), "db", "MinSpareThreads")[0] == "15"
+
+
 FORMAT_1 = {"format": 1, "key": "pools", "time_ms": 1767225600000, "version": "7",
             "value": "%EF%BB%BF# 100%25\r\ndb.MaxThreads=5\n"}
 
