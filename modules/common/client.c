@@ -22,6 +22,8 @@ const char *client_check(const char *address, const eg_options *options) {
         problem = "an address is a URL, whose scheme is https or http";
     else if (url_has(url, CURLUPART_USER) || strpbrk(address, "?#"))
         problem = "an address can have no user, password, query or fragment; use the options";
+    else if ((cert || eg_option_value(options, "ca")) && strncasecmp(address, "https:", 6) != 0)
+        problem = "ca and cert are for https, and an address is plain http";
     else if (key && !cert)
         problem = "cert-key needs cert";
     else if ((cert && *cert && *cert != '/') || (key && *key && *key != '/'))

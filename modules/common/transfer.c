@@ -80,7 +80,8 @@ void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result)
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
         answer_add(answer, "the certificate is not trusted, has expired or is for another host; "
                            "for a private authority, set ca");
-    else if (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_UNSUPPORTED_PROTOCOL)
+    else if (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_UNSUPPORTED_PROTOCOL ||
+             result == CURLE_GOT_NOTHING)
         answer_add(answer, "%s; check the scheme and the port", curl_easy_strerror(result));
     else if (result == CURLE_SSL_CACERT_BADFILE)
         answer_add(answer, "the certificates to trust cannot be read; check ca, and that User "

@@ -97,6 +97,7 @@ static const struct metric centre[] = {
     {"connected", GAUGE, "connected", PLAIN, "1 while the config centre answers."},
     {"version_info", INFO, "version", PLAIN, "The version of the value in force."},
     {"last_applied_timestamp_seconds", GAUGE, "applied_time_ms", FROM_MS, "When that was applied."},
+    {"skipped_executors", GAUGE, "skipped", PLAIN, "Executors in it that this server lacks."},
     {"last_error_info", INFO, "error", PLAIN, "The last failure or refusal."},
     {"last_error_timestamp_seconds", GAUGE, "error_time_ms", FROM_MS, "When that was."},
     {"applied_values_total", COUNTER, "applied", PLAIN, "New values and deletions applied."},

@@ -51,9 +51,12 @@ static void on_event(zhandle_t *handle, int type, int state, const char *path, v
 
 /* Only the log says why a connection fails, as "TIME:PID:ZOO_ERROR@FUNCTION@LINE: TEXT". */
 static void on_log(const char *line) {
-    const char *text = strstr(line, ": ");
+    const char *text = strstr(line, ": "), *number = strstr(line, "errno=");
     pthread_mutex_lock(&news.lock);
-    if (!news.complaint[0])
+    if (!news.complaint[0] && number)
+        answer_add(news.complaint, "%s",
+                   strerror((int)strtol(number + strlen("errno="), NULL, 10)));
+    else if (!news.complaint[0])
         answer_add(news.complaint, "%s", text ? text + 2 : line);
     news.events |= COMPLAINED;
     pthread_cond_signal(&news.changed);

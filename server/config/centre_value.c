@@ -52,7 +52,7 @@ static struct centre_section *section_named(struct reader *reader, const char *n
 
 static bool is_a_name(const char *word) {
     size_t size = 0;
-    while (is_letter(word[size]))
+    while (is_letter(word[size]) || is_one_of(word[size], "-_"))
         size++;
     return size > 0 && !word[size];
 }

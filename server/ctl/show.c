@@ -166,6 +166,11 @@ static void show_centres(FILE *out, json_t *status) {
                    : has_value                  ? " applied"
                                                 : "",
                    is_refused ? "; its present value is REFUSED" : "");
+        const json_t *skipped = json_object_get(centre, "skipped");
+        if (json_array_size(skipped) > 0)
+            print_line(out, "  skipped, since this server has no such executor: %s%s",
+                       json_string_value(json_array_get(skipped, 0)),
+                       json_array_size(skipped) > 1 ? " and others" : "");
         if (json_object_get(centre, "error"))
             print_line(
                 out, "  last error, %" PRId64 "s ago: %s",

@@ -125,7 +125,7 @@ static void print_type(const struct outlet_type *type) {
            KINDS[type->kind].before_type, type->name, KINDS[type->kind].after_type);
     for (const eg_option *option = type->options; option->name; option++)
         printf("\t%s%s%s: %s\n", option->name, option->flags & EG_REQUIRED ? ", required" : "",
-               option->flags & EG_SECRET ? ", by env: or file:" : "",
+               option->flags & EG_SECRET ? ", as env:VARIABLE or file:PATH" : "",
                option->help ? option->help : "");
     printf("\tModule: %s\n", type->module->descriptor->name);
 }
@@ -255,7 +255,7 @@ static const char *list_types(const struct eg_module *modules, size_t module_cou
     for (size_t i = 0; i < module_count; i++)
         for (size_t j = 0; type_at(&modules[i], kind, j, &type); j++)
             text_format(all, "%s%s", all->size ? ", " : "; there are ", type.name);
-    text_format(all, "; %s", KINDS[kind].bundled);
+    text_format(all, "; %s", all->size ? "any other needs its LoadModule" : KINDS[kind].bundled);
     return text_end(all);
 }
 

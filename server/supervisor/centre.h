@@ -28,7 +28,9 @@ struct centre {
     struct connection_state {
         struct deputy *follower; /* or NULL */
         json_t *address;         /* that it has, or that is next */
-        json_t *logged;          /* {ADDRESS: the failure last logged} since it was last stable */
+        /* {ADDRESS: the failure last logged} since it was last stable; and "": true if the last
+         * line says that it is connected. */
+        json_t *logged;
         bool is_up;
         unsigned failures_in_a_row;
         int64_t retry_at_ms, failures;

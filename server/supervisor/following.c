@@ -67,9 +67,11 @@ static void note_failure(struct centre *centre, const char *answer) {
     const char *address = json_string_value(connection->address);
     size_t count = centre->line->address_count;
     json_t *text = json_textf("%s: %s", address, answer);
-    if (!json_equal(text, json_object_get(connection->logged, address)))
+    if (!json_equal(text, json_object_get(connection->logged, address))) {
         log_core(LEVEL_WARN, "centre %s has failed, and is tried again: %s", centre->name,
                  json_string_value(text));
+        json_object_del(connection->logged, "");
+    }
     centre_note_error(centre, json_string_value(text));
     json_object_set_new(connection->logged, address, text);
     connection->is_up = false;
@@ -84,7 +86,7 @@ static void take_news(struct centre *centre) {
     json_t *news = deputy_take_news(connection->follower);
     if (!news)
         return;
-    if (!connection->is_up && !json_true_at(connection->logged, "")) /* once, until it is stable */
+    if (!connection->is_up && !json_true_at(connection->logged, ""))
         log_core(LEVEL_NOTICE, "centre %s is connected to %s", centre->name,
                  json_string_value(connection->address));
     json_object_set_new(connection->logged, "", json_true());

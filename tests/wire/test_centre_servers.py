@@ -113,6 +113,11 @@ def test_an_expired_session_recovers(stage):
     follower.check_write(22)
 
 
+def test_a_closed_port_is_told_plainly(stage):
+    follower = stage.follow(stage.make(ZooKeeper))
+    assert follower.wait_for_failures().endswith(": cannot connect: Connection refused")
+
+
 def test_a_node_may_come_after_its_parent_and_have_no_data(stage):
     zookeeper = stage.start(ZooKeeper)
     follower = stage.follow(zookeeper, key="/eagerd/web/pools")

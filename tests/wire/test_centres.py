@@ -106,6 +106,7 @@ def test_an_executor_that_is_lacking_is_skipped_until_a_reload_adds_it(following
     shelf.put("<Executor Mail>\nMaxThreads 7\n</Executor>\ndb.MaxThreads=5")
     server = following()
     server.expect_log(r':warn\].* skipping the executors that this server lacks: "Mail"')
+    assert "has no such executor: Mail\n" in server.ask("status")
     assert (state(server)["skipped"], setting(server, "db")) == (["Mail"], ("5", "shelf"))
     server.reconfigure(FILE + pool("mail"))
     server.ask("reload")
@@ -220,6 +221,7 @@ def test_the_value_stays_while_it_is_down_and_people_are_told(following, shelf, 
     shelf.behave()
     outlet.wait_for("centre-down", "cleared")
     assert setting(server) == ("300", "shelf")
+    server.expect_log(r"(?s)has failed, and is tried again.*centre shelf is connected")
 
 
 def test_retries_back_off_and_are_logged_once(following, shelf):
@@ -375,7 +377,7 @@ def test_under_x_it_is_not_watched_and_the_log_says_so(prepare, shelf):
 @pytest.mark.parametrize("line, complaint", [
     ("ConfigCentre shelf /a", "ConfigCentre"),
     ("ConfigCentre shelv /a pools", 'did you mean "shelf"'),
-    ("ConfigCentre consul http://127.0.0.1:1 pools", "need the LoadModule of that name"),
+    ("ConfigCentre consul http://127.0.0.1:1 pools", "any other needs its LoadModule"),
     ("ConfigCentre shelf /a,b pools", "an address is an absolute path"),
     ("ConfigCentre shelf /a, /b pools", "no blanks between"),
     ("ConfigCentre shelf /a,/a pools", "given twice"),
@@ -388,6 +390,7 @@ def test_under_x_it_is_not_watched_and_the_log_says_so(prepare, shelf):
     ("ConfigCentre shelf /a pools every=10ms", "every"),
     ("ConfigCentre shelf /a pools\nConfigCenter SHELF /b pools", "already"),
     (at("/x", "ConfigCentre shelf /a pools"), "ConfigCentre"),
+    ("ConfigCentre etcd http://127.0.0.1:1 /pools ca=/ca.pem", "plain http"),
     ("ConfigCentre etcd 127.0.0.1:1 /pools", "an address is a URL"),
     ("ConfigCentre etcd http://127.0.0.1:1 /pools user=me", "password"),
 ], ids=lambda text: text[:40])
