@@ -34,8 +34,9 @@ TEST(sections_and_properties_are_the_same_however_they_are_typed) {
     static const char *const texts[] = {
         "<Executor db>\nMaxThreads 32\nQueueTimeout 2s\nLivenessAlarm 90\n</Executor>\n",
         "db.MaxThreads=32\ndb.QueueTimeout=2s\ndb.LivenessAlarm=90",
-        "\xef\xbb\xbf<executor \"DB\">\r\n\r\n\tMAXTHREADS 32\r\nqueuetimeout 2S\r\n</EXECUTOR>\r\n"
-        "# a comment\r\n! another\r\n  Db.livenessalarm = 90 \r\n",
+        ("\xef\xbb\xbf<executor \"DB\">\r\n\r\n\tMAXTHREADS 32\r\nqueuetimeout "
+         "2S\r\n</EXECUTOR>\r\n"
+         "# a comment\r\n! another\r\n  Db.livenessalarm = 90 \r\n"),
         "db.MaxThreads=1\ndb.QueueTimeout=2000ms\ndb.LivenessAlarm=90\ndb.MaxThreads=32\n",
     };
     struct executor_settings first = {0};
