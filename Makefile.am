@@ -205,7 +205,7 @@ ARFLAGS = cr
 bin_PROGRAMS = eagerd eagerctl
 eagerd_SOURCES = server/main.c
 eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
-eagerd_LDADD = $(SERVER_LIBS)
+eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. One is named from each file that the
 # server itself does not call, or the linker would leave that file out.
 eagerd_LDFLAGS = -export-dynamic -Wl,-u,eg_thread_state -Wl,-u,eg_integer

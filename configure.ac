@@ -15,6 +15,11 @@ EG_REQUIRE_LIBRARY([HTTP_PARSER], [http_parser.h], [http_parser],
                    [http_parser_set_max_header_size], [libhttp-parser-dev])
 EG_REQUIRE_LIBRARY([JANSSON], [jansson.h], [jansson], [json_object_update_missing],
                    [libjansson-dev])
+EG_REQUIRE_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [EVP_MAC_fetch], [libssl-dev, 3.0 or later])
+EG_REQUIRE_LIBRARY([SSL], [openssl/ssl.h], [ssl], [SSL_CTX_set_tlsext_ticket_key_evp_cb],
+                   [libssl-dev, 3.0 or later])
+EG_REQUIRE_LIBRARY([NGHTTP2], [nghttp2/nghttp2.h], [nghttp2], [nghttp2_option_set_max_continuations],
+                   [libnghttp2-dev, 1.61 or later or with its security fixes])
 # Its header is compiled in, but the library is opened only when a stack is taken.
 EG_REQUIRE_LIBRARY([DW], [elfutils/libdwfl.h], [dw], [dwfl_frame_reg], [libdw-dev, 0.188 or later])
 EG_REQUIRE_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64],
@@ -23,8 +28,7 @@ AC_SEARCH_LIBS([dlopen], [dl])
 
 # Without these, some modules are left out, or the dashboard's charts.
 EG_FIND_LIBRARY([CURL], [curl/curl.h], [curl], [curl_url_strerror])
-EG_FIND_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [HMAC])
-AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS" && test -n "$CRYPTO_LIBS"])
+AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS"])
 EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt], [zookeeper_init2])
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
@@ -49,8 +53,8 @@ AC_CONFIG_FILES([eagerd-test.pc:conf/eagerd-test.pc.in])
 AC_OUTPUT
 
 AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mod_consul, mod_nacos
-  and mod_apollo are left out: they need libcurl 7.80 or later and OpenSSL; on Debian, install
-  libcurl4-openssl-dev and libssl-dev]]))])
+  and mod_apollo are left out: they need libcurl 7.80 or later; on Debian, install
+  libcurl4-openssl-dev]]))])
 AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
   ZooKeeper's C client; on Debian, install libzookeeper-mt-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while

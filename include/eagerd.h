@@ -35,7 +35,7 @@ extern "C" {
 
 /* A module loads if its major equals the server's and its minor is no higher. */
 #define EG_ABI_MAJOR 1
-#define EG_ABI_MINOR 3
+#define EG_ABI_MINOR 4
 
 #define EG_API __attribute__((visibility("default")))
 #define EG_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
@@ -225,6 +225,12 @@ EG_API const char *eg_path(eg_request *req);
 
 /* The request target as sent, with its query. Never NULL. */
 EG_API const char *eg_target(eg_request *req);
+
+/* "https" if the request has come over TLS, else "http". Since ABI 1.4, like the next. */
+EG_API const char *eg_scheme(eg_request *req);
+
+/* Like "HTTP/1.1" or "HTTP/2.0". Never NULL. */
+EG_API const char *eg_protocol(eg_request *req);
 
 /* The client's IP address, like "192.0.2.7" or "2001:db8::7". Never NULL. */
 EG_API const char *eg_peer(eg_request *req);

@@ -110,6 +110,14 @@ const char *eg_target(eg_request *req) {
     return req->target;
 }
 
+const char *eg_scheme(eg_request *req) {
+    return req->is_secure ? "https" : "http";
+}
+
+const char *eg_protocol(eg_request *req) {
+    return req->protocol;
+}
+
 const char *eg_peer(eg_request *req) {
     GUARD(req);
     return req->peer_text[0] ? req->peer_text : address_host(&req->peer, req->peer_text);

@@ -58,7 +58,7 @@ struct eg_request {
     const char *path;  /* decoded and normalised, or "*" */
     const char *query; /* as sent, without the '?'; NULL if there is none */
     size_t path_size;
-    bool extension_method;
+    bool extension_method, is_secure;
     struct headers headers;
     union address peer;
     bool from_own_address; /* it is the address that the peer connected to, if the config asks */
