@@ -47,6 +47,9 @@ CORE_FILES = \
     server/config/error_documents.c \
     server/config/executors.c \
     server/config/filters.c \
+    server/config/gates.c server/config/gates.h \
+    server/config/host_groups.c \
+    server/config/hosts.c \
     server/config/lines.c server/config/lines.h \
     server/config/listen.c \
     server/config/locations.c \

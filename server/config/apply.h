@@ -37,6 +37,16 @@ void apply_executor(struct builder *builder, const struct node *node);
 void apply_task_wrapper(struct builder *builder, const struct node *node);
 void finish_executors(struct builder *builder);
 
+void begin_hosts(struct builder *builder);
+void apply_virtual_host(struct builder *builder, const struct node *node);
+void apply_server_name(struct builder *builder, const struct node *node);
+void apply_server_alias(struct builder *builder, const struct node *node);
+void finish_hosts(struct builder *builder);
+void begin_host_groups(struct builder *builder);
+void finish_host_groups(struct builder *builder);
+
+/* Until finish_locations, config.locations holds the sections as they are written. A `gather_`
+ * function gives the section of a host and a path its own lines. */
 void apply_location(struct builder *builder, const struct node *node);
 void finish_locations(struct builder *builder);
 /* Reports it in the directive's name if no LoadModule has that one. */
@@ -46,9 +56,10 @@ void apply_error_document(struct builder *builder, const struct node *node);
 void apply_local_error_document(struct builder *builder, const struct node *node);
 
 void apply_filter(struct builder *builder, const struct node *node);
+void gather_filters(struct builder *builder, struct location_config *section);
+/* Adds the section's to the chain that the location has so far. */
 void merge_filters(struct builder *builder, struct location_config *location,
-                   const struct location_config *outer);
+                   const struct location_config *section);
 
 void apply_require(struct builder *builder, const struct node *node);
-void merge_requirements(struct builder *builder, struct location_config *location,
-                        const struct location_config *outer);
+void gather_requirements(struct builder *builder, struct location_config *section);

@@ -38,6 +38,7 @@ void config_build(struct config *config, const struct document *document, struct
     split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, report);
     apply_read_timeout(&builder, &read_timeout);
     directives_clear(IN_SERVER, config);
+    begin_hosts(&builder);
     begin_executors(&builder);
 
     directives_apply_all(&builder, document->first, IN_SERVER, config);
@@ -48,6 +49,7 @@ void config_build(struct config *config, const struct document *document, struct
         config->spool_dir.text = folder && folder[0] == '/' ? folder : "/tmp";
     }
     finish_account(&builder);
+    finish_hosts(&builder);
     finish_logs(&builder);
     finish_executors(&builder);
     finish_outlets(&builder);
@@ -59,5 +61,6 @@ void config_build(struct config *config, const struct document *document, struct
 }
 
 void config_free(struct config *config) {
+    report_free(&config->warnings);
     arena_release(&config->arena);
 }

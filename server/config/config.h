@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/alarm_kinds.h"
 #include "config/document.h"
+#include "config/gates.h"
 #include "config/log_format.h"
 #include "config/outlets.h"
 
@@ -103,21 +104,47 @@ struct requirement {
     struct word name;
     const char *const *words; /* after the name, ending with NULL */
     const char *path;         /* of its location */
-    size_t section;           /* tells apart two of one path */
+    const struct host_config *host;
+    size_t section; /* tells apart two of one path */
     enum requirement_kind kind;
     const struct subnet *subnets;
     size_t subnet_count;
     const struct requirement *next; /* for the same path */
 };
 
-struct location_config {
-    struct word path; /* "/", or with no slash at its end */
-    size_t order;     /* in the file */
-    struct word handler, executor_name;
-    int64_t body_limit; /* 0: none */
+/* The main server, or a <VirtualHost>. */
+struct host_config {
+    struct place place; /* of its section */
+    bool is_virtual;
+    const char *label; /* unique, like "example.com:443"; "" for the main server */
+    struct host_address *addresses;
+    size_t address_count;
 
-    /* Merged with the locations around it, like body_limit. */
-    const struct location_config *mount; /* the one with the SetHandler; NULL if none */
+    struct word name;           /* its ServerName, tidy and with no scheme or port */
+    const char *scheme;         /* of its ServerName, or NULL */
+    uint16_t port;              /* of its ServerName, or 0 */
+    const char *canonical_name; /* that name, else the main server's, else the machine's */
+    struct word *aliases;
+    size_t alias_count;
+
+    /* What the table stores here is the main server's where the section is silent. */
+    int64_t body_limit; /* where no location gives one */
+
+    const struct location_config *locations; /* a run of config.locations; the first is "/" */
+    size_t location_count, longest_location;
+};
+
+/* A host has one for each path of its own sections, and one for each of the top level's. */
+struct location_config {
+    const struct host_config *host;
+    struct word path;                   /* "/", or with no slash at its end */
+    const char *label;                  /* the host's label, then the path */
+    size_t order;                       /* in the file */
+    struct word handler, executor_name; /* only if the host's own sections give them */
+    int64_t body_limit;                 /* 0: none */
+
+    /* Merged with the top level's of that path and the locations around it, like body_limit. */
+    const struct location_config *mount; /* with the SetHandler, maybe the main server's; or NULL */
     size_t module;                       /* an index into config.modules, if there is a mount */
     size_t executor;                     /* an index into config.executors */
     bool names_executor;                 /* that is named at the mount, or inside it */
@@ -129,7 +156,8 @@ struct location_config {
 struct filter_config {
     struct word name;
     const char *path;
-    const struct location_config *location; /* of that path; NULL after an error */
+    const struct host_config *host;
+    const struct location_config *location; /* of that host and path; NULL after an error */
     size_t module;
 };
 
@@ -142,7 +170,8 @@ enum error_action {
 
 struct error_document_config {
     struct place place;
-    const char *location; /* its path; NULL at the top level */
+    const struct host_config *host;
+    const char *location; /* its path; NULL outside any */
     int status;
     enum error_action action;
     const char *text; /* the message, the decoded path or the URL */
@@ -152,7 +181,8 @@ struct error_document_config {
 /* A directive that the core does not know. A module may, once it is loaded. */
 struct deferred {
     const struct node *node;
-    const char *path; /* of its location; NULL at the top level */
+    const struct host_config *host;
+    const char *path; /* of its location; NULL outside any */
 };
 
 /* A log beside the error log. */
@@ -170,6 +200,7 @@ struct read_timeout {
 struct config {
     struct arena arena;
     const struct document *document; /* borrowed: strings and places point into it */
+    struct report warnings;          /* of what is allowed, and likely a mistake */
 
     struct word runtime_dir, spool_dir, error_log;
     int64_t log_level, stats_interval_ms;
@@ -182,10 +213,14 @@ struct config {
     int64_t start_timeout_ms, crash_drain_timeout_ms;
     struct account account;
 
+    struct host_config *hosts; /* the main server, then the file's */
+    struct host_group *groups; /* the main server's, then by address */
+    size_t host_count, group_count;
+    bool needs_local_address; /* of each connection */
     struct listen_config *listens;
     struct module_config *modules;
     struct executor_config *executors; /* "default", "admin", then the file's */
-    struct location_config *locations; /* sorted by path; the first is "/" */
+    struct location_config *locations; /* sorted by host, then by path */
     struct log_config *logs;           /* the access logs, then those of collectors */
     struct named_format *formats;
     size_t listen_count, module_count, executor_count, location_count, log_count, access_log_count,
@@ -197,28 +232,31 @@ struct config {
     size_t filter_count;
     struct requirement *requirements; /* in the order of the file */
     size_t requirement_count;
-    bool requires_local;
     struct error_document_config *error_documents; /* in the order of the file */
     size_t error_document_count;
     struct deferred *deferred; /* none if there is no module */
     size_t deferred_count;
-    size_t longest_location;
-    int64_t body_limit; /* where no location gives one */
 };
 
 /* Reports every error. The config is usable if none was added, and needs freeing either way. */
 void config_build(struct config *config, const struct document *document, struct report *report);
 void config_free(struct config *config);
 
-/* Whether what stands in the location `outer`, or at the top level if that is NULL, holds at
- * `path`.
- */
-bool location_reaches(const char *outer, const char *path);
+/* Whether what stands in that host and in the <Location> of that path, or outside any if `path` is
+ * NULL, holds at `location`: 0 if not, else its precedence. The higher wins, and among equals the
+ * later in the file. A longer path is higher, and at one path a host is above the top level. */
+size_t scope_rank(const struct host_config *host, const char *path,
+                  const struct location_config *location);
+
+static inline size_t deferred_rank(const struct deferred *deferred,
+                                   const struct location_config *location) {
+    return scope_rank(deferred->host, deferred->path, location);
+}
 
 /* In any letter case. If there is none, it adds what to tell the user to `problem`. */
 bool config_find_executor(const struct config *config, const char *name, size_t *index,
                           struct text *problem);
 
-/* The longest location that covers the path, on segment boundaries. Never NULL. */
-const struct location_config *config_locate(const struct config *config, const char *path,
-                                            size_t size);
+/* The host's longest location that covers the path, on segment boundaries. Never NULL. */
+const struct location_config *host_locate(const struct host_config *host, const char *path,
+                                          size_t size);

@@ -21,24 +21,46 @@ static const char *closing_bracket(const char *name) {
     return name[0] == '<' ? ">" : "";
 }
 
-static const char *context_name(unsigned contexts) {
-    switch (contexts) {
-    case IN_SERVER:
-        return "at the top level";
-    case IN_EXECUTOR:
-        return "inside <Executor>";
-    case IN_LOCATION:
-        return "inside <Location>";
-    case IN_SERVER | IN_LOCATION:
-        return "at the top level, and inside <Location>";
-    case IN_SERVER | IN_EXECUTOR:
-        return "at the top level, and inside <Executor>";
-    default:
-        return "anywhere";
-    }
+static bool is_stored(const struct directive *directive) {
+    return directive->type != VALUE_CUSTOM && directive->type != VALUE_FOR_READER;
 }
 
-static const char *places_of(const struct directive *directive) {
+/* The context whose struct holds the value. */
+static unsigned home_of(const struct directive *directive) {
+    return directive->contexts & IN_HOST ? IN_HOST : directive->contexts;
+}
+
+static bool is_unset(const struct directive *directive, const void *field) {
+    return is_number(directive) ? *(const int64_t *)field == UNSET
+                                : !((const struct word *)field)->text;
+}
+
+struct phrase {
+    char text[96];
+};
+
+static struct phrase context_name(unsigned contexts) {
+    static const struct {
+        enum context context;
+        const char *name;
+    } sections[] = {{IN_HOST, "VirtualHost"}, {IN_EXECUTOR, "Executor"}, {IN_LOCATION, "Location"}};
+    if (contexts == IN_ANY)
+        return (struct phrase){"anywhere"};
+    struct phrase phrase;
+    struct text text = TEXT_IN(phrase.text);
+    const char *joint = contexts & IN_SERVER ? ", and inside " : "inside ";
+    text_string(&text, contexts & IN_SERVER ? "at the top level" : "");
+    for (size_t i = 0; i < array_length(sections); i++) {
+        if (contexts & sections[i].context) {
+            text_format(&text, "%s<%s>", joint, sections[i].name);
+            joint = " or ";
+        }
+    }
+    text_end(&text);
+    return phrase;
+}
+
+static struct phrase places_of(const struct directive *directive) {
     return context_name(directive->contexts | (directive->is_for_alarms ? IN_SERVER : 0));
 }
 
@@ -100,7 +122,7 @@ void directive_apply(struct builder *builder, const struct directive *directive,
 
 void directives_clear(enum context context, void *settings) {
     for (size_t i = 0; i < directive_count; i++)
-        if (directives[i].contexts == context && is_number(&directives[i]))
+        if (home_of(&directives[i]) == context && is_number(&directives[i]))
             *(int64_t *)field_of(&directives[i], settings) = UNSET;
 }
 
@@ -108,13 +130,19 @@ void directives_fill(struct builder *builder, enum context context, void *settin
     for (size_t i = 0; i < directive_count; i++) {
         const struct directive *directive = &directives[i];
         const char *fallback = directive->fallback;
-        if (directive->contexts != context || directive->type == VALUE_CUSTOM || !fallback)
+        if (home_of(directive) != context || !is_stored(directive) || !fallback)
             continue;
-        void *field = field_of(directive, settings);
-        if (is_number(directive) ? *(int64_t *)field == UNSET : !((struct word *)field)->text)
+        if (is_unset(directive, field_of(directive, settings)))
             directive_apply(builder, directive, &(struct node){.words = &fallback, .word_count = 1},
                             settings);
     }
+}
+
+void directives_inherit(struct host_config *host, const struct host_config *main) {
+    for (const struct directive *row = directives; row < directives + directive_count; row++)
+        if (home_of(row) == IN_HOST && is_stored(row) && is_unset(row, field_of(row, host)))
+            memcpy(field_of(row, host), (const char *)main + row->offset,
+                   is_number(row) ? sizeof(int64_t) : sizeof(struct word));
 }
 
 /* Names from httpd's and Tomcat's files whose nearest in spelling is not the nearest in meaning. */
@@ -177,8 +205,8 @@ bool directive_check_context(const struct directive *directive, const struct nod
                              enum context context, struct report *report) {
     return (directive->contexts & context) ||
            report_add(report, node->place, "%s%s is not allowed %s; it belongs %s", directive->name,
-                      closing_bracket(directive->name), context_name(context),
-                      places_of(directive));
+                      closing_bracket(directive->name), context_name(context).text,
+                      places_of(directive).text);
 }
 
 static void defer(struct builder *builder, const struct node *node, enum context context,
@@ -190,6 +218,7 @@ static void defer(struct builder *builder, const struct node *node, enum context
     }
     struct deferred *deferred = CONFIG_ADD(config, deferred, deferred_count);
     deferred->node = node;
+    deferred->host = builder->host;
     deferred->path =
         context == IN_LOCATION ? ((const struct location_config *)settings)->path.text : NULL;
 }
@@ -199,7 +228,8 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
     for (const struct node *node = first; node; node = node->next) {
         const struct directive *directive = directive_find(node->name, context);
         if (directive)
-            directive_apply(builder, directive, node, settings);
+            directive_apply(builder, directive, node,
+                            home_of(directive) == IN_HOST ? builder->host : settings);
         else if (!(directive = directive_find(node->name, IN_ANY)))
             defer(builder, node, context, settings);
         else if (directive->is_for_alarms && context == IN_SERVER)
@@ -211,7 +241,7 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
 
 void directive_print(const struct directive *directive) {
     printf("%s %s%s\n\t%s\n\tAllowed %s\n", directive->name, directive->syntax,
-           closing_bracket(directive->name), directive->help, places_of(directive));
+           closing_bracket(directive->name), directive->help, places_of(directive).text);
     if (directive->fallback || directive->derived)
         printf("\tDefault: %s\n", directive->fallback ? directive->fallback : directive->derived);
     if (!is_number(directive) || directive->type == VALUE_CHOICE)

@@ -8,7 +8,8 @@ enum context {
     IN_SERVER = 1,
     IN_EXECUTOR = 2,
     IN_LOCATION = 4,
-    IN_ANY = IN_SERVER | IN_EXECUTOR | IN_LOCATION,
+    IN_HOST = 8, /* directly inside <VirtualHost> */
+    IN_ANY = IN_SERVER | IN_HOST | IN_EXECUTOR | IN_LOCATION,
 };
 
 enum value_type {
@@ -29,6 +30,7 @@ struct builder {
     struct report *report;
     bool loads_modules;               /* so an unknown directive may be one of theirs */
     struct executor_config *executor; /* whose section is being read */
+    struct host_config *host;         /* whose lines are being read; at the top level, hosts[0] */
 };
 
 struct directive {
@@ -37,7 +39,9 @@ struct directive {
     unsigned contexts;
     size_t optional_words, extra_words; /* beside the one that each needs: at most, at least */
     enum value_type type;
-    size_t offset; /* in struct config, executor_settings or location_config, by context */
+    /* In struct config, executor_settings or location_config, by context. If the contexts include
+     * IN_HOST it is in host_config, and the top level's value is the main server's. */
+    size_t offset;
     int64_t min, max;
     bool may_be_off;    /* "off" is 0 */
     bool needs_reload;  /* an executor's setting that cannot be changed live */
@@ -71,6 +75,8 @@ void directive_apply(struct builder *builder, const struct directive *directive,
 void directives_clear(enum context context, void *settings);
 /* Gives each value of that context that is still unset the table's default, if it has one. */
 void directives_fill(struct builder *builder, enum context context, void *settings);
+/* Gives each of the host's values that is still unset the main server's. */
+void directives_inherit(struct host_config *host, const struct host_config *main);
 
 /* Applies the nodes, reporting those that belong elsewhere, and deferring or reporting the unknown.
  */

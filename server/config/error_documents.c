@@ -91,7 +91,8 @@ static const char *read_words(struct config *config, const struct node *node,
 
 static void add(struct builder *builder, const struct node *node, const char *location) {
     struct config *config = builder->config;
-    struct error_document_config document = {.place = node->place, .location = location};
+    struct error_document_config document = {
+        .place = node->place, .host = builder->host, .location = location};
     const char *problem = config->error_document_count < MAX_ERROR_DOCUMENTS
                               ? read_words(config, node, &document)
                               : "there may be 1000 of these";

@@ -17,30 +17,42 @@ void apply_filter(struct builder *builder, const struct node *node) {
         struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
         filter->name = (struct word){node->words[i], node->place};
         filter->path = config->locations[config->location_count - 1].path.text;
+        filter->host = builder->host;
     }
 }
 
-void merge_filters(struct builder *builder, struct location_config *location,
-                   const struct location_config *outer) {
+void gather_filters(struct builder *builder, struct location_config *section) {
     struct config *config = builder->config;
-    size_t chain[MAX_CHAIN], count = outer->filter_count;
-    location->filters = outer->filters;
-    for (size_t i = 0; i < count; i++)
-        chain[i] = outer->filters[i];
+    size_t *own = NULL;
     for (size_t i = 0; i < config->filter_count; i++) {
         struct filter_config *filter = &config->filters[i];
-        if (strcmp(filter->path, location->path.text) != 0 ||
+        if (filter->host != section->host || strcmp(filter->path, section->path.text) != 0 ||
             !find_module(builder, "Filter", filter->name, &filter->module))
             continue;
+        own = must(arena_grow(&config->arena, own, section->filter_count, sizeof *own));
+        own[section->filter_count++] = i;
+    }
+    section->filters = own;
+}
+
+void merge_filters(struct builder *builder, struct location_config *location,
+                   const struct location_config *section) {
+    struct config *config = builder->config;
+    size_t chain[MAX_CHAIN], count = location->filter_count;
+    for (size_t i = 0; i < count; i++)
+        chain[i] = location->filters[i];
+    for (size_t i = 0; i < section->filter_count; i++) {
+        struct filter_config *filter = &config->filters[section->filters[i]];
         if (count == MAX_CHAIN) {
             report_add(builder->report, filter->name.place, "%s has more than %d filters",
-                       filter->path, MAX_CHAIN);
+                       location->label, MAX_CHAIN);
             break;
         }
-        filter->location = location;
-        chain[count++] = i;
+        if (filter->host == location->host)
+            filter->location = location;
+        chain[count++] = section->filters[i];
     }
-    if (count > outer->filter_count)
+    if (count > location->filter_count)
         location->filters = memcpy(must(arena_alloc(&config->arena, count * sizeof *chain)), chain,
                                    count * sizeof *chain);
     location->filter_count = count;

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_INHERITED_LOCATIONS = 250000
+};
+
 /* Gives the path the form that a request's has, or says why none could match it. */
 static const char *tidy_path(char *path) {
     if (path[0] != '/')
@@ -30,13 +34,13 @@ static const char *tidy_path(char *path) {
     return NULL;
 }
 
-static struct location_config *add(struct config *config, struct word path) {
+static struct location_config *add(struct builder *builder, struct word path) {
+    struct config *config = builder->config;
     struct location_config *location = CONFIG_ADD(config, locations, location_count);
+    location->host = builder->host;
     location->path = path;
     location->order = config->location_count;
     directives_clear(IN_LOCATION, location);
-    if (strlen(path.text) > config->longest_location)
-        config->longest_location = strlen(path.text);
     return location;
 }
 
@@ -49,12 +53,14 @@ void apply_location(struct builder *builder, const struct node *node) {
         path =
             must(arena_format(&builder->config->arena, "/?%zu", builder->config->location_count));
     }
-    struct location_config *location = add(builder->config, (struct word){path, node->place});
+    struct location_config *location = add(builder, (struct word){path, node->place});
     directives_apply_all(builder, node->children, IN_LOCATION, location);
 }
 
-static int by_path_then_order(const void *left, const void *right) {
+static int by_host_path_and_order(const void *left, const void *right) {
     const struct location_config *a = left, *b = right;
+    if (a->host != b->host)
+        return a->host < b->host ? -1 : 1;
     int order = strcmp(a->path.text, b->path.text);
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
@@ -101,21 +107,43 @@ static void resolve_executor(struct builder *builder, struct location_config *lo
                    text_end(&problem));
 }
 
-static void merge(struct builder *builder, struct location_config *location,
-                  const struct location_config *outer) {
-    location->mount = outer->mount;
-    location->module = outer->module;
-    location->executor = outer->executor;
-    if (location->body_limit == UNSET)
-        location->body_limit = outer->body_limit;
-    if (location->handler.text)
-        resolve_handler(builder, location);
-    if (location->executor_name.text)
-        resolve_executor(builder, location);
-    location->names_executor =
-        location->executor_name.text || (!location->handler.text && outer->names_executor);
-    merge_filters(builder, location, outer);
-    merge_requirements(builder, location, outer);
+/* Leaves one section for each host and path, sorted, with its names looked up. */
+static void settle_sections(struct builder *builder) {
+    struct config *config = builder->config;
+    struct location_config *sections = config->locations;
+    qsort(sections, config->location_count, sizeof *sections, by_host_path_and_order);
+    size_t kept = 1;
+    for (size_t i = 1; i < config->location_count; i++) {
+        struct location_config *last = &sections[kept - 1];
+        if (last->host == sections[i].host && strcmp(last->path.text, sections[i].path.text) == 0)
+            combine(builder, last, &sections[i]);
+        else
+            sections[kept++] = sections[i];
+    }
+    config->location_count = kept;
+    for (struct location_config *section = sections; section < sections + kept; section++) {
+        if (section->handler.text)
+            resolve_handler(builder, section);
+        if (section->executor_name.text)
+            resolve_executor(builder, section);
+        gather_filters(builder, section);
+        gather_requirements(builder, section);
+    }
+}
+
+static void overlay(struct builder *builder, struct location_config *location,
+                    const struct location_config *section) {
+    if (section->handler.text) {
+        location->mount = section->mount;
+        location->module = section->module;
+    }
+    if (section->executor_name.text)
+        location->executor = section->executor;
+    if (section->body_limit != UNSET)
+        location->body_limit = section->body_limit;
+    if (section->requirements)
+        location->requirements = section->requirements;
+    merge_filters(builder, location, section);
 }
 
 /* The size of `path` without its last segment. */
@@ -123,33 +151,92 @@ static size_t parent_size(const char *path, size_t size) {
     return (size_t)((const char *)memrchr(path, '/', size) - path);
 }
 
-void finish_locations(struct builder *builder) {
+/* Gives the host its next location, from the top level's section of a path and its own. One of the
+ * two may be NULL. A path sorts after those around it, so they are merged by now. */
+static void merge(struct builder *builder, struct host_config *host,
+                  const struct location_config *shared, struct location_config *own) {
+    static const struct location_config silent = {.body_limit = UNSET};
     struct config *config = builder->config;
-    add(config, (struct word){.text = "/"});
-    struct location_config *locations = config->locations;
-    qsort(locations, config->location_count, sizeof *locations, by_path_then_order);
+    struct location_config *location = &config->locations[config->location_count++];
+    struct word path = own ? own->path : shared->path;
+    size_t size = strlen(path.text);
+    if (own && own->mount) /* from now on, also for the hosts that share it */
+        own->mount = location;
+    const struct location_config *first = shared ? shared : &silent, *second = own ? own : &silent;
 
-    size_t kept = 1;
-    for (size_t i = 1; i < config->location_count; i++) {
-        if (strcmp(locations[kept - 1].path.text, locations[i].path.text) == 0)
-            combine(builder, &locations[kept - 1], &locations[i]);
-        else
-            locations[kept++] = locations[i];
-    }
-    config->location_count = kept;
+    *location = size > 1 ? *host_locate(host, path.text, parent_size(path.text, size))
+                         : (struct location_config){.host = host, .body_limit = host->body_limit};
+    location->path = path;
+    location->label = must(arena_format(&config->arena, "%s%s", host->label, path.text));
+    location->handler = second->handler;
+    location->executor_name = second->executor_name;
+    if (first->handler.text || second->handler.text)
+        location->names_executor = false;
+    if (first->executor_name.text || second->executor_name.text)
+        location->names_executor = true;
+    overlay(builder, location, first);
+    overlay(builder, location, second);
+    host->location_count++;
+    if (size > host->longest_location)
+        host->longest_location = size;
+}
 
-    /* A path sorts after those around it, so they are merged by the time it needs them. */
-    merge(builder, &locations[0], &(struct location_config){.body_limit = config->body_limit});
-    for (size_t i = 1; i < kept; i++) {
-        const char *path = locations[i].path.text;
-        merge(builder, &locations[i], config_locate(config, path, parent_size(path, strlen(path))));
+struct sections {
+    struct location_config *next, *end;
+};
+
+static void merge_host(struct builder *builder, struct host_config *host, struct sections shared,
+                       struct sections own) {
+    host->locations = &builder->config->locations[builder->config->location_count];
+    while (shared.next < shared.end || own.next < own.end) {
+        int order = shared.next == shared.end ? 1
+                    : own.next == own.end     ? -1
+                                              : strcmp(shared.next->path.text, own.next->path.text);
+        merge(builder, host, order <= 0 ? shared.next : NULL, order >= 0 ? own.next : NULL);
+        shared.next += order <= 0;
+        own.next += order >= 0;
     }
 }
 
-bool location_reaches(const char *outer, const char *path) {
-    size_t size = outer && outer[1] ? strlen(outer) : 0;
-    return size == 0 ||
-           (strncmp(outer, path, size) == 0 && (path[size] == '\0' || path[size] == '/'));
+/* Takes that host's from the front of `all`. */
+static struct sections take_sections(struct sections *all, const struct host_config *host) {
+    struct location_config *first = all->next;
+    while (all->next < all->end && all->next->host == host)
+        all->next++;
+    return (struct sections){first, all->next};
+}
+
+void finish_locations(struct builder *builder) {
+    struct config *config = builder->config;
+    add(builder, (struct word){.text = "/"});
+    settle_sections(builder);
+    struct sections all = {config->locations, config->locations + config->location_count};
+    struct sections top = take_sections(&all, &config->hosts[0]), shared = top;
+    size_t virtual_count = config->host_count - 1;
+    if (virtual_count * (size_t)(top.end - top.next) > MAX_INHERITED_LOCATIONS) {
+        report_add(builder->report, config->hosts[virtual_count].place,
+                   "the virtual hosts inherit more than %d locations in all; move some from the "
+                   "top level into the hosts that need them",
+                   MAX_INHERITED_LOCATIONS);
+        shared.end = shared.next + 1;
+    }
+    size_t most = config->location_count + virtual_count * (size_t)(shared.end - shared.next);
+    config->locations = must(arena_alloc(&config->arena, most * sizeof *config->locations));
+    config->location_count = 0;
+    merge_host(builder, &config->hosts[0], (struct sections){top.end, top.end}, top);
+    for (size_t i = 1; i <= virtual_count; i++)
+        merge_host(builder, &config->hosts[i], shared, take_sections(&all, &config->hosts[i]));
+}
+
+size_t scope_rank(const struct host_config *host, const char *path,
+                  const struct location_config *location) {
+    if (host->is_virtual && host != location->host)
+        return 0;
+    const char *inner = location->path.text;
+    size_t size = path ? strlen(path) : 0;
+    if (size > 1 && (strncmp(path, inner, size) != 0 || (inner[size] && inner[size] != '/')))
+        return 0;
+    return 1 + 2 * size + host->is_virtual;
 }
 
 struct prefix {
@@ -164,16 +251,16 @@ static int compare_prefix(const void *key, const void *item) {
     return order ? order : -(path[prefix->size] != '\0');
 }
 
-const struct location_config *config_locate(const struct config *config, const char *path,
-                                            size_t size) {
-    if (size > config->longest_location)
-        size = parent_size(path, config->longest_location + 1);
+const struct location_config *host_locate(const struct host_config *host, const char *path,
+                                          size_t size) {
+    if (size > host->longest_location)
+        size = parent_size(path, host->longest_location + 1);
     for (; size > 1; size = parent_size(path, size)) {
         const struct location_config *found =
-            bsearch(&(struct prefix){path, size}, config->locations, config->location_count,
+            bsearch(&(struct prefix){path, size}, host->locations, host->location_count,
                     sizeof *found, compare_prefix);
         if (found)
             return found;
     }
-    return &config->locations[0];
+    return &host->locations[0];
 }

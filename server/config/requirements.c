@@ -65,30 +65,28 @@ void apply_require(struct builder *builder, const struct node *node) {
     requirement->name = (struct word){node->words[0], node->place};
     requirement->words = words;
     requirement->path = config->locations[config->location_count - 1].path.text;
+    requirement->host = builder->host;
     requirement->section = config->location_count;
     requirement->kind = read_kind(builder, node);
     if (requirement->kind == REQUIRE_IP)
         read_subnets(builder, node, requirement);
-    config->requires_local |= requirement->kind == REQUIRE_LOCAL;
+    config->needs_local_address |= requirement->kind == REQUIRE_LOCAL;
 }
 
-void merge_requirements(struct builder *builder, struct location_config *location,
-                        const struct location_config *outer) {
+void gather_requirements(struct builder *builder, struct location_config *section) {
     struct config *config = builder->config;
-    location->requirements = NULL;
     for (size_t i = config->requirement_count; i-- > 0;) {
         struct requirement *requirement = &config->requirements[i];
-        if (strcmp(requirement->path, location->path.text) != 0)
+        if (requirement->host != section->host ||
+            strcmp(requirement->path, section->path.text) != 0)
             continue;
         /* In httpd the later section wins, so adding its lines up could open what it closes. */
-        const struct requirement *later = location->requirements;
+        const struct requirement *later = section->requirements;
         if (later && later->section != requirement->section)
             report_add(builder->report, later->name.place,
                        "%s already has a Require at %s:%u; put all its lines in one section",
                        later->path, requirement->name.place.file, requirement->name.place.line);
-        requirement->next = location->requirements;
-        location->requirements = requirement;
+        requirement->next = section->requirements;
+        section->requirements = requirement;
     }
-    if (!location->requirements)
-        location->requirements = outer->requirements;
 }

@@ -5,6 +5,7 @@
 #include "config/apply.h"
 
 #define SERVER(field) .contexts = IN_SERVER, .offset = offsetof(struct config, field)
+#define HOST(field) .contexts = IN_SERVER | IN_HOST, .offset = offsetof(struct host_config, field)
 #define EXECUTOR(field) .contexts = IN_EXECUTOR, .offset = offsetof(struct executor_settings, field)
 #define LOCATION(field) .contexts = IN_LOCATION, .offset = offsetof(struct location_config, field)
 
@@ -115,13 +116,14 @@ const struct directive directives[] = {
     {.name = "LimitRequestFields", SERVER(limit_fields), COUNT(0, 32767),
      .fallback = "100",
      .help = "More header lines get 431; 0 is no limit"},
-    {.name = "LimitRequestBody", SERVER(body_limit), SIZE(0, TERABYTE),
+    {.name = "LimitRequestBody", HOST(body_limit), SIZE(0, TERABYTE),
      .fallback = "64M",
      .help = "A larger body gets 413; 0 is no limit"},
     {.name = "MaxBufferedBodies", SERVER(max_buffered_bodies), SIZE(1, 1024 * TERABYTE),
      .fallback = "1G",
      .help = "All request bodies held at once, in memory or spooled; beyond it, 503"},
-    {.name = "ErrorDocument", .syntax = "STATUS MESSAGE|/PATH|URL|default [TYPE]", .contexts = IN_SERVER,
+    {.name = "ErrorDocument", .syntax = "STATUS MESSAGE|/PATH|URL|default [TYPE]",
+     .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .optional_words = 1, .apply = apply_error_document,
      .help = "What is sent for an error, in place of the server's own text"},
     {.name = "GracefulShutdownTimeout", SERVER(graceful_timeout_ms), DURATION(0),
@@ -249,8 +251,19 @@ const struct directive directives[] = {
      .optional_words = MAX_WRAPPERS - 1, .needs_reload = true, .apply = apply_task_wrapper,
      .help = "Runs those modules' wrappers around every request and task, the first outermost"},
 
+    /* Hosts */
+    {.name = "<VirtualHost", .syntax = "ADDRESS[:PORT]...", .contexts = IN_SERVER,
+     .optional_words = 63, .apply = apply_virtual_host,
+     .help = "Applies its content to the requests for one site; an address is an IP address or *"},
+    {.name = "ServerName", .syntax = "[SCHEME://]NAME[:PORT]", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_server_name, .derived = "none; logs show the top level's, or the machine's name",
+     .help = "The name that chooses this host among those of its address"},
+    {.name = "ServerAlias", .syntax = "NAME...", .contexts = IN_HOST,
+     .optional_words = 999, .apply = apply_server_alias,
+     .help = "Further names of this host, which may have the wildcards * and ?"},
+
     /* Locations */
-    {.name = "<Location", .syntax = "PATH", .contexts = IN_SERVER, .apply = apply_location,
+    {.name = "<Location", .syntax = "PATH", .contexts = IN_SERVER | IN_HOST, .apply = apply_location,
      .help = "Applies its content to a path and all below it"},
     {.name = "SetHandler", .syntax = "MODULE|None", LOCATION(handler), .type = VALUE_WORD,
      .help = "Mounts a module here"},

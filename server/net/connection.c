@@ -28,10 +28,12 @@ static void on_event(uv_poll_t *poll, int status, int events);
 
 /* ---- Opening and closing ---- */
 
-static bool is_from_own_address(int fd, const union address *peer) {
+static void read_local_address(struct connection *connection, const struct config *config) {
     union address own = {0};
-    return getsockname(fd, &own.any, &(socklen_t){sizeof own}) == 0 &&
-           address_has_same_host(&own, peer);
+    if (getsockname(connection->fd, &own.any, &(socklen_t){sizeof own}) != 0)
+        return;
+    connection->from_own_address = address_has_same_host(&own, &connection->peer);
+    connection->gate = config_find_gate(config, &own);
 }
 
 struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage) {
@@ -43,8 +45,8 @@ struct connection *connection_new(struct loop *loop, int fd, const struct passag
                                       .peer = passage->peer,
                                       .served = passage->served,
                                       .since_ms = passage->since_ms};
-    if (loop->network->config->requires_local)
-        connection->from_own_address = is_from_own_address(fd, &passage->peer);
+    if (loop->network->config->needs_local_address)
+        read_local_address(connection, loop->network->config);
     list_init(&connection->mail);
     loop->load++;
     loop->network->open_connections++;

@@ -28,6 +28,7 @@ struct connection {
     struct loop *loop;
     int fd;
     union address peer;
+    struct gate gate;
     bool from_own_address;
 
     ownership owner;

@@ -24,6 +24,7 @@ void intake_begin(struct connection *connection) {
         return;
     exchange->connection = connection;
     exchange->request.peer = connection->peer;
+    exchange->request.gate = connection->gate;
     exchange->request.from_own_address = connection->from_own_address;
 }
 
@@ -40,9 +41,10 @@ static void answer_from_loop(struct exchange *exchange) {
 
 void intake_refuse(struct connection *connection, struct refusal refusal) {
     struct exchange *exchange = connection->exchange;
+    if (!exchange->request.location)
+        site_receive(connection->loop->network->inputs.site, &exchange->request);
     request_log(&exchange->request, LEVEL_INFO, "refused with %d: %s", refusal.status,
                 refusal.cause);
-    exchange->request.site = connection->loop->network->inputs.site; /* it may not be routed yet */
     response_refuse(&exchange->request, refusal);
     exchange->message.keep_alive = false;
     answer_from_loop(exchange);

@@ -56,7 +56,7 @@ static bool load_file(struct buffer *file, const struct error_document_config *d
                       const struct config *config, const struct eg_mount *mounts,
                       struct report *report) {
     const char *path = document->text;
-    const struct location_config *location = config_locate(config, path, strlen(path))->mount;
+    const struct location_config *location = host_locate(document->host, path, strlen(path))->mount;
     const struct eg_mount *mount = location ? &mounts[location - config->locations] : NULL;
     if (mount && !mount->module) /* it has failed to load, and said so */
         return false;
@@ -99,28 +99,29 @@ void error_pages_free(struct error_pages *pages) {
     *pages = (struct error_pages){0};
 }
 
-/* The longest location wins, and among equals the last. `path` is NULL if it is not known. */
-static const struct error_document_config *choose(const struct config *config, const char *path,
-                                                  int status) {
+/* A request that was refused before its path was known gets only what stands outside locations. */
+static const struct error_document_config *choose(const struct config *config,
+                                                  const struct eg_request *request, int status) {
+    const struct host_config *host = request->host ? request->host : &config->hosts[0];
+    const struct location_config *location =
+        request->location ? request->location : host->locations;
     const struct error_document_config *chosen = NULL;
-    size_t longest = 0;
+    size_t highest = 1;
     for (size_t i = 0; i < config->error_document_count; i++) {
         const struct error_document_config *document = &config->error_documents[i];
-        const char *outer = document->location;
-        if (document->status != status || (outer && !(path && location_reaches(outer, path))))
+        if (document->status != status || (document->location && !request->location))
             continue;
-        size_t size = outer ? strlen(outer) : 0;
-        if (size >= longest) {
+        size_t rank = scope_rank(document->host, document->location, location);
+        if (rank >= highest) {
             chosen = document;
-            longest = size;
+            highest = rank;
         }
     }
     return chosen;
 }
 
 bool error_pages_answer(const struct error_pages *pages, struct eg_request *request, int status) {
-    const char *path = request->location ? request->location->path.text : NULL;
-    const struct error_document_config *document = choose(pages->config, path, status);
+    const struct error_document_config *document = choose(pages->config, request, status);
     if (!document || document->action == ERROR_DEFAULT)
         return false;
     if (document->action == ERROR_REDIRECT) {

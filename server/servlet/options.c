@@ -46,19 +46,19 @@ static struct directive as_core_row(const eg_directive *row) {
                  [EG_FOLDER] = {VALUE_PATH, "PATH"}};
     int64_t most =
         row->size == sizeof(int) ? INT_MAX : INT64_MAX - 1; /* INT64_MAX marks an overflow */
-    return (struct directive){.name = row->name,
-                              .syntax = kinds[row->type].syntax,
-                              .contexts = (row->flags & EG_LOCATION_ONLY ? 0 : IN_SERVER) |
-                                          (row->flags & EG_SERVER_ONLY ? 0 : IN_LOCATION),
-                              .optional_words = row->type == EG_WORDS ? MAX_WORDS - 1 : 0,
-                              .type = kinds[row->type].type,
-                              .min = row->min > -most ? row->min : -most,
-                              .max = (row->max == 0 && row->min >= 0) || row->max > most ? most
-                                                                                         : row->max,
-                              .choices = off_on,
-                              .fallback = row->fallback,
-                              .derived = row->flags & EG_REQUIRED ? "none; it is required" : NULL,
-                              .help = row->help ? row->help : ""};
+    return (struct directive){
+        .name = row->name,
+        .syntax = kinds[row->type].syntax,
+        .contexts = (row->flags & EG_LOCATION_ONLY ? 0 : IN_SERVER | IN_HOST) |
+                    (row->flags & EG_SERVER_ONLY ? 0 : IN_LOCATION),
+        .optional_words = row->type == EG_WORDS ? MAX_WORDS - 1 : 0,
+        .type = kinds[row->type].type,
+        .min = row->min > -most ? row->min : -most,
+        .max = (row->max == 0 && row->min >= 0) || row->max > most ? most : row->max,
+        .choices = off_on,
+        .fallback = row->fallback,
+        .derived = row->flags & EG_REQUIRED ? "none; it is required" : NULL,
+        .help = row->help ? row->help : ""};
 }
 
 /* ---- The table ---- */
@@ -133,26 +133,30 @@ static const eg_directive *find_row(const struct eg_module *module, const char *
     return row->name ? row : NULL;
 }
 
+/* A host's line does not reach a mount or a filter of the top level, which all hosts share. */
 static bool reaches_a_mount(const struct config *config, const struct deferred *deferred,
                             size_t module) {
-    for (size_t i = 0; deferred->path && i < config->location_count; i++) {
-        const struct location_config *location = &config->locations[i];
-        if (location->mount == location && location->module == module &&
-            location_reaches(deferred->path, location->path.text))
+    const struct host_config *host = deferred->host;
+    if (!deferred->path && !host->is_virtual)
+        return true;
+    const struct location_config *locations = host->locations;
+    size_t count = host->is_virtual ? host->location_count : config->location_count;
+    for (const struct location_config *each = locations; each < locations + count; each++)
+        if (each->mount == each && each->module == module && deferred_rank(deferred, each))
             return true;
-    }
-    for (size_t i = 0; deferred->path && i < config->filter_count; i++)
+    for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location && config->filters[i].module == module &&
-            location_reaches(deferred->path, config->filters[i].path))
+            deferred_rank(deferred, config->filters[i].location))
             return true;
-    return !deferred->path;
+    return false;
 }
 
 static void check_use(const eg_directive *row, const struct deferred *deferred,
                       struct report *report) {
     struct directive core = as_core_row(row);
     const struct node *node = deferred->node;
-    if (directive_check_context(&core, node, deferred->path ? IN_LOCATION : IN_SERVER, report) &&
+    enum context outside = deferred->host->is_virtual ? IN_HOST : IN_SERVER;
+    if (directive_check_context(&core, node, deferred->path ? IN_LOCATION : outside, report) &&
         directive_check_words(&core, node, report) && !is_text(row))
         value_read(&core, node->words[0], &(int64_t){0}, node->place, report);
 }
@@ -180,8 +184,11 @@ static void check_deferred(const struct config *config, const struct eg_module *
     else if (!used)
         report_add(report, node->place,
                    "%s has no effect here; it belongs beside the SetHandler or Filter of %s, or "
-                   "around that",
-                   node->name, declarer);
+                   "around that%s",
+                   node->name, declarer,
+                   deferred->host->is_virtual ? ", in this <VirtualHost>: one at the top level is "
+                                                "shared by all hosts, with the top level's settings"
+                                              : "");
 }
 
 void options_check(const struct config *config, const struct eg_module *modules,
@@ -190,18 +197,16 @@ void options_check(const struct config *config, const struct eg_module *modules,
         check_deferred(config, modules, &config->deferred[i], report);
 }
 
-/* The longest location wins, and among equals the last. */
 static const struct node *setting_for(const struct config *config, const char *name,
-                                      const char *path) {
+                                      const struct location_config *location) {
     const struct node *found = NULL;
-    size_t longest = 0;
+    size_t highest = 1;
     for (size_t i = 0; i < config->deferred_count; i++) {
         const struct deferred *deferred = &config->deferred[i];
-        size_t size = deferred->path ? strlen(deferred->path) : 0;
-        if (size >= longest && location_reaches(deferred->path, path) &&
-            strcasecmp(deferred->node->name, name) == 0) {
+        size_t rank = deferred_rank(deferred, location);
+        if (rank >= highest && strcasecmp(deferred->node->name, name) == 0) {
             found = deferred->node;
-            longest = size;
+            highest = rank;
         }
     }
     return found;
@@ -236,11 +241,10 @@ static void store_words(struct eg_mount *mount, const eg_directive *row, const c
 
 void options_fill(struct eg_mount *mount, const struct config *config, struct report *report) {
     const eg_descriptor *descriptor = mount->module->descriptor;
-    const char *path = mount->location->path.text;
     if (descriptor->state_size > 0)
         mount->state = must(arena_zalloc(&mount->arena, descriptor->state_size));
     for (const eg_directive *row = first_row(mount->module); row->name; row++) {
-        const struct node *node = setting_for(config, row->name, path);
+        const struct node *node = setting_for(config, row->name, mount->location);
         const char *word = node && node->word_count > 0 ? node->words[0] : row->fallback;
         if (word && row->type == EG_WORDS)
             store_words(mount, row, word == row->fallback ? &word : node->words,
@@ -249,7 +253,8 @@ void options_fill(struct eg_mount *mount, const struct config *config, struct re
             store(mount, config, row, word);
         else if (!node && (row->flags & EG_REQUIRED))
             report_add(report, mount->place, "module \"%s\" at %s needs a line: %s %s",
-                       descriptor->name, path, row->name, as_core_row(row).syntax);
+                       descriptor->name, mount->location->label, row->name,
+                       as_core_row(row).syntax);
     }
 }
 
@@ -274,7 +279,7 @@ void options_check_folders(const struct eg_mount *mount, const struct config *co
         if (exists && S_ISDIR(status.st_mode) && access(path, X_OK) == 0)
             continue;
         const char *problem = strerror(exists && !S_ISDIR(status.st_mode) ? ENOTDIR : errno);
-        const struct node *node = setting_for(config, row->name, mount->location->path.text);
+        const struct node *node = setting_for(config, row->name, mount->location);
         report_add(report, node ? node->place : mount->place, "%s %s: %s", row->name, path,
                    problem);
     }

@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "config/gates.h"
 #include "eagerd.h"
 #include "executor/task.h"
 #include "servlet/body.h"
@@ -62,10 +63,12 @@ struct eg_request {
     struct headers headers;
     union address peer;
     bool from_own_address; /* it is the address that the peer connected to, if the config asks */
+    struct gate gate;      /* its connection's */
     uint64_t number;       /* unique in this process */
 
     /* From site_route; constant too. */
     struct site *site;
+    const struct host_config *host; /* a protocol may set the one for a request without Host */
     const struct location_config *location;
     struct eg_mount *mount;
     const struct route *route; /* NULL if the server answers by itself */

@@ -201,16 +201,27 @@ void site_count_response(struct site *site, const struct eg_request *request, bo
               is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
 }
 
-void site_route(struct site *site, struct eg_request *request) {
+void site_receive(struct site *site, struct eg_request *request) {
     const struct config *config = site->config;
     request->site = site;
+    if (request->gate.group == 0) {
+        request->host = &config->hosts[0];
+        return;
+    }
+    const char *name = headers_find(&request->headers, "Host", 0);
+    if (name || !request->host)
+        request->host = config_choose_host(config, request->gate, name, name ? strlen(name) : 0);
+}
+
+void site_route(struct site *site, struct eg_request *request) {
+    site_receive(site, request);
     request_adopt_id(request);
     if (request->path[0] == '*') { /* OPTIONS for the server as a whole */
-        request->location = &config->locations[0];
+        request->location = &request->host->locations[0];
         request->response.status = 200;
         return;
     }
-    request->location = config_locate(config, request->path, request->path_size);
+    request->location = host_locate(request->host, request->path, request->path_size);
     enum access access = access_judge(request);
     if (access == ACCESS_DENIED)
         return;

@@ -54,8 +54,12 @@ bool site_executor_settings(struct site *site, size_t index, struct executor_set
 /* Of an executor or a module's pool, once it has started. */
 struct executor_stats site_executor_stats(struct site *site, size_t index);
 
-/* Gives the request its location, and then either a route with an executor, or a response. Any
- * thread. */
+/* Gives the request its site and its host, by its gate and its Host header if it has one. It is for
+ * a request that is refused before site_route. Any thread. */
+void site_receive(struct site *site, struct eg_request *request);
+
+/* Gives the request its host and its location, and then either a route with an executor, or a
+ * response. Any thread. */
 void site_route(struct site *site, struct eg_request *request);
 
 /* For the protocol, once it is done with the request. Any thread. */

@@ -58,7 +58,7 @@ TEST(what_is_not_given_has_its_default) {
     CHECK_INT(config.limit_line, 8190);
     CHECK_INT(config.limit_field_size, 8190);
     CHECK_INT(config.limit_fields, 100);
-    CHECK_INT(config.body_limit, 64 << 20);
+    CHECK_INT(config.hosts[0].body_limit, 64 << 20);
     CHECK_INT(config.max_buffered_bodies, 1 << 30);
     CHECK_INT(config.graceful_timeout_ms, 30000);
     CHECK_INT(config.log_level, LEVEL_WARN);

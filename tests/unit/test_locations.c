@@ -12,11 +12,11 @@ static const char *location(const char *path, const char *content) {
 }
 
 static const char *located(const char *path) {
-    return config_locate(&config, path, strlen(path))->path.text;
+    return host_locate(config.hosts, path, strlen(path))->path.text;
 }
 
 static const char *settings_at(const char *path) {
-    const struct location_config *found = config_locate(&config, path, strlen(path));
+    const struct location_config *found = host_locate(config.hosts, path, strlen(path));
     return printed("%s at %s on %s, limit %d",
                    found->mount ? config.modules[found->module].name : "-",
                    found->mount ? found->mount->path.text : "-",
@@ -43,7 +43,7 @@ TEST(the_longest_location_matches_on_segment_boundaries) {
     };
     for (size_t i = 0; i < array_length(cases); i++)
         check_string(ORIGIN(cases[i][0]), located(cases[i][0]), cases[i][1]);
-    CHECK_STRING(config_locate(&config, "/a/b/c", 4)->path.text, "/a");
+    CHECK_STRING(host_locate(config.hosts, "/a/b/c", 4)->path.text, "/a");
 }
 
 TEST(without_any_location_a_path_has_the_servers_settings) {

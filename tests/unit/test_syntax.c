@@ -217,7 +217,7 @@ static const char SAMPLE[] = "Listen 127.0.0.1:1\n"
 static void check_sample(const char *variant, const char *text) {
     if (!check_string(ORIGIN(variant), read_text(text), ""))
         return;
-    const struct location_config *notes = config_locate(&config, "/notes", 6);
+    const struct location_config *notes = host_locate(config.hosts, "/notes", 6);
     check_string(ORIGIN(variant),
                  printed("%s %d %d %d %d, mounted at line %u", relative(config.modules[0].path),
                          (int)config.timeout_ms, (int)config.keep_alive, (int)notes->body_limit,
