@@ -82,6 +82,7 @@ CORE_FILES = \
     server/servlet/conduit.c server/servlet/conduit.h \
     server/servlet/cookies.c \
     server/servlet/elf_file.c server/servlet/elf_file.h \
+    server/servlet/encoding.c server/servlet/encoding.h \
     server/servlet/error_pages.c server/servlet/error_pages.h \
     server/servlet/escape.c server/servlet/escape.h \
     server/servlet/figures.c server/servlet/figures.h \
@@ -90,6 +91,7 @@ CORE_FILES = \
     server/servlet/handler.c server/servlet/handler.h \
     server/servlet/headers.c server/servlet/headers.h \
     server/servlet/input.c \
+    server/servlet/interceptors.c server/servlet/interceptors.h \
     server/servlet/job_task.c \
     server/servlet/jobs.c server/servlet/jobs.h \
     server/servlet/module.c server/servlet/module.h \
@@ -102,6 +104,8 @@ CORE_FILES = \
     server/servlet/request_id.c \
     server/servlet/response.c \
     server/servlet/router.c server/servlet/router.h \
+    server/servlet/rules.c server/servlet/rules.h \
+    server/servlet/scopes.c server/servlet/scopes.h \
     server/servlet/site.c server/servlet/site.h \
     server/servlet/status.c server/servlet/status.h \
     server/servlet/streaming.c \
@@ -289,6 +293,27 @@ modules_mod_static_la_SOURCES = modules/static/mod_static.c \
     modules/static/ranges.c modules/static/ranges.h \
     modules/static/types.c modules/static/types.h
 modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)
+pkglib_LTLIBRARIES += modules/mod_headers.la modules/mod_remoteip.la
+modules_mod_headers_la_SOURCES = modules/headers/mod_headers.c modules/common/fields.h
+modules_mod_headers_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_remoteip_la_SOURCES = modules/remoteip/mod_remoteip.c modules/common/fields.h
+modules_mod_remoteip_la_LDFLAGS = $(MODULE_LDFLAGS)
+if HAVE_ZLIB
+pkglib_LTLIBRARIES += modules/mod_deflate.la
+modules_mod_deflate_la_SOURCES = modules/deflate/mod_deflate.c modules/common/fields.h \
+    modules/deflate/accept.c modules/deflate/accept.h \
+    modules/deflate/gzip.c modules/deflate/gzip.h
+modules_mod_deflate_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_deflate_la_LIBADD = $(ZLIB_LIBS)
+endif
+if HAVE_APR_UTIL
+pkglib_LTLIBRARIES += modules/mod_auth_basic.la
+modules_mod_auth_basic_la_SOURCES = modules/auth_basic/mod_auth_basic.c modules/common/fields.h \
+    modules/auth_basic/user_file.c modules/auth_basic/user_file.h
+modules_mod_auth_basic_la_CPPFLAGS = $(AM_CPPFLAGS) $(APR_UTIL_CPPFLAGS)
+modules_mod_auth_basic_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_auth_basic_la_LIBADD = $(APR_UTIL_LIBS)
+endif
 
 EXTRA_DIST =
 include modules/status/status.mk

@@ -31,6 +31,10 @@ EG_FIND_LIBRARY([CURL], [curl/curl.h], [curl], [curl_url_strerror])
 AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS"])
 EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt], [zookeeper_init2])
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
+EG_FIND_LIBRARY([ZLIB], [zlib.h], [z], [deflateInit2_])
+AM_CONDITIONAL([HAVE_ZLIB], [test -n "$ZLIB_LIBS"])
+EG_FIND_APR_UTIL
+AM_CONDITIONAL([HAVE_APR_UTIL], [test -n "$APR_UTIL_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
 : "${CHART_JS:=/usr/share/javascript/chart.js/chart.min.js}"
 AC_MSG_CHECKING([for Chart.js])
@@ -57,5 +61,9 @@ AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mo
   libcurl4-openssl-dev]]))])
 AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
   ZooKeeper's C client; on Debian, install libzookeeper-mt-dev]))])
+AM_COND_IF([HAVE_ZLIB], [], [AC_MSG_WARN(m4_normalize([mod_deflate is left out: it needs zlib; on
+  Debian, install zlib1g-dev]))])
+AM_COND_IF([HAVE_APR_UTIL], [], [AC_MSG_WARN(m4_normalize([mod_auth_basic is left out: it needs
+  APR-util; on Debian, install libaprutil1-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while
   $CHART_JS is missing; on Debian, install libjs-chart.js, or else set CHART_JS]))])

@@ -155,6 +155,9 @@ typedef struct eg_descriptor {
 
     /* The names that ConfigCentre lines can have; eagerd_hooks.h has the rows. Since ABI 1.3. */
     const struct eg_centre *centres;
+
+    /* Acts wherever its directives stand, with no mount; see eagerd_hooks.h. Since ABI 1.4. */
+    const struct eg_interceptor *interceptor;
 } eg_descriptor;
 
 /* Declares the module, once, at file scope. NAME is what LoadModule and SetHandler call it. C++
@@ -232,8 +235,17 @@ EG_API const char *eg_scheme(eg_request *req);
 /* Like "HTTP/1.1" or "HTTP/2.0". Never NULL. */
 EG_API const char *eg_protocol(eg_request *req);
 
-/* The client's IP address, like "192.0.2.7" or "2001:db8::7". Never NULL. */
+/* The client's IP address, like "192.0.2.7" or "2001:db8::7": the connection's, or the one that a
+ * module such as remoteip has put in its place. Never NULL. */
 EG_API const char *eg_peer(eg_request *req);
+
+/* Who the client has proved to be, as under "Require valid-user"; else NULL. Since ABI 1.4, like
+ * the next. */
+EG_API const char *eg_user(eg_request *req);
+
+/* For a provider or a filter that has checked who the client is: sets that name, which is also the
+ * access log's %u. EG_EINVAL for NULL; EG_ENOMEM. */
+EG_API int eg_set_user(eg_request *req, const char *name);
 
 /* The id that the logs and the response's X-Request-Id show. It is the request's own X-Request-Id
  * if that is 1 to 64 letters, digits, '-', '_', '.' and ':'; else the trace id of a valid
@@ -392,6 +404,9 @@ EG_API int eg_response(eg_request *req, const void **data, size_t *size);
 /* The first response header of that name so far, in any letter case. NULL if absent, as are those
  * that the server adds last, such as Date and Content-Length. */
 EG_API const char *eg_response_header(eg_request *req, const char *name);
+
+/* The line at `index`, counting from 0, of a repeated one. NULL past the last. Since ABI 1.4. */
+EG_API const char *eg_response_header_at(eg_request *req, const char *name, size_t index);
 
 /* Keeps a pointer under a name, for the other filters and the handler; the last one set wins. What
  * it points to stays yours, so take it from eg_alloc or eg_format. EG_EINVAL for a NULL name;

@@ -96,9 +96,9 @@ typedef struct eg_provider {
     /* Returns 1 to let the request in, and 0 if this line does not. It may also return eg_error's
      * result, as for a 401, which is sent if no other line lets the request in. Anything else gives
      * a logged 500. It runs concurrently, on the request's worker before the filters, and may
-     * block. It has no mount, so eg_state and eg_thread_state give NULL. The headers and attributes
-     * that it sets stay if it returns 1. Setting a response, eg_read and eg_suspend give EG_ESTATE.
-     */
+     * block. It has no mount, so eg_thread_state gives NULL, and eg_state the state of the module's
+     * interceptor or NULL. The headers, attributes and user that it sets stay if it returns 1.
+     * Setting a response, eg_read and eg_suspend give EG_ESTATE. */
     int (*allows)(eg_request *req, const char *const *words);
     /* Optional. Returns NULL, or what is wrong with the words, which the server copies at once. It
      * runs on the main thread before start, and also under -t. */
@@ -108,6 +108,118 @@ typedef struct eg_provider {
 /* Not 0 if Require lines apply to the request. A filter or a handler then knows that one of them
  * has let it in. Any thread. */
 EG_API int eg_has_require(eg_request *req);
+
+/* ---- Interceptors. All of this is since ABI 1.4. ---- */
+
+/* A location whose state is being built. It lasts for one call of a rule's `apply`. */
+typedef struct eg_scope eg_scope;
+
+/* A directive of an interceptor. It may be repeated. */
+typedef struct eg_rule {
+    const char *name;   /* letters and digits; NULL ends the table */
+    const char *syntax; /* of its words, like "NAME VALUE" */
+    /* Adds a line to the state. `words` end with NULL, and last until stop has returned. Returns
+     * NULL, or what is wrong, which the server copies at once and shows with the file and the line.
+     * It runs on the main thread before start, also under -t, and for one line as often as there
+     * are states that the line is part of. */
+    const char *(*apply)(eg_scope *scope, void *state, const char *const *words);
+    int min_words, max_words; /* each is at least 1, also if left at 0 */
+    unsigned flags;           /* EG_SERVER_ONLY, EG_LOCATION_ONLY */
+    const char *help;         /* for eagerd -L */
+} eg_rule;
+
+/* Zeroed memory that lasts until stop has returned. Never NULL. */
+EG_API void *eg_scope_alloc(eg_scope *scope, size_t size);
+
+/* A printf-formatted string in such memory. Never NULL. */
+EG_API char *eg_scope_format(eg_scope *scope, const char *format, ...) EG_PRINTF(2, 3);
+
+/* The path, made absolute from ServerRoot, in such memory. A deploy fails at this line unless it is
+ * a file that the server can read; at a respawn it may be gone. */
+EG_API const char *eg_scope_file(eg_scope *scope, const char *path);
+
+/* Above 0; the same for the lines of one section, and higher for those of an inner one. With it, an
+ * inner list can replace an outer one. */
+EG_API size_t eg_scope_depth(eg_scope *scope);
+
+/* Makes this line an error if it holds at no location that has Require lines. */
+EG_API void eg_scope_needs_require(eg_scope *scope);
+
+typedef struct eg_subnet eg_subnet;
+
+/* Reads a range of addresses, as "Require ip" spells it, into such memory. Returns NULL, or what is
+ * wrong with it. */
+EG_API const char *eg_scope_subnet(eg_scope *scope, const char *text, const eg_subnet **subnet);
+
+/* 1 if the IP address is in the range, 0 if not, and EG_EINVAL if it is no address. Any thread. */
+EG_API int eg_subnet_holds(const eg_subnet *subnet, const char *address);
+
+/* Where an encoder puts its bytes. */
+typedef struct eg_output eg_output;
+
+/* Adds to it. EG_ENOMEM. */
+EG_API int eg_output_add(eg_output *output, const void *data, size_t size);
+
+typedef enum eg_flush {
+    EG_FLUSH_NONE, /* more follows at once */
+    EG_FLUSH_NOW,  /* the client must be able to decode all so far */
+    EG_FLUSH_END,  /* the body ends with these bytes */
+} eg_flush;
+
+/* Rewrites the bodies that handlers and filters give: whole ones, files and streams. The server
+ * frames the result. A response has one encoder at most, the first whose `begin` takes it. */
+typedef struct eg_encoder {
+    /* Called after every `head`, and may call what that may. It returns what `encode` and `end` are
+     * given, or NULL to leave the body alone. `size` is the body's, or -1 for a stream. It is also
+     * called for HEAD and for a 304, so that their headers can match. Never on an event loop. */
+    void *(*begin)(eg_request *req, const void *state, long long size);
+    /* Takes the next bytes, which may be none, and returns 0. Anything else gives a logged 500, or
+     * cuts a stream. One thread at a time calls it, and never an event loop. */
+    int (*encode)(void *coder, const void *data, size_t size, eg_flush flush, eg_output *output);
+    /* Frees the coder, however far it came. Any thread, so it must not block. */
+    void (*end)(void *coder);
+} eg_encoder;
+
+/* The descriptor's `.interceptor`. Each location that lines of `rules` reach has a state: zeroed
+ * bytes, to which those lines are applied from the outermost section to the innermost. It is
+ * constant afterwards. The hooks are called only for such locations, concurrently, and in the order
+ * of LoadModule. Every callback is optional.
+ *
+ * `arrive` and `head` may run on an event loop, so they must not block. They may read the request's
+ * line, headers, peer and id, and call eg_alloc, eg_format and eg_log. */
+typedef struct eg_interceptor {
+    const eg_rule *rules;
+    size_t state_size;
+
+    /* Judges a finished state, and returns as `apply` does. The error is at the last line. */
+    const char *(*check)(const void *state);
+    /* The same, for a location with a Require line that names one of the module's providers. The
+     * error is at that line. The state is all zero if no rule reaches the location. */
+    const char *(*check_required)(const void *state);
+
+    /* The request's head has been read, and Require is yet to be judged. It may call eg_set_peer.
+     */
+    void (*arrive)(eg_request *req, const void *state);
+    /* The response is final, be it a handler's or the server's own. It may call eg_response, and
+     * read and set the response's headers, which include Server and X-Request-Id. A result other
+     * than 0 is logged, and turns a handler's response into 500. For a request too malformed to
+     * have a location, the state is that of "/", and its method, path and target may be "". */
+    int (*head)(eg_request *req, const void *state);
+    const eg_encoder *encoder;
+} eg_interceptor;
+
+/* Says that a proxy has forwarded the request for the client at that IP address, which eg_peer,
+ * Require and the logs then go by. NULL is a client whose address is unknown: the peer stays, and
+ * is no longer local. No call makes a request local that was not.
+ * Only from `arrive` (else EG_ESTATE). EG_EINVAL if it is no address, which changes nothing. */
+EG_API int eg_set_peer(eg_request *req, const char *address);
+
+/* Not 0 once eg_set_peer has succeeded. Any thread. */
+EG_API int eg_is_forwarded(eg_request *req);
+
+/* Not 0 if the response is an error page or a redirect that the server has made: by itself, or for
+ * eg_error or eg_redirect. */
+EG_API int eg_response_is_stock(eg_request *req);
 
 /* ---- The server's figures ---- */
 

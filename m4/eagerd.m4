@@ -12,3 +12,18 @@ AC_DEFUN([EG_REQUIRE_LIBRARY], [
   AS_IF([test -z "$$1_LIBS"],
         [AC_MSG_ERROR([lib$3 or its header $2 is missing; on Debian, install $5])])
 ])
+
+# EG_FIND_APR_UTIL
+# Like EG_FIND_LIBRARY, and sets APR_UTIL_CPPFLAGS: only APR's own scripts know its headers' folder.
+AC_DEFUN([EG_FIND_APR_UTIL], [
+  APR_UTIL_CPPFLAGS=
+  for eg_script in apr-1-config apu-1-config; do
+    eg_folder=`$eg_script --includedir 2>/dev/null` && test "$eg_folder" != /usr/include &&
+      APR_UTIL_CPPFLAGS="$APR_UTIL_CPPFLAGS -isystem $eg_folder"
+  done
+  eg_saved_cppflags=$CPPFLAGS
+  CPPFLAGS="$CPPFLAGS -D_GNU_SOURCE $APR_UTIL_CPPFLAGS"
+  EG_FIND_LIBRARY([APR_UTIL], [apr_md5.h], [aprutil-1], [apr_password_validate])
+  CPPFLAGS=$eg_saved_cppflags
+  AC_SUBST([APR_UTIL_CPPFLAGS])
+])

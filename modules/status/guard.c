@@ -59,5 +59,7 @@ int guard_check(eg_request *req) {
     if (!is_loopback(eg_peer(req)))
         return refuse(req, "the request comes from", eg_peer(req));
     const char *header = find_proxy_header(req);
-    return header ? refuse(req, "the request has the header", header) : 0;
+    if (header)
+        return refuse(req, "the request has the header", header);
+    return eg_is_forwarded(req) ? refuse(req, "a proxy has forwarded it for", eg_peer(req)) : 0;
 }

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 union address {
@@ -31,4 +32,13 @@ static inline const char *address_host(const union address *address, char host[I
     const void *ipv4 = address_ipv4(address);
     return ipv4 ? inet_ntop(AF_INET, ipv4, host, INET6_ADDRSTRLEN)
                 : inet_ntop(AF_INET6, &address->v6.sin6_addr, host, INET6_ADDRSTRLEN);
+}
+
+/* Reads a host alone, so the port is 0. False if the text is no IP address. */
+static inline bool address_read(union address *address, const char *text) {
+    *address = (union address){.v6 = {.sin6_family = AF_INET6}};
+    if (inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1)
+        return true;
+    address->v4 = (struct sockaddr_in){.sin_family = AF_INET};
+    return inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
 }

@@ -51,12 +51,8 @@ const char *subnet_read(struct subnet *subnet, const char *text) {
     if (size >= sizeof host)
         return NO_ADDRESS;
     memcpy(host, text, size);
-    union address address = {0};
-    if (inet_pton(AF_INET, host, &address.v4.sin_addr) == 1)
-        address.any.sa_family = AF_INET;
-    else if (inet_pton(AF_INET6, host, &address.v6.sin6_addr) == 1)
-        address.any.sa_family = AF_INET6;
-    else
+    union address address;
+    if (!address_read(&address, host))
         return text[size] ? NO_ADDRESS : read_partial(subnet, host);
     *subnet = host_of(&address);
     if (address.any.sa_family == AF_INET6 && subnet->size == 4)

@@ -14,9 +14,11 @@ static const struct code {
 } codes[] = {
     {'a', FIELD_PEER, ""},
     {'h', FIELD_PEER, ""},
+    {'a', FIELD_CONNECTION_PEER, "c"},
+    {'h', FIELD_CONNECTION_PEER, "c"},
     {'p', FIELD_PEER_PORT, "remote"},
     {'l', FIELD_ABSENT, ""},
-    {'u', FIELD_ABSENT, ""},
+    {'u', FIELD_USER, ""},
     {'t', FIELD_TIME, ""},
     {'r', FIELD_REQUEST_LINE, ""},
     {'m', FIELD_METHOD, ""},

@@ -8,7 +8,9 @@ enum log_field {
     FIELD_LITERAL,
     FIELD_PEER,
     FIELD_PEER_PORT,
-    FIELD_ABSENT, /* always "-": there is no identd, and no authentication */
+    FIELD_CONNECTION_PEER,
+    FIELD_ABSENT, /* always "-": there is no identd */
+    FIELD_USER,
     FIELD_TIME,
     FIELD_REQUEST_LINE,
     FIELD_METHOD,

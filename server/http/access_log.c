@@ -89,6 +89,8 @@ static const char *text_of(const struct log_item *item, const struct access_entr
     switch (item->field) {
     case FIELD_METHOD:
         return request->method;
+    case FIELD_USER:
+        return request->original ? request->original->user : NULL;
     case FIELD_PATH:
         return request->path;
     case FIELD_PROTOCOL:
@@ -139,6 +141,10 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         break;
     case FIELD_PEER:
         text_string(line, address_host(&request->peer, host));
+        break;
+    case FIELD_CONNECTION_PEER:
+        text_string(line,
+                    address_host(request->is_forwarded ? &request->proxy : &request->peer, host));
         break;
     case FIELD_TIME:
         add_time(line, age_us);

@@ -26,7 +26,7 @@ static void add_date(struct text *head) {
 
 static void add_headers(struct text *head, const struct eg_request *request) {
     const struct headers *headers = &request->response.headers;
-    bool has_date = false, has_server = false, has_id = false;
+    bool has_date = false, has_server = request->response.is_sealed, has_id = has_server;
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->lines[i];
         has_id |= header_is(header, "X-Request-Id");

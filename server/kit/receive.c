@@ -36,6 +36,7 @@ static void read_file(struct eg_test_response *response, const struct eg_request
 void kit_receive(struct eg_test_response *response, const struct http1 *message,
                  struct eg_request *request, struct arena *arena) {
     struct http1_output output;
+    site_seal_response(request);
     if (!http1_encode(message, request, &output))
         must(NULL);
     const char *head = output.pieces[0].iov_base;

@@ -96,6 +96,7 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
     struct eg_request *request = &exchange->request;
     body_discard(&request->body);
     exchange->message.keep_alive &= reply_may_keep_alive(connection);
+    site_seal_response(request);
     if ((request->give_up & GIVE_UP_CLIENT_LEFT) ||
         !http1_encode(&exchange->message, request, &exchange->output))
         return reply_end_cut(exchange);

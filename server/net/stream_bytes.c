@@ -125,6 +125,8 @@ static void end_chunk(struct connection *connection) {
 }
 
 void stream_send_comment(struct connection *connection) {
+    if (conduit_comment(connection->exchange->stream->conduit))
+        return;
     begin_chunk(connection, strlen(":\n"));
     queue_string(connection, ":\n");
     end_chunk(connection);
@@ -145,7 +147,8 @@ static void queue_output(struct connection *connection) {
         list_each (link, &pieces) {
             struct piece *piece = container_of(link, struct piece, link);
             queue(connection, piece->data, piece->size);
-            stream->takes_comments = news.has_events && piece->data[piece->size - 1] == '\n';
+            stream->takes_comments =
+                news.has_events && (news.is_encoded || piece->data[piece->size - 1] == '\n');
             free(piece);
         }
         end_chunk(connection);

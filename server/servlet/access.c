@@ -89,15 +89,43 @@ void access_bind(struct site *site, struct report *report) {
             bind_line(site, i, all_loaded, report);
 }
 
+const struct eg_module *access_module_of(const struct site *site, const struct requirement *line) {
+    return site->provisions[line - site->config->requirements].mount.module;
+}
+
 /* ---- For each request ---- */
+
+static bool is_local(const struct eg_request *request) {
+    return !request->is_never_local &&
+           (request->from_own_address || address_is_loopback(&request->peer));
+}
+
+int eg_set_peer(eg_request *req, const char *address) {
+    union address client = req->peer;
+    if (!req->is_arriving)
+        return EG_ESTATE;
+    if (address && !address_read(&client, address))
+        return EG_EINVAL;
+    if (!req->is_forwarded)
+        req->proxy = req->peer;
+    req->is_forwarded = true;
+    /* The loopback address of a proxy on another machine is not this machine's. */
+    req->is_never_local = !address || !is_local(req);
+    req->from_own_address &= address_has_same_host(&client, &req->peer);
+    req->peer = client;
+    req->peer_text[0] = '\0';
+    return 0;
+}
+
+int eg_is_forwarded(eg_request *req) {
+    return req->is_forwarded;
+}
 
 static bool admits(const struct requirement *line, const struct eg_request *request) {
     for (size_t i = 0; i < line->subnet_count; i++)
         if (subnet_holds(&line->subnets[i], &request->peer))
             return true;
-    return line->kind == REQUIRE_ANYBODY ||
-           (line->kind == REQUIRE_LOCAL &&
-            (request->from_own_address || address_is_loopback(&request->peer)));
+    return line->kind == REQUIRE_ANYBODY || (line->kind == REQUIRE_LOCAL && is_local(request));
 }
 
 static void deny(struct eg_request *request) {
@@ -121,7 +149,7 @@ enum access access_judge(struct eg_request *request) {
     return access;
 }
 
-/* A provider that does not let the request in leaves no attribute for a later stage to trust. */
+/* A provider that does not let the request in leaves no attribute or user to be trusted later. */
 static int ask(struct eg_request *request, const struct requirement *line) {
     struct site *site = request->site;
     struct provision *provision = &site->provisions[line - site->config->requirements];
@@ -132,8 +160,10 @@ static int ask(struct eg_request *request, const struct requirement *line) {
     request->is_in_provider = true;
     int result = provision->provider->allows(request, line->words);
     request->is_in_provider = false;
-    if (result != 1)
+    if (result != 1) {
         request->attributes = attributes;
+        request->user = NULL;
+    }
     return result;
 }
 

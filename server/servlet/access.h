@@ -1,6 +1,7 @@
 /* Decides by a location's Require lines whether a request may come in. */
 #pragma once
 
+#include "config/config.h"
 #include "servlet/request.h"
 
 enum access {
@@ -11,6 +12,9 @@ enum access {
 
 /* Finds the provider of each line that names a module's, and has it check the words. */
 void access_bind(struct site *site, struct report *report);
+
+/* After access_bind: the module whose provider the line names, or NULL. */
+const struct eg_module *access_module_of(const struct site *site, const struct requirement *line);
 
 /* By the built-in providers, so any thread may. A request that is denied gets its response. */
 enum access access_judge(struct eg_request *request);

@@ -4,6 +4,7 @@
 #include "servlet/conduit.h"
 #include "servlet/file.h"
 #include "servlet/handler.h"
+#include "servlet/interceptors.h"
 #include "servlet/mount.h"
 
 static const char THE_FILTER[] = "the filter returned";
@@ -102,6 +103,10 @@ static void run_stage(struct eg_request *request) {
 }
 
 void handler_conclude(struct eg_request *request) {
+    if (request->interception) { /* so that a cleanup sees the response as the handler left it */
+        request_run_cleanups(request);
+        interceptors_conclude(request);
+    }
     file_settle(request);
     request_run_cleanups(request);
     if (request->body.store)

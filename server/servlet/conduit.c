@@ -3,6 +3,7 @@
  * no full queue can turn them away. */
 #include "servlet/conduit.h"
 
+#include "servlet/encoding.h"
 #include "servlet/handler.h"
 #include "servlet/site.h"
 
@@ -33,6 +34,8 @@ void conduit_close(struct conduit *conduit) {
     list_each (link, &conduit->output) {
         free(container_of(link, struct piece, link));
     }
+    if (conduit->encoding)
+        encoding_free(conduit->encoding);
     buffer_free(&conduit->input);
     buffer_free(&conduit->unread);
     pthread_mutex_destroy(&conduit->guard);
@@ -42,14 +45,23 @@ void conduit_close(struct conduit *conduit) {
 
 /* ---- Deciding the answer, under the lock. The first decision holds. ---- */
 
+static void end_stream(struct conduit *conduit, bool is_whole) {
+    if (conduit->news.end != STREAM_GOES_ON)
+        return;
+    if (is_whole && conduit->encoding)
+        conduit->is_ending = true;
+    else
+        conduit->news.end = is_whole ? STREAM_WHOLE : STREAM_FAILED;
+}
+
 static void publish(struct conduit *conduit) {
     struct conduit_news *news = &conduit->news;
     if (news->answer == ANSWER_NONE) {
         news->answer = ANSWER_RESPONSE;
         news->response = conduit->request->response;
     }
-    if (news->end == STREAM_GOES_ON)
-        news->end = conduit->has_failed ? STREAM_FAILED : STREAM_WHOLE;
+    if (!conduit->is_ending)
+        end_stream(conduit, !conduit->has_failed);
 }
 
 void conduit_shut(struct conduit *conduit) {
@@ -66,8 +78,7 @@ static void take_over(struct conduit *conduit, struct refusal refusal) {
         news->answer = ANSWER_REFUSAL;
         news->refusal = refusal;
     }
-    if (news->end == STREAM_GOES_ON)
-        news->end = news->has_events && refusal.status != 500 ? STREAM_WHOLE : STREAM_FAILED;
+    end_stream(conduit, news->has_events && refusal.status != 500);
     conduit_shut(conduit);
 }
 
@@ -85,12 +96,17 @@ static bool must_conclude(const struct conduit *conduit) {
     return conduit->finished && !conduit->concluded;
 }
 
+/* For a crash to be traced to. The request itself would take this for its handler's thread. */
+static void act_for(struct conduit *conduit, struct eg_request *stand_in) {
+    *stand_in = (struct eg_request){.conduit = conduit, .suspended_until_us = INT64_MAX};
+    memcpy(stand_in, conduit->request, offsetof(struct eg_request, task));
+    current_request = stand_in;
+}
+
 static void run_errand(struct task *task) {
     struct conduit *conduit = container_of(task, struct conduit, errand);
-    /* For a crash to be traced to. The request itself would take this for its handler's thread. */
-    struct eg_request stand_in = {.conduit = conduit, .suspended_until_us = INT64_MAX};
-    memcpy(&stand_in, conduit->request, offsetof(struct eg_request, task));
-    current_request = &stand_in;
+    struct eg_request stand_in;
+    act_for(conduit, &stand_in);
     current_module = conduit->mount->module;
     pthread_mutex_lock(&conduit->lock);
     if (must_tell(conduit)) {
@@ -123,15 +139,52 @@ static void on_errand_done(struct task *task) {
     conduit_unlock(conduit);
 }
 
+/* What no module writes is encoded in turns on the spooler: a file, a comment, the last bytes. An
+ * event stream ends whole even if its client has gone, so it must not wait for room. */
+static bool must_encode(const struct conduit *conduit) {
+    const struct conduit_news *news = &conduit->news;
+    return (conduit->is_ending || conduit->wants_comment) && news->end == STREAM_GOES_ON &&
+           (news->has_events || conduit->backlog < CONDUIT_WINDOW_BYTES);
+}
+
+static void run_encoder(struct task *task) {
+    struct conduit *conduit = container_of(task, struct conduit, encoder_turn);
+    struct eg_request stand_in;
+    act_for(conduit, &stand_in);
+    pthread_mutex_lock(&conduit->lock);
+    bool is_ending = conduit->is_ending;
+    conduit->wants_comment = false;
+    pthread_mutex_unlock(&conduit->lock);
+    if (is_ending)
+        encoding_go_on(conduit);
+    else
+        encoding_comment(conduit);
+    current_request = NULL;
+}
+
+static void on_encoder_done(struct task *task) {
+    struct conduit *conduit = container_of(task, struct conduit, encoder_turn);
+    pthread_mutex_lock(&conduit->lock);
+    conduit->encoder_is_out = false;
+    conduit_unlock(conduit);
+}
+
 void conduit_unlock(struct conduit *conduit) {
     struct conduit_news *news = &conduit->news;
     bool at_rest = news->returned_us && !conduit->errand_is_out && !conduit->is_abandoned;
     bool sends_errand =
         at_rest && news->is_suspended && (must_tell(conduit) || must_conclude(conduit));
     conduit->errand_is_out |= sends_errand;
-    news->is_done = at_rest && (!news->is_suspended || conduit->concluded);
+    bool sends_encoder = !conduit->encoder_is_out && must_encode(conduit);
+    conduit->encoder_is_out |= sends_encoder;
+    news->is_done = at_rest && (!news->is_suspended || conduit->concluded) &&
+                    !conduit->encoder_is_out && news->end != STREAM_GOES_ON;
     conduit->request->carrier->stir(conduit->request);
     pthread_mutex_unlock(&conduit->lock);
+    if (sends_encoder) {
+        conduit->encoder_turn = (struct task){.run = run_encoder, .finish = on_encoder_done};
+        executor_submit(conduit->request->site->bodies.spooler, &conduit->encoder_turn);
+    }
     if (!sends_errand)
         return;
     conduit->errand = (struct task){.run = run_errand, .finish = on_errand_done};
@@ -195,8 +248,28 @@ struct conduit_news conduit_look(struct conduit *conduit, struct list *output) {
         conduit->backlog = 0;
         pthread_cond_broadcast(&conduit->changed);
     }
-    pthread_mutex_unlock(&conduit->lock);
+    if (!conduit->encoder_is_out && must_encode(conduit))
+        conduit_unlock(conduit);
+    else
+        pthread_mutex_unlock(&conduit->lock);
     return news;
+}
+
+void conduit_append(struct conduit *conduit, struct piece *piece) {
+    if (conduit->backlog == 0)
+        conduit->request->carrier->stir(conduit->request);
+    conduit->backlog += sizeof *piece + piece->size;
+    list_append(&conduit->output, &piece->link);
+}
+
+bool conduit_comment(struct conduit *conduit) {
+    pthread_mutex_lock(&conduit->lock);
+    bool is_encoded = conduit->wants_comment = conduit->encoding != NULL;
+    if (is_encoded)
+        conduit_unlock(conduit);
+    else
+        pthread_mutex_unlock(&conduit->lock);
+    return is_encoded;
 }
 
 void conduit_set_clogged(struct conduit *conduit, bool clogged) {

@@ -37,6 +37,7 @@ struct conduit_news {
     struct refusal refusal;
     struct response response; /* it points into the request */
     bool has_events;
+    bool is_encoded; /* so a protocol adds no byte of its own to the body; see conduit_comment */
     enum {
         STREAM_GOES_ON,
         STREAM_WHOLE,
@@ -74,6 +75,10 @@ struct conduit {
     bool told, finished, concluded;
     bool errand_is_out, is_abandoned;
     struct task errand;
+    struct encoding *encoding; /* set with the answer, or NULL */
+    bool is_ending;            /* whole, once the encoder has given its last bytes */
+    bool wants_comment, encoder_is_out;
+    struct task encoder_turn;
 };
 
 /* ---- The protocol's side. Any thread; none of these blocks. ---- */
@@ -81,6 +86,10 @@ struct conduit {
 /* Unless `output` is NULL, the pieces written so far move there, for the caller to free. */
 struct conduit_news conduit_look(struct conduit *conduit, struct list *output);
 void conduit_set_clogged(struct conduit *conduit, bool clogged);
+
+/* Asks for a comment in an event stream. False if the protocol is to send that itself. In an
+ * encoded stream it comes as a piece. */
+bool conduit_comment(struct conduit *conduit);
 
 /* Empties `bytes` into the body, which a refusal ends too. */
 void conduit_deliver(struct conduit *conduit, struct buffer *bytes, bool is_last,
@@ -117,6 +126,8 @@ void conduit_abandon(struct conduit *conduit);
  * the caller is the handler or has yet to finish the request. */
 void conduit_unlock(struct conduit *conduit);
 
+/* Under the lock: takes over the piece, for the protocol. */
+void conduit_append(struct conduit *conduit, struct piece *piece);
 /* Under the lock: nothing more from the module reaches the client. */
 void conduit_shut(struct conduit *conduit);
 /* Under the lock: conduit_take_over, as befits the interruption. */

@@ -57,14 +57,18 @@ static void copy_in(struct eg_request *request) {
     response_refuse(request, (struct refusal){.status = 500});
 }
 
+void file_keep(struct eg_request *request) {
+    request->file.counted = true;
+    request->site->bodies.open_files++;
+}
+
 void file_settle(struct eg_request *request) {
     struct response *response = &request->response;
-    if (!request->file.is_open)
+    if (!request->file.is_open || request->file.counted) /* the latter is an encoder's to read */
         return;
     bool is_sent = response->file && response_sends_body(request);
     if (is_sent && response->body_size > COPIED_FILE_BYTES) {
-        request->file.counted = true;
-        request->site->bodies.open_files++;
+        file_keep(request);
         return;
     }
     if (is_sent)

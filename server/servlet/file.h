@@ -7,6 +7,9 @@
  * sent. It may block. */
 void file_settle(struct eg_request *request);
 
+/* Counts it as open, until the request is freed. file_settle then leaves it alone. */
+void file_keep(struct eg_request *request);
+
 /* The first may block, and the second does not. Both are harmless if there is no file. */
 void file_close(struct body_store *store, struct response_file *file);
 void file_discard(struct eg_request *request);

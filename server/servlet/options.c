@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/must.h"
 #include "config/value.h"
+#include "servlet/rules.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -169,16 +170,21 @@ static void check_deferred(const struct config *config, const struct eg_module *
     bool used = false;
     for (size_t i = 0; i < config->module_count; i++) {
         const eg_directive *row = find_row(&modules[i], node->name);
-        if (row)
+        bool is_rule = rules_find(&modules[i], node->name) != NULL; /* scopes_build checks it */
+        used |= is_rule;
+        if (row || is_rule)
             declarer = modules[i].descriptor->name;
         if (row && reaches_a_mount(config, deferred, i)) {
             used = true;
             check_use(row, deferred, report);
         }
     }
-    for (size_t i = 0; !declarer && !report_is_full(report) && i < config->module_count; i++)
+    for (size_t i = 0; !declarer && !report_is_full(report) && i < config->module_count; i++) {
         for (const eg_directive *row = first_row(&modules[i]); row->name; row++)
             nearest_offer(&nearest, row->name);
+        for (const eg_rule *rule = rules_of(&modules[i]); rule->name; rule++)
+            nearest_offer(&nearest, rule->name);
+    }
     if (!declarer)
         directive_report_unknown(node, nearest, report);
     else if (!used)
@@ -291,4 +297,5 @@ void options_print(const struct eg_module *module) {
         directive_print(&core);
         printf("\tModule: %s\n", module->descriptor->name);
     }
+    rules_print(module);
 }

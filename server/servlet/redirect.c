@@ -20,5 +20,6 @@ int eg_redirect(eg_request *req, int status, const char *location) {
     error = eg_set_header(req, "Location", escaped);
     if (error)
         req->response.status = 0;
+    req->response.is_custom = false;
     return error;
 }

@@ -6,6 +6,7 @@
 #include "servlet/ambient.h"
 #include "servlet/conduit.h"
 #include "servlet/handler.h"
+#include "servlet/interceptors.h"
 #include "servlet/mount.h"
 
 #include <limits.h>
@@ -99,15 +100,15 @@ const char *eg_query_at(eg_request *req, const char *name, size_t index) {
 /* ---- The rest of the request ---- */
 
 const char *eg_method(eg_request *req) {
-    return req->method;
+    return req->method ? req->method : "";
 }
 
 const char *eg_path(eg_request *req) {
-    return req->path;
+    return req->path ? req->path : "";
 }
 
 const char *eg_target(eg_request *req) {
-    return req->target;
+    return req->target ? req->target : "";
 }
 
 const char *eg_scheme(eg_request *req) {
@@ -115,12 +116,26 @@ const char *eg_scheme(eg_request *req) {
 }
 
 const char *eg_protocol(eg_request *req) {
-    return req->protocol;
+    return req->protocol ? req->protocol : "";
 }
 
 const char *eg_peer(eg_request *req) {
     GUARD(req);
     return req->peer_text[0] ? req->peer_text : address_host(&req->peer, req->peer_text);
+}
+
+const char *eg_user(eg_request *req) {
+    return req->original ? req->original->user : NULL;
+}
+
+int eg_set_user(eg_request *req, const char *name) {
+    GUARD(req);
+    if (!name)
+        return EG_EINVAL;
+    const char *copy = arena_string(&req->arena, name);
+    if (copy)
+        req->user = copy;
+    return copy ? 0 : EG_ENOMEM;
 }
 
 const char *eg_header(eg_request *req, const char *name) {
@@ -174,6 +189,8 @@ void *eg_state(eg_request *req) {
     if (!req)
         return ambient_state();
     GUARD(req);
+    if (req->is_in_provider)
+        return interceptors_state(req, req->stage_mount->module);
     return (*callers_mount(req))->state;
 }
 

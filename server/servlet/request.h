@@ -27,6 +27,8 @@ struct response {
     size_t body_size;
     bool is_streamed;           /* the head has left, and the body goes through the conduit */
     struct response_file *file; /* if the body is there instead */
+    bool is_custom;             /* a module has set it, and not by eg_error or eg_redirect */
+    bool is_sealed; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
 };
 
 struct parameter {
@@ -77,10 +79,16 @@ struct eg_request {
     bool needs_provider;            /* to let it in, before any filter */
     const char *adopted_id;         /* with no NUL; or NULL */
     size_t adopted_id_size;
+    const struct eg_request *original;       /* itself, also in a stand-in's copy; or NULL */
+    const struct interception *interception; /* the first of its location's, or NULL */
+    union address proxy;                     /* the connection's peer, if is_forwarded */
+    bool is_forwarded, is_never_local;       /* by eg_set_peer, which also changes `peer` */
 
     struct task task;
     _Atomic unsigned give_up; /* any thread */
     bool reported_stuck;      /* under the executor's lock */
+
+    const char *_Atomic user; /* any thread; it points into the arena */
 
     const struct carrier *carrier;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
@@ -103,7 +111,7 @@ struct eg_request {
     struct headers inherited;     /* what the response had when that began */
     unsigned stage;               /* how many of those have begun */
     bool may_go_on, may_replace;  /* what that filter may do now */
-    bool is_in_provider;
+    bool is_in_provider, is_arriving, is_in_head_hook;
     struct refusal error; /* of the last eg_error */
     const char *misuse;   /* why the last call that failed did, for the log */
     char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */

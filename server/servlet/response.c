@@ -102,6 +102,10 @@ static int too_late_for_headers(struct eg_request *request) {
                : request_misused(request, EG_ESTATE, "the headers have left with eg_stream");
 }
 
+static bool is_too_late_to_answer(const struct eg_request *request) {
+    return (request->give_up & NOBODY_LISTENS) && !request->is_in_head_hook;
+}
+
 /* A failure changes nothing. */
 static int put_header(struct eg_request *request, const char *name, const char *value,
                       bool replace) {
@@ -109,7 +113,7 @@ static int put_header(struct eg_request *request, const char *name, const char *
     const char *problem = header_problem(name, value);
     if (problem)
         return request_misused(request, EG_EINVAL, problem);
-    if (request->give_up & NOBODY_LISTENS)
+    if (is_too_late_to_answer(request))
         return EG_ECLOSED;
     if (response->is_streamed)
         return too_late_for_headers(request);
@@ -130,7 +134,7 @@ int eg_set_header(eg_request *req, const char *name, const char *value) {
     GUARD(req);
     if (value || !name)
         return put_header(req, name, value, true);
-    if (req->give_up & NOBODY_LISTENS)
+    if (is_too_late_to_answer(req))
         return EG_ECLOSED;
     if (req->response.is_streamed)
         return too_late_for_headers(req);
@@ -151,6 +155,8 @@ int response_may_set(struct eg_request *request, int status) {
         return EG_ECLOSED;
     if (request->is_in_provider)
         return request_misused(request, EG_ESTATE, "a provider answers only through eg_error");
+    if (request->is_arriving || request->is_in_head_hook)
+        return request_misused(request, EG_ESTATE, "an interceptor cannot set a response");
     if (request->response.is_streamed)
         return request_misused(request, EG_ESTATE, "the response has begun to stream");
     if (request->response.status && (!request->may_replace || request->guard))
@@ -177,6 +183,7 @@ int response_set(struct eg_request *request, int status, const char *content_typ
     response->body = body;
     response->body_size = size;
     response->file = NULL;
+    response->is_custom = true;
     return 0;
 }
 
@@ -224,9 +231,18 @@ int eg_response(eg_request *req, const void **data, size_t *size) {
     return response->status;
 }
 
-const char *eg_response_header(eg_request *req, const char *name) {
+int eg_response_is_stock(eg_request *req) {
     GUARD(req);
-    return name ? headers_find(&req->response.headers, name, 0) : NULL;
+    return req->response.status >= 300 && !req->response.is_custom;
+}
+
+const char *eg_response_header(eg_request *req, const char *name) {
+    return eg_response_header_at(req, name, 0);
+}
+
+const char *eg_response_header_at(eg_request *req, const char *name, size_t index) {
+    GUARD(req);
+    return name ? headers_find(&req->response.headers, name, index) : NULL;
 }
 
 int eg_error(eg_request *req, int status, const char *format, ...) {

@@ -6,6 +6,7 @@
 #include "base/must.h"
 #include "servlet/access.h"
 #include "servlet/options.h"
+#include "servlet/rules.h"
 
 #include <stdlib.h>
 
@@ -67,7 +68,8 @@ bool site_load(struct site *site, struct report *report) {
         const char *file = site->module_files ? site->module_files[i] : config->modules[i].path;
         announce(site, "loading", i, NULL);
         if (module_load(&site->modules[i], &config->modules[i], file, report) &&
-            !options_check_table(&site->modules[i], report))
+            !(options_check_table(&site->modules[i], report) &&
+              rules_check_table(&site->modules[i], report)))
             site->modules[i].descriptor = NULL;
         site->modules[i].site = site;
     }
@@ -80,6 +82,7 @@ bool site_load(struct site *site, struct report *report) {
         if (config->locations[i].mount == &config->locations[i])
             place_mount(site, &site->mounts[i], &config->locations[i], NULL, report);
     access_bind(site, report);
+    scopes_build(site, report);
     bindings_make(site, report);
     look_at_files(site, report);
     return report->count == earlier_errors;
@@ -216,12 +219,17 @@ void site_receive(struct site *site, struct eg_request *request) {
 void site_route(struct site *site, struct eg_request *request) {
     site_receive(site, request);
     request_adopt_id(request);
-    if (request->path[0] == '*') { /* OPTIONS for the server as a whole */
-        request->location = &request->host->locations[0];
+    request->original = request;
+    bool is_for_server = request->path[0] == '*'; /* OPTIONS for it as a whole */
+    request->location = is_for_server
+                            ? &request->host->locations[0]
+                            : host_locate(request->host, request->path, request->path_size);
+    if (site->scopes.by_location)
+        interceptors_arrive(request);
+    if (is_for_server) {
         request->response.status = 200;
         return;
     }
-    request->location = host_locate(request->host, request->path, request->path_size);
     enum access access = access_judge(request);
     if (access == ACCESS_DENIED)
         return;
@@ -306,6 +314,7 @@ void site_close(struct site *site) {
     error_pages_free(&site->error_pages);
     arena_release(&site->jobs.arena);
     arena_release(&site->bindings.arena);
+    arena_release(&site->scopes.arena);
     free(site->tallies);
     free(site->wrappings);
     free(site->pools);

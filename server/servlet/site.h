@@ -3,10 +3,12 @@
 
 #include "servlet/bindings.h"
 #include "servlet/error_pages.h"
+#include "servlet/interceptors.h"
 #include "servlet/jobs.h"
 #include "servlet/mount.h"
 #include "servlet/pools.h"
 #include "servlet/request.h"
+#include "servlet/scopes.h"
 #include "servlet/tally.h"
 #include "servlet/wrappers.h"
 
@@ -27,6 +29,7 @@ struct site {
     struct executor **executors;  /* as config.executors; NULL for a pool, or until started */
     struct own_pool *pools;       /* likewise */
     struct wrapping *wrappings;   /* likewise */
+    struct scopes scopes;
     struct bindings bindings;
     struct jobs jobs;
     struct report *report; /* during site_start */
@@ -61,6 +64,13 @@ void site_receive(struct site *site, struct eg_request *request);
 /* Gives the request its host and its location, and then either a route with an executor, or a
  * response. Any thread. */
 void site_route(struct site *site, struct eg_request *request);
+
+/* For the protocol, just before it encodes a response that is not a stream's. It gives the
+ * interceptors the server's own responses; a module's have been to them already. Any thread. */
+static inline void site_seal_response(struct eg_request *request) {
+    if (request->site && request->site->scopes.by_location)
+        interceptors_seal(request);
+}
 
 /* For the protocol, once it is done with the request. Any thread. */
 void site_count_response(struct site *site, const struct eg_request *request, bool is_answered,

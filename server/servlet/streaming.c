@@ -3,7 +3,9 @@
  * guard.
  */
 #include "servlet/conduit.h"
+#include "servlet/encoding.h"
 #include "servlet/handler.h"
+#include "servlet/interceptors.h"
 #include "servlet/mount.h"
 
 #include <stdlib.h>
@@ -93,16 +95,21 @@ int eg_stream(eg_request *req, int status, const char *content_type) {
         error = eg_set_header(req, "Cache-Control", "no-cache");
     if (!error)
         error = response_set(req, status, content_type, "", 0);
+    struct encoding *encoding = NULL;
+    if (!error && req->interception)
+        error = interceptors_begin_stream(req, &encoding);
     if (error)
         return error;
     req->response.is_streamed = true;
 
     struct conduit *conduit = req->conduit;
     pthread_mutex_lock(&conduit->lock);
+    conduit->encoding = encoding;
     if (conduit->news.answer == ANSWER_NONE) {
         conduit->news.answer = ANSWER_RESPONSE;
         conduit->news.response = req->response;
         conduit->news.has_events = has_events;
+        conduit->news.is_encoded = encoding != NULL;
     } else {
         error = EG_ECLOSED;
     }
@@ -134,12 +141,11 @@ static int send_piece(struct conduit *conduit, struct piece *piece, bool waits_f
            (waits_for_client || !conduit->clogged))
         pthread_cond_wait(&conduit->changed, &conduit->lock);
     if (is_writable(conduit) && conduit->backlog < limit) {
-        if (conduit->backlog == 0)
-            conduit->request->carrier->stir(conduit->request);
-        conduit->backlog += sizeof *piece + piece->size;
-        list_append(&conduit->output, &piece->link);
+        bool is_encoded = conduit->encoding != NULL;
+        if (!is_encoded)
+            conduit_append(conduit, piece);
         pthread_mutex_unlock(&conduit->lock);
-        return 0;
+        return is_encoded ? encoding_write(conduit, piece) : 0;
     }
     if (is_writable(conduit)) {
         conduit->news.end = STREAM_DROPPED;

@@ -144,6 +144,23 @@ static void streams(void) {
     eg_test_close(test);
 }
 
+static void interceptors(void) {
+    eg_test *test = eg_test_open("LoadModule headers \"${EAGERD_MODULES}/mod_headers.so\"\n"
+                                 "LoadModule deflate \"${EAGERD_MODULES}/mod_deflate.so\"\n"
+                                 "LoadModule streams mod_streams.so\n"
+                                 "Header always set A b\nSetOutputFilter DEFLATE\n"
+                                 "<Location /s>\nSetHandler streams\n</Location>\n");
+    HAS(eg_test_header(get(test, "/absent"), "A", 0), "b");
+    HAS(eg_test_header(get(test, "malformed"), "A", 0), "b");
+    eg_test_response *stream =
+        eg_test_send(test, "GET", "/s/download?size=258", "Accept-Encoding: gzip\n", NULL, 0);
+    size_t size;
+    const char *body = eg_test_body(stream, &size);
+    HAS(eg_test_header(stream, "A", 0), "b");
+    CU_ASSERT(size > 4 && memcmp(body + size - 4, "\2\1\0", 4) == 0); /* gzip ends with the size */
+    eg_test_close(test);
+}
+
 static void failures(void) {
     const char *const rows[][2] = {
         {"\nTimeot 1", "<config>:2: unknown directive \"Timeot\"; did you mean \"Timeout\"?"},
@@ -160,10 +177,11 @@ static void failures(void) {
 }
 
 int main(int count, char **arguments) {
-    const CU_TestInfo cases[] = {{"routing", routing},   {"headers", headers},   {"bodies", bodies},
-                                 {"refusals", refusals}, {"filters", filters},   {"files", files},
-                                 {"timeout", timeout},   {"failures", failures}, {"tasks", tasks},
-                                 {"streams", streams}};
+    const CU_TestInfo cases[] = {
+        {"routing", routing},   {"headers", headers},          {"bodies", bodies},
+        {"refusals", refusals}, {"filters", filters},          {"files", files},
+        {"timeout", timeout},   {"failures", failures},        {"tasks", tasks},
+        {"streams", streams},   {"interceptors", interceptors}};
     CU_initialize_registry();
     CU_pSuite suite = CU_add_suite("kit", NULL, NULL);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

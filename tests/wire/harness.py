@@ -45,6 +45,11 @@ def at(path, *lines):
     return "\n".join([f"<Location {path}>", *lines, "</Location>\n"])
 
 
+def bundled(*names):
+    """Config that loads those bundled modules."""
+    return "".join(f'LoadModule {name} "{BUNDLED_MODULES}/mod_{name}.so"\n' for name in names)
+
+
 def api_at(*paths):
     """Config that mounts the api module at each path."""
     mounts = "".join(at(path, "SetHandler api") for path in paths)

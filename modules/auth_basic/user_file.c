@@ -1,0 +1,71 @@
+/* Every check reads the whole file and computes one hash. For an unknown user that is the hash of
+ * a decoy: one of the file's users, and for one name always the same. So even where hashes differ
+ * in cost, an unknown name takes as long as a known one might. */
+#include "user_file.h"
+
+#include <apr_md5.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF", BLANKS[] = " \t\r\n";
+
+struct search {
+    const char *user;
+    bool is_found;
+    char hash[256];    /* the user's, or else the decoy's */
+    uint64_t best_lot; /* the decoy's */
+};
+
+/* FNV-1a. A client cannot foresee it, since the hash has a salt. */
+static uint64_t draw_lot(const char *user, const char *hash) {
+    uint64_t lot = UINT64_C(14695981039346656037);
+    const char *const parts[] = {user, hash};
+    for (size_t i = 0; i < 2; i++)
+        for (const char *at = parts[i]; *at; at++)
+            lot = (lot ^ (unsigned char)*at) * UINT64_C(1099511628211);
+    return lot;
+}
+
+/* A line is NAME:HASH, and may go on after a second colon. The first for a name counts. */
+static void consider(struct search *search, char *line) {
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    line += strspn(line, BLANKS);
+    const char *name = strsep(&line, ":");
+    if (!line || *name == '#' || !*name)
+        return;
+    line[strcspn(line, ": \t\r\n")] = '\0';
+    uint64_t lot = draw_lot(search->user, line);
+    bool is_user = strcmp(name, search->user) == 0;
+    if (search->is_found || (!is_user && lot < search->best_lot))
+        return;
+    search->is_found = is_user;
+    search->best_lot = lot;
+    snprintf(search->hash, sizeof search->hash, "%s", line);
+}
+
+enum verdict user_file_check(const char *path, const char *user, const char *password) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return VERDICT_UNREADABLE;
+    struct search search = {.user = user};
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, file) >= 0)
+        consider(&search, line);
+    int error = feof(file) ? 0 : errno;
+    free(line);
+    fclose(file);
+    if (error) {
+        errno = error;
+        return VERDICT_UNREADABLE;
+    }
+    bool matches = search.hash[0] && apr_password_validate(password, search.hash) == APR_SUCCESS;
+    if (!search.is_found)
+        return VERDICT_UNKNOWN_USER;
+    return matches ? VERDICT_RIGHT : VERDICT_WRONG_PASSWORD;
+}

@@ -1,0 +1,151 @@
+/* Decides which responses are sent as gzip, and makes their headers say so. */
+#include "../common/fields.h"
+#include "accept.h"
+#include "gzip.h"
+
+enum {
+    LEAST_BYTES = 70 /* below this, gzip's own bytes and its header outweigh the gain */
+};
+
+struct type {
+    const char *name;
+    const struct type *next;
+};
+
+struct settings {
+    bool takes_all;
+    const struct type *types;
+    int level;
+};
+
+/* ---- For each response ---- */
+
+static bool takes_type(const struct settings *settings, const char *content_type) {
+    struct span media = {0};
+    if (content_type)
+        media = span_trimmed(content_type, strcspn(content_type, ";"));
+    for (const struct type *type = settings->types; type && content_type; type = type->next)
+        if (span_is(media, type->name))
+            return true;
+    return settings->takes_all;
+}
+
+/* A 304 seldom says what its type would be, and may stand for a response that was compressed. */
+static bool has_variants(eg_request *req, const struct settings *settings, int status) {
+    const char *type = eg_response_header(req, "Content-Type");
+    if (status == 204 || status == 205 || eg_response_header(req, "Content-Encoding") ||
+        response_lists(req, "Cache-Control", "no-transform", strncasecmp))
+        return false;
+    return takes_type(settings, type) || (status == 304 && !type && settings->types);
+}
+
+static int add_vary(eg_request *req) {
+    return response_lists(req, "Vary", "Accept-Encoding", strncasecmp) ||
+                   response_lists(req, "Vary", "*", strncmp)
+               ? 0
+               : response_append(req, "Vary", "Accept-Encoding");
+}
+
+/* A weak tag still matches in If-None-Match, and never in If-Range, where plain bytes would be
+ * joined to compressed ones. */
+static int weaken_tag(eg_request *req) {
+    const char *tag = eg_response_header(req, "ETag");
+    if (!tag || strncmp(tag, "W/", 2) == 0)
+        return 0;
+    const char *weak = eg_format(req, "W/%s", tag);
+    return weak ? eg_set_header(req, "ETag", weak) : EG_ENOMEM;
+}
+
+static bool has_plain_variant(eg_request *req) {
+    const char *tag = eg_response_header(req, "ETag"), *list;
+    struct span item;
+    for (size_t i = 0; tag && (list = eg_header_at(req, "If-None-Match", i)); i++)
+        while (list_next(&list, &item))
+            if (span_is(item, tag))
+                return true;
+    return false;
+}
+
+/* Content-Encoding comes last, so that after a failure the headers still fit the plain body. */
+static int describe_gzip(eg_request *req) {
+    static const char *const of_plain_bytes[] = {"Accept-Ranges", "Content-MD5", "Content-Digest",
+                                                 "Repr-Digest", "Digest"};
+    for (size_t i = 0; i < sizeof of_plain_bytes / sizeof *of_plain_bytes; i++)
+        eg_set_header(req, of_plain_bytes[i], NULL);
+    int error = weaken_tag(req);
+    return error ? error : eg_set_header(req, "Content-Encoding", "gzip");
+}
+
+static void *begin(eg_request *req, const void *state, long long size) {
+    const struct settings *settings = state;
+    int status = eg_response(req, NULL, NULL);
+    if (!has_variants(req, settings, status) || add_vary(req) != 0 || !wants_gzip(req))
+        return NULL;
+    if (status == 304 && !has_plain_variant(req))
+        weaken_tag(req);
+    if (status == 304 || status == 206 || eg_response_header(req, "Content-Range") ||
+        (size >= 0 && size < LEAST_BYTES))
+        return NULL;
+    void *coder = gzip_new(settings->level, size);
+    if (!coder || describe_gzip(req) == 0)
+        return coder;
+    gzip_free(coder);
+    return NULL;
+}
+
+/* ---- The directives ---- */
+
+static const char *check_filter(eg_scope *scope, const char *name) {
+    return strcasecmp(name, "DEFLATE") == 0
+               ? NULL
+               : eg_scope_format(scope, "eagerd has only the filter DEFLATE, not \"%s\"", name);
+}
+
+static const char *apply_all(eg_scope *scope, void *state, const char *const *words) {
+    ((struct settings *)state)->takes_all = true;
+    return check_filter(scope, words[0]);
+}
+
+static bool is_media_type(const char *text) {
+    size_t size = strspn(text, ALPHANUMERICS "-");
+    return size > 0 && text[size] == '/' && is_token(text + size + 1) && !strchr(text, '*');
+}
+
+static const char *apply_types(eg_scope *scope, void *state, const char *const *words) {
+    struct settings *settings = state;
+    const char *problem = check_filter(scope, *words++);
+    for (; *words && !problem; words++) {
+        struct type *type = eg_scope_alloc(scope, sizeof *type);
+        *type = (struct type){*words, settings->types};
+        settings->types = type;
+        if (!is_media_type(*words))
+            problem = eg_scope_format(
+                scope, "\"%s\" is not a media type like text/html, with no wildcard or parameter",
+                *words);
+    }
+    return problem;
+}
+
+static const char *apply_level(eg_scope *scope, void *state, const char *const *words) {
+    const char *word = words[0];
+    if (word[0] < '1' || word[0] > '9' || word[1])
+        return eg_scope_format(scope, "it must be from 1 to 9, not \"%s\"", word);
+    ((struct settings *)state)->level = word[0] - '0';
+    return NULL;
+}
+
+static const eg_rule rules[] = {
+    {"AddOutputFilterByType", "DEFLATE TYPE...", apply_types, .min_words = 2, .max_words = 1000,
+     .help = "Compresses the responses of those media types"},
+    {"SetOutputFilter", "DEFLATE", apply_all, .help = "Compresses the responses of every type"},
+    {"DeflateCompressionLevel", "NUMBER", apply_level,
+     .help = "From 1, the fastest, to 9, the smallest; by default 6"},
+    {0},
+};
+
+static const eg_encoder encoder = {.begin = begin, .encode = gzip_encode, .end = gzip_free};
+
+static const eg_interceptor interceptor = {
+    .rules = rules, .state_size = sizeof(struct settings), .encoder = &encoder};
+
+EG_MODULE(deflate, .interceptor = &interceptor);

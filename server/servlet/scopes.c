@@ -1,0 +1,238 @@
+/* A state is built from nothing for each set of lines, so a module needs no function to merge or to
+ * copy one. Neighbouring locations with the same lines share theirs. */
+#include "servlet/scopes.h"
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/must.h"
+#include "servlet/access.h"
+#include "servlet/rules.h"
+#include "servlet/site.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct eg_subnet {
+    struct subnet range;
+};
+
+struct line {
+    const struct deferred *deferred;
+    const eg_rule *rule;
+    const char **words;
+    size_t depth;
+    bool is_bad, is_blamed; /* for itself; for a whole state */
+    bool has_been_applied, needs_require, meets_require;
+};
+
+/* One module's work. */
+struct eg_scope {
+    struct site *site;
+    struct report *report;
+    const struct eg_module *module;
+    struct line *lines; /* outermost first */
+    size_t line_count;
+    struct line *line;  /* being applied */
+    bool *has_reported; /* as config.requirements */
+};
+
+/* ---- For a rule ---- */
+
+void *eg_scope_alloc(eg_scope *scope, size_t size) {
+    return must(arena_zalloc(&scope->site->scopes.arena, size));
+}
+
+char *eg_scope_format(eg_scope *scope, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vformat(&scope->site->scopes.arena, NULL, format, arguments);
+    va_end(arguments);
+    return must(text);
+}
+
+/* A file that has gone since the deploy must not keep a crashed server down. */
+const char *eg_scope_file(eg_scope *scope, const char *path) {
+    struct site *site = scope->site;
+    const struct line *line = scope->line;
+    path = path_resolve(&site->scopes.arena, site->config->document->root, path);
+    if (line->has_been_applied)
+        return path;
+    struct stat status;
+    bool is_readable = stat(path, &status) == 0 && access(path, R_OK) == 0;
+    if (is_readable && S_ISREG(status.st_mode))
+        return path;
+    struct report warnings = {0};
+    report_add(site->is_repeat ? &warnings : scope->report, line->deferred->node->place,
+               "%s %s: %s", line->rule->name, path,
+               is_readable ? "it is not a regular file" : strerror(errno));
+    if (warnings.count > 0)
+        log_report(LEVEL_WARN, &warnings);
+    report_free(&warnings);
+    return path;
+}
+
+size_t eg_scope_depth(eg_scope *scope) {
+    return scope->line->depth;
+}
+
+void eg_scope_needs_require(eg_scope *scope) {
+    scope->line->needs_require = true;
+}
+
+const char *eg_scope_subnet(eg_scope *scope, const char *text, const eg_subnet **subnet) {
+    eg_subnet *read = eg_scope_alloc(scope, sizeof *read);
+    const char *problem = subnet_read(&read->range, text);
+    *subnet = read;
+    return problem ? eg_scope_format(scope, "\"%s\" %s", text, problem) : NULL;
+}
+
+int eg_subnet_holds(const eg_subnet *subnet, const char *address) {
+    union address host;
+    return address && address_read(&host, address) ? subnet_holds(&subnet->range, &host)
+                                                   : EG_EINVAL;
+}
+
+/* ---- Building ---- */
+
+static int outermost_first(const void *left, const void *right) {
+    const struct line *a = left, *b = right;
+    if (a->depth != b->depth)
+        return a->depth < b->depth ? -1 : 1;
+    return (a->deferred > b->deferred) - (a->deferred < b->deferred);
+}
+
+static void gather_lines(struct eg_scope *scope) {
+    const struct config *config = scope->site->config;
+    scope->lines = must(calloc(config->deferred_count + 1, sizeof *scope->lines));
+    for (size_t i = 0; i < config->deferred_count; i++) {
+        const struct deferred *deferred = &config->deferred[i];
+        const struct node *node = deferred->node;
+        const eg_rule *rule = rules_find(scope->module, node->name);
+        if (!rule)
+            continue;
+        const char **words = eg_scope_alloc(scope, (node->word_count + 1) * sizeof *words);
+        for (size_t j = 0; j < node->word_count; j++)
+            words[j] = node->words[j];
+        /* Its rank is the same wherever it holds, so any such place tells it. */
+        struct location_config own = {.host = deferred->host,
+                                      .path.text = deferred->path ? deferred->path : "/"};
+        scope->lines[scope->line_count++] =
+            (struct line){deferred, rule, words, deferred_rank(deferred, &own),
+                          .is_bad = !rules_check_line(rule, deferred, scope->report)};
+    }
+    qsort(scope->lines, scope->line_count, sizeof *scope->lines, outermost_first);
+}
+
+/* Marks the lines that hold at the location, and returns whether any mark has changed. */
+static bool choose_lines(struct eg_scope *scope, const struct location_config *location,
+                         bool *chosen) {
+    bool has_changed = false;
+    for (size_t i = 0; i < scope->line_count; i++) {
+        bool holds = deferred_rank(scope->lines[i].deferred, location) > 0;
+        has_changed |= holds != chosen[i];
+        chosen[i] = holds;
+        scope->lines[i].meets_require |= holds && location->requirements;
+    }
+    return has_changed;
+}
+
+static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
+    scope->line = line;
+    const char *problem = line->rule->apply(scope, state, line->words);
+    line->has_been_applied = true;
+    line->is_bad = problem != NULL;
+    if (problem)
+        report_add(scope->report, line->deferred->node->place, "%s: %s", line->rule->name, problem);
+}
+
+/* NULL if no line is chosen. A state that a bad line is missing from is not worth checking. */
+static void *build_state(struct eg_scope *scope, const bool *chosen, bool *is_whole) {
+    const eg_interceptor *interceptor = interceptor_of(scope->module);
+    struct line *last = NULL;
+    void *state = NULL;
+    *is_whole = true;
+    for (size_t i = 0; i < scope->line_count; i++) {
+        if (!chosen[i])
+            continue;
+        last = &scope->lines[i];
+        state = state ? state : eg_scope_alloc(scope, interceptor->state_size);
+        if (!last->is_bad)
+            apply_line(scope, last, state);
+        *is_whole &= !last->is_bad;
+    }
+    if (!last || !*is_whole || last->is_blamed || !interceptor->check)
+        return state;
+    const char *problem = interceptor->check(state);
+    last->is_blamed = problem != NULL;
+    if (problem)
+        report_add(scope->report, last->deferred->node->place, "%s", problem);
+    return state;
+}
+
+static void check_requirements(struct eg_scope *scope, const struct location_config *location,
+                               const void *state) {
+    const eg_interceptor *interceptor = interceptor_of(scope->module);
+    const struct requirement *line = location->requirements;
+    while (line && access_module_of(scope->site, line) != scope->module)
+        line = line->next;
+    if (!line || !interceptor->check_required)
+        return;
+    bool *has_reported = &scope->has_reported[line - scope->site->config->requirements];
+    const char *problem = *has_reported ? NULL : interceptor->check_required(state);
+    if (!problem)
+        return;
+    *has_reported = true;
+    report_add(scope->report, line->name.place, "Require %s at %s: %s", line->name.text,
+               location->label, problem);
+}
+
+static void add_interception(struct eg_scope *scope, size_t location, void *state) {
+    struct scopes *scopes = &scope->site->scopes;
+    if (!scopes->by_location)
+        scopes->by_location = eg_scope_alloc(scope, scope->site->config->location_count *
+                                                        sizeof(struct interception *));
+    struct interception *added = eg_scope_alloc(scope, sizeof *added);
+    *added = (struct interception){scope->module, interceptor_of(scope->module), state,
+                                   scopes->by_location[location]};
+    scopes->by_location[location] = added;
+}
+
+static void build_for_module(struct eg_scope *scope) {
+    const struct config *config = scope->site->config;
+    bool *chosen = must(calloc(scope->line_count + 1, sizeof *chosen)), is_whole = true;
+    const void *blank = eg_scope_alloc(scope, interceptor_of(scope->module)->state_size);
+    void *state = NULL;
+    for (size_t i = 0; i < config->location_count; i++) {
+        if (choose_lines(scope, &config->locations[i], chosen))
+            state = build_state(scope, chosen, &is_whole);
+        if (state)
+            add_interception(scope, i, state);
+        if (is_whole)
+            check_requirements(scope, &config->locations[i], state ? state : blank);
+    }
+    for (const struct line *line = scope->lines; line < scope->lines + scope->line_count; line++)
+        if (line->needs_require && !line->meets_require)
+            report_add(scope->report, line->deferred->node->place,
+                       "%s guards nothing without a Require line, beside it or in a <Location> "
+                       "that it covers",
+                       line->rule->name);
+    free(chosen);
+}
+
+void scopes_build(struct site *site, struct report *report) {
+    const struct config *config = site->config;
+    for (size_t i = config->module_count; i-- > 0;) { /* since each goes in front */
+        if (!interceptor_of(&site->modules[i]))
+            continue;
+        struct eg_scope scope = {.site = site, .report = report, .module = &site->modules[i]};
+        scope.has_reported = must(calloc(config->requirement_count + 1, sizeof(bool)));
+        gather_lines(&scope);
+        current_module = scope.module;
+        build_for_module(&scope);
+        current_module = NULL;
+        free(scope.has_reported);
+        free(scope.lines);
+    }
+}
