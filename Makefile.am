@@ -49,6 +49,7 @@ CORE_FILES = \
     server/config/filters.c \
     server/config/gates.c server/config/gates.h \
     server/config/host_groups.c \
+    server/config/host_list.c server/config/host_list.h \
     server/config/hosts.c \
     server/config/lines.c server/config/lines.h \
     server/config/listen.c \
@@ -58,6 +59,7 @@ CORE_FILES = \
     server/config/outlets.c server/config/outlets.h \
     server/config/packed.c server/config/packed.h \
     server/config/read_timeout.c \
+    server/config/redirects.c server/config/redirects.h \
     server/config/requirements.c \
     server/config/secrets.c \
     server/config/settings.c server/config/settings.h \
@@ -97,6 +99,7 @@ CORE_FILES = \
     server/servlet/multipart.c \
     server/servlet/options.c server/servlet/options.h \
     server/servlet/redirect.c \
+    server/servlet/redirection.c server/servlet/redirection.h \
     server/servlet/pools.c server/servlet/pools.h \
     server/servlet/request.c server/servlet/request.h \
     server/servlet/request_id.c \

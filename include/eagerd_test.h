@@ -36,7 +36,8 @@ EG_TEST_API const char *eg_test_error(const eg_test *test);
 /* Sends an HTTP/1.1 request from 127.0.0.1, and waits until its handler has returned. `target` is
  * as on the wire, like "/notes?q=a%20b". `headers` is NULL, or lines with "\n" or "\r\n" between
  * them. Host and Content-Length are added unless given; with a Transfer-Encoding, `body` holds the
- * chunks' framing too. `body` may be NULL if `size` is 0.
+ * chunks' framing too. `body` may be NULL if `size` is 0. A <VirtualHost> is chosen as for a
+ * connection to 127.0.0.1, at the port in Host, or else 80.
  *
  * It waits for a suspended request too, until that is finished or its timeout passes; but an event
  * stream is left open.

@@ -1,5 +1,6 @@
 /* eagerd's command line. */
 #include "config/directive.h"
+#include "config/host_list.h"
 #include "config/source.h"
 #include "ctl/call.h"
 #include "generation/courier.h"
@@ -18,7 +19,8 @@
 #include <uv.h>
 
 static const char USAGE[] =
-    "Usage: eagerd [-f FILE] [-d FOLDER] [-D NAME]... [-k VERB | -X | -t | -M | -L | -v | -V]\n"
+    "Usage: eagerd [-f FILE] [-d FOLDER] [-D NAME]... [-k VERB | -X | -t | -M | -S | -L | -v | "
+    "-V]\n"
     "  -f FILE    the config file (default: " DEFAULT_CONFIG ")\n"
     "  -d FOLDER  the first ServerRoot (default: the config file's folder)\n"
     "  -D NAME    defines a name for <IfDefine>\n"
@@ -27,6 +29,7 @@ static const char USAGE[] =
     "  -X         runs as one process, for gdb and valgrind\n"
     "  -t         checks the config and loads its modules, without running them\n"
     "  -M         the same, and lists the modules\n"
+    "  -S         the same, and lists the virtual hosts\n"
     "  -L         lists the directives; with -f, those of its modules too\n"
     "  -v, -V     shows the version; -V adds how it was built\n";
 
@@ -42,10 +45,17 @@ static void print_version(bool in_full) {
                EG_ABI_MAJOR, EG_ABI_MINOR, __VERSION__, uv_version_string());
 }
 
+static void print_warnings(const struct report *warnings) {
+    for (const char *at = warnings->lines.data; at && *at; at += strcspn(at, "\n") + 1)
+        fprintf(stderr, "warning: %.*s\n", (int)strcspn(at, "\n"), at);
+}
+
 /* The modules are tried even if the config has errors, so that one run shows them all. */
 static void check(const struct config *config, int action, struct report *report) {
     struct site site = {.config = config, .is_a_check = action != 'L'};
     site_load(&site, report);
+    if (report->count == 0)
+        print_warnings(&config->warnings);
     if (action == 'L') {
         for (size_t i = 0; i < config->module_count; i++) {
             options_print(&site.modules[i]);
@@ -56,6 +66,8 @@ static void check(const struct config *config, int action, struct report *report
         for (size_t i = 0; i < config->module_count; i++)
             printf(" %s_module (shared) %s\n", site.modules[i].descriptor->name,
                    config->modules[i].path);
+    } else if (report->count == 0 && action == 'S') {
+        host_list_print(config);
     } else if (report->count == 0) {
         fputs("Syntax OK\n", stderr);
     }
@@ -140,7 +152,7 @@ static int act(const struct document_source *source, int action, const char *ver
 
 /* Of two actions, the one that does less wins, so that adding -t to any command is safe. */
 static int lesser_action(int a, int b) {
-    static const char ORDER[] = "?hVvLMtXk";
+    static const char ORDER[] = "?hVvLMStXk";
     return strchr(ORDER, a) < strchr(ORDER, b) ? a : b;
 }
 
@@ -161,7 +173,7 @@ int main(int count, char **arguments) {
     const char *verb = "";
     int action = 0;
     for (int flag;
-         (flag = getopt_long(count, arguments, "f:d:D:k:XtMLvVh", long_options, NULL)) > 0;) {
+         (flag = getopt_long(count, arguments, "f:d:D:k:XtMSLvVh", long_options, NULL)) > 0;) {
         if (!source_take_flag(&source, flag, optarg))
             action = lesser_action(action, flag);
         if (flag == 'k')

@@ -61,5 +61,10 @@ void gather_filters(struct builder *builder, struct location_config *section);
 void merge_filters(struct builder *builder, struct location_config *location,
                    const struct location_config *section);
 
+void apply_redirect(struct builder *builder, const struct node *node);
+void combine_redirects(struct location_redirects *first, const struct location_redirects *later);
+void merge_redirects(struct builder *builder, struct location_redirects *merged,
+                     const struct location_redirects *section);
+
 void apply_require(struct builder *builder, const struct node *node);
 void gather_requirements(struct builder *builder, struct location_config *section);

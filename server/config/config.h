@@ -8,6 +8,7 @@
 #include "config/gates.h"
 #include "config/log_format.h"
 #include "config/outlets.h"
+#include "config/redirects.h"
 
 #include <stdint.h>
 
@@ -112,6 +113,13 @@ struct requirement {
     const struct requirement *next; /* for the same path */
 };
 
+/* A CustomLog line. */
+struct access_log_config {
+    struct word format_name; /* a nickname or a format */
+    struct log_format format;
+    size_t file; /* an index into config.logs */
+};
+
 /* The main server, or a <VirtualHost>. */
 struct host_config {
     struct place place; /* of its section */
@@ -121,7 +129,7 @@ struct host_config {
     size_t address_count;
 
     struct word name;           /* its ServerName, tidy and with no scheme or port */
-    const char *scheme;         /* of its ServerName, or NULL */
+    bool is_https;              /* by its ServerName, as behind a proxy that ends TLS */
     uint16_t port;              /* of its ServerName, or 0 */
     const char *canonical_name; /* that name, else the main server's, else the machine's */
     struct word *aliases;
@@ -129,6 +137,13 @@ struct host_config {
 
     /* What the table stores here is the main server's where the section is silent. */
     int64_t body_limit; /* where no location gives one */
+
+    struct access_log_config *access_logs; /* its own, or else the main server's */
+    size_t access_log_count;
+    struct redirect_list redirects; /* those outside any <Location>; then come the main server's */
+    size_t redirect_count;          /* of all its own lines */
+    size_t *error_documents;        /* its own: indexes into config.error_documents */
+    size_t error_document_count;
 
     const struct location_config *locations; /* a run of config.locations; the first is "/" */
     size_t location_count, longest_location;
@@ -151,6 +166,7 @@ struct location_config {
     const size_t *filters;               /* indexes into config.filters, outermost first */
     size_t filter_count;
     const struct requirement *requirements; /* the first of those that apply; NULL if none does */
+    struct location_redirects redirects;
 };
 
 struct filter_config {
@@ -188,8 +204,6 @@ struct deferred {
 /* A log beside the error log. */
 struct log_config {
     struct word path;
-    const char *format_name; /* a nickname or a format; NULL unless it is an access log */
-    struct log_format format;
 };
 
 /* One stage of RequestReadTimeout. Each `min_rate` bytes add a second, up to `max_ms`. */
@@ -216,12 +230,13 @@ struct config {
     struct host_config *hosts; /* the main server, then the file's */
     struct host_group *groups; /* the main server's, then by address */
     size_t host_count, group_count;
+    bool has_redirects;
     bool needs_local_address; /* of each connection */
     struct listen_config *listens;
     struct module_config *modules;
     struct executor_config *executors; /* "default", "admin", then the file's */
     struct location_config *locations; /* sorted by host, then by path */
-    struct log_config *logs;           /* the access logs, then those of collectors */
+    struct log_config *logs;           /* the files of CustomLog, each once; then collectors' */
     struct named_format *formats;
     size_t listen_count, module_count, executor_count, location_count, log_count, access_log_count,
         format_count;

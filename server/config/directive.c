@@ -156,6 +156,7 @@ static const char *counterpart(const char *name) {
         {"DefaultRuntimeDir", "RuntimeDir"},
         {"TransferLog", "CustomLog"},
         {"AcceptCount", "ListenBacklog"},
+        {"RedirectMatch", "Redirect"},
         {"Order", "Require"},
         {"Allow", "Require"},
         {"Deny", "Require"},
@@ -203,10 +204,13 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
 
 bool directive_check_context(const struct directive *directive, const struct node *node,
                              enum context context, struct report *report) {
+    bool is_for_all_hosts =
+        context == IN_HOST && directive->contexts == IN_SERVER && directive->name[0] != '<';
     return (directive->contexts & context) ||
-           report_add(report, node->place, "%s%s is not allowed %s; it belongs %s", directive->name,
-                      closing_bracket(directive->name), context_name(context).text,
-                      places_of(directive).text);
+           report_add(report, node->place, "%s%s is not allowed %s; it belongs %s%s",
+                      directive->name, closing_bracket(directive->name), context_name(context).text,
+                      places_of(directive).text,
+                      is_for_all_hosts ? ", where it holds for all hosts" : "");
 }
 
 static void defer(struct builder *builder, const struct node *node, enum context context,

@@ -31,6 +31,7 @@ struct builder {
     bool loads_modules;               /* so an unknown directive may be one of theirs */
     struct executor_config *executor; /* whose section is being read */
     struct host_config *host;         /* whose lines are being read; at the top level, hosts[0] */
+    struct location_config *section;  /* the <Location> that is being read, or NULL */
 };
 
 struct directive {

@@ -200,7 +200,7 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
 
 static bool has_module(const struct reader *reader, const char *name) {
     /* httpd's files wrap directives that are built in here in a test for these. */
-    static const char *const built_in[] = {"core",       "so",         "log_config",
+    static const char *const built_in[] = {"core",       "so",         "log_config", "alias",
                                            "reqtimeout", "authz_core", "authz_host"};
     for (size_t i = 0; i < array_length(built_in); i++)
         if (same_module_name(built_in[i], name))

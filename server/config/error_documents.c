@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ERROR_DOCUMENTS = 1000
+    MAX_ERROR_DOCUMENTS = 1000 /* of one host */
 };
 
 static bool has_scheme(const char *word) {
@@ -91,15 +91,19 @@ static const char *read_words(struct config *config, const struct node *node,
 
 static void add(struct builder *builder, const struct node *node, const char *location) {
     struct config *config = builder->config;
+    struct host_config *host = builder->host;
     struct error_document_config document = {
-        .place = node->place, .host = builder->host, .location = location};
-    const char *problem = config->error_document_count < MAX_ERROR_DOCUMENTS
+        .place = node->place, .host = host, .location = location};
+    const char *problem = host->error_document_count < MAX_ERROR_DOCUMENTS
                               ? read_words(config, node, &document)
                               : "there may be 1000 of these";
     if (problem) {
         report_add(builder->report, node->place, "ErrorDocument %s: %s", node->words[0], problem);
         return;
     }
+    host->error_documents = must(arena_grow(&config->arena, host->error_documents,
+                                            host->error_document_count, sizeof(size_t)));
+    host->error_documents[host->error_document_count++] = config->error_document_count;
     struct error_document_config *added = CONFIG_ADD(config, error_documents, error_document_count);
     *added = document;
 }
@@ -109,6 +113,5 @@ void apply_error_document(struct builder *builder, const struct node *node) {
 }
 
 void apply_local_error_document(struct builder *builder, const struct node *node) {
-    const struct config *config = builder->config;
-    add(builder, node, config->locations[config->location_count - 1].path.text);
+    add(builder, node, builder->section->path.text);
 }

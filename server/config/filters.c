@@ -16,7 +16,7 @@ void apply_filter(struct builder *builder, const struct node *node) {
         }
         struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
         filter->name = (struct word){node->words[i], node->place};
-        filter->path = config->locations[config->location_count - 1].path.text;
+        filter->path = builder->section->path.text;
         filter->host = builder->host;
     }
 }

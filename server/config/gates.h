@@ -9,7 +9,8 @@
 struct config;
 
 enum {
-    MAX_HOST_NAME_BYTES = 255
+    MAX_HOST_NAME_BYTES = 255,
+    HOST_ADDRESS_BYTES = INET6_ADDRSTRLEN + 8, /* printed, with its brackets and port */
 };
 
 /* One of a <VirtualHost> line's. */

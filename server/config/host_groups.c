@@ -179,7 +179,7 @@ void finish_host_groups(struct builder *builder) {
     struct config *config = builder->config;
     make_groups(builder);
     for (size_t i = 1; i < config->group_count; i++) {
-        char address[INET6_ADDRSTRLEN + 16];
+        char address[HOST_ADDRESS_BYTES];
         struct text text = TEXT_IN(address);
         host_address_print(&text, &config->groups[i].address);
         index_names(builder, &config->groups[i], text_end(&text));

@@ -124,12 +124,10 @@ static const char *tidy_name(char *name) {
 
 /* Returns what is wrong with the text, or NULL. */
 static const char *read_server_name(char *text, struct host_config *host) {
-    host->scheme = NULL;
+    host->is_https = strncasecmp(text, "https://", 8) == 0;
     host->port = 0;
-    if (strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0) {
-        host->scheme = text[4] == ':' ? "http" : "https";
-        text += strlen(host->scheme) + strlen("://");
-    }
+    if (host->is_https || strncasecmp(text, "http://", 7) == 0)
+        text = strchr(text, ':') + strlen("://");
     if (strchr(text, '/'))
         return "write [http[s]://]NAME[:PORT], with no path";
     if (strpbrk(text, "*?"))
@@ -202,6 +200,7 @@ void finish_hosts(struct builder *builder) {
     for (struct host_config *host = main + 1; host < main + config->host_count; host++) {
         directives_inherit(host, main);
         host->canonical_name = host->name.text ? host->name.text : main->canonical_name;
+        host->redirects.outer = &main->redirects;
         label(config, host);
         names += (host->alias_count + 1) * host->address_count;
     }

@@ -53,8 +53,9 @@ void apply_location(struct builder *builder, const struct node *node) {
         path =
             must(arena_format(&builder->config->arena, "/?%zu", builder->config->location_count));
     }
-    struct location_config *location = add(builder, (struct word){path, node->place});
-    directives_apply_all(builder, node->children, IN_LOCATION, location);
+    builder->section = add(builder, (struct word){path, node->place});
+    directives_apply_all(builder, node->children, IN_LOCATION, builder->section);
+    builder->section = NULL;
 }
 
 static int by_host_path_and_order(const void *left, const void *right) {
@@ -76,6 +77,7 @@ static void combine(struct builder *builder, struct location_config *first,
         first->executor_name = later->executor_name;
     if (later->body_limit != UNSET)
         first->body_limit = later->body_limit;
+    combine_redirects(&first->redirects, &later->redirects);
 }
 
 bool find_module(struct builder *builder, const char *directive, struct word name, size_t *index) {
@@ -144,6 +146,7 @@ static void overlay(struct builder *builder, struct location_config *location,
     if (section->requirements)
         location->requirements = section->requirements;
     merge_filters(builder, location, section);
+    merge_redirects(builder, &location->redirects, &section->redirects);
 }
 
 /* The size of `path` without its last segment. */

@@ -32,6 +32,10 @@ enum log_field {
     FIELD_RUN_US,
     FIELD_EXECUTOR,
     FIELD_ROUTE,
+    FIELD_SERVER_NAME,
+    FIELD_ASKED_NAME,
+    FIELD_SERVER_PORT,
+    FIELD_LOCAL_PORT,
 };
 
 struct log_item {

@@ -8,13 +8,16 @@
 #include <string.h>
 
 #define COMMON "%h %l %u %t \"%r\" %>s %b"
-#define COMBINED COMMON " \"%{Referer}i\" \"%{User-Agent}i\""
+#define AGENT " \"%{Referer}i\" \"%{User-Agent}i\""
+#define COMBINED COMMON AGENT
 
 enum {
-    MAX_ACCESS_LOGS = 16
+    MAX_ACCESS_LOGS = 16, /* of one host */
+    MAX_LOG_FILES = 2000, /* each takes a descriptor and a thread */
 };
 
 struct named_format {
+    const struct host_config *host;
     const char *nickname;
     struct log_format format;
 };
@@ -34,6 +37,7 @@ void apply_error_log(struct builder *builder, const struct node *node) {
 static void add_format(struct builder *builder, const char *nickname, const char *format,
                        struct place place) {
     struct named_format *named = CONFIG_ADD(builder->config, formats, format_count);
+    named->host = builder->host;
     named->nickname = nickname;
     log_format_compile(&named->format, format, &builder->config->arena, place, builder->report);
 }
@@ -47,47 +51,94 @@ void apply_log_format(struct builder *builder, const struct node *node) {
 }
 
 void apply_custom_log(struct builder *builder, const struct node *node) {
-    if (builder->config->access_log_count == MAX_ACCESS_LOGS) {
-        report_add(builder->report, node->place, "there are more than %d access logs",
+    struct config *config = builder->config;
+    struct host_config *host = builder->host;
+    struct word path = log_path(builder, node->words[0], node->place);
+    size_t file = 0;
+    while (file < config->log_count && strcmp(config->logs[file].path.text, path.text) != 0)
+        file++;
+    if (host->access_log_count == MAX_ACCESS_LOGS) {
+        report_add(builder->report, node->place, "there are more than %d access logs for one host",
                    MAX_ACCESS_LOGS);
         return;
     }
-    struct log_config *log = CONFIG_ADD(builder->config, logs, log_count);
-    builder->config->access_log_count++;
-    log->path = log_path(builder, node->words[0], node->place);
-    log->format_name = node->words[1];
+    if (file == MAX_LOG_FILES) {
+        report_add(
+            builder->report, node->place,
+            "the access logs have more than %d files; let hosts share one, with %%v in its format",
+            MAX_LOG_FILES);
+        return;
+    }
+    if (file == config->log_count)
+        *(struct log_config *)CONFIG_ADD(config, logs, log_count) = (struct log_config){path};
+    host->access_logs = must(arena_grow(&config->arena, host->access_logs, host->access_log_count,
+                                        sizeof *host->access_logs));
+    host->access_logs[host->access_log_count++] =
+        (struct access_log_config){.format_name = {node->words[1], node->place}, .file = file};
+    config->access_log_count++;
 }
 
-static void resolve_format(struct builder *builder, struct log_config *log) {
+/* The last of that host's own. It offers the others' nicknames to `nearest`. */
+static const struct named_format *
+find_format(const struct config *config, const struct host_config *host, struct nearest *nearest) {
+    for (size_t i = config->format_count; i-- > 0;) {
+        if (config->formats[i].host != host)
+            continue;
+        if (strcasecmp(config->formats[i].nickname, nearest->wanted) == 0)
+            return &config->formats[i];
+        nearest_offer(nearest, config->formats[i].nickname);
+    }
+    return NULL;
+}
+
+static void resolve_format(struct builder *builder, const struct host_config *host,
+                           struct access_log_config *log) {
     static const char *const built_in[][2] = {
         {"common", COMMON},
         {"combined", COMBINED},
+        {"vhost_combined", "%v:%p %h %l %u %t \"%r\" %>s %O" AGENT},
         {"timed", COMBINED " id=%L executor=%{executor}x queue_us=%{queue_us}x run_us=%{run_us}x"},
     };
     struct config *config = builder->config;
-    struct nearest nearest = {.wanted = log->format_name};
-    for (size_t i = config->format_count; i-- > 0;) {
-        if (strcasecmp(config->formats[i].nickname, log->format_name) == 0) {
-            log->format = config->formats[i].format;
-            return;
-        }
-        nearest_offer(&nearest, config->formats[i].nickname);
+    struct word name = log->format_name;
+    struct nearest nearest = {.wanted = name.text};
+    const struct named_format *named = find_format(config, host, &nearest);
+    if (named || (named = find_format(config, &config->hosts[0], &nearest))) {
+        log->format = named->format;
+        return;
     }
-    const char *format = strchr(log->format_name, '%') ? log->format_name : NULL;
+    const char *format = strchr(name.text, '%') ? name.text : NULL;
     for (size_t i = 0; i < array_length(built_in); i++) {
-        if (strcasecmp(built_in[i][0], log->format_name) == 0)
+        if (strcasecmp(built_in[i][0], name.text) == 0)
             format = built_in[i][1];
         nearest_offer(&nearest, built_in[i][0]);
     }
     if (format)
-        log_format_compile(&log->format, format, &config->arena, log->path.place, builder->report);
+        log_format_compile(&log->format, format, &config->arena, name.place, builder->report);
     else
-        report_add(builder->report, log->path.place,
-                   "CustomLog: no LogFormat has the nickname \"%s\"%s", log->format_name,
-                   nearest_hint(&nearest));
+        report_add(builder->report, name.place, "CustomLog: no LogFormat has the nickname \"%s\"%s",
+                   name.text, nearest_hint(&nearest));
+}
+
+static bool logs_own_port(const struct log_format *format) {
+    for (size_t i = 0; i < format->count; i++)
+        if (format->items[i].field == FIELD_SERVER_PORT ||
+            format->items[i].field == FIELD_LOCAL_PORT)
+            return true;
+    return false;
 }
 
 void finish_logs(struct builder *builder) {
-    for (size_t i = 0; i < builder->config->access_log_count; i++)
-        resolve_format(builder, &builder->config->logs[i]);
+    struct config *config = builder->config;
+    for (struct host_config *host = config->hosts; host < config->hosts + config->host_count;
+         host++) {
+        for (size_t i = 0; i < host->access_log_count; i++) {
+            resolve_format(builder, host, &host->access_logs[i]);
+            config->needs_local_address |= logs_own_port(&host->access_logs[i].format);
+        }
+        if (host->access_log_count == 0) {
+            host->access_logs = config->hosts[0].access_logs;
+            host->access_log_count = config->hosts[0].access_log_count;
+        }
+    }
 }

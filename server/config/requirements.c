@@ -64,7 +64,7 @@ void apply_require(struct builder *builder, const struct node *node) {
         words[i - 1] = i < node->word_count ? node->words[i] : NULL;
     requirement->name = (struct word){node->words[0], node->place};
     requirement->words = words;
-    requirement->path = config->locations[config->location_count - 1].path.text;
+    requirement->path = builder->section->path.text;
     requirement->host = builder->host;
     requirement->section = config->location_count;
     requirement->kind = read_kind(builder, node);

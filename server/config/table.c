@@ -31,6 +31,7 @@
 #define CENTRE                                                                                     \
     .syntax = "NAME ADDRESS KEY [OPTION=VALUE]...", .contexts = IN_SERVER, .extra_words = 2,       \
     .optional_words = 32, .apply = apply_config_centre
+#define REDIRECT .contexts = IN_SERVER | IN_HOST | IN_LOCATION, .apply = apply_redirect
 #define SHARE_ALARM(kind, stem, hold, what) ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
 #define COUNT_ALARM(kind, stem, silence, what)                                                     \
     ALARM(kind, stem, "NUMBER", 1000000000, "1", "0", silence, "this many " what)
@@ -152,12 +153,12 @@ const struct directive directives[] = {
     {.name = "LogLevel", .syntax = "emerg|alert|crit|error|warn|notice|info|debug",
      SERVER(log_level), .type = VALUE_CHOICE, .choices = log_level_names, .fallback = "warn",
      .help = "The least severe level that is logged; notices always are"},
-    {.name = "LogFormat", .syntax = "FORMAT NICKNAME", .contexts = IN_SERVER,
+    {.name = "LogFormat", .syntax = "FORMAT NICKNAME", .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .apply = apply_log_format,
      .help = "Names a format for CustomLog"},
-    {.name = "CustomLog", .syntax = "FILE FORMAT|NICKNAME", .contexts = IN_SERVER,
+    {.name = "CustomLog", .syntax = "FILE FORMAT|NICKNAME", .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .apply = apply_custom_log,
-     .help = "Adds an access log"},
+     .help = "Adds an access log; a host without one uses those of the top level"},
     {.name = "StatsLogInterval", SERVER(stats_interval_ms), DURATION_OR_OFF,
      .fallback = "off",
      .help = "How often each executor's counters are written to the error log"},
@@ -261,6 +262,14 @@ const struct directive directives[] = {
     {.name = "ServerAlias", .syntax = "NAME...", .contexts = IN_HOST,
      .optional_words = 999, .apply = apply_server_alias,
      .help = "Further names of this host, which may have the wildcards * and ?"},
+
+    /* Redirects */
+    {.name = "Redirect", .syntax = "[STATUS] [/PATH] [URL]", REDIRECT, .optional_words = 2,
+     .help = "Sends the client to URL, with the rest of the path; in a location, None exempts it"},
+    {.name = "RedirectPermanent", .syntax = "/PATH URL", REDIRECT, .extra_words = 1,
+     .help = "The same as Redirect permanent"},
+    {.name = "RedirectTemp", .syntax = "/PATH URL", REDIRECT, .extra_words = 1,
+     .help = "The same as Redirect temp"},
 
     /* Locations */
     {.name = "<Location", .syntax = "PATH", .contexts = IN_SERVER | IN_HOST, .apply = apply_location,

@@ -64,6 +64,7 @@ static void serve(const struct config *config, struct descriptors *descriptors,
         generation_tune(&generation, NULL);
     if (loaded && generation_serve(&generation, inputs, report)) {
         process_watch_signals(&signals, &generation.uv, on_signal, true);
+        log_report(LEVEL_WARN, &config->warnings);
         listeners_announce(config);
         if (config->notifier_count > 0)
             log_core(LEVEL_WARN, "with -X there are no alarms, so Notify sends nothing");

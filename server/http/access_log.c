@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "config/config.h"
 #include "servlet/router.h"
 
 #include <errno.h>
@@ -17,7 +18,6 @@ enum {
 
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds) {
     *logs = (struct access_logs){
-        .configs = config->logs,
         .sinks = must(calloc(config->log_count + 1, sizeof(struct sink *))),
         .count = config->access_log_count,
         .pid = getpid(),
@@ -53,6 +53,11 @@ static void add_count(struct text *line, int64_t count) {
         text_string(line, "-");
     else
         text_number(line, (uint64_t)count);
+}
+
+/* A Unix socket has none. */
+static void add_port(struct text *line, unsigned port) {
+    add_count(line, port ? (int64_t)port : -1);
 }
 
 static void add_time(struct text *line, int64_t age_us) {
@@ -97,6 +102,8 @@ static const char *text_of(const struct log_item *item, const struct access_entr
         return headers_find(&request->headers, item->text, 0);
     case FIELD_RESPONSE_HEADER:
         return headers_find(&entry->response->headers, item->text, 0);
+    case FIELD_SERVER_NAME:
+        return request->host->canonical_name;
     case FIELD_EXECUTOR:
         return request->executor ? executor_name(request->executor) : NULL;
     case FIELD_ROUTE:
@@ -131,7 +138,7 @@ static bool count_of(enum log_field field, const struct access_entry *entry, int
 static void add_item(struct text *line, const struct log_item *item, const struct access_logs *logs,
                      const struct access_entry *entry, int64_t age_us) {
     const struct eg_request *request = entry->request;
-    char host[INET6_ADDRSTRLEN];
+    char host[INET6_ADDRSTRLEN], name[MAX_HOST_NAME_BYTES + 1];
     int64_t count;
     switch (item->field) {
     case FIELD_LITERAL:
@@ -139,6 +146,15 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         break;
     case FIELD_PEER:
         text_string(line, address_host(&request->peer, host));
+        break;
+    case FIELD_ASKED_NAME:
+        add_text(line, request_server_name(request, name));
+        break;
+    case FIELD_SERVER_PORT:
+        add_port(line, request_server_port(request));
+        break;
+    case FIELD_LOCAL_PORT:
+        add_port(line, request->gate.port);
         break;
     case FIELD_TIME:
         add_time(line, age_us);
@@ -169,13 +185,14 @@ static void add_item(struct text *line, const struct log_item *item, const struc
 
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry) {
     int64_t age_us = clock_us() - entry->begun_us;
-    for (size_t i = 0; i < logs->count; i++) {
-        const struct log_format *format = &logs->configs[i].format;
+    const struct host_config *host = entry->request->host;
+    for (size_t i = 0; i < host->access_log_count; i++) {
+        const struct log_format *format = &host->access_logs[i].format;
         char memory[LINE_BYTES];
         struct text line = TEXT_IN(memory);
         for (size_t j = 0; j < format->count; j++)
             add_item(&line, &format->items[j], logs, entry, age_us);
         text_end_line(&line);
-        sink_write(logs->sinks[i], line.data, line.size);
+        sink_write(logs->sinks[host->access_logs[i].file], line.data, line.size);
     }
 }

@@ -5,10 +5,9 @@
 #include "servlet/request.h"
 
 struct access_logs {
-    const struct log_config *configs;
     struct sink **sinks; /* as config.logs */
     size_t sink_count;
-    size_t count; /* of those that are access logs */
+    size_t count; /* of CustomLog lines, in all hosts */
     pid_t pid;
 };
 
@@ -28,5 +27,5 @@ int access_logs_open(struct access_logs *logs, const struct config *config, cons
 void access_logs_flush(struct access_logs *logs);
 void access_logs_close(struct access_logs *logs);
 
-/* Any thread. It never waits for a disk. */
+/* To the logs of the request's host, which it must have. Any thread. It never waits for a disk. */
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry);

@@ -66,12 +66,25 @@ static struct refusal read_body(struct call *call, struct site *site, const char
     return refusal;
 }
 
+/* As if the client had connected to 127.0.0.1, at the port that its Host names. */
+static struct gate gate_for(const struct config *config, const struct eg_request *request) {
+    const char *host = headers_find(&request->headers, "Host", 0);
+    const char *colon = host ? strrchr(host, ':') : NULL;
+    unsigned long port = colon && !strchr(colon, ']') ? strtoul(colon + 1, NULL, 10) : 0;
+    union address local = request->peer;
+    local.v4.sin_port = htons(port > 0 && port <= UINT16_MAX ? (uint16_t)port : 80);
+    return config_find_gate(config, &local);
+}
+
 static struct refusal read_request(struct call *call, struct site *site, const struct buffer *head,
                                    const char *body, size_t size) {
     struct refusal refusal =
         http1_read_head(&call->message, &call->request, head->data, head->size, site->config);
-    if (refusal.status)
+    call->request.gate = gate_for(site->config, &call->request);
+    if (refusal.status) {
+        site_receive(site, &call->request); /* for its ErrorDocument */
         return refusal;
+    }
     site_route(site, &call->request);
     return call->message.parser.complete ? ACCEPTED : read_body(call, site, body, size);
 }
@@ -89,7 +102,6 @@ eg_test_response *eg_test_send(eg_test *test, const char *method, const char *ta
     if (uv_mutex_init(&call->lock) != 0 || uv_cond_init(&call->changed) != 0)
         must(NULL);
     struct eg_request *request = &call->request;
-    request->site = &test->site; /* for the ErrorDocument of one that is never routed */
     request->number = ++test->request_count;
     request->peer.v4 =
         (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};

@@ -204,7 +204,7 @@ static void choose_limit(struct acceptor *acceptor) {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     int64_t descriptors = files.rlim_cur < INT32_MAX ? (int64_t)files.rlim_cur : INT32_MAX;
-    int64_t own = 24 + (int64_t)network->config->module_count +
+    int64_t own = 24 + (int64_t)(network->config->module_count + network->config->log_count) +
                   (int64_t)(4 * network->loop_count + acceptor->count);
     int64_t allowed = descriptors - own - earlier(descriptors / 8, 512);
     acceptor->limit = wanted == UNSET ? USUAL_MAX_CONNECTIONS : wanted;

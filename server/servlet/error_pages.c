@@ -107,8 +107,11 @@ static const struct error_document_config *choose(const struct config *config,
         request->location ? request->location : host->locations;
     const struct error_document_config *chosen = NULL;
     size_t highest = 1;
-    for (size_t i = 0; i < config->error_document_count; i++) {
-        const struct error_document_config *document = &config->error_documents[i];
+    size_t shared = host->is_virtual ? config->hosts[0].error_document_count : 0;
+    for (size_t i = 0; i < shared + host->error_document_count; i++) {
+        size_t index =
+            i < shared ? config->hosts[0].error_documents[i] : host->error_documents[i - shared];
+        const struct error_document_config *document = &config->error_documents[index];
         if (document->status != status || (document->location && !request->location))
             continue;
         size_t rank = scope_rank(document->host, document->location, location);

@@ -15,6 +15,8 @@ void request_add_context(const struct eg_request *request, struct text *text) {
                 address_port(&request->peer));
     request_add_id(request, text);
     text_string(text, "] ");
+    if (request->host && request->host->is_virtual)
+        text_format(text, "[host %s] ", request->host->label);
     if (request->route)
         text_format(text, "[route %s] ", request->route->label);
 }

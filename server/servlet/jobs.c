@@ -46,14 +46,14 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
     struct site *site = mount->module->site;
     struct eg_job *job = must(arena_alloc(&site->jobs.arena, sizeof *job));
     name = name ? name : "";
-    *job = (struct eg_job){
-        .site = site,
-        .mount = mount,
-        .label = must(arena_format(&site->jobs.arena, "task %s at %s", name, eg_mount_path(mount))),
-        .executor = mount_executor(mount, mount->location),
-        .run = run,
-        .done = done,
-        .entry = -1};
+    *job = (struct eg_job){.site = site,
+                           .mount = mount,
+                           .label = must(arena_format(&site->jobs.arena, "task %s at %s", name,
+                                                      mount->location->label)),
+                           .executor = mount_executor(mount, mount->location),
+                           .run = run,
+                           .done = done,
+                           .entry = -1};
     char memory[512];
     struct text missing = TEXT_IN(memory);
     const char *problem;
@@ -67,7 +67,7 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
         problem = find_lane(site, job);
     if (problem) {
         report_add(site->report, mount->place, "module \"%s\" at %s has a bad job \"%s\": %s",
-                   mount->module->descriptor->name, eg_mount_path(mount), name, problem);
+                   mount->module->descriptor->name, mount->location->label, name, problem);
         return NULL;
     }
     list_append(&site->jobs.all, &job->link);

@@ -18,11 +18,12 @@ int eg_route(eg_mount *mount, const char *pattern, eg_handler handler) {
         return EG_ESTATE;
     const char *problem = "the pattern or the handler is NULL";
     if (pattern && handler)
-        problem = router_add(&mount->router, &mount->arena, eg_mount_path(mount), pattern, handler);
+        problem =
+            router_add(&mount->router, &mount->arena, mount->location->label, pattern, handler);
     if (!problem)
         return 0;
     report_add(opening.report, mount->place, "module \"%s\" at %s has a bad route \"%s\": %s",
-               mount->module->descriptor->name, eg_mount_path(mount), pattern ? pattern : "",
+               mount->module->descriptor->name, mount->location->label, pattern ? pattern : "",
                problem);
     return EG_EINVAL;
 }
@@ -52,7 +53,7 @@ void *eg_mount_state(eg_mount *mount) {
 bool mount_open(struct eg_mount *mount, struct report *report) {
     struct eg_module *module = mount->module;
     const struct location_config *location = mount->location;
-    const char *path = location->path.text;
+    const char *path = location->label;
     unsigned earlier_errors = report->count;
     opening = (struct opening){mount, report};
     module_enter(module);

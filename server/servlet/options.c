@@ -161,6 +161,23 @@ static void check_use(const eg_directive *row, const struct deferred *deferred,
         value_read(&core, node->words[0], &(int64_t){0}, node->place, report);
 }
 
+/* A host's line outside any location would lose, at every path, to one in <Location />. */
+static void check_not_outranked(const struct config *config, const struct deferred *deferred,
+                                struct report *report) {
+    const struct node *node = deferred->node;
+    for (size_t i = 0; i < config->deferred_count; i++) {
+        const struct deferred *other = &config->deferred[i];
+        if (other->host->is_virtual || !other->path || other->path[1] ||
+            strcasecmp(other->node->name, node->name) != 0)
+            continue;
+        report_add(report, node->place,
+                   "%s has no effect here; the top level's <Location /> has one at %s:%u, which "
+                   "wins, so put this one in a <Location> of the host",
+                   node->name, other->node->place.file, other->node->place.line);
+        return;
+    }
+}
+
 static void check_deferred(const struct config *config, const struct eg_module *modules,
                            const struct deferred *deferred, struct report *report) {
     const struct node *node = deferred->node;
@@ -189,6 +206,8 @@ static void check_deferred(const struct config *config, const struct eg_module *
                    deferred->host->is_virtual ? ", in this <VirtualHost>: one at the top level is "
                                                 "shared by all hosts, with the top level's settings"
                                               : "");
+    else if (deferred->host->is_virtual && !deferred->path)
+        check_not_outranked(config, deferred, report);
 }
 
 void options_check(const struct config *config, const struct eg_module *modules,

@@ -215,3 +215,15 @@ void request_run_cleanups(struct eg_request *request) {
         entry->function(entry->data);
     }
 }
+
+const char *request_server_name(const struct eg_request *request,
+                                char memory[MAX_HOST_NAME_BYTES + 1]) {
+    /* Without a path it was refused, maybe for that very header. */
+    const char *asked = request->path ? headers_find(&request->headers, "Host", 0) : NULL;
+    return asked && host_name_tidy(memory, asked, strlen(asked)) ? memory
+                                                                 : request->host->canonical_name;
+}
+
+unsigned request_server_port(const struct eg_request *request) {
+    return request->host->port ? request->host->port : request->gate.port;
+}

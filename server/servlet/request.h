@@ -141,6 +141,13 @@ void request_add_id(const struct eg_request *request, struct text *text);
 /* For a task that no request has caused. */
 void request_add_task_id(uint64_t number, struct text *text);
 
+/* For a request that has its host. The name that it asked for, tidied into `memory`, else the
+ * host's. */
+const char *request_server_name(const struct eg_request *request,
+                                char memory[MAX_HOST_NAME_BYTES + 1]);
+/* That of the host's ServerName, else its gate's. */
+unsigned request_server_port(const struct eg_request *request);
+
 /* The value at `index` among those of that name, or NULL. */
 const char *parameters_find(const struct parameters *parameters, const char *name, size_t index);
 /* Decodes the path parameters and the query. False when memory runs out. */

@@ -85,9 +85,10 @@ static const char *parse(struct route *route, struct arena *arena, const char *p
         if (strpbrk(route->method, "*|"))
             return "a route has one method; leave the method out to take any";
     }
-    bool at_root = strcmp(prefix, "/") == 0;
-    route->label = must(arena_format(arena, "%s%s%s%s", route->method ? route->method : "",
-                                     route->method ? " " : "", at_root ? "" : prefix,
+    size_t size = strlen(prefix);
+    bool at_root = prefix[size - 1] == '/';
+    route->label = must(arena_format(arena, "%s%s%.*s%s", route->method ? route->method : "",
+                                     route->method ? " " : "", (int)(size - at_root), prefix,
                                      at_root || strcmp(path, "/") != 0 ? path : ""));
     return parse_path(route, arena, path);
 }

@@ -22,7 +22,7 @@ struct segment {
 
 struct route {
     const char *pattern; /* as written */
-    const char *label;   /* for logs: the method, and the pattern with the mount's path */
+    const char *label;   /* for logs: the method, and the pattern with the mount's host and path */
     const char *method;  /* NULL: any but an extension method */
     struct segment *segments;
     size_t segment_count;
@@ -39,7 +39,8 @@ struct router {
     struct route *newest;
 };
 
-/* Returns NULL, or what is wrong with the pattern. `prefix` is the mount's path. */
+/* Returns NULL, or what is wrong with the pattern. `prefix` is the label of the mount's location.
+ */
 const char *router_add(struct router *router, struct arena *arena, const char *prefix,
                        const char *pattern, eg_handler handler);
 

@@ -6,6 +6,7 @@
 #include "base/must.h"
 #include "servlet/access.h"
 #include "servlet/options.h"
+#include "servlet/redirection.h"
 
 #include <stdlib.h>
 
@@ -101,7 +102,7 @@ bool site_start(struct site *site, struct report *report) {
             return false;
     }
     for (size_t i = 0; i < config->filter_count; i++) {
-        announce(site, "init", config->filters[i].module, config->filters[i].path);
+        announce(site, "init", config->filters[i].module, config->filters[i].location->label);
         if (!mount_open(&site->filters[i], report))
             return false;
     }
@@ -111,7 +112,7 @@ bool site_start(struct site *site, struct report *report) {
         const struct location_config *location = &config->locations[i];
         if (location->mount != location)
             continue;
-        announce(site, "init", location->module, location->path.text);
+        announce(site, "init", location->module, location->label);
         if (!mount_open(&site->mounts[i], report))
             return false;
         site->mounts[i].first_lane = site->lane_count;
@@ -164,6 +165,12 @@ static void answer_unrouted(struct site *site, struct eg_request *request) {
     char memory[512];
     struct text allow = TEXT_IN(memory);
     const struct eg_mount *mount = mount_at(site, request->location);
+    const struct redirect *redirect =
+        request->needs_provider ? redirection_after_access(request) : NULL;
+    if (redirect) {
+        redirection_answer(request, redirect);
+        return;
+    }
     if (request->extension_method) {
         response_refuse(request, (struct refusal){501, "the method is not known here"});
         return;
@@ -222,12 +229,20 @@ void site_route(struct site *site, struct eg_request *request) {
         return;
     }
     request->location = host_locate(request->host, request->path, request->path_size);
-    enum access access = access_judge(request);
+    bool may_redirect = site->config->has_redirects;
+    const struct redirect *redirect = may_redirect ? redirection_before_access(request) : NULL;
+    enum access access = redirect ? ACCESS_GRANTED : access_judge(request);
     if (access == ACCESS_DENIED)
         return;
     request->needs_provider = access == ACCESS_UNDECIDED;
+    if (may_redirect && !redirect)
+        redirect = redirection_after_access(request);
+    if (redirect && !request->needs_provider) {
+        redirection_answer(request, redirect);
+        return;
+    }
     request->filter_mounts = site->filters;
-    request->mount = mount_at(site, request->location);
+    request->mount = redirect ? NULL : mount_at(site, request->location);
     if (request->mount)
         request->route =
             router_match(&request->mount->router, request->method, request->extension_method,

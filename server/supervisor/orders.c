@@ -188,6 +188,7 @@ static bool switch_descriptors(struct order *order) {
     for (size_t i = 0; i < current->listener_count; i++)
         drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
     log_redirect(next->error_log, (enum log_level)next->config->log_level);
+    log_report(LEVEL_WARN, &next->config->warnings);
     descriptors_close(current);
     *current = *next;
     *next = (struct descriptors){.error_log = -1};

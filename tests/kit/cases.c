@@ -159,11 +159,23 @@ static void failures(void) {
     }
 }
 
+static void hosts(void) {
+    eg_test *test =
+        eg_test_open(LOAD "<VirtualHost *:80>\nRedirect / /80/\n</VirtualHost>\n"
+                          "<VirtualHost *:80 *:81>\nServerName b\n"
+                          "<Location />\nSetHandler tested\n</Location>\n</VirtualHost>");
+    HAS(eg_test_header(get(test, "/1"), "Location", 0), "http://localhost/80/1");
+    const char *const names[] = {"Host: b", "Host: a:81"};
+    for (size_t i = 0; i < 2; i++)
+        HAS(eg_test_body(eg_test_send(test, "GET", "/1", names[i], NULL, 0), NULL), "item 1");
+    eg_test_close(test);
+}
+
 int main(int count, char **arguments) {
     const CU_TestInfo cases[] = {{"routing", routing},   {"headers", headers},   {"bodies", bodies},
                                  {"refusals", refusals}, {"filters", filters},   {"files", files},
                                  {"timeout", timeout},   {"failures", failures}, {"tasks", tasks},
-                                 {"streams", streams}};
+                                 {"streams", streams},   {"hosts", hosts}};
     CU_initialize_registry();
     CU_pSuite suite = CU_add_suite("kit", NULL, NULL);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -240,7 +240,7 @@ TEST(an_executors_name_is_short_and_printable) {
 /* ---- Logs ---- */
 
 static void check_format(size_t log, const struct log_item *items, size_t count) {
-    const struct log_format *format = &config.logs[log].format;
+    const struct log_format *format = &config.hosts[0].access_logs[log].format;
     REQUIRE(CHECK_INT(format->count, count));
     for (size_t i = 0; i < count; i++) {
         CHECK_INT(format->items[i].field, items[i].field);

@@ -22,9 +22,11 @@ tests_unit_run_SOURCES = \
     tests/unit/test_directives.c \
     tests/unit/test_executor.c \
     tests/unit/test_executor_walk.c \
+    tests/unit/test_hosts.c \
     tests/unit/test_locations.c \
     tests/unit/test_outbox.c \
     tests/unit/test_policies.c \
+    tests/unit/test_redirects.c \
     tests/unit/test_router.c \
     tests/unit/test_settings.c \
     tests/unit/test_stress.c \

@@ -23,7 +23,7 @@ def bundled_modules(installed, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["routing", "headers", "bodies", "refusals", "filters", "files",
-                                  "timeout", "streams", "failures"])
+                                  "timeout", "streams", "failures", "hosts"])
 def test_from_cunit(cases, name):
     assert re.search(r"tests +1 +1 +1 +0", output(cases, name, cwd=cases.parent))
 
