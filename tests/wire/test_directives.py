@@ -97,8 +97,8 @@ def test_a_reload_applies_a_value_or_refuses_it(serve, load):
 
 def test_they_are_listed_with_the_config_that_loads_them(prepare, load):
     listing = run(EAGERD, "-L", "-f", prepare(load).config).stdout
-    assert ("PageSize NUMBER\n\tItems on a page\n\tAllowed at the top level, and inside <VirtualHost>"
-            " or <Location>"
+    assert ("PageSize NUMBER\n\tItems on a page\n\tAllowed at the top level, and inside "
+            "<VirtualHost> or <Location>"
             "\n\tDefault: 20\n\tRange: 1 to 500\n\tModule: shop\n") in listing
     assert "MaxThreads NUMBER" in listing
 
