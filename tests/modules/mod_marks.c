@@ -1,6 +1,7 @@
 /* An interceptor that fails on request, and routes that show what interceptors do. */
 #include <eagerd_hooks.h>
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -79,8 +80,18 @@ static int who(eg_request *req) {
                     attribute ? attribute : "-");
 }
 
+/* The file ?path=, from a suspended request. */
+static int later(eg_request *req) {
+    int error = eg_suspend(req, 0, NULL);
+    if (error)
+        return error;
+    int fd = open(eg_query(req, "path"), O_RDONLY | O_CLOEXEC);
+    return eg_finish(req, eg_send_file(req, 200, "text/plain", fd, 10, -1));
+}
+
 static int init(eg_mount *mount) {
-    return eg_route(mount, "/{any...}", who) || eg_route(mount, "/reply", reply);
+    return eg_route(mount, "/{any...}", who) || eg_route(mount, "/reply", reply) ||
+           eg_route(mount, "/later", later);
 }
 
 static const eg_rule rules[] = {{"Mark", "TEXT", apply_mark, .help = "Adds a mark"},

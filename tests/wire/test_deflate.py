@@ -120,6 +120,15 @@ def test_a_file_with_its_tags_head_and_ranges(serve, size):
     assert get(Range="bytes=1-90", If_Range=weak).status == 200
 
 
+@pytest.mark.parametrize("size", [1000, 1_000_000])
+def test_part_of_a_file_from_a_suspended_request(serve, tmp_path, size):
+    client, content = serve(DEFLATE + TEXT).connect(), prose(size)
+    (tmp_path / "a").write_bytes(content)
+    target = f"/m/later?path={tmp_path}/a"
+    assert coding(client.request(target, "HEAD", headers=GZIP))[0] == "gzip"
+    assert gzip.decompress(client.request(target, headers=GZIP).body) == content[10:]
+
+
 def test_curl_reads_it_also_over_http_1_0(serve):
     server, content = serve(DEFLATE + TEXT), prose(600_000)
     (server.folder / "a.txt").write_bytes(content)

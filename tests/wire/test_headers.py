@@ -50,14 +50,20 @@ def test_every_kind_of_response_of_a_handler_is_changed_once(serve):
 
 def test_only_always_reaches_error_pages_and_redirects(serve):
     server = serve(HEADERS + STREAMS + FILES + BOTH + at("/closed", "Require all denied")
-                   + at("/echo", "LimitRequestBody 1"))
+                   + at("/echo", "LimitRequestBody 1") + "Redirect /old /new\n")
     (server.folder / "folder").mkdir()
     for target, status in [("/closed", 403), ("/absent", 404), ("/s/absent", 404),
-                           ("/f/absent", 404), ("/f/folder", 301),
+                           ("/f/absent", 404), ("/f/folder", 301), ("/old", 302),
                            ("/s/park?ms=1&then=finish", 504)]:
         assert marks(server.request(target)) == (status, ["yes"], []), target
     assert marks(server.request("/", "DELETE")) == (405, ["yes"], [])
     assert marks(server.request("/echo", "POST", b"ab")) == (413, ["yes"], [])
+
+
+def test_a_hosts_redirect_has_its_headers(serve):
+    server = serve(HEADERS + host("other") + host("test", BOTH, "Redirect permanent / /new/"))
+    assert marks(server.request("/a")) == (301, ["yes"], [])
+    assert marks(server.request("/", headers={"Host": "other"})) == (200, [], [])
 
 
 def test_always_reaches_an_executors_refusals(serve):

@@ -67,7 +67,7 @@ def test_a_failing_encoder_gives_500_or_cuts_the_stream(marked):
 def test_a_crash_in_a_hook_is_answered_and_names_the_module(marked, header):
     allow_crashes(marked)
     assert marked.request("/", headers={**ENCODE, header: "1"}).status == 500
-    marked.expect_log('module "marks".*SIGSEGV|SIGSEGV.*marks|marks.*SIGSEGV')
+    marked.expect_log('module "marks" crashed with SIGSEGV')
     assert marked.request("/").status == 200
     marked.settle()
 

@@ -79,7 +79,7 @@ def test_a_module_is_served(installed, prepare, block):
     build(installed, block, server.folder)
     server.start(env={"EAGERD_MODULES": str(installed.lib / "eagerd")})
     user = "Require" if ".providers" in block.text else block.module
-    mount = re.search(rf"<Location (\S+)>[^<]*\b{user}\b", config)[1].rstrip("/")
+    mount = re.search(rf"<Location (\S+)>[^<]*\b{user}\b", config, re.I)[1].rstrip("/")
     routes = re.findall(r'eg_route\w*\(\w+, "(?:(\w+) )?(/[^"]*)"', block.text)
     for method, pattern in routes or [("GET", "/")]:
         with server.connect() as client:  # only the status is read, since a stream has no end
