@@ -134,7 +134,8 @@ def test_curl_reads_it_also_over_http_1_0(serve):
     (server.folder / "a.txt").write_bytes(content)
     url = f"http://127.0.0.1:{server.port}/f/a.txt"
     for version in ("--http1.0", "--http1.1"):
-        assert curl("--compressed", version, url)[2] == content.decode()
+        head, _, body = curl("--compressed", "--include", version, url)[2].partition("\n\n")
+        assert "content-encoding: gzip" in head.lower() and body == content.decode()
 
 
 def test_the_level(serve):
