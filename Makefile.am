@@ -135,11 +135,14 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/net/reply.c server/net/reply.h \
     server/net/stream.c server/net/stream.h \
     server/net/stream_bytes.c \
+    server/host/activation.c server/host/activation.h \
     server/host/descriptors.c server/host/descriptors.h \
     server/host/detach.c server/host/detach.h \
     server/host/listeners.c server/host/listeners.h \
     server/host/process.c server/host/process.h \
     server/host/runtime_dir.c server/host/runtime_dir.h \
+    server/host/socket_file.c server/host/socket_file.h \
+    server/host/systemd.c server/host/systemd.h \
     server/trace/libdw.c server/trace/libdw.h \
     server/trace/symbols.c server/trace/symbols.h \
     server/trace/tracer.c server/trace/tracer.h \
@@ -185,6 +188,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/notifying.c server/supervisor/notifying.h \
     server/supervisor/orders.c server/supervisor/orders.h \
     server/supervisor/overview.c server/supervisor/overview.h \
+    server/supervisor/readiness.c server/supervisor/readiness.h \
     server/supervisor/snapshot.c server/supervisor/snapshot.h \
     server/supervisor/spawn.c server/supervisor/spawn.h \
     server/supervisor/stacks.c server/supervisor/stacks.h \
@@ -305,14 +309,16 @@ uninstall-hook:
 
 EXTRA_DIST += conf/eagerd.conf
 
-install-data-local:
+install-data-local: install-logrotate
 	$(MKDIR_P) '$(DESTDIR)$(configdir)'
 	test -e '$(DESTDIR)$(configdir)/eagerd.conf' || \
 	    $(INSTALL_DATA) $(srcdir)/conf/eagerd.conf '$(DESTDIR)$(configdir)'
 
-uninstall-local:
+uninstall-local: uninstall-logrotate
 	if cmp -s $(srcdir)/conf/eagerd.conf '$(DESTDIR)$(configdir)/eagerd.conf'; then \
 	    rm '$(DESTDIR)$(configdir)/eagerd.conf'; fi
+
+include conf/system.mk
 
 # ---- The tarball ----
 

@@ -22,6 +22,9 @@ EG_REQUIRE_LIBRARY([NGHTTP2], [nghttp2/nghttp2.h], [nghttp2], [nghttp2_option_se
                    [libnghttp2-dev, 1.61 or later or with its security fixes])
 # Its header is compiled in, but the library is opened only when a stack is taken.
 EG_REQUIRE_LIBRARY([DW], [elfutils/libdwfl.h], [dw], [dwfl_frame_reg], [libdw-dev, 0.188 or later])
+# Likewise, this one is opened only in a server that systemd has started.
+EG_REQUIRE_LIBRARY([SYSTEMD], [systemd/sd-daemon.h], [systemd], [sd_watchdog_enabled],
+                   [libsystemd-dev])
 EG_REQUIRE_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64],
                    [libsqlite3-dev, 3.37 or later])
 AC_SEARCH_LIBS([dlopen], [dl])

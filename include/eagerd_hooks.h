@@ -118,7 +118,8 @@ EG_API int eg_has_require(eg_request *req);
  * Any thread, but not under a lock that a pool's callback takes: it waits for those. */
 EG_API char *eg_status(void);
 
-/* Not 0 once the server as a whole is stopping, which a reload is not. Any thread. */
+/* Not 0 once the server as a whole is stopping, from the start of GracefulShutdownDelay on. A
+ * reload is no stop. Any thread. */
 EG_API int eg_is_stopping(void);
 
 /* ---- Options of collectors, notifiers and config centres ---- */

@@ -11,6 +11,12 @@ union address {
     struct sockaddr_in6 v6;
 };
 
+/* What stands for a Unix socket's client, which has no address: 127.0.0.1, port 0. */
+static inline union address address_of_local_client(void) {
+    return (union address){
+        .v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
+}
+
 static inline socklen_t address_size(const union address *address) {
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }

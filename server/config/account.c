@@ -34,15 +34,16 @@ static void find_user(struct builder *builder, char *memory) {
     }
 }
 
-static void find_group(struct builder *builder, char *memory) {
-    struct account *account = &builder->config->account;
+void find_group(struct builder *builder, const char *directive, struct word group, int64_t *gid) {
+    struct arena scratch = {0};
     struct group entry, *found = NULL;
-    getgrnam_r(account->group.text, &entry, memory, ENTRY_BYTES, &found);
+    getgrnam_r(group.text, &entry, must(arena_alloc(&scratch, ENTRY_BYTES)), ENTRY_BYTES, &found);
     if (found)
-        account->gid = found->gr_gid;
-    else if (!read_id(account->group.text, &account->gid))
-        report_add(builder->report, account->group.place, "Group: there is no group \"%s\"",
-                   account->group.text);
+        *gid = found->gr_gid;
+    else if (!read_id(group.text, gid))
+        report_add(builder->report, group.place, "%s: there is no group \"%s\"", directive,
+                   group.text);
+    arena_release(&scratch);
 }
 
 void finish_account(struct builder *builder) {
@@ -52,6 +53,6 @@ void finish_account(struct builder *builder) {
     if (account->user.text)
         find_user(builder, must(arena_alloc(&scratch, ENTRY_BYTES)));
     if (account->group.text)
-        find_group(builder, must(arena_alloc(&scratch, ENTRY_BYTES)));
+        find_group(builder, "Group", account->group, &account->gid);
     arena_release(&scratch);
 }

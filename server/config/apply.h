@@ -18,7 +18,11 @@ void apply_listen(struct builder *builder, const struct node *node);
 void apply_load_module(struct builder *builder, const struct node *node);
 void apply_read_timeout(struct builder *builder, const struct node *node);
 
+void finish_listens(struct builder *builder);
+
 void finish_account(struct builder *builder);
+/* By name or number. Reports it in the directive's name if there is none. */
+void find_group(struct builder *builder, const char *directive, struct word group, int64_t *gid);
 
 void apply_error_log(struct builder *builder, const struct node *node);
 void apply_log_format(struct builder *builder, const struct node *node);

@@ -47,6 +47,7 @@ void config_build(struct config *config, const struct document *document, struct
         const char *folder = getenv("TMPDIR");
         config->spool_dir.text = folder && folder[0] == '/' ? folder : "/tmp";
     }
+    finish_listens(&builder);
     finish_account(&builder);
     finish_logs(&builder);
     finish_executors(&builder);

@@ -21,8 +21,19 @@ struct word {
 
 struct listen_config {
     struct word written;
+    const char *path; /* of a Unix socket, whose address is all zero; else NULL */
     union address address;
     bool dual_stack; /* a bare port: IPv4 and IPv6 */
+};
+
+/* Whether one socket serves for both. */
+bool listen_is_same(const struct listen_config *a, const struct listen_config *b);
+
+/* Who may connect to the Unix sockets. */
+struct socket_access {
+    struct word written_mode, group;
+    unsigned mode;
+    int64_t gid; /* UNSET: the one that a new file gets */
 };
 
 struct module_config {
@@ -175,11 +186,12 @@ struct config {
     int64_t log_level, stats_interval_ms;
     int64_t io_threads, max_connections; /* UNSET: what the machine allows */
     int64_t listen_backlog;
+    struct socket_access socket_access;
     int64_t timeout_ms, keep_alive, keep_alive_timeout_ms, max_keep_alive_requests;
     struct read_timeout head_timeout, body_timeout;
     int64_t limit_line, limit_field_size, limit_fields, max_buffered_bodies;
     int64_t graceful_timeout_ms, watchdog_timeout_ms; /* 0: none */
-    int64_t start_timeout_ms, crash_drain_timeout_ms;
+    int64_t start_timeout_ms, crash_drain_timeout_ms, shutdown_delay_ms;
     struct account account;
 
     struct listen_config *listens;

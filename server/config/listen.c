@@ -1,13 +1,34 @@
-/* The Listen directive. */
+/* The Listen directive, and those for its Unix sockets. */
+#include "base/files.h"
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/value.h"
 
 #include <netdb.h>
+#include <stdlib.h>
+#include <sys/un.h>
+
+#define UNIX_PREFIX "unix:"
+
+enum {
+    MAX_SOCKET_PATH = sizeof((struct sockaddr_un){0}).sun_path - 1
+};
+
+static bool has_same_address(const struct listen_config *a, const struct listen_config *b) {
+    if (a->path || b->path)
+        return a->path && b->path && strcmp(a->path, b->path) == 0;
+    return memcmp(&a->address.v6, &b->address.v6, sizeof a->address.v6) == 0;
+}
+
+bool listen_is_same(const struct listen_config *a, const struct listen_config *b) {
+    return a->dual_stack == b->dual_stack && has_same_address(a, b);
+}
 
 /* Whether `wide` is a wildcard that takes the connections of `narrow`. */
 static bool covers(const struct listen_config *wide, const struct listen_config *narrow) {
     const union address *address = &wide->address;
+    if (wide->path || narrow->path)
+        return false;
     bool wildcard = address->any.sa_family == AF_INET
                         ? address->v4.sin_addr.s_addr == htonl(INADDR_ANY)
                         : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
@@ -19,7 +40,7 @@ static void add(struct builder *builder, const struct listen_config *wanted) {
     struct config *config = builder->config;
     for (size_t i = 0; i < config->listen_count; i++) {
         const struct listen_config *other = &config->listens[i];
-        bool same = memcmp(&other->address.v6, &wanted->address.v6, sizeof other->address.v6) == 0;
+        bool same = has_same_address(other, wanted);
         if (same && other->written.text == wanted->written.text)
             return; /* a host name that gives one address twice */
         if (same || covers(other, wanted) || covers(wanted, other)) {
@@ -62,6 +83,35 @@ static void add_host(struct builder *builder, struct word written, char *host, c
     freeaddrinfo(found);
 }
 
+static void add_path(struct builder *builder, struct word written) {
+    struct config *config = builder->config;
+    const char *given = written.text + strlen(UNIX_PREFIX);
+    const char *path = path_resolve(&config->arena, config->document->root, given);
+    if (!given[0] || given[0] == '@' || given[strlen(given) - 1] == '/')
+        report_add(builder->report, written.place,
+                   "Listen %s needs the path of a file, as in unix:/run/eagerd/http.sock",
+                   written.text);
+    else if (strlen(path) > MAX_SOCKET_PATH)
+        report_add(builder->report, written.place,
+                   "Listen: a socket's path may have %d bytes, and this has %zu: %s",
+                   MAX_SOCKET_PATH, strlen(path), path);
+    else
+        add(builder, &(struct listen_config){.written = written, .path = path, .address.v6 = {0}});
+}
+
+void finish_listens(struct builder *builder) {
+    struct socket_access *access = &builder->config->socket_access;
+    const char *mode = access->written_mode.text;
+    unsigned long bits = strtoul(mode, NULL, 8);
+    if (strlen(mode) < 3 || mode[strspn(mode, "01234567")] || bits > 0777)
+        report_add(builder->report, access->written_mode.place,
+                   "UnixSocketMode needs an octal mode up to 0777, such as 0660; not \"%s\"", mode);
+    access->mode = (unsigned)bits;
+    access->gid = UNSET;
+    if (access->group.text && !builder->config->document->is_snapshot)
+        find_group(builder, "UnixSocketGroup", access->group, &access->gid);
+}
+
 void apply_listen(struct builder *builder, const struct node *node) {
     struct word written = {node->words[0], node->place};
     if (builder->config->document->is_snapshot) /* a respawn must not depend on the DNS */
@@ -70,6 +120,10 @@ void apply_listen(struct builder *builder, const struct node *node) {
         report_add(builder->report, node->place,
                    "Listen: the protocol \"%s\" is not supported; only http is", node->words[1]);
 
+    if (strncasecmp(written.text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0) {
+        add_path(builder, written);
+        return;
+    }
     char *host = must(arena_string(&builder->config->arena, written.text));
     char *colon = strrchr(host, ':');
     const char *port = colon ? colon + 1 : host;

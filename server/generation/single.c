@@ -3,27 +3,47 @@
 
 #include "base/log.h"
 #include "generation/generation.h"
+#include "host/activation.h"
 #include "host/descriptors.h"
 #include "host/listeners.h"
 #include "host/process.h"
 #include "host/runtime_dir.h"
+#include "host/systemd.h"
 #include "ipc/stack_lines.h"
 #include "servlet/figures.h"
 #include "servlet/timetable.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
+
+static void drain(uv_timer_t *timer) {
+    struct generation *generation = container_of(timer->loop, struct generation, uv);
+    generation_drain(generation, MODE_STOPPING, generation->config->graceful_timeout_ms);
+}
+
+static void begin_stop(struct generation *generation, const char *signal_name) {
+    static uv_timer_t delay;
+    int64_t delay_ms = generation->config->shutdown_delay_ms;
+    if (delay_ms > 0)
+        log_core(LEVEL_NOTICE, "stopping on SIG%s, in %" PRId64 " ms (GracefulShutdownDelay)",
+                 signal_name, delay_ms);
+    else
+        log_core(LEVEL_NOTICE, "stopping on SIG%s, once the requests under way have ended",
+                 signal_name);
+    server_is_stopping = true;
+    systemd_tell(SERVICE_STOPPING, "stopping");
+    uv_timer_init(&generation->uv, &delay);
+    uv_timer_start(&delay, drain, (uint64_t)delay_ms, 0);
+}
 
 static void on_signal(uv_signal_t *handle, int number) {
     struct generation *generation = container_of(handle->loop, struct generation, uv);
     if (signal_means_reload(number)) {
         log_core(LEVEL_WARN, "ignoring SIG%s: a server started with -X cannot reload",
                  sigabbrev_np(number));
-    } else if (generation->network.mode == MODE_SERVING) {
-        log_core(LEVEL_NOTICE, "stopping on SIG%s, once the requests under way have ended",
-                 sigabbrev_np(number));
-        server_is_stopping = true;
-        generation_drain(generation, MODE_STOPPING, generation->config->graceful_timeout_ms);
+    } else if (!server_is_stopping) {
+        begin_stop(generation, sigabbrev_np(number));
     } else if (number != SIGWINCH) {
         generation_cut(generation);
     }
@@ -44,15 +64,23 @@ static void on_stuck(json_t *requests) {
     json_decref(requests);
 }
 
-static void serve(const struct config *config, struct descriptors *descriptors,
-                  struct runtime_dir *runtime, struct report *report) {
-    struct generation generation = {.config = config, .number = 1, .monitor.on_stuck = on_stuck};
+/* The network closes the listeners. Their files stay with `descriptors`. */
+static bool take_requests(struct generation *generation, struct descriptors *descriptors,
+                          struct report *report) {
     struct network_inputs inputs = {.listeners = descriptors->listeners,
                                     .listener_count = descriptors->listener_count,
                                     .relay_send = -1,
                                     .relay_receive = -1};
+    bool serves = generation_serve(generation, inputs, report);
+    for (size_t i = 0; i < descriptors->listener_count; i++)
+        descriptors->listeners[i] = -1;
+    return serves;
+}
+
+static void serve(const struct config *config, struct descriptors *descriptors,
+                  struct runtime_dir *runtime, struct report *report) {
+    struct generation generation = {.config = config, .number = 1, .monitor.on_stuck = on_stuck};
     struct operator_signals signals;
-    descriptors->listener_count = 0;
     generation.site.timetable = timetable_create();
     if (generation.site.timetable < 0) {
         report_add(report, NOWHERE, "cannot start: %s", strerror(errno));
@@ -62,14 +90,17 @@ static void serve(const struct config *config, struct descriptors *descriptors,
                   generation_load(&generation, descriptors->logs, report);
     if (loaded)
         generation_tune(&generation, NULL);
-    if (loaded && generation_serve(&generation, inputs, report)) {
+    if (loaded && take_requests(&generation, descriptors, report)) {
         process_watch_signals(&signals, &generation.uv, on_signal, true);
         listeners_announce(config);
+        systemd_tell(SERVICE_READY, "serving, as one process");
+        systemd_feed_watchdog(&generation.uv);
         if (config->notifier_count > 0)
             log_core(LEVEL_WARN, "with -X there are no alarms, so Notify sends nothing");
         if (config->centre_count > 0)
             log_core(LEVEL_WARN, "with -X no setting changes live, so ConfigCentre does nothing");
         if (!generation_wait(&generation)) {
+            descriptors_close_listeners(descriptors);
             runtime_dir_release(runtime);
             _exit(0);
         }
@@ -85,10 +116,11 @@ static void serve(const struct config *config, struct descriptors *descriptors,
 void single_run(const struct config *config, struct report *report) {
     struct runtime_dir runtime;
     struct descriptors descriptors;
-    if (!runtime_dir_claim(&runtime, config->runtime_dir, report))
+    if (!activation_begin(report) || !runtime_dir_claim(&runtime, config->runtime_dir, report))
         return;
-    if (descriptors_open(&descriptors, config, NULL, report) &&
-        descriptors_start_log(&descriptors, report)) {
+    bool opened = descriptors_open(&descriptors, config, NULL, report);
+    activation_close();
+    if (opened && descriptors_start_log(&descriptors, report)) {
         serve(config, &descriptors, &runtime, report);
         log_stop();
     }

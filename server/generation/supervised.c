@@ -169,6 +169,8 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "retire")) {
         self.generation.network.empties_backlogs = json_true_at(message, "empty_backlogs");
         drain(MODE_RETIRING);
+    } else if (message_is(message, "leave")) {
+        server_is_stopping = true;
     } else if (message_is(message, "stop")) {
         drain(MODE_STOPPING);
     } else if (message_is(message, "cut")) {

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "host/activation.h"
 #include "host/listeners.h"
 
 #include <errno.h>
@@ -50,12 +51,9 @@ static int open_log(struct word path, struct report *report) {
 
 int descriptors_find_listener(const struct descriptors *descriptors,
                               const struct listen_config *wanted) {
-    for (size_t i = 0; descriptors && i < descriptors->listener_count; i++) {
-        const struct listen_config *open = &descriptors->config->listens[i];
-        if (open->dual_stack == wanted->dual_stack &&
-            memcmp(&open->address.v6, &wanted->address.v6, sizeof open->address.v6) == 0)
+    for (size_t i = 0; descriptors && i < descriptors->listener_count; i++)
+        if (listen_is_same(&descriptors->config->listens[i], wanted))
             return (int)i;
-    }
     return -1;
 }
 
@@ -63,7 +61,8 @@ int descriptors_find_listener(const struct descriptors *descriptors,
 static bool allow_overlap_at(const struct descriptors *current, unsigned port, bool allowed) {
     bool any = false;
     for (size_t i = 0; current && i < current->listener_count; i++) {
-        if (address_port(&current->config->listens[i].address) != port)
+        const struct listen_config *open = &current->config->listens[i];
+        if (open->path || address_port(&open->address) != port)
             continue;
         listener_allow_overlap(current->listeners[i], allowed);
         any = true;
@@ -71,17 +70,29 @@ static bool allow_overlap_at(const struct descriptors *current, unsigned port, b
     return any;
 }
 
-static int open_listener(const struct listen_config *wanted, int64_t backlog,
-                         const struct descriptors *current, struct report *report) {
-    int index = descriptors_find_listener(current, wanted);
-    if (index >= 0) {
-        int fd = fcntl(current->listeners[index], F_DUPFD_CLOEXEC, 0);
-        if (fd < 0)
-            report_add(report, wanted->written.place, "cannot keep listening: %s", strerror(errno));
-        return fd;
+static int share(int listener, const struct listen_config *wanted, struct report *report) {
+    int fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        report_add(report, wanted->written.place, "cannot keep listening: %s", strerror(errno));
+    return fd;
+}
+
+static int open_listener(const struct listen_config *wanted, const struct config *config,
+                         const struct descriptors *current, struct socket_file **file,
+                         struct report *report) {
+    int index = descriptors_find_listener(current, wanted), passed = activation_find(wanted);
+    /* A socket that has lost its file can never be reached again, so it is made anew. */
+    if (index >= 0 && (!current->files[index] || socket_file_is_in_place(current->files[index]))) {
+        *file = socket_file_keep(current->files[index]);
+        return share(current->listeners[index], wanted, report);
     }
+    if (passed >= 0)
+        return share(passed, wanted, report);
+    if (wanted->path)
+        return listener_open_unix(wanted, config, file, report);
     unsigned port = address_port(&wanted->address);
-    int fd = listener_open(wanted, backlog, allow_overlap_at(current, port, true), report);
+    int fd = listener_open(wanted, config->listen_backlog, allow_overlap_at(current, port, true),
+                           report);
     allow_overlap_at(current, port, false);
     if (fd >= 0)
         listener_allow_overlap(fd, false);
@@ -94,6 +105,7 @@ bool descriptors_open(struct descriptors *descriptors, const struct config *conf
     *descriptors = (struct descriptors){
         .config = config,
         .listeners = must(calloc(config->listen_count + 1, sizeof(int))),
+        .files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *))),
         .logs = must(calloc(config->log_count + 1, sizeof(int))),
         .listener_count = config->listen_count,
         .log_count = config->log_count,
@@ -101,9 +113,12 @@ bool descriptors_open(struct descriptors *descriptors, const struct config *conf
     };
     for (size_t i = 0; i < config->log_count; i++)
         descriptors->logs[i] = open_log(config->logs[i].path, report);
-    for (size_t i = 0; i < config->listen_count; i++)
+    /* Binding beside a passed socket that nearly matches would only add a misleading error. */
+    if (!activation_check(config, report))
+        descriptors->listener_count = 0;
+    for (size_t i = 0; i < descriptors->listener_count; i++)
         descriptors->listeners[i] =
-            open_listener(&config->listens[i], config->listen_backlog, current, report);
+            open_listener(&config->listens[i], config, current, &descriptors->files[i], report);
     return report->count == earlier_errors;
 }
 
@@ -123,6 +138,10 @@ bool descriptors_listen(const struct descriptors *descriptors, const struct desc
             return report_add(report, wanted->written.place, "cannot listen on %s: %s",
                               wanted->written.text, strerror(error));
     }
+    for (size_t i = 0; i < descriptors->listener_count; i++)
+        if (descriptors->files[i] &&
+            !socket_file_permit(descriptors->files[i], descriptors->config, report))
+            return false;
     return true;
 }
 
@@ -139,6 +158,8 @@ static void close_all(const int *fds, size_t count) {
 }
 
 void descriptors_close_listeners(struct descriptors *descriptors) {
+    for (size_t i = 0; i < descriptors->listener_count; i++)
+        socket_file_release(descriptors->files[i]);
     close_all(descriptors->listeners, descriptors->listener_count);
     descriptors->listener_count = 0;
 }
@@ -148,6 +169,7 @@ void descriptors_close(struct descriptors *descriptors) {
     close_all(descriptors->logs, descriptors->log_count);
     close_all(&descriptors->error_log, 1);
     free(descriptors->listeners);
+    free(descriptors->files);
     free(descriptors->logs);
     *descriptors = (struct descriptors){.error_log = -1};
 }

@@ -2,12 +2,13 @@
  * and so needs no right to open them itself. */
 #pragma once
 
-#include "config/config.h"
+#include "host/socket_file.h"
 
 /* -1 stands for one that is not open. */
 struct descriptors {
     const struct config *config;
-    int *listeners; /* as config.listens */
+    int *listeners;             /* as config.listens */
+    struct socket_file **files; /* likewise; NULL but for a Unix socket that is bound here */
     int *logs;
     size_t listener_count, log_count;
     int error_log;
@@ -19,7 +20,7 @@ bool descriptors_open(struct descriptors *descriptors, const struct config *conf
                       const struct descriptors *current, struct report *report);
 
 /* Once a generation is about to accept from them: every listener listens, with the config's
- * backlog. */
+ * backlog and permissions. */
 bool descriptors_listen(const struct descriptors *descriptors, const struct descriptors *current,
                         struct report *report);
 
@@ -33,5 +34,6 @@ int descriptors_find_listener(const struct descriptors *descriptors,
 /* Starts this process's error log, on a descriptor of its own. */
 bool descriptors_start_log(const struct descriptors *descriptors, struct report *report);
 
+/* Also removes the socket files that no other set has. */
 void descriptors_close_listeners(struct descriptors *descriptors);
 void descriptors_close(struct descriptors *descriptors);

@@ -69,3 +69,21 @@ int listener_open(const struct listen_config *wanted, int64_t backlog, bool over
                strerror(-fd), advice(-fd));
     return -1;
 }
+
+int listener_open_unix(const struct listen_config *wanted, const struct config *config,
+                       struct socket_file **file, struct report *report) {
+    unsigned earlier_errors = report->count;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    *file = fd < 0 ? NULL : socket_file_bind(fd, wanted, report);
+    if (*file && socket_file_permit(*file, config, report) &&
+        listen(fd, (int)config->listen_backlog) == 0)
+        return fd;
+    if (report->count == earlier_errors)
+        report_add(report, wanted->written.place, "cannot listen on %s: %s", wanted->written.text,
+                   strerror(errno));
+    socket_file_release(*file);
+    *file = NULL;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}

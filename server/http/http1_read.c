@@ -2,6 +2,7 @@
 #include "base/chars.h"
 #include "http/http1.h"
 #include "http/target.h"
+#include "servlet/figures.h"
 
 /* Whether a comma-separated list has that item. */
 static bool lists(const char *list, const char *wanted) {
@@ -68,7 +69,9 @@ static struct refusal check_head(struct http1 *message, struct eg_request *reque
         refusal = target_read(request);
     if (!refusal.status && found.expects_other)
         refusal = (struct refusal){417, "the only expectation known here is 100-continue"};
-    message->keep_alive = !found.close && (found.keep_alive || !message->is_1_0);
+    /* During GracefulShutdownDelay this moves the clients of a TCP balancer to other servers. */
+    message->keep_alive =
+        !found.close && (found.keep_alive || !message->is_1_0) && !server_is_stopping;
     message->expects_continue = found.continues && !message->is_1_0;
     return refusal;
 }

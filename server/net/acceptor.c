@@ -121,6 +121,8 @@ static int accept_one(struct listener *listener) {
         error = errno;
     if (error)
         return error == ECONNABORTED || error == EINTR ? 0 : error;
+    if (passage.peer.any.sa_family == AF_UNIX)
+        passage.peer = address_of_local_client();
 
     struct loop *loop = least_loaded(listener->acceptor);
     struct connection *connection = connection_new(loop, fd, &passage);

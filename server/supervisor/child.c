@@ -77,6 +77,8 @@ void child_serve(struct child *child, json_t *settings) {
     child->stage_ms = clock_ms();
     child->number = ++supervisor->last_number;
     child->last_answer = supervisor->last_inquiry;
+    if (supervisor->leaving)
+        child_leave(child);
     channel_send(&child->channel,
                  json_pack("{s:s, s:i, s:I, s:o}", "type", "serve", "number", child->number,
                            "connections", (json_int_t)supervisor->last_connections, "settings",
@@ -85,6 +87,10 @@ void child_serve(struct child *child, json_t *settings) {
 
 void child_tune(struct child *child, json_t *settings) {
     channel_send(&child->channel, json_pack("{s:s, s:o}", "type", "tune", "settings", settings));
+}
+
+void child_leave(struct child *child) {
+    channel_send(&child->channel, message_new("leave"));
 }
 
 void child_retire(struct child *child, bool empty_backlogs) {

@@ -83,6 +83,9 @@ static inline json_t *answer_of(const json_t *answers, const struct child *child
 void child_serve(struct child *child, json_t *settings);
 void child_tune(struct child *child, json_t *settings);
 
+/* Has it fail `ready` and serve on. */
+void child_leave(struct child *child);
+
 /* Each kills a child that has not been told to serve. */
 void child_retire(struct child *child, bool empty_backlogs);
 void child_stop(struct child *child, bool at_once);

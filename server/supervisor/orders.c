@@ -220,14 +220,15 @@ static void commit(struct order *order) {
 static bool await_serving(struct order *order) {
     struct child *child = order->child;
     if (child_is_ready(child)) {
-        json_t *settings = NULL;
         centres_recall(order->supervisor, basis_of(order));
-        if (descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
-            settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
-        if (settings)
-            child_serve(child, settings);
+        json_t *settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
+        /* Last, since it changes the listeners that the serving generation shares. */
+        if (settings &&
+            descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
+            child_serve(child, json_incref(settings));
         else
             child_kill(child);
+        json_decref(settings);
     }
     if (child->has_served) {
         commit(order);
@@ -350,7 +351,8 @@ void orders_review(struct supervisor *supervisor) {
             pthread_join(order->preparer, NULL);
             order->stage = PREPARED;
         }
-        if (supervisor->stopping && order->stage != PREPARING)
+        if (order->stage == WAITING ? supervisor->leaving
+                                    : supervisor->stopping && order->stage != PREPARING)
             conclude(order, true);
         else if (ahead == 0 && pursue(order))
             conclude(order, false);

@@ -46,8 +46,8 @@ json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
     const struct child *serving = supervisor->serving;
     json_t *own = serving ? answer_of(answers, serving) : NULL;
     const char *state = supervisor->current ? "respawning" : "starting";
-    if (supervisor->stopping || serving)
-        state = supervisor->stopping ? "stopping" : own ? "serving" : "not answering";
+    if (supervisor->leaving || serving)
+        state = supervisor->leaving ? "stopping" : own ? "serving" : "not answering";
     json_t *status = report_head(serving ? serving->number : supervisor->last_number,
                                  serving ? json_integer(serving->process.pid) : json_null(), state,
                                  supervisor->started_ms);

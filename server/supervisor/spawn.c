@@ -2,6 +2,7 @@
 #include "supervisor/spawn.h"
 
 #include "base/must.h"
+#include "host/systemd.h"
 #include "ipc/protocol.h"
 
 #include <errno.h>
@@ -27,11 +28,14 @@ static char **environment_for(const struct spawn *spawn) {
     while (environ[count])
         count++;
     char **kept = must(calloc(count + 1, sizeof *kept)), **end = kept;
-    for (char **entry = environ; *entry; entry++)
+    for (char **entry = environ; *entry; entry++) {
+        if (systemd_owns_variable(*entry))
+            continue;
         if (outlets_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
             !(outlets_use_variable(config->notifiers, config->notifier_count, *entry) ||
               outlets_use_variable(config->centres, config->centre_count, *entry)))
             *end++ = *entry;
+    }
     return kept;
 }
 

@@ -24,6 +24,7 @@ struct supervisor {
     int relay[2];  /* the sending and the receiving end */
     int timetable; /* of the jobs that repeat; only generations look into it */
     int64_t started_ms;
+    bool leaving; /* a stop was asked for; during GracefulShutdownDelay it is not yet `stopping` */
     bool stopping;
 
     struct snapshot *current;       /* NULL until the first generation serves */

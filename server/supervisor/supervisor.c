@@ -5,9 +5,11 @@
 #include "base/handles.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "host/activation.h"
 #include "host/detach.h"
 #include "host/listeners.h"
 #include "host/process.h"
+#include "host/systemd.h"
 #include "servlet/timetable.h"
 #include "supervisor/centres.h"
 #include "supervisor/control.h"
@@ -17,11 +19,13 @@
 #include "supervisor/layers.h"
 #include "supervisor/notifying.h"
 #include "supervisor/orders.h"
+#include "supervisor/readiness.h"
 #include "supervisor/succession.h"
 #include "supervisor/tuning.h"
 #include "supervisor/watch.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -39,6 +43,7 @@ static struct {
     const char *runtime_path;
     int starter;              /* the pipe to `-k start`, or -1 */
     const char *fallback_log; /* of a detached server */
+    int64_t delay_ends_ms;    /* while it is leaving */
     int64_t emptied_ms;       /* when a stop's last generation had gone */
     bool logs_to_file, cutting, has_served;
 } self;
@@ -53,7 +58,7 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
                  at_once ? "at once" : "once the requests under way have ended");
     if (!at_once)
         succession_cover_stop(supervisor);
-    supervisor->stopping = true;
+    supervisor->leaving = supervisor->stopping = true;
     self.cutting = at_once;
     if (!orders_are_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
@@ -61,6 +66,36 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
         struct child *child = child_of(link);
         if (at_once || child != supervisor->replacement || child->number)
             child_stop(child, at_once);
+    }
+}
+
+/* During the delay all goes on as before, respawns too, but `ready` fails and no reload begins. */
+static void ask_to_stop(struct supervisor *supervisor, bool at_once, const char *why) {
+    int64_t delay_ms = supervisor->current ? supervisor->current->config.shutdown_delay_ms : 0;
+    if (supervisor->leaving && !at_once)
+        return;
+    if (at_once || delay_ms == 0) {
+        stop(supervisor, at_once, why);
+        return;
+    }
+    log_core(LEVEL_NOTICE, "stopping on %s, in %" PRId64 " ms (GracefulShutdownDelay)", why,
+             delay_ms);
+    supervisor->leaving = true;
+    self.delay_ends_ms = clock_ms() + delay_ms;
+    list_each (link, &supervisor->children) {
+        if (child_of(link)->stage >= CHILD_JOINING)
+            child_leave(child_of(link));
+    }
+}
+
+static void review_delay(struct supervisor *supervisor) {
+    if (clock_ms() >= self.delay_ends_ms) {
+        stop(supervisor, false, NULL);
+        return;
+    }
+    list_each (link, &supervisor->clients) {
+        if (client_of(link)->awaits_stop)
+            client_note(client_of(link), "GracefulShutdownDelay to pass; stop --now skips it");
     }
 }
 
@@ -97,7 +132,7 @@ static void review_stop(struct supervisor *supervisor) {
 /* Only that process was signalled, so the server goes on with a fresh one. */
 static void renew_if_signalled(struct supervisor *supervisor) {
     struct child *serving = supervisor->serving;
-    if (!serving || !serving->signalled[0] || supervisor->stopping)
+    if (!serving || !serving->signalled[0] || supervisor->leaving)
         return;
     log_core(LEVEL_NOTICE,
              "generation %u got SIG%s, so it is renewed; to stop the server, signal pid %d",
@@ -107,6 +142,8 @@ static void renew_if_signalled(struct supervisor *supervisor) {
 }
 
 static void review(struct supervisor *supervisor) {
+    if (supervisor->leaving && !supervisor->stopping)
+        review_delay(supervisor);
     orders_review(supervisor);
     succession_review(supervisor);
     tuning_review(supervisor);
@@ -131,6 +168,7 @@ static void review(struct supervisor *supervisor) {
     }
     notifying_review(supervisor);
     control_review(&self.control);
+    readiness_review(supervisor);
     if (supervisor->stopping)
         review_stop(supervisor);
 }
@@ -156,7 +194,7 @@ static void on_signal(uv_signal_t *handle, int number) {
     if (signal_means_reload(number))
         orders_add(supervisor, ORDER_RELOAD, NULL);
     else
-        stop(supervisor, supervisor->stopping && number != SIGWINCH, name);
+        ask_to_stop(supervisor, supervisor->leaving && number != SIGWINCH, name);
     review(supervisor);
 }
 
@@ -180,7 +218,7 @@ static void on_request(struct client *client, json_t *request) {
         notifying_test(client, json_object_get(request, "words"));
     } else if (message_is(request, "stop")) {
         client->awaits_stop = true;
-        stop(supervisor, json_true_at(request, "now"), "request");
+        ask_to_stop(supervisor, json_true_at(request, "now"), "request");
     } else {
         client_fail(client, "eagerd " PACKAGE_VERSION " does not know that request");
     }
@@ -221,6 +259,7 @@ static bool open_descriptors(struct descriptors *descriptors, const struct confi
         report_free(self.report);
         usleep(20000);
     }
+    activation_close();
     return self.report->count == 0;
 }
 
@@ -278,7 +317,7 @@ static void end(struct supervisor *supervisor) {
 }
 
 void supervisor_run(const struct document_source *source, bool detach, struct report *report) {
-    struct snapshot *snapshot = snapshot_read(source, report);
+    struct snapshot *snapshot = activation_begin(report) ? snapshot_read(source, report) : NULL;
     if (!snapshot)
         return;
     struct supervisor *supervisor = &self.state;
@@ -311,6 +350,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
             uv_async_init(&supervisor->uv, &supervisor->wake, on_wake);
             uv_timer_init(&supervisor->uv, &self.tick);
             uv_timer_start(&self.tick, on_tick, 0, TICK_MS);
+            systemd_feed_watchdog(&supervisor->uv);
             uv_run(&supervisor->uv, UV_RUN_DEFAULT);
         }
         end(supervisor);

@@ -119,3 +119,15 @@ class Client:
         while data := self.socket.recv(1 << 20):
             self.unread += data
         return self._take(len(self.unread))
+
+
+class UnixClient(Client):
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE)
+        self.unread = bytearray()
+        try:
+            self.socket.connect(str(path))
+        except OSError:
+            self.socket.close()
+            raise

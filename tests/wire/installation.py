@@ -36,12 +36,18 @@ class Installation:
         self.root = root
         self.make("install")
         folders = make("--eval", r"folders: ; @printf '%s\n' '$(bindir)' '$(libdir)' "
-                       "'$(includedir)' '$(sysconfdir)'", "folders")
-        self.bin, self.lib, self.include, self.etc = map(self.staged, folders.splitlines())
+                       "'$(includedir)' '$(sysconfdir)' '$(datadir)' '$(mandir)' '$(unitdir)'",
+                       "folders")
+        self.bin, self.lib, self.include, self.etc, self.data, self.man, self.units = map(
+            self.staged, folders.splitlines())
         self.eagerd = self.bin / "eagerd"
 
     def staged(self, path):
         return self.root / Path(path).relative_to("/")
+
+    def with_staged_paths(self, text):
+        """That of an installed file, in which they stand in double quotes."""
+        return text.replace('"/', f'"{self.root}/')
 
     def make(self, target):
         make(target, f"DESTDIR={self.root}")
