@@ -70,6 +70,7 @@ def test_stop_says_that_it_waits_and_stop_now_skips_the_delay(serve):
             assert "the server is stopping" in refused(server, "reload")
         finally:
             server.ask("stop", "--now")
+        assert all(stop.stdout.read().endswith("stopped\n") for stop in (first, second))
     assert first.returncode == second.returncode == server.process.wait(PATIENCE) == 0
 
 
