@@ -47,6 +47,10 @@ CORE_FILES = \
     server/config/error_documents.c \
     server/config/executors.c \
     server/config/filters.c \
+    server/config/gates.c server/config/gates.h \
+    server/config/host_groups.c \
+    server/config/host_list.c server/config/host_list.h \
+    server/config/hosts.c \
     server/config/lines.c server/config/lines.h \
     server/config/listen.c \
     server/config/locations.c \
@@ -55,13 +59,16 @@ CORE_FILES = \
     server/config/outlets.c server/config/outlets.h \
     server/config/packed.c server/config/packed.h \
     server/config/read_timeout.c \
+    server/config/redirects.c server/config/redirects.h \
     server/config/requirements.c \
     server/config/secrets.c \
     server/config/settings.c server/config/settings.h \
     server/config/source.h \
     server/config/table.c \
+    server/config/tls.c server/config/tls.h \
     server/config/value.c server/config/value.h \
     server/config/variables.c server/config/variables.h \
+    server/config/word.h \
     server/executor/admission.c server/executor/admission.h \
     server/executor/advice.c server/executor/advice.h \
     server/executor/codel.c server/executor/codel.h \
@@ -79,6 +86,7 @@ CORE_FILES = \
     server/servlet/conduit.c server/servlet/conduit.h \
     server/servlet/cookies.c \
     server/servlet/elf_file.c server/servlet/elf_file.h \
+    server/servlet/encoding.c server/servlet/encoding.h \
     server/servlet/error_pages.c server/servlet/error_pages.h \
     server/servlet/escape.c server/servlet/escape.h \
     server/servlet/figures.c server/servlet/figures.h \
@@ -87,6 +95,7 @@ CORE_FILES = \
     server/servlet/handler.c server/servlet/handler.h \
     server/servlet/headers.c server/servlet/headers.h \
     server/servlet/input.c \
+    server/servlet/interceptors.c server/servlet/interceptors.h \
     server/servlet/job_task.c \
     server/servlet/jobs.c server/servlet/jobs.h \
     server/servlet/module.c server/servlet/module.h \
@@ -94,11 +103,14 @@ CORE_FILES = \
     server/servlet/multipart.c \
     server/servlet/options.c server/servlet/options.h \
     server/servlet/redirect.c \
+    server/servlet/redirection.c server/servlet/redirection.h \
     server/servlet/pools.c server/servlet/pools.h \
     server/servlet/request.c server/servlet/request.h \
     server/servlet/request_id.c \
     server/servlet/response.c \
     server/servlet/router.c server/servlet/router.h \
+    server/servlet/rules.c server/servlet/rules.h \
+    server/servlet/scopes.c server/servlet/scopes.h \
     server/servlet/site.c server/servlet/site.h \
     server/servlet/status.c server/servlet/status.h \
     server/servlet/streaming.c \
@@ -120,6 +132,12 @@ CORE_FILES = \
 noinst_LIBRARIES = libserver.a
 libserver_a_CPPFLAGS = $(SERVER_CPPFLAGS)
 libserver_a_SOURCES = $(CORE_FILES) \
+    server/http/http2.c server/http/http2.h \
+    server/tls/certificates.c server/tls/certificates.h \
+    server/tls/contexts.c server/tls/contexts.h \
+    server/tls/credentials.c server/tls/credentials.h \
+    server/tls/link.c server/tls/link.h \
+    server/tls/tickets.c server/tls/tickets.h \
     server/net/acceptor.c server/net/acceptor.h \
     server/net/connection.c server/net/connection.h \
     server/net/deadline.c server/net/deadline.h \
@@ -133,13 +151,21 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/net/ownership.h \
     server/net/relay.c server/net/relay.h \
     server/net/reply.c server/net/reply.h \
+    server/net/seats.h \
+    server/net/session.c server/net/session.h \
+    server/net/session_frames.c \
+    server/net/strand.c server/net/strand.h \
     server/net/stream.c server/net/stream.h \
     server/net/stream_bytes.c \
+    server/net/wire.c server/net/wire.h \
+    server/host/activation.c server/host/activation.h \
     server/host/descriptors.c server/host/descriptors.h \
     server/host/detach.c server/host/detach.h \
     server/host/listeners.c server/host/listeners.h \
     server/host/process.c server/host/process.h \
     server/host/runtime_dir.c server/host/runtime_dir.h \
+    server/host/socket_file.c server/host/socket_file.h \
+    server/host/systemd.c server/host/systemd.h \
     server/trace/libdw.c server/trace/libdw.h \
     server/trace/symbols.c server/trace/symbols.h \
     server/trace/tracer.c server/trace/tracer.h \
@@ -185,6 +211,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/notifying.c server/supervisor/notifying.h \
     server/supervisor/orders.c server/supervisor/orders.h \
     server/supervisor/overview.c server/supervisor/overview.h \
+    server/supervisor/readiness.c server/supervisor/readiness.h \
     server/supervisor/snapshot.c server/supervisor/snapshot.h \
     server/supervisor/spawn.c server/supervisor/spawn.h \
     server/supervisor/stacks.c server/supervisor/stacks.h \
@@ -205,7 +232,7 @@ ARFLAGS = cr
 bin_PROGRAMS = eagerd eagerctl
 eagerd_SOURCES = server/main.c
 eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
-eagerd_LDADD = $(SERVER_LIBS)
+eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. One is named from each file that the
 # server itself does not call, or the linker would leave that file out.
 eagerd_LDFLAGS = -export-dynamic -Wl,-u,eg_thread_state -Wl,-u,eg_integer
@@ -286,6 +313,27 @@ modules_mod_static_la_SOURCES = modules/static/mod_static.c \
     modules/static/ranges.c modules/static/ranges.h \
     modules/static/types.c modules/static/types.h
 modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)
+pkglib_LTLIBRARIES += modules/mod_headers.la modules/mod_remoteip.la
+modules_mod_headers_la_SOURCES = modules/headers/mod_headers.c modules/common/fields.h
+modules_mod_headers_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_remoteip_la_SOURCES = modules/remoteip/mod_remoteip.c modules/common/fields.h
+modules_mod_remoteip_la_LDFLAGS = $(MODULE_LDFLAGS)
+if HAVE_ZLIB
+pkglib_LTLIBRARIES += modules/mod_deflate.la
+modules_mod_deflate_la_SOURCES = modules/deflate/mod_deflate.c modules/common/fields.h \
+    modules/deflate/accept.c modules/deflate/accept.h \
+    modules/deflate/gzip.c modules/deflate/gzip.h
+modules_mod_deflate_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_deflate_la_LIBADD = $(ZLIB_LIBS)
+endif
+if HAVE_APR_UTIL
+pkglib_LTLIBRARIES += modules/mod_auth_basic.la
+modules_mod_auth_basic_la_SOURCES = modules/auth_basic/mod_auth_basic.c modules/common/fields.h \
+    modules/auth_basic/user_file.c modules/auth_basic/user_file.h
+modules_mod_auth_basic_la_CPPFLAGS = $(AM_CPPFLAGS) $(APR_UTIL_CPPFLAGS)
+modules_mod_auth_basic_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_auth_basic_la_LIBADD = $(APR_UTIL_LIBS)
+endif
 
 EXTRA_DIST =
 include modules/status/status.mk
@@ -305,14 +353,16 @@ uninstall-hook:
 
 EXTRA_DIST += conf/eagerd.conf
 
-install-data-local:
+install-data-local: install-logrotate
 	$(MKDIR_P) '$(DESTDIR)$(configdir)'
 	test -e '$(DESTDIR)$(configdir)/eagerd.conf' || \
 	    $(INSTALL_DATA) $(srcdir)/conf/eagerd.conf '$(DESTDIR)$(configdir)'
 
-uninstall-local:
+uninstall-local: uninstall-logrotate
 	if cmp -s $(srcdir)/conf/eagerd.conf '$(DESTDIR)$(configdir)/eagerd.conf'; then \
 	    rm '$(DESTDIR)$(configdir)/eagerd.conf'; fi
+
+include conf/system.mk
 
 # ---- The tarball ----
 

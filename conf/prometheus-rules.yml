@@ -62,6 +62,12 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} has refused the value in its config centre; see eagerctl status'
 
+      - alert: EagerdCertificateExpiring
+        expr: eagerd_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.file }} on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}; renew it, and reload'
+
       - alert: EagerdLogLinesDropped
         expr: increase(eagerd_dropped_log_lines_total[10m]) > 0
         labels: {severity: warning}

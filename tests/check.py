@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 WIRE_TESTS = Path(__file__).resolve().parent / "wire"
 # CUnit has no time limit of its own, and a deadlock must not hold the run for ever.
 UNIT_TIME_LIMIT_S = 300
+# The wire tests mostly wait, so this many at once suit even two cores.
+WIRE_WORKERS = 3
 
 
 @dataclass
@@ -63,15 +65,16 @@ def run_unit_tests(program: Path | None, totals: Totals) -> None:
 
 
 def run_wire_tests(report: Path, totals: Totals) -> None:
-    if importlib.util.find_spec("pytest") is None:
-        totals.faults.append(f"the wire tests need pytest for {sys.executable}; "
-                             "on Debian, install python3-pytest")
+    if not all(map(importlib.util.find_spec, ("pytest", "xdist", "hpack"))):
+        totals.faults.append(f"the wire tests need pytest, xdist and hpack for {sys.executable}; "
+                             "on Debian, run ./bootstrap deps check")
         return
     report.unlink(missing_ok=True)
-    # No cache and no bytecode, since the source tree may be read-only; no plugins, since what
-    # else is installed must not change the result.
+    # No cache and no bytecode, since the source tree may be read-only; no other plugins, since
+    # what else is installed must not change the result.
     status = subprocess.call(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--junitxml={report}",
+         "-p", "xdist.plugin", f"--numprocesses={WIRE_WORKERS}", "--dist=loadfile",
          f"--rootdir={WIRE_TESTS}", WIRE_TESTS], stdin=subprocess.DEVNULL,
         env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 

@@ -106,6 +106,11 @@ static const struct metric centre[] = {
     {0},
 };
 
+static const struct metric certificate[] = {
+    {"expiry_timestamp_seconds", GAUGE, "expiry_time_ms", FROM_MS, "When the certificate expires."},
+    {0},
+};
+
 /* clang-format off */
 #define INTO(name) {.key = (name)}
 #define EACH(name) {.key = "", .label = (name)}
@@ -124,6 +129,7 @@ static const struct metric_group groups[] = {
     {"eagerd_alarm_", {INTO("alarms.raised"), EACH("executor"), EACH("kind")}, alarm_states},
     {"eagerd_notifier_", {INTO("notifiers"), EACH("notifier")}, notifier},
     {"eagerd_centre_", {INTO("centres"), EACH("centre")}, centre},
+    {"eagerd_certificate_", {INTO("certificates"), EACH("file")}, certificate},
 };
 
 static bool is_open(json_t *report, const char *executor, const char *kind) {

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 union address {
@@ -10,6 +11,12 @@ union address {
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
+
+/* What stands for a Unix socket's client, which has no address: 127.0.0.1, port 0. */
+static inline union address address_of_local_client(void) {
+    return (union address){
+        .v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
+}
 
 static inline socklen_t address_size(const union address *address) {
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
@@ -31,4 +38,13 @@ static inline const char *address_host(const union address *address, char host[I
     const void *ipv4 = address_ipv4(address);
     return ipv4 ? inet_ntop(AF_INET, ipv4, host, INET6_ADDRSTRLEN)
                 : inet_ntop(AF_INET6, &address->v6.sin6_addr, host, INET6_ADDRSTRLEN);
+}
+
+/* Reads a host alone, so the port is 0. False if the text is no IP address. */
+static inline bool address_read(union address *address, const char *text) {
+    *address = (union address){.v6 = {.sin6_family = AF_INET6}};
+    if (inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1)
+        return true;
+    address->v4 = (struct sockaddr_in){.sin_family = AF_INET};
+    return inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
 }

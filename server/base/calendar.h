@@ -11,3 +11,23 @@ calendar_format(char *out, size_t size, const char *format, const struct tm *par
     freelocale(plain);
     return written;
 }
+
+enum {
+    HTTP_DATE_BYTES = sizeof "Thu, 01 Jan 1970 00:00:00 GMT" - 1
+};
+
+/* Now, as HTTP writes it. It lasts until this thread asks again. */
+static inline const char *calendar_http_date(void) {
+    static _Thread_local struct {
+        time_t second;
+        char text[HTTP_DATE_BYTES + 1];
+    } cached;
+    time_t now = time(NULL);
+    if (now != cached.second) {
+        struct tm parts;
+        cached.second = now;
+        calendar_format(cached.text, sizeof cached.text, "%a, %d %b %Y %H:%M:%S GMT",
+                        gmtime_r(&now, &parts));
+    }
+    return cached.text;
+}

@@ -12,13 +12,26 @@
          arena_grow(&(config)->arena, (config)->items, (config)->count, sizeof *(config)->items)), \
      memset(&(config)->items[(config)->count++], 0, sizeof *(config)->items))
 
-#define DEFAULT_READ_TIMEOUT "header=20 body=20,MinRate=500"
+#define DEFAULT_READ_TIMEOUT "handshake=20 header=20 body=20,MinRate=500"
+#define DEFAULT_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 
 void apply_listen(struct builder *builder, const struct node *node);
 void apply_load_module(struct builder *builder, const struct node *node);
 void apply_read_timeout(struct builder *builder, const struct node *node);
 
+void apply_certificate(struct builder *builder, const struct node *node);
+void apply_certificate_key(struct builder *builder, const struct node *node);
+void apply_certificate_chain(struct builder *builder, const struct node *node);
+void apply_ssl_engine(struct builder *builder, const struct node *node);
+void apply_ssl_protocol(struct builder *builder, const struct node *node);
+void apply_cipher_suite(struct builder *builder, const struct node *node);
+void apply_protocols(struct builder *builder, const struct node *node);
+void finish_tls(struct builder *builder);
+void finish_listens(struct builder *builder);
+
 void finish_account(struct builder *builder);
+/* By name or number. Reports it in the directive's name if there is none. */
+void find_group(struct builder *builder, const char *directive, struct word group, int64_t *gid);
 
 void apply_error_log(struct builder *builder, const struct node *node);
 void apply_log_format(struct builder *builder, const struct node *node);
@@ -37,6 +50,16 @@ void apply_executor(struct builder *builder, const struct node *node);
 void apply_task_wrapper(struct builder *builder, const struct node *node);
 void finish_executors(struct builder *builder);
 
+void begin_hosts(struct builder *builder);
+void apply_virtual_host(struct builder *builder, const struct node *node);
+void apply_server_name(struct builder *builder, const struct node *node);
+void apply_server_alias(struct builder *builder, const struct node *node);
+void finish_hosts(struct builder *builder);
+void begin_host_groups(struct builder *builder);
+void finish_host_groups(struct builder *builder);
+
+/* Until finish_locations, config.locations holds the sections as they are written. A `gather_`
+ * function gives the section of a host and a path its own lines. */
 void apply_location(struct builder *builder, const struct node *node);
 void finish_locations(struct builder *builder);
 /* Reports it in the directive's name if no LoadModule has that one. */
@@ -46,9 +69,15 @@ void apply_error_document(struct builder *builder, const struct node *node);
 void apply_local_error_document(struct builder *builder, const struct node *node);
 
 void apply_filter(struct builder *builder, const struct node *node);
+void gather_filters(struct builder *builder, struct location_config *section);
+/* Adds the section's to the chain that the location has so far. */
 void merge_filters(struct builder *builder, struct location_config *location,
-                   const struct location_config *outer);
+                   const struct location_config *section);
+
+void apply_redirect(struct builder *builder, const struct node *node);
+void combine_redirects(struct location_redirects *first, const struct location_redirects *later);
+void merge_redirects(struct builder *builder, struct location_redirects *merged,
+                     const struct location_redirects *section);
 
 void apply_require(struct builder *builder, const struct node *node);
-void merge_requirements(struct builder *builder, struct location_config *location,
-                        const struct location_config *outer);
+void gather_requirements(struct builder *builder, struct location_config *section);

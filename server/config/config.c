@@ -9,6 +9,10 @@
 
 void apply_load_module(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
+    if (same_module_name("ssl", node->words[0]) || same_module_name("http2", node->words[0])) {
+        report_add(builder->report, node->place, "TLS and HTTP/2 are built in; remove this line");
+        return;
+    }
     for (size_t i = 0; i < config->module_count; i++) {
         const struct module_config *other = &config->modules[i];
         if (same_module_name(other->name, node->words[0])) {
@@ -38,6 +42,7 @@ void config_build(struct config *config, const struct document *document, struct
     split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, report);
     apply_read_timeout(&builder, &read_timeout);
     directives_clear(IN_SERVER, config);
+    begin_hosts(&builder);
     begin_executors(&builder);
 
     directives_apply_all(&builder, document->first, IN_SERVER, config);
@@ -47,7 +52,10 @@ void config_build(struct config *config, const struct document *document, struct
         const char *folder = getenv("TMPDIR");
         config->spool_dir.text = folder && folder[0] == '/' ? folder : "/tmp";
     }
+    finish_listens(&builder);
     finish_account(&builder);
+    finish_hosts(&builder);
+    finish_tls(&builder);
     finish_logs(&builder);
     finish_executors(&builder);
     finish_outlets(&builder);
@@ -59,5 +67,6 @@ void config_build(struct config *config, const struct document *document, struct
 }
 
 void config_free(struct config *config) {
+    report_free(&config->warnings);
     arena_release(&config->arena);
 }

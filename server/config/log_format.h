@@ -8,7 +8,9 @@ enum log_field {
     FIELD_LITERAL,
     FIELD_PEER,
     FIELD_PEER_PORT,
-    FIELD_ABSENT, /* always "-": there is no identd, and no authentication */
+    FIELD_CONNECTION_PEER,
+    FIELD_ABSENT, /* always "-": there is no identd */
+    FIELD_USER,
     FIELD_TIME,
     FIELD_REQUEST_LINE,
     FIELD_METHOD,
@@ -32,6 +34,10 @@ enum log_field {
     FIELD_RUN_US,
     FIELD_EXECUTOR,
     FIELD_ROUTE,
+    FIELD_SERVER_NAME,
+    FIELD_ASKED_NAME,
+    FIELD_SERVER_PORT,
+    FIELD_LOCAL_PORT,
 };
 
 struct log_item {

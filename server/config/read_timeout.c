@@ -30,11 +30,14 @@ void apply_read_timeout(struct builder *builder, const struct node *node) {
     for (size_t i = 0; i < node->word_count; i++) {
         char *rest = must(arena_string(&config->arena, node->words[i]));
         const char *stage = strsep(&rest, "=");
-        const char *problem = "it must start with header= or body=";
+        const char *problem = "it must start with handshake=, header= or body=";
         if (rest && strcasecmp(stage, "header") == 0)
             problem = parse_stage(rest, &config->head_timeout);
         else if (rest && strcasecmp(stage, "body") == 0)
             problem = parse_stage(rest, &config->body_timeout);
+        else if (rest && strcasecmp(stage, "handshake") == 0)
+            problem = strpbrk(rest, "-,") ? "a handshake has one time, with no maximum or MinRate"
+                                          : parse_stage(rest, &config->handshake_timeout);
         if (problem)
             report_add(builder->report, node->place, "RequestReadTimeout %s: %s", node->words[i],
                        problem);

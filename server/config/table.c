@@ -5,6 +5,7 @@
 #include "config/apply.h"
 
 #define SERVER(field) .contexts = IN_SERVER, .offset = offsetof(struct config, field)
+#define HOST(field) .contexts = IN_SERVER | IN_HOST, .offset = offsetof(struct host_config, field)
 #define EXECUTOR(field) .contexts = IN_EXECUTOR, .offset = offsetof(struct executor_settings, field)
 #define LOCATION(field) .contexts = IN_LOCATION, .offset = offsetof(struct location_config, field)
 
@@ -30,6 +31,7 @@
 #define CENTRE                                                                                     \
     .syntax = "NAME ADDRESS KEY [OPTION=VALUE]...", .contexts = IN_SERVER, .extra_words = 2,       \
     .optional_words = 32, .apply = apply_config_centre
+#define REDIRECT .contexts = IN_SERVER | IN_HOST | IN_LOCATION, .apply = apply_redirect
 #define SHARE_ALARM(kind, stem, hold, what) ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
 #define COUNT_ALARM(kind, stem, silence, what)                                                     \
     ALARM(kind, stem, "NUMBER", 1000000000, "1", "0", silence, "this many " what)
@@ -69,9 +71,15 @@ const struct directive directives[] = {
      .help = "Where relative paths start"},
 
     /* The server */
-    {.name = "Listen", .syntax = "[ADDRESS:]PORT [http]", .contexts = IN_SERVER,
+    {.name = "Listen", .syntax = "[ADDRESS:]PORT|unix:PATH [http|https]", .contexts = IN_SERVER,
      .optional_words = 1, .apply = apply_listen,
      .help = "Accepts connections there; a bare port is every IPv4 and IPv6 address"},
+    {.name = "UnixSocketMode", .syntax = "MODE", SERVER(socket_access.written_mode),
+     .type = VALUE_WORD, .fallback = "0660",
+     .help = "The octal mode of each Listen's socket file; connecting takes write permission"},
+    {.name = "UnixSocketGroup", .syntax = "NAME|NUMBER", SERVER(socket_access.group),
+     .type = VALUE_WORD, .derived = "that of any new file",
+     .help = "The group of each Listen's socket file"},
     {.name = "LoadModule", .syntax = "NAME FILE", .contexts = IN_SERVER,
      .extra_words = 1, .apply = apply_load_module,
      .help = "Loads a handler module"},
@@ -103,8 +111,8 @@ const struct directive directives[] = {
      .fallback = "0",
      .help = "Requests on one connection; 0 is no limit"},
     {.name = "RequestReadTimeout", .contexts = IN_SERVER,
-     .syntax = "[header=TIME[-MAX][,MinRate=BYTES]] [body=TIME[-MAX][,MinRate=BYTES]]",
-     .optional_words = 1, .apply = apply_read_timeout, .fallback = DEFAULT_READ_TIMEOUT,
+     .syntax = "[handshake=TIME] [header=TIME[-MAX][,MinRate=BYTES]] [body=TIME[-MAX][,MinRate=BYTES]]",
+     .optional_words = 2, .apply = apply_read_timeout, .fallback = DEFAULT_READ_TIMEOUT,
      .help = "How long a request may take to arrive before it gets 408"},
     {.name = "LimitRequestLine", SERVER(limit_line), SIZE(16, 1 << 20),
      .fallback = "8190",
@@ -115,15 +123,19 @@ const struct directive directives[] = {
     {.name = "LimitRequestFields", SERVER(limit_fields), COUNT(0, 32767),
      .fallback = "100",
      .help = "More header lines get 431; 0 is no limit"},
-    {.name = "LimitRequestBody", SERVER(body_limit), SIZE(0, TERABYTE),
+    {.name = "LimitRequestBody", HOST(body_limit), SIZE(0, TERABYTE),
      .fallback = "64M",
      .help = "A larger body gets 413; 0 is no limit"},
     {.name = "MaxBufferedBodies", SERVER(max_buffered_bodies), SIZE(1, 1024 * TERABYTE),
      .fallback = "1G",
      .help = "All request bodies held at once, in memory or spooled; beyond it, 503"},
-    {.name = "ErrorDocument", .syntax = "STATUS MESSAGE|/PATH|URL|default [TYPE]", .contexts = IN_SERVER,
+    {.name = "ErrorDocument", .syntax = "STATUS MESSAGE|/PATH|URL|default [TYPE]",
+     .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .optional_words = 1, .apply = apply_error_document,
      .help = "What is sent for an error, in place of the server's own text"},
+    {.name = "GracefulShutdownDelay", SERVER(shutdown_delay_ms), DURATION(0),
+     .fallback = "0",
+     .help = "How long a stopping server serves on while ready fails, for a balancer to notice"},
     {.name = "GracefulShutdownTimeout", SERVER(graceful_timeout_ms), DURATION(0),
      .fallback = "30s",
      .help = "How long requests may take to drain before they are cut; 0 is no limit"},
@@ -143,6 +155,41 @@ const struct directive directives[] = {
      .derived = "the User's own group, or unchanged",
      .help = "The group that a generation takes before it loads a module"},
 
+    /* TLS and HTTP/2 */
+    {.name = "SSLCertificateFile", .syntax = "FILE", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_certificate,
+     .help = "A PEM certificate, then its intermediates; one line for each kind of key"},
+    {.name = "SSLCertificateKeyFile", .syntax = "FILE", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_certificate_key, .derived = "the certificate's file",
+     .help = "Its private key, as PEM with no pass phrase"},
+    {.name = "SSLCertificateChainFile", .syntax = "FILE", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_certificate_chain,
+     .help = "Further intermediates to send"},
+    {.name = "SSLEngine", .syntax = "On|Off", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_ssl_engine,
+     .help = "Only checks that Listen, which turns TLS on, says the same"},
+    {.name = "SSLProtocol", .syntax = "[+|-]all|TLSv1.2|TLSv1.3...", .contexts = IN_SERVER | IN_HOST,
+     .optional_words = 15, .apply = apply_ssl_protocol, .fallback = "all",
+     .help = "The versions of TLS that clients may use"},
+    {.name = "SSLCipherSuite", .syntax = "[SSL|TLSv1.3] CIPHERS", .contexts = IN_SERVER | IN_HOST,
+     .optional_words = 1, .apply = apply_cipher_suite, .fallback = DEFAULT_CIPHERS,
+     .help = "The ciphers of TLS 1.2 as OpenSSL writes them, or those of TLS 1.3"},
+    {.name = "SSLHonorCipherOrder", HOST(tls.honours_order), CHOICE(off_on, "On|Off"),
+     .fallback = "Off",
+     .help = "Whether the server's order of ciphers counts, and not the client's"},
+    {.name = "SSLSessionTickets", HOST(tls.has_tickets), CHOICE(off_on, "On|Off"),
+     .fallback = "On",
+     .help = "Whether clients may resume a session"},
+    {.name = "Protocols", .syntax = "h2|h2c|http/1.1...", .contexts = IN_SERVER | IN_HOST,
+     .optional_words = 7, .apply = apply_protocols, .fallback = "h2 http/1.1",
+     .help = "h2 is HTTP/2 over TLS, h2c without; the first that a client offers is taken"},
+    {.name = "H2MaxSessionStreams", SERVER(max_streams), COUNT(1, 10000),
+     .fallback = "100",
+     .help = "Requests at once on one HTTP/2 connection"},
+    {.name = "H2WindowSize", SERVER(stream_window), SIZE(1024, 16 << 20),
+     .fallback = "256K",
+     .help = "How much of a body an HTTP/2 client may send ahead of its handler"},
+
     /* Logs */
     {.name = "ErrorLog", .syntax = "FILE", .contexts = IN_SERVER, .apply = apply_error_log,
      .derived = "standard error",
@@ -150,12 +197,12 @@ const struct directive directives[] = {
     {.name = "LogLevel", .syntax = "emerg|alert|crit|error|warn|notice|info|debug",
      SERVER(log_level), .type = VALUE_CHOICE, .choices = log_level_names, .fallback = "warn",
      .help = "The least severe level that is logged; notices always are"},
-    {.name = "LogFormat", .syntax = "FORMAT NICKNAME", .contexts = IN_SERVER,
+    {.name = "LogFormat", .syntax = "FORMAT NICKNAME", .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .apply = apply_log_format,
      .help = "Names a format for CustomLog"},
-    {.name = "CustomLog", .syntax = "FILE FORMAT|NICKNAME", .contexts = IN_SERVER,
+    {.name = "CustomLog", .syntax = "FILE FORMAT|NICKNAME", .contexts = IN_SERVER | IN_HOST,
      .extra_words = 1, .apply = apply_custom_log,
-     .help = "Adds an access log"},
+     .help = "Adds an access log; a host without one uses those of the top level"},
     {.name = "StatsLogInterval", SERVER(stats_interval_ms), DURATION_OR_OFF,
      .fallback = "off",
      .help = "How often each executor's counters are written to the error log"},
@@ -249,8 +296,27 @@ const struct directive directives[] = {
      .optional_words = MAX_WRAPPERS - 1, .needs_reload = true, .apply = apply_task_wrapper,
      .help = "Runs those modules' wrappers around every request and task, the first outermost"},
 
+    /* Hosts */
+    {.name = "<VirtualHost", .syntax = "ADDRESS[:PORT]...", .contexts = IN_SERVER,
+     .optional_words = 63, .apply = apply_virtual_host,
+     .help = "Applies its content to the requests for one site; an address is an IP address or *"},
+    {.name = "ServerName", .syntax = "[SCHEME://]NAME[:PORT]", .contexts = IN_SERVER | IN_HOST,
+     .apply = apply_server_name, .derived = "none; logs show the top level's, or the machine's name",
+     .help = "The name that chooses this host among those of its address"},
+    {.name = "ServerAlias", .syntax = "NAME...", .contexts = IN_HOST,
+     .optional_words = 999, .apply = apply_server_alias,
+     .help = "Further names of this host, which may have the wildcards * and ?"},
+
+    /* Redirects */
+    {.name = "Redirect", .syntax = "[STATUS] [/PATH] [URL]", REDIRECT, .optional_words = 2,
+     .help = "Sends the client to URL, with the rest of the path; in a location, None exempts it"},
+    {.name = "RedirectPermanent", .syntax = "/PATH URL", REDIRECT, .extra_words = 1,
+     .help = "The same as Redirect permanent"},
+    {.name = "RedirectTemp", .syntax = "/PATH URL", REDIRECT, .extra_words = 1,
+     .help = "The same as Redirect temp"},
+
     /* Locations */
-    {.name = "<Location", .syntax = "PATH", .contexts = IN_SERVER, .apply = apply_location,
+    {.name = "<Location", .syntax = "PATH", .contexts = IN_SERVER | IN_HOST, .apply = apply_location,
      .help = "Applies its content to a path and all below it"},
     {.name = "SetHandler", .syntax = "MODULE|None", LOCATION(handler), .type = VALUE_WORD,
      .help = "Mounts a module here"},

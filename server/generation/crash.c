@@ -23,7 +23,7 @@ static int64_t drain_limit_ms;
 static pid_t own_pid;
 static uv_async_t *_Atomic main_alarm;
 static struct casualty *_Atomic casualties;
-static _Atomic int faults;
+static _Atomic int faults, reported;
 static _Atomic int64_t postponed_ms;
 static _Atomic bool finished, exit_allowed;
 
@@ -84,6 +84,7 @@ static void park(struct fault *fault, const ucontext_t *context) {
     while ((casualty.task || casualty.request) &&
            !atomic_compare_exchange_weak(&casualties, &casualty.next, &casualty))
         continue;
+    reported++;
     uv_async_t *alarm = main_alarm;
     if (alarm && fault->tid != own_pid)
         uv_async_send(alarm);
@@ -156,6 +157,12 @@ void crash_watch(int socket, int64_t drain_ms) {
 
 void crash_set_alarm(uv_async_t *alarm) {
     main_alarm = alarm;
+}
+
+bool crash_has_casualties(void) {
+    for (int waited_ms = 0; reported < faults && waited_ms < MAIN_THREAD_GRACE_MS; waited_ms++)
+        usleep(1000);
+    return casualties != NULL;
 }
 
 bool crash_has_happened(void) {

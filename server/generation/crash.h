@@ -30,6 +30,9 @@ struct casualty {
     max_align_t memory[32]; /* for its 500: that thread may hold malloc's lock */
 };
 
+/* It waits for a thread that is still sending its report. */
+bool crash_has_casualties(void);
+
 /* The next one, or NULL. */
 struct casualty *crash_take_casualty(void);
 

@@ -7,6 +7,7 @@
 #include "generation/reporting.h"
 #include "servlet/handler.h"
 #include "servlet/timetable.h"
+#include "tls/tickets.h"
 
 #include <inttypes.h>
 
@@ -22,11 +23,17 @@ static struct generation *generation_of(const uv_timer_t *timer) {
 
 /* ---- Starting ---- */
 
+static void renew_tickets(struct generation *generation) {
+    if (generation->tls.first)
+        tickets_renew(generation->tickets, clock_ms());
+}
+
 static void on_tick(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
     int64_t due_ms = site_tick(&generation->site);
     if (generation->network.mode == MODE_SERVING)
         due_ms = earlier(due_ms, timetable_tick(&generation->site));
+    renew_tickets(generation);
     due_ms = earlier(due_ms, monitor_tick(&generation->monitor));
     uv_timer_start(timer, on_tick, due_ms > 1 ? (uint64_t)due_ms : 1, 0);
 }
@@ -104,8 +111,11 @@ bool generation_serve(struct generation *generation, struct network_inputs input
                       struct report *report) {
     inputs.site = &generation->site;
     inputs.logs = &generation->logs;
+    inputs.tls = &generation->tls;
     inputs.notify = notify;
     inputs.argument = generation;
+    renew_tickets(generation);
+    tls_contexts_warn_of_expiry(&generation->tls);
     monitor_open(&generation->monitor, &generation->site);
     jobs_open(&generation->site, notify, generation);
     generation->serving_since_ms = clock_ms();
@@ -219,6 +229,7 @@ bool generation_wait(struct generation *generation) {
 void generation_close(struct generation *generation) {
     site_join(&generation->site);
     network_close(&generation->network);
+    tls_contexts_free(&generation->tls);
     monitor_close(&generation->monitor);
     site_close(&generation->site);
     access_logs_close(&generation->logs);

@@ -5,6 +5,7 @@
 #include "generation/collecting.h"
 #include "generation/monitor.h"
 #include "net/network.h"
+#include "tls/contexts.h"
 
 #include <uv.h>
 
@@ -18,6 +19,8 @@ struct generation {
      * called now and then meanwhile. */
     void (*on_overtime)(void);
     void (*ask_overview)(void); /* of the supervisor, for reporting.h; or NULL */
+    struct tls_contexts tls;    /* by the time it serves */
+    int tickets;                /* borrowed; or -1 */
     unsigned number;            /* by the time it serves */
 
     struct access_logs logs;

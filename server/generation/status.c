@@ -128,6 +128,17 @@ static json_t *describe_process(void) {
                      (json_int_t)resident_bytes());
 }
 
+static json_t *describe_certificates(const struct tls_contexts *tls) {
+    json_t *all = json_object();
+    for (size_t i = 0; tls->first && i < tls->config->host_count; i++) {
+        const int64_t *expiries_ms = tls->hosts[i].expiries_ms;
+        for (size_t j = 0; j < MAX_CERTIFICATES && expiries_ms[j]; j++)
+            json_put_by_text(all, tls->config->hosts[i].tls.certificates[j].text,
+                             json_pack("{s:I}", "expiry_time_ms", (json_int_t)expiries_ms[j]));
+    }
+    return all;
+}
+
 json_t *status_report(struct generation *generation) {
     struct site *site = &generation->site;
     const struct network *network = &generation->network;
@@ -147,6 +158,7 @@ json_t *status_report(struct generation *generation) {
                         json_pack("{s:I, s:I, s:I}", "open", (json_int_t)network->open_connections,
                                   "accepted", (json_int_t)network->accepted, "limit",
                                   (json_int_t)network->connection_limit));
+    json_object_set_new(report, "certificates", describe_certificates(&generation->tls));
     json_put_integer(report, "suspended", site->suspended);
     json_put_integer(report, "dropped_log_lines", (int64_t)dropped);
     json_object_set_new(report, "responses", responses);

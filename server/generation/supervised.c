@@ -28,6 +28,7 @@ enum {
 /* Static, since a module's thread may crash or log after main has returned. */
 static struct {
     struct inheritance inherited;
+    const char *listener_kinds;
     struct generation generation;
     struct channel channel;
     struct report report;
@@ -68,19 +69,6 @@ static void send_pulse(void) {
     json_decref(message);
 }
 
-static void on_heartbeat(uv_timer_t *timer) {
-    (void)timer;
-    int64_t swept_ms = network_oldest_sweep_ms(&self.generation.network);
-    if (self.channel.output.size > 0)
-        return;
-    if (swept_ms > self.reported_sweep_ms)
-        channel_send(&self.channel,
-                     json_pack("{s:s, s:I}", "type", "alive", "connections",
-                               (json_int_t)self.generation.network.open_connections));
-    self.reported_sweep_ms = swept_ms;
-    send_pulse();
-}
-
 static void on_stuck(json_t *requests) {
     channel_send(&self.channel, json_pack("{s:s, s:o}", "type", "stuck", "requests", requests));
 }
@@ -102,6 +90,7 @@ static void on_crash(uv_async_t *handle) {
         return;
     }
     generation->on_overtime = crash_postpone;
+    generation->network.has_crashed = true;
     generation_drain(generation, MODE_RETIRING,
                      timeout_ms > LEAST_CRASH_DRAIN_MS ? timeout_ms : LEAST_CRASH_DRAIN_MS);
     site_halt(&generation->site);
@@ -111,6 +100,27 @@ static void on_crash(uv_async_t *handle) {
         else
             handler_abandon(casualty->request, casualty->memory, sizeof casualty->memory);
     }
+}
+
+/* Before anything that allocates, since the crashed thread may hold malloc's lock. The supervisor's
+ * answer to the crash can come before the alarm does. */
+static void attend_to_crash(void) {
+    if (crash_has_casualties())
+        on_crash(&self.crash_alarm);
+}
+
+static void on_heartbeat(uv_timer_t *timer) {
+    (void)timer;
+    attend_to_crash();
+    int64_t swept_ms = network_oldest_sweep_ms(&self.generation.network);
+    if (self.channel.output.size > 0)
+        return;
+    if (swept_ms > self.reported_sweep_ms)
+        channel_send(&self.channel,
+                     json_pack("{s:s, s:I}", "type", "alive", "connections",
+                               (json_int_t)self.generation.network.open_connections));
+    self.reported_sweep_ms = swept_ms;
+    send_pulse();
 }
 
 /* Ctrl-C and `pkill` reach every process. The supervisor knows whether it is a stop. */
@@ -123,6 +133,7 @@ static void serve(const json_t *message) {
     struct generation *generation = &self.generation;
     struct network_inputs inputs = {.listeners = self.inherited.listeners,
                                     .listener_count = self.inherited.listener_count,
+                                    .listener_kinds = self.listener_kinds,
                                     .relay_send = SLOT_RELAY_SEND,
                                     .relay_receive = SLOT_RELAY_RECEIVE,
                                     .expected_connections =
@@ -169,6 +180,8 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "retire")) {
         self.generation.network.empties_backlogs = json_true_at(message, "empty_backlogs");
         drain(MODE_RETIRING);
+    } else if (message_is(message, "leave")) {
+        server_is_stopping = true;
     } else if (message_is(message, "stop")) {
         drain(MODE_STOPPING);
     } else if (message_is(message, "cut")) {
@@ -206,6 +219,19 @@ static bool tie_to_supervisor(pid_t supervisor) {
     return getppid() == supervisor;
 }
 
+static bool load_certificates(struct generation *generation) {
+    struct credentials credentials = {0};
+    int error = credentials_receive(&credentials, SLOT_CREDENTIALS);
+    close(SLOT_CREDENTIALS);
+    generation->tickets = SLOT_TICKETS;
+    bool is_good =
+        error ? report_add(&self.report, NOWHERE, "cannot read the certificates: %s",
+                           strerror(-error))
+              : tls_contexts_make(&generation->tls, generation->config, &credentials, &self.report);
+    credentials_free(&credentials);
+    return is_good;
+}
+
 static bool load(void) {
     struct generation *generation = &self.generation;
     generation->site.module_files = self.inherited.module_files;
@@ -220,7 +246,8 @@ static bool load(void) {
     if (error)
         return report_add(&self.report, NOWHERE, "cannot start the log: %s", strerror(-error));
     crash_watch(SLOT_FAULTS, generation->config->crash_drain_timeout_ms);
-    if (!generation_load(generation, self.inherited.logs, &self.report))
+    if (!load_certificates(generation) ||
+        !generation_load(generation, self.inherited.logs, &self.report))
         return false;
     crash_catch_exit();
     uv_signal_init(&generation->uv, &self.term);
@@ -270,7 +297,8 @@ static void say_last(json_t *message) {
 }
 
 int supervised_main(const char *argument) {
-    size_t listener_count = strtoul(argument + strcspn(argument, "0123456789"), NULL, 10);
+    self.listener_kinds = argument + strcspn(argument, "=") + (strchr(argument, '=') != NULL);
+    size_t listener_count = strcspn(self.listener_kinds, ",");
     struct generation *generation = &self.generation;
     pid_t supervisor = getppid();
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
@@ -278,8 +306,10 @@ int supervised_main(const char *argument) {
     setvbuf(stdout, NULL, _IOLBF, 0); /* a module's printf would be late, and lost in a crash */
     generation->config = &self.inherited.config;
     generation->site.is_repeat = strstr(argument, REPEAT_MARK) != NULL;
-    self.channel =
-        (struct channel){.on_message = on_message, .on_end = on_end, .limit = MAX_MESSAGE_BYTES};
+    self.channel = (struct channel){.on_message = on_message,
+                                    .on_end = on_end,
+                                    .before_reading = attend_to_crash,
+                                    .limit = MAX_MESSAGE_BYTES};
     if (!generation_init(generation, &self.report) ||
         channel_open(&self.channel, &generation->uv, SLOT_CHANNEL) != 0)
         return EXIT_FAILURE;

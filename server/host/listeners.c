@@ -19,8 +19,8 @@ void listener_allow_overlap(int fd, bool allowed) {
 void listeners_announce(const struct config *config) {
     for (size_t i = 0; i < config->listen_count; i++)
         if (i == 0 || config->listens[i].written.text != config->listens[i - 1].written.text)
-            log_core(LEVEL_NOTICE, "eagerd " PACKAGE_VERSION " is serving on %s",
-                     config->listens[i].written.text);
+            log_core(LEVEL_NOTICE, "eagerd " PACKAGE_VERSION " is serving on %s%s",
+                     config->listens[i].written.text, config->listens[i].is_secure ? " https" : "");
 }
 
 /* A descriptor, or -errno. */
@@ -67,5 +67,23 @@ int listener_open(const struct listen_config *wanted, int64_t backlog, bool over
         return fd;
     report_add(report, wanted->written.place, "cannot listen on %s: %s%s", wanted->written.text,
                strerror(-fd), advice(-fd));
+    return -1;
+}
+
+int listener_open_unix(const struct listen_config *wanted, const struct config *config,
+                       struct socket_file **file, struct report *report) {
+    unsigned earlier_errors = report->count;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    *file = fd < 0 ? NULL : socket_file_bind(fd, wanted, report);
+    if (*file && socket_file_permit(*file, config, report) &&
+        listen(fd, (int)config->listen_backlog) == 0)
+        return fd;
+    if (report->count == earlier_errors)
+        report_add(report, wanted->written.place, "cannot listen on %s: %s", wanted->written.text,
+                   strerror(errno));
+    socket_file_release(*file);
+    *file = NULL;
+    if (fd >= 0)
+        close(fd);
     return -1;
 }

@@ -32,12 +32,11 @@ static struct refusal check_field_line(struct head_scan *scan, const char *line,
     if (name_size == 0 || line[name_size] != ':')
         return bad_request("a header's name is not a token followed by a colon");
     if (++scan->fields > limits->limit_fields && limits->limit_fields > 0)
-        return (struct refusal){431, "there are too many header lines"};
+        return TOO_MANY_FIELDS;
     return ACCEPTED;
 }
 
-/* At least a request line and two header lines of the largest size fit. */
-static size_t head_limit(const struct config *limits) {
+size_t head_limit(const struct config *limits) {
     size_t needed = (size_t)(limits->limit_line + 2 * limits->limit_field_size) + 8;
     return needed > USUAL_HEAD_BYTES ? needed : USUAL_HEAD_BYTES;
 }
@@ -49,7 +48,7 @@ static struct refusal end_line(struct head_scan *scan, const char *data,
     scan->scanned += 2;
     scan->line_start = scan->scanned;
     if (scan->scanned > head_limit(limits))
-        return (struct refusal){431, "the header lines together are too long"};
+        return HEAD_TOO_LONG;
     if (line == data)
         return check_request_line(scan, line, size);
     scan->complete = size == 0;
@@ -71,8 +70,7 @@ struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
             at++;
         scan->scanned = at;
         if (at > last)
-            return first ? (struct refusal){414, "the request line is too long"}
-                         : (struct refusal){431, "a header line is too long"};
+            return first ? LINE_TOO_LONG : FIELD_TOO_LONG;
         if (at == size || (data[at] == '\r' && at + 1 == size))
             break;
         if (data[at] != '\r' && data[at] != '\n')

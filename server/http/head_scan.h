@@ -5,6 +5,14 @@
 #include "config/config.h"
 #include "servlet/status.h"
 
+#define LINE_TOO_LONG ((struct refusal){414, "the request line is too long"})
+#define FIELD_TOO_LONG ((struct refusal){431, "a header line is too long"})
+#define TOO_MANY_FIELDS ((struct refusal){431, "there are too many header lines"})
+#define HEAD_TOO_LONG ((struct refusal){431, "the header lines together are too long"})
+
+/* At least a request line and two header lines of the largest size fit. */
+size_t head_limit(const struct config *limits);
+
 /* All zero is the start. */
 struct head_scan {
     size_t scanned, line_start;

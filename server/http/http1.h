@@ -22,6 +22,9 @@ struct http1 {
 struct refusal http1_read_head(struct http1 *message, struct eg_request *request, const char *data,
                                size_t size, const struct config *limits);
 
+/* The last step of that, once the request's strings and headers are known. */
+struct refusal http1_check_head(struct http1 *message, struct eg_request *request);
+
 /* Holds the body to `limit` bytes, where 0 is no limit. */
 struct refusal http1_limit_body(struct http1 *message, int64_t limit);
 

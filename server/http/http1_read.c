@@ -2,6 +2,7 @@
 #include "base/chars.h"
 #include "http/http1.h"
 #include "http/target.h"
+#include "servlet/figures.h"
 
 /* Whether a comma-separated list has that item. */
 static bool lists(const char *list, const char *wanted) {
@@ -57,7 +58,7 @@ static struct refusal check_coding(const struct http1 *message, const struct fin
     return (struct refusal){501, "no transfer coding but chunked is supported"};
 }
 
-static struct refusal check_head(struct http1 *message, struct eg_request *request) {
+struct refusal http1_check_head(struct http1 *message, struct eg_request *request) {
     struct findings found = survey(&request->headers);
     if (found.hosts > 1 || (found.hosts == 0 && !message->is_1_0))
         return bad_request("the request needs exactly one Host header");
@@ -68,7 +69,9 @@ static struct refusal check_head(struct http1 *message, struct eg_request *reque
         refusal = target_read(request);
     if (!refusal.status && found.expects_other)
         refusal = (struct refusal){417, "the only expectation known here is 100-continue"};
-    message->keep_alive = !found.close && (found.keep_alive || !message->is_1_0);
+    /* During GracefulShutdownDelay this moves the clients of a TCP balancer to other servers. */
+    message->keep_alive =
+        !found.close && (found.keep_alive || !message->is_1_0) && !server_is_stopping;
     message->expects_continue = found.continues && !message->is_1_0;
     return refusal;
 }
@@ -88,7 +91,7 @@ struct refusal http1_read_head(struct http1 *message, struct eg_request *request
         return OUT_OF_MEMORY;
     refusal = parser_read_head(&message->parser, request, head, scan->scanned, scan->method_size);
     message->is_1_0 = request->protocol[7] == '0';
-    return refusal.status ? refusal : check_head(message, request);
+    return refusal.status ? refusal : http1_check_head(message, request);
 }
 
 struct refusal http1_limit_body(struct http1 *message, int64_t limit) {

@@ -8,25 +8,14 @@ enum {
 };
 
 static void add_date(struct text *head) {
-    static _Thread_local struct {
-        time_t second;
-        char line[48];
-        size_t size;
-    } cached;
-    time_t now = time(NULL);
-    if (now != cached.second) {
-        struct tm parts;
-        cached.second = now;
-        cached.size =
-            calendar_format(cached.line, sizeof cached.line, "Date: %a, %d %b %Y %H:%M:%S GMT\r\n",
-                            gmtime_r(&now, &parts));
-    }
-    text_bytes(head, cached.line, cached.size);
+    text_string(head, "Date: ");
+    text_bytes(head, calendar_http_date(), HTTP_DATE_BYTES);
+    text_string(head, "\r\n");
 }
 
 static void add_headers(struct text *head, const struct eg_request *request) {
     const struct headers *headers = &request->response.headers;
-    bool has_date = false, has_server = false, has_id = false;
+    bool has_date = false, has_server = request->response.is_sealed, has_id = has_server;
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->lines[i];
         has_id |= header_is(header, "X-Request-Id");
@@ -56,8 +45,7 @@ bool http1_is_chunked(const struct http1 *message, const struct response *respon
 bool http1_encode(const struct http1 *message, struct eg_request *request,
                   struct http1_output *output) {
     const struct response *response = &request->response;
-    bool has_length = response->status != 204 && response->status != 304;
-    size_t length = has_length && response->status != 205 ? response->body_size : 0;
+    size_t length = response_length(response);
     size_t sent = response_sends_body(request) && !response->file ? length : 0;
     size_t joined = sent <= JOINED_BODY_BYTES ? sent : 0;
 
@@ -73,7 +61,7 @@ bool http1_encode(const struct http1 *message, struct eg_request *request,
     add_headers(&head, request);
     if (http1_is_chunked(message, response)) {
         text_string(&head, "Transfer-Encoding: chunked\r\n");
-    } else if (has_length && (!response->is_streamed || response->status == 205)) {
+    } else if (response_has_length(response)) {
         text_string(&head, "Content-Length: ");
         text_number(&head, length);
         text_string(&head, "\r\n");

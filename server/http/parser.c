@@ -50,12 +50,17 @@ static int on_head_end(http_parser *library) {
     return 0;
 }
 
+struct refusal parser_store_body(struct parser *parser, const char *data, size_t size) {
+    if (parser->sink)
+        return buffer_append(parser->sink, data, size) ? ACCEPTED : OUT_OF_MEMORY;
+    return parser->keeps_body && size > 0
+               ? body_append(&parser->request->body, &parser->request->arena, data, size)
+               : ACCEPTED;
+}
+
 static int on_body(http_parser *library, const char *at, size_t size) {
     struct parser *parser = library->data;
-    if (parser->sink)
-        parser->refusal = buffer_append(parser->sink, at, size) ? ACCEPTED : OUT_OF_MEMORY;
-    else if (parser->keeps_body && size > 0)
-        parser->refusal = body_append(&parser->request->body, &parser->request->arena, at, size);
+    parser->refusal = parser_store_body(parser, at, size);
     return parser->refusal.status;
 }
 
@@ -94,7 +99,7 @@ static struct refusal feed(struct parser *parser, const char *data, size_t *size
     return bad_request(cause_of(error));
 }
 
-static bool is_known_method(const char *method, size_t size) {
+bool parser_knows_method(const char *method, size_t size) {
 #define NAME_OF(number, name, text) #text,
     static const char *const known[] = {HTTP_METHOD_MAP(NAME_OF)};
     for (size_t i = 0; i < array_length(known); i++)
@@ -124,7 +129,7 @@ struct refusal parser_read_head(struct parser *parser, struct eg_request *reques
     parser->request = request;
 
     /* The parser refuses a method outside its list, so it is told another. */
-    request->extension_method = !is_known_method(head, method_size);
+    request->extension_method = !parser_knows_method(head, method_size);
     size_t skipped = request->extension_method ? method_size : 0, fed = size - skipped;
     if (request->extension_method)
         feed(parser, "POST", &(size_t){strlen("POST")});

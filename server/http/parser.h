@@ -27,3 +27,7 @@ struct refusal parser_read_head(struct parser *parser, struct eg_request *reques
 
 /* Cuts `*size`, which is not 0, down to the bytes that belong to this request. */
 struct refusal parser_read_body(struct parser *parser, const char *data, size_t *size);
+
+/* The parts that HTTP/2 needs too. */
+bool parser_knows_method(const char *method, size_t size);
+struct refusal parser_store_body(struct parser *parser, const char *data, size_t size);

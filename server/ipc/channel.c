@@ -88,6 +88,8 @@ void channel_drain(struct channel *channel) {
 
 static void on_event(uv_poll_t *poll, int status, int events) {
     struct channel *channel = container_of(poll, struct channel, poll);
+    if (channel->before_reading)
+        channel->before_reading();
     bool was_writing = channel->output.size > 0;
     if (was_writing)
         write_output(channel);

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #define GENERATION_FLAG "--generation"
+#define LISTENERS_MARK "--listeners=" /* begins its argument, before a letter for each */
 #define REPEAT_MARK ",repeat" /* ends its argument if the snapshot is the one in force already */
 #define TRACER_FLAG "--tracer"
 #define COURIER_FLAG "--courier"
@@ -20,7 +21,9 @@ enum {
     SLOT_RELAY_SEND,
     SLOT_RELAY_RECEIVE,
     SLOT_TIMETABLE,
+    SLOT_TICKETS,
     SLOT_DOCUMENT,
+    SLOT_CREDENTIALS,
     SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
 };
 

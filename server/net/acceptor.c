@@ -24,7 +24,7 @@ struct listener {
     uv_poll_t poll;
     struct acceptor *acceptor;
     int fd;
-    bool is_relay;
+    bool is_relay, is_secure;
     bool watched;
 };
 
@@ -121,9 +121,11 @@ static int accept_one(struct listener *listener) {
         error = errno;
     if (error)
         return error == ECONNABORTED || error == EINTR ? 0 : error;
+    if (passage.peer.any.sa_family == AF_UNIX)
+        passage.peer = address_of_local_client();
 
     struct loop *loop = least_loaded(listener->acceptor);
-    struct connection *connection = connection_new(loop, fd, &passage);
+    struct connection *connection = connection_new(loop, fd, &passage, listener->is_secure);
     if (!connection) {
         close(fd);
         buffer_free(&input);
@@ -204,7 +206,7 @@ static void choose_limit(struct acceptor *acceptor) {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     int64_t descriptors = files.rlim_cur < INT32_MAX ? (int64_t)files.rlim_cur : INT32_MAX;
-    int64_t own = 24 + (int64_t)network->config->module_count +
+    int64_t own = 25 + (int64_t)(network->config->module_count + network->config->log_count) +
                   (int64_t)(4 * network->loop_count + acceptor->count);
     int64_t allowed = descriptors - own - earlier(descriptors / 8, 512);
     acceptor->limit = wanted == UNSET ? USUAL_MAX_CONNECTIONS : wanted;
@@ -232,6 +234,7 @@ int acceptor_open(struct network *network) {
         struct listener *listener = &acceptor->listeners[acceptor->count];
         listener->acceptor = acceptor;
         listener->is_relay = acceptor->count == inputs->listener_count;
+        listener->is_secure = inputs->listener_kinds[acceptor->count] == 's';
         listener->fd =
             listener->is_relay ? inputs->relay_receive : inputs->listeners[acceptor->count];
         int error = uv_poll_init_socket(&network->loops[0].uv, &listener->poll, listener->fd);

@@ -11,7 +11,10 @@
 #include "net/handover.h"
 #include "net/intake.h"
 #include "net/reply.h"
+#include "net/session.h"
 #include "net/stream.h"
+#include "net/wire.h"
+#include "tls/link.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -28,23 +31,28 @@ static void on_event(uv_poll_t *poll, int status, int events);
 
 /* ---- Opening and closing ---- */
 
-static bool is_from_own_address(int fd, const union address *peer) {
+static void read_local_address(struct connection *connection, const struct config *config) {
     union address own = {0};
-    return getsockname(fd, &own.any, &(socklen_t){sizeof own}) == 0 &&
-           address_has_same_host(&own, peer);
+    if (getsockname(connection->fd, &own.any, &(socklen_t){sizeof own}) != 0)
+        return;
+    connection->from_own_address = address_has_same_host(&own, &connection->peer);
+    connection->gate = config_find_gate(config, &own);
 }
 
-struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage) {
+struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
+                                  bool is_secure) {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection)
         return NULL;
     *connection = (struct connection){.loop = loop,
                                       .fd = fd,
                                       .peer = passage->peer,
+                                      .is_secure = is_secure,
+                                      .phase = is_secure ? PHASE_HANDSHAKE : PHASE_IDLE,
                                       .served = passage->served,
                                       .since_ms = passage->since_ms};
-    if (loop->network->config->requires_local)
-        connection->from_own_address = is_from_own_address(fd, &passage->peer);
+    if (loop->network->config->needs_local_address)
+        read_local_address(connection, loop->network->config);
     list_init(&connection->mail);
     loop->load++;
     loop->network->open_connections++;
@@ -60,12 +68,21 @@ static void close_now(struct connection *connection) {
     struct loop *loop = connection->loop;
     struct network *network = loop->network;
     int fd = connection->fd;
+    if (connection->is_strand)
+        strand_leave_seat(strand_of(connection));
     if (connection->exchange && connection->exchange->stream)
         stream_detach(connection->exchange->stream);
     if (connection->exchange)
         reply_abandon(connection->exchange);
     buffer_free(&connection->input);
     list_remove(&connection->mail);
+    if (connection->is_strand) {
+        strand_free(strand_of(connection));
+        return;
+    }
+    if (connection->session)
+        session_close(connection);
+    tls_link_free(connection->tls);
     if (connection->registered) {
         list_remove(&connection->link);
         uv_close((uv_handle_t *)&connection->poll, on_closed);
@@ -81,12 +98,21 @@ static void close_now(struct connection *connection) {
         loop_wake(&network->loops[0]);
 }
 
-void connection_end_idle(struct connection *connection) {
+bool connection_is_sending(const struct connection *connection) {
     int unsent = 0;
+    return ioctl(connection->fd, SIOCOUTQ, &unsent) == 0 && unsent > 0;
+}
+
+void connection_end_idle(struct connection *connection) {
     connection->phase = PHASE_CLOSING;
-    if (ioctl(connection->fd, SIOCOUTQ, &unsent) != 0 || unsent == 0)
-        return;
-    shutdown(connection->fd, SHUT_WR);
+    if (connection_is_sending(connection))
+        connection_linger(connection);
+    else if (connection->tls)
+        tls_end(connection->tls);
+}
+
+void connection_linger(struct connection *connection) {
+    wire_shut(connection);
     connection->phase = PHASE_LINGERING;
     connection->since_ms = connection->loop->now_us / 1000;
 }
@@ -97,7 +123,8 @@ void connection_reset_on_close(struct connection *connection, bool resets) {
 }
 
 void connection_reset(struct connection *connection) {
-    connection_reset_on_close(connection, true);
+    if (!connection->is_strand)
+        connection_reset_on_close(connection, true);
     connection->phase = PHASE_CLOSING;
 }
 
@@ -114,7 +141,7 @@ void connection_lend(struct connection *connection, struct executor *executor, s
 void connection_give_back(struct connection *connection, struct exchange *exchange) {
     /* In these phases there is nothing to do until the client sends, which the loop watches for. */
     bool at_rest = connection->phase == PHASE_IDLE || connection->phase == PHASE_LINGERING;
-    if (at_rest && ownership_give_back(&connection->owner))
+    if (at_rest && !connection->is_strand && ownership_give_back(&connection->owner))
         exchange_free(exchange);
     else
         loop_post(connection->loop, &connection->mail);
@@ -150,25 +177,58 @@ static bool awaits_request(struct connection *connection, struct input *input) {
     return input->size == 0 || (input->size == 1 && input->data[0] == '\r');
 }
 
+/* A stop leaves a new connection a moment, since its request is surely on its way. TLS cannot move
+ * in a reload, so it waits for a request whose response can say that it is the last. */
+static bool must_leave(const struct connection *connection) {
+    const struct loop *loop = connection->loop;
+    if (loop->mode != MODE_RETIRING)
+        return loop->mode == MODE_STOPPING && connection->served;
+    return connection->is_secure &&
+           (loop->last_call || (connection->served && loop->network->has_crashed));
+}
+
+static bool step_handshake(struct connection *connection, struct input *input) {
+    if (connection->tls && connection->tls->is_ready) {
+        connection->phase = PHASE_IDLE;
+        connection->since_ms = connection->loop->now_us / 1000;
+        if (tls_has_chosen_http2(connection->tls))
+            session_open(connection);
+    } else if (input->size > 0) {
+        connection->is_secure = false;
+        intake_begin(connection);
+        if (connection->exchange)
+            intake_refuse(connection, bad_request("this port speaks TLS; use https://"));
+    } else if (connection->input_ended || must_leave(connection)) {
+        connection->phase = PHASE_CLOSING;
+    }
+    return connection->phase != PHASE_HANDSHAKE;
+}
+
 static bool step_idle(struct connection *connection, struct input *input) {
     if (handover_is_due(connection) && (input->size > 0 || !connection->input_ended)) {
         connection->phase = PHASE_MOVING;
-    } else if (!awaits_request(connection, input)) {
-        if (++connection->begun_this_turn > REQUESTS_PER_TURN)
-            return false;
+    } else if (awaits_request(connection, input)) {
+        if (connection->input_ended)
+            connection->phase = PHASE_CLOSING;
+        else if (must_leave(connection))
+            connection_end_idle(connection);
+    } else if (!connection->served && !connection->input_ended &&
+               session_may_begin(connection, *input)) {
+        if (input->size >= NGHTTP2_CLIENT_MAGIC_LEN)
+            session_open(connection);
+    } else if (++connection->begun_this_turn <= REQUESTS_PER_TURN) {
         connection->blank_lines = 0;
         intake_begin(connection);
-    } else if (connection->input_ended) {
-        connection->phase = PHASE_CLOSING;
-    } else if (connection->loop->mode == MODE_STOPPING && connection->served) {
-        /* Not a new one: its request is surely on its way, so a stop leaves it a moment. */
-        connection_end_idle(connection);
     }
     return connection->phase != PHASE_IDLE;
 }
 
 static bool step(struct connection *connection, struct input *input) {
     switch (connection->phase) {
+    case PHASE_HANDSHAKE:
+        return step_handshake(connection, input);
+    case PHASE_SESSION:
+        return session_step(connection, input);
     case PHASE_IDLE:
         return step_idle(connection, input);
     case PHASE_HEAD:
@@ -193,12 +253,17 @@ static bool step(struct connection *connection, struct input *input) {
         return download_step(connection);
     case PHASE_LINGERING:
         input_use(input, input->size);
-        if (connection->input_ended)
+        if (connection->input_ended && !connection->is_strand) /* that waits for its outbox */
             connection->phase = PHASE_CLOSING;
-        return connection->input_ended;
+        return connection->phase == PHASE_CLOSING;
     default:
         abort(); /* a connection in another phase is lent or closed */
     }
+}
+
+static bool may_keep_more(const struct connection *connection) {
+    return connection->input.size + (connection->tls ? connection->tls->sealed.size : 0) <
+           READ_BYTES;
 }
 
 static void watch(struct connection *connection, bool held) {
@@ -207,10 +272,11 @@ static void watch(struct connection *connection, bool held) {
     bool writes =
         held && (connection->phase == PHASE_WRITING || connection->phase == PHASE_DOWNLOADING ||
                  (streams && connection->exchange->stream->unsent.size > 0) ||
+                 (connection->session && connection->session->unsent.size > 0) ||
+                 (connection->tls && connection->tls->wants_room) ||
                  connection->begun_this_turn > REQUESTS_PER_TURN);
     int events = writes ? UV_WRITABLE : 0;
-    if (!connection->input_ended &&
-        ((held && !writes && !streams) || connection->input.size < READ_BYTES))
+    if (!connection->input_ended && ((held && !writes && !streams) || may_keep_more(connection)))
         events |= UV_READABLE;
     /* libuv must watch for something to report a reset, and urgent data is as good as nothing. */
     if (!events && !connection->deaf)
@@ -225,6 +291,8 @@ static void watch(struct connection *connection, bool held) {
 /* `fresh` is in the loop's shared memory. Usually all of it is used here, and never copied. */
 static void advance(struct connection *connection, struct input fresh) {
     struct buffer *kept = &connection->input;
+    if (connection->is_secure && !connection->is_strand)
+        fresh = wire_unseal(connection, fresh);
     bool was_kept = kept->size > 0;
     if (was_kept && !buffer_append(kept, fresh.data, fresh.size))
         connection->broken = true;
@@ -247,7 +315,9 @@ static void advance(struct connection *connection, struct input fresh) {
         connection_advance(connection);
         return;
     }
-    if (held && connection->phase == PHASE_MOVING && handover_send(connection))
+    if (connection->is_strand)
+        strand_settle(strand_of(connection), held);
+    else if (held && connection->phase == PHASE_MOVING && handover_send(connection))
         close_now(connection);
     else
         watch(connection, held);
@@ -291,8 +361,8 @@ void connection_obey_mode(struct connection *connection) {
     if (connection->loop->mode == MODE_CUTTING)
         connection->broken = true;
     /* A request that is in the socket already is not turned away. */
-    if (connection->loop->mode == MODE_STOPPING && !connection->input_ended &&
-        connection->input.size < READ_BYTES)
+    if ((connection->loop->mode == MODE_STOPPING || connection->is_secure) &&
+        !connection->is_strand && !connection->input_ended && may_keep_more(connection))
         receive(connection);
     else
         connection_advance(connection);

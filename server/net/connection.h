@@ -7,7 +7,9 @@
 #include "net/relay.h"
 
 enum phase {
-    PHASE_IDLE, /* before or between requests */
+    PHASE_HANDSHAKE,
+    PHASE_SESSION, /* of HTTP/2 */
+    PHASE_IDLE,    /* before or between requests */
     PHASE_HEAD,
     PHASE_BODY,
     PHASE_SPOOLING,
@@ -28,7 +30,10 @@ struct connection {
     struct loop *loop;
     int fd;
     union address peer;
+    struct gate gate;
     bool from_own_address;
+    bool is_secure; /* but for plain HTTP on a TLS port, which clears it */
+    bool is_strand; /* of an HTTP/2 session, with no socket of its own */
 
     ownership owner;
     struct list mail; /* under the mailbox's lock; while HELD, in the loop's `moving` */
@@ -41,6 +46,8 @@ struct connection {
 
     /* The loop's, even while the connection is lent. */
     uv_poll_t poll;
+    struct tls_link *tls; /* from a secure socket's first byte; most of it is the owner's */
+    struct session *session;
     struct list link;
     struct buffer input; /* read but not yet used; a head stays here until it is whole */
     int64_t read_ms;
@@ -53,6 +60,7 @@ struct connection {
     bool input_ended; /* a half-close: the client may well be waiting for its answer */
     bool broken;      /* a reset, or a cut */
     bool has_room;    /* to write, by the last event */
+    bool was_session; /* so its client sends frames as it reads */
     bool deaf;        /* nothing more can be learnt by watching for a reset */
 };
 
@@ -69,7 +77,8 @@ static inline void input_use(struct input *input, size_t size) {
 
 /* Any thread. Counts the connection as open; NULL when memory runs out. Pass it to
  * connection_arrive, or post it. */
-struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage);
+struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
+                                  bool is_secure);
 
 /* Takes in a connection that is new or comes back. */
 void connection_arrive(struct connection *connection);
@@ -81,6 +90,12 @@ void connection_obey_mode(struct connection *connection);
 
 /* Moves an idle connection on to closing; by way of lingering, if the kernel is still sending. */
 void connection_end_idle(struct connection *connection);
+
+/* Whether the kernel holds bytes that the client has yet to acknowledge. */
+bool connection_is_sending(const struct connection *connection);
+
+/* Ends our side, and reads on until the client has ended its own. */
+void connection_linger(struct connection *connection);
 
 /* It holds for any close, also the kernel's when the process dies. */
 void connection_reset_on_close(struct connection *connection, bool resets);

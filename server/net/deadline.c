@@ -5,12 +5,15 @@
 #include "net/download.h"
 #include "net/intake.h"
 #include "net/reply.h"
+#include "net/session.h"
 #include "net/stream.h"
 #include "servlet/handler.h"
 
 enum {
     LINGER_SILENT_MS = 2000,
     LINGER_MAX_MS = 30000,
+    /* After a close, an HTTP/2 client's next WINDOW_UPDATE would destroy what the kernel holds. */
+    SENDING_TIMEOUTS = 10,
     FIRST_REQUEST_WHEN_STOPPING_MS = 1000,
 };
 
@@ -20,6 +23,7 @@ static int64_t capped(int64_t duration_ms, int64_t cap_ms) {
 
 int64_t deadline_period_ms(const struct config *config) {
     int64_t shortest_ms = earlier(config->timeout_ms, config->keep_alive_timeout_ms);
+    shortest_ms = capped(shortest_ms, config->handshake_timeout.initial_ms);
     shortest_ms = capped(shortest_ms, config->head_timeout.initial_ms);
     return tick_period_ms(capped(shortest_ms, config->body_timeout.initial_ms));
 }
@@ -34,7 +38,10 @@ static int64_t allowance_ms(const struct read_timeout *stage, uint64_t bytes) {
 static int64_t idle_allowance_ms(const struct connection *connection, const struct config *config) {
     if (connection->served > 0)
         return config->keep_alive_timeout_ms;
-    int64_t first_ms = capped(config->timeout_ms, config->head_timeout.initial_ms);
+    bool shakes_hands = connection->phase == PHASE_HANDSHAKE;
+    int64_t first_ms =
+        capped(config->timeout_ms, shakes_hands ? config->handshake_timeout.initial_ms
+                                                : config->head_timeout.initial_ms);
     return connection->loop->mode == MODE_STOPPING
                ? earlier(first_ms, FIRST_REQUEST_WHEN_STOPPING_MS)
                : first_ms;
@@ -54,11 +61,25 @@ static int64_t stream_deadline_ms(const struct connection *connection,
     return stream->takes_comments ? connection->since_ms + config->timeout_ms / 4 : INT64_MAX;
 }
 
+/* While it has strands, each has its own. */
+static int64_t session_deadline_ms(const struct connection *connection,
+                                   const struct config *config) {
+    const struct session *session = connection->session;
+    if (session->unsent.size > 0)
+        return connection->since_ms + config->timeout_ms;
+    return list_empty(&session->strands)
+               ? session->idle_since_ms + idle_allowance_ms(connection, config)
+               : INT64_MAX;
+}
+
 static int64_t deadline_ms(const struct connection *connection) {
     const struct config *config = connection->loop->network->config;
     int64_t since_ms = connection->since_ms;
     int64_t heard_ms = connection->read_ms > since_ms ? connection->read_ms : since_ms;
     switch (connection->phase) {
+    case PHASE_SESSION:
+        return session_deadline_ms(connection, config);
+    case PHASE_HANDSHAKE:
     case PHASE_IDLE:
         return since_ms + idle_allowance_ms(connection, config);
     case PHASE_HEAD:
@@ -73,6 +94,11 @@ static int64_t deadline_ms(const struct connection *connection) {
     case PHASE_MOVING:
         return INT64_MAX;
     case PHASE_LINGERING:
+        if (connection->is_strand)
+            return since_ms + config->timeout_ms;
+        if (connection->was_session && connection_is_sending(connection))
+            return earlier(heard_ms + config->timeout_ms,
+                           since_ms + SENDING_TIMEOUTS * config->timeout_ms);
         return earlier(heard_ms + LINGER_SILENT_MS, since_ms + LINGER_MAX_MS);
     default:
         return since_ms + config->timeout_ms;
@@ -86,6 +112,8 @@ static bool is_due(const struct connection *connection) {
 /* A socket reports room only once much is free, so a slow reader's progress shows only by trying.
  */
 static bool reads_after_all(struct connection *connection) {
+    if (connection->is_strand)
+        return false;
     if (connection->phase == PHASE_DOWNLOADING)
         return download_try_again(connection);
     if (connection->phase == PHASE_STREAMING)
@@ -104,7 +132,9 @@ static void cut_unread_response(struct connection *connection) {
 
 /* libuv runs timers before it polls, so after a stall of ours the client's bytes may be unread. */
 static bool has_sent_meanwhile(struct connection *connection) {
-    if (connection->watched != UV_READABLE || recv(connection->fd, &(char){0}, 1, MSG_PEEK) <= 0)
+    const struct connection *reader =
+        connection->is_strand ? strand_of(connection)->session->connection : connection;
+    if (reader->watched != UV_READABLE || recv(reader->fd, &(char){0}, 1, MSG_PEEK) <= 0)
         return false;
     connection->read_ms = connection->loop->now_us / 1000;
     return connection->phase == PHASE_IDLE || !is_due(connection);
@@ -120,7 +150,38 @@ static void enforce_on_stream(struct connection *connection) {
         stream_send_comment(connection);
 }
 
+/* Returns whether a head is overdue, which holds up the whole session. */
+static bool enforce_on_strands(struct session *session) {
+    list_each (link, &session->strands) {
+        struct connection *strand = container_of(link, struct connection, link);
+        strand_excuse_wait(strand_of(strand));
+        if (strand_of(strand)->head.complete)
+            deadline_enforce(strand);
+        else if (is_due(strand) && !has_sent_meanwhile(strand))
+            return true;
+    }
+    return false;
+}
+
+static void enforce_on_session(struct connection *connection) {
+    struct session *session = connection->session;
+    if (enforce_on_strands(session) ||
+        (session->unsent.size == 0 && is_due(connection) && !has_sent_meanwhile(connection))) {
+        session_end(session, NGHTTP2_NO_ERROR);
+    } else if (is_due(connection) && session->unsent.size > 0) {
+        if (!session_write(session))
+            connection_reset(connection);
+    } else if (session->farewell != FAREWELL_ANNOUNCED) {
+        return;
+    }
+    connection_advance(connection);
+}
+
 void deadline_enforce(struct connection *connection) {
+    if (connection->session) {
+        enforce_on_session(connection);
+        return;
+    }
     if (!ownership_is_held(&connection->owner) || !is_due(connection) ||
         has_sent_meanwhile(connection))
         return;

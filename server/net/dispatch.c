@@ -52,7 +52,7 @@ static void on_stir(struct eg_request *request) {
 static struct refusal refusal_for(const struct eg_request *request) {
     static _Atomic int64_t next_complaint_ms;
     if (request->task.state != TASK_EXPIRED)
-        return TOO_BUSY;
+        return request->task.state == TASK_CANCELLED ? SERVER_RESTARTING : TOO_BUSY;
     if (log_is_due(&next_complaint_ms))
         request_log(
             request, LEVEL_WARN,
@@ -114,6 +114,8 @@ void dispatch_answer_overdue(struct connection *connection) {
         connection->phase = PHASE_CLOSING;
         return;
     }
+    if (connection->broken)
+        return;
     response_refuse(&exchange->request, TOOK_TOO_LONG);
     if (reply_begin(exchange, loop->now_us / 1000))
         exchange_free(exchange);

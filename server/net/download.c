@@ -4,11 +4,12 @@
 
 #include "base/clock.h"
 #include "net/reply.h"
+#include "net/strand.h"
+#include "net/wire.h"
 #include "servlet/file.h"
 #include "servlet/handler.h"
 
 #include <errno.h>
-#include <sys/sendfile.h>
 
 enum {
     TURN_BYTES = 2 << 20 /* so that a fast client leaves the spooler to others in between */
@@ -25,8 +26,8 @@ static void send_some(struct task *task) {
     struct download *download = container_of(task, struct download, task);
     struct exchange *exchange = download->exchange;
     struct response_file *file = exchange->request.response.file;
-    ssize_t count = sendfile(exchange->connection->fd, file->fd, &file->offset,
-                             download->left < TURN_BYTES ? download->left : TURN_BYTES);
+    ssize_t count = wire_send_file(exchange->connection, file,
+                                   download->left < TURN_BYTES ? download->left : TURN_BYTES);
     int error = count < 0 ? errno : 0;
     download->failed = count <= 0 && error != EAGAIN && error != EINTR;
     if (count > 0) {
@@ -65,6 +66,8 @@ static struct download *download_of(struct exchange *exchange) {
 
 bool download_step(struct connection *connection) {
     struct exchange *exchange = connection->exchange;
+    if (connection->is_strand)
+        connection->has_room = strand_has_room(strand_of(connection));
     if (exchange->download && !connection->has_room)
         return false;
     struct download *download = download_of(exchange);

@@ -2,6 +2,7 @@
  * onto its loop's stack. The loop only ever takes the whole stack, which rules out ABA. */
 #include "net/exchange.h"
 
+#include "net/seats.h"
 #include "servlet/file.h"
 
 #include <stdlib.h>
@@ -55,8 +56,7 @@ struct exchange *exchange_stand_in(struct exchange *orphan) {
 void exchange_release_orphan(struct exchange *orphan) {
     struct network *network = orphan->loop->network;
     exchange_free(orphan);
-    if (--network->orphans == 0 && network->mode != MODE_SERVING)
-        network->inputs.notify(network->inputs.argument);
+    network_release_orphan(network);
 }
 
 void exchange_free(struct exchange *exchange) {
@@ -64,6 +64,7 @@ void exchange_free(struct exchange *exchange) {
         return;
     if (exchange->orphan)
         exchange_free(exchange->orphan);
+    seats_release(exchange->seats);
     body_discard(&exchange->request.body);
     file_discard(&exchange->request);
     arena_release(&exchange->request.arena);

@@ -46,7 +46,7 @@ void handover_put_back(struct connection *connection) {
         !http1_restore(&exchange->message, &exchange->request, &bytes) ||
         !buffer_append(&bytes, connection->input.data, connection->input.size)) {
         buffer_free(&bytes);
-        intake_refuse(connection, (struct refusal){503, "the server is restarting"});
+        intake_refuse(connection, SERVER_RESTARTING);
         return;
     }
     buffer_free(&connection->input);

@@ -6,7 +6,8 @@
 /* Reads the network's mode and not the loop's. So once the main thread has set it, no request that
  * arrives later can begin here, although a loop may not have woken yet. */
 static inline bool handover_is_due(const struct connection *connection) {
-    return connection->loop->network->mode == MODE_RETIRING;
+    return connection->loop->network->mode == MODE_RETIRING && !connection->is_secure &&
+           !connection->is_strand;
 }
 
 /* For a MOVING connection. If true, the next generation has it, and this one must close its copy.

@@ -6,7 +6,9 @@
 #include "net/dispatch.h"
 #include "net/exchange.h"
 #include "net/reply.h"
+#include "net/strand.h"
 #include "servlet/handler.h"
+#include "tls/link.h"
 
 static void enter(struct connection *connection, enum phase phase) {
     connection->phase = phase;
@@ -24,6 +26,9 @@ void intake_begin(struct connection *connection) {
         return;
     exchange->connection = connection;
     exchange->request.peer = connection->peer;
+    exchange->request.is_secure = connection->is_secure;
+    exchange->request.gate = connection->gate;
+    exchange->request.host = connection->tls ? connection->tls->choice.host : NULL;
     exchange->request.from_own_address = connection->from_own_address;
 }
 
@@ -40,9 +45,10 @@ static void answer_from_loop(struct exchange *exchange) {
 
 void intake_refuse(struct connection *connection, struct refusal refusal) {
     struct exchange *exchange = connection->exchange;
+    if (!exchange->request.location)
+        site_receive(connection->loop->network->inputs.site, &exchange->request);
     request_log(&exchange->request, LEVEL_INFO, "refused with %d: %s", refusal.status,
                 refusal.cause);
-    exchange->request.site = connection->loop->network->inputs.site; /* it may not be routed yet */
     response_refuse(&exchange->request, refusal);
     exchange->message.keep_alive = false;
     answer_from_loop(exchange);
@@ -101,12 +107,20 @@ bool intake_head(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct http1 *message = &exchange->message;
     struct network *network = connection->loop->network;
-    struct refusal refusal =
-        http1_read_head(message, &exchange->request, input->data, input->size, network->config);
-    if (!refusal.status && !message->head.complete) {
-        if (!connection->input_ended)
+    struct refusal refusal;
+    if (connection->is_strand) {
+        struct strand *strand = strand_of(connection);
+        if (!strand->head.complete || !strand_take_seat(strand))
+            return strand->head.complete;
+        refusal = http2_read_head(&strand->head, message, &exchange->request,
+                                  connection->input_ended && input->size == 0);
+    } else {
+        refusal =
+            http1_read_head(message, &exchange->request, input->data, input->size, network->config);
+        if (!refusal.status && !message->head.complete && !connection->input_ended)
             return false;
-        refusal = ENDED_EARLY;
+        if (!refusal.status && !message->head.complete)
+            refusal = ENDED_EARLY;
     }
     if (!refusal.status) {
         input_use(input, message->head.scanned);
@@ -121,29 +135,39 @@ bool intake_head(struct connection *connection, struct input *input) {
     return true;
 }
 
+struct refusal intake_take(struct connection *connection, struct input *input, size_t most) {
+    struct exchange *exchange = connection->exchange;
+    size_t size = input->size < most ? input->size : most;
+    struct refusal refusal = connection->is_strand
+                                 ? http2_read_body(&exchange->message, input->data, size)
+                                 : http1_read_body(&exchange->message, input->data, &size);
+    input_use(input, size);
+    exchange->body_wire_bytes += size;
+    if (connection->is_strand)
+        exchange->message.parser.complete = connection->input_ended && input->size == 0;
+    return refusal;
+}
+
 bool intake_body(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct body *body = &exchange->request.body;
+    bool must_spool = input->size > 0 && body_room(body) == 0;
     struct refusal refusal;
     if (exchange->spool_failed) {
         refusal = (struct refusal){500, "the server cannot store the body"};
-    } else if (input->size == 0) {
+    } else if (!intake_has_more(connection, input)) {
         if (!connection->input_ended)
             return false;
         refusal = ENDED_EARLY;
-    } else if (body_room(body) == 0 && !body->counted &&
-               !network_has_reserve(exchange->loop->network)) {
+    } else if (must_spool && !body->counted && !network_has_reserve(exchange->loop->network)) {
         refusal = (struct refusal){503, "the server has no file descriptor to spool the body in"};
-    } else if (body_room(body) == 0) {
+    } else if (must_spool) {
         body_count_file(body);
         exchange->request.task = (struct task){.run = spool, .finish = spooled};
         connection_lend(connection, body->store->spooler, &exchange->request.task, PHASE_SPOOLING);
         return true;
     } else {
-        size_t size = input->size < body_room(body) ? input->size : body_room(body);
-        refusal = http1_read_body(&exchange->message, input->data, &size);
-        input_use(input, size);
-        exchange->body_wire_bytes += size;
+        refusal = intake_take(connection, input, body_room(body));
     }
     if (refusal.status)
         intake_refuse(connection, refusal);

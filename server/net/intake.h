@@ -13,5 +13,13 @@ void intake_forget(struct connection *connection);
 bool intake_head(struct connection *connection, struct input *input);
 bool intake_body(struct connection *connection, struct input *input);
 
+/* Whether there is something for intake_take: bytes, or the end of a strand's. */
+static inline bool intake_has_more(const struct connection *connection, const struct input *input) {
+    return input->size > 0 || (connection->is_strand && connection->input_ended);
+}
+
+/* Passes so many bytes of the input at most on to where the parser keeps the body. */
+struct refusal intake_take(struct connection *connection, struct input *input, size_t most);
+
 /* Answers now and closes, since where the next request would start is unknown. */
 void intake_refuse(struct connection *connection, struct refusal refusal);

@@ -10,6 +10,7 @@
 #include "net/deadline.h"
 #include "net/exchange.h"
 #include "net/handover.h"
+#include "net/session.h"
 #include "net/stream.h"
 
 #include <stdlib.h>
@@ -35,6 +36,7 @@ void loop_submit(struct loop *loop, struct executor *executor, struct task *task
 }
 
 static void on_after_poll(uv_check_t *handle) {
+    sessions_flush(handle->data);
     loop_flush(handle->data);
 }
 
@@ -112,6 +114,7 @@ static void on_sweep(uv_timer_t *handle) {
     loop->now_us = clock_us();
     enforce_deadlines(loop);
     handover_retry(loop);
+    sessions_flush(loop);
     loop_flush(loop);
     loop->swept_ms = loop->now_us / 1000;
     exchanges_trim(loop, 256);
@@ -127,6 +130,7 @@ int loop_init(struct loop *loop, struct network *network, size_t index) {
     list_init(&loop->moving);
     list_init(&loop->mailbox);
     list_init(&loop->streams);
+    list_init(&loop->due_sessions);
     list_init(&loop->stirred);
     int error = uv_loop_init(&loop->uv);
     if (error)
@@ -136,7 +140,8 @@ int loop_init(struct loop *loop, struct network *network, size_t index) {
         uv_loop_close(&loop->uv);
         return error;
     }
-    loop->read_memory = must(malloc(READ_BYTES));
+    loop->read_memory = must(malloc(READ_BYTES + PLAIN_BYTES));
+    loop->plain_memory = loop->read_memory + READ_BYTES;
     uv_timer_init(&loop->uv, &loop->sweep);
     uv_check_init(&loop->uv, &loop->after_poll);
     loop->wake.data = loop->sweep.data = loop->after_poll.data = loop;

@@ -6,7 +6,8 @@
 #include <uv.h>
 
 enum {
-    READ_BYTES = 64 << 10
+    READ_BYTES = 64 << 10,
+    PLAIN_BYTES = 3 * READ_BYTES, /* what a read and a connection's sealed bytes can open into */
 };
 
 struct loop {
@@ -24,6 +25,7 @@ struct loop {
     int64_t now_us;         /* when the current event was noticed */
     bool last_call;         /* likewise acted on */
     struct list streams;
+    struct list due_sessions; /* that have something to send */
     uint64_t requests;
     struct list batch; /* tasks not yet submitted, all for one executor */
     struct executor *batch_executor;
@@ -32,7 +34,8 @@ struct loop {
     struct list moving; /* connections that wait for room in the relay */
     uv_poll_t relay_room;
     bool relay_blocked;
-    char *read_memory; /* READ_BYTES, shared, so that an idle connection needs none */
+    char *read_memory;  /* READ_BYTES, shared, so that an idle connection needs none */
+    char *plain_memory; /* PLAIN_BYTES, likewise */
 
     /* Any thread. */
     _Atomic bool waits_to_move;

@@ -18,6 +18,8 @@ struct network_inputs {
     struct site *site;
     struct access_logs *logs;
     const int *listeners;
+    const char *listener_kinds;     /* a letter for each: 's' if it is secure */
+    const struct tls_contexts *tls; /* if any is */
     size_t listener_count;
     int relay_send, relay_receive; /* -1 without a supervisor */
     int64_t expected_connections;  /* that the generation before is about to hand over */
@@ -34,14 +36,15 @@ struct network {
     struct acceptor *acceptor;
     _Atomic enum network_mode mode;
     _Atomic int64_t open_connections, accepted;
-    _Atomic int64_t orphans;   /* requests that have parted from their connections */
+    _Atomic int64_t orphans;   /* requests that have no connection to themselves */
     int64_t descriptor_budget; /* for connections and spool files; constant once it has started */
     int64_t connection_limit;  /* likewise */
     _Atomic bool last_call;    /* handlers that start from now on are asked to give up */
     _Atomic bool
-        empties_backlogs;   /* set before the mode, if a listener is about to close for good */
-    _Atomic bool accepting; /* the listeners are open */
-    _Atomic bool paused;    /* the acceptor waits for a connection to close */
+        empties_backlogs;     /* set before the mode, if a listener is about to close for good */
+    _Atomic bool has_crashed; /* likewise */
+    _Atomic bool accepting;   /* the listeners are open */
+    _Atomic bool paused;      /* the acceptor waits for a connection to close */
 };
 
 /* Serves from now on. Needs network_close either way. */
@@ -68,6 +71,12 @@ static inline int64_t network_spare_descriptors(struct network *network) {
 static inline bool network_has_reserve(struct network *network) {
     int64_t reserve = network->descriptor_budget / 16;
     return network_spare_descriptors(network) >= -(reserve < 256 ? reserve : 256);
+}
+
+/* Any thread. */
+static inline void network_release_orphan(struct network *network) {
+    if (--network->orphans == 0 && network->mode != MODE_SERVING)
+        network->inputs.notify(network->inputs.argument);
 }
 
 /* Once it is drained, and after the executors' threads have ended: they post to the loops. */

@@ -1,10 +1,10 @@
 /* Whoever owns the connection writes to it, so most responses never pass through the loop. */
 #include "net/reply.h"
 
-#include "net/connection.h"
+#include "net/strand.h"
+#include "net/wire.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 static void record(struct exchange *exchange, char connection_state) {
     const struct network_inputs *inputs = &exchange->loop->network->inputs;
@@ -35,7 +35,8 @@ bool reply_end_cut(struct exchange *exchange) {
     if (!exchange->responding)
         exchange->request.response.status =
             exchange->request.task.discarded ? STATUS_DISCARDED : STATUS_CLIENT_LEFT;
-    if (exchange->request.target)
+    /* A strand has its target before it has been received. */
+    if (exchange->request.target && exchange->request.site)
         record(exchange, 'X');
     connection->exchange = NULL;
     connection->phase = PHASE_CLOSING;
@@ -45,26 +46,20 @@ bool reply_end_cut(struct exchange *exchange) {
 bool reply_end_sent(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
     bool kept = exchange->message.keep_alive;
-    record(exchange, kept ? '+' : '-');
+    record(exchange, kept || connection->is_strand ? '+' : '-');
     connection->exchange = NULL;
     connection->served += connection->served < UINT32_MAX;
     connection->phase = kept ? PHASE_IDLE : PHASE_LINGERING;
     if (!kept)
-        shutdown(connection->fd, SHUT_WR);
+        wire_shut(connection);
     return true;
-}
-
-static ssize_t send_pieces(int fd, struct iovec pieces[2]) {
-    if (pieces[1].iov_len == 0)
-        return send(fd, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL);
-    return sendmsg(fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2}, MSG_NOSIGNAL);
 }
 
 /* True if the exchange is over. */
 static bool write_some(struct exchange *exchange, int64_t now_ms) {
     struct connection *connection = exchange->connection;
     struct iovec *pieces = exchange->output.pieces;
-    ssize_t count = send_pieces(connection->fd, pieces);
+    ssize_t count = wire_send(connection, pieces);
     if (count < 0)
         return errno != EAGAIN && errno != EINTR && reply_end_cut(exchange);
 
@@ -88,7 +83,15 @@ bool reply_may_keep_alive(const struct connection *connection) {
     const struct network *network = connection->loop->network;
     int64_t limit = network->config->max_keep_alive_requests;
     return network->config->keep_alive && (limit == 0 || (int64_t)connection->served + 1 < limit) &&
-           network->mode < MODE_STOPPING && connection->exchange->message.parser.complete;
+           network->mode < (connection->is_secure ? MODE_RETIRING : MODE_STOPPING) &&
+           connection->exchange->message.parser.complete;
+}
+
+bool reply_encode(struct exchange *exchange) {
+    struct connection *connection = exchange->connection;
+    return connection->is_strand
+               ? http2_encode(&exchange->request, &strand_of(connection)->fields, &exchange->output)
+               : http1_encode(&exchange->message, &exchange->request, &exchange->output);
 }
 
 bool reply_begin(struct exchange *exchange, int64_t now_ms) {
@@ -96,14 +99,14 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
     struct eg_request *request = &exchange->request;
     body_discard(&request->body);
     exchange->message.keep_alive &= reply_may_keep_alive(connection);
-    if ((request->give_up & GIVE_UP_CLIENT_LEFT) ||
-        !http1_encode(&exchange->message, request, &exchange->output))
+    site_seal_response(request);
+    if ((request->give_up & GIVE_UP_CLIENT_LEFT) || !reply_encode(exchange))
         return reply_end_cut(exchange);
     exchange->responding = true;
     exchange->sent = 0;
     connection->phase = PHASE_WRITING;
     connection->since_ms = now_ms;
-    return write_some(exchange, now_ms);
+    return !connection->is_strand && write_some(exchange, now_ms); /* a session is its loop's */
 }
 
 void reply_with_nothing(struct exchange *exchange) {
@@ -112,11 +115,17 @@ void reply_with_nothing(struct exchange *exchange) {
 }
 
 void reply_continue(struct exchange *exchange) {
+    if (exchange->connection->is_strand) {
+        strand_send_continue(strand_of(exchange->connection));
+        return;
+    }
     exchange->output.pieces[0] = (struct iovec){(void *)HTTP1_CONTINUE, strlen(HTTP1_CONTINUE)};
     exchange->connection->phase = PHASE_WRITING;
 }
 
 void reply_resume(struct exchange *exchange) {
+    if (exchange->connection->is_strand)
+        strand_send_head(strand_of(exchange->connection));
     if (write_some(exchange, exchange->loop->now_us / 1000))
         exchange_free(exchange);
 }

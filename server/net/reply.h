@@ -10,6 +10,9 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms);
 /* Any thread. Ends the exchange by closing the connection, for RejectPolicy discard. */
 void reply_with_nothing(struct exchange *exchange);
 
+/* Any thread. The part of reply_begin that fills in `output`. False when memory runs out. */
+bool reply_encode(struct exchange *exchange);
+
 /* Whether the server's side lets another request follow the present one. */
 bool reply_may_keep_alive(const struct connection *connection);
 

@@ -1,7 +1,10 @@
-/* Moves bytes between a conduit and an HTTP/1 connection. It takes from either only what the other
+/* Moves bytes between a conduit and a connection. It takes from either only what the other
  * has room for, which is the back-pressure. */
+#include "net/intake.h"
 #include "net/reply.h"
+#include "net/strand.h"
 #include "net/stream.h"
+#include "net/wire.h"
 #include "servlet/handler.h"
 
 #include <errno.h>
@@ -25,11 +28,10 @@ bool stream_flush(struct connection *connection) {
     struct buffer *unsent = &exchange->stream->unsent;
     if (unsent->size == 0)
         return false;
-    ssize_t count = send(connection->fd, unsent->data, unsent->size, MSG_NOSIGNAL);
+    ssize_t count = wire_send_buffer(connection, unsent);
     if (count > 0) {
         connection->since_ms = connection->loop->now_us / 1000;
         exchange->sent += (size_t)count;
-        buffer_consume(unsent, (size_t)count);
     } else if (errno != EAGAIN && errno != EINTR) {
         connection->broken = true;
     }
@@ -51,12 +53,8 @@ static void pass_input(struct connection *connection, struct input *input) {
     struct refusal refusal = ACCEPTED;
     struct buffer bytes = {0};
     message->parser.sink = &bytes;
-    while (!refusal.status && !message->parser.complete && input->size > 0) {
-        size_t size = input->size;
-        refusal = http1_read_body(message, input->data, &size);
-        input_use(input, size);
-        exchange->body_wire_bytes += size;
-    }
+    while (!refusal.status && !message->parser.complete && intake_has_more(connection, input))
+        refusal = intake_take(connection, input, SIZE_MAX);
     message->parser.sink = NULL;
     if (!refusal.status && !message->parser.complete && connection->input_ended)
         refusal = ENDED_EARLY;
@@ -83,7 +81,10 @@ static void ask_for_body(struct connection *connection, const struct conduit_new
         !(news->wants_input || accepts))
         return;
     message->expects_continue = false;
-    queue_string(connection, HTTP1_CONTINUE);
+    if (connection->is_strand)
+        strand_send_continue(strand_of(connection));
+    else
+        queue_string(connection, HTTP1_CONTINUE);
 }
 
 /* ---- The response ---- */
@@ -93,11 +94,13 @@ static bool ends_by_close(const struct exchange *exchange) {
     return exchange->message.is_1_0 && response_sends_body(&exchange->request);
 }
 
-static void queue_head(struct connection *connection, const struct response *response) {
+/* A reload ends an event stream, whose client must not come back on TLS that could not move. */
+static void queue_head(struct connection *connection, const struct conduit_news *news) {
     struct exchange *exchange = connection->exchange;
-    exchange->request.response = *response;
+    exchange->request.response = news->response;
+    exchange->message.keep_alive &= !(news->has_events && connection->is_secure);
     exchange->message.keep_alive &= reply_may_keep_alive(connection) && !exchange->message.is_1_0;
-    if (!http1_encode(&exchange->message, &exchange->request, &exchange->output)) {
+    if (!reply_encode(exchange)) {
         connection->broken = true;
         return;
     }
@@ -105,11 +108,15 @@ static void queue_head(struct connection *connection, const struct response *res
         connection_reset_on_close(connection, true);
     exchange->responding = true;
     exchange->sent = 0;
-    queue(connection, exchange->output.pieces[0].iov_base, exchange->output.head_size);
+    if (connection->is_strand)
+        strand_send_head(strand_of(connection));
+    else
+        queue(connection, exchange->output.pieces[0].iov_base, exchange->output.head_size);
 }
 
 static bool sends_chunks(const struct exchange *exchange) {
-    return http1_is_chunked(&exchange->message, &exchange->request.response) &&
+    return !exchange->connection->is_strand &&
+           http1_is_chunked(&exchange->message, &exchange->request.response) &&
            response_sends_body(&exchange->request);
 }
 
@@ -125,6 +132,8 @@ static void end_chunk(struct connection *connection) {
 }
 
 void stream_send_comment(struct connection *connection) {
+    if (conduit_comment(connection->exchange->stream->conduit))
+        return;
     begin_chunk(connection, strlen(":\n"));
     queue_string(connection, ":\n");
     end_chunk(connection);
@@ -145,7 +154,8 @@ static void queue_output(struct connection *connection) {
         list_each (link, &pieces) {
             struct piece *piece = container_of(link, struct piece, link);
             queue(connection, piece->data, piece->size);
-            stream->takes_comments = news.has_events && piece->data[piece->size - 1] == '\n';
+            stream->takes_comments =
+                news.has_events && (news.is_encoded || piece->data[piece->size - 1] == '\n');
             free(piece);
         }
         end_chunk(connection);
@@ -193,10 +203,14 @@ static void end(struct connection *connection) {
         reply_end_sent(exchange);
     } else {
         reply_end_cut(exchange);
-        if (sends_chunks(exchange))
+        if (connection->is_strand) {
+            connection_linger(connection);
+            strand_of(connection)->end = STRAND_FAILED;
+        } else if (sends_chunks(exchange)) {
             connection_end_idle(connection);
-        else
+        } else {
             connection_reset(connection);
+        }
     }
     exchange_free(exchange);
 }
@@ -223,12 +237,12 @@ bool stream_step(struct connection *connection, struct input *input) {
             return true;
         }
         if (!exchange->responding) {
-            queue_head(connection, &news.response);
+            queue_head(connection, &news);
             stream->takes_comments = news.has_events;
         }
         queue_output(connection);
     }
-    if (connection->input_ended && !stream->probed)
+    if (connection->input_ended && !connection->is_strand && !stream->probed)
         probe(connection, &news);
     /* If it was clogged, no stir comes for the output left waiting, so it must watch for room. */
     clogged = clogged || stream_flush(connection);

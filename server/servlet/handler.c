@@ -15,6 +15,8 @@ void request_add_context(const struct eg_request *request, struct text *text) {
                 address_port(&request->peer));
     request_add_id(request, text);
     text_string(text, "] ");
+    if (request->host && request->host->is_virtual)
+        text_format(text, "[host %s] ", request->host->label);
     if (request->route)
         text_format(text, "[route %s] ", request->route->label);
 }
@@ -62,6 +64,7 @@ void eg_log(eg_request *req, eg_level level, const char *format, ...) {
 }
 
 void handler_abandon(struct eg_request *request, void *memory, size_t size) {
+    (request->conduit ? request->conduit->request : request)->has_crashed = true;
     if (request->conduit && request->conduit->request != request) { /* an errand's stand-in */
         conduit_abandon(request->conduit);
         return;

@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "config/gates.h"
 #include "eagerd.h"
 #include "executor/task.h"
 #include "servlet/body.h"
@@ -26,7 +27,19 @@ struct response {
     size_t body_size;
     bool is_streamed;           /* the head has left, and the body goes through the conduit */
     struct response_file *file; /* if the body is there instead */
+    bool is_custom;             /* a module has set it, and not by eg_error or eg_redirect */
+    bool is_sealed; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
 };
+
+/* Whether it gets a Content-Length, and which. */
+static inline bool response_has_length(const struct response *response) {
+    return response->status != 204 && response->status != 304 &&
+           (!response->is_streamed || response->status == 205);
+}
+
+static inline size_t response_length(const struct response *response) {
+    return response->status == 205 ? 0 : response->body_size;
+}
 
 struct parameter {
     const char *name, *value;
@@ -58,14 +71,16 @@ struct eg_request {
     const char *path;  /* decoded and normalised, or "*" */
     const char *query; /* as sent, without the '?'; NULL if there is none */
     size_t path_size;
-    bool extension_method;
+    bool extension_method, is_secure;
     struct headers headers;
     union address peer;
     bool from_own_address; /* it is the address that the peer connected to, if the config asks */
+    struct gate gate;      /* its connection's */
     uint64_t number;       /* unique in this process */
 
     /* From site_route; constant too. */
     struct site *site;
+    const struct host_config *host; /* a protocol may set the one for a request without Host */
     const struct location_config *location;
     struct eg_mount *mount;
     const struct route *route; /* NULL if the server answers by itself */
@@ -74,10 +89,17 @@ struct eg_request {
     bool needs_provider;            /* to let it in, before any filter */
     const char *adopted_id;         /* with no NUL; or NULL */
     size_t adopted_id_size;
+    const struct eg_request *original;       /* itself, also in a stand-in's copy; or NULL */
+    const struct interception *interception; /* the first of its location's, or NULL */
+    union address proxy;                     /* the connection's peer, if is_forwarded */
+    bool is_forwarded, is_never_local;       /* by eg_set_peer, which also changes `peer` */
 
     struct task task;
+    _Atomic bool has_crashed; /* any thread; no module's hook may see it again */
     _Atomic unsigned give_up; /* any thread */
     bool reported_stuck;      /* under the executor's lock */
+
+    const char *_Atomic user; /* any thread; it points into the arena */
 
     const struct carrier *carrier;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
@@ -100,7 +122,7 @@ struct eg_request {
     struct headers inherited;     /* what the response had when that began */
     unsigned stage;               /* how many of those have begun */
     bool may_go_on, may_replace;  /* what that filter may do now */
-    bool is_in_provider;
+    bool is_in_provider, is_arriving, is_in_head_hook;
     struct refusal error; /* of the last eg_error */
     const char *misuse;   /* why the last call that failed did, for the log */
     char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
@@ -137,6 +159,13 @@ void request_adopt_id(struct eg_request *request);
 void request_add_id(const struct eg_request *request, struct text *text);
 /* For a task that no request has caused. */
 void request_add_task_id(uint64_t number, struct text *text);
+
+/* For a request that has its host. The name that it asked for, tidied into `memory`, else the
+ * host's. */
+const char *request_server_name(const struct eg_request *request,
+                                char memory[MAX_HOST_NAME_BYTES + 1]);
+/* That of the host's ServerName, else its gate's. */
+unsigned request_server_port(const struct eg_request *request);
 
 /* The value at `index` among those of that name, or NULL. */
 const char *parameters_find(const struct parameters *parameters, const char *name, size_t index);

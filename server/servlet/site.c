@@ -6,6 +6,8 @@
 #include "base/must.h"
 #include "servlet/access.h"
 #include "servlet/options.h"
+#include "servlet/redirection.h"
+#include "servlet/rules.h"
 
 #include <stdlib.h>
 
@@ -67,7 +69,8 @@ bool site_load(struct site *site, struct report *report) {
         const char *file = site->module_files ? site->module_files[i] : config->modules[i].path;
         announce(site, "loading", i, NULL);
         if (module_load(&site->modules[i], &config->modules[i], file, report) &&
-            !options_check_table(&site->modules[i], report))
+            !(options_check_table(&site->modules[i], report) &&
+              rules_check_table(&site->modules[i], report)))
             site->modules[i].descriptor = NULL;
         site->modules[i].site = site;
     }
@@ -80,6 +83,7 @@ bool site_load(struct site *site, struct report *report) {
         if (config->locations[i].mount == &config->locations[i])
             place_mount(site, &site->mounts[i], &config->locations[i], NULL, report);
     access_bind(site, report);
+    scopes_build(site, report);
     bindings_make(site, report);
     look_at_files(site, report);
     return report->count == earlier_errors;
@@ -101,7 +105,7 @@ bool site_start(struct site *site, struct report *report) {
             return false;
     }
     for (size_t i = 0; i < config->filter_count; i++) {
-        announce(site, "init", config->filters[i].module, config->filters[i].path);
+        announce(site, "init", config->filters[i].module, config->filters[i].location->label);
         if (!mount_open(&site->filters[i], report))
             return false;
     }
@@ -111,7 +115,7 @@ bool site_start(struct site *site, struct report *report) {
         const struct location_config *location = &config->locations[i];
         if (location->mount != location)
             continue;
-        announce(site, "init", location->module, location->path.text);
+        announce(site, "init", location->module, location->label);
         if (!mount_open(&site->mounts[i], report))
             return false;
         site->mounts[i].first_lane = site->lane_count;
@@ -164,6 +168,12 @@ static void answer_unrouted(struct site *site, struct eg_request *request) {
     char memory[512];
     struct text allow = TEXT_IN(memory);
     const struct eg_mount *mount = mount_at(site, request->location);
+    const struct redirect *redirect =
+        request->needs_provider ? redirection_after_access(request) : NULL;
+    if (redirect) {
+        redirection_answer(request, redirect);
+        return;
+    }
     if (request->extension_method) {
         response_refuse(request, (struct refusal){501, "the method is not known here"});
         return;
@@ -201,22 +211,46 @@ void site_count_response(struct site *site, const struct eg_request *request, bo
               is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
 }
 
-void site_route(struct site *site, struct eg_request *request) {
+void site_receive(struct site *site, struct eg_request *request) {
     const struct config *config = site->config;
     request->site = site;
+    if (request->gate.group == 0) {
+        request->host = &config->hosts[0];
+        return;
+    }
+    const char *name = headers_find(&request->headers, "Host", 0);
+    if (name || !request->host)
+        request->host = config_choose_host(config, request->gate, name, name ? strlen(name) : 0);
+}
+
+void site_route(struct site *site, struct eg_request *request) {
+    site_receive(site, request);
     request_adopt_id(request);
-    if (request->path[0] == '*') { /* OPTIONS for the server as a whole */
-        request->location = &config->locations[0];
+    request->original = request;
+    bool is_for_server = request->path[0] == '*'; /* OPTIONS for it as a whole */
+    request->location = is_for_server
+                            ? &request->host->locations[0]
+                            : host_locate(request->host, request->path, request->path_size);
+    if (site->scopes.by_location)
+        interceptors_arrive(request);
+    if (is_for_server) {
         request->response.status = 200;
         return;
     }
-    request->location = config_locate(config, request->path, request->path_size);
-    enum access access = access_judge(request);
+    bool may_redirect = site->config->has_redirects;
+    const struct redirect *redirect = may_redirect ? redirection_before_access(request) : NULL;
+    enum access access = redirect ? ACCESS_GRANTED : access_judge(request);
     if (access == ACCESS_DENIED)
         return;
     request->needs_provider = access == ACCESS_UNDECIDED;
+    if (may_redirect && !redirect)
+        redirect = redirection_after_access(request);
+    if (redirect && !request->needs_provider) {
+        redirection_answer(request, redirect);
+        return;
+    }
     request->filter_mounts = site->filters;
-    request->mount = mount_at(site, request->location);
+    request->mount = redirect ? NULL : mount_at(site, request->location);
     if (request->mount)
         request->route =
             router_match(&request->mount->router, request->method, request->extension_method,
@@ -295,6 +329,7 @@ void site_close(struct site *site) {
     error_pages_free(&site->error_pages);
     arena_release(&site->jobs.arena);
     arena_release(&site->bindings.arena);
+    arena_release(&site->scopes.arena);
     free(site->tallies);
     free(site->wrappings);
     free(site->pools);

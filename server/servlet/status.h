@@ -11,6 +11,7 @@ struct refusal {
 #define OUT_OF_MEMORY ((struct refusal){503, "the server is out of memory"})
 #define TOO_BUSY ((struct refusal){503, "the server is too busy"})
 #define SERVER_STOPPING ((struct refusal){503, "the server is stopping"})
+#define SERVER_RESTARTING ((struct refusal){503, "the server is restarting"})
 #define TOOK_TOO_LONG ((struct refusal){504, "the handler took too long"})
 #define CAME_TOO_SLOWLY ((struct refusal){408, "the request came too slowly"})
 #define ENDED_EARLY ((struct refusal){400, "the connection ended inside the request"})

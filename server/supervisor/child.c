@@ -77,6 +77,8 @@ void child_serve(struct child *child, json_t *settings) {
     child->stage_ms = clock_ms();
     child->number = ++supervisor->last_number;
     child->last_answer = supervisor->last_inquiry;
+    if (supervisor->leaving)
+        child_leave(child);
     channel_send(&child->channel,
                  json_pack("{s:s, s:i, s:I, s:o}", "type", "serve", "number", child->number,
                            "connections", (json_int_t)supervisor->last_connections, "settings",
@@ -85,6 +87,10 @@ void child_serve(struct child *child, json_t *settings) {
 
 void child_tune(struct child *child, json_t *settings) {
     channel_send(&child->channel, json_pack("{s:s, s:o}", "type", "tune", "settings", settings));
+}
+
+void child_leave(struct child *child) {
+    channel_send(&child->channel, message_new("leave"));
 }
 
 void child_retire(struct child *child, bool empty_backlogs) {
@@ -221,15 +227,18 @@ static int start_process(struct child *child, const struct descriptors *descript
     add_temporary(&slots, open_fault_socket(child));
     add_shared(&slots, child->supervisor->relay, 2);
     add_shared(&slots, &child->supervisor->timetable, 1);
+    add_shared(&slots, &child->supervisor->tickets, 1);
     add_temporary(&slots, open(snapshot->document_file, O_RDONLY | O_CLOEXEC));
+    add_temporary(&slots, credentials_share(&snapshot->credentials));
     add_shared(&slots, descriptors->logs, descriptors->log_count);
     for (size_t i = 0; i < snapshot->config.module_count; i++)
         add_temporary(&slots, open(snapshot->copies[i], O_RDONLY | O_CLOEXEC));
     add_shared(&slots, descriptors->listeners, descriptors->listener_count);
 
-    char listeners[48];
-    snprintf(listeners, sizeof listeners, "--listeners=%zu%s", descriptors->listener_count,
-             snapshot == child->supervisor->current ? REPEAT_MARK : "");
+    struct arena arena = {0};
+    const char *listeners = must(
+        arena_format(&arena, LISTENERS_MARK "%s%s", descriptors_listener_kinds(descriptors, &arena),
+                     snapshot == child->supervisor->current ? REPEAT_MARK : ""));
     struct spawn spawn = {.flag = GENERATION_FLAG,
                           .argument = listeners,
                           .error_log = descriptors->error_log,
@@ -246,6 +255,7 @@ static int start_process(struct child *child, const struct descriptors *descript
             close(slots.fds[i]);
     free(slots.fds);
     free(slots.temporary);
+    arena_release(&arena);
     return slots.error;
 }
 

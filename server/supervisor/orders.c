@@ -188,6 +188,7 @@ static bool switch_descriptors(struct order *order) {
     for (size_t i = 0; i < current->listener_count; i++)
         drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
     log_redirect(next->error_log, (enum log_level)next->config->log_level);
+    log_report(LEVEL_WARN, &next->config->warnings);
     descriptors_close(current);
     *current = *next;
     *next = (struct descriptors){.error_log = -1};
@@ -220,14 +221,15 @@ static void commit(struct order *order) {
 static bool await_serving(struct order *order) {
     struct child *child = order->child;
     if (child_is_ready(child)) {
-        json_t *settings = NULL;
         centres_recall(order->supervisor, basis_of(order));
-        if (descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
-            settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
-        if (settings)
-            child_serve(child, settings);
+        json_t *settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
+        /* Last, since it changes the listeners that the serving generation shares. */
+        if (settings &&
+            descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
+            child_serve(child, json_incref(settings));
         else
             child_kill(child);
+        json_decref(settings);
     }
     if (child->has_served) {
         commit(order);
@@ -266,6 +268,8 @@ static void add_summary(struct text *text, const json_t *changes) {
     }
     if (json_array_size(modules) == 0)
         text_string(text, "no module changed, ");
+    if (json_true_at(changes, "certificates"))
+        text_string(text, "certificates changed, ");
     text_string(text, json_true_at(changes, "config") ? "config changed" : "same config");
 }
 
@@ -350,7 +354,8 @@ void orders_review(struct supervisor *supervisor) {
             pthread_join(order->preparer, NULL);
             order->stage = PREPARED;
         }
-        if (supervisor->stopping && order->stage != PREPARING)
+        if (order->stage == WAITING ? supervisor->leaving
+                                    : supervisor->stopping && order->stage != PREPARING)
             conclude(order, true);
         else if (ahead == 0 && pursue(order))
             conclude(order, false);

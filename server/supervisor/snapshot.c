@@ -28,7 +28,7 @@ struct snapshot *snapshot_read(const struct document_source *source, struct repo
         config_build(&snapshot->config, &snapshot->document, report);
     outlets_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, report);
     outlets_try_options(snapshot->config.centres, snapshot->config.centre_count, report);
-    if (report->count == 0)
+    if (report->count == 0 && credentials_read(&snapshot->credentials, &snapshot->config, report))
         return snapshot;
     snapshot_release(snapshot);
     return NULL;
@@ -182,13 +182,16 @@ json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *a
     for (size_t i = 0; i < before->config.module_count; i++)
         if (!copy_of(after, before->config.modules[i].name))
             add_change(modules, before->config.modules[i].name, "removed");
-    return json_pack("{s:b, s:o}", "config",
-                     !same_content(before->document_file, after->document_file), "modules",
-                     modules);
+    const struct buffer *old = &before->credentials.bytes, *new = &after->credentials.bytes;
+    bool is_renewed =
+        old->size != new->size || (old->size && memcmp(old->data, new->data, old->size) != 0);
+    return json_pack("{s:b, s:b, s:o}", "config",
+                     !same_content(before->document_file, after->document_file), "certificates",
+                     is_renewed, "modules", modules);
 }
 
 bool changes_are_none(const json_t *changes) {
-    return !json_true_at(changes, "config") &&
+    return !json_true_at(changes, "config") && !json_true_at(changes, "certificates") &&
            json_array_size(json_object_get(changes, "modules")) == 0;
 }
 
@@ -227,6 +230,7 @@ void snapshot_release(struct snapshot *snapshot) {
     if (snapshot->folder)
         remove_folder(AT_FDCWD, snapshot->folder);
     json_decref(snapshot->types);
+    credentials_free(&snapshot->credentials);
     config_free(&snapshot->config);
     document_free(&snapshot->document);
     free(snapshot);

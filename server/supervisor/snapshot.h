@@ -4,15 +4,17 @@
 
 #include "config/config.h"
 #include "ipc/json.h"
+#include "tls/credentials.h"
 
 struct snapshot {
     int references; /* the loop's thread only */
     struct document document;
     struct config config;
-    const char *folder;        /* NULL until it is stored */
-    const char *document_file; /* in the folder, like the copies */
-    const char **copies;       /* as config.modules */
-    json_t *types;             /* for snapshot_type_of; NULL until it has learnt */
+    struct credentials credentials; /* which are never stored */
+    const char *folder;             /* NULL until it is stored */
+    const char *document_file;      /* in the folder, like the copies */
+    const char **copies;            /* as config.modules */
+    json_t *types;                  /* for snapshot_type_of; NULL until it has learnt */
 };
 
 /* All of these may block. */
@@ -21,7 +23,8 @@ struct snapshot {
 struct snapshot *snapshot_read(const struct document_source *source, struct report *report);
 bool snapshot_store(struct snapshot *snapshot, struct report *report);
 
-/* {"config": whether it differs, "modules": [{"name", "change": "added|changed|removed"}]} */
+/* {"config", "certificates": whether they differ,
+ * "modules": [{"name", "change": "added|changed|removed"}]} */
 json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *after);
 bool changes_are_none(const json_t *changes);
 

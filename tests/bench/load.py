@@ -1,5 +1,6 @@
-"""Puts a server under wrk's load, and reads the result."""
+"""Puts a server under wrk's or h2load's load, and reads the result."""
 import contextlib
+import math
 import re
 import signal
 import subprocess
@@ -82,3 +83,20 @@ def parse(server: Server, report: str, cpu_used_s: float) -> Load:
         cpu_us_per_request=cpu_used_s * 1e6 / int(requests[1]),
         socket_errors=sum(map(int, re.findall(r"\d+", socket_errors[1]))) if socket_errors else 0,
         non_2xx=int(non_2xx[1]) if non_2xx else 0)
+
+
+def measure_http2(server: Server, path: str, connections: int, streams: int,
+                  setting: Setting) -> Load:
+    """For a second. h2load gives no percentiles."""
+    cpu_before_s = cpu_seconds(server.process.pid)
+    report = server.command(*pinned(setting.client_cpu, "h2load", f"-c{connections}",
+                                    f"-m{streams}", "--duration=1", server.url(path)))
+    counts = re.search(r"(?s)protocol: h2.* ([\d.]+) req/s.* ([1-9]\d*) succeeded, (\d+) failed, "
+                       r"(\d+) errored", report)
+    if not counts:
+        raise server.fault(f"gave h2load no result:\n{report}")
+    requests = int(counts[2])
+    return Load(
+        requests=requests, requests_per_s=float(counts[1]), p50_ms=math.nan, p99_ms=math.nan,
+        cpu_us_per_request=(cpu_seconds(server.process.pid) - cpu_before_s) * 1e6 / requests,
+        socket_errors=int(counts[4]), non_2xx=int(counts[3]) - int(counts[4]))

@@ -11,6 +11,7 @@ from pathlib import Path
 import burst
 import fairness
 import reload
+import secure
 import threads
 import throughput
 from setting import BenchError, Setting
@@ -18,6 +19,8 @@ from setting import BenchError, Setting
 # Each prints its results, and returns the ways in which it missed its target.
 EXPERIMENTS: dict[str, Callable[[Setting], list[str]]] = {
     "throughput": throughput.run,
+    "tls": secure.run_tls,
+    "http2": secure.run_http2,
     "reload": reload.run,
     "fairness": fairness.run,
     "burst": burst.run,

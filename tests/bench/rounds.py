@@ -67,7 +67,7 @@ def print_table(results: Results) -> None:
         rates = [load.requests_per_s for load in loads]
         rows.append([name, f"{median_rate(loads):,.0f}", f"{min(rates):,.0f}", f"{max(rates):,.0f}",
                      f"{median(load.cpu_us_per_request for load in loads):.2f}",
-                     f"{median(load.p99_ms for load in loads):.2f}",
+                     f"{median(load.p99_ms for load in loads):.2f}".replace("nan", "-"),
                      str(sum(load.socket_errors for load in loads)),
                      str(sum(load.non_2xx for load in loads))])
     print_markdown(rows)

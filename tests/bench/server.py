@@ -4,6 +4,7 @@ import http.client
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -25,9 +26,10 @@ class Server:
     port: int
     folder: Path
     process: subprocess.Popen[bytes]
+    certificate: Path | None = None  # if it speaks TLS
 
     def url(self, path: str) -> str:
-        return f"http://127.0.0.1:{self.port}{path}"
+        return f"{'https' if self.certificate else 'http'}://127.0.0.1:{self.port}{path}"
 
     def fault(self, what: str) -> BenchError:
         log = (self.folder / "output").read_text(errors="replace")
@@ -61,6 +63,10 @@ class Server:
 
     def check_reply(self, path: str, body: bytes) -> None:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        if self.certificate:
+            connection = http.client.HTTPSConnection(
+                "127.0.0.1", self.port, timeout=PATIENCE_S,
+                context=ssl.create_default_context(cafile=self.certificate))
         try:
             connection.request("GET", path)
             response = connection.getresponse()
@@ -100,7 +106,8 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def running(name: str, recipe: Recipe, setting: Setting, pin: bool = True) -> Iterator[Server]:
+def running(name: str, recipe: Recipe, setting: Setting, pin: bool = True,
+            certificate: Path | None = None) -> Iterator[Server]:
     folder = Path(tempfile.mkdtemp(dir=setting.scratch))
     port = free_port()
     program, *arguments = recipe(setting, folder, port)
@@ -110,7 +117,7 @@ def running(name: str, recipe: Recipe, setting: Setting, pin: bool = True) -> It
                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                    start_new_session=True)
     try:
-        server = Server(name, port, folder, process)
+        server = Server(name, port, folder, process, certificate)
         wait_until_listening(server)
         yield server
     finally:

@@ -58,7 +58,7 @@ TEST(what_is_not_given_has_its_default) {
     CHECK_INT(config.limit_line, 8190);
     CHECK_INT(config.limit_field_size, 8190);
     CHECK_INT(config.limit_fields, 100);
-    CHECK_INT(config.body_limit, 64 << 20);
+    CHECK_INT(config.hosts[0].body_limit, 64 << 20);
     CHECK_INT(config.max_buffered_bodies, 1 << 30);
     CHECK_INT(config.graceful_timeout_ms, 30000);
     CHECK_INT(config.log_level, LEVEL_WARN);
@@ -150,7 +150,7 @@ TEST(request_read_timeout_sets_the_stages_it_names) {
     ACCEPT("RequestReadTimeout body=0");
     CHECK_STRING(stage(config.head_timeout), "20000-0,0");
     CHECK_STRING(stage(config.body_timeout), "0-0,0");
-    CHECK_ERROR("RequestReadTimeout 20", 1, "must start with header= or body=");
+    CHECK_ERROR("RequestReadTimeout 20", 1, "must start with handshake=, header= or body=");
     CHECK_ERROR("RequestReadTimeout header=soon", 1, "a time is a whole number");
     CHECK_ERROR("RequestReadTimeout header=5,MinRate=0", 1, "after the comma comes MinRate=");
     CHECK_ERROR("RequestReadTimeout header=5,x", 1, "after the comma comes MinRate=");
@@ -240,7 +240,7 @@ TEST(an_executors_name_is_short_and_printable) {
 /* ---- Logs ---- */
 
 static void check_format(size_t log, const struct log_item *items, size_t count) {
-    const struct log_format *format = &config.logs[log].format;
+    const struct log_format *format = &config.hosts[0].access_logs[log].format;
     REQUIRE(CHECK_INT(format->count, count));
     for (size_t i = 0; i < count; i++) {
         CHECK_INT(format->items[i].field, items[i].field);

@@ -2,7 +2,7 @@
 if HAVE_CUNIT
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(SERVER_CPPFLAGS)
-tests_unit_run_LDADD = $(SERVER_LIBS) $(CUNIT_LIBS)
+tests_unit_run_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
     tests/unit/check.c tests/unit/check.h \
     tests/unit/dice.h \
@@ -22,14 +22,17 @@ tests_unit_run_SOURCES = \
     tests/unit/test_directives.c \
     tests/unit/test_executor.c \
     tests/unit/test_executor_walk.c \
+    tests/unit/test_hosts.c \
     tests/unit/test_locations.c \
     tests/unit/test_outbox.c \
     tests/unit/test_policies.c \
+    tests/unit/test_redirects.c \
     tests/unit/test_router.c \
     tests/unit/test_settings.c \
     tests/unit/test_stress.c \
     tests/unit/test_subnets.c \
     tests/unit/test_syntax.c \
+    tests/unit/test_tickets.c \
     tests/unit/test_upkeep.c \
     tests/unit/walk.c tests/unit/walk.h
 endif

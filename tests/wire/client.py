@@ -35,6 +35,7 @@ def request_bytes(method, target, body=None, headers=None):
 
 class Client:
     """One connection. It never reconnects and never retries."""
+    is_multiplexed = False
 
     def __init__(self, port, host="127.0.0.1", receive_buffer=None, source=None):
         self.socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -119,3 +120,19 @@ class Client:
         while data := self.socket.recv(1 << 20):
             self.unread += data
         return self._take(len(self.unread))
+
+    def is_cut(self):
+        """Whether the response ends here, unfinished."""
+        return self.rest() == b""
+
+
+class UnixClient(Client):
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE)
+        self.unread = bytearray()
+        try:
+            self.socket.connect(str(path))
+        except OSError:
+            self.socket.close()
+            raise

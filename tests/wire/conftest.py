@@ -15,8 +15,15 @@ from shelf import Shelf
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "extra: needs a browser or another server (check --all)")
+    config.addinivalue_line("markers", "over: the protocols that it runs on; by default, http1")
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def pytest_generate_tests(metafunc):
+    over = metafunc.definition.get_closest_marker("over")
+    if over and "protocol" in metafunc.fixturenames:
+        metafunc.parametrize("protocol", over.args)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -32,12 +39,17 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture
-def prepare(tmp_path):
+def protocol():
+    return "http1"
+
+
+@pytest.fixture
+def prepare(tmp_path, protocol):
     """prepare(config) gives a Server that has not started. It is checked and ended afterwards."""
     servers = []
     with contextlib.ExitStack() as stack:
         def make(config="", probe=True):
-            servers.append(Server(tmp_path / f"server{len(servers)}", config, probe))
+            servers.append(Server(tmp_path / f"server{len(servers)}", config, probe, protocol))
             stack.callback(servers[-1].finish)
             return servers[-1]
         yield make

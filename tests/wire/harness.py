@@ -12,7 +12,11 @@ import time
 import uuid
 from pathlib import Path
 
-from client import PATIENCE, Client
+import pytest
+
+from certificates import root, signed
+from client import PATIENCE
+from secure_clients import CLIENTS
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EAGERD_BUILD", SOURCE / "build")).resolve()
@@ -23,6 +27,12 @@ TEST_MODULES = BUILD / "tests" / "modules" / ".libs"
 # The compiler and flags of the build under test, so that a module matches its sanitizer.
 CC = shlex.split(os.environ.get("EAGERD_CC", "cc"))
 SANITIZED = any(word.startswith("-fsanitize") for word in CC)
+
+# For the tests of what modules see; for those among them that are about HTTP/1's bytes; and for
+# those that send no request, or need a connection to move in a reload.
+EVERY_PROTOCOL = pytest.mark.over("http1", "tls", "h2")
+HTTP1_ONLY = pytest.mark.over("http1", "tls")
+ONCE = pytest.mark.over("http1")
 
 PROBE = f"""
 LoadModule probe "{TEST_MODULES}/mod_probe.so"
@@ -43,6 +53,11 @@ LoadModule streams "{TEST_MODULES}/mod_streams.so"
 def at(path, *lines):
     """Config for a location."""
     return "\n".join([f"<Location {path}>", *lines, "</Location>\n"])
+
+
+def bundled(*names):
+    """Config that loads those bundled modules."""
+    return "".join(f'LoadModule {name} "{BUNDLED_MODULES}/mod_{name}.so"\n' for name in names)
 
 
 def api_at(*paths):
@@ -74,8 +89,13 @@ def answered(clients, count):
 
 
 def free_port(candidates=None):
-    """By default below the range that clients are given, so no connection takes it meanwhile."""
+    """By default below the range that clients are given, so no connection takes it meanwhile.
+    Nor does another worker of pytest-xdist, since each has ports of its own."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
     for port in candidates or random.SystemRandom().sample(range(10000, 30000), 1000):
+        if port % workers != worker % workers:
+            continue
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
@@ -99,6 +119,7 @@ def program(name):
 def curl(*arguments):
     """Returns the status, the content type and the body. The user's .curlrc and proxy are off."""
     result = run(program("curl"), "-q", "-sS", "--noproxy", "*",
+                 *["--cacert", root().path] * any(str(word)[:6] == "https:" for word in arguments),
                  "-w", "%{stderr}%{http_code} %{content_type}", *arguments)
     assert result.returncode == 0, result.stderr
     status, content_type = result.stderr.split(" ", 1)
@@ -183,12 +204,15 @@ class Gate:
 
 
 class Server:
-    """`config` is added to a Listen, an ErrorLog and, unless `probe` is off, the probe at /."""
+    """`config` is added to a Listen, an ErrorLog and, unless `probe` is off, the probe at /.
+    `protocol` names the kind of its clients, and of that Listen."""
 
-    def __init__(self, folder, config="", probe=True):
+    def __init__(self, folder, config="", probe=True, protocol="http1"):
         folder.mkdir(exist_ok=True)
+        self.protocol = protocol
         self.folder = folder
         self.port = free_port()
+        self.url = f"{'https' if protocol in ('tls', 'h2') else 'http'}://127.0.0.1:{self.port}"
         self.gate = Gate()
         self.config = folder / "eagerd.conf"
         self.process = None
@@ -197,8 +221,13 @@ class Server:
         self.configure(config, probe)
 
     def configure(self, config="", probe=True):
-        self.config.write_text(f"Listen 127.0.0.1:{self.port}\nErrorLog error.log\n"
-                               + (PROBE if probe else "") + config + "\n")
+        is_secure = self.url.startswith("https")
+        if is_secure and "SSLCertificateFile" not in config:
+            config += "\n" + signed().lines()
+        self.config.write_text(
+            f"Listen 127.0.0.1:{self.port}{' https' * is_secure}\nErrorLog error.log\n"
+            + (PROBE if probe else "") + config + "\n"
+            + {"tls": "Protocols http/1.1\n", "h2c": "Protocols h2c\n"}.get(self.protocol, ""))
 
     def spawn(self, *arguments, env=None, prefix=(), **options):
         with open(self.folder / "output", "ab") as output:
@@ -272,12 +301,12 @@ class Server:
                    "the old generations ending")
 
     def connect(self, **options):
-        self.clients.append(Client(self.port, **options))
+        self.clients.append(CLIENTS[self.protocol](self.port, **options))
         return self.clients[-1]
 
     def request(self, *arguments, **options):
         """On a connection of its own."""
-        with Client(self.port) as client:
+        with CLIENTS[self.protocol](self.port) as client:
             return client.request(*arguments, **options)
 
     def hold(self, count, target="/hold"):

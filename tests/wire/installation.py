@@ -24,9 +24,10 @@ def output(*command, **options):
 
 
 def make(*arguments):
-    """Without the jobs and variables of the make that is running these tests."""
+    """Without the jobs and variables of the make that is running these tests, and one at a time."""
     env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
-    return output("make", "-s", "--no-print-directory", "-C", BUILD, *arguments, env=env)
+    return output("flock", BUILD, "make", "-s", "--no-print-directory", "-C", BUILD, *arguments,
+                  env=env)
 
 
 class Installation:
@@ -36,12 +37,18 @@ class Installation:
         self.root = root
         self.make("install")
         folders = make("--eval", r"folders: ; @printf '%s\n' '$(bindir)' '$(libdir)' "
-                       "'$(includedir)' '$(sysconfdir)'", "folders")
-        self.bin, self.lib, self.include, self.etc = map(self.staged, folders.splitlines())
+                       "'$(includedir)' '$(sysconfdir)' '$(datadir)' '$(mandir)' '$(unitdir)'",
+                       "folders")
+        self.bin, self.lib, self.include, self.etc, self.data, self.man, self.units = map(
+            self.staged, folders.splitlines())
         self.eagerd = self.bin / "eagerd"
 
     def staged(self, path):
         return self.root / Path(path).relative_to("/")
+
+    def with_staged_paths(self, text):
+        """That of an installed file, in which they stand in double quotes."""
+        return text.replace('"/', f'"{self.root}/')
 
     def make(self, target):
         make(target, f"DESTDIR={self.root}")

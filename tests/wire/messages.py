@@ -43,8 +43,10 @@ def byte_by_byte(client, data):
 
 
 def last_response(client, **options):
-    """A response that announces the close, and is followed by nothing else."""
+    """A response that announces the close, and is followed by nothing else. In HTTP/2 each is the
+    last of its stream."""
     response = client.response(**options)
-    assert response.headers.get("connection") == "close", response
-    assert client.rest() == b""
+    if not client.is_multiplexed:
+        assert response.headers.get("connection") == "close", response
+        assert client.rest() == b""
     return response

@@ -2,6 +2,7 @@
 import json
 import re
 
+from certificates import signed
 from harness import BUNDLED_MODULES, at, compile_module, pool, wait_until
 from shelf import SHELF, Shelf
 
@@ -79,7 +80,8 @@ def start_with_every_metric(prepare, config=""):
     broken = Shelf(server.folder / "broken")
     broken.behave("fail")
     server.configure(f"{STATUS}{CREW}LoadModule pager mod_pager.so\nNotify night pager\n{SHELF}"
-                     f"ConfigCentre shelf {broken.folder},{shelf.folder} pools\n{config}")
+                     f"ConfigCentre shelf {broken.folder},{shelf.folder} pools\n"
+                     f"Listen unix:secure https\n{signed().lines()}{config}")
     compile_module(server.folder / "mod_pager.so", PAGER)
     server.start()
     assert server.request("/").status == 200

@@ -39,6 +39,8 @@ tests:
       - {series: 'eagerd_alarm_open{instance="other", kind="liveness"}', values: 1x10}
       - {series: 'eagerd_notifier_last_attempt_successful{instance="lasting"}', values: 0x10}
       - {series: 'eagerd_notifier_last_attempt_successful{instance="mended"}', values: 0x8 1 1}
+      - {series: 'eagerd_certificate_expiry_timestamp_seconds{instance="lasting"}', values: 500000x10}
+      - {series: 'eagerd_certificate_expiry_timestamp_seconds{instance="mended"}', values: 700000x10}
       - {series: 'eagerd_centre_connected{instance="lasting"}', values: 0x10}
       - {series: 'eagerd_centre_connected{instance="mended"}', values: 0x8 1 1}
       - {series: 'eagerd_alarm_open{instance="lasting", kind="centre-value"}', values: 1x10}
@@ -55,6 +57,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EagerdReloadFailed", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdNotifierFailing", instance="lasting"}', value: 1}
+          - {labels: '{alertname="EagerdCertificateExpiring", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdCentreDown", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdCentreValueRefused", instance="lasting"}', value: 1}
           - {labels: '{alertname="EagerdHandlersStuck", instance="lasting"}', value: 1}

@@ -4,7 +4,9 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import api_at, wait_until
+from harness import EVERY_PROTOCOL, api_at, wait_until
+
+pytestmark = EVERY_PROTOCOL
 
 
 @pytest.fixture
@@ -79,10 +81,13 @@ def test_the_body_is_repeatable_and_ends_with_a_nul(api, size):
 
 def test_set_replaces_and_add_appends(api):
     response = api.request("/api/headers")
-    assert (response.status, response.reason, response.text) == (201, "Created", "made")
-    assert [line for line in response.lines if line[0] not in ("Date", "X-Request-Id")] == [
+    assert (response.status, response.text) == (201, "made")
+    assert response.reason == "Created" * (api.protocol != "h2")
+    lines = [(name.title(), value) for name, value in response.lines]
+    assert [line for line in lines if line[0] not in ("Date", "X-Request-Id")] == [
         ("Set-Cookie", "a=1"), ("Content-Type", "text/csv"), ("Set-Cookie", "b=2"),
-        ("Server", "mine"), ("X-ONE", "c"), ("Content-Length", "4")]
+        ("Server", "mine"), ("X-One", "c"), ("Content-Length", "4")]
+    assert b"X-ONE" in response.head or api.protocol == "h2"
 
 
 @pytest.mark.parametrize("name, value", [

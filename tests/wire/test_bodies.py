@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, ONCE, wait_until
 from messages import CHUNKED, CONTINUE, chunks, last_response, noise, upload_head
+
+pytestmark = EVERY_PROTOCOL
 
 K, M = 1 << 10, 1 << 20
 SPOOL = "SpoolDir spool\n"
@@ -78,7 +80,7 @@ def test_a_body_that_no_route_wants_is_read_and_not_stored(serve):
 def test_a_chunked_body_may_wait_for_100_continue(server):
     client = server.connect()
     response = client.request("/echo", "POST", headers=CHUNKED | {"Expect": "100-Continue"})
-    assert response.head == b"HTTP/1.1 100 Continue"
+    assert response.head == b"HTTP/1.1 100 " + b"Continue" * (not client.is_multiplexed)
     assert client.send(chunks(b"hi")).response().text == "hi"
 
 
@@ -89,6 +91,7 @@ def test_100_continue_waits_its_turn_in_a_pipeline(server):
     assert client.send(b"hi").response().text == "hi"
 
 
+@HTTP1_ONLY
 def test_http_1_0_gets_no_100_continue(serve):
     server = serve("IOThreads 1")
     client = server.connect().send(upload_head(2, headers=CONTINUE).replace(b"1.1", b"1.0"))
@@ -133,6 +136,7 @@ def test_spooling_keeps_memory_flat_and_leaves_no_file(serve):
     wait_until(lambda: not spooled(server))
 
 
+@ONCE
 def test_a_spool_dir_that_takes_no_files_fails_the_start(prepare):
     server = prepare("SpoolDir eagerd.conf/spool")
     assert re.search(r"eagerd.conf:\d+: .*SpoolDir .* Not a directory", server.refusal())

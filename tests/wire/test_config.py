@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import EAGERD, SOURCE, pool, run
+from harness import EAGERD, SOURCE, bundled, pool, run
 
 LISTEN = "Listen 127.0.0.1:8080\n"
 MANUAL = (SOURCE / "docs/configuration.md").read_text()
@@ -129,3 +129,15 @@ def test_the_manual_has_exactly_the_options_of_the_usage():
     documented = re.findall(r"`(-\w)", " ".join(row[0] for row in manual_rows("Command line")))
     in_usage = re.findall(r"(?:^  |, )(-\w)\b", run(EAGERD, "-h").stdout, re.M)
     assert sorted(documented) == sorted(in_usage + ["-h"])
+
+
+def test_the_table_of_httpds_directives_is_right_on_which_there_are(tmp_path):
+    modules = ("static", "headers", "deflate", "auth_basic", "remoteip")
+    (tmp_path / "a.conf").write_text("Listen 1\n" + "".join(map(bundled, modules)))
+    listed = set(re.findall(r"(?m)^<?(\w+)", run(EAGERD, "-L", "-f", tmp_path / "a.conf").stdout))
+    sections = (SOURCE / "docs/httpd.md").read_text().split("\n## ")
+    supported, absent = (set(re.findall(r"`<?(\w+)", "".join(re.findall(cell, section))))
+                         for cell, section in ((r"(?m)^\|.*?\|(.*?)\|", sections[1]),
+                                               (r"(?m)^\|(.*?)\|", sections[3])))
+    assert len(supported) > 50 and supported <= listed
+    assert len(absent) > 30 and not absent & listed

@@ -88,6 +88,9 @@ def test_requests_that_had_not_started_move_with_their_bodies(crashing):
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer replaces the allocator")
 def test_a_crash_inside_malloc_still_gets_its_500(crashing):
     server = crashing("CrashDrainTimeout 0", env={"MALLOC_ARENA_MAX": "1"})
+    # A main thread that is allocating at that very moment cannot answer, so it must be at rest.
+    stat = Path(f"/proc/{server.status()['pid']}/stat")
+    wait_until(lambda: stat.read_text().rpartition(") ")[2][0] == "S")
     assert server.request("/faulty/free").status == 500
     server.expect_log("free_twice at mod_faulty.c")
     assert server.status()["generation"] == 2

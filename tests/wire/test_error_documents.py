@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from deploys import allow_crashes, refused
-from harness import BUNDLED_MODULES, EAGERD, SOURCE, api_at, pool, run
+from harness import BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, api_at, pool, run
+
+pytestmark = EVERY_PROTOCOL
 
 HTML = "text/html; charset=utf-8"
 STATIC = f"""LoadModule static "{BUNDLED_MODULES}/mod_static.so"
@@ -133,6 +135,7 @@ def test_a_file_that_has_gone_does_not_stop_a_respawn(prepare):
     assert server.request("/absent").text == "404 Not Found\n"
 
 
+@ONCE
 @pytest.mark.parametrize("line, cause", [
     ("404", "lacks an argument"),
     ("200 fine", "from 400 to 599"),

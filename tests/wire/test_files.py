@@ -6,7 +6,10 @@ import time
 import pytest
 
 from client import request_bytes
-from harness import compile_module, pool, wait_until
+from deploys import assert_leaves_the_old_generation
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, compile_module, pool, wait_until
+
+pytestmark = EVERY_PROTOCOL
 
 FILES = r"""
 #include <fcntl.h>
@@ -108,8 +111,7 @@ def test_slow_downloads_hold_no_worker_and_outlast_a_reload(files):
     for client in clients[1:]:
         client.reset()
     assert clients[0].response().body == DATA
-    assert clients[0].request("/").status == 200
-    server.settle()
+    assert_leaves_the_old_generation(server, clients[0])
 
 
 def test_a_file_that_shrinks_cuts_the_connection(files):
@@ -128,6 +130,7 @@ def test_a_client_that_reads_nothing_is_cut_at_timeout(files):
     assert (status, state) == ("200", "X") and 0 < int(size) < len(DATA)
 
 
+@HTTP1_ONLY
 def test_a_slow_but_steady_reader_outlasts_timeout(files):
     """It reads too little for the server's socket to be reported writable."""
     server = files("Timeout 1s")

@@ -3,7 +3,10 @@ import re
 
 import pytest
 
-from harness import BUNDLED_MODULES, EAGERD, api_at, at, compile_module, run, wait_until
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, api_at, at, compile_module, run,
+                     wait_until)
+
+pytestmark = EVERY_PROTOCOL
 
 MARK = r"""
 #include <stdlib.h>
@@ -148,6 +151,7 @@ def test_the_token_filter_guards_every_spelling_and_goes_in_the_order_written(se
     assert response.text.startswith("ada ") and "app;dur=" in response.headers["server-timing"]
 
 
+@ONCE
 @pytest.mark.parametrize("line, cause", [
     ("Filter tokne", 'Filter: no LoadModule has the name "tokne"; did you mean "token"?'),
     ("Filter probe", 'module "probe" is not a filter'),

@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import SOURCE, compile_module, curl
+from harness import EVERY_PROTOCOL, SOURCE, compile_module, curl
+
+pytestmark = EVERY_PROTOCOL
 
 FORMS = r"""
 #include <stdlib.h>
@@ -88,7 +90,6 @@ def module(tmp_path_factory):
 def mounted(serve, name, module):
     server = serve(f'LoadModule {name} "{module}"\n<Location />\nSetHandler {name}\n</Location>',
                    probe=False)
-    server.url = f"http://127.0.0.1:{server.port}"
     return server
 
 

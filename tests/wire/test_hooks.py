@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from deploys import BUILDS, allow_crashes, refused
-from harness import BUNDLED_MODULES, compile_module, pool
+from harness import BUNDLED_MODULES, EVERY_PROTOCOL, ONCE, compile_module, pool
 from test_background import AWAY, submit, tasks
+
+pytestmark = EVERY_PROTOCOL
 
 
 @functools.cache
@@ -98,6 +100,7 @@ def test_a_crash_in_a_wrapper_is_answered_and_blamed_on_its_module(serve, when):
     server.settle()
 
 
+@ONCE
 @pytest.mark.parametrize("names, complaint", [
     ("probe", 'module "probe" is not a task wrapper'),
     ("prob", 'TaskWrapper: no LoadModule has the name "prob"; did you mean "probe"?'),
@@ -251,6 +254,7 @@ def test_a_pool_may_be_only_reported(serve):
     assert "which takes no settings" in refused(server, "set", "own", "MaxThreads=3")
 
 
+@ONCE
 @pytest.mark.parametrize("config, work", [
     ("<Location /build>\nExecutor crew\n</Location>", "requests"),
     (tasks("JobExecutor crew"), "task chore at /tasks"),
@@ -260,6 +264,7 @@ def test_no_work_can_be_sent_to_a_pool(prepare, config, work):
                      f"cannot run {work} there", prepare(crew() + config).refusal())
 
 
+@ONCE
 @pytest.mark.parametrize("fields, table, complaint", [
     ('.name = "absent", .read = read_stats', "{0}", 'no <Executor> section has the name "absent"'),
     ('.name = "admin", .read = read_stats', "{0}", "that executor is the server's own"),

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from harness import compile_module, pool, wait_until
+from harness import EVERY_PROTOCOL, compile_module, pool, wait_until
+
+pytestmark = EVERY_PROTOCOL
 
 KIT = r"""
 #include <eagerd_json.h>

@@ -11,7 +11,10 @@ import pytest
 
 from client import PATIENCE
 from deploys import allow_crashes, refused
-from harness import BUNDLED_MODULES, is_alive, pool, wait_until
+from harness import BUNDLED_MODULES, EVERY_PROTOCOL, is_alive, pool, wait_until
+from secure_clients import Pool
+
+pytestmark = EVERY_PROTOCOL
 
 JSON = {"Content-Type": "application/json"}
 
@@ -128,7 +131,7 @@ def test_no_write_is_lost_to_reloads(notes):
         return [call(client, "POST", text=f"{id(client)} {count}") for count in range(25)]
 
     with ThreadPoolExecutor(6) as threads:
-        writers = [threads.submit(write, notes.connect()) for _ in range(6)]
+        writers = [threads.submit(write, Pool(notes.connect)) for _ in range(6)]
         while not all(writer.done() for writer in writers):
             notes.ask("reload")
     results = [result for writer in writers for result in writer.result()]

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZED, answered, api_at, pool, wait_until
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, SANITIZED, answered, api_at, pool, wait_until
+
+pytestmark = EVERY_PROTOCOL
 
 
 @pytest.fixture(params=["file", "eagerctl"])
@@ -38,7 +40,7 @@ def test_discard_closes_without_a_word(with_settings):
     server = with_settings("CustomLog access.log %s\n", MaxThreads=1, MaxQueueSize=0,
                            RejectPolicy="discard")
     _, refused = server.line_up("a", "b")
-    assert (refused.rest(), server.counters()["rejected"]) == (b"", 1)
+    assert refused.is_cut() and server.counters()["rejected"] == 1
     wait_until(lambda: (server.folder / "access.log").read_text() == "444\n")
 
 
@@ -93,6 +95,7 @@ def test_codel_sheds_a_standing_queue_and_then_serves_the_newest_first(with_sett
     server.expect_log('requests wait too long in executor "default"')
 
 
+@HTTP1_ONLY
 def test_a_half_closed_client_in_the_queue_is_served_and_a_reset_one_is_not(serve):
     server = serve(pool(MaxThreads=1, MaxQueueSize=2, OfferTimeout="1h"))
     _, closed, queued, offering = server.line_up("a", "closed", "queued", "offering")
@@ -106,6 +109,7 @@ def test_a_half_closed_client_in_the_queue_is_served_and_a_reset_one_is_not(serv
     server.wait_for(completed=2, active=0)
 
 
+@HTTP1_ONLY
 def test_after_a_504_the_connection_goes_on_and_late_writes_fail(with_settings):
     server = with_settings('CustomLog access.log "%s %U"\n', RunTimeout="500ms")
     begun = time.monotonic()

@@ -27,7 +27,7 @@ def test_the_result_names_what_changed(deploy):
     server = deploy()
     server.configure("LoadModule probe mod_probe.so", probe=False)
     assert json.loads(server.ask("reload", "--json"))["changes"] == {
-        "config": True, "modules": [{"name": "faulty", "change": "removed"}]}
+        "config": True, "certificates": False, "modules": [{"name": "faulty", "change": "removed"}]}
     server.reconfigure("")
     assert "module faulty added, config changed" in server.ask("reload")
     assert "no module changed, same config" in server.ask("reload")

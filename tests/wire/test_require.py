@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUNDLED_MODULES, EAGERD, at, compile_module, free_port, run
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, HTTP1_ONLY, ONCE, at, compile_module,
+                     free_port, run)
+
+pytestmark = EVERY_PROTOCOL
 
 DOOR = r"""
 #include <eagerd_hooks.h>
@@ -103,6 +106,7 @@ def test_any_line_lets_in_and_an_inner_location_replaces_the_outer(guard):
     assert [server.request(path).text for path in ("/", "/a/open")] == ["0 -", "1 -"]
 
 
+@HTTP1_ONLY
 def test_no_spelling_of_a_path_and_no_header_gets_round_it(guard):
     server = guard(at("/a/b", "Require ip 10.0.0.1"))
     spellings = ["/a/b", "/a/b/", "/a/b?x", "//a/b", "/a//b", "/a/./b", "/x/../a/b", "/a/b/.",
@@ -129,6 +133,7 @@ def test_a_denial_takes_no_thread_and_no_body(guard):
     server.expect_log(r"denied by the Require lines of <Location /a>, from \S*eagerd.conf:12\n")
 
 
+@ONCE
 def test_each_family_of_a_dual_stack_listener_meets_its_own_ranges(guard):
     port = free_port()
     server = guard(f"Listen {port}\n", at("/four", "Require ip 127"), at("/six", "Require ip ::/0"),
@@ -155,6 +160,7 @@ finally:
 """
 
 
+@ONCE
 def test_local_is_also_the_address_that_was_connected_to(site, tmp_path):
     """Both addresses are on the loopback interface of a new network namespace."""
     if run("unshare", "-rn", "true").returncode != 0:
@@ -165,6 +171,7 @@ def test_local_is_also_the_address_that_was_connected_to(site, tmp_path):
     assert (result.returncode, result.stdout) == (0, "200\n403\n"), result.stderr
 
 
+@ONCE
 def test_a_reload_closes_the_door_on_open_connections_too(guard, site):
     server = guard()
     client = server.connect()
@@ -255,6 +262,7 @@ def errors(folder, config):
     return result.stderr
 
 
+@ONCE
 @pytest.mark.parametrize("line, cause", [
     ("Require", "lacks an argument"),
     ("Require all", 'write "Require all granted"'),
@@ -274,6 +282,7 @@ def test_a_line_that_is_not_understood_is_an_error(tmp_path, line, cause):
     assert "test.conf:2: " in message and cause in message
 
 
+@ONCE
 def test_a_modules_provider_is_checked_too(tmp_path):
     load = door(tmp_path)
     message = errors(tmp_path, load + at("/", "Require told a b", "Require tolld a"))
@@ -285,11 +294,13 @@ def test_a_modules_provider_is_checked_too(tmp_path):
         assert f'test.conf:2: the provider "{name}"' in message and cause in message
 
 
+@ONCE
 def test_a_second_section_cannot_add_to_the_lines_of_a_path(tmp_path):
     message = errors(tmp_path, at("/a", "Require all granted") + at("/a/", "Require all denied"))
     assert "test.conf:5: /a already has a Require at test.conf:2" in message
 
 
+@ONCE
 def test_what_follows_a_descriptor_of_abi_1_0_is_not_taken_for_providers(tmp_path):
     module = compile_module(tmp_path / "mod_old.so", """
         const eg_descriptor eg_module_descriptor = {1, 0, "old", .providers = (void *)8};""")

@@ -12,8 +12,11 @@ from urllib.parse import quote
 
 import pytest
 
-from deploys import allow_crashes, refused
-from harness import BUNDLED_MODULES, EAGERD, SOURCE, curl, pool, run, wait_until
+from deploys import allow_crashes, assert_leaves_the_old_generation, refused
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, curl, pool, run,
+                     wait_until)
+
+pytestmark = EVERY_PROTOCOL
 
 DATE, EARLIER, LATER = (f"Sun, 06 Nov 1994 08:49:{second} GMT" for second in (37, 36, 38))
 DIGITS = b"0123456789"
@@ -36,7 +39,7 @@ def site(prepare):
     """site(config) gives a running Server. Its `www` has a.txt, and secret.txt is beside that."""
     def start(config=static()):
         server = prepare(config, probe=False)
-        server.www, server.url = server.folder / "www", f"http://127.0.0.1:{server.port}"
+        server.www = server.folder / "www"
         put(server.www / "a.txt")
         put(server.folder / "secret.txt", b"secret")
         started.append(server)
@@ -120,8 +123,9 @@ def test_a_folder_is_redirected_to_its_slash_on_this_host(site):
         ("/%5Cexample.org", "/%5Cexample.org/"),
         ("/" + quote("中 %41?#\r\n"), "/%E4%B8%AD%20%2541%3F%23%0D%0A/"),
     ]:
-        response = server.request(target)
-        assert (response.status, response.headers["location"]) == (301, location)
+        if target[0] == "/" or server.protocol != "h2":  # which has no absolute form
+            response = server.request(target)
+            assert (response.status, response.headers["location"]) == (301, location)
 
 
 def test_conditions_in_the_order_of_the_rfc(site):
@@ -341,7 +345,7 @@ def test_slow_downloads_hold_no_worker_and_outlast_their_file(site):
     for client in clients[1:]:
         client.reset()
     assert clients[0].response().body == content
-    server.settle()
+    assert_leaves_the_old_generation(server, clients[0])
 
 
 def test_a_bad_setting_fails_the_deploy(site):
@@ -363,6 +367,7 @@ def test_a_bad_setting_fails_the_deploy(site):
     assert statuses(server, "/a.txt") == [200]
 
 
+@ONCE
 def test_the_manual_has_the_directives_and_their_defaults(prepare):
     listing = run(EAGERD, "-L", "-f", prepare(static(), probe=False).config).stdout
     listed = re.findall(r"^(\S.*)\n(?:\t.*\n)*?\tDefault: (.*)\n\tModule: static", listing, re.M)

@@ -8,8 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from certificates import root
 from client import PATIENCE, request_bytes
-from harness import SANITIZED, STREAMS, pool, program, wait_until
+from deploys import assert_leaves_the_old_generation
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, SANITIZED, STREAMS, pool, program, wait_until
+from messages import last_response
+
+pytestmark = EVERY_PROTOCOL
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 GONE = "the client has gone"
@@ -43,6 +48,7 @@ def test_a_response_without_a_body_ends_after_its_head(server, method, status):
     server.expect_log(f"download: {GONE}")
 
 
+@HTTP1_ONLY
 def test_http_1_0_gets_the_body_up_to_the_close(server):
     sent = b"GET /s/download?size=300000 HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
     head, body = server.connect().send(sent).rest().split(b"\r\n\r\n", 1)
@@ -51,6 +57,7 @@ def test_http_1_0_gets_the_body_up_to_the_close(server):
         "200", str(len(head) + 4 + len(body)), "-"]
 
 
+@HTTP1_ONLY
 def test_http_1_0_gets_what_the_kernel_still_holds_at_the_close(server):
     sockets = server.descriptors()
     client = server.connect(receive_buffer=4096)
@@ -64,12 +71,14 @@ def test_http_1_0_gets_what_the_kernel_still_holds_at_the_close(server):
 def test_a_failure_cuts_the_connection_after_what_was_written(server, query, cause):
     client = server.connect().start(f"/s/download?size=10&{query}")
     assert client.response(to_head=True).status == 200
-    assert (client.chunk(), client.rest()) == (pattern(10), b"")
+    assert client.chunk() == pattern(10) and client.is_cut()
     server.expect_log(f"{cause}.*; cutting the connection")
-    with pytest.raises(ConnectionResetError):
-        server.connect().send(f"GET /s/download?{query} HTTP/1.0\r\n\r\n".encode()).rest()
+    if not client.is_multiplexed:
+        with pytest.raises(ConnectionResetError):
+            server.connect().send(f"GET /s/download?{query} HTTP/1.0\r\n\r\n".encode()).rest()
 
 
+@HTTP1_ONLY
 @pytest.mark.parametrize("end", ["stop --now", "kill"])
 def test_http_1_0_gets_a_reset_when_the_process_ends(server, end):
     client = server.connect().send(b"GET /s/park?type=a/b&then=finish HTTP/1.0\r\n\r\n")
@@ -113,6 +122,7 @@ def test_a_timeout_frees_a_waiting_writer(serve, config):
         client.response()
 
 
+@HTTP1_ONLY
 def test_a_slow_but_steady_reader_outlasts_timeout(serve):
     """It reads too little for the server's socket to be reported writable."""
     client = serve(STREAMS + "Timeout 1s").connect(receive_buffer=16384)
@@ -128,8 +138,7 @@ def test_a_reload_lets_a_stream_end_on_the_old_code(server):
     wait_until(client.has_news)
     server.ask("reload")
     assert client.response().body == pattern(16 << 20)
-    assert client.request("/").status == 200
-    server.settle()
+    assert_leaves_the_old_generation(server, client)
 
 
 @pytest.mark.parametrize("path", ["upload", "collected"])
@@ -154,8 +163,7 @@ def test_continue_is_sent_only_when_the_handler_reads(server):
     client = server.connect().start("/s/upload", "PUT", headers=headers)
     assert client.response().status == 100
     assert client.send(b"abc").response().text == "3"
-    response = client.request("/s/ignore", "PUT", headers=headers)
-    assert (response.status, response.headers["connection"]) == (403, "close")
+    assert last_response(client.start("/s/ignore", "PUT", headers=headers)).status == 403
 
 
 def test_continue_comes_before_a_stream_that_may_yet_read(server):
@@ -166,6 +174,7 @@ def test_continue_comes_before_a_stream_that_may_yet_read(server):
     client.reset()
 
 
+@HTTP1_ONLY
 def test_a_body_that_is_not_read_is_never_taken_for_a_request(server):
     client = server.connect().start("/s/ignore", "PUT", request_bytes("GET", "/"))
     assert client.response().status == 403
@@ -177,6 +186,7 @@ def test_the_whole_body_is_not_to_be_had(server):
     server.expect_log("read by eg_read alone")
 
 
+@HTTP1_ONLY
 @pytest.mark.parametrize("headers, sent, closes, status, cause", [
     (CHUNKED, b"3\r\nonezz", False, 400, "chunk"),
     (CHUNKED, b"3\r\none\r\nffff\r\n", False, 413, "larger"),
@@ -245,6 +255,8 @@ def test_a_reload_ends_an_event_stream_that_holds_a_thread(server):
     wait_until(client.has_news)
     server.ask("reload")
     assert re.fullmatch("(data: tick\n\n)*", client.response().text)
+    if server.protocol != "http1":
+        client.close()
     server.settle()
 
 
@@ -256,11 +268,12 @@ def peak_kib(server):
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps freed memory")
 def test_2_gb_each_way_are_never_held(serve):
     server, size = serve(STREAMS + "LimitRequestBody 0"), 2200 << 20
-    url, before = f"http://127.0.0.1:{server.port}/s", peak_kib(server)
-    with subprocess.Popen([program("curl"), "-sS", "--max-time", "100",
-                           f"{url}/download?size={size}"], stdout=subprocess.PIPE) as source:
-        sink = subprocess.run([program("curl"), "-sS", "--max-time", "100", "-T", "-",
-                               f"{url}/upload"], stdin=source.stdout, capture_output=True)
+    url, before = f"{server.url}/s", peak_kib(server)
+    command = [program("curl"), "-sS", "--max-time", "100", "--cacert", root().path]
+    with subprocess.Popen([*command, f"{url}/download?size={size}"],
+                          stdout=subprocess.PIPE) as source:
+        sink = subprocess.run([*command, "-T", "-", f"{url}/upload"], stdin=source.stdout,
+                              capture_output=True)
     assert (source.returncode, sink.stdout) == (0, str(size).encode()), sink.stderr
     print("the peak grew by", peak_kib(server) - before, "KiB")
     assert peak_kib(server) - before < 16 << 10

@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from harness import BUNDLED_MODULES, STREAMS, pool, wait_until
+from harness import BUNDLED_MODULES, EVERY_PROTOCOL, HTTP1_ONLY, ONCE, STREAMS, pool, wait_until
+
+pytestmark = EVERY_PROTOCOL
 
 EVENTS = f"""
 LoadModule events "{BUNDLED_MODULES}/mod_events.so"
@@ -93,6 +95,7 @@ def test_a_client_that_leaves_is_told_of(server, query, leave):
     assert GONE in wake(server, "write=x")
 
 
+@HTTP1_ONLY
 def test_a_client_that_only_stops_sending_gets_its_answer(server):
     client = park(server)
     client.half_close()
@@ -112,7 +115,7 @@ def test_a_handler_that_fails_after_suspending_gives_500_and_frees_nothing(serve
 def test_a_timeout_ends_only_an_event_stream_as_if_it_were_whole(server, query, whole):
     client = park(server, f"{query}&ms=20&then=finish")
     client.response(to_head=True)
-    assert (client.chunk() if whole else client.rest()) == b""
+    assert client.chunk() == b"" if whole else client.is_cut()
 
 
 def test_a_reload_waits_for_a_suspended_request_and_stream(serve):
@@ -245,6 +248,7 @@ def test_finishing_races_filters_timeouts_and_leaving_clients(serve):
     wait_until(lambda: server.status()["suspended"] == 0)
 
 
+@ONCE
 def test_5000_event_streams_hold_no_worker_and_a_reload_ends_them_cleanly(serve):
     server, clients = serve(EVENTS), []
     for _ in range(50):
@@ -271,7 +275,7 @@ def test_the_example_limits_what_it_copies_to_every_listener(serve):
 @pytest.mark.extra
 def test_chromium_receives_events_and_comes_back_after_a_reload(serve, browser):
     server = serve(EVENTS)
-    browser.visit(f"http://127.0.0.1:{server.port}/events")
+    browser.visit(f"{server.url}/events")
     for count, text in enumerate(["你好 <b>", "after the reload"], 1):
         wait_until(lambda: server.status()["suspended"] == 1)
         browser.wait_for("document.querySelector('input').value == ''")

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from client import PATIENCE, request_bytes
-from harness import wait_until
+from harness import HTTP1_ONLY, wait_until
 from messages import CHUNKED, CONTINUE, counting, last_response, upload_head
+
+pytestmark = HTTP1_ONLY
 
 NO_READ_TIMEOUT = "RequestReadTimeout header=0 body=0\n"
 OPEN_HEAD = b"GET / HTTP/1.1\r\nHost: a\r\nX: "

@@ -1,0 +1,174 @@
+/* The limits are HTTP/1's, counted as if the request had come that way. */
+#include "http/http2.h"
+
+#include "base/calendar.h"
+#include "base/chars.h"
+
+#include <stdlib.h>
+
+/* ---- The request ---- */
+
+static struct refusal add_pseudo_header(struct http2_head *head, struct eg_request *request,
+                                        struct header field, const struct config *limits) {
+    const char **slot = header_is(&field, ":method")      ? &request->method
+                        : header_is(&field, ":path")      ? &request->target
+                        : header_is(&field, ":authority") ? &head->authority
+                                                          : NULL;
+    if (slot == &request->target &&
+        field.value_size + strlen("GET  HTTP/1.1") > (size_t)limits->limit_line)
+        return LINE_TOO_LONG;
+    if (slot != &request->target && field.value_size > limits->limit_field_size)
+        return FIELD_TOO_LONG;
+    return !slot || (*slot = arena_copy(&request->arena, field.value, field.value_size))
+               ? ACCEPTED
+               : OUT_OF_MEMORY;
+}
+
+static struct refusal add_line(struct eg_request *request, struct header field) {
+    field.name = arena_copy(&request->arena, field.name, field.name_size);
+    field.value = arena_copy(&request->arena, field.value, field.value_size);
+    return field.name && field.value && headers_add(&request->headers, &request->arena, field)
+               ? ACCEPTED
+               : OUT_OF_MEMORY;
+}
+
+static struct refusal add_header(struct http2_head *head, struct eg_request *request,
+                                 struct header field, const struct config *limits) {
+    struct buffer *cookies = header_is(&field, "cookie") ? &head->cookies : NULL;
+    size_t earlier = cookies && cookies->size ? cookies->size + strlen("; ") : 0;
+    if (field.name_size + strlen(": ") + earlier + field.value_size >
+        (size_t)limits->limit_field_size)
+        return FIELD_TOO_LONG;
+    if (cookies)
+        return buffer_append(cookies, "; ", earlier ? 2 : 0) &&
+                       buffer_append(cookies, field.value, field.value_size)
+                   ? ACCEPTED
+                   : OUT_OF_MEMORY;
+    int64_t lines = (int64_t)request->headers.count + (head->authority != NULL);
+    return limits->limit_fields > 0 && lines >= limits->limit_fields ? TOO_MANY_FIELDS
+                                                                     : add_line(request, field);
+}
+
+bool http2_add_field(struct http2_head *head, struct eg_request *request, struct header field,
+                     const struct config *limits) {
+    head->bytes += field.name_size + field.value_size + strlen(": \r\n");
+    if (head->refusal.status)
+        return head->bytes <= 2 * head_limit(limits);
+    if (head->bytes > head_limit(limits))
+        head->refusal = HEAD_TOO_LONG;
+    else if (field.name[0] == ':')
+        head->refusal = add_pseudo_header(head, request, field, limits);
+    else
+        head->refusal = add_header(head, request, field, limits);
+    return true;
+}
+
+/* So that a handler finds the headers that it would in HTTP/1. */
+static struct refusal add_usual_lines(struct http2_head *head, struct eg_request *request) {
+    const char *host = headers_find(&request->headers, "Host", 0), *authority = head->authority;
+    struct refusal refusal = ACCEPTED;
+    if (host && authority && strcasecmp(host, authority) != 0)
+        return bad_request("Host and :authority differ");
+    if (!host && authority)
+        refusal =
+            add_line(request, (struct header){"host", authority, 4, (uint32_t)strlen(authority)});
+    if (!refusal.status && head->cookies.size > 0)
+        refusal = add_line(request, (struct header){"cookie", head->cookies.data, 6,
+                                                    (uint32_t)head->cookies.size});
+    return refusal;
+}
+
+struct refusal http2_read_head(struct http2_head *head, struct http1 *message,
+                               struct eg_request *request, bool has_ended) {
+    struct refusal refusal = add_usual_lines(head, request); /* a refusal has its host too */
+    refusal = head->refusal.status ? head->refusal : refusal;
+    buffer_free(&head->cookies);
+    request->protocol = "HTTP/2.0";
+    if (!request->method) { /* it has come after the field that is refused */
+        request->target = NULL;
+        return refusal.status ? refusal : bad_request("the request has no method");
+    }
+    if (refusal.status)
+        return refusal;
+    if (!request->target) /* CONNECT */
+        request->target = head->authority;
+    else if (!is_one_of(request->target[0], "/*"))
+        return bad_request("the target is not a path");
+    const char *length = headers_find(&request->headers, "Content-Length", 0);
+    request->extension_method = !parser_knows_method(request->method, strlen(request->method));
+    message->parser = (struct parser){.request = request,
+                                      .complete = has_ended,
+                                      .declared_size = length ? strtoull(length, NULL, 10) : 0};
+    refusal = http1_check_head(message, request);
+    message->keep_alive = false; /* a stream has one request */
+    return refusal;
+}
+
+struct refusal http2_read_body(struct http1 *message, const char *data, size_t size) {
+    if (size > message->chunks.room)
+        return BODY_TOO_LARGE;
+    message->chunks.room -= size;
+    return parser_store_body(&message->parser, data, size);
+}
+
+/* ---- The response ---- */
+
+/* nghttp2 puts the name in lower case. RFC 9113 forbids blanks around the value, in 8.2.1. */
+static void add_field(struct http2_fields *fields, const char *name, const char *value) {
+    value += strspn(value, " \t");
+    size_t size = strlen(value);
+    while (size > 0 && is_blank(value[size - 1]))
+        size--;
+    fields->items[fields->count++] =
+        (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), size, NGHTTP2_NV_FLAG_NONE};
+}
+
+struct own_values {
+    char status[4], length[24], date[32], id[REQUEST_ID_BYTES];
+};
+
+static void add_own_fields(struct http2_fields *fields, const struct eg_request *request,
+                           struct own_values *own) {
+    const struct response *response = &request->response;
+    if (!headers_find(&response->headers, "Date", 0))
+        add_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
+    if (!response->is_sealed && !headers_find(&response->headers, "Server", 0))
+        add_field(fields, "server", "eagerd");
+    if (!response->is_sealed && !headers_find(&response->headers, "X-Request-Id", 0)) {
+        struct text id = TEXT_IN(own->id);
+        request_add_id(request, &id);
+        add_field(fields, "x-request-id", text_end(&id));
+        fields->items[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX; /* it never recurs */
+    }
+    if (response_has_length(response)) {
+        struct text length = TEXT_IN(own->length);
+        text_number(&length, response_length(response));
+        add_field(fields, "content-length", text_end(&length));
+    }
+}
+
+bool http2_encode(struct eg_request *request, struct http2_fields *fields,
+                  struct http1_output *output) {
+    const struct response *response = &request->response;
+    struct own_values *own = arena_alloc(&request->arena, sizeof *own);
+    *fields = (struct http2_fields){
+        .items = arena_alloc(&request->arena, (response->headers.count + 5) * sizeof(nghttp2_nv)),
+        .has_body =
+            response_sends_body(request) && (response->is_streamed || response->body_size > 0)};
+    if (!own || !fields->items)
+        return false;
+    struct text status = TEXT_IN(own->status);
+    text_number(&status, (uint64_t)response->status);
+    add_field(fields, ":status", text_end(&status));
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *header = &response->headers.lines[i];
+        /* A client must refuse these, and eg_set_header keeps out the others of their kind. */
+        if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
+            add_field(fields, header->name, header->value);
+    }
+    add_own_fields(fields, request, own);
+    *output = (struct http1_output){
+        .pieces[0] = {(void *)response->body,
+                      fields->has_body && !response->file ? response->body_size : 0}};
+    return true;
+}

@@ -1,0 +1,240 @@
+/* A session's life, and moving its bytes. */
+#include "net/session.h"
+
+#include "base/log.h"
+#include "net/wire.h"
+#include "servlet/figures.h"
+
+#include <errno.h>
+
+enum {
+    SESSION_WINDOW_BYTES = 16 << 20,
+    GATHERED_BYTES = 64 << 10,
+    TURN_BYTES = 1 << 20,
+    MAX_QUEUED_FRAMES = 1000, /* beyond a few for each stream */
+    PING_WAIT_MS = 1000,      /* at a stop */
+};
+
+static int64_t now_ms(const struct session *session) {
+    return session->connection->loop->now_us / 1000;
+}
+
+/* ---- Opening and closing ---- */
+
+bool session_may_begin(const struct connection *connection, struct input input) {
+    const struct config *config = connection->loop->network->config;
+    size_t size = input.size < NGHTTP2_CLIENT_MAGIC_LEN ? input.size : NGHTTP2_CLIENT_MAGIC_LEN;
+    return !connection->is_secure && memcmp(input.data, NGHTTP2_CLIENT_MAGIC, size) == 0 &&
+           config_choose_host(config, connection->gate, NULL, 0)->protocols.has_h2c;
+}
+
+static bool start_library(struct session *session, const struct config *config) {
+    /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's are obeyed. */
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)config->max_streams},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)config->stream_window},
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, (uint32_t)head_limit(config)},
+        {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1}};
+    const nghttp2_session_callbacks *callbacks = session_callbacks();
+    nghttp2_option *options;
+    if (!callbacks || nghttp2_option_new(&options) != 0)
+        return false;
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
+    nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */
+    int error = nghttp2_session_server_new2(&session->library, callbacks, session, options);
+    nghttp2_option_del(options);
+    if (error)
+        session->library = NULL;
+    return !error &&
+           !nghttp2_submit_settings(session->library, NGHTTP2_FLAG_NONE, settings,
+                                    array_length(settings)) &&
+           !nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE, 0,
+                                                  SESSION_WINDOW_BYTES);
+}
+
+void session_open(struct connection *connection) {
+    struct session *session = connection->session = malloc(sizeof *session);
+    connection->phase = PHASE_CLOSING;
+    if (!session)
+        return;
+    *session = (struct session){.connection = connection,
+                                .seats = calloc(1, sizeof *session->seats),
+                                .idle_since_ms = connection->loop->now_us / 1000};
+    list_init(&session->strands);
+    list_init(&session->ready);
+    list_init(&session->due);
+    if (session->seats && seats_hold(session->seats) &&
+        start_library(session, connection->loop->network->config))
+        connection->phase = PHASE_SESSION;
+}
+
+static void drop_strands(struct session *session) {
+    list_each (link, &session->strands) {
+        struct strand *strand = strand_of(container_of(list_remove(link), struct connection, link));
+        list_remove(&strand->ready);
+        if (strand->is_open)
+            nghttp2_session_set_stream_user_data(session->library, strand->id, NULL);
+        strand->session = NULL;
+        strand->is_open = false;
+        strand->connection.broken = true;
+        connection_advance(&strand->connection);
+    }
+}
+
+void session_close(struct connection *connection) {
+    struct session *session = connection->session;
+    drop_strands(session);
+    nghttp2_session_del(session->library);
+    list_remove(&session->due);
+    buffer_free(&session->unsent);
+    seats_release(session->seats);
+    free(session);
+    connection->session = NULL;
+}
+
+void session_end(struct session *session, uint32_t error_code) {
+    session->farewell = FAREWELL_FINAL;
+    drop_strands(session);
+    session_check(session, nghttp2_session_terminate_session(session->library, error_code));
+}
+
+/* ---- Draining, as in RFC 9113, section 6.8 ---- */
+
+/* During GracefulShutdownDelay this moves the clients of a TCP balancer to other servers. */
+static bool is_leaving(const struct connection *connection) {
+    return connection->loop->mode != MODE_SERVING || (server_is_stopping && connection->served);
+}
+
+static bool has_waited_enough(const struct session *session) {
+    const struct loop *loop = session->connection->loop;
+    return session->farewell == FAREWELL_HEARD || loop->last_call || loop->network->has_crashed ||
+           (loop->mode == MODE_STOPPING && now_ms(session) - session->announced_ms >= PING_WAIT_MS);
+}
+
+static void obey_mode(struct session *session) {
+    const struct loop *loop = session->connection->loop;
+    nghttp2_session *library = session->library;
+    if (session->mode != loop->mode || session->last_call != loop->last_call) {
+        session->mode = loop->mode;
+        session->last_call = loop->last_call;
+        list_each (link, &session->strands) {
+            session_wake(strand_of(container_of(link, struct connection, link)));
+        }
+    }
+    if (session->farewell == FAREWELL_NONE) {
+        session->farewell = FAREWELL_ANNOUNCED;
+        session->announced_ms = now_ms(session);
+        session_check(session, nghttp2_submit_shutdown_notice(library));
+    }
+    if (session->farewell != FAREWELL_FINAL && has_waited_enough(session)) {
+        session->farewell = FAREWELL_FINAL;
+        session_check(session,
+                      nghttp2_submit_goaway(library, NGHTTP2_FLAG_NONE,
+                                            nghttp2_session_get_last_proc_stream_id(library),
+                                            NGHTTP2_NO_ERROR, NULL, 0));
+    }
+}
+
+/* ---- Bytes ---- */
+
+void session_check(struct session *session, int result) {
+    session->has_failed |= nghttp2_is_fatal(result);
+    if (!session->is_stepping && list_empty(&session->due))
+        list_append(&session->connection->loop->due_sessions, &session->due);
+}
+
+void sessions_flush(struct loop *loop) {
+    while (!list_empty(&loop->due_sessions))
+        connection_advance(
+            container_of(list_remove(loop->due_sessions.next), struct session, due)->connection);
+}
+
+static void complain(const struct session *session, const char *cause) {
+    const union address *peer = &session->connection->peer;
+    char host[INET6_ADDRSTRLEN];
+    log_core(LEVEL_INFO, "[client %s:%u] ending an HTTP/2 connection: %s", address_host(peer, host),
+             address_port(peer), cause);
+}
+
+/* It reads on while the client does not, or the two could wait for each other. */
+static void receive(struct session *session, struct input *input) {
+    const struct config *config = session->connection->loop->network->config;
+    ssize_t result =
+        input->size > 0 && !session->has_failed
+            ? nghttp2_session_mem_recv(session->library, (const uint8_t *)input->data, input->size)
+            : 0;
+    input_use(input, input->size);
+    if (result >= 0 && nghttp2_session_get_outbound_queue_size(session->library) >
+                           (size_t)(MAX_QUEUED_FRAMES + 4 * config->max_streams))
+        result = NGHTTP2_ERR_FLOODED;
+    if (result < 0) {
+        complain(session, nghttp2_strerror((int)result));
+        session->has_failed = true;
+    }
+}
+
+/* Returns whether it has got anywhere. */
+static bool gather(struct session *session) {
+    const uint8_t *data = NULL;
+    if (!list_empty(&session->ready)) {
+        struct strand *strand =
+            container_of(list_remove(session->ready.next), struct strand, ready);
+        connection_advance(&strand->connection);
+        return true;
+    }
+    if (session->unsent.size >= GATHERED_BYTES)
+        return false;
+    if (session->unsent.size == 0)
+        session->connection->since_ms = now_ms(session);
+    ssize_t size = nghttp2_session_mem_send(session->library, &data);
+    session->has_failed |= size < 0 || !buffer_append(&session->unsent, data, (size_t)size);
+    return size > 0 || !list_empty(&session->ready);
+}
+
+bool session_write(struct session *session) {
+    ssize_t count = wire_send_buffer(session->connection, &session->unsent);
+    session->has_failed |= count < 0 && errno != EAGAIN && errno != EINTR;
+    if (count > 0)
+        session->connection->since_ms = now_ms(session);
+    return count > 0;
+}
+
+static void send_all(struct session *session) {
+    for (size_t sent = 0; !session->has_failed;) {
+        if (gather(session))
+            continue;
+        if (session->unsent.size == 0 || sent >= TURN_BYTES)
+            return;
+        sent += session->unsent.size;
+        if (!session_write(session) || session->unsent.size > 0)
+            return;
+    }
+}
+
+bool session_step(struct connection *connection, struct input *input) {
+    struct session *session = connection->session;
+    session->is_stepping = true;
+    receive(session, input);
+    if (session->offence && !session->has_failed) {
+        complain(session, session->offence);
+        session->offence = NULL;
+        session_end(session, NGHTTP2_ENHANCE_YOUR_CALM);
+    }
+    if (is_leaving(connection) && !session->has_failed)
+        obey_mode(session);
+    if (!connection->input_ended)
+        send_all(session);
+    session->is_stepping = false;
+    list_remove(&session->due);
+    if (session->has_failed || connection->input_ended) {
+        connection->phase = PHASE_CLOSING;
+    } else if (session->unsent.size == 0 && !nghttp2_session_want_read(session->library) &&
+               !nghttp2_session_want_write(session->library)) {
+        session_close(connection);
+        connection->was_session = true;
+        connection_linger(connection);
+    }
+    return connection->phase != PHASE_SESSION;
+}

@@ -1,0 +1,188 @@
+/* nghttp2's callbacks: they pass frames on to strands, and count those that do no work. */
+#include "base/clock.h"
+#include "net/exchange.h"
+#include "net/session.h"
+
+enum {
+    RESETS_AT_ONCE = 500,
+    RESETS_PER_SECOND = 30,
+    CONTROLS_AT_ONCE = 1000,
+    CONTROLS_PER_SECOND = 100,
+    /* A client may well answer a frame of ours with two WINDOW_UPDATEs, a PING and a priority. */
+    CONTROLS_PER_FRAME = 4,
+    MOST_EARNED_CONTROLS = 100000,
+};
+
+static const uint8_t FAREWELL_PING[8] = "farewell";
+
+/* ---- Budgets ---- */
+
+static bool spend(struct session *session, struct budget *budget, int at_once, int per_second) {
+    int64_t now_ms = session->connection->loop->now_us / 1000;
+    if (budget->spent > 0)
+        budget->spent -= earlier(budget->spent, (now_ms - budget->at_ms) * per_second);
+    budget->at_ms = now_ms;
+    budget->spent += 1000;
+    return budget->spent <= at_once * INT64_C(1000);
+}
+
+static void count_reset(struct session *session) {
+    if (!spend(session, &session->resets, RESETS_AT_ONCE, RESETS_PER_SECOND))
+        session->offence = "it has too many streams reset or refused";
+}
+
+static int on_begin_frame(nghttp2_session *library, const nghttp2_frame_hd *frame, void *context) {
+    (void)library;
+    struct session *session = context;
+    bool is_work = frame->type == NGHTTP2_HEADERS || frame->type == NGHTTP2_CONTINUATION ||
+                   (frame->type == NGHTTP2_DATA &&
+                    (frame->length > 0 || (frame->flags & NGHTTP2_FLAG_END_STREAM)));
+    if (frame->type == NGHTTP2_RST_STREAM)
+        count_reset(session);
+    else if (!is_work && !spend(session, &session->controls, CONTROLS_AT_ONCE, CONTROLS_PER_SECOND))
+        session->offence = "it sends too many control frames";
+    return 0;
+}
+
+/* ---- Requests ---- */
+
+/* Or NULL. */
+static struct strand *strand_at(nghttp2_session *library, int32_t id) {
+    return nghttp2_session_get_stream_user_data(library, id);
+}
+
+static int refuse(nghttp2_session *library, int32_t id, uint32_t error_code) {
+    return nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, id, error_code) == 0
+               ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
+               : NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
+/* Not after the last GOAWAY, even if that has yet to leave: the client will send it again. */
+static int on_begin_headers(nghttp2_session *library, const nghttp2_frame *frame, void *context) {
+    struct session *session = context;
+    int32_t id = frame->hd.stream_id;
+    if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+        return 0;
+    struct strand *strand =
+        session->farewell == FAREWELL_FINAL || session->offence ? NULL : strand_new(session, id);
+    if (!strand)
+        return refuse(library, id, NGHTTP2_REFUSED_STREAM);
+    /* Unless the client has priorities of its own, streams take turns. */
+    nghttp2_extpri in_turns = {.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+    nghttp2_session_change_extpri_stream_priority(library, id, &in_turns, 0);
+    return nghttp2_session_set_stream_user_data(library, id, strand);
+}
+
+/* Trailers are dropped, as in HTTP/1, but count like the head. */
+static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *context) {
+    (void)flags;
+    const struct config *config = ((struct session *)context)->connection->loop->network->config;
+    struct strand *strand = strand_at(library, frame->hd.stream_id);
+    struct header field = {(const char *)name, (const char *)value, (uint32_t)name_size,
+                           (uint32_t)value_size};
+    if (!strand)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    bool is_bearable =
+        strand->head.complete
+            ? (strand->head.bytes += name_size + value_size) <= 3 * head_limit(config)
+            : http2_add_field(&strand->head, &strand->connection.exchange->request, field, config);
+    return is_bearable ? 0 : refuse(library, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const uint8_t *data,
+                   size_t size, void *context) {
+    (void)flags;
+    struct strand *strand = strand_at(library, id);
+    if (strand) {
+        if (buffer_append(&strand->connection.input, data, size))
+            strand->received += size;
+        else
+            strand->connection.broken = true;
+        strand->connection.read_ms = ((struct session *)context)->connection->read_ms;
+        session_wake(strand);
+    }
+    return nghttp2_session_consume_connection(library, size) == 0 ? 0
+                                                                  : NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
+static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context) {
+    struct session *session = context;
+    uint8_t type = frame->hd.type, flags = frame->hd.flags;
+    if (type == NGHTTP2_PING && (flags & NGHTTP2_FLAG_ACK) &&
+        session->farewell == FAREWELL_ANNOUNCED &&
+        memcmp(frame->ping.opaque_data, FAREWELL_PING, sizeof FAREWELL_PING) == 0)
+        session->farewell = FAREWELL_HEARD;
+    struct strand *strand = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA
+                                ? strand_at(library, frame->hd.stream_id)
+                                : NULL;
+    if (!strand)
+        return 0;
+    strand->head.complete = true;
+    strand->connection.input_ended |= flags & NGHTTP2_FLAG_END_STREAM;
+    session_wake(strand);
+    return 0;
+}
+
+static int on_close(nghttp2_session *library, int32_t id, uint32_t error_code, void *context) {
+    (void)error_code, (void)context;
+    struct strand *strand = strand_at(library, id);
+    if (strand) {
+        strand->is_open = false;
+        strand->connection.broken = true;
+        session_wake(strand);
+    }
+    return 0;
+}
+
+/* ---- What has been sent ---- */
+
+static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *context) {
+    struct session *session = context;
+    int32_t id = frame->hd.stream_id;
+    int error = 0;
+    switch (frame->hd.type) {
+    case NGHTTP2_GOAWAY: /* only now, since a PING would overtake it in the queue */
+        if (session->farewell == FAREWELL_ANNOUNCED)
+            error = nghttp2_submit_ping(library, NGHTTP2_FLAG_NONE, FAREWELL_PING);
+        break;
+    case NGHTTP2_RST_STREAM: /* a client can have us reset what it would not itself */
+        if (frame->rst_stream.error_code != NGHTTP2_NO_ERROR &&
+            frame->rst_stream.error_code != NGHTTP2_INTERNAL_ERROR)
+            count_reset(session);
+        break;
+    case NGHTTP2_HEADERS:
+    case NGHTTP2_DATA:
+        if (session->controls.spent > MOST_EARNED_CONTROLS * INT64_C(-1000))
+            session->controls.spent -= CONTROLS_PER_FRAME * INT64_C(1000);
+        /* RFC 9113, section 8.1: the rest of the request is not needed. */
+        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
+            nghttp2_session_get_stream_remote_close(library, id) == 0)
+            error = nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR);
+        break;
+    default:
+        break;
+    }
+    return error ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+static nghttp2_session_callbacks *callbacks;
+
+static void make_callbacks(void) {
+    if (nghttp2_session_callbacks_new(&callbacks) != 0)
+        return;
+    nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_begin_frame);
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_sent);
+}
+
+const nghttp2_session_callbacks *session_callbacks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_callbacks);
+    return callbacks;
+}

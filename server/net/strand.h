@@ -1,0 +1,60 @@
+/* A stream of an HTTP/2 session, as a connection that carries one request and has no socket. So it
+ * is lent, timed, streamed and drained by the same code as any other. Its input is the request's
+ * body, and ends with that. These functions are the loop's, unless they say otherwise. */
+#pragma once
+
+#include "http/http2.h"
+#include "net/connection.h"
+
+struct strand {
+    struct connection connection; /* its `link` is in the session's `strands` */
+
+    /* The loop's. */
+    struct session *session; /* NULL once that has closed */
+    int32_t id;
+    struct list ready; /* in the session's list of that name, or alone */
+    struct http2_head head;
+    size_t received;  /* of the body, and not yet given back to the client's window */
+    uint32_t verdict; /* the error code with which it is reset, if it must be */
+    bool is_open;     /* to nghttp2 */
+    bool is_seated;   /* it counts against the session's limit */
+    bool is_deferred; /* nghttp2 waits to be told of more to send */
+
+    /* The owner's. */
+    struct http2_fields fields; /* of a head that has yet to be submitted */
+    struct buffer outbox;       /* stands in for a socket's buffer */
+    enum {
+        STRAND_GOES_ON,
+        STRAND_WHOLE,
+        STRAND_FAILED, /* it is reset once the outbox is empty */
+    } end;
+};
+
+static inline struct strand *strand_of(struct connection *connection) {
+    return container_of(connection, struct strand, connection);
+}
+
+/* It is in PHASE_HEAD. NULL when memory runs out. */
+struct strand *strand_new(struct session *session, int32_t id);
+/* For a closing connection, before it gives up its exchange; and after. */
+void strand_leave_seat(struct strand *strand);
+void strand_free(struct strand *strand);
+
+/* False if the session has no room for it. It is then closing. */
+bool strand_take_seat(struct strand *strand);
+
+/* Submits `fields`, if there are any. */
+void strand_send_head(struct strand *strand);
+void strand_send_continue(struct strand *strand);
+/* The owner's. Like writev. */
+ssize_t strand_send(struct strand *strand, const struct iovec pieces[2]);
+
+/* The owner's. Whether it is worth sending more. */
+bool strand_has_room(const struct strand *strand);
+
+/* After each advance: tells the session what has been used, and what there is to send. */
+void strand_settle(struct strand *strand, bool is_held);
+
+/* Before its deadline is worked out: waiting for other streams is not the client's fault, and
+ * waiting for the socket is timed by the session. */
+void strand_excuse_wait(struct strand *strand);

@@ -1,0 +1,90 @@
+#include "net/wire.h"
+
+#include "base/chars.h"
+#include "base/log.h"
+#include "net/strand.h"
+#include "tls/link.h"
+
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    FILE_PIECE_BYTES = 64 << 10
+};
+
+static const struct input NOTHING = {"", 0};
+
+static struct input open_records(struct connection *connection, struct input fresh) {
+    struct tls_link *tls = connection->tls;
+    char *plain = connection->loop->plain_memory, host[INET6_ADDRSTRLEN];
+    size_t size = tls_open(tls, fresh.data, fresh.size, plain, PLAIN_BYTES);
+    if (tls->failure && !connection->broken)
+        log_core(LEVEL_INFO, "[client %s:%u] TLS%s has failed: %s",
+                 address_host(&connection->peer, host), address_port(&connection->peer),
+                 tls->is_ready ? "" : "'s handshake", tls->failure);
+    connection->broken |= tls->failure != NULL;
+    connection->input_ended |= tls->has_ended;
+    return (struct input){plain, size};
+}
+
+/* Sealed bytes wait only in a connection that is RECALLED, so they are opened when it is back. */
+struct input wire_unseal(struct connection *connection, struct input fresh) {
+    if (!connection->tls) {
+        if (fresh.size == 0 || is_letter(fresh.data[0]))
+            return fresh; /* plain HTTP, which is refused */
+        connection->tls =
+            tls_link_new(connection->loop->network->inputs.tls, connection->fd, connection->gate);
+        connection->broken |= !connection->tls;
+    }
+    if (connection->broken)
+        return NOTHING;
+    if (!ownership_is_held(&connection->owner) &&
+        (fresh.size == 0 || ownership_recall(&connection->owner))) {
+        connection->broken = !buffer_append(&connection->tls->sealed, fresh.data, fresh.size);
+        return NOTHING;
+    }
+    if (connection->phase != PHASE_LINGERING)
+        return open_records(connection, fresh);
+    buffer_free(&connection->tls->sealed);
+    return NOTHING;
+}
+
+ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]) {
+    if (connection->is_strand)
+        return strand_send(strand_of(connection), pieces);
+    if (connection->tls)
+        return tls_send(connection->tls, pieces);
+    if (pieces[1].iov_len == 0)
+        return send(connection->fd, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL);
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = 2};
+    return sendmsg(connection->fd, &message, MSG_NOSIGNAL);
+}
+
+ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
+    if (!connection->is_strand && !connection->tls)
+        return sendfile(connection->fd, file->fd, &file->offset, size);
+    char piece[FILE_PIECE_BYTES];
+    size_t sent = 0;
+    for (ssize_t count = sizeof piece; sent < size && count == sizeof piece;
+         sent += (size_t)count) {
+        count = pread(file->fd, piece, size - sent < sizeof piece ? size - sent : sizeof piece,
+                      file->offset);
+        if (count > 0)
+            count = wire_send(connection, (struct iovec[2]){{piece, (size_t)count}});
+        if (count <= 0)
+            return sent > 0 ? (ssize_t)sent : count;
+        file->offset += count;
+    }
+    return (ssize_t)sent;
+}
+
+void wire_shut(struct connection *connection) {
+    if (connection->is_strand) {
+        strand_of(connection)->end = STRAND_WHOLE;
+        return;
+    }
+    if (connection->tls)
+        tls_end(connection->tls);
+    shutdown(connection->fd, SHUT_WR);
+}

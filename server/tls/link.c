@@ -1,0 +1,172 @@
+/* OpenSSL reads and writes through a BIO of our own. */
+#include "tls/link.h"
+
+#include "tls/certificates.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    TURN_BYTES = 1 << 20 /* so that one fast reader does not keep a loop encrypting */
+};
+
+/* ---- The BIO ---- */
+
+static int give(BIO *bio, char *data, size_t room, size_t *size) {
+    struct tls_link *link = BIO_get_data(bio);
+    BIO_clear_retry_flags(bio);
+    *size = room < link->unread_size ? room : link->unread_size;
+    if (*size == 0) {
+        BIO_set_retry_read(bio);
+        return 0;
+    }
+    memcpy(data, link->unread, *size);
+    link->unread += *size;
+    link->unread_size -= *size;
+    return 1;
+}
+
+static int take(BIO *bio, const char *data, size_t size, size_t *taken) {
+    struct tls_link *link = BIO_get_data(bio);
+    ssize_t count = send(link->fd, data, size, MSG_NOSIGNAL);
+    link->is_full = count < 0 && (errno == EAGAIN || errno == EINTR);
+    BIO_clear_retry_flags(bio);
+    if (link->is_full)
+        BIO_set_retry_write(bio);
+    *taken = count > 0 ? (size_t)count : 0;
+    return count > 0;
+}
+
+static long control(BIO *bio, int command, long number, void *pointer) {
+    (void)bio, (void)number, (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO_METHOD *method;
+
+static void make_method(void) {
+    method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "eagerd");
+    if (!method)
+        return;
+    BIO_meth_set_read_ex(method, give);
+    BIO_meth_set_write_ex(method, take);
+    BIO_meth_set_ctrl(method, control);
+}
+
+/* ---- The link ---- */
+
+struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct gate gate) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_method);
+    struct tls_link *link = malloc(sizeof *link);
+    SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
+    BIO *bio = ssl ? BIO_new(method) : NULL;
+    if (!bio) {
+        SSL_free(ssl);
+        free(link);
+        ERR_clear_error();
+        return NULL;
+    }
+    *link = (struct tls_link){.ssl = ssl, .fd = fd, .choice.gate = gate};
+    BIO_set_data(bio, link);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(ssl, bio, bio);
+    SSL_set_app_data(ssl, &link->choice);
+    SSL_set_accept_state(ssl);
+    return link;
+}
+
+void tls_link_free(struct tls_link *link) {
+    if (!link)
+        return;
+    SSL_free(link->ssl);
+    buffer_free(&link->sealed);
+    free(link);
+}
+
+static void fail(struct tls_link *link) {
+    link->failure = ERR_peek_error() ? openssl_reason() : "the connection is lost";
+}
+
+static size_t open_records(struct tls_link *link, char *plain, size_t room) {
+    size_t size = 0, count;
+    if (ERR_peek_error()) /* a module's hook has left it, and SSL_get_error would take it for ours
+                           */
+        ERR_clear_error();
+    while (SSL_read_ex(link->ssl, plain + size, room - size, &count)) {
+        size += count;
+        if (link->unread_size == 0 && !SSL_has_pending(link->ssl))
+            return size;
+    }
+    int error = SSL_get_error(link->ssl, 0);
+    link->wants_room = error == SSL_ERROR_WANT_WRITE;
+    link->has_ended = error == SSL_ERROR_ZERO_RETURN;
+    if (error != SSL_ERROR_WANT_READ && !link->wants_room && !link->has_ended)
+        fail(link);
+    return size;
+}
+
+size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *plain, size_t room) {
+    struct buffer *kept = &link->sealed;
+    bool was_kept = kept->size > 0;
+    if (was_kept && !buffer_append(kept, fresh, size))
+        link->failure = strerror(ENOMEM);
+    if (link->failure || link->has_ended || (!was_kept && size == 0 && !link->wants_room)) {
+        buffer_free(kept);
+        return 0;
+    }
+    link->unread = was_kept ? kept->data : fresh;
+    link->unread_size = was_kept ? kept->size : size;
+    link->wants_room = false;
+    size_t opened = open_records(link, plain, room);
+    link->is_ready |= SSL_is_init_finished(link->ssl);
+    if (!link->wants_room)
+        buffer_free(kept);
+    else if (was_kept)
+        buffer_consume(kept, kept->size - link->unread_size);
+    else if (!buffer_append(kept, link->unread, link->unread_size))
+        link->failure = strerror(ENOMEM);
+    link->unread_size = 0;
+    return opened;
+}
+
+/* It does not ask SSL_get_error, which a module's errors on this thread would mislead. */
+ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
+    char joined[TLS_RECORD_BYTES];
+    size_t first = pieces[0].iov_len, all = first + pieces[1].iov_len, sent = 0;
+    while (sent < all && sent < TURN_BYTES && !link->failure) {
+        size_t size = all - sent < sizeof joined ? all - sent : sizeof joined, count;
+        const char *data = sent < first ? (const char *)pieces[0].iov_base + sent
+                                        : (const char *)pieces[1].iov_base + (sent - first);
+        if (sent < first && sent + size > first) {
+            memcpy(joined, data, first - sent);
+            memcpy(joined + (first - sent), pieces[1].iov_base, size - (first - sent));
+            data = joined;
+        }
+        link->is_full = false;
+        if (SSL_write_ex(link->ssl, data, size, &count))
+            sent += count;
+        else if (link->is_full)
+            break;
+        else
+            fail(link);
+    }
+    errno = link->failure ? EPIPE : EAGAIN;
+    return sent > 0 || all == 0 ? (ssize_t)sent : -1;
+}
+
+void tls_end(struct tls_link *link) {
+    if (link->is_ready && !link->failure && !link->is_full && SSL_shutdown(link->ssl) < 0)
+        ERR_clear_error();
+}
+
+bool tls_has_chosen_http2(const struct tls_link *link) {
+    const unsigned char *name;
+    unsigned size;
+    SSL_get0_alpn_selected(link->ssl, &name, &size);
+    return size == 2 && memcmp(name, "h2", 2) == 0;
+}
