@@ -3,6 +3,7 @@
 
 #include "net/strand.h"
 #include "net/wire.h"
+#include "servlet/handler.h"
 
 #include <errno.h>
 
@@ -131,6 +132,10 @@ void reply_resume(struct exchange *exchange) {
 }
 
 void reply_abandon(struct exchange *exchange) {
+    const struct eg_request *request = &exchange->request;
+    if (exchange->loop->mode == MODE_CUTTING && exchange->responding && request->target)
+        request_log(request, LEVEL_WARN, "cut while its response was being sent: %s %s",
+                    request->method, request->target);
     reply_end_cut(exchange);
     exchange_free(exchange);
 }

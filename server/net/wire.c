@@ -20,9 +20,9 @@ static struct input open_records(struct connection *connection, struct input fre
     char *plain = connection->loop->plain_memory, host[INET6_ADDRSTRLEN];
     size_t size = tls_open(tls, fresh.data, fresh.size, plain, PLAIN_BYTES);
     if (tls->failure && !connection->broken)
-        log_core(LEVEL_INFO, "[client %s:%u] TLS%s has failed: %s",
+        log_core(LEVEL_INFO, "[client %s:%u] TLS%s failed: %s",
                  address_host(&connection->peer, host), address_port(&connection->peer),
-                 tls->is_ready ? "" : "'s handshake", tls->failure);
+                 tls->is_ready ? "" : " handshake", tls->failure);
     connection->broken |= tls->failure != NULL;
     connection->input_ended |= tls->has_ended;
     return (struct input){plain, size};

@@ -6,6 +6,7 @@
 #include "tls/certificates.h"
 #include "tls/tickets.h"
 
+#include <openssl/sha.h>
 #include <stdlib.h>
 
 /* ---- In a handshake, on a loop ---- */
@@ -29,7 +30,11 @@ static int on_hello(SSL *ssl, int *alert, void *argument) {
     choice->host = host_named_in(ssl, config, choice->gate);
     SSL_CTX *context = contexts->hosts[choice->host - config->hosts].context;
     *alert = SSL_AD_UNRECOGNIZED_NAME;
-    if (!context || !SSL_set_SSL_CTX(ssl, context))
+    unsigned char realm[SHA256_DIGEST_LENGTH]; /* so that a session resumes only for its own host */
+    const char *label = choice->host->label;
+    if (!context || !SSL_set_SSL_CTX(ssl, context) ||
+        !SHA256((const unsigned char *)label, strlen(label), realm) ||
+        !SSL_set_session_id_context(ssl, realm, sizeof realm))
         return SSL_CLIENT_HELLO_ERROR;
     SSL_clear_options(ssl, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
     SSL_set_options(ssl, SSL_CTX_get_options(context));

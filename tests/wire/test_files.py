@@ -114,6 +114,14 @@ def test_slow_downloads_hold_no_worker_and_outlast_a_reload(files):
     assert_leaves_the_old_generation(server, clients[0])
 
 
+def test_a_download_that_outlasts_the_drain_is_named(files):
+    server = files("GracefulShutdownTimeout 300ms")
+    stalled(server)
+    server.ask("reload")
+    server.expect_log(r"\[route .*cut while its response was being sent: GET /f\?")
+    server.settle()
+
+
 def test_a_file_that_shrinks_cuts_the_connection(files):
     server = files()
     client = stalled(server)

@@ -434,22 +434,19 @@ def test_nghttp_and_h2load(server, tmp_path):
 
 @pytest.mark.extra
 @pytest.mark.over("tls", "h2")
-def test_chromium_loads_the_dashboard_and_fetches_through_reloads(serve, browser):
+def test_chromium_loads_the_dashboard_and_its_requests_outlast_reloads(serve, browser):
     server = serve(STATUS)
     browser.visit(server.url + "/server")
     browser.wait_for("!document.querySelector('main').hidden")
     assert browser.evaluate("performance.getEntriesByType('navigation')[0].nextHopProtocol") == {
         "tls": "http/1.1", "h2": "h2"}[server.protocol]
-    browser.evaluate("""window.results = [];
-        for (let i = 0; i < 6; i++) (async () => {
-            while (results.length < 1e5) {
-                const body = String(Math.random()).repeat(2000);
-                results.push(await fetch('/echo', {method: 'POST', body})
-                    .then(reply => reply.text()).then(text => text === body, String));
-            }
-        })();
-        null""")
-    for _ in range(5):
+    for _ in range(3):
+        browser.evaluate("""window.held = Promise.all([1, 2, 3].map(() =>
+            fetch('/hold', {method: 'POST', body: 'a'}).then(reply => reply.status))); null""")
+        server.gate.wait(3)
         server.ask("reload")
-        browser.wait_for(f"results.length > {browser.evaluate('results.length')} + 20")
-    assert browser.evaluate("[...new Set(results)]") == [True]
+        server.gate.release(3)
+        assert browser.evaluate("held") == [200] * 3
+    assert browser.evaluate("""fetch('/echo', {method: 'POST', body: 'ab'.repeat(500000)})
+        .then(reply => reply.text()).then(text => text === 'ab'.repeat(500000))""")
+    assert server.gate.count() == 0

@@ -147,12 +147,12 @@ def test_rubbish_ends_only_its_connection(serve):
     server = serve("LogLevel info")
     with Client(server.port) as client:
         assert client.send(b"\x16\x03\x01\x00\x04junk").rest()[:1] == b"\x15"  # an alert
-    server.expect_log("TLS's handshake has failed")
+    server.expect_log("TLS handshake failed")
     [client] = server.hold(1)
     server.gate.wait()
     os.write(client.socket.fileno(), b"\x17\x03\x03\x00\x20" + bytes(32))
     server.gate.release(1)
-    server.expect_log("TLS has failed")
+    server.expect_log("TLS failed")
     assert server.request("/").status == 200
 
 
@@ -188,6 +188,16 @@ def test_a_session_resumes_after_a_reload_and_a_crash_but_not_a_restart(server, 
     assert server.stop() == 0
     server.start()
     assert not visit(session)[1]
+
+
+@pytest.mark.parametrize("version", [TLS_1_2, TLS_1_3], ids=["1.2", "1.3"])
+def test_a_session_does_not_resume_for_another_host(serve, version):
+    server = serve(signed("*.a.test").lines() + host("x.a.test") + host("y.a.test"))
+    own = context(version=version)
+    first = server.connect(name="x.a.test", context=own)
+    assert first.request("/").status == 200
+    assert [server.connect(name=name, context=own, session=first.socket.session).socket
+            .session_reused for name in ("y.a.test", "x.a.test")] == [False, True]
 
 
 def test_tickets_can_be_turned_off(serve):
