@@ -163,6 +163,7 @@ def test_a_reset_cancels_what_waits_and_tells_what_runs(serve):
     server = serve(pool(MaxThreads=1) + "CustomLog access.log %s")
     client = server.connect()
     streams = [client.open("/hold") for _ in range(2)]
+    server.gate.wait()
     server.wait_for(active=1, queued=1)
     for stream in streams:
         stream.reset()
@@ -207,6 +208,7 @@ def test_a_connection_that_is_lost_cancels_all_its_streams(serve):
     client = server.connect()
     for _ in range(5):
         client.open("/hold")
+    server.gate.wait(2)  # one that has a thread but has not started is cancelled too
     server.wait_for(active=2, queued=3)
     client.close()
     server.wait_for(active=2, cancelled=3)

@@ -358,6 +358,7 @@ def test_after_a_crash_what_has_not_started_gets_503(deploy):
     idle = server.connect()
     assert idle.request("/").status == 200
     running, waiting = server.line_up("a", "b")
+    server.gate.wait()
     assert server.request("/faulty/segv").status == 500
     assert waiting.response().text == "503 Service Unavailable: the server is restarting\n"
     assert idle.wait_for_close() == 0 if idle.is_multiplexed else idle.rest() == b""
