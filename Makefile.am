@@ -37,6 +37,7 @@ CORE_FILES = \
     server/base/subnet.c server/base/subnet.h \
     server/base/text.c server/base/text.h \
     server/base/thread.c server/base/thread.h \
+    server/base/words.h \
     server/config/account.c \
     server/config/alarm_kinds.h \
     server/config/apply.h \

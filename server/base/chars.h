@@ -1,6 +1,8 @@
 /* The character classes of HTTP's grammar (RFC 9110, 5.5 and 5.6.2), free of the locale. */
 #pragma once
 
+#include "base/words.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -29,8 +31,28 @@ static inline bool is_control(char c) {
     return (unsigned char)c < ' ' || c == 0x7f;
 }
 
+/* How many of the first `size` bytes come before a control character. */
+static inline size_t length_before_control(const char *data, size_t size) {
+    size_t length = 0;
+    for (; size - length >= WORD_BYTES; length += WORD_BYTES) {
+        uint64_t controls = word_controls(word_at(data + length));
+        if (controls)
+            return length + word_first(controls);
+    }
+    while (length < size && !is_control(data[length]))
+        length++;
+    return length;
+}
+
 static inline bool is_token(char c) {
-    return is_alphanumeric(c) || c == '-' || is_one_of(c, "!#$%&'*+.^_`|~");
+    /* clang-format off */
+    static const bool tokens[256] = {
+        ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true,
+        ['!'] = true, ['#'] = true, ['$'] = true, ['%'] = true, ['&'] = true, ['\''] = true,
+        ['*'] = true, ['+'] = true, ['-'] = true, ['.'] = true, ['^'] = true, ['_'] = true,
+        ['`'] = true, ['|'] = true, ['~'] = true};
+    /* clang-format on */
+    return tokens[(unsigned char)c];
 }
 
 /* How many of the first `size` bytes are token characters. */

@@ -1,8 +1,15 @@
 /* Numbers, printf and log escaping for fixed-size text. */
 #include "base/text.h"
 
+#include "base/words.h"
+
 #include <stdbool.h>
 #include <stdio.h>
+
+void text_fill(struct text *text, const void *data) {
+    memcpy(text->data + text->size, data, text->capacity - text->size);
+    text->size = text->capacity;
+}
 
 void text_number(struct text *text, uint64_t number) {
     char digits[20];
@@ -42,6 +49,11 @@ static bool needs_escape(const unsigned char *bytes, size_t at, size_t size, enu
            (at > 0 && starts_c1_control(bytes + at - 1, 2));
 }
 
+static bool may_need_escape(uint64_t word) {
+    return word_controls(word) | word_beyond_ascii(word) | word_has(word, '"') |
+           word_has(word, '\\');
+}
+
 /* False if it does not fit: half an escape could swallow the quote that follows. */
 static bool escape(struct text *text, unsigned char byte) {
     static const char named[] = "\n\r\t\"\\", names[] = "nrt\"\\";
@@ -59,6 +71,8 @@ void text_escaped(struct text *text, const char *data, size_t size, enum escapin
     const unsigned char *bytes = (const unsigned char *)data;
     size_t plain_from = 0;
     for (size_t at = 0; at < size && text->size < text->capacity; at++) {
+        while (size - at > WORD_BYTES && !may_need_escape(word_at(data + at)))
+            at += WORD_BYTES;
         if (!needs_escape(bytes, at, size, escaping))
             continue;
         text_bytes(text, data + plain_from, at - plain_from);

@@ -14,11 +14,16 @@ struct text {
 /* Text in an array, keeping one byte for the NUL or newline that ends it. */
 #define TEXT_IN(array) ((struct text){.data = (array), .capacity = sizeof(array) - 1})
 
+/* Takes as much as there is room for. It stands apart so that the copy of a literal is no call. */
+void text_fill(struct text *text, const void *data);
+
 static inline void text_bytes(struct text *text, const void *data, size_t size) {
-    size_t room = text->capacity - text->size;
-    size_t taken = size < room ? size : room;
-    memcpy(text->data + text->size, data, taken);
-    text->size += taken;
+    if (size > text->capacity - text->size) {
+        text_fill(text, data);
+        return;
+    }
+    memcpy(text->data + text->size, data, size);
+    text->size += size;
 }
 
 static inline void text_string(struct text *text, const char *string) {

@@ -89,7 +89,7 @@ struct refusal http1_read_head(struct http1 *message, struct eg_request *request
     char *head = arena_copy(&request->arena, data, scan->scanned);
     if (!head)
         return OUT_OF_MEMORY;
-    refusal = parser_read_head(&message->parser, request, head, scan->scanned, scan->method_size);
+    refusal = parser_read_head(&message->parser, request, head, scan->method_size);
     message->is_1_0 = request->protocol[7] == '0';
     return refusal.status ? refusal : http1_check_head(message, request);
 }

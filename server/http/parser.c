@@ -18,30 +18,6 @@ static http_parser *library_of(struct parser *parser) {
     return (http_parser *)(void *)parser->library;
 }
 
-/* The head is fed in one piece, so each of its tokens comes in one call. */
-static int on_field(http_parser *library, const char *at, size_t size) {
-    struct parser *parser = library->data;
-    struct eg_request *request = parser->request;
-    if (parser->head_read) /* a trailer */
-        return 0;
-    if (!headers_add(&request->headers, &request->arena,
-                     (struct header){at, "", (uint32_t)size, 0}))
-        parser->refusal = OUT_OF_MEMORY;
-    return parser->refusal.status;
-}
-
-static int on_value(http_parser *library, const char *at, size_t size) {
-    struct parser *parser = library->data;
-    while (size > 0 && is_blank(at[size - 1]))
-        size--;
-    if (parser->head_read || size == 0)
-        return 0;
-    struct header *header = &parser->request->headers.lines[parser->request->headers.count - 1];
-    header->value = at;
-    header->value_size = (uint32_t)size;
-    return 0;
-}
-
 static int on_head_end(http_parser *library) {
     struct parser *parser = library->data;
     parser->head_read = true;
@@ -85,11 +61,8 @@ static const char *cause_of(enum http_errno error) {
 }
 
 static struct refusal feed(struct parser *parser, const char *data, size_t *size) {
-    static const http_parser_settings callbacks = {.on_header_field = on_field,
-                                                   .on_header_value = on_value,
-                                                   .on_headers_complete = on_head_end,
-                                                   .on_body = on_body,
-                                                   .on_message_complete = on_end};
+    static const http_parser_settings callbacks = {
+        .on_headers_complete = on_head_end, .on_body = on_body, .on_message_complete = on_end};
     http_parser *library = library_of(parser);
     library->data = parser;
     *size = http_parser_execute(library, &callbacks, data, *size);
@@ -108,36 +81,62 @@ bool parser_knows_method(const char *method, size_t size) {
     return false;
 }
 
-/* Only now, since the parser needed the bytes that the NULs replace. */
-static void end_strings(struct eg_request *request, char *head, size_t size, size_t method_size) {
-    char *line_end = memchr(head, '\r', size), *protocol = line_end - strlen("HTTP/1.1");
-    head[method_size] = protocol[-1] = *line_end = '\0';
-    request->method = head;
-    request->target = head + method_size + 1;
+/* Once it has refused, the rest of the head is only cut up. */
+static void feed_line(struct parser *parser, const char *line, size_t size) {
+    size_t fed = size;
+    if (!parser->refusal.status)
+        parser->refusal = feed(parser, line, &fed);
+    if (!parser->refusal.status && fed != size)
+        parser->refusal = bad_request("the head is malformed");
+}
+
+static void read_request_line(struct parser *parser, char *line, char *end, size_t method_size) {
+    struct eg_request *request = parser->request;
+    /* The library refuses a method outside its list, so it is told another. */
+    request->extension_method = !parser_knows_method(line, method_size);
+    const char *from = request->extension_method ? line + method_size : line;
+    if (request->extension_method)
+        feed_line(parser, "POST", strlen("POST"));
+    feed_line(parser, from, (size_t)(end + 2 - from));
+
+    char *protocol = end - strlen("HTTP/1.1");
+    line[method_size] = protocol[-1] = *end = '\0';
+    request->method = line;
+    request->target = line + method_size + 1;
     request->protocol = protocol;
-    for (size_t i = 0; i < request->headers.count; i++) {
-        const struct header *header = &request->headers.lines[i];
-        head[header->name - head + header->name_size] = '\0';
-        if (header->value_size > 0)
-            head[header->value - head + header->value_size] = '\0';
-    }
+}
+
+/* The scan has checked each line's form more strictly than the library would, so that gets only
+ * those whose values it has to understand. */
+static void read_field_line(struct parser *parser, char *line, char *end) {
+    char *colon = rawmemchr(line, ':'), *value = colon + 1;
+    struct header header = {.name = line, .name_size = (uint32_t)(colon - line)};
+    if (header_is(&header, "Content-Length") || header_is(&header, "Transfer-Encoding"))
+        feed_line(parser, line, (size_t)(end + 2 - line));
+    while (is_blank(*value))
+        value++;
+    while (end > value && is_blank(end[-1]))
+        end--;
+    *colon = *end = '\0';
+    header.value = value;
+    header.value_size = (uint32_t)(end - value);
+    if (!headers_add(&parser->request->headers, &parser->request->arena, header))
+        parser->refusal = OUT_OF_MEMORY;
 }
 
 struct refusal parser_read_head(struct parser *parser, struct eg_request *request, char *head,
-                                size_t size, size_t method_size) {
+                                size_t method_size) {
     http_parser_init(library_of(parser), HTTP_REQUEST);
     parser->request = request;
-
-    /* The parser refuses a method outside its list, so it is told another. */
-    request->extension_method = !parser_knows_method(head, method_size);
-    size_t skipped = request->extension_method ? method_size : 0, fed = size - skipped;
-    if (request->extension_method)
-        feed(parser, "POST", &(size_t){strlen("POST")});
-    struct refusal refusal = feed(parser, head + skipped, &fed);
-    end_strings(request, head, size, method_size);
-    if (!refusal.status && (!parser->head_read || fed != size - skipped))
-        return bad_request("the head is malformed");
-    return refusal;
+    char *end = rawmemchr(head, '\r');
+    read_request_line(parser, head, end, method_size);
+    for (char *line; (line = end + 2)[0] != '\r';) {
+        end = rawmemchr(line, '\r');
+        read_field_line(parser, line, end);
+    }
+    feed_line(parser, "\r\n", 2);
+    return parser->refusal.status || parser->head_read ? parser->refusal
+                                                       : bad_request("the head is malformed");
 }
 
 struct refusal parser_read_body(struct parser *parser, const char *data, size_t *size) {

@@ -21,9 +21,10 @@ struct parser {
 /* Once, before any thread parses. */
 void parser_prepare(void);
 
-/* Takes a whole head, in the request's arena, and cuts it into the request's strings in place. */
+/* Takes a whole head that the scan has passed, in the request's arena, and cuts it into the
+ * request's strings in place. */
 struct refusal parser_read_head(struct parser *parser, struct eg_request *request, char *head,
-                                size_t size, size_t method_size);
+                                size_t method_size);
 
 /* Cuts `*size`, which is not 0, down to the bytes that belong to this request. */
 struct refusal parser_read_body(struct parser *parser, const char *data, size_t *size);

@@ -151,8 +151,6 @@ REFUSED_THOUGH_VALID = {
     "tab after chunked": (400, coded("chunked\t")),
     ",chunked": (400, coded(",chunked")),
     "tab before an extension": (400, chunked("2\t;a\r\nhi\r\n0\r\n\r\n")),
-    "Transfer-Encoding-X": (400, post("Transfer-Encoding-X: y")),
-    "Transfer-Encoding-X: chunked": (400, post("Transfer-Encoding-X: chunked", HI)),
     "HTTP/2 preface": (505, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"),
 }
 
@@ -219,6 +217,8 @@ ACCEPTED = {
     "QUERY": ("QUERY / host=a x=- body=hi", chunked(HI).replace("POST", "QUERY")),
     "length with zeros and a space": (PLAIN_POST + "hi", post("Content-Length: 002 ", "hi")),
     "Content-Length-X": (PLAIN_POST, post("Content-Length-X: 2")),
+    "Transfer-Encoding-X": (PLAIN_POST, post("Transfer-Encoding-X: y")),
+    "Transfer-Encoding-X: chunked": (PLAIN_POST, post("Transfer-Encoding-X: chunked")),
     "chunked in capitals": (PLAIN_POST + "hi", coded("CHUNKED ")),
     "sizes in both cases": (PLAIN_POST + "x" * 21,
                             chunked(f"00a\r\n{'x' * 10}\r\nB\r\n{'x' * 11}\r\n000\r\n\r\n")),

@@ -1,0 +1,42 @@
+/* Looks for bytes eight at a time. Each test gives a mask that is 0 if no byte passes it. Masks may
+ * be joined with |, and only the first byte that one marks is sure to have passed. */
+#pragma once
+
+#include <endian.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    WORD_BYTES = sizeof(uint64_t)
+};
+
+#define IN_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+static inline uint64_t word_at(const char *data) {
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    return le64toh(word);
+}
+
+/* `limit` is at most 128. */
+static inline uint64_t word_below(uint64_t word, unsigned char limit) {
+    return (word - IN_EACH_BYTE(limit)) & ~word & IN_EACH_BYTE(0x80);
+}
+
+static inline uint64_t word_has(uint64_t word, unsigned char byte) {
+    return word_below(word ^ IN_EACH_BYTE(byte), 1);
+}
+
+static inline uint64_t word_beyond_ascii(uint64_t word) {
+    return word & IN_EACH_BYTE(0x80);
+}
+
+static inline uint64_t word_controls(uint64_t word) {
+    return word_below(word, ' ') | word_has(word, 0x7f);
+}
+
+/* For a mask that is not 0. */
+static inline size_t word_first(uint64_t mask) {
+    return (size_t)__builtin_ctzll(mask) / 8;
+}
