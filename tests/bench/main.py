@@ -1,31 +1,21 @@
 """The command line of `make bench`: runs the chosen experiments and says if each met its target."""
 import argparse
+import importlib.util
 import os
 import resource
 import signal
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from pathlib import Path
 
-import burst
-import fairness
-import reload
-import secure
-import threads
-import throughput
-from setting import BenchError, Setting
-
-# Each prints its results, and returns the ways in which it missed its target.
-EXPERIMENTS: dict[str, Callable[[Setting], list[str]]] = {
-    "throughput": throughput.run,
-    "tls": secure.run_tls,
-    "http2": secure.run_http2,
-    "reload": reload.run,
-    "fairness": fairness.run,
-    "burst": burst.run,
-    "threads": threads.run,
-}
+import chart
+import report
+import rounds
+from catalogue import EXPERIMENTS
+from experiment import Experiment, Result
+from recipes import PEERS
+from setting import BenchError, Setting, not_installed, require
 
 
 def positive(text: str) -> int:
@@ -34,52 +24,92 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def peer_names(text: str) -> tuple[str, ...]:
+    known = {name.lower(): name for name in PEERS}
+    words = [] if text == "none" else text.lower().split(",")
+    if not set(words) <= set(known):
+        raise argparse.ArgumentTypeError(f"{text} is not none, or a list from {','.join(known)}")
+    return tuple(known[word] for word in words)
+
+
+def is_named(experiment: Experiment, word: str) -> bool:
+    return word in (experiment.name, experiment.name.partition("-")[0])
+
+
 def parse_arguments() -> argparse.Namespace:
+    names = ", ".join(experiment.name for experiment in EXPERIMENTS)
     parser = argparse.ArgumentParser(prog="make bench BENCH_ARGS=",
                                      description="Measures eagerd beside other servers.")
     parser.add_argument("experiments", nargs="*", metavar="EXPERIMENT",
-                        help=f"any of: {', '.join(EXPERIMENTS)} (default: all)")
+                        help=f"any of these, or the part before its dash: {names} (default: all)")
     parser.add_argument("--rounds", type=positive, default=7, help="for each server (default: 7)")
-    parser.add_argument("--seconds", type=positive, default=5, help="of a round (default: 5)")
+    parser.add_argument("--seconds", type=positive, default=2, help="of most rounds (default: 2)")
+    parser.add_argument("--peers", type=peer_names, default=tuple(PEERS),
+                        help=f"none, or some of {','.join(PEERS).lower()} (default: all)")
     parser.add_argument("--build", type=Path, default=Path.cwd(), help="eagerd's build folder")
     arguments = parser.parse_args()
-    for name in arguments.experiments:
-        if name not in EXPERIMENTS:
-            parser.error(f"unknown experiment \"{name}\"; there are: {', '.join(EXPERIMENTS)}")
+    for word in arguments.experiments:
+        if not any(is_named(experiment, word) for experiment in EXPERIMENTS):
+            parser.error(f"unknown experiment \"{word}\"; there are: {names}")
+    if not (arguments.build / "eagerd").is_file():
+        parser.error(f"there is no eagerd in {arguments.build}; name its folder with --build")
     return arguments
 
 
-def run_experiments(arguments: argparse.Namespace) -> list[str]:
-    cpus = sorted(os.sched_getaffinity(0))
-    if len(cpus) < 2:
-        raise BenchError("two CPUs are needed, one for the server and one for wrk")
+def prepare(chosen: list[Experiment], setting: Setting) -> str:
+    """Finds what is missing before anything is measured. Returns the head of the report."""
+    programs = {case.program for one in chosen for case in rounds.cases_of(one, setting)}
+    peers = [name for name in PEERS if name in programs]
+    require("taskset", "wrk", "h2load", *(need for name in peers for need in PEERS[name].needs))
+    if not importlib.util.find_spec("matplotlib"):
+        raise not_installed(["python3-matplotlib"])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    misses: list[str] = []
-    for name in arguments.experiments or EXPERIMENTS:
-        with tempfile.TemporaryDirectory(prefix="eagerd-bench-") as scratch:
-            setting = Setting(build=arguments.build.resolve(), scratch=Path(scratch),
-                              rounds=arguments.rounds, seconds=arguments.seconds,
-                              server_cpu=cpus[0], client_cpu=cpus[-1])
-            print(f"==== {name} ====\n{setting.describe()}", flush=True)
-            misses += [f"{name}: {miss}" for miss in EXPERIMENTS[name](setting)]
-    return misses
+    os.sched_setaffinity(0, setting.client_cpus)
+    return report.describe(setting, peers)
+
+
+def run_all(chosen: list[Experiment], setting: Setting) -> bool:
+    """Says if all went well. Whatever ends the run, it reports the experiments before that."""
+    description = prepare(chosen, setting)
+    print(description, flush=True)
+    results: list[Result] = []
+    began = time.monotonic()
+    try:
+        with rounds.Jvms() as jvms:
+            for number, experiment in enumerate(chosen, 1):
+                minutes, seconds = divmod(int(time.monotonic() - began), 60)
+                print(f"==== {number} of {len(chosen)}, at {minutes}:{seconds:02}: "
+                      f"{experiment.name}. {experiment.title}", flush=True)
+                results.append(result := rounds.run(experiment, setting, jvms))
+                print(*result.scores(), *result.misses(), "", sep="\n", flush=True)
+    finally:
+        (folder := setting.build / "bench").mkdir(exist_ok=True)
+        (folder / "report.md").write_text(text := report.markdown(results, description), "utf-8")
+        print(text, flush=True)
+        chart.draw(results, folder / "chart.svg")
+        print(f"After {time.monotonic() - began:.0f} s, report.md and chart.svg are in {folder}")
+    return not any(result.misses() for result in results)
 
 
 def main() -> int:
     arguments = parse_arguments()
+    chosen = [experiment for experiment in EXPERIMENTS if not arguments.experiments
+              or any(is_named(experiment, word) for word in arguments.experiments)]
     # As an exception, a signal stops the servers on its way out.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        misses = run_experiments(arguments)
-    except BenchError as error:
-        misses = [str(error)]
-    except KeyboardInterrupt:
-        misses = ["interrupted"]
-    for miss in misses:
-        print(f"Failed: {miss}", file=sys.stderr)
-    return 1 if misses else 0
+        if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
+            raise BenchError("two CPUs are needed, one for the server and one for the client")
+        with tempfile.TemporaryDirectory(prefix="eagerd-bench-") as scratch:
+            return 0 if run_all(chosen, Setting(
+                build=arguments.build.resolve(), scratch=Path(scratch), rounds=arguments.rounds,
+                seconds=arguments.seconds, peers=arguments.peers, server_cpus=(cpus[0],),
+                client_cpus=(cpus[-1],))) else 1
+    except (BenchError, KeyboardInterrupt) as error:
+        print(f"Failed: {str(error) or 'interrupted'}", file=sys.stderr)
+        return 1
 
 
 if __name__ == "__main__":

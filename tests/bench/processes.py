@@ -1,31 +1,51 @@
-"""Reads from /proc what a server costs, over all of its processes."""
-import os
+"""Reads from the kernel what a server costs, over all of its processes."""
+import contextlib
+import ctypes
+import re
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
-# Positions in /proc/PID/stat, counted from the field after the command's name.
-PARENT = 1
-CPU_TICKS = slice(11, 15)  # user and system, of the process and of the children it has reaped
+LIBC = ctypes.CDLL(None)
 
 
-def all_stats() -> dict[int, list[str]]:
-    stats = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            text = (folder / "stat").read_text(errors="replace")
-        except OSError:  # it has ended, or is another user's and hidden
-            continue
-        stats[int(folder.name)] = text.rpartition(")")[2].split()
-    return stats
+def tree(root: int) -> list[int]:
+    """That process and all below it."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):  # it has ended, or is another user's and hidden
+            parents[int(stat.parent.name)] = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+    members = [root]
+    for member in members:
+        members.extend(pid for pid, parent in parents.items() if parent == member)
+    return members
 
 
-def cpu_seconds(root: int) -> float:
-    """Used so far by that process and all below it, ended threads and children included."""
-    stats = all_stats()
-    tree = [root]
-    for member in tree:
-        tree.extend(pid for pid, fields in stats.items() if int(fields[PARENT]) == member)
-    ticks = sum(int(count) for pid in tree for count in stats[pid][CPU_TICKS])
-    return ticks / os.sysconf("SC_CLK_TCK")
+def cpu_seconds(pids: list[int]) -> float:
+    """Used so far, ended threads included. /proc has this only in ticks of 10 ms."""
+    total = 0.0
+    for pid in pids:
+        clock = ctypes.c_int()
+        if LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+            raise ProcessLookupError(f"process {pid} ended while it was measured")
+        total += time.clock_gettime(clock.value)
+    return total
+
+
+def fields(root: int, files: str, name: str) -> Iterator[int]:
+    for pid in tree(root):
+        for file in Path(f"/proc/{pid}").glob(files):
+            yield from map(int, re.findall(rf"(?m)^{name}:\s+(\d+)", file.read_text()))
+
+
+def memory_bytes(root: int, kind: str) -> int:
+    """The kind is Pss or Rss."""
+    return sum(fields(root, "smaps_rollup", kind)) * 1024
+
+
+def context_switches(root: int) -> int:
+    """Of the threads that are still there."""
+    return sum(fields(root, "task/*/status", r"\w+_ctxt_switches"))
 
 
 def threads_started() -> int:

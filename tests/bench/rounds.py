@@ -1,24 +1,45 @@
-"""Measures servers in interleaved rounds, so that a change in the machine's speed meets all."""
-from collections.abc import Callable
-from statistics import mean, median
-from typing import TypeVar
+"""Runs an experiment in interleaved rounds, so that a change in the machine's speed meets all."""
+import contextlib
+import math
+import subprocess
+from dataclasses import replace
 
-from load import Load
-from server import Server
+from experiment import Case, Experiment, Result
+from figures import ERRORS, Sample, combine
+from load import Load, Wrk
+from recipes import PEERS
+from server import Server, running
+from setting import BenchError, Setting
 
-Results = dict[str, list[Load]]  # by the server's name, in the order of the rounds
-Case = TypeVar("Case")
-Outcome = TypeVar("Outcome")
+JVM_WARM_UP_S = 25
+BYSTANDER_SHARE = 1 / 3  # of a round's seconds
+FAILURES = (BenchError, OSError, subprocess.SubprocessError)
 
 
-def combine(slices: list[Load]) -> Load:
-    return Load(requests=sum(load.requests for load in slices),
-                requests_per_s=mean(load.requests_per_s for load in slices),
-                p50_ms=median(load.p50_ms for load in slices),
-                p99_ms=median(load.p99_ms for load in slices),
-                cpu_us_per_request=mean(load.cpu_us_per_request for load in slices),
-                socket_errors=sum(load.socket_errors for load in slices),
-                non_2xx=sum(load.non_2xx for load in slices))
+def jvm_warm_up_s(setting: Setting) -> int:
+    """A short run is not made to wait for it."""
+    return min(JVM_WARM_UP_S, 2 * setting.rounds * setting.seconds)
+
+
+class Jvms(contextlib.ExitStack):
+    """Keeps the servers that are slow to warm up from one experiment to the next."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.servers: dict[str, Server] = {}
+
+    def get(self, case: Case, setting: Setting) -> Server:
+        if case.name not in self.servers:
+            print(f"Warming up {case.name} for {jvm_warm_up_s(setting)} s", flush=True)
+            server = self.enter_context(running(case.name, case.recipe, setting))
+            self.callback(self.servers.pop, case.name, None)
+            Wrk()(server, jvm_warm_up_s(setting))
+            self.servers[case.name] = server
+        return self.servers[case.name]
+
+
+def cases_of(experiment: Experiment, setting: Setting) -> list[Case]:
+    return [case for case in experiment.cases if case.program in ("eagerd", *setting.peers)]
 
 
 def in_turn(cases: list[Case], turn: int) -> list[Case]:
@@ -27,62 +48,91 @@ def in_turn(cases: list[Case], turn: int) -> list[Case]:
     return cases[first:] + cases[:first]
 
 
-def alternate(names: list[str], rounds: int,
-              measure: Callable[[str], Outcome]) -> dict[str, list[Outcome]]:
-    """For measurements that cannot be cut into slices. An outcome's text shows the progress."""
-    outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
-    for index in range(rounds):
-        print(f"Round {index + 1} of {rounds}:", end="", flush=True)
-        for name in in_turn(names, index):
-            outcomes[name].append(measure(name))
-        print(";".join(f"  {name} {taken[-1]}" for name, taken in outcomes.items()), flush=True)
-    return outcomes
+class Run(contextlib.ExitStack):
+    """One experiment, with the servers that it has started."""
+
+    def __init__(self, experiment: Experiment, setting: Setting, jvms: Jvms) -> None:
+        super().__init__()
+        if experiment.shared_cpus:
+            both = setting.server_cpus + setting.client_cpus
+            setting = replace(setting, server_cpus=both, client_cpus=both)
+        self.experiment, self.setting, self.jvms = experiment, setting, jvms
+        self.cases = cases_of(experiment, setting)
+        self.servers: dict[str, Server] = {}
+
+    def check(self, server: Server) -> None:
+        if self.experiment.page:
+            server.check_reply(*self.experiment.page)
+
+    def warm(self, case: Case) -> Server:
+        if case.name not in self.servers:
+            is_java = case.program in PEERS and PEERS[case.program].is_java
+            server = (self.jvms.get(case, self.setting) if is_java
+                      else self.enter_context(running(case.name, case.recipe, self.setting)))
+            self.check(server)
+            (self.experiment.warm_up or self.load(case))(server, 1)
+            server.settle()
+            self.servers[case.name] = server
+        return self.servers[case.name]
+
+    def load(self, case: Case) -> Load:
+        return case.load or self.experiment.load
+
+    def measure(self, case: Case, seconds: int) -> Sample:
+        try:
+            if self.experiment.fresh:
+                with running(case.name, case.recipe, self.setting) as server:
+                    self.check(server)
+                    return self.load(case)(server, seconds)
+            server = self.warm(case)
+            try:
+                return self.load(case)(server, seconds)
+            finally:
+                server.settle()
+        except FAILURES as error:
+            if not self.experiment.may_fail(case):
+                raise
+            print(f"Counted as an error of {case.name}: {error}", flush=True)
+            return {ERRORS: 1}
+
+    def slices(self, case: Case) -> list[int]:
+        """The seconds of each of its measurements in a round."""
+        share = BYSTANDER_SHARE if self.experiment.is_bystander(case) else 1
+        seconds = math.ceil(self.setting.seconds * self.experiment.weight * share)
+        return [1] * seconds if self.experiment.sliced and not self.experiment.fresh else [seconds]
+
+    def round(self, index: int) -> dict[str, Sample]:
+        """The cases take turns within it too: a shared machine's speed changes in seconds."""
+        left = {case.name: self.slices(case) for case in self.cases}
+        taken: dict[str, list[Sample]] = {name: [] for name in left}
+        turns = max(map(len, left.values()))
+        for turn in range(index * turns, (index + 1) * turns):
+            for case in in_turn([case for case in self.cases if left[case.name]], turn):
+                taken[case.name].append(self.measure(case, left[case.name].pop()))
+        return {name: combine(samples) for name, samples in taken.items()}
+
+    def fill(self, result: Result) -> None:
+        if self.experiment.fresh:
+            self.jvms.close()
+        metric = self.experiment.metric
+        rounds = min(self.setting.rounds, self.experiment.most_rounds or self.setting.rounds)
+        for index in range(rounds):
+            samples = self.round(index)
+            for name, sample in samples.items():
+                result.rounds.setdefault(name, []).append(sample)
+            print(f"Round {index + 1} of {rounds}, {metric.unit}: " + "; ".join(
+                f"{name} {metric.show(sample[metric])}" for name, sample in samples.items()
+                if metric in sample), flush=True)
+        for case in self.cases:
+            if case.name in self.servers and not self.experiment.may_fail(case):
+                self.check(self.servers[case.name])
 
 
-def interleave(servers: list[Server], rounds: int, slices: int,
-               measure: Callable[[Server], Load]) -> Results:
-    """The servers take turns within a round too: a shared machine's speed changes in seconds."""
-    results: Results = {server.name: [] for server in servers}
-    for index in range(rounds):
-        print(f"Round {index + 1} of {rounds}:", end="", flush=True)
-        taken: Results = {server.name: [] for server in servers}
-        for turn in range(index * slices, (index + 1) * slices):
-            for server in in_turn(servers, turn):
-                taken[server.name].append(measure(server))
-        for name, loads in taken.items():
-            results[name].append(combine(loads))
-            print(f"  {name} {results[name][-1].requests_per_s:,.0f}/s", end="")
-        print(flush=True)
-    return results
-
-
-def median_rate(loads: list[Load]) -> float:
-    return median(load.requests_per_s for load in loads)
-
-
-def print_table(results: Results) -> None:
-    rows = [["Server", "Requests/s", "Slowest round", "Fastest round", "CPU us/request", "p99 ms",
-             "Socket errors", "Non-2xx"]]
-    for name, loads in results.items():
-        rates = [load.requests_per_s for load in loads]
-        rows.append([name, f"{median_rate(loads):,.0f}", f"{min(rates):,.0f}", f"{max(rates):,.0f}",
-                     f"{median(load.cpu_us_per_request for load in loads):.2f}",
-                     f"{median(load.p99_ms for load in loads):.2f}".replace("nan", "-"),
-                     str(sum(load.socket_errors for load in loads)),
-                     str(sum(load.non_2xx for load in loads))])
-    print_markdown(rows)
-
-
-def print_markdown(rows: list[list[str]]) -> None:
-    """As the manual has it."""
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    print()
-    for row in [rows[0], ["-" * (width - 1) + ":" for width in widths], *rows[1:]]:
-        print("|", " | ".join(cell.rjust(width) for cell, width in zip(row, widths)), "|")
-    print(flush=True)
-
-
-def errors_in(results: Results) -> list[str]:
-    """A fast 503 is not throughput."""
-    return [f"{name} had socket errors or replies other than 2xx" for name, loads in results.items()
-            if any(load.socket_errors or load.non_2xx for load in loads)]
+def run(experiment: Experiment, setting: Setting, jvms: Jvms) -> Result:
+    result = Result(experiment)
+    try:
+        with Run(experiment, setting, jvms) as current:
+            current.fill(result)
+    except FAILURES as error:
+        result.failure = str(error) or repr(error)
+    return result

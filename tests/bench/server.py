@@ -1,10 +1,8 @@
-"""Runs one server under measurement: on loopback, pinned to a CPU, and always stopped again."""
+"""Runs one server under measurement: on loopback, pinned to its CPUs, and always stopped again."""
 import contextlib
-import http.client
 import os
 import signal
 import socket
-import ssl
 import subprocess
 import tempfile
 import time
@@ -12,28 +10,43 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from setting import BenchError, Setting, find_program, pinned
+from processes import cpu_seconds, tree
+from setting import PATIENCE_S, BenchError, Setting, pinned
 
-PATIENCE_S = 30
+QUIET_S, QUIET_SHARE, MOST_SETTLING_S = 0.01, 0.1, 2
 
 # Writes a server's config into a folder, for a port, and returns its foreground command.
 Recipe = Callable[[Setting, Path, int], list[str]]
 
 
+def request_for(path: str, *headers: str) -> bytes:
+    return "\r\n".join([f"GET {path} HTTP/1.1", "Host: 127.0.0.1", *headers, "", ""]).encode()
+
+
+def read_to_end(client: socket.socket) -> bytes:
+    return b"".join(iter(lambda: client.recv(65536), b""))
+
+
 @dataclass(frozen=True)
 class Server:
     name: str
+    recipe: Recipe
+    setting: Setting
     port: int
     folder: Path
     process: subprocess.Popen[bytes]
-    certificate: Path | None = None  # if it speaks TLS
+
+    @property
+    def certificate(self) -> Path | None:
+        """A recipe leaves it in the folder if the server speaks TLS."""
+        return next(self.folder.glob("certificate.pem"), None)
 
     def url(self, path: str) -> str:
         return f"{'https' if self.certificate else 'http'}://127.0.0.1:{self.port}{path}"
 
     def fault(self, what: str) -> BenchError:
-        log = (self.folder / "output").read_text(errors="replace")
-        return BenchError(f"{self.name} {what}\n{log}".rstrip())
+        log = (self.folder / "output").read_text(errors="replace").splitlines()
+        return BenchError("\n".join([f"{self.name} {what}", *log[-10:]]))
 
     def check_running(self) -> None:
         if self.process.poll() is not None:
@@ -43,57 +56,72 @@ class Server:
                  patience_s: float = PATIENCE_S) -> None:
         deadline = time.monotonic() + patience_s
         while not condition():
+            self.check_running()
             if time.monotonic() > deadline:
                 raise self.fault(failure)
             time.sleep(pause_s)
 
-    def command(self, *words: str) -> str:
-        """Runs a program that controls this server, and returns its output."""
-        result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S)
-        if result.returncode != 0:
-            raise self.fault(f"failed `{' '.join(words)}`: {result.stderr}")
-        return result.stdout
+    def stopwatch(self) -> Callable[[], float]:
+        """Gives the seconds of CPU time that the server has used since this call."""
+        self.check_running()
+        pids = tree(self.process.pid)
+        before_s = cpu_seconds(pids)
+        return lambda: cpu_seconds(pids) - before_s
+
+    def settle(self) -> None:
+        """Lets it close its connections or compile its code, which the next one would pay for."""
+        deadline = time.monotonic() + MOST_SETTLING_S
+        while time.monotonic() < deadline:
+            used_s = self.stopwatch()
+            time.sleep(QUIET_S)
+            if used_s() < QUIET_SHARE * QUIET_S:
+                return
+
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def connect(self) -> socket.socket:
+        client = socket.create_connection(("127.0.0.1", self.port), PATIENCE_S)
+        if not self.certificate:
+            return client
+        import ssl  # no sooner, or this process takes a share of OpenSSL off a server's PSS
+        return ssl.create_default_context(cafile=self.certificate).wrap_socket(
+            client, server_hostname="127.0.0.1")
 
     @contextlib.contextmanager
-    def connections(self, count: int) -> Iterator[list[socket.socket]]:
-        address = ("127.0.0.1", self.port)
+    def idle_connections(self, count: int, path: str, body: bytes) -> Iterator[list[socket.socket]]:
+        """Each has had its reply before the next is opened, so only one request is ever held."""
         with contextlib.ExitStack() as stack:
-            yield [stack.enter_context(socket.create_connection(address, PATIENCE_S))
-                   for _ in range(count)]
+            clients = []
+            for _ in range(count):
+                clients.append(client := stack.enter_context(self.connect()))
+                client.sendall(request_for(path))
+                reply = b""
+                while not reply.endswith(body):
+                    if not (more := client.recv(4096)):
+                        raise self.fault(f"answered connection {len(clients)} with {reply!r}")
+                    reply += more
+            yield clients
+
+    def get(self, path: str) -> bytes:
+        """The body of a reply that must be a 200."""
+        with self.connect() as client:
+            client.sendall(request_for(path, "Connection: close"))
+            head, _, body = read_to_end(client).partition(b"\r\n\r\n")
+        if not head.startswith(b"HTTP/1.1 200"):
+            raise self.fault(f"answered {path} with {head[:200]!r}")
+        return body
 
     def check_reply(self, path: str, body: bytes) -> None:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
-        if self.certificate:
-            connection = http.client.HTTPSConnection(
-                "127.0.0.1", self.port, timeout=PATIENCE_S,
-                context=ssl.create_default_context(cafile=self.certificate))
-        try:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            reply = (response.status, response.read())
-        except (OSError, http.client.HTTPException) as error:
-            raise self.fault(f"did not answer {path}: {error}") from error
-        finally:
-            connection.close()
-        if reply != (200, body):
-            raise self.fault(f"answered {path} with {reply}, not {(200, body)}")
+        if (reply := self.get(path)) != body:
+            raise self.fault(f"answered {path} with {reply[:200]!r}, not {body[:200]!r}")
 
 
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
-
-
-def wait_until_listening(server: Server) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while time.monotonic() < deadline:
-        server.check_running()
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", server.port)) == 0:
-                return
-        time.sleep(0.01)
-    raise server.fault(f"did not listen within {PATIENCE_S} s")
 
 
 def stop(process: subprocess.Popen[bytes]) -> None:
@@ -106,19 +134,16 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def running(name: str, recipe: Recipe, setting: Setting, pin: bool = True,
-            certificate: Path | None = None) -> Iterator[Server]:
-    folder = Path(tempfile.mkdtemp(dir=setting.scratch))
-    port = free_port()
-    program, *arguments = recipe(setting, folder, port)
-    command = [find_program(program) or program, *arguments]
-    with open(folder / "output", "wb") as output:
-        process = subprocess.Popen(pinned(setting.server_cpu, *command) if pin else command,
-                                   stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                   start_new_session=True)
-    try:
-        server = Server(name, port, folder, process, certificate)
-        wait_until_listening(server)
-        yield server
-    finally:
-        stop(process)
+def running(name: str, recipe: Recipe, setting: Setting) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(dir=setting.scratch) as path:
+        folder, port = Path(path), free_port()
+        command = pinned(setting.server_cpus, *recipe(setting, folder, port))
+        with open(folder / "output", "wb") as output:
+            process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output,
+                                       stderr=output, start_new_session=True)
+        try:
+            server = Server(name, recipe, setting, port, folder, process)
+            server.wait_for(server.is_listening, f"did not listen within {PATIENCE_S} s")
+            yield server
+        finally:
+            stop(process)

@@ -1,10 +1,22 @@
 """What every experiment is given: the machine, its programs, and how long to measure."""
-import os
-import platform
-import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+SOURCE = HERE.parents[1]
+JARS = Path("/usr/share/java")
+PATIENCE_S = 30
+
+# By program or file, Debian's package.
+PACKAGES = {
+    "apache2": "apache2-bin", "apxs": "apache2-dev", "cc": "gcc", "h2load": "nghttp2-client",
+    "java": "default-jdk-headless", "javac": "default-jdk-headless", "taskset": "util-linux",
+    f"{JARS}/jetty9-server.jar": "libjetty9-java",
+    f"{JARS}/tomcat10-annotations-api.jar": "libtomcat10-java",
+    f"{JARS}/tomcat10-embed-core.jar": "libtomcat10-embed-java",
+}
 
 
 class BenchError(Exception):
@@ -14,33 +26,46 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Setting:
     build: Path
-    scratch: Path  # removed after the experiment
+    scratch: Path  # removed after the run
     rounds: int
     seconds: int
-    server_cpu: int
-    client_cpu: int
-
-    def describe(self) -> str:
-        model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-        return (f"{model[1] if model else platform.machine()}, Linux {platform.release()}, "
-                f"load average {os.getloadavg()[0]:.1f}\n"
-                f"Server on CPU {self.server_cpu}, client on CPU {self.client_cpu}; "
-                f"{self.rounds} rounds of {self.seconds} s")
+    peers: tuple[str, ...]
+    server_cpus: tuple[int, ...]
+    client_cpus: tuple[int, ...]
 
 
-def find_program(name: str) -> str | None:
-    """Servers are in sbin, which a user's PATH lacks."""
+def not_installed(packages: list[str]) -> BenchError:
+    return BenchError(f"on Debian, install {' '.join(sorted(set(packages)))}; `./bootstrap deps "
+                      "bench` does that without starting a service, and --peers leaves peers out")
+
+
+def find(name: str) -> str | None:
+    """A file's path, or a program's. Servers are in sbin, which a user's PATH lacks."""
+    if name.startswith("/"):
+        return name if Path(name).exists() else None
     return shutil.which(name) or shutil.which(name, path="/usr/local/sbin:/usr/sbin:/sbin")
 
 
-def require(packages: dict[str, str]) -> None:
-    """Takes programs with their Debian packages, and names all the missing ones at once."""
-    missing = [package for program, package in packages.items() if not find_program(program)]
-    if missing:
-        raise BenchError(f"on Debian, install {' '.join(missing)}; `./bootstrap deps bench` does "
-                         "that without starting a service")
+def require(*names: str) -> None:
+    """Takes programs and files, and names the packages of all the missing ones at once."""
+    if missing := [PACKAGES.get(name, name) for name in names if not find(name)]:
+        raise not_installed(missing)
 
 
-def pinned(cpu: int, program: str, *arguments: str) -> list[str]:
-    """A command that runs on that CPU alone, as do its threads and children."""
-    return ["taskset", "--cpu-list", str(cpu), find_program(program) or program, *arguments]
+def locate(name: str) -> str:
+    require(name)
+    return str(find(name))
+
+
+def output_of(program: str, *arguments: str | Path) -> str:
+    result = subprocess.run([locate(program), *arguments], stdin=subprocess.DEVNULL,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                            timeout=PATIENCE_S)
+    if result.returncode != 0:
+        raise BenchError(f"`{' '.join(map(str, result.args))}` failed:\n{result.stdout}")
+    return result.stdout
+
+
+def pinned(cpus: tuple[int, ...], program: str, *arguments: str) -> list[str]:
+    """A command that runs on those CPUs alone, as do its threads and children."""
+    return [locate("taskset"), "--cpu-list", ",".join(map(str, cpus)), locate(program), *arguments]
