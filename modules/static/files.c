@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,34 +17,37 @@ int open_root(const char *path) {
     return fd < 0 ? -errno : fd;
 }
 
-/* O_PATH only points at a file: it neither waits for a FIFO nor sets off a device. */
-static int find(int root, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+static int open_below(int root, const char *path, unsigned flags) {
+    struct open_how how = {.flags = flags | O_CLOEXEC,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
     int fd, tries = 0;
     do /* EAGAIN: something was renamed while a link with ".." was followed */
-        fd = (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof how);
+        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
     while (fd < 0 && errno == EAGAIN && ++tries < TRIES);
     return fd < 0 ? -errno : fd;
 }
 
-/* The very file that was found, whatever has its name by now. */
-static int reopen(int found, struct stat *status) {
-    if (fstat(found, status) != 0)
-        return -errno;
-    if (!S_ISREG(status->st_mode))
-        return S_ISDIR(status->st_mode) ? -EISDIR : -ENXIO;
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", found);
-    int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or another's lease would block it */
-    return fd < 0 ? -errno : fd;
+/* Passes on the descriptor if it is a regular file's. */
+static int keep_regular(int fd, struct stat *status) {
+    if (fd < 0)
+        return fd;
+    int error = fstat(fd, status) != 0 ? errno : S_ISDIR(status->st_mode) ? EISDIR : ENXIO;
+    if (error == ENXIO && S_ISREG(status->st_mode))
+        return fd;
+    close(fd);
+    return -error;
 }
 
 int open_file(int root, const char *path, struct stat *status) {
-    int found = find(root, path);
-    if (found < 0)
-        return found;
-    int fd = reopen(found, status);
-    close(found);
-    return fd;
+    path = *path ? path : ".";
+    /* This look is only a hint. What is not a plain file is first pointed at with O_PATH, which
+     * neither wakes a FIFO's writer nor sets off a device. */
+    if (fstatat(root, path, status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status->st_mode)) {
+        int found = keep_regular(open_below(root, path, O_PATH), status);
+        if (found < 0)
+            return found;
+        close(found);
+    }
+    /* Without O_NONBLOCK, another's lease would block it, or a FIFO that has just got the name. */
+    return keep_regular(open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY), status);
 }

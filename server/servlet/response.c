@@ -65,26 +65,25 @@ void response_send_error(struct eg_request *request) {
     response_keep_headers(request, &earlier);
 }
 
-static bool frames_the_message(const char *name) {
-    static const char *const owned[] = {"Content-Length", "Transfer-Encoding", "Connection",
-                                        "Keep-Alive",     "Trailer",           "Upgrade"};
-    for (size_t i = 0; i < array_length(owned); i++)
-        if (strcasecmp(name, owned[i]) == 0)
-            return true;
-    return false;
+static bool frames_the_message(const struct header *header) {
+    return header_is(header, "Content-Length") || header_is(header, "Transfer-Encoding") ||
+           header_is(header, "Connection") || header_is(header, "Keep-Alive") ||
+           header_is(header, "Trailer") || header_is(header, "Upgrade");
 }
 
 static const char *header_problem(const char *name, const char *value) {
     if (!name || !value)
         return "a header's name or value is NULL";
-    if (!*name || name[token_length(name, strlen(name))])
+    size_t name_size = strlen(name);
+    if (name_size == 0 || token_length(name, name_size) < name_size)
         return "a header's name is not a token";
     while (!is_control(*value))
         value++;
     if (*value)
         return "a header's value has a control character";
-    return frames_the_message(name) ? "a header that frames the message is the server's to set"
-                                    : NULL;
+    return frames_the_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
+               ? "a header that frames the message is the server's to set"
+               : NULL;
 }
 
 static size_t bytes_named(const struct headers *headers, const char *name) {
