@@ -50,15 +50,23 @@ struct input wire_unseal(struct connection *connection, struct input fresh) {
     return NOTHING;
 }
 
-ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]) {
+static ssize_t send_pieces(struct connection *connection, const struct iovec pieces[2], int flags) {
     if (connection->is_strand)
         return strand_send(strand_of(connection), pieces);
     if (connection->tls)
         return tls_send(connection->tls, pieces);
     if (pieces[1].iov_len == 0)
-        return send(connection->fd, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL);
+        return send(connection->fd, pieces[0].iov_base, pieces[0].iov_len, flags);
     struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = 2};
-    return sendmsg(connection->fd, &message, MSG_NOSIGNAL);
+    return sendmsg(connection->fd, &message, flags);
+}
+
+ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]) {
+    return send_pieces(connection, pieces, MSG_NOSIGNAL);
+}
+
+ssize_t wire_send_last(struct connection *connection, const struct iovec pieces[2]) {
+    return send_pieces(connection, pieces, MSG_NOSIGNAL | MSG_MORE);
 }
 
 ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
