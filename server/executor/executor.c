@@ -1,5 +1,6 @@
 /* Making an executor, submitting to it, and reading it. */
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "executor/ledger.h"
@@ -208,7 +209,8 @@ struct executor *executor_create(const char *name, const struct executor_setting
         .thread_prefix =
             settings->thread_name_prefix.text ? settings->thread_name_prefix.text : name,
         .thread_nice = (int)settings->thread_nice,
-        .system = system ? *system : (struct executor_system){clock_us, pthread_create},
+        .system =
+            system ? *system : (struct executor_system){clock_us, pthread_create, usable_cpus()},
         .lane_count = lane_count,
         .run_timeout_ms = settings->run_timeout_ms,
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -39,6 +39,7 @@ struct lane_load {
 struct executor_system {
     int64_t (*now_us)(void);
     int (*create_thread)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    int cpus; /* at least 1 */
 };
 
 /* Starts the minimum of threads. Borrows `name`; `system` is NULL for the real one. Tasks' lane
@@ -66,7 +67,7 @@ void executor_wrap(struct executor *executor, void (*around)(struct task *task, 
 /* Admits or rejects the task. */
 void executor_submit(struct executor *executor, struct task *task);
 
-/* Submits each task of the list, which ends up empty, and wakes at most one worker. It is for a
+/* Submits each task of the list, which ends up empty, and summons at most one worker. It is for a
  * submitter that could outrun the workers, as a loop with thousands of ready sockets can. While
  * admitted tasks only wait for their threads to get a CPU, it yields rather than fill the queue or
  * be rejected: never to wait for a handler, and for 5 ms at most. */

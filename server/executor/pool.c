@@ -3,7 +3,8 @@
  * The rule: while a task is READY, some thread is *searching*, which means that it will look at the
  * ready list before it next blocks. So a submitter summons a thread only if none is searching, and
  * so does a worker that takes a task and leaves others behind. Short tasks are thus run in a batch
- * by one or two threads, and blocking ones fan out as fast as threads can wake. */
+ * by one or two threads, and blocking ones fan out as fast as threads can wake. Where there are
+ * CPUs for them, more are summoned once those that search have a backlog each. */
 #include "executor/pool.h"
 
 #include "base/log.h"
@@ -15,7 +16,8 @@
 #include <sys/resource.h>
 
 enum {
-    RETRY_US = 500000 /* after a thread failed to start */
+    RETRY_US = 500000, /* after a thread failed to start */
+    BACKLOG_PER_SEARCHER = 16,
 };
 
 /* What was decided under the lock, and is done after it. */
@@ -33,15 +35,22 @@ static struct summons reserve_thread(struct executor *executor) {
     return (struct summons){.create = true};
 }
 
+/* A thread that writes a response counts as searching, and for a short handler that is most of its
+ * time. Without the backlog as a second reason, a few threads would do all the writing. */
+static bool needs_searcher(const struct executor *executor) {
+    return executor->admission.ready_count > executor->searching * BACKLOG_PER_SEARCHER &&
+           executor->searching < executor->system.cpus;
+}
+
 static struct summons summon(struct executor *executor) {
-    if (executor->admission.ready_count == 0 || executor->searching > 0)
+    if (!needs_searcher(executor))
         return (struct summons){0};
     if (!list_empty(&executor->idle)) {
         executor->searching++;
         return (struct summons){
             .wake = container_of(list_remove(executor->idle.next), struct worker, link)};
     }
-    /* Every thread is running a task and a place is left over, so this is within the cap. */
+    /* More tasks have a place than there are threads, so this is within the cap. */
     return reserve_thread(executor);
 }
 

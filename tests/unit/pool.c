@@ -16,6 +16,7 @@ enum {
 
 struct executor *pool;
 _Atomic int64_t pool_now_us = 1000000;
+int pool_cpus = 1;
 atomic_int pool_threads_allowed = INT_MAX;
 atomic_int pool_threads_created, pool_threads_alive;
 
@@ -75,7 +76,7 @@ static int64_t now_us(void) {
 void pool_open(struct executor_settings settings) {
     pool_threads_created = 0;
     pool = executor_create("unit", &settings, POOL_LANES,
-                           &(struct executor_system){now_us, create_thread});
+                           &(struct executor_system){now_us, create_thread, pool_cpus});
 }
 
 void pool_close(void) {
@@ -83,6 +84,7 @@ void pool_close(void) {
     if (pool)
         executor_destroy(pool);
     pool = NULL;
+    pool_cpus = 1;
     pool_threads_allowed = INT_MAX;
     CHECK_INT(pool_threads_alive, 0);
     int wrong = 0;

@@ -88,6 +88,34 @@ TEST(a_place_is_given_up_before_finish) {
     CHECK_COUNTS(.submitted = 2, .completed = 2);
 }
 
+static void wait_again(struct job *job) {
+    sem_wait(&job->gate);
+}
+
+/* Like a response that takes long to write. */
+static struct job *submit_slow_to_finish(void) {
+    struct job *job = jobs_make(1, QUICK);
+    job->then = wait_again;
+    executor_submit(pool, &job->task);
+    return job;
+}
+
+TEST(a_backlog_behind_threads_that_finish_summons_one_for_each_cpu) {
+    pool_cpus = 3;
+    POOL(.max_threads = 100, .max_idle_ms = 1000);
+    struct job *jobs[80];
+    for (int i = 0; i < 80; i++) {
+        jobs[i] = submit_slow_to_finish();
+        /* The second comes for the 17th that waits, and the third for the 33rd. */
+        int threads = i < 17 ? 1 : i < 34 ? 2 : 3;
+        if (i == 0 || i == 17 || i == 34)
+            AWAIT(jobs[threads - 1]->outcome, TASK_COMPLETED);
+        CHECK_INT(pool_threads_created, threads);
+    }
+    for (int i = 0; i < 80; i++)
+        jobs_release(jobs[i], 1);
+}
+
 TEST(only_a_waiting_task_is_cancelled_and_that_makes_room) {
     POOL(.max_threads = 1, .max_queue_size = 2, .max_idle_ms = 1000);
     struct job *jobs = jobs_submit(4, HELD);
