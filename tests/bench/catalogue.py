@@ -4,6 +4,7 @@ from functools import partial
 import burst
 import counts
 import fairness
+import locks
 import overload
 import probes
 import recipes
@@ -168,4 +169,10 @@ EXPERIMENTS = [
         "counts", "Counts per keep-alive request", [EAGERD, NGINX, H2O], counts.counts,
         [Target(against=["nginx", "h2o"])], counts.INSTRUCTIONS,
         [counts.SYSTEM_CALLS, counts.ALLOCATIONS, counts.SWITCHES], fresh=True, most_rounds=1),
+    Experiment(
+        "lock", "The executor's lock, on two shared CPUs",
+        [Case(f"eagerd, IOThreads {count}", partial(locks.metered, io_threads=count))
+         for count in (1, 2, 4)],
+        locks.busiest_lock, [], locks.HELD, [locks.HOLDS, locks.CONTENDED, locks.INTERRUPTED, RATE],
+        fresh=True, most_rounds=3, shared_cpus=True),
 ]
