@@ -87,6 +87,7 @@ class Result:
     experiment: Experiment
     rounds: dict[str, list[Sample]] = field(default_factory=dict)  # by the case's name
     failure: str = ""  # why it could not be finished
+    stolen: float = 0  # the share of its time that a virtual machine's CPUs were kept waiting
 
     def median(self, name: str, metric: Metric) -> float | None:
         taken = values(self.rounds.get(name, []), metric)

@@ -85,7 +85,8 @@ def run_all(chosen: list[Experiment], setting: Setting) -> bool:
                 print(*result.scores(), *result.misses(), "", sep="\n", flush=True)
     finally:
         (folder := setting.build / "bench").mkdir(exist_ok=True)
-        (folder / "report.md").write_text(text := report.markdown(results, description), "utf-8")
+        text = report.markdown(results, description, len(chosen))
+        (folder / "report.md").write_text(text, "utf-8")
         print(text, flush=True)
         chart.draw(results, folder / "chart.svg")
         print(f"After {time.monotonic() - began:.0f} s, report.md and chart.svg are in {folder}")

@@ -1,6 +1,7 @@
 """Reads from the kernel what a server costs, over all of its processes."""
 import contextlib
 import ctypes
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -51,3 +52,9 @@ def context_switches(root: int) -> int:
 def threads_started() -> int:
     """Since the machine booted, by all its programs: the kernel keeps no count by process."""
     return int(Path("/proc/stat").read_text().partition("\nprocesses ")[2].split()[0])
+
+
+def stolen_seconds() -> float:
+    """So far and for each CPU: the time that a virtual machine's host has given to others."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)

@@ -10,6 +10,7 @@ from recipes import PEERS
 from rounds import jvm_warm_up_s
 from setting import Setting, output_of
 
+NOTABLE_STEAL = 0.02
 COLUMNS = {"Experiment": "---", "Server": "---", "Median": "--:", "Spread": "--:",
            "CPU µs/request": "--:", "Errors": "--:", "Ratio": "---", "Must": "--:", "Aim": "--:",
            "Verdict": "---", "Also": "---"}
@@ -62,13 +63,17 @@ def rows(result: Result) -> list[list[str]]:
                 ", ".join(filter(None, (shown(case.name, one) for one in experiment.also)))])
     table = table or [["FAILED" if column == "Verdict" else "" for column in COLUMNS]]
     table[0][0] = f"`{experiment.name}`"
+    if result.stolen >= NOTABLE_STEAL:
+        table[0][0] += f" ({result.stolen:.0%} stolen)"
     return table
 
 
-def markdown(results: list[Result], description: str) -> str:
+def markdown(results: list[Result], description: str, planned: int) -> str:
     table = [list(COLUMNS), list(COLUMNS.values()), *(row for one in results for row in rows(one))]
     misses = [f"- `{result.experiment.name}`: {miss.splitlines()[0]}\n"
               for result in results for miss in result.misses()]
+    if len(results) < planned:
+        misses.append(f"- The run ended after {len(results)} of {planned} experiments\n")
     return "\n".join([description, "".join(f"| {' | '.join(row)} |\n" for row in table),
                       "Missed or failed:\n\n" + "".join(misses) if misses
                       else "Nothing was missed, and nothing failed.\n"])

@@ -2,11 +2,13 @@
 import contextlib
 import math
 import subprocess
+import time
 from dataclasses import replace
 
 from experiment import Case, Experiment, Result
 from figures import ERRORS, Sample, combine
 from load import Load, Wrk
+from processes import stolen_seconds
 from recipes import PEERS
 from server import Server, running
 from setting import BenchError, Setting
@@ -129,10 +131,11 @@ class Run(contextlib.ExitStack):
 
 
 def run(experiment: Experiment, setting: Setting, jvms: Jvms) -> Result:
-    result = Result(experiment)
+    result, began, stolen_s = Result(experiment), time.monotonic(), stolen_seconds()
     try:
         with Run(experiment, setting, jvms) as current:
             current.fill(result)
     except FAILURES as error:
         result.failure = str(error) or repr(error)
+    result.stolen = (stolen_seconds() - stolen_s) / (time.monotonic() - began)
     return result
