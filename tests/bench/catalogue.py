@@ -64,7 +64,8 @@ def routes(count: int) -> Case:
 
 
 def threads(count: int, sleep_ms: int) -> Case:
-    return Case(f"eagerd, {count:,} threads", eagerd_with(MaxThreads=count, ReservedThreads=0),
+    return Case(f"eagerd, {count:,} threads",
+                eagerd_with(MaxThreads=count, MaxQueueSize=count, ReservedThreads=0),
                 probes.busy_threads(count, sleep_ms))
 
 

@@ -51,6 +51,9 @@ def reload(idle: int) -> Load:
     """With idle connections, the time runs until the old process has ended."""
     def measure(server: Server, _seconds: int) -> Sample:
         is_ours = server.name == "eagerd"
+        if is_ours:  # it listens before it takes commands
+            server.wait_for(lambda: b"is serving on" in (server.folder / "output").read_bytes(),
+                            "did not finish its start")
         with server.idle_connections(idle, ("/example" if is_ours else "") + HELLO.path,
                                      HELLO.body):
             begun = time.monotonic()
