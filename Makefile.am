@@ -150,6 +150,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/net/loop.c server/net/loop.h \
     server/net/network.c server/net/network.h \
     server/net/ownership.h \
+    server/net/pace.h \
     server/net/relay.c server/net/relay.h \
     server/net/reply.c server/net/reply.h \
     server/net/seats.h \

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/must.h"
-#include "base/scheduling.h"
 #include "base/thread.h"
 #include "net/acceptor.h"
 #include "net/connection.h"
@@ -36,8 +35,12 @@ void loop_submit(struct loop *loop, struct executor *executor, struct task *task
 }
 
 static void on_after_poll(uv_check_t *handle) {
-    sessions_flush(handle->data);
-    loop_flush(handle->data);
+    struct loop *loop = handle->data;
+    sessions_flush(loop);
+    size_t tasks = loop->batch_size;
+    loop_flush(loop);
+    pace_review(&loop->pace, loop->requests, loop->now_us);
+    pace_give_way(&loop->pace, tasks);
 }
 
 void loop_wake(struct loop *loop) {
@@ -154,7 +157,6 @@ int loop_init(struct loop *loop, struct network *network, size_t index) {
 static void *run(void *argument) {
     struct loop *loop = argument;
     thread_begin("io", (unsigned)loop->index + 1);
-    scheduling_never_preempt();
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     return NULL;
 }

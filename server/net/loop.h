@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/network.h"
+#include "net/pace.h"
 
 #include <uv.h>
 
@@ -27,6 +28,7 @@ struct loop {
     struct list streams;
     struct list due_sessions; /* that have something to send */
     uint64_t requests;
+    struct pace pace;
     struct list batch; /* tasks not yet submitted, all for one executor */
     struct executor *batch_executor;
     size_t batch_size;

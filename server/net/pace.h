@@ -1,0 +1,44 @@
+/* How a loop shares a CPU with its workers.
+ *
+ * Under heavy load a worker's first response brings the client's next request at once, and a loop
+ * that took the CPU for each of those would cut every batch into pieces. So a *busy* loop waits for
+ * its turn. Any other loop must not: beside a thread that computes, each request would wait for the
+ * scheduler's tick. */
+#pragma once
+
+#include "base/scheduling.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    PACE_WINDOW_US = 10000,
+    PACE_BUSY_PER_MS = 30,
+};
+
+struct pace {
+    int64_t since_us;
+    uint64_t earlier_requests;
+    bool is_busy;
+};
+
+/* The loop's thread. `requests` is its count so far. */
+static inline void pace_review(struct pace *pace, uint64_t requests, int64_t now_us) {
+    int64_t window_us = now_us - pace->since_us;
+    if (window_us < PACE_WINDOW_US)
+        return;
+    bool is_busy =
+        (int64_t)(requests - pace->earlier_requests) >= window_us / 1000 * PACE_BUSY_PER_MS;
+    if (is_busy && !pace->is_busy)
+        scheduling_never_preempt();
+    else if (!is_busy && pace->is_busy)
+        scheduling_reset();
+    *pace = (struct pace){now_us, requests, is_busy};
+}
+
+/* After it has submitted tasks. If their worker waits for this CPU, it runs while the loop stays
+ * awake, so that no client's request has to pay for waking the loop. */
+static inline void pace_give_way(const struct pace *pace, size_t tasks) {
+    if (pace->is_busy && tasks > 1)
+        sched_yield();
+}
