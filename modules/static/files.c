@@ -40,14 +40,14 @@ static int keep_regular(int fd, struct stat *status) {
 
 int open_file(int root, const char *path, struct stat *status) {
     path = *path ? path : ".";
-    /* This look is only a hint. What is not a plain file is first pointed at with O_PATH, which
-     * neither wakes a FIFO's writer nor sets off a device. */
-    if (fstatat(root, path, status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status->st_mode)) {
-        int found = keep_regular(open_below(root, path, O_PATH), status);
-        if (found < 0)
-            return found;
-        close(found);
-    }
-    /* Without O_NONBLOCK, another's lease would block it, or a FIFO that has just got the name. */
-    return keep_regular(open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY), status);
+    /* Without O_NONBLOCK, a FIFO or another's lease would block it. */
+    int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_LARGEFILE);
+    if (fd >= 0 || fd == -ENOENT)
+        return keep_regular(fd, status);
+    /* It may be no file at all, such as a folder that can be entered and not listed. */
+    int found = keep_regular(open_below(root, path, O_PATH), status);
+    if (found < 0)
+        return found;
+    close(found);
+    return fd;
 }

@@ -291,9 +291,11 @@ def test_a_user_reads_only_what_it_may(site):
         root = Path(name)
         put(root / "open").chmod(0o444)
         put(root / "closed").chmod(0)
+        put(root / "unlisted/index.html").chmod(0o444)
+        (root / "unlisted").chmod(0o311)
         root.chmod(0o711)
         server = site(static(f"DocumentRoot {root}") + ("User nobody" if os.geteuid() == 0 else ""))
-        assert statuses(server, "/open", "/closed") == [200, 403]
+        assert statuses(server, "/open", "/closed", "/unlisted/") == [200, 403, 200]
 
 
 def test_a_root_that_a_deploy_points_elsewhere(site):
