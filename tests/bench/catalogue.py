@@ -97,9 +97,10 @@ EXPERIMENTS = [
         probes.BYTES, fresh=True, most_rounds=3),
     Experiment(
         "throughput", "A 13-byte reply, 64 connections",
-        [Case("eagerd", recipes.eagerd_metrics, probes.meanwhile(Wrk(), 0.5, probes.scrape)),
-         *ALL[1:]],
-        Wrk(), [Target(1.0, 1.15, ["nginx", "h2o"])], also=[BUSY, P99], weight=2.5),
+        [EAGERD, Case("eagerd, scraped", recipes.eagerd_metrics,
+                      probes.meanwhile(Wrk(), 0.5, probes.scrape)), *ALL[1:]],
+        Wrk(), [Target(1.0, 1.15, ["nginx", "h2o"]), Target(0.9, against=["nginx"], case=1)],
+        also=[BUSY, P99], weight=2.5),
     Experiment(
         "browser", "Browser's headers, 200 routes, access log",
         [Case("eagerd", partial(recipes.eagerd_routes, count=200, log=True)),

@@ -94,7 +94,7 @@ class Run(contextlib.ExitStack):
         except FAILURES as error:
             if not self.experiment.may_fail(case):
                 raise
-            print(f"Counted as an error of {case.name}: {error}", flush=True)
+            print("Counted as an error:", str(error).partition("\n")[0].rstrip(":"), flush=True)
             return {ERRORS: 1}
 
     def slices(self, case: Case) -> list[int]:
