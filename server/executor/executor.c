@@ -32,7 +32,7 @@ static bool lags_by(const struct executor *executor, int64_t tasks) {
     return executor->admission.ready_count - executor->searching >= tasks;
 }
 
-static void submit(struct executor *executor, struct list *tasks, bool may_yield) {
+static void submit(struct executor *executor, struct list *tasks, bool may_yield, bool gives_way) {
     struct admission *admission = &executor->admission;
     int64_t now_us = executor->system.now_us(), give_up_us = 0, rejected = 0;
     pthread_mutex_lock(&executor->lock);
@@ -51,11 +51,13 @@ static void submit(struct executor *executor, struct list *tasks, bool may_yield
         pool_unlock(executor);
         if (!give_up_us)
             give_up_us = clock_us() + PACE_US;
-        sched_yield();
+        executor->system.yield();
         may_yield = clock_us() < give_up_us;
         pthread_mutex_lock(&executor->lock);
     }
     struct task_counts counts = admission->counts;
+    if (gives_way)
+        pool_stand_by(executor);
     pool_unlock(executor);
     if (rejected > 0 && log_is_due(&executor->next_overload_ms))
         log_core(LEVEL_WARN,
@@ -69,11 +71,11 @@ void executor_submit(struct executor *executor, struct task *task) {
     struct list tasks;
     list_init(&tasks);
     list_append(&tasks, &task->link);
-    submit(executor, &tasks, false);
+    submit(executor, &tasks, false, false);
 }
 
-void executor_submit_batch(struct executor *executor, struct list *tasks) {
-    submit(executor, tasks, true);
+void executor_submit_batch(struct executor *executor, struct list *tasks, bool gives_way) {
+    submit(executor, tasks, true, gives_way);
 }
 
 void executor_cancel(struct executor *executor, struct task *task) {
@@ -210,7 +212,8 @@ struct executor *executor_create(const char *name, const struct executor_setting
             settings->thread_name_prefix.text ? settings->thread_name_prefix.text : name,
         .thread_nice = (int)settings->thread_nice,
         .system =
-            system ? *system : (struct executor_system){clock_us, pthread_create, usable_cpus()},
+            system ? *system
+                   : (struct executor_system){clock_us, pthread_create, sched_yield, usable_cpus()},
         .lane_count = lane_count,
         .run_timeout_ms = settings->run_timeout_ms,
         .lock = PTHREAD_MUTEX_INITIALIZER,

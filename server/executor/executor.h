@@ -39,6 +39,7 @@ struct lane_load {
 struct executor_system {
     int64_t (*now_us)(void);
     int (*create_thread)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    int (*yield)(void);
     int cpus; /* at least 1 */
 };
 
@@ -70,8 +71,9 @@ void executor_submit(struct executor *executor, struct task *task);
 /* Submits each task of the list, which ends up empty, and summons at most one worker. It is for a
  * submitter that could outrun the workers, as a loop with thousands of ready sockets can. While
  * admitted tasks only wait for their threads to get a CPU, it yields rather than fill the queue or
- * be rejected: never to wait for a handler, and for 5 ms at most. */
-void executor_submit_batch(struct executor *executor, struct list *tasks);
+ * be rejected: never to wait for a handler, and for 5 ms at most. If it `gives_way`, it also yields
+ * once at the end, for a worker that may be waiting for its CPU. */
+void executor_submit_batch(struct executor *executor, struct list *tasks, bool gives_way);
 
 /* Finishes the task as cancelled if it has not started. The caller keeps it alive. */
 void executor_cancel(struct executor *executor, struct task *task);

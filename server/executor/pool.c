@@ -4,7 +4,10 @@
  * ready list before it next blocks. So a submitter summons a thread only if none is searching, and
  * so does a worker that takes a task and leaves others behind. Short tasks are thus run in a batch
  * by one or two threads, and blocking ones fan out as fast as threads can wake. Where there are
- * CPUs for them, more are summoned once those that search have a backlog each. */
+ * CPUs for them, more are summoned once those that search have a backlog each.
+ *
+ * A submitter that *stands by* has only yielded its CPU, and will summon a thread if one is needed
+ * when it has that back. The worker need then wake nobody, and a batch costs a single wake-up. */
 #include "executor/pool.h"
 
 #include "base/log.h"
@@ -37,13 +40,13 @@ static struct summons reserve_thread(struct executor *executor) {
 
 /* A thread that writes a response counts as searching, and for a short handler that is most of its
  * time. Without the backlog as a second reason, a few threads would do all the writing. */
-static bool needs_searcher(const struct executor *executor) {
-    return executor->admission.ready_count > executor->searching * BACKLOG_PER_SEARCHER &&
-           executor->searching < executor->system.cpus;
+static bool is_short_of(const struct executor *executor, int64_t searchers) {
+    return executor->admission.ready_count > searchers * BACKLOG_PER_SEARCHER &&
+           searchers < executor->system.cpus;
 }
 
 static struct summons summon(struct executor *executor) {
-    if (!needs_searcher(executor))
+    if (!is_short_of(executor, executor->searching))
         return (struct summons){0};
     if (!list_empty(&executor->idle)) {
         executor->searching++;
@@ -97,6 +100,20 @@ static void unlock_and_carry_out(struct executor *executor, struct summons summo
 
 void pool_unlock(struct executor *executor) {
     unlock_and_carry_out(executor, summon(executor));
+}
+
+void pool_stand_by(struct executor *executor) {
+    executor->standing_by++;
+    pool_unlock(executor);
+    executor->system.yield();
+    pthread_mutex_lock(&executor->lock);
+    executor->standing_by--;
+}
+
+/* For a worker that has taken a task. It may leave the summons to a submitter that stands by. */
+static void unlock_to_run(struct executor *executor) {
+    bool must_summon = is_short_of(executor, executor->searching + executor->standing_by);
+    unlock_and_carry_out(executor, must_summon ? summon(executor) : (struct summons){0});
 }
 
 void pool_add_thread(struct executor *executor) {
@@ -155,7 +172,7 @@ static void run_task(struct executor *executor, struct task *task, int64_t now_u
     task->started_us = now_us;
     histogram_add(&executor->timings.queue_wait, now_us - task->submitted_us);
     histogram_add(&measured(task->lane)->timings.queue_wait, now_us - task->submitted_us);
-    pool_unlock(executor);
+    unlock_to_run(executor);
     if (executor->around)
         executor->around(task, executor->around_argument);
     else

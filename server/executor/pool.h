@@ -37,7 +37,7 @@ struct executor {
     struct admission admission; /* has the settings */
     struct list idle; /* a stack: the warm thread is reused, and the cold ones really time out */
     int64_t threads;  /* those being created too, but not the dismissed */
-    int64_t largest, searching;
+    int64_t largest, searching, standing_by;
     int64_t retry_at_us; /* not 0 while a failed start holds the places below MaxThreads */
     bool stopping;
 
@@ -62,6 +62,8 @@ static inline struct measured_lane *measured(struct lane *lane) {
 
 /* Unlocks. Then it sees that a thread comes for the READY tasks, and finishes the ended ones. */
 void pool_unlock(struct executor *executor);
+/* pool_unlock, a yield, and the lock again. The caller must then call pool_unlock. */
+void pool_stand_by(struct executor *executor);
 /* Starts a thread. It unlocks meanwhile. */
 void pool_add_thread(struct executor *executor);
 /* Ends the threads above MaxThreads, and those above the minimum that have been idle since then. */

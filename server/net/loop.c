@@ -18,11 +18,15 @@ enum {
     MAX_BATCH = 64
 };
 
-void loop_flush(struct loop *loop) {
+static void submit_batch(struct loop *loop, bool gives_way) {
     if (loop->batch_size == 0)
         return;
     loop->batch_size = 0;
-    executor_submit_batch(loop->batch_executor, &loop->batch);
+    executor_submit_batch(loop->batch_executor, &loop->batch, gives_way);
+}
+
+void loop_flush(struct loop *loop) {
+    submit_batch(loop, false);
 }
 
 void loop_submit(struct loop *loop, struct executor *executor, struct task *task) {
@@ -37,10 +41,9 @@ void loop_submit(struct loop *loop, struct executor *executor, struct task *task
 static void on_after_poll(uv_check_t *handle) {
     struct loop *loop = handle->data;
     sessions_flush(loop);
-    size_t tasks = loop->batch_size;
-    loop_flush(loop);
     pace_review(&loop->pace, loop->requests, loop->now_us);
-    pace_give_way(&loop->pace, tasks);
+    /* A loop that yields stays awake, so no client's request has to pay for waking it. */
+    submit_batch(loop, loop->pace.is_busy && loop->batch_size > 1);
 }
 
 void loop_wake(struct loop *loop) {
@@ -119,6 +122,7 @@ static void on_sweep(uv_timer_t *handle) {
     handover_retry(loop);
     sessions_flush(loop);
     loop_flush(loop);
+    pace_review(&loop->pace, loop->requests, loop->now_us);
     loop->swept_ms = loop->now_us / 1000;
     exchanges_trim(loop, 256);
     if (loop->index == 0)

@@ -35,10 +35,3 @@ static inline void pace_review(struct pace *pace, uint64_t requests, int64_t now
         scheduling_reset();
     *pace = (struct pace){now_us, requests, is_busy};
 }
-
-/* After it has submitted tasks. If their worker waits for this CPU, it runs while the loop stays
- * awake, so that no client's request has to pay for waking the loop. */
-static inline void pace_give_way(const struct pace *pace, size_t tasks) {
-    if (pace->is_busy && tasks > 1)
-        sched_yield();
-}

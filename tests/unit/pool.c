@@ -17,6 +17,7 @@ enum {
 struct executor *pool;
 _Atomic int64_t pool_now_us = 1000000;
 int pool_cpus = 1;
+void (*pool_on_yield)(void);
 atomic_int pool_threads_allowed = INT_MAX;
 atomic_int pool_threads_created, pool_threads_alive;
 
@@ -71,12 +72,18 @@ static int64_t now_us(void) {
     return pool_now_us;
 }
 
+static int yield(void) {
+    if (pool_on_yield)
+        pool_on_yield();
+    return sched_yield();
+}
+
 /* ---- The pool ---- */
 
 void pool_open(struct executor_settings settings) {
     pool_threads_created = 0;
     pool = executor_create("unit", &settings, POOL_LANES,
-                           &(struct executor_system){now_us, create_thread, pool_cpus});
+                           &(struct executor_system){now_us, create_thread, yield, pool_cpus});
 }
 
 void pool_close(void) {
@@ -85,6 +92,7 @@ void pool_close(void) {
         executor_destroy(pool);
     pool = NULL;
     pool_cpus = 1;
+    pool_on_yield = NULL;
     pool_threads_allowed = INT_MAX;
     CHECK_INT(pool_threads_alive, 0);
     int wrong = 0;

@@ -23,7 +23,8 @@ struct job {
 
 extern struct executor *pool;
 extern _Atomic int64_t pool_now_us;
-extern int pool_cpus;                   /* for the next POOL */
+extern int pool_cpus; /* for the next POOL */
+extern void (*pool_on_yield)(void);
 extern atomic_int pool_threads_allowed; /* creations that will still succeed */
 extern atomic_int pool_threads_created, pool_threads_alive;
 

@@ -1,4 +1,5 @@
 /* The eager order, the counters, and how threads come and go. */
+#include "base/scheduling.h"
 #include "logged.h"
 #include "pool.h"
 #include "suite.h"
@@ -37,15 +38,54 @@ TEST(of_twenty_ten_run_five_wait_and_five_are_rejected) {
     CHECK_INT(pool_threads_created, 10);
 }
 
+static void submit_batch(struct job *jobs, int count, bool gives_way) {
+    struct list batch;
+    list_init(&batch);
+    for (int i = 0; i < count; i++)
+        list_append(&batch, &jobs[i].task.link);
+    executor_submit_batch(pool, &batch, gives_way);
+    CHECK(list_empty(&batch));
+}
+
+static struct job *awaited;
+static int threads_at_yield;
+
+static void await_start(void) {
+    for (int64_t give_up_ms = 0; !awaited->runs && keep_waiting(&give_up_ms);)
+        continue;
+    threads_at_yield = pool_threads_created;
+}
+
+TEST(a_submitter_that_gives_way_summons_for_the_worker_when_it_is_back) {
+    POOL(.max_threads = 10, .max_idle_ms = 1000);
+    awaited = jobs_make(8, HELD);
+    pool_on_yield = await_start;
+    submit_batch(awaited, 8, true);
+    CHECK_INT(threads_at_yield, 1);
+    AWAIT(jobs_started(awaited, 8), 8);
+    CHECK_INT(pool_threads_created, 8);
+}
+
+static void *submit_as_a_busy_loop(void *job) {
+    scheduling_never_preempt();
+    executor_submit(pool, &((struct job *)job)->task);
+    return NULL;
+}
+
+TEST(a_worker_does_not_inherit_the_policy_of_a_busy_loop) {
+    POOL(.max_threads = 1, .max_idle_ms = 1000);
+    struct job *job = jobs_make(1, HELD);
+    pthread_t loop;
+    REQUIRE(pthread_create(&loop, NULL, submit_as_a_busy_loop, job) == 0);
+    pthread_join(loop, NULL);
+    AWAIT(job->runs, 1);
+    CHECK_INT(sched_getscheduler(job->thread), sched_getscheduler(0));
+}
+
 TEST(a_batch_is_admitted_by_the_same_counts) {
     POOL(.min_spare_threads = 1, .max_threads = 10, .max_queue_size = 5, .max_idle_ms = 1000);
     struct job *jobs = jobs_make(20, HELD);
-    struct list batch;
-    list_init(&batch);
-    for (int i = 0; i < 20; i++)
-        list_append(&batch, &jobs[i].task.link);
-    executor_submit_batch(pool, &batch);
-    CHECK(list_empty(&batch));
+    submit_batch(jobs, 20, false);
     CHECK_COUNTS(.submitted = 20, .active = 10, .queued = 5, .rejected = 5);
     AWAIT(jobs_started(jobs, 10), 10);
 }
@@ -114,6 +154,19 @@ TEST(a_backlog_behind_threads_that_finish_summons_one_for_each_cpu) {
     }
     for (int i = 0; i < 80; i++)
         jobs_release(jobs[i], 1);
+}
+
+TEST(a_backlog_makes_do_when_its_thread_cannot_start) {
+    pool_cpus = 3;
+    pool_threads_allowed = 1;
+    POOL(.max_threads = 100, .max_queue_size = 100, .max_idle_ms = 1000);
+    struct job *first = submit_slow_to_finish();
+    AWAIT(first->outcome, TASK_COMPLETED);
+    struct job *jobs = jobs_submit(40, QUICK);
+    CHECK_INT(pool_threads_allowed, -1); /* one start failed, and no other was tried */
+    CHECK_COUNTS(.submitted = 41, .completed = 1, .active = 1, .queued = 39);
+    jobs_release(first, 1);
+    AWAIT(jobs_ended(jobs, 40, TASK_COMPLETED), 40);
 }
 
 TEST(only_a_waiting_task_is_cancelled_and_that_makes_room) {

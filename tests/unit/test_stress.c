@@ -77,7 +77,7 @@ static void *submit(void *argument) {
             else
                 list_append(&batch, &task->link);
         }
-        executor_submit_batch(executor, &batch);
+        executor_submit_batch(executor, &batch, number % 2);
         sent[number] += BATCH;
     }
     return NULL;

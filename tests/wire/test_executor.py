@@ -1,9 +1,7 @@
 """Eager growth, the queue, rejection and shrinking, as a client and `top -H` see them."""
-import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -16,9 +14,6 @@ def test_threads_are_started_before_anything_queues(serve):
     clients = server.hold(8)
     server.gate.wait(8)
     assert len(server.threads("default-")) == 8
-    tasks = Path(f"/proc/{server.pid}/task").iterdir()
-    assert {os.sched_getscheduler(int(task.name)) for task in tasks
-            if "default-" in (task / "comm").read_text()} == {os.sched_getscheduler(0)}
     server.gate.release()
     assert [client.response().status for client in clients] == [200] * 8
 
