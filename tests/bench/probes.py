@@ -75,7 +75,7 @@ def busy_connections(count: int, warm_up_ms: int) -> Load:
 def busy_threads(count: int, sleep_ms: int) -> Load:
     """With as many clients again in the queue, no thread waits for a client's next request."""
     def measure(server: Server, seconds: int) -> Sample:
-        sample = H2load(sleep(sleep_ms).path, 2 * count, warm_up_ms=500)(server, seconds)
+        sample = H2load(sleep(sleep_ms).path, 2 * count, warm_up_ms=1500)(server, seconds)
         sleepers = sample[RATE] * sleep_ms / 1000  # Little's law
         if sleepers < LEAST_BUSY * count:
             raise server.fault(f"kept only {sleepers:,.0f} threads busy")
