@@ -60,9 +60,10 @@ bool reply_end_sent(struct exchange *exchange) {
 static bool write_some(struct exchange *exchange, int64_t now_ms) {
     struct connection *connection = exchange->connection;
     struct iovec *pieces = exchange->output.pieces;
-    bool is_last =
-        exchange->responding && !exchange->message.keep_alive && !exchange->request.response.file;
-    ssize_t count = is_last ? wire_send_last(connection, pieces) : wire_send(connection, pieces);
+    bool is_followed =
+        exchange->responding && (!exchange->message.keep_alive || exchange->request.response.file);
+    ssize_t count =
+        is_followed ? wire_send_part(connection, pieces) : wire_send(connection, pieces);
     if (count < 0)
         return errno != EAGAIN && errno != EINTR && reply_end_cut(exchange);
 

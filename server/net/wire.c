@@ -65,7 +65,7 @@ ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]) {
     return send_pieces(connection, pieces, MSG_NOSIGNAL);
 }
 
-ssize_t wire_send_last(struct connection *connection, const struct iovec pieces[2]) {
+ssize_t wire_send_part(struct connection *connection, const struct iovec pieces[2]) {
     return send_pieces(connection, pieces, MSG_NOSIGNAL | MSG_MORE);
 }
 

@@ -15,8 +15,8 @@ struct input wire_unseal(struct connection *connection, struct input fresh);
 ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]);
 ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size);
 
-/* For the bytes after which the caller will call wire_shut, so that one packet can tell both. */
-ssize_t wire_send_last(struct connection *connection, const struct iovec pieces[2]);
+/* For bytes that wire_send_file or wire_shut will follow, so that they can share a packet. */
+ssize_t wire_send_part(struct connection *connection, const struct iovec pieces[2]);
 
 static inline ssize_t wire_send_buffer(struct connection *connection, struct buffer *bytes) {
     ssize_t count = wire_send(connection, (struct iovec[2]){{bytes->data, bytes->size}});
