@@ -84,12 +84,13 @@ def run_all(chosen: list[Experiment], setting: Setting) -> bool:
                 results.append(result := rounds.run(experiment, setting, jvms))
                 print(*result.scores(), *result.misses(), "", sep="\n", flush=True)
     finally:
-        (folder := setting.build / "bench").mkdir(exist_ok=True)
-        text = report.markdown(results, description, len(chosen))
-        (folder / "report.md").write_text(text, "utf-8")
-        print(text, flush=True)
-        chart.draw(results, folder / "chart.svg")
-        print(f"After {time.monotonic() - began:.0f} s, report.md and chart.svg are in {folder}")
+        if results:  # or the last report would give way to an empty one
+            (folder := setting.build / "bench").mkdir(exist_ok=True)
+            text = report.markdown(results, description, len(chosen))
+            (folder / "report.md").write_text(text, "utf-8")
+            print(text, flush=True)
+            chart.draw(results, folder / "chart.svg")
+            print(f"After {time.monotonic() - began:.0f} s, the report and chart are in {folder}")
     return not any(result.misses() for result in results)
 
 

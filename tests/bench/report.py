@@ -63,6 +63,8 @@ def rows(result: Result) -> list[list[str]]:
                 ", ".join(filter(None, (shown(case.name, one) for one in experiment.also)))])
     table = table or [["FAILED" if column == "Verdict" else "" for column in COLUMNS]]
     table[0][0] = f"`{experiment.name}`"
+    if experiment.targets and not result.scores() and not result.faults():
+        table[0][list(COLUMNS).index("Verdict")] = "not judged"
     if result.stolen >= NOTABLE_STEAL:
         table[0][0] += f" ({result.stolen:.0%} stolen)"
     return table
