@@ -41,7 +41,7 @@ static int keep_regular(int fd, struct stat *status) {
 int open_file(int root, const char *path, struct stat *status) {
     path = *path ? path : ".";
     /* Without O_NONBLOCK, a FIFO or another's lease would block it. */
-    int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_LARGEFILE);
+    int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0 || fd == -ENOENT)
         return keep_regular(fd, status);
     /* It may be no file at all, such as a folder that can be entered and not listed. */
