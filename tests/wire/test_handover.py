@@ -1,6 +1,8 @@
 """Connections moving from one generation to the next, in every state and under load."""
 import collections
+import os
 import re
+import socket
 import subprocess
 
 import pytest
@@ -15,9 +17,23 @@ def swap(server, version):
     server.ask("reload")
 
 
+def await_supervisor(server):
+    """A generation leaves the list of processes before the supervisor has closed its sockets. Once
+    that has hung up on an empty call, it is past them, and holds no socket of this call either."""
+    folder = os.open(server.folder / "run", os.O_PATH)
+    with socket.socket(socket.AF_UNIX) as call:
+        call.settimeout(PATIENCE)
+        call.connect(f"/proc/self/fd/{folder}/control.sock")  # its own path may be too long
+        os.close(folder)
+        call.shutdown(socket.SHUT_WR)
+        while call.recv(4096):
+            continue
+
+
 def at_rest(server):
     """The processes, their descriptors, and the snapshots."""
     server.settle()
+    await_supervisor(server)
     return (len(server.descriptors(server.process.pid)), len(server.descriptors()),
             len(snapshots(server)))
 
