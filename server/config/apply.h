@@ -12,6 +12,11 @@
          arena_grow(&(config)->arena, (config)->items, (config)->count, sizeof *(config)->items)), \
      memset(&(config)->items[(config)->count++], 0, sizeof *(config)->items))
 
+void indexes_add(struct config *config, struct indexes *indexes, size_t index);
+
+/* The number that a tree, at first NULL, keeps for the name. It starts as 0. */
+size_t *number_for(struct config *config, void **tree, const char *name);
+
 #define DEFAULT_READ_TIMEOUT "handshake=20 header=20 body=20,MinRate=500"
 #define DEFAULT_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 

@@ -4,13 +4,46 @@
 #include "config/apply.h"
 #include "config/lines.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MAX_MODULES = 1000
+};
+
+struct numbered_name {
+    const char *name;
+    size_t number;
+};
+
+void indexes_add(struct config *config, struct indexes *indexes, size_t index) {
+    indexes->items = must(arena_grow(&config->arena, indexes->items, indexes->count, sizeof index));
+    indexes->items[indexes->count++] = index;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct numbered_name *)a)->name, ((const struct numbered_name *)b)->name);
+}
+
+size_t *number_for(struct config *config, void **tree, const char *name) {
+    struct numbered_name *entry = must(arena_alloc(&config->arena, sizeof *entry));
+    *entry = (struct numbered_name){.name = name};
+    return &(*(struct numbered_name **)must(tsearch(entry, tree, by_name)))->number;
+}
+
+static void leave_to_the_arena(void *entry) {
+    (void)entry;
+}
 
 void apply_load_module(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (same_module_name("ssl", node->words[0]) || same_module_name("http2", node->words[0])) {
         report_add(builder->report, node->place, "TLS and HTTP/2 are built in; remove this line");
+        return;
+    }
+    if (config->module_count == MAX_MODULES) {
+        report_add(builder->report, node->place, "there are more than %d modules", MAX_MODULES);
         return;
     }
     for (size_t i = 0; i < config->module_count; i++) {
@@ -60,6 +93,8 @@ void config_build(struct config *config, const struct document *document, struct
     finish_executors(&builder);
     finish_outlets(&builder);
     finish_locations(&builder);
+    tdestroy(builder.labels, leave_to_the_arena);
+    tdestroy(builder.log_files, leave_to_the_arena);
     /* After another error, the Listen may be the very line that could not be read. */
     if (report->count == 0 && !document->is_text && !has_directive(document, "Listen"))
         report_add(report, (struct place){document->file, 0},

@@ -120,6 +120,19 @@ struct requirement {
     const struct requirement *next; /* for the same path */
 };
 
+/* Into one of the config's arrays. */
+struct indexes {
+    size_t *items;
+    size_t count;
+};
+
+/* The deferred lines of one host that stand in the <Location> of one path, or outside any. */
+struct deferred_group {
+    struct indexes lines; /* by name, and then in the order of the file; never empty */
+    size_t number;        /* the same wherever these lines hold, and below config.deferred_count */
+    const struct deferred_group *outer; /* the next to hold there, with a lower scope_rank */
+};
+
 /* A CustomLog line. */
 struct access_log_config {
     struct word format_name; /* a nickname or a format */
@@ -153,6 +166,8 @@ struct host_config {
     size_t redirect_count;          /* of all its own lines */
     size_t *error_documents;        /* its own: indexes into config.error_documents */
     size_t error_document_count;
+    struct indexes formats;  /* its own LogFormat lines */
+    struct indexes deferred; /* its own that stand outside any <Location> */
 
     const struct location_config *locations; /* a run of config.locations; the first is "/" */
     size_t location_count, longest_location;
@@ -166,6 +181,9 @@ struct location_config {
     size_t order;                       /* in the file */
     struct word handler, executor_name; /* only if the host's own sections give them */
     int64_t body_limit;                 /* 0: none */
+    struct {
+        struct indexes requirements, filters, deferred;
+    } written; /* in a section; it means nothing once the sections are merged */
 
     /* Merged with the top level's of that path and the locations around it, like body_limit. */
     const struct location_config *mount; /* with the SetHandler, maybe the main server's; or NULL */
@@ -176,13 +194,13 @@ struct location_config {
     size_t filter_count;
     const struct requirement *requirements; /* the first of those that apply; NULL if none does */
     struct location_redirects redirects;
+    const struct deferred_group *deferred; /* the innermost that holds here, or NULL */
 };
 
 struct filter_config {
     struct word name;
-    const char *path;
     const struct host_config *host;
-    const struct location_config *location; /* of that host and path; NULL after an error */
+    const struct location_config *location; /* of that host and its path; NULL after an error */
     size_t module;
 };
 
@@ -208,6 +226,7 @@ struct deferred {
     const struct node *node;
     const struct host_config *host;
     const char *path; /* of its location; NULL outside any */
+    size_t group;     /* the number of its deferred_group */
 };
 
 /* A log beside the error log. */
@@ -274,10 +293,9 @@ void config_free(struct config *config);
 size_t scope_rank(const struct host_config *host, const char *path,
                   const struct location_config *location);
 
-static inline size_t deferred_rank(const struct deferred *deferred,
-                                   const struct location_config *location) {
-    return scope_rank(deferred->host, deferred->path, location);
-}
+/* The group's last line of that name, in any letter case; or NULL. */
+const struct deferred *deferred_find(const struct config *config,
+                                     const struct deferred_group *group, const char *name);
 
 /* In any letter case. If there is none, it adds what to tell the user to `problem`. */
 bool config_find_executor(const struct config *config, const char *name, size_t *index,

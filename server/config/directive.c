@@ -243,18 +243,19 @@ bool directive_check_context(const struct directive *directive, const struct nod
                       is_for_all_hosts ? ", where it holds for all hosts" : "");
 }
 
-static void defer(struct builder *builder, const struct node *node, enum context context,
-                  const void *settings) {
+static void defer(struct builder *builder, const struct node *node, enum context context) {
     struct config *config = builder->config;
     if (node->name[0] == '<' || context == IN_EXECUTOR || !builder->loads_modules) {
         directive_report_unknown(node, (struct nearest){0}, builder->report);
         return;
     }
+    struct location_config *section = builder->section;
+    indexes_add(config, section ? &section->written.deferred : &builder->host->deferred,
+                config->deferred_count);
     struct deferred *deferred = CONFIG_ADD(config, deferred, deferred_count);
     deferred->node = node;
     deferred->host = builder->host;
-    deferred->path =
-        context == IN_LOCATION ? ((const struct location_config *)settings)->path.text : NULL;
+    deferred->path = section ? section->path.text : NULL;
 }
 
 void directives_apply_all(struct builder *builder, const struct node *first, enum context context,
@@ -265,7 +266,7 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
             directive_apply(builder, directive, node,
                             home_of(directive) == IN_HOST ? builder->host : settings);
         else if (!(directive = directive_find(node->name, IN_ANY)))
-            defer(builder, node, context, settings);
+            defer(builder, node, context);
         else if (directive->is_for_alarms && context == IN_SERVER)
             directive_apply(builder, directive, node, &builder->config->alarm_defaults);
         else

@@ -32,6 +32,7 @@ struct builder {
     struct executor_config *executor; /* whose section is being read */
     struct host_config *host;         /* whose lines are being read; at the top level, hosts[0] */
     struct location_config *section;  /* the <Location> that is being read, or NULL */
+    void *labels, *log_files;         /* for number_for */
 };
 
 struct directive {

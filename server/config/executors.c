@@ -71,8 +71,9 @@ bool config_find_executor(const struct config *config, const char *name, size_t 
             *index = i;
             return true;
         }
-        nearest_offer(&nearest, config->executors[i].name.text);
     }
+    for (size_t i = 0; i < config->executor_count; i++)
+        nearest_offer(&nearest, config->executors[i].name.text);
     text_format(problem, "no <Executor> section has the name \"%s\"%s", name,
                 nearest_is_typo(&nearest) ? nearest_hint(&nearest)
                                           : "; add one, even if it is empty");

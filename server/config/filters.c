@@ -14,25 +14,21 @@ void apply_filter(struct builder *builder, const struct node *node) {
             report_add(builder->report, node->place, "there are more than %d filters", MAX_FILTERS);
             return;
         }
+        indexes_add(config, &builder->section->written.filters, config->filter_count);
         struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
         filter->name = (struct word){node->words[i], node->place};
-        filter->path = builder->section->path.text;
         filter->host = builder->host;
     }
 }
 
 void gather_filters(struct builder *builder, struct location_config *section) {
-    struct config *config = builder->config;
-    size_t *own = NULL;
-    for (size_t i = 0; i < config->filter_count; i++) {
-        struct filter_config *filter = &config->filters[i];
-        if (filter->host != section->host || strcmp(filter->path, section->path.text) != 0 ||
-            !find_module(builder, "Filter", filter->name, &filter->module))
-            continue;
-        own = must(arena_grow(&config->arena, own, section->filter_count, sizeof *own));
-        own[section->filter_count++] = i;
+    struct indexes *written = &section->written.filters;
+    for (size_t i = 0; i < written->count; i++) {
+        struct filter_config *filter = &builder->config->filters[written->items[i]];
+        if (find_module(builder, "Filter", filter->name, &filter->module))
+            written->items[section->filter_count++] = written->items[i];
     }
-    section->filters = own;
+    section->filters = written->items;
 }
 
 void merge_filters(struct builder *builder, struct location_config *location,

@@ -62,6 +62,7 @@ static const struct word *name_at(const struct host_config *host, size_t index) 
     return index < host->alias_count ? &host->aliases[index] : &host->name;
 }
 
+/* It searches, so it is not for a report that is full. */
 static struct place place_of(const struct host_name *name) {
     size_t index = 0;
     while (name_at(name->host, index)->text != name->text)
@@ -90,7 +91,7 @@ static void sort_names(struct builder *builder, struct host_names *names, const 
         const struct host_name *last = kept ? &names->items[kept - 1] : NULL;
         if (!last || strcmp(last->text, name->text) != 0)
             names->items[kept++] = *name;
-        else if (last->host != name->host)
+        else if (last->host != name->host && !report_is_full(builder->report))
             report_add(builder->report, place_of(name),
                        "another <VirtualHost %s> already has the name %s, at %s:%u", address,
                        name->text, place_of(last).file, place_of(last).line);
@@ -133,7 +134,7 @@ static void warn_of_names(struct config *config, const struct host_group *group,
                        "this host gets no request on %s, since it has no ServerName and the one at "
                        "%s:%u comes first",
                        address, group->hosts[0]->place.file, group->hosts[0]->place.line);
-    for (size_t i = 0; i < group->plain.count; i++) {
+    for (size_t i = 0; i < group->plain.count && !report_is_full(&config->warnings); i++) {
         const struct host_name *name = &group->plain.items[i];
         const struct host_config *taker = host_group_find(group, name->text);
         if (taker != name->host)

@@ -168,7 +168,8 @@ void apply_server_alias(struct builder *builder, const struct node *node) {
 /* ---- At the end ---- */
 
 /* It depends on other hosts only if two would be alike, so a deploy seldom renames a route. */
-static void label(struct config *config, struct host_config *host) {
+static void label(struct builder *builder, struct host_config *host) {
+    struct config *config = builder->config;
     char memory[MAX_HOST_NAME_BYTES + 32];
     struct text text = TEXT_IN(memory);
     struct host_address first = host->address_count ? host->addresses[0] : (struct host_address){0};
@@ -178,13 +179,10 @@ static void label(struct config *config, struct host_config *host) {
         host_address_print_ip(&text, &first);
     if (first.port)
         text_format(&text, ":%u", first.port);
-    size_t namesakes = 0, size = text.size;
-    for (const struct host_config *other = &config->hosts[1]; other < host; other++)
-        namesakes += strncmp(other->label, memory, size) == 0 &&
-                     (other->label[size] == '\0' || other->label[size] == '#');
-    if (namesakes > 0)
-        text_format(&text, "#%zu", namesakes + 1);
     host->label = must(arena_string(&config->arena, text_end(&text)));
+    size_t namesakes = ++*number_for(config, &builder->labels, host->label);
+    if (namesakes > 1)
+        host->label = must(arena_format(&config->arena, "%s#%zu", host->label, namesakes));
 }
 
 void finish_hosts(struct builder *builder) {
@@ -201,7 +199,7 @@ void finish_hosts(struct builder *builder) {
         directives_inherit(host, main);
         host->canonical_name = host->name.text ? host->name.text : main->canonical_name;
         host->redirects.outer = &main->redirects;
-        label(config, host);
+        label(builder, host);
         names += (host->alias_count + 1) * host->address_count;
     }
     config->needs_local_address |= config->host_count > 1;

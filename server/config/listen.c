@@ -11,7 +11,8 @@
 #define UNIX_PREFIX "unix:"
 
 enum {
-    MAX_SOCKET_PATH = sizeof((struct sockaddr_un){0}).sun_path - 1
+    MAX_SOCKET_PATH = sizeof((struct sockaddr_un){0}).sun_path - 1,
+    MAX_LISTENS = 1000, /* each is compared with the others, and with each host */
 };
 
 static bool has_same_address(const struct listen_config *a, const struct listen_config *b) {
@@ -38,6 +39,11 @@ static bool covers(const struct listen_config *wide, const struct listen_config 
 
 static void add(struct builder *builder, const struct listen_config *wanted) {
     struct config *config = builder->config;
+    if (config->listen_count == MAX_LISTENS) {
+        report_add(builder->report, wanted->written.place,
+                   "there are more than %d addresses to listen on", MAX_LISTENS);
+        return;
+    }
     for (size_t i = 0; i < config->listen_count; i++) {
         const struct listen_config *other = &config->listens[i];
         bool same = has_same_address(other, wanted);

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MAX_INHERITED_LOCATIONS = 250000
+    MAX_INHERITED_LOCATIONS = 250000,
+    MAX_PATH_BYTES = 1024, /* each host has a label for each location, with its path in it */
 };
 
 /* Gives the path the form that a request's has, or says why none could match it. */
@@ -31,7 +32,7 @@ static const char *tidy_path(char *path) {
         at += size;
     }
     out[out == path] = '\0';
-    return NULL;
+    return out - path > MAX_PATH_BYTES ? "the path is longer than 1024 bytes" : NULL;
 }
 
 static struct location_config *add(struct builder *builder, struct word path) {
@@ -48,7 +49,7 @@ void apply_location(struct builder *builder, const struct node *node) {
     char *path = must(arena_string(&builder->config->arena, node->words[0]));
     const char *problem = tidy_path(path);
     if (problem) {
-        report_add(builder->report, node->place, "<Location %s>: %s", node->words[0], problem);
+        report_add(builder->report, node->place, "<Location %.200s>: %s", node->words[0], problem);
         /* Kept under a path of its own, so that its content is checked too. */
         path =
             must(arena_format(&builder->config->arena, "/?%zu", builder->config->location_count));
@@ -66,6 +67,11 @@ static int by_host_path_and_order(const void *left, const void *right) {
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
+static void add_all(struct config *config, struct indexes *first, const struct indexes *later) {
+    for (size_t i = 0; i < later->count; i++)
+        indexes_add(config, first, later->items[i]);
+}
+
 static void combine(struct builder *builder, struct location_config *first,
                     const struct location_config *later) {
     if (first->handler.text && later->handler.text)
@@ -78,6 +84,9 @@ static void combine(struct builder *builder, struct location_config *first,
     if (later->body_limit != UNSET)
         first->body_limit = later->body_limit;
     combine_redirects(&first->redirects, &later->redirects);
+    add_all(builder->config, &first->written.requirements, &later->written.requirements);
+    add_all(builder->config, &first->written.filters, &later->written.filters);
+    add_all(builder->config, &first->written.deferred, &later->written.deferred);
 }
 
 bool find_module(struct builder *builder, const char *directive, struct word name, size_t *index) {
@@ -88,8 +97,9 @@ bool find_module(struct builder *builder, const char *directive, struct word nam
             *index = i;
             return true;
         }
-        nearest_offer(&nearest, config->modules[i].name);
     }
+    for (size_t i = 0; i < config->module_count && !report_is_full(builder->report); i++)
+        nearest_offer(&nearest, config->modules[i].name);
     return report_add(builder->report, name.place, "%s: no LoadModule has the name \"%s\"%s",
                       directive, name.text, nearest_hint(&nearest));
 }
@@ -103,10 +113,54 @@ static void resolve_handler(struct builder *builder, struct location_config *loc
 static void resolve_executor(struct builder *builder, struct location_config *location) {
     char memory[512];
     struct text problem = TEXT_IN(memory);
+    if (report_is_full(builder->report)) /* the search for a typo is slow */
+        return;
     if (!config_find_executor(builder->config, location->executor_name.text, &location->executor,
                               &problem))
         report_add(builder->report, location->executor_name.place, "Executor: %s",
                    text_end(&problem));
+}
+
+static int by_name_and_order(const void *left, const void *right, void *lines) {
+    const struct deferred *all = lines;
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    int order = strcasecmp(all[a].node->name, all[b].node->name);
+    return order ? order : (a > b) - (a < b);
+}
+
+/* Gives the lines the order and the number that a deferred_group has. */
+static void group_deferred(struct config *config, struct indexes *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        config->deferred[lines->items[i]].group = lines->items[0];
+    if (lines->count > 0)
+        qsort_r(lines->items, lines->count, sizeof(size_t), by_name_and_order, config->deferred);
+}
+
+/* Puts the lines inside those that hold at the location so far. */
+static void merge_deferred(struct config *config, struct location_config *location,
+                           const struct indexes *lines) {
+    if (lines->count == 0)
+        return;
+    struct deferred_group *group = must(arena_alloc(&config->arena, sizeof *group));
+    *group = (struct deferred_group){*lines, config->deferred[lines->items[0]].group,
+                                     location->deferred};
+    location->deferred = group;
+}
+
+const struct deferred *deferred_find(const struct config *config,
+                                     const struct deferred_group *group, const char *name) {
+    const struct deferred *found = NULL;
+    for (size_t low = 0, high = group->lines.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct deferred *line = &config->deferred[group->lines.items[middle]];
+        int order = strcasecmp(name, line->node->name);
+        found = order == 0 ? line : found;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return found;
 }
 
 /* Leaves one section for each host and path, sorted, with its names looked up. */
@@ -130,6 +184,7 @@ static void settle_sections(struct builder *builder) {
             resolve_executor(builder, section);
         gather_filters(builder, section);
         gather_requirements(builder, section);
+        group_deferred(config, &section->written.deferred);
     }
 }
 
@@ -147,6 +202,16 @@ static void overlay(struct builder *builder, struct location_config *location,
         location->requirements = section->requirements;
     merge_filters(builder, location, section);
     merge_redirects(builder, &location->redirects, &section->redirects);
+    merge_deferred(builder->config, location, &section->written.deferred);
+}
+
+/* What stands outside any <Location>. */
+static struct location_config outermost(struct config *config, const struct host_config *host) {
+    struct location_config location = {.host = host, .body_limit = host->body_limit};
+    merge_deferred(config, &location, &config->hosts[0].deferred);
+    if (host->is_virtual)
+        merge_deferred(config, &location, &host->deferred);
+    return location;
 }
 
 /* The size of `path` without its last segment. */
@@ -168,7 +233,7 @@ static void merge(struct builder *builder, struct host_config *host,
     const struct location_config *first = shared ? shared : &silent, *second = own ? own : &silent;
 
     *location = size > 1 ? *host_locate(host, path.text, parent_size(path.text, size))
-                         : (struct location_config){.host = host, .body_limit = host->body_limit};
+                         : outermost(config, host);
     location->path = path;
     location->label = must(arena_format(&config->arena, "%s%s", host->label, path.text));
     location->handler = second->handler;
@@ -190,6 +255,7 @@ struct sections {
 
 static void merge_host(struct builder *builder, struct host_config *host, struct sections shared,
                        struct sections own) {
+    group_deferred(builder->config, &host->deferred);
     host->locations = &builder->config->locations[builder->config->location_count];
     while (shared.next < shared.end || own.next < own.end) {
         int order = shared.next == shared.end ? 1

@@ -13,11 +13,11 @@
 
 enum {
     MAX_ACCESS_LOGS = 16, /* of one host */
+    MAX_FORMATS = 1000,   /* of one host */
     MAX_LOG_FILES = 2000, /* each takes a descriptor and a thread */
 };
 
 struct named_format {
-    const struct host_config *host;
     const char *nickname;
     struct log_format format;
 };
@@ -36,8 +36,8 @@ void apply_error_log(struct builder *builder, const struct node *node) {
 
 static void add_format(struct builder *builder, const char *nickname, const char *format,
                        struct place place) {
+    indexes_add(builder->config, &builder->host->formats, builder->config->format_count);
     struct named_format *named = CONFIG_ADD(builder->config, formats, format_count);
-    named->host = builder->host;
     named->nickname = nickname;
     log_format_compile(&named->format, format, &builder->config->arena, place, builder->report);
 }
@@ -46,6 +46,9 @@ void apply_log_format(struct builder *builder, const struct node *node) {
     if (strchr(node->words[1], '%'))
         report_add(builder->report, node->place,
                    "LogFormat: a nickname has no %%; write the format first, in quotes");
+    else if (builder->host->formats.count == MAX_FORMATS)
+        report_add(builder->report, node->place,
+                   "there are more than %d LogFormat lines for one host", MAX_FORMATS);
     else
         add_format(builder, node->words[1], node->words[0], node->place);
 }
@@ -54,9 +57,8 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     struct host_config *host = builder->host;
     struct word path = log_path(builder, node->words[0], node->place);
-    size_t file = 0;
-    while (file < config->log_count && strcmp(config->logs[file].path.text, path.text) != 0)
-        file++;
+    size_t *ordinal = number_for(config, &builder->log_files, path.text);
+    size_t file = *ordinal ? *ordinal - 1 : config->log_count;
     if (host->access_log_count == MAX_ACCESS_LOGS) {
         report_add(builder->report, node->place, "there are more than %d access logs for one host",
                    MAX_ACCESS_LOGS);
@@ -71,6 +73,7 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     }
     if (file == config->log_count)
         *(struct log_config *)CONFIG_ADD(config, logs, log_count) = (struct log_config){path};
+    *ordinal = file + 1;
     host->access_logs = must(arena_grow(&config->arena, host->access_logs, host->access_log_count,
                                         sizeof *host->access_logs));
     host->access_logs[host->access_log_count++] =
@@ -78,17 +81,19 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     config->access_log_count++;
 }
 
-/* The last of that host's own. It offers the others' nicknames to `nearest`. */
+/* The last of that host's own. */
 static const struct named_format *
-find_format(const struct config *config, const struct host_config *host, struct nearest *nearest) {
-    for (size_t i = config->format_count; i-- > 0;) {
-        if (config->formats[i].host != host)
-            continue;
-        if (strcasecmp(config->formats[i].nickname, nearest->wanted) == 0)
-            return &config->formats[i];
-        nearest_offer(nearest, config->formats[i].nickname);
-    }
+find_format(const struct config *config, const struct host_config *host, const char *nickname) {
+    for (size_t i = host->formats.count; i-- > 0;)
+        if (strcasecmp(config->formats[host->formats.items[i]].nickname, nickname) == 0)
+            return &config->formats[host->formats.items[i]];
     return NULL;
+}
+
+static void offer_formats(const struct config *config, const struct host_config *host,
+                          struct nearest *nearest) {
+    for (size_t i = host->formats.count; i-- > 0;)
+        nearest_offer(nearest, config->formats[host->formats.items[i]].nickname);
 }
 
 static void resolve_format(struct builder *builder, const struct host_config *host,
@@ -101,23 +106,26 @@ static void resolve_format(struct builder *builder, const struct host_config *ho
     };
     struct config *config = builder->config;
     struct word name = log->format_name;
-    struct nearest nearest = {.wanted = name.text};
-    const struct named_format *named = find_format(config, host, &nearest);
-    if (named || (named = find_format(config, &config->hosts[0], &nearest))) {
+    const struct named_format *named = find_format(config, host, name.text);
+    if (named || (named = find_format(config, &config->hosts[0], name.text))) {
         log->format = named->format;
         return;
     }
     const char *format = strchr(name.text, '%') ? name.text : NULL;
-    for (size_t i = 0; i < array_length(built_in); i++) {
+    for (size_t i = 0; i < array_length(built_in); i++)
         if (strcasecmp(built_in[i][0], name.text) == 0)
             format = built_in[i][1];
-        nearest_offer(&nearest, built_in[i][0]);
-    }
     if (format)
         log_format_compile(&log->format, format, &config->arena, name.place, builder->report);
-    else
-        report_add(builder->report, name.place, "CustomLog: no LogFormat has the nickname \"%s\"%s",
-                   name.text, nearest_hint(&nearest));
+    if (format || report_is_full(builder->report))
+        return;
+    struct nearest nearest = {.wanted = name.text};
+    offer_formats(config, host, &nearest);
+    offer_formats(config, &config->hosts[0], &nearest);
+    for (size_t i = 0; i < array_length(built_in); i++)
+        nearest_offer(&nearest, built_in[i][0]);
+    report_add(builder->report, name.place, "CustomLog: no LogFormat has the nickname \"%s\"%s",
+               name.text, nearest_hint(&nearest));
 }
 
 static bool logs_own_port(const struct log_format *format) {

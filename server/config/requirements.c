@@ -58,6 +58,7 @@ void apply_require(struct builder *builder, const struct node *node) {
                    MAX_REQUIREMENTS);
         return;
     }
+    indexes_add(config, &builder->section->written.requirements, config->requirement_count);
     struct requirement *requirement = CONFIG_ADD(config, requirements, requirement_count);
     const char **words = must(arena_alloc(&config->arena, node->word_count * sizeof *words));
     for (size_t i = 1; i <= node->word_count; i++)
@@ -75,11 +76,9 @@ void apply_require(struct builder *builder, const struct node *node) {
 
 void gather_requirements(struct builder *builder, struct location_config *section) {
     struct config *config = builder->config;
-    for (size_t i = config->requirement_count; i-- > 0;) {
-        struct requirement *requirement = &config->requirements[i];
-        if (requirement->host != section->host ||
-            strcmp(requirement->path, section->path.text) != 0)
-            continue;
+    const struct indexes *written = &section->written.requirements;
+    for (size_t i = written->count; i-- > 0;) {
+        struct requirement *requirement = &config->requirements[written->items[i]];
         /* In httpd the later section wins, so adding its lines up could open what it closes. */
         const struct requirement *later = section->requirements;
         if (later && later->section != requirement->section)

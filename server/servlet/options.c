@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -134,22 +135,24 @@ static const eg_directive *find_row(const struct eg_module *module, const char *
     return row->name ? row : NULL;
 }
 
-/* A host's line does not reach a mount or a filter of the top level, which all hosts share. */
-static bool reaches_a_mount(const struct config *config, const struct deferred *deferred,
-                            size_t module) {
-    const struct host_config *host = deferred->host;
-    if (!deferred->path && !host->is_virtual)
-        return true;
-    const struct location_config *locations = host->locations;
-    size_t count = host->is_virtual ? host->location_count : config->location_count;
-    for (const struct location_config *each = locations; each < locations + count; each++)
-        if (each->mount == each && each->module == module && deferred_rank(deferred, each))
-            return true;
-    for (size_t i = 0; i < config->filter_count; i++)
-        if (config->filters[i].location && config->filters[i].module == module &&
-            deferred_rank(deferred, config->filters[i].location))
-            return true;
-    return false;
+/* The groups of lines that hold where a module is mounted or filters. A host's do not reach a mount
+ * or a filter of the top level, which all hosts share. */
+struct reach {
+    bool *groups; /* by number; NULL if there are none */
+};
+
+static void note_reach(const struct config *config, const struct location_config *location,
+                       struct reach *reach) {
+    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
+        if (!reach->groups)
+            reach->groups = must(calloc(config->deferred_count + 1, sizeof *reach->groups));
+        reach->groups[group->number] = true;
+    }
+}
+
+static bool reaches_a_mount(const struct deferred *deferred, const struct reach *reach) {
+    return (!deferred->path && !deferred->host->is_virtual) ||
+           (reach->groups && reach->groups[deferred->group]);
 }
 
 static void check_use(const eg_directive *row, const struct deferred *deferred,
@@ -166,21 +169,18 @@ static void check_use(const eg_directive *row, const struct deferred *deferred,
 static void check_not_outranked(const struct config *config, const struct deferred *deferred,
                                 struct report *report) {
     const struct node *node = deferred->node;
-    for (size_t i = 0; i < config->deferred_count; i++) {
-        const struct deferred *other = &config->deferred[i];
-        if (other->host->is_virtual || !other->path || other->path[1] ||
-            strcasecmp(other->node->name, node->name) != 0)
-            continue;
+    const struct deferred_group *root = config->hosts[0].locations[0].deferred;
+    const struct deferred *other = root ? deferred_find(config, root, node->name) : NULL;
+    if (other && other->path)
         report_add(report, node->place,
                    "%s has no effect here; the top level's <Location /> has one at %s:%u, which "
                    "wins, so put this one in a <Location> of the host",
                    node->name, other->node->place.file, other->node->place.line);
-        return;
-    }
 }
 
 static void check_deferred(const struct config *config, const struct eg_module *modules,
-                           const struct deferred *deferred, struct report *report) {
+                           const struct reach *reaches, const struct deferred *deferred,
+                           struct report *report) {
     const struct node *node = deferred->node;
     struct nearest nearest = {.wanted = node->name};
     const char *declarer = NULL;
@@ -192,7 +192,7 @@ static void check_deferred(const struct config *config, const struct eg_module *
         adds_up |= rule && (rule->flags & EG_ADDS_UP);
         if (row || rule)
             declarer = modules[i].descriptor->name;
-        if (row && reaches_a_mount(config, deferred, i)) {
+        if (row && reaches_a_mount(deferred, &reaches[i])) {
             used = true;
             check_use(row, deferred, report);
         }
@@ -219,23 +219,28 @@ static void check_deferred(const struct config *config, const struct eg_module *
 
 void options_check(const struct config *config, const struct eg_module *modules,
                    struct report *report) {
+    struct reach *reaches = must(calloc(config->module_count + 1, sizeof *reaches));
+    for (size_t i = 0; i < config->location_count; i++)
+        if (config->locations[i].mount == &config->locations[i])
+            note_reach(config, &config->locations[i], &reaches[config->locations[i].module]);
+    for (size_t i = 0; i < config->filter_count; i++)
+        if (config->filters[i].location)
+            note_reach(config, config->filters[i].location, &reaches[config->filters[i].module]);
     for (size_t i = 0; i < config->deferred_count; i++)
-        check_deferred(config, modules, &config->deferred[i], report);
+        check_deferred(config, modules, reaches, &config->deferred[i], report);
+    for (size_t i = 0; i < config->module_count; i++)
+        free(reaches[i].groups);
+    free(reaches);
 }
 
 static const struct node *setting_for(const struct config *config, const char *name,
                                       const struct location_config *location) {
-    const struct node *found = NULL;
-    size_t highest = 1;
-    for (size_t i = 0; i < config->deferred_count; i++) {
-        const struct deferred *deferred = &config->deferred[i];
-        size_t rank = deferred_rank(deferred, location);
-        if (rank >= highest && strcasecmp(deferred->node->name, name) == 0) {
-            found = deferred->node;
-            highest = rank;
-        }
+    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
+        const struct deferred *found = deferred_find(config, group, name);
+        if (found)
+            return found->node;
     }
-    return found;
+    return NULL;
 }
 
 /* A bad value has been reported already. */

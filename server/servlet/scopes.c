@@ -14,6 +14,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    /* Lines around many locations are applied anew for each that has lines of its own. */
+    MAX_APPLIED_BYTES = 64 << 20
+};
+
 struct eg_subnet {
     struct subnet range;
 };
@@ -22,9 +27,16 @@ struct line {
     const struct deferred *deferred;
     const eg_rule *rule;
     const char **words;
-    size_t depth;
+    size_t depth, bytes;
     bool is_bad, is_blamed; /* for itself; for a whole state */
-    bool has_been_applied, needs_require, meets_require;
+    bool has_been_applied, needs_require;
+};
+
+/* The module's lines of one deferred_group. */
+struct run {
+    struct line *lines;
+    size_t count;
+    bool meets_require;
 };
 
 /* One module's work. */
@@ -34,6 +46,9 @@ struct eg_scope {
     const struct eg_module *module;
     struct line *lines; /* outermost first */
     size_t line_count;
+    struct run *runs; /* by the number of their group */
+    size_t *chosen;   /* the numbers of those that hold at the location, innermost first */
+    size_t chosen_count;
     struct line *line;  /* being applied */
     bool *has_reported; /* as config.requirements */
 };
@@ -100,6 +115,8 @@ static int outermost_first(const void *left, const void *right) {
     const struct line *a = left, *b = right;
     if (a->depth != b->depth)
         return a->depth < b->depth ? -1 : 1;
+    if (a->deferred->group != b->deferred->group)
+        return a->deferred->group < b->deferred->group ? -1 : 1;
     return (a->deferred > b->deferred) - (a->deferred < b->deferred);
 }
 
@@ -113,16 +130,30 @@ static void gather_lines(struct eg_scope *scope) {
         if (!rule)
             continue;
         const char **words = eg_scope_alloc(scope, (node->word_count + 1) * sizeof *words);
-        for (size_t j = 0; j < node->word_count; j++)
+        size_t bytes = strlen(node->name);
+        for (size_t j = 0; j < node->word_count; j++) {
             words[j] = node->words[j];
+            bytes += 1 + strlen(words[j]);
+        }
         /* Its rank is the same wherever it holds, so any such place tells it. */
         struct location_config own = {.host = deferred->host,
                                       .path.text = deferred->path ? deferred->path : "/"};
         scope->lines[scope->line_count++] =
-            (struct line){deferred, rule, words, deferred_rank(deferred, &own),
-                          .is_bad = !rules_check_line(rule, deferred, scope->report)};
+            (struct line){deferred, rule,
+                          words,    scope_rank(deferred->host, deferred->path, &own),
+                          bytes,    .is_bad = !rules_check_line(rule, deferred, scope->report)};
     }
     qsort(scope->lines, scope->line_count, sizeof *scope->lines, outermost_first);
+}
+
+static void gather_runs(struct eg_scope *scope) {
+    scope->runs = must(calloc(scope->site->config->deferred_count + 1, sizeof *scope->runs));
+    scope->chosen = must(calloc(scope->line_count + 1, sizeof *scope->chosen));
+    for (size_t i = scope->line_count; i-- > 0;) {
+        struct run *run = &scope->runs[scope->lines[i].deferred->group];
+        run->lines = &scope->lines[i];
+        run->count++;
+    }
 }
 
 /* The location's first Require line that names a provider of the module; or NULL. */
@@ -134,17 +165,35 @@ static const struct requirement *own_requirement(const struct eg_scope *scope,
     return line;
 }
 
-/* Marks the lines that hold at the location, and returns whether any mark has changed. */
-static bool choose_lines(struct eg_scope *scope, const struct location_config *location,
-                         bool *chosen) {
-    bool has_changed = false;
-    for (size_t i = 0; i < scope->line_count; i++) {
-        bool holds = deferred_rank(scope->lines[i].deferred, location) > 0;
-        has_changed |= holds != chosen[i];
-        chosen[i] = holds;
-        scope->lines[i].meets_require |= holds && own_requirement(scope, location);
+/* Chooses the runs that hold at the location, and returns whether they are others than before. */
+static bool choose_runs(struct eg_scope *scope, const struct location_config *location) {
+    bool has_changed = false, has_require = own_requirement(scope, location) != NULL;
+    size_t count = 0;
+    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
+        struct run *run = &scope->runs[group->number];
+        if (run->count == 0)
+            continue;
+        run->meets_require |= has_require;
+        has_changed |= scope->chosen[count] != group->number;
+        scope->chosen[count++] = group->number;
     }
+    has_changed |= count != scope->chosen_count;
+    scope->chosen_count = count;
     return has_changed;
+}
+
+static bool is_past_limit(const struct eg_scope *scope) {
+    return scope->site->scopes.applied_bytes > MAX_APPLIED_BYTES;
+}
+
+/* Counts a line that is about to be applied, and returns whether it may be. */
+static bool charge(struct eg_scope *scope, const struct line *line) {
+    scope->site->scopes.applied_bytes += line->bytes;
+    return !is_past_limit(scope) ||
+           report_add(scope->report, line->deferred->node->place,
+                      "%s: the modules' lines come to more than 64M, counting each once for each "
+                      "location that adds to it; move some into the sections that need them",
+                      line->rule->name);
 }
 
 static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
@@ -157,19 +206,24 @@ static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
 }
 
 /* NULL if no line is chosen. A state that a bad line is missing from is not worth checking. */
-static void *build_state(struct eg_scope *scope, const bool *chosen, bool *is_whole) {
+static void *build_state(struct eg_scope *scope, bool *is_whole) {
     const eg_interceptor *interceptor = interceptor_of(scope->module);
     struct line *last = NULL;
     void *state = NULL;
     *is_whole = true;
-    for (size_t i = 0; i < scope->line_count; i++) {
-        if (!chosen[i])
-            continue;
-        last = &scope->lines[i];
+    for (size_t i = scope->chosen_count; i-- > 0;) {
+        const struct run *run = &scope->runs[scope->chosen[i]];
         state = state ? state : eg_scope_alloc(scope, interceptor->state_size);
-        if (!last->is_bad)
-            apply_line(scope, last, state);
-        *is_whole &= !last->is_bad;
+        for (size_t j = 0; j < run->count; j++) {
+            last = &run->lines[j];
+            if (!charge(scope, last)) {
+                *is_whole = false;
+                return NULL;
+            }
+            if (!last->is_bad)
+                apply_line(scope, last, state);
+            *is_whole &= !last->is_bad;
+        }
     }
     if (!last || !*is_whole || last->is_blamed || !interceptor->check)
         return state;
@@ -208,24 +262,24 @@ static void add_interception(struct eg_scope *scope, size_t location, void *stat
 
 static void build_for_module(struct eg_scope *scope) {
     const struct config *config = scope->site->config;
-    bool *chosen = must(calloc(scope->line_count + 1, sizeof *chosen)), is_whole = true;
+    bool is_whole = true;
     const void *blank = eg_scope_alloc(scope, interceptor_of(scope->module)->state_size);
     void *state = NULL;
-    for (size_t i = 0; i < config->location_count; i++) {
-        if (choose_lines(scope, &config->locations[i], chosen))
-            state = build_state(scope, chosen, &is_whole);
+    for (size_t i = 0; i < config->location_count && !is_past_limit(scope); i++) {
+        if (choose_runs(scope, &config->locations[i]))
+            state = build_state(scope, &is_whole);
         if (state)
             add_interception(scope, i, state);
         if (is_whole)
             check_requirements(scope, &config->locations[i], state ? state : blank);
     }
     for (const struct line *line = scope->lines; line < scope->lines + scope->line_count; line++)
-        if (line->needs_require && !line->meets_require && scope->report->count == 0)
+        if (line->needs_require && !scope->runs[line->deferred->group].meets_require &&
+            scope->report->count == 0)
             report_add(scope->report, line->deferred->node->place,
                        "%s guards nothing without a Require line for its module, beside it or in a "
                        "<Location> that it covers",
                        line->rule->name);
-    free(chosen);
 }
 
 void scopes_build(struct site *site, struct report *report) {
@@ -236,10 +290,13 @@ void scopes_build(struct site *site, struct report *report) {
         struct eg_scope scope = {.site = site, .report = report, .module = &site->modules[i]};
         scope.has_reported = must(calloc(config->requirement_count + 1, sizeof(bool)));
         gather_lines(&scope);
+        gather_runs(&scope);
         current_module = scope.module;
         build_for_module(&scope);
         current_module = NULL;
         free(scope.has_reported);
         free(scope.lines);
+        free(scope.runs);
+        free(scope.chosen);
     }
 }

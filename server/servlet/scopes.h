@@ -14,6 +14,7 @@ struct interception {
 struct scopes {
     struct arena arena;
     const struct interception **by_location; /* as config.locations; NULL if none has any */
+    size_t applied_bytes;                    /* of the lines, each time that one is applied */
 };
 
 /* After access_bind. Reports each bad line once. */
