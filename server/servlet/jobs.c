@@ -7,6 +7,7 @@
 #include "servlet/site.h"
 
 #include <poll.h>
+#include <search.h>
 
 enum {
     MAX_NAME_BYTES = 64,
@@ -22,20 +23,21 @@ static bool is_plain_name(const char *name) {
     return !name[size] && size > 0 && size <= MAX_NAME_BYTES;
 }
 
+static int by_label(const void *a, const void *b) {
+    return strcmp(((const struct eg_job *)a)->label, ((const struct eg_job *)b)->label);
+}
+
 /* Reports name a lane by its label, so jobs with one label share a lane. */
 static const char *find_lane(struct site *site, struct eg_job *job) {
-    job->lane = site->lane_count;
-    list_each (link, &site->jobs.all) {
-        const struct eg_job *other = container_of(link, struct eg_job, link);
-        if (strcmp(other->label, job->label) != 0)
-            continue;
+    struct eg_job **newest = (struct eg_job **)must(tsearch(job, &site->jobs.by_label, by_label));
+    job->namesake = *newest == job ? NULL : *newest;
+    for (const struct eg_job *other = job->namesake; other; other = other->namesake) {
         if (other->mount == job->mount)
             return "it is declared twice";
-        job->lane = other->lane;
         job->namesakes += other->mount->module == job->mount->module;
     }
-    if (job->lane == site->lane_count)
-        site->lane_count++;
+    job->lane = job->namesake ? job->namesake->lane : site->lane_count++;
+    *newest = job;
     return NULL;
 }
 
@@ -79,6 +81,15 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
 void jobs_init(struct jobs *jobs) {
     *jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .idle = PTHREAD_COND_INITIALIZER};
     list_init(&jobs->all);
+}
+
+static void leave_to_the_arena(void *job) {
+    (void)job;
+}
+
+void jobs_free(struct jobs *jobs) {
+    tdestroy(jobs->by_label, leave_to_the_arena);
+    arena_release(&jobs->arena);
 }
 
 /* Returns whether no task is left. */

@@ -12,7 +12,8 @@ struct eg_job {
     struct eg_mount *mount;
     const char *label; /* "task NAME at PATH" */
     size_t executor, lane;
-    unsigned namesakes; /* its module's earlier jobs with this label, as of a filter */
+    const struct eg_job *namesake; /* the one before it with this label, or NULL */
+    unsigned namesakes;            /* its module's earlier jobs with this label, as of a filter */
     int (*run)(void *data);
     void (*done)(void *data, int result);
     _Atomic int64_t next_complaint_ms, next_backlog_ms;
@@ -55,6 +56,8 @@ enum jobs_stage {
 
 struct jobs {
     struct list all; /* constant once the last init has returned */
+    void *by_label;  /* for tsearch: the newest of each */
+    size_t repeating;
     struct arena arena;
     /* Tasks are turned away on any thread, a loop too. A module's done runs here instead. */
     struct executor *notifier;
@@ -76,6 +79,7 @@ extern _Thread_local struct eg_mount *current_job_mount;
 /* The rest is the main thread's, unless it says otherwise. */
 
 void jobs_init(struct jobs *jobs);
+void jobs_free(struct jobs *jobs);
 /* Takes tasks from now on, once the executors have started. `on_idle` is called whenever
  * jobs_drain may have become true. */
 void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argument);

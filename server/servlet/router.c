@@ -5,14 +5,16 @@
 #include "base/chars.h"
 #include "base/must.h"
 
+#include <stdint.h>
+
 struct literal {
     const char *text;
     struct router_node *node;
 };
 
 struct router_node {
-    struct literal *literals; /* sorted */
-    size_t literal_count;
+    struct literal *literals; /* a hash table, at most half full */
+    size_t literal_count, slot_count;
     struct router_node *one, *rest;
     struct route *routes; /* those that end here */
 };
@@ -95,23 +97,26 @@ static const char *parse(struct route *route, struct arena *arena, const char *p
 
 /* ---- The tree ---- */
 
-/* The node of that literal, or NULL; `index` is where it is or belongs. */
-static struct router_node *find_literal(const struct router_node *node, const char *text,
-                                        size_t size, size_t *index) {
-    size_t low = 0, high = node->literal_count;
-    while (low < high) {
-        *index = (low + high) / 2;
-        const char *other = node->literals[*index].text;
-        int order = strncmp(text, other, size);
-        if (order == 0 && other[size] == '\0')
-            return node->literals[*index].node;
-        if (order <= 0)
-            high = *index;
-        else
-            low = *index + 1;
+/* Where that literal is or belongs, by FNV-1a. Only modules fill the table, so a client cannot
+ * crowd it. */
+static struct literal *slot_for(const struct router_node *node, const char *text, size_t size) {
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
+    for (size_t at = hash ^ hash >> 16;; at++) {
+        struct literal *slot = &node->literals[at & (node->slot_count - 1)];
+        if (!slot->text || (strncmp(text, slot->text, size) == 0 && slot->text[size] == '\0'))
+            return slot;
     }
-    *index = low;
-    return NULL;
+}
+
+static void grow_literals(struct router_node *node, struct arena *arena) {
+    struct router_node old = *node;
+    node->slot_count = old.slot_count ? 2 * old.slot_count : 4;
+    node->literals = must(arena_zalloc(arena, node->slot_count * sizeof *node->literals));
+    for (size_t i = 0; i < old.slot_count; i++)
+        if (old.literals[i].text)
+            *slot_for(node, old.literals[i].text, strlen(old.literals[i].text)) = old.literals[i];
 }
 
 static struct router_node *ensure(struct router_node **node, struct arena *arena) {
@@ -124,16 +129,12 @@ static struct router_node *child_for(struct router_node *node, struct arena *are
                                      const struct segment *segment) {
     if (segment->kind != SEGMENT_LITERAL)
         return ensure(segment->kind == SEGMENT_ONE ? &node->one : &node->rest, arena);
-    size_t index;
-    struct router_node *child = find_literal(node, segment->text, strlen(segment->text), &index);
-    if (child)
-        return child;
-    node->literals =
-        must(arena_grow(arena, node->literals, node->literal_count, sizeof(struct literal)));
-    struct literal *place = &node->literals[index];
-    memmove(place + 1, place, (node->literal_count++ - index) * sizeof *place);
-    *place = (struct literal){.text = segment->text};
-    return ensure(&place->node, arena);
+    if (2 * node->literal_count >= node->slot_count)
+        grow_literals(node, arena);
+    struct literal *slot = slot_for(node, segment->text, strlen(segment->text));
+    node->literal_count += !slot->text;
+    slot->text = segment->text;
+    return ensure(&slot->node, arena);
 }
 
 /* A NULL method finds the route that names none. */
@@ -216,8 +217,8 @@ static const struct route *walk(const struct router_node *node, const char *path
         route = choose(node->routes, search);
     } else {
         const char *segment = path + 1, *end = strchrnul(segment, '/');
-        size_t index;
-        route = walk(find_literal(node, segment, (size_t)(end - segment), &index), end, search);
+        if (node->literals)
+            route = walk(slot_for(node, segment, (size_t)(end - segment))->node, end, search);
         if (!route && end > segment)
             route = walk(node->one, end, search);
     }

@@ -327,7 +327,7 @@ void site_close(struct site *site) {
     for (size_t i = 0; i < site->config->filter_count; i++)
         arena_release(&site->filters[i].arena);
     error_pages_free(&site->error_pages);
-    arena_release(&site->jobs.arena);
+    jobs_free(&site->jobs);
     arena_release(&site->bindings.arena);
     arena_release(&site->scopes.arena);
     free(site->tallies);

@@ -13,7 +13,8 @@
 #include <sys/uio.h>
 
 enum {
-    RETRY_MS = 1000 /* at most, after a run that was dropped */
+    RETRY_MS = 1000,      /* at most, after a run that was dropped */
+    MAX_REPEATING = 1000, /* each searches the file for its entry, and each tick looks at all */
 };
 
 static const long long MAX_PERIOD_MS = 8760LL * 3600000;
@@ -27,6 +28,12 @@ int eg_repeat(eg_job *job, long long period_ms) {
         report_add(job->site->report, job->mount->place,
                    "module \"%s\" cannot repeat %s every %lld ms: a period is from 1 ms to a year",
                    job->mount->module->descriptor->name, job->label, period_ms);
+        return EG_EINVAL;
+    }
+    if (job->period_ms == 0 && ++job->site->jobs.repeating > MAX_REPEATING) {
+        report_add(job->site->report, job->mount->place,
+                   "module \"%s\" cannot repeat %s: more than %d jobs would repeat",
+                   job->mount->module->descriptor->name, job->label, MAX_REPEATING);
         return EG_EINVAL;
     }
     job->period_ms = period_ms;
