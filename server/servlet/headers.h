@@ -26,6 +26,11 @@ static inline bool header_is(const struct header *header, const char *name) {
 /* The value of the line at `index` among those of that name, or NULL. */
 const char *headers_find(const struct headers *headers, const char *name, size_t index);
 
+/* The same, for lines that no longer change. It starts from the line that was last found, so a walk
+ * through all of one name takes one pass. `mark` is 0 at first; threads may share it. */
+const char *headers_find_near(const struct headers *headers, const char *name, size_t index,
+                              _Atomic uint64_t *mark);
+
 /* Borrows the strings. False when memory runs out. */
 bool headers_add(struct headers *headers, struct arena *arena, struct header header);
 

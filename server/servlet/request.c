@@ -10,6 +10,12 @@
 #include "servlet/mount.h"
 
 #include <limits.h>
+#include <stdlib.h>
+
+enum {
+    /* More parameters are sorted. A route's never are, so threads may share them as they come. */
+    FEW_PARAMETERS = MAX_ROUTE_SEGMENTS
+};
 
 struct cleanup {
     void (*function)(void *data);
@@ -72,13 +78,66 @@ bool request_decode_pairs(struct eg_request *request, const char *text,
     return true;
 }
 
-bool request_decode_parameters(struct eg_request *request) {
-    return decode_path(request) &&
-           (!request->query ||
-            request_decode_pairs(request, request->query, &request->query_parameters));
+struct numbered_parameter {
+    struct parameter parameter;
+    size_t number;
+};
+
+static int by_name_and_number(const void *left, const void *right) {
+    const struct numbered_parameter *a = left, *b = right;
+    int order = strcmp(a->parameter.name, b->parameter.name);
+    return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
-const char *parameters_find(const struct parameters *parameters, const char *name, size_t index) {
+/* Else a handler that reads each of many values would take their number squared. False when memory
+ * runs out. */
+static bool sort_if_many(struct parameters *parameters) {
+    if (parameters->count <= FEW_PARAMETERS || parameters->is_sorted)
+        return true;
+    struct numbered_parameter *all = malloc(parameters->count * sizeof *all);
+    if (!all)
+        return false;
+    for (size_t i = 0; i < parameters->count; i++)
+        all[i] = (struct numbered_parameter){parameters->items[i], i};
+    qsort(all, parameters->count, sizeof *all, by_name_and_number);
+    for (size_t i = 0; i < parameters->count; i++)
+        parameters->items[i] = all[i].parameter;
+    free(all);
+    parameters->is_sorted = true;
+    return true;
+}
+
+/* The query is sorted here, since it is read without the request's guard. */
+bool request_decode_parameters(struct eg_request *request) {
+    struct parameters *query = &request->query_parameters;
+    if (!decode_path(request))
+        return false;
+    if (!request->query ||
+        (request_decode_pairs(request, request->query, query) && sort_if_many(query)))
+        return true;
+    *query = (struct parameters){0};
+    return false;
+}
+
+static const char *find_sorted(const struct parameters *parameters, const char *name,
+                               size_t index) {
+    size_t first = 0;
+    for (size_t end = parameters->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (strcmp(parameters->items[middle].name, name) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    if (index >= parameters->count - first)
+        return NULL;
+    const struct parameter *found = &parameters->items[first + index];
+    return strcmp(found->name, name) == 0 ? found->value : NULL;
+}
+
+const char *parameters_find(struct parameters *parameters, const char *name, size_t index) {
+    if (name && sort_if_many(parameters) && parameters->is_sorted)
+        return find_sorted(parameters, name, index);
     for (size_t i = 0; name && i < parameters->count; i++)
         if (strcmp(parameters->items[i].name, name) == 0 && index-- == 0)
             return parameters->items[i].value;
@@ -139,11 +198,11 @@ int eg_set_user(eg_request *req, const char *name) {
 }
 
 const char *eg_header(eg_request *req, const char *name) {
-    return eg_header_at(req, name, 0);
+    return name ? headers_find(&req->headers, name, 0) : NULL;
 }
 
 const char *eg_header_at(eg_request *req, const char *name, size_t index) {
-    return name ? headers_find(&req->headers, name, index) : NULL;
+    return name ? headers_find_near(&req->headers, name, index, &req->header_mark) : NULL;
 }
 
 int eg_body(eg_request *req, const void **data, size_t *size) {

@@ -48,6 +48,7 @@ struct parameter {
 struct parameters {
     struct parameter *items;
     size_t count;
+    bool is_sorted; /* by name, and then as they came */
 };
 
 /* Why a handler is asked to give up. */
@@ -115,7 +116,8 @@ struct eg_request {
     struct response response;
     struct response_file file; /* apart, since a response can be replaced */
     struct parameters path_parameters, query_parameters;
-    struct form *form; /* NULL until it is asked for */
+    _Atomic uint64_t header_mark; /* for headers_find_near */
+    struct form *form;            /* NULL until it is asked for */
     struct cleanup *cleanups;
     struct attribute *attributes;
     struct eg_mount *stage_mount; /* of the filter or the handler that is running */
@@ -167,8 +169,9 @@ const char *request_server_name(const struct eg_request *request,
 /* That of the host's ServerName, else its gate's. */
 unsigned request_server_port(const struct eg_request *request);
 
-/* The value at `index` among those of that name, or NULL. */
-const char *parameters_find(const struct parameters *parameters, const char *name, size_t index);
+/* The value at `index` among those of that name, or NULL. The first call may sort them, so none
+ * may be added after it. */
+const char *parameters_find(struct parameters *parameters, const char *name, size_t index);
 /* Decodes the path parameters and the query. False when memory runs out. */
 bool request_decode_parameters(struct eg_request *request);
 /* Adds the pairs of a query or of a urlencoded form. False when memory runs out. */

@@ -49,7 +49,8 @@ void response_keep_headers(struct eg_request *request, const struct headers *ear
         if (describes_body && !tells_size)
             continue;
         size_t count = now->count;
-        headers_remove(now, header->name, own);
+        if (headers_find(&(struct headers){now->lines, own}, header->name, 0))
+            headers_remove(now, header->name, own);
         own -= count - now->count;
         response_add_header(request, header->name, header->value);
     }
