@@ -58,7 +58,9 @@ static int judge(eg_request *req, const char *user, const char *password,
     enum verdict verdict = user_file_check(settings->user_file, user, password);
     if (verdict == VERDICT_UNREADABLE)
         return eg_error(req, 500, "cannot read AuthUserFile %s: %s", settings->user_file,
-                        strerror(errno));
+                        errno == EFBIG         ? "it is larger than 16M"
+                        : errno == EMEDIUMTYPE ? "it is not a regular file"
+                                               : strerror(errno));
     if (verdict == VERDICT_RIGHT && (!names[0] || is_among(user, names))) {
         int error = eg_set_user(req, user);
         if (!error)

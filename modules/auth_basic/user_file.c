@@ -5,28 +5,33 @@
 
 #include <apr_md5.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_FILE_BYTES = 16 << 20
+};
 
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF", BLANKS[] = " \t\r\n";
 
 struct search {
     const char *user;
+    uint64_t user_lot; /* drawn once, so that a long name does not slow every line */
     bool is_found;
     char hash[256];    /* the user's, or else the decoy's */
     uint64_t best_lot; /* the decoy's */
 };
 
 /* FNV-1a. A client cannot foresee it, since the hash has a salt. */
-static uint64_t draw_lot(const char *user, const char *hash) {
-    uint64_t lot = UINT64_C(14695981039346656037);
-    const char *const parts[] = {user, hash};
-    for (size_t i = 0; i < 2; i++)
-        for (const char *at = parts[i]; *at; at++)
-            lot = (lot ^ (unsigned char)*at) * UINT64_C(1099511628211);
+static uint64_t draw_lot(uint64_t lot, const char *text) {
+    for (; *text; text++)
+        lot = (lot ^ (unsigned char)*text) * UINT64_C(1099511628211);
     return lot;
 }
 
@@ -39,7 +44,7 @@ static void consider(struct search *search, char *line) {
     if (!line || *name == '#' || !*name)
         return;
     line[strcspn(line, ": \t\r\n")] = '\0';
-    uint64_t lot = draw_lot(search->user, line);
+    uint64_t lot = draw_lot(search->user_lot, line);
     bool is_user = strcmp(name, search->user) == 0;
     if (search->is_found || (!is_user && lot < search->best_lot))
         return;
@@ -48,11 +53,33 @@ static void consider(struct search *search, char *line) {
     snprintf(search->hash, sizeof search->hash, "%s", line);
 }
 
+/* The file may have changed since the start: a FIFO would hold the thread, and a device may never
+ * end. NULL with errno. */
+static FILE *open_users(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), error = 0;
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    FILE *file = NULL;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        error = EMEDIUMTYPE;
+    else if (status.st_size > MAX_FILE_BYTES)
+        error = EFBIG;
+    else if ((file = fdopen(fd, "r")))
+        return file;
+    else
+        error = errno;
+    close(fd);
+    errno = error;
+    return NULL;
+}
+
 enum verdict user_file_check(const char *path, const char *user, const char *password) {
-    FILE *file = fopen(path, "re");
+    FILE *file = open_users(path);
     if (!file)
         return VERDICT_UNREADABLE;
-    struct search search = {.user = user};
+    struct search search = {.user = user,
+                            .user_lot = draw_lot(UINT64_C(14695981039346656037), user)};
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) >= 0)
