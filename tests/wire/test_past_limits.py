@@ -186,7 +186,7 @@ def test_an_include_without_an_end_is_cut_short(errors):
 # ---- Large configs, whose square would pass the caps ----
 
 LARGE_CONFIGS = {
-    "requires": numbered(at("/#", "Require local"), 10000) + numbered(at("/a#"), 100000),
+    "requires": numbered(at("/#", "Require local"), 10000) + numbered(at("/a#"), 170000),
     "filters": "Token a\n" + numbered(at("/#", "Filter token"), 10000)
                + numbered(at("/a#"), 100000),
     "rules": numbered(at("/#", "Header set A #"), 50000),
