@@ -223,14 +223,14 @@ static size_t parent_size(const char *path, size_t size) {
  * two may be NULL. A path sorts after those around it, so they are merged by now. */
 static void merge(struct builder *builder, struct host_config *host,
                   const struct location_config *shared, struct location_config *own) {
-    static const struct location_config silent = {.body_limit = UNSET};
+    static const struct location_config silent = {.path.text = "/", .body_limit = UNSET};
     struct config *config = builder->config;
     struct location_config *location = &config->locations[config->location_count++];
-    struct word path = own ? own->path : shared->path;
+    const struct location_config *first = shared ? shared : &silent, *second = own ? own : &silent;
+    struct word path = own ? own->path : first->path;
     size_t size = strlen(path.text);
     if (own && own->mount) /* from now on, also for the hosts that share it */
         own->mount = location;
-    const struct location_config *first = shared ? shared : &silent, *second = own ? own : &silent;
 
     *location = size > 1 ? *host_locate(host, path.text, parent_size(path.text, size))
                          : outermost(config, host);
