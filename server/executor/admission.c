@@ -20,7 +20,7 @@ static bool may_grow(const struct admission *admission, const struct lane *lane)
 static bool has_room(const struct admission *admission) {
     /* Without any thread, nothing would ever leave the queue. Not !=, since a live change can put
      * the limit below the depth. */
-    return admission->thread_limit > 0 &&
+    return (admission->thread_limit > 0 || admission->queues_without_threads) &&
            admission->counts.queued < admission->settings.max_queue_size;
 }
 
@@ -312,7 +312,7 @@ void admission_limit_threads(struct admission *admission, int64_t limit, int64_t
         if (overflows)
             turn_out(admission, task_by_age(admission->queued.previous));
     }
-    while (limit == 0 && !list_empty(&admission->queued))
+    while (limit == 0 && !admission->queues_without_threads && !list_empty(&admission->queued))
         turn_out(admission, task_by_age(admission->queued.previous));
     review(admission);
 }

@@ -22,8 +22,9 @@ struct lane {
 
 struct admission {
     struct executor_settings settings;
-    int64_t thread_limit; /* below MaxThreads while threads cannot be started */
-    int64_t grown;        /* the places that lazy growth has opened so far */
+    int64_t thread_limit;        /* below MaxThreads while threads cannot be started */
+    bool queues_without_threads; /* until a later try starts one */
+    int64_t grown;               /* the places that lazy growth has opened so far */
     bool closed;
 
     struct task_counts counts;

@@ -236,7 +236,9 @@ struct executor *executor_create_own(const char *name) {
                                          .max_idle_ms = 60000,
                                          .max_queue_size = INT32_MAX,
                                          .thread_stack_bytes = 1 << 20};
-    return executor_create(name, &settings, 1, NULL);
+    struct executor *executor = executor_create(name, &settings, 1, NULL);
+    executor->admission.queues_without_threads = true;
+    return executor;
 }
 
 void executor_destroy(struct executor *executor) {
