@@ -30,16 +30,22 @@ static char *take_sample(const struct collection *collection, char *previous) {
     return is_whole ? status : previous;
 }
 
-/* Returns whether the last call has come. */
-static bool wait_until(struct collection *collection, int64_t due_ms) {
+/* False if the time has come first. */
+static bool await_flag(struct collection *collection, const bool *flag, int64_t due_ms) {
     pthread_mutex_lock(&collection->lock);
     struct timespec due = {due_ms / 1000, due_ms % 1000 * 1000000};
-    while (!collection->is_last_call &&
-           pthread_cond_timedwait(&collection->called, &collection->lock, &due) == 0)
+    while (!*flag && pthread_cond_timedwait(&collection->changed, &collection->lock, &due) == 0)
         continue;
-    bool is_last = collection->is_last_call;
+    bool is_raised = *flag;
     pthread_mutex_unlock(&collection->lock);
-    return is_last;
+    return is_raised;
+}
+
+static void raise_flag(struct collection *collection, bool *flag) {
+    pthread_mutex_lock(&collection->lock);
+    *flag = true;
+    pthread_cond_broadcast(&collection->changed);
+    pthread_mutex_unlock(&collection->lock);
 }
 
 static void *run(void *argument) {
@@ -50,9 +56,10 @@ static void *run(void *argument) {
     current_module = collection->binding->type.module;
     for (bool is_last = false; !is_last; previous = take_sample(collection, previous)) {
         due_ms += ((clock_ms() - due_ms) / period_ms + 1) * period_ms;
-        is_last = wait_until(collection, due_ms);
+        is_last = await_flag(collection, &collection->is_last_call, due_ms);
     }
     free(previous);
+    raise_flag(collection, &collection->has_ended);
     return NULL;
 }
 
@@ -68,7 +75,7 @@ void collecting_start(struct collecting *collecting, const struct site *site, st
                                           .log = outlet->log_path ? logs[outlet->log] : NULL,
                                           .number = (unsigned)i + 1,
                                           .lock = PTHREAD_MUTEX_INITIALIZER};
-        condition_init(&collection->called);
+        condition_init(&collection->changed);
         int error = pthread_create(&collection->thread, NULL, run, collection);
         collecting->count += !error;
         if (error)
@@ -77,20 +84,16 @@ void collecting_start(struct collecting *collecting, const struct site *site, st
 }
 
 bool collecting_finish(struct collecting *collecting) {
-    struct timespec deadline;
     bool all_ended = true;
+    for (size_t i = 0; i < collecting->count; i++)
+        raise_flag(&collecting->all[i], &collecting->all[i].is_last_call);
+    /* Not a timed join: that goes by the date, and ThreadSanitizer lacks the monotonic one. */
+    int64_t deadline_ms = clock_ms() + (int64_t)LAST_SAMPLE_S * 1000;
     for (size_t i = 0; i < collecting->count; i++) {
-        struct collection *collection = &collecting->all[i];
-        pthread_mutex_lock(&collection->lock);
-        collection->is_last_call = true;
-        pthread_cond_signal(&collection->called);
-        pthread_mutex_unlock(&collection->lock);
-    }
-    clock_gettime(CLOCK_REALTIME, &deadline); /* ThreadSanitizer does not know the monotonic join */
-    deadline.tv_sec += LAST_SAMPLE_S;
-    for (size_t i = 0; i < collecting->count; i++) {
-        if (pthread_timedjoin_np(collecting->all[i].thread, NULL, &deadline) == 0)
+        if (await_flag(&collecting->all[i], &collecting->all[i].has_ended, deadline_ms)) {
+            pthread_join(collecting->all[i].thread, NULL);
             continue;
+        }
         all_ended = false;
         pthread_detach(collecting->all[i].thread);
         log_core(LEVEL_WARN, "%s is still running, so no fini or stop is called",

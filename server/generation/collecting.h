@@ -11,8 +11,8 @@ struct collecting {
         unsigned number;
         pthread_t thread;
         pthread_mutex_t lock;
-        pthread_cond_t called;
-        bool is_last_call; /* under the lock */
+        pthread_cond_t changed;
+        bool is_last_call, has_ended; /* under the lock */
     } * all;
     size_t count; /* of those that have a thread */
 };
