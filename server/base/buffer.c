@@ -1,6 +1,8 @@
 /* A growing byte queue. */
 #include "base/buffer.h"
 
+#include "base/must.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -26,7 +28,7 @@ static bool reserve(struct buffer *buffer, size_t extra) {
     return true;
 }
 
-bool buffer_append(struct buffer *buffer, const void *data, size_t size) {
+bool buffer_append_at_once(struct buffer *buffer, const void *data, size_t size) {
     if (size == 0)
         return true;
     if (!reserve(buffer, size))
@@ -34,6 +36,13 @@ bool buffer_append(struct buffer *buffer, const void *data, size_t size) {
     memcpy(buffer->data + buffer->size, data, size);
     buffer->size += size;
     buffer->data[buffer->size] = '\0';
+    return true;
+}
+
+bool buffer_append(struct buffer *buffer, const void *data, size_t size) {
+    for (int tries = 0; !buffer_append_at_once(buffer, data, size); tries++)
+        if (!await_memory(tries))
+            return false;
     return true;
 }
 

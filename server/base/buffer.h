@@ -13,6 +13,8 @@ struct buffer {
 
 /* False when memory runs out; the buffer is then unchanged. */
 bool buffer_append(struct buffer *buffer, const void *data, size_t size);
+/* The same, but even a thread that waits for memory does not: for use under a lock. */
+bool buffer_append_at_once(struct buffer *buffer, const void *data, size_t size);
 /* Frees the memory once nothing is left. */
 void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);

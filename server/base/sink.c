@@ -147,10 +147,13 @@ struct sink *sink_open(int fd, const char *name, sink_loss_fn *on_loss) {
 void sink_write(struct sink *sink, const char *line, size_t size) {
     pthread_mutex_lock(&sink->lock);
     bool was_empty = sink->waiting.size == 0;
-    if (sink->waiting.size + size <= MAX_WAITING_BYTES && buffer_append(&sink->waiting, line, size))
+    bool has_room = sink->waiting.size + size <= MAX_WAITING_BYTES;
+    if (has_room && buffer_append_at_once(&sink->waiting, line, size)) {
         sink->pending_lines++;
-    else
+    } else {
         sink->dropped++;
+        sink->error = has_room ? ENOMEM : sink->error;
+    }
     if (was_empty)
         pthread_cond_signal(&sink->work);
     pthread_mutex_unlock(&sink->lock);

@@ -14,6 +14,7 @@ enum {
 };
 
 _Thread_local struct thread_identity this_thread;
+_Thread_local struct shortage_policy on_shortage;
 
 static pthread_key_t signal_stack_key;
 

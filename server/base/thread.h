@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum {
@@ -13,6 +14,12 @@ extern _Thread_local struct thread_identity {
     pid_t tid;
     char name[THREAD_NAME_BYTES];
 } this_thread;
+
+/* What the thread does when `must` gets no memory. By default it ends the process at once. */
+extern _Thread_local struct shortage_policy {
+    bool waits;            /* first; and so do its buffers */
+    void (*give_up)(void); /* never returns */
+} on_shortage;
 
 /* Names the calling thread "prefix-number" for `top -H` and gdb, shortening the prefix to fit, and
  * calls thread_add_signal_stack. */

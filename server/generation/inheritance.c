@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 
 static int *take_slots(struct arena *arena, int *next, size_t count) {
     int *fds = must(arena_alloc(arena, count * sizeof *fds));
@@ -29,9 +30,11 @@ const char *inheritance_module_path(struct arena *arena, int fd) {
 
 bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report) {
     struct buffer packed = {0};
-    bool whole = buffer_read(&packed, fd, SIZE_MAX / 2) == 0 &&
-                 document_unpack(&inheritance->document, &packed);
+    int error = buffer_read(&packed, fd, SIZE_MAX / 2);
+    bool whole = !error && document_unpack(&inheritance->document, &packed);
     buffer_free(&packed);
+    if (error)
+        return report_add(report, NOWHERE, "cannot read the snapshot: %s", strerror(-error));
     if (!whole)
         return report_add(report, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
     config_build(&inheritance->config, &inheritance->document, report);

@@ -2,6 +2,7 @@
 #include "generation/supervised.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/must.h"
 #include "generation/crash.h"
 #include "generation/generation.h"
@@ -129,6 +130,20 @@ static void on_signal(uv_signal_t *handle, int number) {
     channel_send(&self.channel, message_with_text("signalled", sigabbrev_np(number)));
 }
 
+/* A deploy that could only answer 503 is a bad one. After a crash there is nothing better to keep.
+ */
+static bool has_workers(struct site *site) {
+    for (size_t i = 0; !site->is_repeat && i < site->config->executor_count; i++) {
+        if (site->executors[i] && executor_settings(site->executors[i]).min_spare_threads > 0 &&
+            site_executor_stats(site, i).threads == 0)
+            return report_add(&self.report, NOWHERE,
+                              "executor \"%s\" cannot start any thread; check the limits on "
+                              "processes and memory, and ThreadStackSize",
+                              executor_name(site->executors[i]));
+    }
+    return true;
+}
+
 static void serve(const json_t *message) {
     struct generation *generation = &self.generation;
     struct network_inputs inputs = {.listeners = self.inherited.listeners,
@@ -139,12 +154,14 @@ static void serve(const json_t *message) {
                                     .expected_connections =
                                         json_integer_at(message, "connections")};
     prctl(PR_SET_PDEATHSIG, 0); /* it has requests to finish from now on */
+    on_shortage.waits = true;
     generation->number = (unsigned)json_integer_at(message, "number");
     self.told = must(calloc(generation->config->executor_count, sizeof *self.told));
     generation_tune(generation, json_object_get(message, "settings"));
     crash_set_alarm(&self.crash_alarm);
     /* A crash before the alarm was set ends the process without a drain. */
-    if (crash_has_happened() || !generation_serve(generation, inputs, &self.report)) {
+    if (crash_has_happened() || !has_workers(&generation->site) ||
+        !generation_serve(generation, inputs, &self.report)) {
         uv_stop(&generation->uv);
         return;
     }
@@ -211,6 +228,18 @@ static void on_end(struct channel *channel) {
 }
 
 /* ---- Starting and ending ---- */
+
+/* The maker of the channel. If it has been killed already, the parent is some other process. */
+static pid_t find_supervisor(void) {
+    struct ucred maker = {0};
+    getsockopt(SLOT_CHANNEL, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
+    return maker.pid;
+}
+
+/* The supervisor says why, since a write to the log could block. */
+static void end_without_memory(void) {
+    _exit(EXIT_OUT_OF_MEMORY);
+}
 
 /* A change of user resets both settings. */
 static bool tie_to_supervisor(pid_t supervisor) {
@@ -296,12 +325,21 @@ static void say_last(json_t *message) {
     channel_flush(&self.channel);
 }
 
+static int fail_without_loop(void) {
+    json_t *message = message_with_text("failed", self.report.lines.data);
+    json_dumpfd(message, SLOT_CHANNEL, JSON_COMPACT);
+    write_all(SLOT_CHANNEL, "\n", 1, NULL);
+    json_decref(message);
+    return EXIT_FAILURE;
+}
+
 int supervised_main(const char *argument) {
     self.listener_kinds = argument + strcspn(argument, "=") + (strchr(argument, '=') != NULL);
     size_t listener_count = strcspn(self.listener_kinds, ",");
     struct generation *generation = &self.generation;
-    pid_t supervisor = getppid();
+    pid_t supervisor = find_supervisor();
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
+    on_shortage.give_up = end_without_memory;
     process_ignore_reload_signals();
     setvbuf(stdout, NULL, _IOLBF, 0); /* a module's printf would be late, and lost in a crash */
     generation->config = &self.inherited.config;
@@ -310,8 +348,9 @@ int supervised_main(const char *argument) {
                                     .on_end = on_end,
                                     .before_reading = attend_to_crash,
                                     .limit = MAX_MESSAGE_BYTES};
-    if (!generation_init(generation, &self.report) ||
-        channel_open(&self.channel, &generation->uv, SLOT_CHANNEL) != 0)
+    if (!generation_init(generation, &self.report))
+        return fail_without_loop();
+    if (channel_open(&self.channel, &generation->uv, SLOT_CHANNEL) != 0)
         return EXIT_FAILURE;
 
     bool drained = true;

@@ -102,21 +102,18 @@ static int open_listener(const struct listen_config *wanted, const struct config
 bool descriptors_open(struct descriptors *descriptors, const struct config *config,
                       const struct descriptors *current, struct report *report) {
     unsigned earlier_errors = report->count;
-    *descriptors = (struct descriptors){
-        .config = config,
-        .listeners = must(calloc(config->listen_count + 1, sizeof(int))),
-        .files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *))),
-        .logs = must(calloc(config->log_count + 1, sizeof(int))),
-        .listener_count = config->listen_count,
-        .log_count = config->log_count,
-        .error_log = open_log(config->error_log, report),
-    };
-    for (size_t i = 0; i < config->log_count; i++)
+    /* Step by step, so that it can be closed wherever a lack of memory ends this. */
+    *descriptors = (struct descriptors){.config = config, .error_log = -1};
+    descriptors->listeners = must(calloc(config->listen_count + 1, sizeof(int)));
+    descriptors->files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *)));
+    descriptors->logs = must(calloc(config->log_count + 1, sizeof(int)));
+    descriptors->error_log = open_log(config->error_log, report);
+    for (size_t i = 0; i < config->log_count; descriptors->log_count = ++i)
         descriptors->logs[i] = open_log(config->logs[i].path, report);
     /* Binding beside a passed socket that nearly matches would only add a misleading error. */
     if (!activation_check(config, report))
-        descriptors->listener_count = 0;
-    for (size_t i = 0; i < descriptors->listener_count; i++)
+        return false;
+    for (size_t i = 0; i < config->listen_count; descriptors->listener_count = ++i)
         descriptors->listeners[i] =
             open_listener(&config->listens[i], config, current, &descriptors->files[i], report);
     return report->count == earlier_errors;

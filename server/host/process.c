@@ -3,11 +3,14 @@
 
 #include "base/clock.h"
 #include "base/list.h"
+#include "base/must.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <jansson.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -22,7 +25,17 @@ static void make_harmless(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
 }
 
+/* Given NULL, Jansson leaves a field out, and a message would pass for whole. A thread without a
+ * policy may be running a module, which gets its NULL as usual. */
+static void *allocate_json(size_t size) {
+    return on_shortage.waits || on_shortage.give_up ? must(malloc(size)) : malloc(size);
+}
+
 void process_prepare(void) {
+    json_set_alloc_funcs(allocate_json, free);
+    /* libuv aborts if a loop cannot grow its table of descriptors for a new connection. */
+    uv_replace_allocator(malloc, realloc_patiently, calloc, free);
+
     /* Or a client's socket could become the place where a module's printf goes. */
     int fd;
     while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)

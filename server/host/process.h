@@ -5,9 +5,14 @@
 
 #include <uv.h>
 
-/* Fills closed standard descriptors, takes all the descriptors that the hard limit allows, and
- * turns SIGPIPE and SIGXFSZ into errors of the write. */
+/* Fills closed standard descriptors, takes all the descriptors that the hard limit allows, turns
+ * SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and libuv their allocators. */
 void process_prepare(void);
+
+/* How a generation ends that has run out of memory: sysexits.h's EX_OSERR. */
+enum {
+    EXIT_OUT_OF_MEMORY = 71
+};
 
 struct operator_signals {
     uv_signal_t handles[5];

@@ -3,10 +3,10 @@
 #include "host/socket_file.h"
 
 #include "base/files.h"
-#include "base/must.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -54,8 +54,11 @@ static int create(struct socket_file *file, int fd) {
         bind(fd, (const struct sockaddr *)&file->address, sizeof file->address) != 0)
         return errno;
     file->handle = open(file->address.sun_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (file->handle < 0 || fstat(file->handle, &file->created) != 0)
-        return errno;
+    if (file->handle < 0 || fstat(file->handle, &file->created) != 0) {
+        error = errno;
+        unlink(file->address.sun_path);
+        return error;
+    }
     return S_ISSOCK(file->created.st_mode) && file->created.st_nlink == 1 ? 0 : ENOTSOCK;
 }
 
@@ -73,7 +76,12 @@ static const char *explain(int error) {
 
 struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
                                      struct report *report) {
-    struct socket_file *file = must(malloc(sizeof *file));
+    struct socket_file *file = malloc(sizeof *file);
+    if (!file) {
+        report_add(report, wanted->written.place, "cannot listen on unix:%s: %s", wanted->path,
+                   strerror(ENOMEM));
+        return NULL;
+    }
     *file = (struct socket_file){.references = 1, .handle = -1, .address.sun_family = AF_UNIX};
     snprintf(file->address.sun_path, sizeof file->address.sun_path, "%s", wanted->path);
     int error = create(file, fd);

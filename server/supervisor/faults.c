@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/value.h"
+#include "host/process.h"
 #include "ipc/protocol.h"
 #include "ipc/stack_lines.h"
 #include "supervisor/tracing.h"
@@ -147,7 +148,8 @@ void faults_explain_exit(struct child *child, int status, int signal_number) {
                       signal_name(signal_number), during ? " during " : "", during ? during : "",
                       signal_number == SIGKILL ? "; if nobody sent that, memory ran out" : "");
     else
-        child_explain(child, "%s exited with status %d%s%s", name_of(child).text, status,
+        child_explain(child, "%s exited with status %d%s%s%s", name_of(child).text, status,
+                      status == EXIT_OUT_OF_MEMORY ? " (out of memory)" : "",
                       during ? " during " : "", during ? during : "");
 }
 

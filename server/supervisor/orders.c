@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -32,7 +33,7 @@ struct order {
     void (*started)(struct supervisor *supervisor, const struct report *cause); /* of the first */
     enum {
         WAITING,
-        PREPARING, /* on another thread, which has the next four fields meanwhile */
+        PREPARING, /* on another thread, which has the next five fields meanwhile */
         PREPARED,
         STARTING,
         SWITCHING,
@@ -42,6 +43,7 @@ struct order {
     struct descriptors descriptors;
     json_t *changes;
     struct report report;
+    bool lacked_memory;
 
     pthread_t preparer;
     _Atomic bool prepared;
@@ -107,9 +109,9 @@ static bool keeps_runtime_dir(struct order *order) {
 static void prepare(struct order *order) {
     const struct supervisor *supervisor = order->supervisor;
     if (order->kind == ORDER_RELOAD) {
-        order->snapshot = snapshot_read(supervisor->source, &order->report);
-        if (!order->snapshot || !keeps_runtime_dir(order) ||
-            !snapshot_store(order->snapshot, &order->report))
+        order->snapshot = snapshot_new();
+        if (!snapshot_read(order->snapshot, supervisor->source, &order->report) ||
+            !keeps_runtime_dir(order) || !snapshot_store(order->snapshot, &order->report))
             return;
     }
     order->changes = snapshot_compare(supervisor->current, order->snapshot);
@@ -117,10 +119,32 @@ static void prepare(struct order *order) {
                      &order->report);
 }
 
+/* Here and now, since the loop may be waiting for this very memory. */
+static void discard_preparations(struct order *order) {
+    order->lacked_memory = true;
+    descriptors_close(&order->descriptors);
+    if (order->kind != ORDER_RELOAD)
+        return;
+    snapshot_release(order->snapshot);
+    order->snapshot = NULL;
+}
+
+static _Thread_local jmp_buf way_out;
+
+/* It holds no lock, and no descriptor that the order does not know. The text of the files that it
+ * was reading is never freed. */
+static void give_up_preparing(void) {
+    longjmp(way_out, 1);
+}
+
 /* A thread of its own, since libuv's pool aborts if it cannot start one. */
 static void *run_preparer(void *argument) {
     struct order *order = argument;
-    prepare(order);
+    on_shortage.give_up = give_up_preparing;
+    if (setjmp(way_out) == 0)
+        prepare(order);
+    else
+        discard_preparations(order);
     order->prepared = true;
     uv_async_send(&order->supervisor->wake);
     return NULL;
@@ -353,6 +377,8 @@ void orders_review(struct supervisor *supervisor) {
         if (order->stage == PREPARING && order->prepared) {
             pthread_join(order->preparer, NULL);
             order->stage = PREPARED;
+            if (order->lacked_memory)
+                report_add(&order->report, NOWHERE, "the supervisor is out of memory");
         }
         if (order->stage == WAITING ? supervisor->leaving
                                     : supervisor->stopping && order->stage != PREPARING)

@@ -22,16 +22,18 @@ enum {
     MAX_MODULE_BYTES = 1 << 30
 };
 
-struct snapshot *snapshot_read(const struct document_source *source, struct report *report) {
-    struct snapshot *snapshot = snapshot_keep(must(calloc(1, sizeof *snapshot)));
+struct snapshot *snapshot_new(void) {
+    return snapshot_keep(must(calloc(1, sizeof(struct snapshot))));
+}
+
+bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
+                   struct report *report) {
     if (document_read(&snapshot->document, source, report))
         config_build(&snapshot->config, &snapshot->document, report);
     outlets_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, report);
     outlets_try_options(snapshot->config.centres, snapshot->config.centre_count, report);
-    if (report->count == 0 && credentials_read(&snapshot->credentials, &snapshot->config, report))
-        return snapshot;
-    snapshot_release(snapshot);
-    return NULL;
+    return report->count == 0 &&
+           credentials_read(&snapshot->credentials, &snapshot->config, report);
 }
 
 /* ---- Storing ---- */
@@ -98,13 +100,11 @@ static bool copy_module(struct snapshot *snapshot, size_t index, struct report *
 static int store_document(struct snapshot *snapshot) {
     struct buffer packed = {0};
     snapshot->document_file = path_resolve(&snapshot->config.arena, snapshot->folder, "config");
-    int fd = create(snapshot->document_file, 0400);
-    if (fd < 0)
-        return errno;
     document_pack(&snapshot->document, &packed);
-    int error = -write_all(fd, packed.data, packed.size, NULL);
+    int fd = create(snapshot->document_file, 0400);
+    int error = fd < 0 ? errno : -write_all(fd, packed.data, packed.size, NULL);
     buffer_free(&packed);
-    return close(fd) != 0 && !error ? errno : error;
+    return fd >= 0 && close(fd) != 0 && !error ? errno : error;
 }
 
 /* Returns 0 or an errno. The folder is closed to all but the generation's group. */
@@ -135,7 +135,7 @@ bool snapshot_store(struct snapshot *snapshot, struct report *report) {
             "RuntimeDir %s is mounted noexec, and modules run from copies there; choose "
             "another, such as /var/lib/eagerd",
             config->runtime_dir.text);
-    snapshot->copies = must(arena_alloc(&config->arena, config->module_count * sizeof(char *)));
+    snapshot->copies = must(arena_zalloc(&config->arena, config->module_count * sizeof(char *)));
     bool stored = true;
     for (size_t i = 0; i < config->module_count; i++)
         stored &= copy_module(snapshot, i, report);
@@ -201,11 +201,12 @@ bool changes_are_none(const json_t *changes) {
 static void remove_folder(int parent, const char *path) {
     int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
         unlinkat(fd, entry->d_name, 0);
-    closedir(folder);
+    if (folder)
+        closedir(folder);
+    else if (fd >= 0)
+        close(fd);
     unlinkat(parent, path, AT_REMOVEDIR);
 }
 
@@ -224,11 +225,22 @@ void snapshot_learn(struct snapshot *snapshot, const json_t *ready) {
     }
 }
 
+/* By name, which takes no descriptor and no memory: it may be given up for lack of those. */
+static void remove_files(const struct snapshot *snapshot) {
+    if (snapshot->document_file)
+        unlink(snapshot->document_file);
+    for (size_t i = 0; snapshot->copies && i < snapshot->config.module_count; i++)
+        if (snapshot->copies[i])
+            unlink(snapshot->copies[i]);
+    if (rmdir(snapshot->folder) != 0)
+        remove_folder(AT_FDCWD, snapshot->folder);
+}
+
 void snapshot_release(struct snapshot *snapshot) {
     if (!snapshot || --snapshot->references > 0)
         return;
     if (snapshot->folder)
-        remove_folder(AT_FDCWD, snapshot->folder);
+        remove_files(snapshot);
     json_decref(snapshot->types);
     credentials_free(&snapshot->credentials);
     config_free(&snapshot->config);

@@ -17,10 +17,12 @@ struct snapshot {
     json_t *types;                  /* for snapshot_type_of; NULL until it has learnt */
 };
 
-/* All of these may block. */
+struct snapshot *snapshot_new(void);
 
-/* Reads the config. NULL after a report. */
-struct snapshot *snapshot_read(const struct document_source *source, struct report *report);
+/* All of these may block. However far they get, the snapshot can be released. */
+
+bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
+                   struct report *report);
 bool snapshot_store(struct snapshot *snapshot, struct report *report);
 
 /* {"config", "certificates": whether they differ,

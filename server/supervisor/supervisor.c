@@ -242,6 +242,7 @@ static void on_started(struct supervisor *supervisor, const struct report *cause
         return;
     }
     self.has_served = true;
+    on_shortage.waits = true; /* from now on, its end would be the server's */
     journal_note_deploy(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log
@@ -319,9 +320,11 @@ static void end(struct supervisor *supervisor) {
 }
 
 void supervisor_run(const struct document_source *source, bool detach, struct report *report) {
-    struct snapshot *snapshot = activation_begin(report) ? snapshot_read(source, report) : NULL;
-    if (!snapshot)
+    struct snapshot *snapshot = snapshot_new();
+    if (!activation_begin(report) || !snapshot_read(snapshot, source, report)) {
+        snapshot_release(snapshot);
         return;
+    }
     struct supervisor *supervisor = &self.state;
     self.report = report;
     close_range(STDERR_FILENO + 1, ~0U,
