@@ -1,0 +1,198 @@
+"""A request in which something runs out gets an error or a closed connection, never a wrong answer
+or none, and the next one is served."""
+import gzip
+import ssl
+
+import pytest
+
+from faults import (DESCRIPTORS, DISK, MAIN_THREAD, MEMORY, OTHER_THREADS, PRELOADS, THREADS,
+                    Faults, assert_comes_to_rest, built)
+from harness import EVERY_PROTOCOL, at, bundled
+from secure_clients import CLIENTS
+
+pytestmark = PRELOADS
+
+# Unlike the other test modules, it passes every error on.
+CAREFUL = r"""
+static int show(eg_request *req) {
+    const char *cookie = eg_cookie(req, "c");
+    int error = eg_header(req, "Cookie") && !cookie ? EG_ENOMEM
+                                                    : eg_set_cookie(req, "d", "e f", 60, 0);
+    return error ? error : eg_textf(req, 200, "%s %s %s %s", eg_path_param(req, "id"),
+                                    eg_query(req, "q"), eg_header(req, "X"), cookie);
+}
+static int form(eg_request *req) {
+    const char *field = NULL;
+    const eg_upload *file;
+    int error = eg_form(req, "a", &field);
+    if (!error)
+        error = eg_form_file(req, "b", 0, &file);
+    return error ? error : eg_textf(req, 200, "%s %s", field, file ? file->client_name : "none");
+}
+static int echo(eg_request *req) {
+    char buffer[20000];
+    size_t size = 0;
+    int error = eg_read(req, buffer, sizeof buffer, &size);
+    if (!error)
+        error = eg_stream(req, 200, "text/plain");
+    while (!error && size > 0 && (error = eg_write(req, buffer, size)) == 0)
+        error = eg_read(req, buffer, sizeof buffer, &size);
+    return error;
+}
+static int events(eg_request *req) {
+    int error = eg_stream(req, 200, "text/event-stream");
+    return error ? error : eg_event(req, "n", NULL, "a\nb");
+}
+static void wake(eg_request *req, int why) {
+    eg_finish(req, why == EG_ETIMEDOUT ? eg_text(req, 200, "woken") : why);
+}
+static int park(eg_request *req) {
+    return eg_suspend(req, 1, wake);
+}
+static eg_job *job;
+static int answer(void *req) {
+    return eg_text(req, 200, "done");
+}
+static void answered(void *req, int result) {
+    eg_finish(req, result);
+}
+static int delegate(eg_request *req) {
+    int error = eg_suspend(req, 0, NULL);
+    if (!error)
+        eg_submit(job, req);
+    return error;
+}
+static int init(eg_mount *mount) {
+    job = eg_add_job(mount, "answer", "admin", answer, answered);
+    return eg_route(mount, "/show/{id}", show) || eg_route(mount, "/form", form) ||
+           eg_route_streamed(mount, "/echo", echo) || eg_route(mount, "/events", events) ||
+           eg_route(mount, "/park", park) || eg_route(mount, "/delegate", delegate);
+}
+EG_MODULE(careful, .init = init);
+"""
+
+TEXT = bytes(range(32, 127)) * 4000
+PARTS = (b'--B\r\nContent-Disposition: form-data; name="a"\r\n\r\nx\r\n--B\r\n'
+         b'Content-Disposition: form-data; name="b"; filename="f"\r\n\r\ny\r\n--B--\r\n')
+GZIP = {"Accept-Encoding": "gzip"}
+
+# The target, the body, the headers, and the right answer's status and body.
+SMALL = {
+    "parameters": ("/c/show/7?q=a+b", None, {"X": "x"}, 200, b"7 a b x (null)"),
+    "cookie": ("/c/show/7", None, {"Cookie": "c=%41"}, 200, b"7 (null) (null) A"),
+    "form": ("/c/form", b"a=x+y&z=1", {"Content-Type": "application/x-www-form-urlencoded"},
+             200, b"x y none"),
+    "multipart": ("/c/form", PARTS, {"Content-Type": "multipart/form-data; boundary=B"},
+                  200, b"x f"),
+    "stream": ("/c/echo", TEXT[:100], {}, 200, TEXT[:100]),
+    "events": ("/c/events", None, {}, 200, b"event: n\ndata: a\ndata: b\n\n"),
+    "task": ("/c/delegate", None, {}, 200, b"done"),
+    "file": ("/f/small.txt", None, {}, 200, TEXT[:1000]),
+    "range": ("/f/small.txt", None, {"Range": "bytes=1-2"}, 206, TEXT[1:3]),
+    "gzip": ("/f/small.txt", None, GZIP, 200, TEXT[:1000]),
+    "redirect": ("/old/a?b", None, {}, 302, None),
+    "denied": ("/denied", None, {}, 403, None),
+}
+LARGE = {
+    "body": ("/echo", TEXT[:100000], {}, 200, TEXT[:100000]),
+    "spooled": ("/echo", TEXT, {}, 200, TEXT),
+    "long stream": ("/c/echo", TEXT[:50000], {}, 200, TEXT[:50000]),
+    "gzip stream": ("/c/echo", TEXT[:50000], GZIP, 200, TEXT[:50000]),
+    "large file": ("/f/large.txt", None, {}, 200, TEXT),
+    "large gzip": ("/f/large.txt", None, GZIP, 200, TEXT),
+    "suspended": ("/c/park", None, {}, 200, b"woken"),
+}
+
+
+@pytest.fixture
+def faults(tmp_path):
+    return Faults(tmp_path)
+
+
+@pytest.fixture
+def server(prepare, faults):
+    server = prepare(
+        f"LoadModule careful {built('careful', CAREFUL)}\n" + at("/c", "SetHandler careful")
+        + bundled("static", "deflate") + at("/f", "SetHandler static", "DocumentRoot .")
+        + at("/denied", "Require all denied") + "AddOutputFilterByType DEFLATE text/plain\n"
+        "Redirect /old /new\nCustomLog access.log combined\nIOThreads 2\n")
+    (server.folder / "small.txt").write_bytes(TEXT[:1000])
+    (server.folder / "large.txt").write_bytes(TEXT)
+    server.allow_log(r":error\]")
+    return server.start(env=faults.env)
+
+
+def is_served(server, case, padding=0):
+    target, body, headers, status, expected = case
+    try:
+        with CLIENTS[server.protocol](server.port) as client:
+            response = client.request(target, "GET" if body is None else "POST", body,
+                                      {"Padding": "p" * padding, **headers})
+    except (ConnectionError, ssl.SSLError):
+        return False
+    if response.status in (500, 503):
+        return False
+    if "content-encoding" in response.headers:
+        response.body = gzip.decompress(response.body)
+    assert response.status == status and expected in (None, response.body), (target, response)
+    return True
+
+
+def sweep(server, faults, cases, kind, paddings=(0,), **options):
+    pid, refused = server.pid, 0
+    for case in cases.values():
+        for padding in paddings:
+            for was_served in faults.sweep(lambda: is_served(server, case, padding), kind, pid,
+                                           OTHER_THREADS, **options):
+                refused += not was_served
+                assert was_served or is_served(server, case)
+            assert was_served
+    assert_comes_to_rest(server)
+    assert (server.pid, server.status()["crashes"]) == (pid, 0)
+    return refused
+
+
+@pytest.mark.parametrize("in_a_row", [1, pytest.param(12, marks=pytest.mark.extra)])
+def test_memory_runs_out(server, faults, in_a_row):
+    assert sweep(server, faults, SMALL | LARGE, MEMORY, in_a_row=in_a_row, depth=4) > 10
+
+
+@pytest.mark.extra
+def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults):
+    """A longer head moves that moment, so that each piece in turn needs the next block."""
+    cases = {name: case for name, case in SMALL.items() if case[0] != "/c/form"}
+    assert sweep(server, faults, cases, MEMORY, range(0, 4096, 16), depth=4) > 10
+
+
+@pytest.mark.extra
+def test_memory_runs_out_in_a_generations_first_request(server, faults):
+    """What is made once, on first use, must not stay missing."""
+    def first_request():
+        faults.plan.pid = 0
+        server.ask("reopen")
+        server.settle()
+        faults.plan.pid = server.pid
+        return is_served(server, SMALL["parameters"])
+    for was_served in faults.sweep(first_request, MEMORY, 0, OTHER_THREADS, depth=2):
+        assert was_served or is_served(server, SMALL["parameters"])
+    assert server.status()["crashes"] == 0
+
+
+@EVERY_PROTOCOL
+@pytest.mark.parametrize("kind", [DESCRIPTORS, DISK])
+def test_descriptors_or_the_disk_run_out(server, faults, kind):
+    assert sweep(server, faults, LARGE, kind) > 0
+
+
+@pytest.mark.parametrize("name", ["spooled", "large gzip", "suspended"])
+def test_the_servers_own_chores_wait_for_their_first_thread(server, faults, name):
+    assert sweep(server, faults, {name: LARGE[name]}, THREADS) == 0
+    server.expect_log('executor "(spool|errand)" cannot start a thread beyond its 0')
+
+
+def test_a_generation_outlasts_a_moment_in_which_its_main_thread_has_no_memory(server, faults):
+    pid, client = server.pid, server.connect()
+    reports = list(faults.sweep(server.status, MEMORY, pid, MAIN_THREAD, in_a_row=2, depth=3))
+    assert len(reports) > 5
+    assert all(report.keys() == reports[-1].keys() for report in reports)
+    assert (client.request("/").status, server.pid) == (200, pid)
