@@ -154,7 +154,6 @@ static void serve(const json_t *message) {
                                     .expected_connections =
                                         json_integer_at(message, "connections")};
     prctl(PR_SET_PDEATHSIG, 0); /* it has requests to finish from now on */
-    on_shortage.waits = true;
     generation->number = (unsigned)json_integer_at(message, "number");
     self.told = must(calloc(generation->config->executor_count, sizeof *self.told));
     generation_tune(generation, json_object_get(message, "settings"));
@@ -356,6 +355,7 @@ int supervised_main(const char *argument) {
     bool drained = true;
     if (inheritance_take(&self.inherited, listener_count, &self.report) &&
         tie_to_supervisor(supervisor) && load()) {
+        on_shortage.waits = true; /* or a message that cannot be read would end the channel */
         say_ready();
         drained = generation_wait(generation);
     }
