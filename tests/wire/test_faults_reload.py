@@ -198,7 +198,9 @@ def test_the_supervisor_is_killed(deploy, faults, step, hangs):
     try:
         result = server.control("reload")
         assert server.process.wait(PATIENCE) == -signal.SIGKILL
-        assert result.returncode == 0 or (step != "drained" and result.stderr), result
+        # The old generation does not wait for the result, so it may drain before or after that.
+        assert ("without an answer" in result.stderr
+                or (step == "drained" and result.returncode == 0)), result
         put_faulty(server)
         server.start()
         assert (server.request("/build").text, len(snapshots(server))) == ("v3", 1)
