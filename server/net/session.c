@@ -2,6 +2,7 @@
 #include "net/session.h"
 
 #include "base/log.h"
+#include "base/must.h"
 #include "net/wire.h"
 #include "servlet/figures.h"
 
@@ -28,6 +29,27 @@ bool session_may_begin(const struct connection *connection, struct input input) 
            config_choose_host(config, connection->gate, NULL, 0)->protocols.has_h2c;
 }
 
+static void *library_malloc(size_t size, void *context) {
+    (void)context;
+    return malloc(size);
+}
+
+static void library_free(void *memory, void *context) {
+    (void)context;
+    free(memory);
+}
+
+static void *library_calloc(size_t count, size_t size, void *context) {
+    (void)context;
+    return calloc(count, size);
+}
+
+/* nghttp2 1.52 frees a response twice if the queue of streams with data cannot grow. */
+static void *library_realloc(void *old, size_t size, void *context) {
+    (void)context;
+    return realloc_patiently(old, size);
+}
+
 static bool start_library(struct session *session, const struct config *config) {
     /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's are obeyed. */
     const nghttp2_settings_entry settings[] = {
@@ -43,7 +65,9 @@ static bool start_library(struct session *session, const struct config *config) 
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
     nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */
-    int error = nghttp2_session_server_new2(&session->library, callbacks, session, options);
+    nghttp2_mem memory = {NULL, library_malloc, library_free, library_calloc, library_realloc};
+    int error =
+        nghttp2_session_server_new3(&session->library, callbacks, session, options, &memory);
     nghttp2_option_del(options);
     if (error)
         session->library = NULL;

@@ -181,8 +181,13 @@ static void make_callbacks(void) {
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_sent);
 }
 
+/* Not by pthread_once, after which a moment without memory would last for ever. */
 const nghttp2_session_callbacks *session_callbacks(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_callbacks);
-    return callbacks;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!callbacks)
+        make_callbacks();
+    const nghttp2_session_callbacks *made = callbacks;
+    pthread_mutex_unlock(&lock);
+    return made;
 }

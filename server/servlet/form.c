@@ -23,12 +23,14 @@ static int parse(struct eg_request *request) {
     int error = eg_body(request, &body, &size);
     if (error || (!*type && size == 0))
         return error;
+    const char *header = eg_header(request, "Content-Type");
+    if (!*type && header && strcspn(header, "; \t") > 0) /* eg_media_type could not copy it */
+        return EG_ENOMEM;
     if (!multipart && strcmp(type, "application/x-www-form-urlencoded") != 0)
         return form_refuse(request->form, 415,
                            "the body must have Content-Type: application/x-www-form-urlencoded or "
                            "multipart/form-data");
-    return multipart ? multipart_parse(request->form, &request->arena,
-                                       eg_header(request, "Content-Type"), body, size)
+    return multipart ? multipart_parse(request->form, &request->arena, header, body, size)
                      : parse_urlencoded(request, body, size);
 }
 

@@ -46,25 +46,28 @@ static long control(BIO *bio, int command, long number, void *pointer) {
     return command == BIO_CTRL_FLUSH;
 }
 
-static BIO_METHOD *method;
-
-static void make_method(void) {
-    method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "eagerd");
-    if (!method)
-        return;
-    BIO_meth_set_read_ex(method, give);
-    BIO_meth_set_write_ex(method, take);
-    BIO_meth_set_ctrl(method, control);
+/* Not by pthread_once, after which a moment without memory would last for ever. */
+static const BIO_METHOD *own_method(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static BIO_METHOD *method;
+    pthread_mutex_lock(&lock);
+    if (!method && (method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "eagerd"))) {
+        BIO_meth_set_read_ex(method, give);
+        BIO_meth_set_write_ex(method, take);
+        BIO_meth_set_ctrl(method, control);
+    }
+    const BIO_METHOD *made = method;
+    pthread_mutex_unlock(&lock);
+    return made;
 }
 
 /* ---- The link ---- */
 
 struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct gate gate) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_method);
+    const BIO_METHOD *method = own_method();
     struct tls_link *link = malloc(sizeof *link);
     SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
-    BIO *bio = ssl ? BIO_new(method) : NULL;
+    BIO *bio = ssl && SSL_set_app_data(ssl, &link->choice) ? BIO_new(method) : NULL;
     if (!bio) {
         SSL_free(ssl);
         free(link);
@@ -75,7 +78,6 @@ struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struc
     BIO_set_data(bio, link);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
-    SSL_set_app_data(ssl, &link->choice);
     SSL_set_accept_state(ssl);
     return link;
 }

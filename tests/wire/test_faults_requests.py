@@ -152,19 +152,27 @@ def sweep(server, faults, cases, kind, paddings=(0,), **options):
     return refused
 
 
+@pytest.mark.over("http1", "h2c")
 @pytest.mark.parametrize("in_a_row", [1, pytest.param(12, marks=pytest.mark.extra)])
 def test_memory_runs_out(server, faults, in_a_row):
     assert sweep(server, faults, SMALL | LARGE, MEMORY, in_a_row=in_a_row, depth=4) > 10
 
 
 @pytest.mark.extra
-def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults):
-    """A longer head moves that moment, so that each piece in turn needs the next block."""
-    cases = {name: case for name, case in SMALL.items() if case[0] != "/c/form"}
-    assert sweep(server, faults, cases, MEMORY, range(0, 4096, 16), depth=4) > 10
+@pytest.mark.over("tls")
+def test_memory_runs_out_under_tls(server, faults):
+    assert sweep(server, faults, {"body": LARGE["body"]}, MEMORY, depth=4) > 10
 
 
 @pytest.mark.extra
+@pytest.mark.over("http1", "h2c")
+def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults):
+    """A longer head moves that moment, so that each piece in turn needs the next block."""
+    assert sweep(server, faults, SMALL, MEMORY, range(0, 4096, 16), depth=4) > 10
+
+
+@pytest.mark.extra
+@pytest.mark.over("http1", "h2c")
 def test_memory_runs_out_in_a_generations_first_request(server, faults):
     """What is made once, on first use, must not stay missing."""
     def first_request():
