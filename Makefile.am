@@ -1,12 +1,14 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(HARDENING_CPPFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -pthread \
-    -fstack-protector-strong -fvisibility=hidden
+    -fvisibility=hidden $(HARDENING_CFLAGS)
+# For programs. A library or a module has flags of its own, which replace these.
+AM_LDFLAGS = $(HARDENING_LDFLAGS) $(PIE_LDFLAGS)
 # Modules are built without this, so they see include/ and nothing of server/.
 SERVER_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/server \
     -DDEFAULT_CONFIG='"$(configdir)/eagerd.conf"' -DMODULE_FOLDER='"$(pkglibdir)"'
-MODULE_LDFLAGS = -module -avoid-version -shared
+MODULE_LDFLAGS = -module -avoid-version -shared $(HARDENING_LDFLAGS)
 # Else each install advises on linking against the modules.
 AM_LIBTOOLFLAGS = --silent
 
@@ -237,7 +239,7 @@ eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
 eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. One is named from each file that the
 # server itself does not call, or the linker would leave that file out.
-eagerd_LDFLAGS = -export-dynamic -Wl,-u,eg_thread_state -Wl,-u,eg_integer
+eagerd_LDFLAGS = $(AM_LDFLAGS) -export-dynamic -Wl,-u,eg_thread_state -Wl,-u,eg_integer
 eagerd_LDFLAGS += -Wl,-u,eg_stream -Wl,-u,eg_suspend
 eagerd_LDFLAGS += -Wl,-u,eg_form -Wl,-u,eg_cookie -Wl,-u,eg_redirect -Wl,-u,eg_escape_html
 
@@ -256,6 +258,7 @@ lib_LTLIBRARIES = libeagerd-test.la
 libeagerd_test_la_SOURCES = $(CORE_FILES) \
     server/kit/kit.c server/kit/kit.h server/kit/receive.c server/kit/run.c server/kit/send.c
 libeagerd_test_la_CPPFLAGS = $(SERVER_CPPFLAGS)
+libeagerd_test_la_LDFLAGS = $(HARDENING_LDFLAGS)
 libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS)
 include_HEADERS += include/eagerd_test.h
 pkgconfig_DATA += eagerd-test.pc

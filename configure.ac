@@ -52,6 +52,7 @@ AC_ARG_VAR([PYTHON], [the Python 3.10 or later that runs the tests and benchmark
 : "${PYTHON:=/usr/bin/python3}"
 
 # These come last, so that a missing library is reported at once.
+EG_HARDEN
 AM_PROG_AR
 LT_INIT([dlopen disable-static])
 

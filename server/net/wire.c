@@ -69,9 +69,9 @@ ssize_t wire_send_part(struct connection *connection, const struct iovec pieces[
     return send_pieces(connection, pieces, MSG_NOSIGNAL | MSG_MORE);
 }
 
-ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
-    if (!connection->is_strand && !connection->tls)
-        return sendfile(connection->fd, file->fd, &file->offset, size);
+/* Not inlined, since -fstack-clash-protection touches each page of a frame, used or not. */
+__attribute__((noinline)) static ssize_t copy_file(struct connection *connection,
+                                                   struct response_file *file, size_t size) {
     char piece[FILE_PIECE_BYTES];
     size_t sent = 0;
     for (ssize_t count = sizeof piece; sent < size && count == sizeof piece;
@@ -85,6 +85,12 @@ ssize_t wire_send_file(struct connection *connection, struct response_file *file
         file->offset += count;
     }
     return (ssize_t)sent;
+}
+
+ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
+    return connection->is_strand || connection->tls
+               ? copy_file(connection, file, size)
+               : sendfile(connection->fd, file->fd, &file->offset, size);
 }
 
 void wire_shut(struct connection *connection) {
