@@ -32,7 +32,8 @@ AC_SEARCH_LIBS([dlopen], [dl])
 # Without these, some modules are left out, or the dashboard's charts.
 EG_FIND_LIBRARY([CURL], [curl/curl.h], [curl], [curl_url_strerror])
 AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS"])
-EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt], [zookeeper_init2])
+EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt],
+                [zoo_set_servers_resolution_delay])
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
 EG_FIND_LIBRARY([ZLIB], [zlib.h], [z], [deflateInit2_])
 AM_CONDITIONAL([HAVE_ZLIB], [test -n "$ZLIB_LIBS"])
@@ -64,7 +65,7 @@ AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mo
   and mod_apollo are left out: they need libcurl 7.80 or later; on Debian, install
   libcurl4-openssl-dev]]))])
 AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
-  ZooKeeper's C client; on Debian, install libzookeeper-mt-dev]))])
+  ZooKeeper's C client, 3.7 or later; on Debian, install libzookeeper-mt-dev]))])
 AM_COND_IF([HAVE_ZLIB], [], [AC_MSG_WARN(m4_normalize([mod_deflate is left out: it needs zlib; on
   Debian, install zlib1g-dev]))])
 AM_COND_IF([HAVE_APR_UTIL], [], [AC_MSG_WARN(m4_normalize([mod_auth_basic is left out: it needs

@@ -80,14 +80,25 @@ static unsigned await(unsigned wanted, int limit_ms) {
     return events;
 }
 
+/* The client needs a port, and would take an IPv6 address's brackets for part of a name. */
+static void spell_address(char *out, size_t room, const char *address) {
+    const char *bracket = address[0] == '[' ? strchr(address, ']') : NULL;
+    if (bracket)
+        snprintf(out, room, "%.*s%s", (int)(bracket - address - 1), address + 1,
+                 bracket[1] ? bracket + 1 : ":2181");
+    else
+        snprintf(out, room, "%s%s", address, strchr(address, ':') ? "" : ":2181");
+}
+
 /* NULL if it has failed. */
 static zhandle_t *connect_to(eg_watch *watch) {
     char host[1100];
-    const char *colon = strrchr(watch->address, ':');
-    snprintf(host, sizeof host, "%s%s", watch->address,
-             colon && !strchr(colon, ']') ? "" : ":2181");
+    spell_address(host, sizeof host, watch->address);
     zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
     zhandle_t *handle = zookeeper_init2(host, on_event, watch->timeout_ms, NULL, NULL, 0, on_log);
+    /* Or it looks the host up before each poll, and leaves its socket alone while that fails. */
+    if (handle)
+        zoo_set_servers_resolution_delay(handle, -1);
     if (handle && await(CONNECTED | COMPLAINED, watch->timeout_ms) && await(CONNECTED, GRACE_MS))
         return handle;
     pthread_mutex_lock(&news.lock);

@@ -6,7 +6,7 @@ import pytest
 
 from centre_fixtures import for_each, stage_fixture, threads  # noqa: F401
 from centre_servers import Consul, Etcd, ZooKeeper
-from harness import wait_until
+from harness import SANITIZED, compile_module, wait_until
 
 pytestmark = pytest.mark.extra
 
@@ -116,6 +116,36 @@ def test_an_expired_session_recovers(stage):
 def test_a_closed_port_is_told_plainly(stage):
     follower = stage.follow(stage.make(ZooKeeper))
     assert follower.wait_for_failures().endswith(": cannot connect: Connection refused")
+
+
+def test_an_ipv6_address_is_written_in_brackets(stage):
+    zookeeper = stage.start(ZooKeeper)
+    follower = stage.follow(zookeeper, addresses=[f"[::ffff:127.0.0.1]:{zookeeper.port}"])
+    assert follower.check_write(20)["failed"] == 0
+
+
+FAILING_RESOLVER = """
+#include <dlfcn.h>
+#include <netdb.h>
+#include <unistd.h>
+int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+                struct addrinfo **found) {
+    typeof(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+    return access(SWITCH, F_OK) == 0 ? EAI_AGAIN : real(host, port, hints, found);
+}
+"""
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer must be the first library")
+def test_a_session_outlasts_the_name_service(stage, tmp_path, monkeypatch):
+    zookeeper, switch = stage.start(ZooKeeper), tmp_path / "outage"
+    resolver = compile_module(tmp_path / "resolver.so", FAILING_RESOLVER, f'-DSWITCH="{switch}"')
+    monkeypatch.setenv("LD_PRELOAD", str(resolver))
+    follower = stage.follow(zookeeper)
+    follower.check_write(20)
+    switch.touch()
+    follower.check_write(21)
+    assert follower.check_write(22)["failed"] == 0
 
 
 def test_a_node_may_come_after_its_parent_and_have_no_data(stage):
