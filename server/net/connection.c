@@ -111,6 +111,13 @@ void connection_end_idle(struct connection *connection) {
         tls_end(connection->tls);
 }
 
+/* A client that has sent close_notify may be waiting for ours (RFC 5246, section 7.2.1). */
+void connection_end_after_client(struct connection *connection) {
+    connection->phase = PHASE_CLOSING;
+    if (connection->tls && connection->tls->has_ended)
+        tls_end(connection->tls);
+}
+
 void connection_linger(struct connection *connection) {
     wire_shut(connection);
     connection->phase = PHASE_LINGERING;
@@ -209,7 +216,7 @@ static bool step_idle(struct connection *connection, struct input *input) {
         connection->phase = PHASE_MOVING;
     } else if (awaits_request(connection, input)) {
         if (connection->input_ended)
-            connection->phase = PHASE_CLOSING;
+            connection_end_after_client(connection);
         else if (must_leave(connection))
             connection_end_idle(connection);
     } else if (!connection->served && !connection->input_ended &&

@@ -91,6 +91,10 @@ void connection_obey_mode(struct connection *connection);
 /* Moves an idle connection on to closing; by way of lingering, if the kernel is still sending. */
 void connection_end_idle(struct connection *connection);
 
+/* Moves it on to closing once the client has ended its side. Not for an HTTP/1 response that is cut
+ * short, which this could make look whole. */
+void connection_end_after_client(struct connection *connection);
+
 /* Whether the kernel holds bytes that the client has yet to acknowledge. */
 bool connection_is_sending(const struct connection *connection);
 

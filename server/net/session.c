@@ -51,7 +51,8 @@ static void *library_realloc(void *old, size_t size, void *context) {
 }
 
 static bool start_library(struct session *session, const struct config *config) {
-    /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's are obeyed. */
+    /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's header is
+     * obeyed. nghttp2 skips its PRIORITY_UPDATE frame, since it is not asked for that. */
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)config->max_streams},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)config->stream_window},
@@ -252,8 +253,10 @@ bool session_step(struct connection *connection, struct input *input) {
         send_all(session);
     session->is_stepping = false;
     list_remove(&session->due);
-    if (session->has_failed || connection->input_ended) {
+    if (session->has_failed) {
         connection->phase = PHASE_CLOSING;
+    } else if (connection->input_ended) {
+        connection_end_after_client(connection);
     } else if (session->unsent.size == 0 && !nghttp2_session_want_read(session->library) &&
                !nghttp2_session_want_write(session->library)) {
         session_close(connection);

@@ -157,6 +157,17 @@ def test_a_large_response_takes_turns_with_a_later_one(server):
     assert small.response().status == 200 and not large.has_ended
 
 
+def test_an_urgent_response_overtakes_an_earlier_one(server):
+    client = server.connect(window=0)
+    streams = [client.open("/bytes?size=50000", headers={"priority": f"u={urgency}"})
+               for urgency in (7, 0)]
+    for stream in streams:
+        stream.wait(lambda: stream.heads)
+    client.write(b"".join(frame(WINDOW_UPDATE, 0, each.number, number(50000)) for each in streams))
+    streams[0].wait(lambda: streams[0].pieces)
+    assert streams[1].has_ended
+
+
 # ---- Resets ----
 
 def test_a_reset_cancels_what_waits_and_tells_what_runs(serve):

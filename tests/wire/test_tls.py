@@ -373,3 +373,13 @@ def test_a_stop_sends_close_notify(server):
     assert client.rest() == b""
     client.close()
     assert server.process.wait(PATIENCE) == 0
+
+
+@pytest.mark.over("tls", "h2")
+@pytest.mark.parametrize("version", [TLS_1_2, TLS_1_3], ids=["1.2", "1.3"])
+def test_a_clients_close_notify_is_answered(server, version):
+    """unwrap waits for the answer, as the second call of SSL_shutdown does."""
+    offer = "h2" if server.protocol == "h2" else "http/1.1"
+    client = server.connect(context=context(offer, version=version))
+    assert client.request("/").status == 200
+    assert client.socket.unwrap().recv(1) == b""
