@@ -142,6 +142,8 @@ ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
     size_t first = pieces[0].iov_len, all = first + pieces[1].iov_len, sent = 0;
     while (sent < all && sent < TURN_BYTES && !link->failure) {
         size_t size = all - sent < sizeof joined ? all - sent : sizeof joined, count;
+        if (link->retry_size > 0 && link->retry_size < size)
+            size = link->retry_size;
         const char *data = sent < first ? (const char *)pieces[0].iov_base + sent
                                         : (const char *)pieces[1].iov_base + (sent - first);
         if (sent < first && sent + size > first) {
@@ -150,7 +152,9 @@ ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
             data = joined;
         }
         link->is_full = false;
-        if (SSL_write_ex(link->ssl, data, size, &count))
+        bool is_written = SSL_write_ex(link->ssl, data, size, &count);
+        link->retry_size = is_written ? 0 : size;
+        if (is_written)
             sent += count;
         else if (link->is_full)
             break;

@@ -20,6 +20,7 @@ struct tls_link {
     struct tls_choice choice;
     const char *unread; /* during tls_open */
     size_t unread_size;
+    size_t retry_size;   /* of a write that must be repeated, and with no more bytes; or 0 */
     bool is_ready;       /* the handshake is over */
     bool is_full;        /* the socket has not taken the last write */
     bool wants_room;     /* to go on opening */
