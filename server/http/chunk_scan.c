@@ -101,27 +101,32 @@ static enum state next_state(struct chunk_scan *scan, char c) {
     }
 }
 
+static struct refusal take_framing(struct chunk_scan *scan, char c) {
+    if (scan->state > DONE && ++scan->extras > MAX_EXTRA_BYTES)
+        return scan->state >= TRAILER_NAME
+                   ? (struct refusal){431, "the trailers are too long"}
+                   : (struct refusal){413, "the chunk extensions are too long"};
+    scan->state = (int)next_state(scan, c);
+    if (scan->state == INVALID)
+        return bad_request("the chunked framing is malformed");
+    return scan->state != SIZE && scan->left > scan->room ? BODY_TOO_LARGE : ACCEPTED;
+}
+
 struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *size) {
+    struct refusal refusal = ACCEPTED;
     size_t at = 0;
-    while (at < *size && scan->state != DONE) {
+    while (!refusal.status && at < *size && scan->state != DONE) {
         if (scan->state == DATA) {
             size_t taken = scan->left < *size - at ? scan->left : *size - at;
             at += taken;
             scan->left -= taken;
             scan->room -= taken;
             scan->state = scan->left ? DATA : DATA_END;
-            continue;
+        } else {
+            refusal = take_framing(scan, data[at]);
+            at += !refusal.status;
         }
-        if (scan->state > DONE && ++scan->extras > MAX_EXTRA_BYTES)
-            return scan->state >= TRAILER_NAME
-                       ? (struct refusal){431, "the trailers are too long"}
-                       : (struct refusal){413, "the chunk extensions are too long"};
-        scan->state = (int)next_state(scan, data[at++]);
-        if (scan->state == INVALID)
-            return bad_request("the chunked framing is malformed");
-        if (scan->state != SIZE && scan->left > scan->room)
-            return BODY_TOO_LARGE;
     }
     *size = at;
-    return ACCEPTED;
+    return refusal;
 }

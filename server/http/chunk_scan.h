@@ -14,5 +14,5 @@ struct chunk_scan {
     uint32_t extras; /* bytes of extensions and trailers so far */
 };
 
-/* Cuts `*size` down to the bytes that belong to this body. */
+/* Cuts `*size` down to the bytes that belong to this body, or that come before a refusal. */
 struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *size);

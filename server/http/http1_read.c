@@ -102,7 +102,9 @@ struct refusal http1_limit_body(struct http1 *message, int64_t limit) {
 struct refusal http1_read_body(struct http1 *message, const char *data, size_t *size) {
     struct refusal refusal =
         message->parser.chunked ? chunk_scan(&message->chunks, data, size) : ACCEPTED;
-    if (!refusal.status && *size == 0) /* the scan saw the end, and the parser did not */
-        refusal = bad_request("the chunked framing is malformed");
-    return refusal.status ? refusal : parser_read_body(&message->parser, data, size);
+    if (*size == 0) /* without a refusal, the scan saw the end and the parser did not */
+        return refusal.status ? refusal : bad_request("the chunked framing is malformed");
+    /* The first fault counts, as it would if the bytes had come one by one. */
+    struct refusal before = parser_read_body(&message->parser, data, size);
+    return before.status ? before : refusal;
 }
