@@ -7,14 +7,23 @@ static bool add(struct buffer *bytes, const char *text) {
     return buffer_append(bytes, text, strlen(text));
 }
 
+/* A line at a limit must not grow, so no blank follows the colon. */
+static bool add_header(const struct http1 *message, const struct eg_request *request,
+                       const struct header *header, struct buffer *bytes) {
+    /* This one was made from the target, and will be again. It may be longer than a line may be,
+     * and in HTTP/1.0 one line too many. */
+    if (header_is(header, "Host") && request->target[0] != '/' && request->target[0] != '*')
+        return message->is_1_0 || add(bytes, "Host:-\r\n");
+    return add(bytes, header->name) && add(bytes, ":") && add(bytes, header->value) &&
+           add(bytes, "\r\n");
+}
+
 bool http1_restore(const struct http1 *message, const struct eg_request *request,
                    struct buffer *bytes) {
     bool whole = add(bytes, request->method) && add(bytes, " ") && add(bytes, request->target) &&
                  add(bytes, " ") && add(bytes, request->protocol) && add(bytes, "\r\n");
-    /* No blank after the colon: a line at the limit must not grow. */
     for (size_t i = 0; whole && i < request->headers.count; i++)
-        whole = add(bytes, request->headers.lines[i].name) && add(bytes, ":") &&
-                add(bytes, request->headers.lines[i].value) && add(bytes, "\r\n");
+        whole = add_header(message, request, &request->headers.lines[i], bytes);
 
     const struct body *body = &request->body;
     char size_line[24] = "";
