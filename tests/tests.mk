@@ -56,3 +56,5 @@ installcheck-local:
 bench: all
 	@$(PYTHON_CHECK)
 	@'$(PYTHON)' -B $(srcdir)/tests/bench/main.py --build "$$PWD" $(BENCH_ARGS)
+
+include tests/fuzz/fuzz.mk

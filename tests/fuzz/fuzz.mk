@@ -1,0 +1,78 @@
+# `make fuzz` and `make fuzz-check`, which docs/fuzzing.md describes. Included by tests.mk.
+# These rules are not Automake's, since they need clang whatever the build's own compiler is.
+
+EXTRA_DIST += tests/fuzz
+
+FUZZ_CC = clang
+FUZZ_SECONDS = 600
+FUZZ_TARGETS = connection handover relay path form cookies ranges config centre control
+FUZZ_DIR = build-fuzz
+
+# ---- Building ----
+
+# gcc defines __SANITIZE_ADDRESS__ by itself, and clang does not.
+FUZZ_CFLAGS = -g -O1 -fno-omit-frame-pointer -ffunction-sections -fdata-sections \
+    -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__=1 \
+    -fsanitize-ignorelist=$(srcdir)/tests/fuzz/ignored.txt
+# The targets do not guide the search, and nor does the edit distance, which would take all its time.
+FUZZ_UNTRACED = tests/% server/base/nearest
+FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
+FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c server/servlet/%.c \
+        server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
+    server/host/runtime_dir.c server/supervisor/client.c server/supervisor/control.c \
+    server/supervisor/layers.c server/supervisor/tuning.c modules/static/ranges.c
+
+$(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CC)$(FUZZ_CC) $(DEFS) $(SERVER_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(FUZZ_CFLAGS) \
+	    $(if $(filter $(FUZZ_UNTRACED),$*),,$(FUZZ_COVERAGE)) \
+	    $(if $(filter server/base/arena,$*),-include $(srcdir)/tests/fuzz/exact_arena.h) \
+	    -MMD -MP -c $< -o $@
+
+-include $(wildcard $(FUZZ_DIR)/*/*/*.d)
+.PRECIOUS: $(FUZZ_DIR)/%.o
+
+$(FUZZ_DIR)/server.a: $(FUZZ_FILES:%.c=$(FUZZ_DIR)/%.o)
+	$(AM_V_AR)rm -f $@ && $(AR) crs $@ $^
+
+# In this copy, each of these calls leads to fence.c. One that has no function there cannot be
+# linked, so the config's reader cannot begin to use it unnoticed.
+FUZZ_FENCED = access stat open glob getenv getaddrinfo getpwnam_r getpwuid_r getgrnam_r \
+    stat64 open64 glob64 __open_2 openat creat fopen lstat fstatat opendir scandir realpath \
+    readlink mkdir mkdirat mkstemp mkostemp rename unlink unlinkat chdir dlopen socket \
+    gethostbyname getpwnam getgrnam fork posix_spawn popen system syscall
+
+$(FUZZ_DIR)/fenced.a: $(FUZZ_DIR)/server.a
+	$(AM_V_GEN)objcopy $(foreach name,$(FUZZ_FENCED),--redefine-sym $(name)=fenced_$(name)) $< $@
+
+FUZZ_WITH_SERVER = $(FUZZ_DIR)/server.a
+FUZZ_WITH_RIG = $(FUZZ_DIR)/tests/fuzz/rig.o $(FUZZ_DIR)/server.a
+FUZZ_WITH_FENCE = $(FUZZ_DIR)/tests/fuzz/fence.o $(FUZZ_DIR)/fenced.a
+FUZZ_WRAPS = -Wl,--wrap=module_load,--wrap=executor_submit_batch
+
+$(addprefix $(FUZZ_DIR)/fuzz_,connection handover): $(FUZZ_WITH_RIG)
+$(addprefix $(FUZZ_DIR)/fuzz_,config centre): $(FUZZ_WITH_FENCE)
+$(addprefix $(FUZZ_DIR)/fuzz_,relay path form cookies ranges control): $(FUZZ_WITH_SERVER)
+
+$(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.o \
+        $(FUZZ_DIR)/tests/fuzz/exact_arena.o
+	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--gc-sections \
+	    $(if $(filter %/rig.o,$^),$(FUZZ_WRAPS)) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
+	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS) -o $@
+
+# ---- Running ----
+
+FUZZ_RUN = $(SHELL) $(srcdir)/tests/fuzz/run.sh $(srcdir)/tests/fuzz $(FUZZ_DIR)
+
+.PHONY: fuzz fuzz-build fuzz-check fuzz-clean
+fuzz-build: $(FUZZ_TARGETS:%=$(FUZZ_DIR)/fuzz_%)
+
+fuzz: fuzz-build
+	@$(FUZZ_RUN) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+fuzz-check: fuzz-build
+	@$(FUZZ_RUN) check $(FUZZ_TARGETS)
+
+clean-local: fuzz-clean
+fuzz-clean:
+	rm -rf $(FUZZ_DIR)
