@@ -16,7 +16,8 @@ FUZZ_CFLAGS = -g -O1 -fno-omit-frame-pointer -ffunction-sections -fdata-sections
     -fsanitize-ignorelist=$(srcdir)/tests/fuzz/ignored.txt
 # The targets do not guide the search, and nor does the edit distance, which would take all its time.
 FUZZ_UNTRACED = tests/% server/base/nearest
-FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
+# Tracing comparisons of numbers would mostly trace UBSan's. Those of strings are still seen.
+FUZZ_COVERAGE = -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c server/servlet/%.c \
         server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
     server/host/runtime_dir.c server/supervisor/client.c server/supervisor/control.c \

@@ -7,7 +7,8 @@ shift 3
 # About two seconds' worth. A count, unlike a time, means the same on a slow machine.
 check_runs() {
     case $1 in
-    connection | handover | control | config | relay) echo 2000 ;;
+    config | control) echo 1500 ;;
+    connection | handover | centre) echo 3000 ;;
     *) echo 20000 ;;
     esac
 }
@@ -25,7 +26,7 @@ run_target() {
     connection | handover) set -- "$@" "-dict=$sources/http.dict" ;;
     esac
     mkdir -p "$found" "$build/failed" &&
-        "$build/fuzz_$target" "$@" -max_len=4096 -timeout=60 \
+        "$build/fuzz_$target" "$@" -max_len=4096 -timeout=60 -print_funcs=0 \
             "-artifact_prefix=$build/failed/$target-" "$found" "$sources/corpus/$target"
 }
 
