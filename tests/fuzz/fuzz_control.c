@@ -15,7 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-static struct supervisor supervisor;
+static struct supervisor state;
 static struct snapshot snapshot;
 static struct control control;
 
@@ -26,8 +26,8 @@ void child_tune(struct child *child, json_t *settings) {
     json_decref(settings);
 }
 
-void watch_adopt(struct supervisor *asked, const json_t *changes) {
-    (void)asked, (void)changes;
+void watch_adopt(struct supervisor *supervisor, const json_t *changes) {
+    (void)supervisor, (void)changes;
 }
 
 void inquiry_confirm(struct client *client, json_t *result) {
@@ -41,26 +41,26 @@ static void on_request(struct client *client, json_t *request) {
         client_fail(client, json_text_at(request, "type"));
 }
 
-static void review(struct supervisor *reviewed) {
-    tuning_review(reviewed);
+static void review(struct supervisor *supervisor) {
+    tuning_review(supervisor);
     control_review(&control);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
     struct report report = {0};
-    struct list *lists[] = {&supervisor.children, &supervisor.layers, &supervisor.centres,
-                            &supervisor.tunings, &supervisor.clients};
+    struct list *lists[] = {&state.children, &state.layers, &state.centres, &state.tunings,
+                            &state.clients};
     for (size_t i = 0; i < array_length(lists); i++)
         list_init(lists[i]);
     read_own_config(&snapshot.document, &snapshot.config,
                     "<Executor db>\nMaxThreads 8\nMinSpareThreads 4\n</Executor>\n");
     log_set_level(LEVEL_ERROR);
-    supervisor.current = &snapshot;
-    supervisor.review = review;
-    supervisor.runtime.folder = open(scratch_folder(), O_DIRECTORY);
+    state.current = &snapshot;
+    state.review = review;
+    state.runtime.folder = open(scratch_folder(), O_DIRECTORY);
     control.on_request = on_request;
-    REQUIRE(uv_loop_init(&supervisor.uv) == 0 && control_open(&control, &supervisor, &report));
+    REQUIRE(uv_loop_init(&state.uv) == 0 && control_open(&control, &state, &report));
     return 0;
 }
 
@@ -69,25 +69,25 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 static void send_piece(int fd, struct bytes piece) {
     ssize_t count = send(fd, piece.data, piece.size, MSG_NOSIGNAL);
     REQUIRE(count == (ssize_t)piece.size || errno == EPIPE || errno == ECONNRESET);
-    uv_run(&supervisor.uv, UV_RUN_NOWAIT);
+    uv_run(&state.uv, UV_RUN_NOWAIT);
 }
 
 /* With no plan, it sends all in one piece. */
 static struct buffer ask(struct bytes rest, const struct bytes *plan) {
-    struct sockaddr_un address = runtime_dir_control_address(supervisor.runtime.folder);
+    struct sockaddr_un address = runtime_dir_control_address(state.runtime.folder);
     struct buffer answer = {0};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     REQUIRE(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
-    uv_run(&supervisor.uv, UV_RUN_NOWAIT);
+    uv_run(&state.uv, UV_RUN_NOWAIT);
     if (!plan)
         send_piece(fd, rest);
     for (size_t i = 0; plan && rest.size > 0; i++)
         send_piece(fd, take_piece(&rest, plan_step(*plan, i)));
     shutdown(fd, SHUT_WR);
     while (buffer_read(&answer, fd, SIZE_MAX) == -EAGAIN)
-        uv_run(&supervisor.uv, UV_RUN_NOWAIT);
+        uv_run(&state.uv, UV_RUN_NOWAIT);
     close(fd);
-    REQUIRE(list_empty(&supervisor.clients));
+    REQUIRE(list_empty(&state.clients));
     return answer;
 }
 
@@ -95,8 +95,8 @@ static void check_outcome(const struct buffer *answer) {
     struct report report = {0};
     json_t *message = json_loadb(answer->data, answer->size, 0, NULL);
     REQUIRE(message_is(message, "result") || message_is(message, "error"));
-    REQUIRE(message_is(message, "result") || list_empty(&supervisor.layers));
-    json_t *merged = layers_merge(&supervisor, current_basis(&supervisor), &report);
+    REQUIRE(message_is(message, "result") || list_empty(&state.layers));
+    json_t *merged = layers_merge(&state, current_basis(&state), &report);
     REQUIRE(merged != NULL);
     json_decref(merged);
     json_decref(message);
@@ -106,9 +106,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct bytes sent = BYTES(data, size), plan = take_until(&sent, '\n');
     struct buffer whole = ask(sent, NULL);
     check_outcome(&whole);
-    layers_free(&supervisor);
+    layers_free(&state);
     struct buffer split = ask(sent, &plan);
-    layers_free(&supervisor);
+    layers_free(&state);
     REQUIRE(are_alike(&whole, &split));
     buffer_free(&whole);
     buffer_free(&split);
