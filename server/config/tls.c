@@ -151,13 +151,14 @@ static const struct listen_config *listen_of(const struct config *config,
         const struct listen_config *listen = &config->listens[i];
         struct host_address own = host_address_of(&listen->address);
         bool reaches = !host->is_virtual;
-        for (const struct host_address *address = host->addresses;
-             address < host->addresses + host->address_count; address++)
+        for (size_t j = 0; j < host->address_count; j++) {
+            const struct host_address *address = &host->addresses[j];
             reaches |= (address->port ? address->port == own.port
                                       : !IN6_IS_ADDR_UNSPECIFIED(&address->ip) ||
                                             !is_port_taken(config, own.port)) &&
                        (IN6_IS_ADDR_UNSPECIFIED(&address->ip) || IN6_IS_ADDR_UNSPECIFIED(&own.ip) ||
                         IN6_ARE_ADDR_EQUAL(&address->ip, &own.ip));
+        }
         if (reaches && listen->is_secure == is_secure)
             return listen;
     }

@@ -12,8 +12,7 @@ FUZZ_DIR = build-fuzz
 
 # gcc defines __SANITIZE_ADDRESS__ by itself, and clang does not.
 FUZZ_CFLAGS = -g -O1 -fno-omit-frame-pointer -ffunction-sections -fdata-sections \
-    -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__=1 \
-    -fsanitize-ignorelist=$(srcdir)/tests/fuzz/ignored.txt
+    -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__=1
 # The targets do not guide the search, and nor does the edit distance, which would take all its time.
 FUZZ_UNTRACED = tests/% server/base/nearest
 # Tracing comparisons of numbers would mostly trace UBSan's. Those of strings are still seen.
