@@ -20,9 +20,12 @@
  *            share. A request is used by one thread at a time, unless it is suspended.
  * Ownership. What you pass in is copied. What you get from a request belongs to the server and
  *            lasts until the handler and its cleanups have returned; never free or change it.
- * Errors.    A function that returns int gives 0 or a negative EG_E* code. `req` and `mount` must
- *            not be NULL, but see eg_add_job. A C++ exception must not leave a handler or a
- *            callback.
+ * Errors.    A function that returns int gives 0 or a negative EG_E* code. One that asks a question
+ *            ("Not 0 if ...") cannot fail. `req` and `mount` must not be NULL, but see eg_add_job.
+ *            A C++ exception must not leave a handler or a callback.
+ * Names.     Of what can be repeated, eg_X gives the first and eg_X_at the one at an index. All
+ *            names that start with eg_ or EG_ are the server's.
+ * Structs.   Later versions may append fields, so name those that you set.
  */
 #ifndef EAGERD_H
 #define EAGERD_H
@@ -35,7 +38,7 @@ extern "C" {
 
 /* A module loads if its major equals the server's and its minor is no higher. */
 #define EG_ABI_MAJOR 1
-#define EG_ABI_MINOR 4
+#define EG_ABI_MINOR 0
 
 #define EG_API __attribute__((visibility("default")))
 #define EG_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
@@ -79,11 +82,14 @@ typedef enum eg_type {
     EG_FOLDER,   /* an EG_PATH that must be a folder at a deploy; it may be gone at a respawn */
 } eg_type;
 
-/* With neither of the last two, it may stand at the top level and in a <Location>. */
+/* The `flags` of a directive, and of the rules and options of eagerd_hooks.h. Each struct says
+ * which it takes. Without an _ONLY, a line may stand at the top level and in a <Location>. */
 enum {
     EG_REQUIRED = 1,
     EG_SERVER_ONLY = 2,
     EG_LOCATION_ONLY = 4,
+    EG_SECRET = 8,   /* the config must give it as env:VARIABLE or file:PATH */
+    EG_ADDS_UP = 16, /* a later line does not replace an earlier one */
 };
 
 /* A directive of the module's own. A mount gets the value of its own <Location>, else of the
@@ -102,8 +108,8 @@ typedef struct eg_directive {
     int type_class;       /* likewise */
     const char *fallback; /* the default, as a user would write it */
     long long min, max;   /* unless min is negative, a max of 0 is all that the field can hold */
-    unsigned flags;
-    const char *help; /* for eagerd -L */
+    unsigned flags;       /* EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY */
+    const char *help;     /* for eagerd -L */
 } eg_directive;
 
 #define EG_FIELD(type, field)                                                                      \
@@ -142,22 +148,16 @@ typedef struct eg_descriptor {
      * mount too, with its own init and state. It answers like a handler, or calls eg_next. */
     int (*filter)(eg_request *req);
 
-    /* A table of names for the Require directive; eagerd_hooks.h has its rows. Since ABI 1.1. */
-    const struct eg_provider *providers;
-
-    /* Likewise, the types that Collect and Notify lines can name. Since ABI 1.2, like the next. */
-    const struct eg_collector *collectors;
-    const struct eg_notifier *notifiers;
-
     /* Not 0: its handlers and jobs run on the executor "admin", whatever the locations around its
      * mount say. An Executor line at the mount or inside it still holds. */
     int runs_on_admin;
 
-    /* The names that ConfigCentre lines can have; eagerd_hooks.h has the rows. Since ABI 1.3. */
-    const struct eg_centre *centres;
-
-    /* Acts wherever its directives stand, with no mount; see eagerd_hooks.h. Since ABI 1.4. */
-    const struct eg_interceptor *interceptor;
+    /* The rest extend the server itself, and eagerd_hooks.h has their types. */
+    const struct eg_interceptor *interceptor; /* acts wherever its directives stand */
+    const struct eg_provider *providers;      /* a table of what Require lines can name */
+    const struct eg_collector *collectors;    /* likewise for Collect */
+    const struct eg_notifier *notifiers;      /* for Notify */
+    const struct eg_centre *centres;          /* for ConfigCentre */
 } eg_descriptor;
 
 /* Declares the module, once, at file scope. NAME is what LoadModule and SetHandler call it. C++
@@ -229,7 +229,7 @@ EG_API const char *eg_path(eg_request *req);
 /* The request target as sent, with its query. Never NULL. */
 EG_API const char *eg_target(eg_request *req);
 
-/* "https" if the request has come over TLS, else "http". Since ABI 1.4, like the next. */
+/* "https" if the request has come over TLS, else "http". */
 EG_API const char *eg_scheme(eg_request *req);
 
 /* Like "HTTP/1.1" or "HTTP/2.0". Never NULL. */
@@ -239,8 +239,7 @@ EG_API const char *eg_protocol(eg_request *req);
  * module such as remoteip has put in its place. Never NULL. */
 EG_API const char *eg_peer(eg_request *req);
 
-/* Who the client has proved to be, as under "Require valid-user"; else NULL. Since ABI 1.4, like
- * the next. */
+/* Who the client has proved to be, as under "Require valid-user"; else NULL. */
 EG_API const char *eg_user(eg_request *req);
 
 /* For a provider or a filter that has checked who the client is: sets that name, which is also the
@@ -405,7 +404,7 @@ EG_API int eg_response(eg_request *req, const void **data, size_t *size);
  * that the server adds last, such as Date and Content-Length. */
 EG_API const char *eg_response_header(eg_request *req, const char *name);
 
-/* The line at `index`, counting from 0, of a repeated one. NULL past the last. Since ABI 1.4. */
+/* The line at `index`, counting from 0, of a repeated one. NULL past the last. */
 EG_API const char *eg_response_header_at(eg_request *req, const char *name, size_t index);
 
 /* Keeps a pointer under a name, for the other filters and the handler; the last one set wins. What
@@ -443,9 +442,12 @@ typedef struct eg_upload {
     size_t size;
 } eg_upload;
 
-/* The file at `index`, counting from 0, of the field of that name: NULL past the last, or if the
- * user chose none, which is no error. The errors of eg_form. */
-EG_API int eg_form_file(eg_request *req, const char *name, size_t index, const eg_upload **file);
+/* The first file of the field of that name: NULL if the user chose none, which is no error. The
+ * errors of eg_form. */
+EG_API int eg_form_file(eg_request *req, const char *name, const eg_upload **file);
+
+/* The file at `index`, counting from 0, of a field that takes several. NULL past the last. */
+EG_API int eg_form_file_at(eg_request *req, const char *name, size_t index, const eg_upload **file);
 
 /* The value of the first cookie of that name, percent-decoded and without quotes around it. Letter
  * case matters. NULL if absent, or if out of memory. A malformed cookie, or one with %00, counts as
@@ -490,7 +492,7 @@ EG_API char *eg_format(eg_request *req, const char *format, ...) EG_PRINTF(2, 3)
  * result, and before the response leaves. The last one added runs first. On EG_ENOMEM it has been
  * called already, so nothing leaks; EG_EINVAL if `cleanup` is NULL. For a suspended request it is
  * called after eg_finish, on a thread of the server's. */
-EG_API int eg_cleanup(eg_request *req, void (*cleanup)(void *data), void *data);
+EG_API int eg_add_cleanup(eg_request *req, void (*cleanup)(void *data), void *data);
 
 /* ---- Background work ---- */
 

@@ -4,8 +4,6 @@
  * registered from the module's start or init (else EG_ESTATE), with the pointer that start was
  * given, and lasts as long as the process serves. A registration that is refused with EG_EINVAL
  * fails the start or the reload with the cause, whatever the module returns.
- *
- * Fields are only ever appended to the structs, so name those that you set.
  */
 #ifndef EAGERD_HOOKS_H
 #define EAGERD_HOOKS_H
@@ -109,14 +107,10 @@ typedef struct eg_provider {
  * has let it in. Any thread. */
 EG_API int eg_has_require(eg_request *req);
 
-/* ---- Interceptors. All of this is since ABI 1.4. ---- */
+/* ---- Interceptors ---- */
 
 /* A location whose state is being built. It lasts for one call of a rule's `apply`. */
 typedef struct eg_scope eg_scope;
-
-enum {
-    EG_ADDS_UP = 16 /* a later line of the rule does not replace an earlier one */
-};
 
 /* A directive of an interceptor. It may be repeated. */
 typedef struct eg_rule {
@@ -156,7 +150,7 @@ typedef struct eg_subnet eg_subnet;
  * wrong with it. */
 EG_API const char *eg_scope_subnet(eg_scope *scope, const char *text, const eg_subnet **subnet);
 
-/* 1 if the IP address is in the range, 0 if not, and EG_EINVAL if it is no address. Any thread. */
+/* Not 0 if the text is an IP address in the range. Any thread. */
 EG_API int eg_subnet_holds(const eg_subnet *subnet, const char *address);
 
 /* Where an encoder puts its bytes. */
@@ -233,7 +227,7 @@ EG_API int eg_response_is_stock(eg_request *req);
  * supervisor is silent. Once the process has drained, it gives the final figures.
  * NULL if out of memory, before the process serves, inside a pool's callback, and in the test kit.
  * Any thread, but not under a lock that a pool's callback takes: it waits for those. */
-EG_API char *eg_status(void);
+EG_API char *eg_status_report(void);
 
 /* Not 0 once the server as a whole is stopping, from the start of GracefulShutdownDelay on. A
  * reload is no stop. Any thread. */
@@ -241,11 +235,8 @@ EG_API int eg_is_stopping(void);
 
 /* ---- Options of collectors, notifiers and config centres ---- */
 
-enum {
-    EG_SECRET = 8 /* the config must give it as env:VARIABLE or file:PATH, as it may any option */
-};
-
-/* An OPTION=VALUE that a Collect, Notify or ConfigCentre line may have. */
+/* An OPTION=VALUE that a Collect, Notify or ConfigCentre line may have. Any value may be given as
+ * env:VARIABLE or file:PATH. */
 typedef struct eg_option {
     const char *name; /* letters, digits and '-', matched in any letter case; NULL ends the table */
     unsigned flags;   /* EG_REQUIRED, EG_SECRET */
@@ -263,7 +254,7 @@ EG_API const char *eg_option_value(const eg_options *options, const char *name);
 
 /* Only the server makes one, and may add fields at the end. */
 typedef struct eg_sample {
-    const char *status;   /* as from eg_status */
+    const char *status;   /* as from eg_status_report */
     const char *previous; /* that of the call before; NULL at first, when every counter was 0 */
     /* Whole lines written here go to the file of the option `log`, once the call has returned. The
      * server opens and rotates that like an access log. NULL without that option. */
@@ -351,10 +342,10 @@ typedef struct eg_watch {
  * within 100 ms waits out the rest before it returns. Only on the thread that runs `watch`. */
 EG_API void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version);
 
-/* A row of the descriptor's `.centres`, which `ConfigCentre TYPE ADDRESS KEY [OPTION=VALUE]...`
+/* A row of the descriptor's `.centres`, which `ConfigCentre NAME ADDRESS KEY [OPTION=VALUE]...`
  * names. The server parses, applies and keeps the value, fails over and retries. */
 typedef struct eg_centre {
-    const char *type; /* like an option's name, and the settings' source; NULL ends the table */
+    const char *type; /* that NAME, which is also the settings' source; NULL ends the table */
     const eg_option *options; /* or NULL; `timeout` and `every` are the server's */
     /* Like a notifier's, and called for each address. */
     const char *(*check)(const char *address, const char *key, const eg_options *options);

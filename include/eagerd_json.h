@@ -29,7 +29,7 @@ static inline void eg_json_release_(void *value) {
 /* Makes the request the owner of a new value, and returns that. NULL if the value is NULL, or if
  * out of memory; it has then been released. */
 static inline json_t *eg_json_own(eg_request *req, json_t *value) {
-    return value && eg_cleanup(req, eg_json_release_, value) == 0 ? value : NULL;
+    return value && eg_add_cleanup(req, eg_json_release_, value) == 0 ? value : NULL;
 }
 
 /* Parses the body, anew on each call. The request owns the value.

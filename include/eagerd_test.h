@@ -50,10 +50,13 @@ EG_TEST_API eg_test_response *eg_test_send(eg_test *test, const char *method, co
 /* The status code; 0 if the server would have closed the connection without a whole response. */
 EG_TEST_API int eg_test_status(const eg_test_response *response);
 
-/* The line at `index`, counting from 0, of the headers of that name, in any letter case. Those that
- * the server adds, like Content-Length, are there too. NULL past the last. */
-EG_TEST_API const char *eg_test_header(const eg_test_response *response, const char *name,
-                                       size_t index);
+/* The first header of that name, in any letter case. Those that the server adds, like
+ * Content-Length, are there too. NULL if absent. */
+EG_TEST_API const char *eg_test_header(const eg_test_response *response, const char *name);
+
+/* The line at `index`, counting from 0, of a repeated one. NULL past the last. */
+EG_TEST_API const char *eg_test_header_at(const eg_test_response *response, const char *name,
+                                          size_t index);
 
 /* The body, followed by a NUL that `*size` does not count. `size` may be NULL. Never NULL. For an
  * event stream, each call gives all that has been written so far. */

@@ -30,17 +30,17 @@ struct settings {
 
 static const struct proxy *find_proxy(const struct settings *settings, const char *address) {
     const struct proxy *proxy = settings->first;
-    while (proxy && eg_subnet_holds(proxy->subnet, address) != 1)
+    while (proxy && !eg_subnet_holds(proxy->subnet, address))
         proxy = proxy->next;
     return proxy;
 }
 
 static bool is_public(const struct settings *settings, const char *address) {
     for (size_t i = 0; i < PRIVATE_COUNT; i++)
-        if (eg_subnet_holds(settings->private_v4[i], address) == 1)
+        if (eg_subnet_holds(settings->private_v4[i], address))
             return false;
-    return eg_subnet_holds(settings->all_v4, address) == 1 ||
-           eg_subnet_holds(settings->global_v6, address) == 1;
+    return eg_subnet_holds(settings->all_v4, address) ||
+           eg_subnet_holds(settings->global_v6, address);
 }
 
 /* Returns the proxy that the new peer is, or NULL if the chain ends here. */

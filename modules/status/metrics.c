@@ -102,7 +102,7 @@ static const struct metric centre[] = {
     {"last_error_timestamp_seconds", GAUGE, "error_time_ms", FROM_MS, "When that was."},
     {"applied_values_total", COUNTER, "applied", PLAIN, "New values and deletions applied."},
     {"refused_values_total", COUNTER, "refused", PLAIN, "New values and deletions refused."},
-    {"failures_total", COUNTER, "failed", PLAIN, "Connections that have failed."},
+    {"failed_connections_total", COUNTER, "failed", PLAIN, "Connections that have failed."},
     {0},
 };
 

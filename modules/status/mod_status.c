@@ -24,7 +24,7 @@ static int no_figures(eg_request *req) {
 }
 
 static int send_report(eg_request *req) {
-    char *status = eg_status();
+    char *status = eg_status_report();
     if (!status)
         return no_figures(req);
     int error = eg_send(req, 200, "application/json", status, strlen(status));
@@ -35,7 +35,7 @@ static int send_report(eg_request *req) {
 /* Answers with the text that `convert` makes of the report. */
 static int send_converted(eg_request *req, const char *content_type,
                           int (*convert)(FILE *out, json_t *report)) {
-    char *status = eg_status(), *text = NULL;
+    char *status = eg_status_report(), *text = NULL;
     json_t *report = report_parse(status);
     free(status);
     if (!report)

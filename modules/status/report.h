@@ -4,8 +4,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* Takes the text of eg_status. A module's pool comes without the fields that only the server can
- * measure, so that their zeros are not taken for figures. NULL for NULL, or if out of memory. */
+/* Takes the text of eg_status_report. A module's pool comes without the fields that only the server
+ * can measure, so that their zeros are not taken for figures. NULL for NULL, or if out of memory.
+ */
 json_t *report_parse(const char *status);
 
 /* What a path like "connections.open" leads to; NULL if nothing, or if `object` is NULL. */

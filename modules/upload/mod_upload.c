@@ -26,7 +26,7 @@ static int receive(eg_request *req) {
     const eg_upload *file;
     int error = eg_form(req, "title", &title);
     if (!error)
-        error = eg_form_file(req, "file", 0, &file);
+        error = eg_form_file(req, "file", &file);
     if (!error)
         error = eg_set_header(req, "Content-Type", HTML);
     if (error)

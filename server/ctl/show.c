@@ -200,7 +200,7 @@ void show_summary(FILE *out, json_t *status) {
                    "): %sdraining for %s, connections %" PRId64,
                    json_integer_at(old, "generation"), json_integer_at(old, "pid"),
                    json_true_at(old, "failed") ? "failed, " : "",
-                   span(json_integer_at(old, "for_ms") * 1000).text, open_connections(old));
+                   span(json_integer_at(old, "draining_ms") * 1000).text, open_connections(old));
     }
     show_centres(out, status);
     show_alarms(out, status);

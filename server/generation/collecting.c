@@ -17,7 +17,7 @@ static void write_lines(struct sink *log, const char *text, size_t size) {
 
 /* Takes `previous`, and returns what is the previous one from now on. */
 static char *take_sample(const struct collection *collection, char *previous) {
-    char *status = eg_status(), *lines = NULL;
+    char *status = eg_status_report(), *lines = NULL;
     size_t size = 0;
     eg_sample sample = {status, previous, collection->log ? open_memstream(&lines, &size) : NULL};
     bool is_whole = status && (sample.log || !collection->log);

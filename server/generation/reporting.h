@@ -1,5 +1,5 @@
-/* Answers eg_status. The main thread makes each report, for all who have asked meanwhile. These
- * functions are its own. */
+/* Answers eg_status_report. The main thread makes each report, for all who have asked meanwhile.
+ * These functions are its own. */
 #pragma once
 
 #include "generation/generation.h"

@@ -8,5 +8,5 @@
 /* For eagerctl. The supervisor adds the rest. */
 json_t *status_report(struct generation *generation);
 
-/* For eg_status. `overview` is the supervisor's part, or NULL. */
+/* For eg_status_report. `overview` is the supervisor's part, or NULL. */
 json_t *status_whole_report(struct generation *generation, json_t *overview);

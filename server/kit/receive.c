@@ -56,7 +56,11 @@ int eg_test_status(const eg_test_response *response) {
     return response->status;
 }
 
-const char *eg_test_header(const eg_test_response *response, const char *name, size_t index) {
+const char *eg_test_header(const eg_test_response *response, const char *name) {
+    return eg_test_header_at(response, name, 0);
+}
+
+const char *eg_test_header_at(const eg_test_response *response, const char *name, size_t index) {
     return name ? headers_find(&response->headers, name, index) : NULL;
 }
 

@@ -22,8 +22,7 @@ struct provision {
 static const eg_provider *providers_of(const struct eg_module *module) {
     static const eg_provider none = {0};
     const eg_descriptor *descriptor = module->descriptor;
-    bool has_field = descriptor && descriptor->abi_minor >= 1; /* an older one ends before it */
-    return has_field && descriptor->providers ? descriptor->providers : &none;
+    return descriptor && descriptor->providers ? descriptor->providers : &none;
 }
 
 /* The first of that name. It offers the others' names to `nearest`. */

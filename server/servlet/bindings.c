@@ -12,7 +12,6 @@ enum {
 
 static const struct {
     const char *directive, *before_type, *after_type, *noun, *callback, *bundled;
-    unsigned since_minor; /* an older descriptor ends before the table */
     const char *servers_options[5];
 } KINDS[] = {
     [OUTLET_COLLECTOR] = {"Collect",
@@ -21,7 +20,6 @@ static const struct {
                           "collector",
                           "it has no collect function",
                           "the bundled one needs LoadModule status",
-                          2,
                           {"every"}},
     [OUTLET_NOTIFIER] = {"Notify",
                          " NAME",
@@ -29,7 +27,6 @@ static const struct {
                          "notifier",
                          "it has no send function",
                          "the bundled ones need LoadModule notify",
-                         2,
                          {"timeout", "per-minute", "executors", "kinds"}},
     [OUTLET_CENTRE] =
         {"ConfigCentre",
@@ -38,7 +35,6 @@ static const struct {
          "config centre",
          "it has no watch function",
          "etcd, zookeeper, consul, nacos and apollo each need the LoadModule of that name",
-         3,
          {"timeout", "every"}},
 };
 
@@ -50,7 +46,7 @@ static bool type_at(const struct eg_module *module, enum outlet_kind kind, size_
     static const eg_option none = {0};
     const eg_descriptor *descriptor = module->descriptor;
     *type = (struct outlet_type){0};
-    if (!descriptor || descriptor->abi_minor < KINDS[kind].since_minor)
+    if (!descriptor)
         return false;
     if (kind == OUTLET_COLLECTOR && descriptor->collectors) {
         const eg_collector *row = &descriptor->collectors[index];

@@ -1,4 +1,4 @@
-/* eg_status and eg_is_stopping. */
+/* eg_status_report and eg_is_stopping. */
 #include "servlet/figures.h"
 
 #include "eagerd_hooks.h"
@@ -6,7 +6,7 @@
 char *(*_Atomic figures_source)(void);
 _Atomic bool server_is_stopping;
 
-char *eg_status(void) {
+char *eg_status_report(void) {
     char *(*source)(void) = figures_source;
     return source ? source() : NULL;
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* What eg_status calls, or NULL. */
+/* What eg_status_report calls, or NULL. */
 extern char *(*_Atomic figures_source)(void);
 
 extern _Atomic bool server_is_stopping;

@@ -66,7 +66,7 @@ int eg_form(eg_request *req, const char *name, const char **value) {
     return *value ? 0 : eg_error(req, 400, "%s is missing", name);
 }
 
-int eg_form_file(eg_request *req, const char *name, size_t index, const eg_upload **file) {
+int eg_form_file_at(eg_request *req, const char *name, size_t index, const eg_upload **file) {
     GUARD(req);
     int error = name && file ? load(req) : EG_EINVAL;
     if (error)
@@ -76,4 +76,8 @@ int eg_form_file(eg_request *req, const char *name, size_t index, const eg_uploa
         if (strcmp(req->form->files[i].field, name) == 0 && index-- == 0)
             *file = &req->form->files[i].upload;
     return 0;
+}
+
+int eg_form_file(eg_request *req, const char *name, const eg_upload **file) {
+    return eg_form_file_at(req, name, 0, file);
 }

@@ -269,7 +269,7 @@ char *eg_format(eg_request *req, const char *format, ...) {
     return text;
 }
 
-int eg_cleanup(eg_request *req, void (*cleanup)(void *data), void *data) {
+int eg_add_cleanup(eg_request *req, void (*cleanup)(void *data), void *data) {
     GUARD(req);
     if (!cleanup)
         return EG_EINVAL;

@@ -7,9 +7,7 @@
 #include <strings.h>
 
 const eg_interceptor *interceptor_of(const struct eg_module *module) {
-    const eg_descriptor *descriptor = module->descriptor;
-    bool has_field = descriptor && descriptor->abi_minor >= 4; /* an older one ends before it */
-    return has_field ? descriptor->interceptor : NULL;
+    return module->descriptor ? module->descriptor->interceptor : NULL;
 }
 
 const eg_rule *rules_of(const struct eg_module *module) {

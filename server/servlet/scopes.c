@@ -105,8 +105,7 @@ const char *eg_scope_subnet(eg_scope *scope, const char *text, const eg_subnet *
 
 int eg_subnet_holds(const eg_subnet *subnet, const char *address) {
     union address host;
-    return address && address_read(&host, address) ? subnet_holds(&subnet->range, &host)
-                                                   : EG_EINVAL;
+    return address && address_read(&host, address) && subnet_holds(&subnet->range, &host);
 }
 
 /* ---- Building ---- */

@@ -35,8 +35,7 @@ static void place_mount(struct site *site, struct eg_mount *mount,
                                .prefix_size = path[1] ? strlen(path) : 0,
                                .place = filter ? filter->name.place : location->handler.place,
                                .is_filter = filter != NULL,
-                               .runs_on_admin = module->descriptor->abi_minor >= 2 &&
-                                                module->descriptor->runs_on_admin};
+                               .runs_on_admin = module->descriptor->runs_on_admin};
     if (filter && !module->descriptor->filter)
         report_add(report, mount->place,
                    "module \"%s\" is not a filter: its EG_MODULE names no .filter",

@@ -14,7 +14,7 @@ static json_t *describe_draining(const json_t *answers, const struct child *chil
     json_t *connections = json_object_get(answer_of(answers, child), "connections");
     return json_pack(
         "{s:i, s:i, s:I, s:b, s:{s:I}}", "generation", child->number, "pid", child->process.pid,
-        "for_ms", (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed,
+        "draining_ms", (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed,
         "connections", "open",
         (json_int_t)(connections ? json_integer_at(connections, "open") : child->connections));
 }

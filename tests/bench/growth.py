@@ -40,7 +40,7 @@ static const eg_directive directives[] = {
 
 /* Lifts the heap while the request lives, since a peak at another time would hide a small one. */
 static void add_ballast(eg_request *req) {
-    eg_cleanup(req, free, malloc(100000));
+    eg_add_cleanup(req, free, malloc(100000));
 }
 
 static int count(eg_request *req) {

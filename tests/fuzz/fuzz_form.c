@@ -53,7 +53,7 @@ static void check_upload(struct bytes content) {
     append_text(&body, "\r\n" DASHED_BOUNDARY "--\r\n");
     REQUIRE(parse(&request, "multipart/form-data; boundary=edge", BYTES(body.data, body.size)) ==
             0);
-    REQUIRE(eg_form_file(&request, "f", 0, &file) == 0 && file);
+    REQUIRE(eg_form_file(&request, "f", &file) == 0 && file);
     REQUIRE(file->size == content.size && memcmp(file->data, content.data, content.size) == 0);
     buffer_free(&body);
     arena_release(&request.arena);

@@ -20,7 +20,7 @@ static void routing(void) {
     eg_test_response *first = get(test, "/x/../t/%37");
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/elsewhere")), 404);
     HAS(eg_test_body(get(test, "/t/10"), NULL), "id must be a whole number");
-    HAS(eg_test_header(eg_test_send(test, "PUT", "/t/1", NULL, NULL, 0), "Allow", 0), "GET");
+    HAS(eg_test_header(eg_test_send(test, "PUT", "/t/1", NULL, NULL, 0), "Allow"), "GET");
     CU_ASSERT_EQUAL(eg_test_status(first), 200);
     CU_ASSERT_STRING_EQUAL(eg_test_body(first, NULL), "item 7");
     eg_test_close(test);
@@ -29,10 +29,10 @@ static void routing(void) {
 static void headers(void) {
     eg_test *test = eg_test_open(SITE);
     eg_test_response *head = eg_test_send(test, "HEAD", "/t/1", "A: b\r\nhost: mine\n", NULL, 0);
-    HAS(eg_test_header(head, "seen", 0), "127.0.0.1");
-    HAS(eg_test_header(head, "Seen", 1), "mine");
-    CU_ASSERT_PTR_NULL(eg_test_header(head, "Seen", 2));
-    HAS(eg_test_header(head, "Content-Length", 0), "6");
+    HAS(eg_test_header_at(head, "seen", 0), "127.0.0.1");
+    HAS(eg_test_header_at(head, "Seen", 1), "mine");
+    CU_ASSERT_PTR_NULL(eg_test_header_at(head, "Seen", 2));
+    HAS(eg_test_header(head, "Content-Length"), "6");
     CU_ASSERT_STRING_EQUAL(eg_test_body(head, NULL), "");
     eg_test_close(test);
 }
@@ -80,8 +80,8 @@ static void filters(void) {
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/no/such/route")), 401);
     eg_test_response *made = eg_test_send(test, "POST", "/", lines, note, strlen(note));
     CU_ASSERT_EQUAL(eg_test_status(made), 201);
-    CU_ASSERT_PTR_NOT_NULL(eg_test_header(made, "Server-Timing", 0));
-    HAS(eg_test_header(made, "X-Request-Id", 0), "mine");
+    CU_ASSERT_PTR_NOT_NULL(eg_test_header(made, "Server-Timing"));
+    HAS(eg_test_header(made, "X-Request-Id"), "mine");
     HAS(eg_test_body(eg_test_send(test, "GET", "/", lines, NULL, 0), NULL), "milk");
     eg_test_close(test);
 }
@@ -130,7 +130,7 @@ static void streams(void) {
         "300000");
     CU_ASSERT_EQUAL(
         eg_test_status(eg_test_send(test, "PUT", "/s/upload", "Content-Length: 2", "1", 1)), 400);
-    HAS(eg_test_header(get(test, "/s/race?us=2000"), "Racer", 0), "-");
+    HAS(eg_test_header(get(test, "/s/race?us=2000"), "Racer"), "-");
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/s/park?ms=5&then=finish")), 504);
 
     eg_test_response *events = get(test, "/s/park?type=text/event-stream&then=finish");
@@ -150,13 +150,13 @@ static void interceptors(void) {
                                  "LoadModule streams mod_streams.so\n"
                                  "Header always set A b\nSetOutputFilter DEFLATE\n"
                                  "<Location /s>\nSetHandler streams\n</Location>\n");
-    HAS(eg_test_header(get(test, "/absent"), "A", 0), "b");
-    HAS(eg_test_header(get(test, "malformed"), "A", 0), "b");
+    HAS(eg_test_header(get(test, "/absent"), "A"), "b");
+    HAS(eg_test_header(get(test, "malformed"), "A"), "b");
     eg_test_response *stream =
         eg_test_send(test, "GET", "/s/download?size=258", "Accept-Encoding: gzip\n", NULL, 0);
     size_t size;
     const char *body = eg_test_body(stream, &size);
-    HAS(eg_test_header(stream, "A", 0), "b");
+    HAS(eg_test_header(stream, "A"), "b");
     CU_ASSERT(size > 4 && memcmp(body + size - 4, "\2\1\0", 4) == 0); /* gzip ends with the size */
     eg_test_close(test);
 }
@@ -181,7 +181,7 @@ static void hosts(void) {
         eg_test_open(LOAD "<VirtualHost *:80>\nRedirect / /80/\n</VirtualHost>\n"
                           "<VirtualHost *:80 *:81>\nServerName b\n"
                           "<Location />\nSetHandler tested\n</Location>\n</VirtualHost>");
-    HAS(eg_test_header(get(test, "/1"), "Location", 0), "http://localhost/80/1");
+    HAS(eg_test_header(get(test, "/1"), "Location"), "http://localhost/80/1");
     const char *const names[] = {"Host: b", "Host: a:81"};
     for (size_t i = 0; i < 2; i++)
         HAS(eg_test_body(eg_test_send(test, "GET", "/1", names[i], NULL, 0), NULL), "item 1");

@@ -85,8 +85,8 @@ static void log_and_free(void *text) {
 }
 
 static int fail(eg_request *req) {
-    eg_cleanup(req, log_and_free, strdup("one"));
-    eg_cleanup(req, log_and_free, strdup("two"));
+    eg_add_cleanup(req, log_and_free, strdup("one"));
+    eg_add_cleanup(req, log_and_free, strdup("two"));
     eg_set_header(req, "X-Secret", "kept");
     eg_text(req, 200, "half done");
     return 7;

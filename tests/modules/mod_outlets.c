@@ -81,7 +81,7 @@ static void collect(const eg_sample *sample, const eg_options *options) {
 }
 
 static int report(eg_request *req) {
-    char *text = eg_status();
+    char *text = eg_status_report();
     int error = text ? eg_text(req, 200, text) : eg_text(req, 503, "none");
     free(text);
     return error;
@@ -95,13 +95,13 @@ static int start(eg_module *module) {
 
 static void stop(eg_module *module) {
     (void)module;
-    char *text = eg_status();
+    char *text = eg_status_report();
     eg_log(NULL, EG_LOG_NOTICE, "stop has %s report", text ? "a" : "no");
     free(text);
 }
 
 static int init(eg_mount *mount) {
-    char *too_early = eg_status();
+    char *too_early = eg_status_report();
     free(too_early);
     return too_early ? EG_ESTATE : eg_route(mount, "GET /{any...}", report);
 }

@@ -104,7 +104,7 @@ static void note_cleanup(void *req) {
 }
 
 static int park(eg_request *req) {
-    int error = eg_cleanup(req, note_cleanup, req);
+    int error = eg_add_cleanup(req, note_cleanup, req);
     if (!error && eg_query(req, "sip"))
         error = eg_read(req, &(char){0}, 1, &(size_t){0});
     if (!error && eg_query(req, "type"))

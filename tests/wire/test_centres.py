@@ -72,8 +72,8 @@ def test_a_value_retunes_the_running_pool_and_is_logged_told_and_shown(following
     metrics = scrape(server)
     assert metrics("eagerd_centre_version_info", centre="shelf", version=version) == 1
     assert [metrics(f"eagerd_centre_{name}", centre="shelf") for name in (
-        "connected", "applied_values_total", "refused_values_total", "failures_total")] == [
-            1, 1, 0, 0]
+        "connected", "applied_values_total", "refused_values_total", "failed_connections_total")
+    ] == [1, 1, 0, 0]
     assert abs(metrics("eagerd_centre_last_applied_timestamp_seconds", centre="shelf")
                - time.time()) < 60
 

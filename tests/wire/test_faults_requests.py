@@ -26,7 +26,7 @@ static int form(eg_request *req) {
     const eg_upload *file;
     int error = eg_form(req, "a", &field);
     if (!error)
-        error = eg_form_file(req, "b", 0, &file);
+        error = eg_form_file(req, "b", &file);
     return error ? error : eg_textf(req, 200, "%s %s", field, file ? file->client_name : "none");
 }
 static int echo(eg_request *req) {

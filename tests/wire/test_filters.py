@@ -31,7 +31,7 @@ static int filter(eg_request *req) {
     eg_body(req, &data, &size);
     eg_add_header(req, "In", eg_format(req, "%s %zu", name, size));
     if (is_told(req, "clean"))
-        eg_cleanup(req, leave, req);
+        eg_add_cleanup(req, leave, req);
     if (is_told(req, "answer"))
         return eg_text(req, 403, name);
     if (is_told(req, "forget"))

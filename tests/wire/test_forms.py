@@ -24,7 +24,7 @@ static int list(eg_request *req) {
     int error;
     for (size_t i = 0; !(error = eg_form_at(req, name, i, &text)) && text; i++)
         all = eg_format(req, "%s[%s]", all, text);
-    for (size_t i = 0; !error && !(error = eg_form_file(req, name, i, &file)) && file; i++)
+    for (size_t i = 0; !error && !(error = eg_form_file_at(req, name, i, &file)) && file; i++)
         all = eg_format(req, "%s[%s|%s|%zu]", all, file->client_name, file->media_type, file->size);
     return error ? error : eg_text(req, 200, all);
 }
@@ -37,7 +37,7 @@ static int needs(eg_request *req) {
 }
 static int content(eg_request *req) {
     const eg_upload *file;
-    int error = eg_form_file(req, "a", 0, &file);
+    int error = eg_form_file(req, "a", &file);
     return error ? error : eg_send(req, 200, NULL, file->data, file->size);
 }
 static int cookie(eg_request *req) {

@@ -1,4 +1,4 @@
-"""eg_status, the collectors that it feeds, and the fields of the report."""
+"""eg_status_report, the collectors that it feeds, and the fields of the report."""
 import concurrent.futures
 import json
 import os
@@ -37,7 +37,7 @@ def test_the_manual_has_every_field_and_eagerctl_the_same(serve, outlet):
     whole = report(server)
     documented = set(re.findall(r"\w+", " ".join(
         re.findall(r"`(.*?)`", (SOURCE / "docs/report.md").read_text()))))
-    assert {"for_ms", "answer", "p99_us", "title", "tid"} <= keys_of(whole) <= documented
+    assert {"draining_ms", "answer", "p99_us", "title", "tid"} <= keys_of(whole) <= documented
     assert set(whole) == {*server.status(), "requests"}
     assert abs(whole["time_ms"] / 1000 - time.time()) < 60
     assert whole["process"]["resident_bytes"] > 1 << 20

@@ -33,7 +33,7 @@ static int told(eg_request *req, const char *const *words) {
     if (strcmp(order, "slow") == 0) {
         while (eg_set_header(req, "A", "b") != EG_ECLOSED)
             usleep(1000);
-        return eg_cleanup(req, note_state, req) == 0;
+        return eg_add_cleanup(req, note_state, req) == 0;
     }
     if (strcmp(order, "answer") == 0)
         return eg_text(req, 200, "");

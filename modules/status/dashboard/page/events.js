@@ -56,7 +56,7 @@ export function isMishap({kind, ok}) {
 function draining(old) {
     const open = old.connections ? `, with ${plural(old.connections.open, 'connection')}` : '';
     return h('p', {key: old.pid, class: 'entry'}, badge('draining', old.failed ? 'bad' : 'warning'),
-        ` Generation ${old.generation} (pid ${old.pid}), for ${age(old.for_ms)}${open}`);
+        ` Generation ${old.generation} (pid ${old.pid}), for ${age(old.draining_ms)}${open}`);
 }
 
 /**
