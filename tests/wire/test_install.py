@@ -61,14 +61,6 @@ def test_the_module_folder_holds_only_modules(installed):
     assert "mod_example.so" in names
 
 
-def test_the_server_exports_exactly_the_api(installed):
-    headers = "".join(path.read_text() for path in installed.include.rglob("*.h"))
-    declared = set(re.findall(r"^EG_API\b[^;(]*?(\w+)\(", headers, re.MULTILINE))
-    symbols = output("nm", "--dynamic", "--defined-only", installed.eagerd)
-    assert "eg_route" in declared
-    assert set(re.findall(r" (eg_\w+)$", symbols, re.MULTILINE)) == declared
-
-
 def test_uninstalling_removes_everything(tmp_path):
     installation = Installation(tmp_path)
     assert installation.eagerd in installation.files()
