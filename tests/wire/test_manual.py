@@ -1,4 +1,4 @@
-"""Builds and runs the manual's C examples. docs/architecture.md says what a page must do."""
+"""Builds and runs the manual's C examples. docs/contributing.md says what a page must do."""
 import re
 import socket
 
