@@ -115,6 +115,7 @@ CORE_FILES = \
     server/servlet/rules.c server/servlet/rules.h \
     server/servlet/scopes.c server/servlet/scopes.h \
     server/servlet/site.c server/servlet/site.h \
+    server/servlet/site_route.c \
     server/servlet/status.c server/servlet/status.h \
     server/servlet/streaming.c \
     server/servlet/suspension.c \

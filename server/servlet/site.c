@@ -1,4 +1,4 @@
-/* The order of the lifecycle, and the answers that need no handler. */
+/* The lifecycle of the modules, mounts and executors, in its order. */
 #include "servlet/site.h"
 
 #include "base/clock.h"
@@ -6,7 +6,6 @@
 #include "base/must.h"
 #include "servlet/access.h"
 #include "servlet/options.h"
-#include "servlet/redirection.h"
 #include "servlet/rules.h"
 
 #include <stdlib.h>
@@ -157,111 +156,6 @@ struct executor_stats site_executor_stats(struct site *site, size_t index) {
         return executor_stats(site->executors[index]);
     own_pool_read(&site->pools[index]);
     return site->pools[index].stats;
-}
-
-static struct eg_mount *mount_at(struct site *site, const struct location_config *location) {
-    return location->mount ? &site->mounts[location->mount - site->config->locations] : NULL;
-}
-
-static void answer_unrouted(struct site *site, struct eg_request *request) {
-    char memory[512];
-    struct text allow = TEXT_IN(memory);
-    const struct eg_mount *mount = mount_at(site, request->location);
-    const struct redirect *redirect =
-        request->needs_provider ? redirection_after_access(request) : NULL;
-    if (redirect) {
-        redirection_answer(request, redirect);
-        return;
-    }
-    if (request->extension_method) {
-        response_refuse(request, (struct refusal){501, "the method is not known here"});
-        return;
-    }
-    if (!mount || !router_allow(&mount->router, mount_path_below(mount, request->path), &allow)) {
-        response_refuse(request, (struct refusal){.status = 404});
-        return;
-    }
-    if (strcmp(request->method, "OPTIONS") == 0)
-        request->response.status = 200;
-    else
-        response_refuse(request, (struct refusal){.status = 405});
-    const char *value = arena_copy(&request->arena, allow.data, allow.size);
-    if (!value || !response_add_header(request, "Allow", value))
-        response_refuse(request, OUT_OF_MEMORY);
-}
-
-/* A filter or a provider that guards a location must not let a 404 or an Allow tell what is there,
- * and a filter for CORS must see OPTIONS. */
-static int answer_inside_filters(eg_request *request) {
-    struct headers earlier = request->response.headers;
-    request->response = (struct response){0};
-    answer_unrouted(request->mount->state, request);
-    response_keep_headers(request, &earlier);
-    return 0;
-}
-
-static const struct route no_route = {.label = "(no route)", .handler = answer_inside_filters};
-
-void site_count_response(struct site *site, const struct eg_request *request, bool is_answered,
-                         uint64_t bytes) {
-    const struct eg_mount *mount = request->route ? request->mount : &site->own_mount;
-    const struct route *route = request->route ? request->route : &no_route;
-    tally_add(&site->tallies[mount->first_lane + route->number], route->label,
-              is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
-}
-
-void site_receive(struct site *site, struct eg_request *request) {
-    const struct config *config = site->config;
-    request->site = site;
-    if (request->gate.group == 0) {
-        request->host = &config->hosts[0];
-        return;
-    }
-    const char *name = headers_find(&request->headers, "Host", 0);
-    if (name || !request->host)
-        request->host = config_choose_host(config, request->gate, name, name ? strlen(name) : 0);
-}
-
-void site_route(struct site *site, struct eg_request *request) {
-    site_receive(site, request);
-    request_adopt_id(request);
-    request->original = request;
-    bool is_for_server = request->path[0] == '*'; /* OPTIONS for it as a whole */
-    request->location = is_for_server
-                            ? &request->host->locations[0]
-                            : host_locate(request->host, request->path, request->path_size);
-    if (site->scopes.by_location)
-        interceptors_arrive(request);
-    if (is_for_server) {
-        request->response.status = 200;
-        return;
-    }
-    bool may_redirect = site->config->has_redirects;
-    const struct redirect *redirect = may_redirect ? redirection_before_access(request) : NULL;
-    enum access access = redirect ? ACCESS_GRANTED : access_judge(request);
-    if (access == ACCESS_DENIED)
-        return;
-    request->needs_provider = access == ACCESS_UNDECIDED;
-    if (may_redirect && !redirect)
-        redirect = redirection_after_access(request);
-    if (redirect && !request->needs_provider) {
-        redirection_answer(request, redirect);
-        return;
-    }
-    request->filter_mounts = site->filters;
-    request->mount = redirect ? NULL : mount_at(site, request->location);
-    if (request->mount)
-        request->route =
-            router_match(&request->mount->router, request->method, request->extension_method,
-                         mount_path_below(request->mount, request->path));
-    if (!request->route && (request->location->filter_count > 0 || request->needs_provider)) {
-        request->mount = &site->own_mount;
-        request->route = &no_route;
-    }
-    if (request->route && request->mount)
-        request->executor = site->executors[mount_executor(request->mount, request->location)];
-    else
-        answer_unrouted(site, request);
 }
 
 void site_visit(struct site *site, task_visitor *visit, void *argument) {
