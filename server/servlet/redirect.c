@@ -5,10 +5,10 @@
 int eg_redirect(eg_request *req, int status, const char *location) {
     GUARD(req);
     bool redirects = (status >= 301 && status <= 303) || status == 307 || status == 308;
-    if (!redirects || !location || !*location) {
-        req->misuse = "eg_redirect needs a status of 301, 302, 303, 307 or 308, and a location";
-        return EG_EINVAL;
-    }
+    if (!redirects || !location || !*location)
+        return request_misused(
+            req, EG_EINVAL,
+            "eg_redirect needs a status of 301, 302, 303, 307 or 308, and a location");
     /* A browser reads a backslash as a slash, so "/\host" would leave the site. */
     const char *escaped = escape_percent(&req->arena, location, "\"<>\\^`{|}");
     if (!escaped)
