@@ -182,7 +182,7 @@ static void check_listens(const struct config *config, const struct host_config 
                    "SSLEngine is On, but this host is also on Listen %s, in the clear; give it the "
                    "port of https, as in <VirtualHost *:443>",
                    listen_of(config, host, false)->written.text);
-    else if (secure && host->is_virtual && tls->engine.text && !is_on)
+    else if (secure && (host->is_virtual || config->host_count == 1) && tls->engine.text && !is_on)
         report_add(report, tls->engine.place, "SSLEngine cannot turn off the TLS of Listen %s",
                    secure->written.text);
     else if (secure && host->is_virtual && !tls->certificate_count &&

@@ -286,6 +286,7 @@ def test_it_works_under_x(prepare):
     ("Listen 8443\n<VirtualHost *:8443>\nSSLEngine on\n</VirtualHost>", 3, "Listen 8443 https"),
     ("Listen 8443 https\n<VirtualHost *>\n</VirtualHost>", 2, "no SSLCertificateFile"),
     ("Listen 1 https\n{own}<VirtualHost *>\nSSLEngine Off\n</VirtualHost>", 5, "cannot turn off"),
+    ("Listen 1 https\n{own}SSLEngine Off", 4, "cannot turn off"),
     ("Listen 1 https\n{own}SSLCertificateKeyFile b", 4, "no SSLCertificateFile beside"),
     ("Listen 1 https\n{own}{own}", 4, "needs a <VirtualHost>"),
     ("Listen 1 https\n{own}SSLProtocol TLSv1.1", 4, "only TLSv1.2"),
