@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 
 enum {
@@ -28,7 +29,7 @@ static struct {
 } self;
 
 struct file_name {
-    char text[64];
+    char text[80];
 };
 
 static struct file_name file_of(const char *name, const char *ending) {
@@ -37,45 +38,79 @@ static struct file_name file_of(const char *name, const char *ending) {
     return file;
 }
 
-json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
+/* NULL if there is none, or if this release cannot read it: only then is there a problem. */
+static json_t *load(int folder, const char *name, const char **problem) {
     struct buffer content = {0};
-    int fd = openat(supervisor->runtime.folder, file_of(name, "").text,
-                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = openat(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     int error = fd < 0 ? -errno : buffer_read(&content, fd, MAX_FILE_BYTES);
     json_t *kept = error ? NULL : json_loadb(content.data, content.size, 0, NULL);
-    json_t *wanted = json_text(key);
-    const char *problem = NULL;
-    if (error)
-        problem = strerror(-error);
-    else if (json_integer_at(kept, "format") != FORMAT || !offer_has_value(kept))
-        problem = "it is damaged, or a later release's";
-    else if (!json_equal(json_object_get(kept, "key"), wanted))
-        problem = "it is of another key";
-    if (problem && error != -ENOENT)
-        log_core(LEVEL_WARN, "centre %s: the value kept in RuntimeDir is left out: %s", name,
-                 problem);
     if (fd >= 0)
         close(fd);
     buffer_free(&content);
-    json_decref(wanted);
-    if (!problem)
+
+    *problem = NULL;
+    if (error)
+        *problem = error == -ENOENT ? NULL : strerror(-error);
+    else if (json_integer_at(kept, "format") > FORMAT)
+        *problem = "its format is a later release's";
+    else if (json_integer_at(kept, "format") != FORMAT || !offer_has_value(kept))
+        *problem = "it is damaged";
+    else
         return kept;
     json_decref(kept);
     return NULL;
 }
 
-/* Returns 0 or -errno. */
+json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
+    const char *problem;
+    json_t *kept = load(supervisor->runtime.folder, name, &problem), *wanted = json_text(key);
+    if (kept && !json_equal(json_object_get(kept, "key"), wanted))
+        problem = "it is of another key";
+    json_decref(wanted);
+    if (!problem)
+        return kept;
+    log_core(LEVEL_WARN, "centre %s: the value kept in RuntimeDir is left out: %s", name, problem);
+    json_decref(kept);
+    return NULL;
+}
+
+/* What this release cannot read, another may, or a person. These return 0 or -errno. */
+static int set_aside_if_unread(int folder, const char *name) {
+    const char *problem;
+    json_decref(load(folder, name, &problem));
+    if (!problem)
+        return 0;
+    char ending[32];
+    snprintf(ending, sizeof ending, ".unread-%" PRId64, clock_date_ms());
+    struct file_name aside = file_of(name, ending);
+    if (renameat(folder, file_of(name, "").text, folder, aside.text) != 0)
+        return -errno;
+    log_core(LEVEL_WARN, "centre %s: the kept file that could not be read is now RuntimeDir/%s",
+             name, aside.text);
+    return 0;
+}
+
+static int write_draft(int folder, const char *draft, const char *text) {
+    unlinkat(folder, draft, 0);
+    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    int error = write_all(fd, text, strlen(text), NULL);
+    if (!error && (write(fd, "\n", 1) != 1 || fsync(fd) != 0))
+        error = -errno;
+    close(fd);
+    return error;
+}
+
 static int replace(int folder, const char *name, const char *text) {
     struct file_name file = file_of(name, ""), draft = file_of(name, ".new");
-    if (!text)
-        return unlinkat(folder, file.text, 0) == 0 || errno == ENOENT ? 0 : -errno;
-    unlinkat(folder, draft.text, 0);
-    int fd = openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int error = fd < 0 ? -errno : write_all(fd, text, strlen(text), NULL);
-    if (!error && (fsync(fd) != 0 || renameat(folder, draft.text, folder, file.text) != 0))
+    int error = text ? write_draft(folder, draft.text, text) : 0;
+    if (!error)
+        error = set_aside_if_unread(folder, name);
+    if (!error && !text && unlinkat(folder, file.text, 0) != 0 && errno != ENOENT)
         error = -errno;
-    if (fd >= 0)
-        close(fd);
+    if (!error && text && renameat(folder, draft.text, folder, file.text) != 0)
+        error = -errno;
     if (error)
         unlinkat(folder, draft.text, 0);
     return error;
@@ -113,8 +148,7 @@ void keeping_store(struct supervisor *supervisor, const char *name, const char *
                              json_text_at(offer, "version"), "value", json_text_at(offer, "value"));
     char *text = must(json_dumps(kept, JSON_INDENT(1)));
     self.waiting = self.waiting ? self.waiting : json_object();
-    json_object_set_new(self.waiting, name,
-                        offer_has_value(offer) ? json_textf("%s\n", text) : json_null());
+    json_object_set_new(self.waiting, name, offer_has_value(offer) ? json_text(text) : json_null());
     free(text);
     json_decref(kept);
     keeping_review(supervisor);
