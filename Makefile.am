@@ -28,6 +28,7 @@ CORE_FILES = \
     server/base/cpus.c server/base/cpus.h \
     server/base/files.c server/base/files.h \
     server/base/handles.h \
+    server/base/hash.h \
     server/base/list.h \
     server/base/log.c server/base/log.h \
     server/base/must.h \
@@ -176,6 +177,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/trace/tracer.c server/trace/tracer.h \
     server/trace/unwind.c server/trace/unwind.h \
     server/ipc/channel.c server/ipc/channel.h \
+    server/ipc/control_protocol.h \
     server/ipc/job.h \
     server/ipc/json.c server/ipc/json.h \
     server/ipc/pool_terms.h \

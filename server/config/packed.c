@@ -1,11 +1,25 @@
-/* A run of strings that each end with a NUL. A list of nodes ends with an empty file name. */
+/* A run of strings that each end with a NUL: the format, the document, and a hash of those. A list
+ * of nodes ends with an empty file name. */
 #include "config/packed.h"
 
+#include "base/hash.h"
 #include "base/must.h"
 
-#include <stdint.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+static const char FORMAT[] = "eagerd snapshot 1";
+
+struct seal {
+    char text[17];
+};
+
+static struct seal seal_of(const char *data, size_t size) {
+    struct seal seal;
+    snprintf(seal.text, sizeof seal.text, "%016" PRIx64, hash_bytes(data, size));
+    return seal;
+}
 
 static void put(struct buffer *bytes, const char *text) {
     if (!buffer_append(bytes, text, strlen(text) + 1))
@@ -32,9 +46,11 @@ static void put_nodes(struct buffer *bytes, const struct node *node) {
 }
 
 void document_pack(const struct document *document, struct buffer *bytes) {
+    put(bytes, FORMAT);
     put(bytes, document->file);
     put(bytes, document->root);
     put_nodes(bytes, document->first);
+    put(bytes, seal_of(bytes->data, bytes->size).text);
 }
 
 struct cursor {
@@ -67,8 +83,15 @@ static struct node *take_nodes(struct cursor *cursor, struct arena *arena) {
 
 bool document_unpack(struct document *document, const struct buffer *bytes) {
     *document = (struct document){.is_snapshot = true};
-    const char *copy = must(arena_copy(&document->arena, bytes->data, bytes->size));
-    struct cursor cursor = {.at = copy, .end = copy + bytes->size};
+    if (bytes->size < sizeof FORMAT + sizeof(struct seal))
+        return false;
+    size_t size = bytes->size - sizeof(struct seal);
+    if (memcmp(bytes->data, FORMAT, sizeof FORMAT) != 0 ||
+        memcmp(bytes->data + size, seal_of(bytes->data, size).text, sizeof(struct seal)) != 0)
+        return false;
+
+    const char *copy = must(arena_copy(&document->arena, bytes->data, size));
+    struct cursor cursor = {.at = copy + sizeof FORMAT, .end = copy + size};
     document->file = take(&cursor);
     document->root = take(&cursor);
     document->first = take_nodes(&cursor, &document->arena);

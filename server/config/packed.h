@@ -4,7 +4,8 @@
 
 #include "config/document.h"
 
+/* `bytes` starts empty. */
 void document_pack(const struct document *document, struct buffer *bytes);
 
-/* False if the bytes are cut short. The document needs freeing either way. */
+/* False if the bytes are damaged or of another format. The document needs freeing either way. */
 bool document_unpack(struct document *document, const struct buffer *bytes);

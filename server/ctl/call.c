@@ -5,6 +5,7 @@
 #include "base/must.h"
 #include "config/directive.h"
 #include "host/runtime_dir.h"
+#include "ipc/control_protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -105,7 +106,7 @@ static json_t *read_result(FILE *stream) {
         waiting = message_is(message, "waiting");
         if (waiting)
             complain("waiting for %s", text);
-        else if (message_is(message, "result"))
+        else if (message_is(message, "result") && json_object_get(message, "body"))
             result = json_incref(json_object_get(message, "body"));
         else if (message_is(message, "error") && strchr(text, '\n'))
             fputs(text, stderr);
@@ -114,14 +115,17 @@ static json_t *read_result(FILE *stream) {
         else if (errno == EAGAIN)
             complain("the server has said nothing for %d seconds; it may still act later",
                      SILENCE_SECONDS);
-        else
+        else if (!message && (feof(stream) || ferror(stream)))
             complain("the server closed the connection without an answer");
+        else
+            complain("cannot understand the server's answer; is it of another release?");
         json_decref(message);
     }
     return result;
 }
 
 static json_t *call(const char *folder, const struct server *server, json_t *request) {
+    json_put_integer(request, "protocol", CONTROL_PROTOCOL);
     char *line = must(json_dumps(request, JSON_COMPACT));
     json_t *result = NULL;
     json_decref(request);

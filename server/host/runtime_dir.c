@@ -1,6 +1,7 @@
 /* The lock is an open file description's, which others can test without taking it. */
 #include "host/runtime_dir.h"
 
+#include "base/chars.h"
 #include "base/files.h"
 
 #include <errno.h>
@@ -11,7 +12,51 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char PID_FILE[] = "eagerd.pid";
+static const char PID_FILE[] = "eagerd.pid", LAYOUT_FILE[] = "eagerd.layout";
+
+enum {
+    LAYOUT = 1
+};
+
+/* 0 if there is no marker, or a power cut has left it empty. -1 after a report. */
+static long read_layout(int folder, struct word path, struct report *report) {
+    char text[16] = "", *end;
+    int fd = openat(folder, LAYOUT_FILE, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    int error = size < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    if (size == 0 || error == ENOENT)
+        return 0;
+
+    long layout = strtol(text, &end, 10);
+    if (error)
+        report_add(report, path.place, "cannot read %s/%s: %s", path.text, LAYOUT_FILE,
+                   strerror(error));
+    else if (!is_digit(text[0]) || layout == 0 || *end != '\n')
+        report_add(report, path.place,
+                   "%s/%s is damaged; remove it, unless a later release has used that folder",
+                   path.text, LAYOUT_FILE);
+    else if (layout > LAYOUT)
+        report_add(report, path.place,
+                   "RuntimeDir %s has layout %ld, which is a later release's; run that release, or "
+                   "give this one a RuntimeDir of its own",
+                   path.text, layout);
+    else
+        return layout;
+    return -1;
+}
+
+/* Returns 0 or an errno. */
+static int write_layout(int folder) {
+    int fd = openat(folder, LAYOUT_FILE, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
+    if (fd < 0)
+        return errno;
+    fchmod(fd, 0644); /* whatever the umask, since the next server may be another user's */
+    int error = dprintf(fd, "%d\n", LAYOUT) < 0 ? errno : 0;
+    close(fd);
+    return error;
+}
 
 /* Returns 0 or an errno; EWOULDBLOCK if another server has it. */
 static int lock_pid_file(struct runtime_dir *runtime) {
@@ -46,8 +91,17 @@ bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct rep
     int error = -make_folders(path.text, 0755);
     if (!error && (runtime->folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         error = errno;
+
+    /* First, since in another layout even the pid file may mean something else. */
+    long layout = error ? 0 : read_layout(runtime->folder, path, report);
+    if (layout < 0) {
+        close_both(runtime);
+        return false;
+    }
     if (!error)
         error = lock_pid_file(runtime);
+    if (!error && layout == 0 && (error = write_layout(runtime->folder)) != 0)
+        unlinkat(runtime->folder, PID_FILE, 0);
     if (!error)
         return true;
 

@@ -13,7 +13,8 @@ struct runtime_dir {
     bool was_abandoned;   /* by a server that was killed */
 };
 
-/* Creates the folder if need be, and writes this process's pid. */
+/* Creates the folder if need be, and writes this process's pid. One with a layout that it does not
+ * know is refused untouched. docs/deploying.md has the layout. */
 bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct report *report);
 void runtime_dir_release(struct runtime_dir *runtime);
 

@@ -1,8 +1,9 @@
-/* The messages to eagerctl: any number of "waiting", then a "result" or an "error". */
+/* The messages to eagerctl. */
 #include "supervisor/client.h"
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "ipc/control_protocol.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ static void conclude(struct client *client, json_t *message) {
         json_decref(message);
         return;
     }
+    json_put_integer(message, "protocol", CONTROL_PROTOCOL);
     channel_send(&client->channel, message);
     client->stage = CLIENT_ANSWERED;
     client->stage_ms = clock_ms();

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/must.h"
+#include "ipc/control_protocol.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,6 +15,12 @@ enum {
     PATIENCE_MS = 10000, /* for a client to send its request, or to read its answer */
 };
 
+static bool is_understood(const json_t *request) {
+    const json_t *protocol = json_object_get(request, "protocol");
+    return !protocol || json_integer_value(protocol) == CONTROL_PROTOCOL ||
+           message_is(request, "stop");
+}
+
 static void on_message(struct channel *channel, json_t *message) {
     struct client *client = container_of(channel, struct client, channel);
     struct control *control = channel->poll.data;
@@ -21,7 +28,12 @@ static void on_message(struct channel *channel, json_t *message) {
         return;
     client->stage = CLIENT_WAITING;
     client->stage_ms = client->noted_ms = clock_ms();
-    control->on_request(client, message);
+    if (is_understood(message))
+        control->on_request(client, message);
+    else
+        client_fail(client, "the running server is eagerd " PACKAGE_VERSION
+                            ", and this command is of another release, with another protocol; "
+                            "stop the server and start it again");
     client->supervisor->review(client->supervisor);
 }
 
@@ -84,8 +96,8 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
 
 bool control_open(struct control *control, struct supervisor *supervisor, struct report *report) {
     struct sockaddr_un address = runtime_dir_control_address(supervisor->runtime.folder);
-    unlinkat(supervisor->runtime.folder, CONTROL_SOCKET,
-             0); /* the pid file's lock says it is stale */
+    /* The pid file's lock says that it is stale. */
+    unlinkat(supervisor->runtime.folder, CONTROL_SOCKET, 0);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     /* On Linux the file takes the socket's mode, so it is never open to others. */
     bool bound = fd >= 0 && fchmod(fd, 0600) == 0 &&

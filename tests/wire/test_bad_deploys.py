@@ -135,4 +135,4 @@ def test_a_first_start_that_crashes_says_where_and_leaves_nothing(prepare):
     put_faulty(server, "init", "abort")
     server.refusal()
     assert line_of("abort") in (server.folder / "output").read_text()
-    assert list((server.folder / "run").iterdir()) == []
+    assert [path.name for path in (server.folder / "run").iterdir()] == ["eagerd.layout"]

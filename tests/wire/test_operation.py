@@ -101,7 +101,7 @@ def test_stop_waits_for_the_drain_and_says_so(server):
             assert client.response().status == 200
         assert stop.stdout.read().endswith("stopped\n")
     assert (stop.returncode, server.process.poll()) == (0, 0)
-    assert list((server.folder / "run").iterdir()) == []
+    assert [path.name for path in (server.folder / "run").iterdir()] == ["eagerd.layout"]
 
 
 def test_a_signal_to_the_whole_group_stops_once(serve):
