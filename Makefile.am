@@ -70,6 +70,7 @@ CORE_FILES = \
     server/config/source.h \
     server/config/table.c \
     server/config/tls.c server/config/tls.h \
+    server/config/unknown.c \
     server/config/value.c server/config/value.h \
     server/config/variables.c server/config/variables.h \
     server/config/word.h \

@@ -164,7 +164,7 @@ json_t *wording_notice(const struct alarm_news *news, const struct circumstances
     FILE *out = must(open_memstream(&text, &size));
     add_text(out, news, about);
     if (fclose(out) != 0)
-        must(NULL);
+        out_of_memory();
     while (size > 0 && text[size - 1] == '\n')
         text[--size] = '\0';
     json_t *notice =

@@ -46,6 +46,15 @@ bool buffer_append(struct buffer *buffer, const void *data, size_t size) {
     return true;
 }
 
+void buffer_must_append(struct buffer *buffer, const void *data, size_t size) {
+    if (!buffer_append(buffer, data, size))
+        out_of_memory();
+}
+
+void buffer_must_append_string(struct buffer *buffer, const char *string) {
+    buffer_must_append(buffer, string, strlen(string));
+}
+
 void buffer_consume(struct buffer *buffer, size_t size) {
     if (size == buffer->size) {
         buffer_free(buffer);

@@ -15,6 +15,9 @@ struct buffer {
 bool buffer_append(struct buffer *buffer, const void *data, size_t size);
 /* The same, but even a thread that waits for memory does not: for use under a lock. */
 bool buffer_append_at_once(struct buffer *buffer, const void *data, size_t size);
+/* For bytes that the server cannot do without: a lack of memory is treated as by `must`. */
+void buffer_must_append(struct buffer *buffer, const void *data, size_t size);
+void buffer_must_append_string(struct buffer *buffer, const char *string);
 /* Frees the memory once nothing is left. */
 void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);

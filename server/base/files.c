@@ -19,6 +19,12 @@ char *path_resolve(struct arena *arena, const char *base, const char *path) {
     return must(arena_format(arena, "%s/%s", strcmp(base, "/") == 0 ? "" : base, path));
 }
 
+bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 int make_parent_folders(const char *path) {
     char prefix[PATH_MAX];
     if (snprintf(prefix, sizeof prefix, "%s", path) >= (int)sizeof prefix)

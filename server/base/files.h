@@ -3,10 +3,14 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* `path` if it is absolute, else below `base`. Exits when memory runs out. */
 char *path_resolve(struct arena *arena, const char *base, const char *path);
+
+/* False if either is missing. */
+bool is_same_file(const char *a, const char *b);
 
 /* Like mkdir -p; `mode` is for the last folder alone. */
 int make_folders(const char *path, mode_t mode);

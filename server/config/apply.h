@@ -17,6 +17,9 @@ void indexes_add(struct config *config, struct indexes *indexes, size_t index);
 /* The number that a tree, at first NULL, keeps for the name. It starts as 0. */
 size_t *number_for(struct config *config, void **tree, const char *name);
 
+/* Of the scheme that the URL starts with, its colon included; or 0. */
+size_t scheme_length(const char *url);
+
 #define DEFAULT_READ_TIMEOUT "handshake=20 header=20 body=20,MinRate=500"
 #define DEFAULT_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 

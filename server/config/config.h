@@ -297,7 +297,9 @@ size_t scope_rank(const struct host_config *host, const char *path,
 const struct deferred *deferred_find(const struct config *config,
                                      const struct deferred_group *group, const char *name);
 
-/* In any letter case. If there is none, it adds what to tell the user to `problem`. */
+/* In any letter case; or -1. */
+int config_executor_index(const struct config *config, const char *name);
+/* The same. If there is none, it adds what to tell the user to `problem`. */
 bool config_find_executor(const struct config *config, const char *name, size_t *index,
                           struct text *problem);
 

@@ -104,8 +104,9 @@ bool directive_check_words(const struct directive *directive, const struct node 
                       problem, directive->name, directive->syntax, bracket);
 }
 
-void directive_apply(struct builder *builder, const struct directive *directive,
-                     const struct node *node, void *settings) {
+/* Stores the node's value in `settings`, the struct of the directive's context. */
+static void apply(struct builder *builder, const struct directive *directive,
+                  const struct node *node, void *settings) {
     if (!directive_check_words(directive, node, builder->report))
         return;
     const char *word = node->words[0];
@@ -133,8 +134,8 @@ void directives_fill(struct builder *builder, enum context context, void *settin
         if (home_of(directive) != context || !is_stored(directive) || !fallback)
             continue;
         if (is_unset(directive, field_of(directive, settings)))
-            directive_apply(builder, directive, &(struct node){.words = &fallback, .word_count = 1},
-                            settings);
+            apply(builder, directive, &(struct node){.words = &fallback, .word_count = 1},
+                  settings);
     }
 }
 
@@ -143,93 +144,6 @@ void directives_inherit(struct host_config *host, const struct host_config *main
         if (home_of(row) == IN_HOST && is_stored(row) && is_unset(row, field_of(row, host)))
             memcpy(field_of(row, host), (const char *)main + row->offset,
                    is_number(row) ? sizeof(int64_t) : sizeof(struct word));
-}
-
-/* Names from httpd's and Tomcat's files whose nearest in spelling is not the nearest in meaning. */
-static const char *counterpart(const char *name) {
-    static const char *const pairs[][2] = {
-        {"MaxRequestWorkers", "MaxThreads"},
-        {"MaxClients", "MaxThreads"},
-        {"ThreadsPerChild", "MaxThreads"},
-        {"MaxSpareThreads", "MaxIdleTime"},
-        {"PidFile", "RuntimeDir"},
-        {"DefaultRuntimeDir", "RuntimeDir"},
-        {"TransferLog", "CustomLog"},
-        {"AcceptCount", "ListenBacklog"},
-        {"RedirectMatch", "Redirect"},
-        {"Order", "Require"},
-        {"Allow", "Require"},
-        {"Deny", "Require"},
-    };
-    for (size_t i = 0; i < array_length(pairs); i++)
-        if (strcasecmp(name, pairs[i][0]) == 0)
-            return pairs[i][1];
-    return NULL;
-}
-
-/* The bundled module that has one of httpd's directives, or NULL. */
-static const char *bundled_owner(const char *name) {
-    static const char *const pairs[][2] = {
-        {"DocumentRoot", "static"},
-        {"DirectoryIndex", "static"},
-        {"Header", "headers"},
-        {"AddOutputFilterByType", "deflate"},
-        {"SetOutputFilter", "deflate"},
-        {"AuthType", "auth_basic"},
-        {"AuthName", "auth_basic"},
-        {"AuthUserFile", "auth_basic"},
-        {"RemoteIPHeader", "remoteip"},
-        {"RemoteIPInternalProxy", "remoteip"},
-        {"RemoteIPTrustedProxy", "remoteip"},
-    };
-    for (size_t i = 0; i < array_length(pairs); i++)
-        if (strcasecmp(name, pairs[i][0]) == 0)
-            return pairs[i][1];
-    return NULL;
-}
-
-/* What an unknown section holds is searched for typos too. */
-void directive_report_unknown(const struct node *node, struct nearest nearest,
-                              struct report *report) {
-    if (report_is_full(report)) /* the search is slow, and this may be no config file at all */
-        return;
-    bool is_section = node->name[0] == '<';
-    char section[32];
-    snprintf(section, sizeof section, "<%s", node->name);
-    nearest.wanted = node->name + is_section;
-    for (size_t i = 0; i < directive_count; i++)
-        if ((directives[i].name[0] == '<') == is_section)
-            nearest_offer(&nearest, directives[i].name + is_section);
-    if (strchr(node->name, '=') || strstr(node->name, "://")) /* it may be a secret */
-        report_add(
-            report, node->place,
-            "the line starts with an option or a URL, not a directive; a directive takes its "
-            "value after a blank, and continues only after a \\ at the end of a line");
-    else if (!is_section && directive_find(section, IN_ANY))
-        report_add(report, node->place, "%s is a section; write: %s %s>", node->name, section,
-                   directive_find(section, IN_ANY)->syntax);
-    else if (bundled_owner(node->name))
-        report_add(report, node->place,
-                   "unknown directive \"%s\": its module is not loaded; add: LoadModule %s "
-                   "\"${EAGERD_MODULES}/mod_%s.so\"",
-                   node->name, bundled_owner(node->name), bundled_owner(node->name));
-    else if (strncasecmp(node->name, "SSLCA", 5) == 0 ||
-             strncasecmp(node->name, "SSLVerify", 9) == 0)
-        report_add(report, node->place,
-                   "unknown directive \"%s\": eagerd has no client certificates", node->name);
-    else if (counterpart(node->name))
-        report_add(report, node->place, "unknown directive \"%s\"; eagerd has \"%s\" in its place",
-                   node->name, counterpart(node->name));
-    else
-        report_add(report, node->place, "unknown %s \"%s\"%s%s",
-                   is_section ? "section" : "directive", nearest.wanted,
-                   nearest_is_typo(&nearest) ? ""
-                   : is_section              ? ", which eagerd does not support"
-                                : ": eagerd does not support it, or its module is not loaded",
-                   nearest_hint(&nearest));
-    for (const struct node *child = node->children; child; child = child->next)
-        if (!directive_find(child->name, IN_ANY))
-            directive_report_unknown(child, (struct nearest){0}, report);
 }
 
 bool directive_check_context(const struct directive *directive, const struct node *node,
@@ -263,12 +177,12 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
     for (const struct node *node = first; node; node = node->next) {
         const struct directive *directive = directive_find(node->name, context);
         if (directive)
-            directive_apply(builder, directive, node,
-                            home_of(directive) == IN_HOST ? builder->host : settings);
+            apply(builder, directive, node,
+                  home_of(directive) == IN_HOST ? builder->host : settings);
         else if (!(directive = directive_find(node->name, IN_ANY)))
             defer(builder, node, context);
         else if (directive->is_for_alarms && context == IN_SERVER)
-            directive_apply(builder, directive, node, &builder->config->alarm_defaults);
+            apply(builder, directive, node, &builder->config->alarm_defaults);
         else
             directive_check_context(directive, node, context, builder->report);
     }

@@ -69,10 +69,6 @@ bool directive_check_context(const struct directive *directive, const struct nod
 void directive_report_unknown(const struct node *node, struct nearest nearest,
                               struct report *report);
 
-/* Stores the node's value in `settings`, the struct of the directive's context. */
-void directive_apply(struct builder *builder, const struct directive *directive,
-                     const struct node *node, void *settings);
-
 /* Marks every number of that context UNSET. */
 void directives_clear(enum context context, void *settings);
 /* Gives each value of that context that is still unset the table's default, if it has one. */

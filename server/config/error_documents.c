@@ -11,19 +11,12 @@ enum {
     MAX_ERROR_DOCUMENTS = 1000 /* of one host */
 };
 
-static bool has_scheme(const char *word) {
-    const char *at = word;
-    while (is_alphanumeric(*at) || is_one_of(*at, "+-."))
-        at++;
-    return at > word && *at == ':';
-}
-
 static enum error_action action_of(const char *word) {
     if (strchr(word, ' '))
         return ERROR_MESSAGE;
     if (word[0] == '/')
         return ERROR_FILE;
-    if (has_scheme(word))
+    if (scheme_length(word) > 0)
         return ERROR_REDIRECT;
     return strcasecmp(word, "default") == 0 ? ERROR_DEFAULT : ERROR_MESSAGE;
 }

@@ -8,10 +8,17 @@ enum {
     MAX_NAME_BYTES = 64
 };
 
-static struct executor_config *find_or_add(struct config *config, const char *name) {
+int config_executor_index(const struct config *config, const char *name) {
     for (size_t i = 0; i < config->executor_count; i++)
         if (strcasecmp(config->executors[i].name.text, name) == 0)
-            return &config->executors[i];
+            return (int)i;
+    return -1;
+}
+
+static struct executor_config *find_or_add(struct config *config, const char *name) {
+    int index = config_executor_index(config, name);
+    if (index >= 0)
+        return &config->executors[index];
     if (config->executor_count == MAX_EXECUTORS)
         return NULL;
     struct executor_config *executor = CONFIG_ADD(config, executors, executor_count);
@@ -65,13 +72,12 @@ void apply_task_wrapper(struct builder *builder, const struct node *node) {
 
 bool config_find_executor(const struct config *config, const char *name, size_t *index,
                           struct text *problem) {
-    struct nearest nearest = {.wanted = name};
-    for (size_t i = 0; i < config->executor_count; i++) {
-        if (strcasecmp(config->executors[i].name.text, name) == 0) {
-            *index = i;
-            return true;
-        }
+    int found = config_executor_index(config, name);
+    if (found >= 0) {
+        *index = (size_t)found;
+        return true;
     }
+    struct nearest nearest = {.wanted = name};
     for (size_t i = 0; i < config->executor_count; i++)
         nearest_offer(&nearest, config->executors[i].name.text);
     text_format(problem, "no <Executor> section has the name \"%s\"%s", name,

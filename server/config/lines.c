@@ -43,8 +43,7 @@ static size_t take_line(struct lines *lines, const char **start) {
 static void join_continued(struct lines *lines, const char *start, size_t size) {
     for (;;) {
         bool continued = size > 0 && start[size - 1] == '\\';
-        if (!buffer_append(&lines->line, start, size - continued))
-            must(NULL);
+        buffer_must_append(&lines->line, start, size - continued);
         if (!continued || lines->at == lines->end)
             break;
         size = take_line(lines, &start);

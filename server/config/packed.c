@@ -22,8 +22,7 @@ static struct seal seal_of(const char *data, size_t size) {
 }
 
 static void put(struct buffer *bytes, const char *text) {
-    if (!buffer_append(bytes, text, strlen(text) + 1))
-        must(NULL);
+    buffer_must_append(bytes, text, strlen(text) + 1);
 }
 
 static void put_number(struct buffer *bytes, size_t number) {

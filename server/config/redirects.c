@@ -100,16 +100,20 @@ static const char *read_variables(struct redirect *line) {
     return NULL;
 }
 
+size_t scheme_length(const char *url) {
+    size_t length = 0;
+    while (is_alphanumeric(url[length]) || is_one_of(url[length], "+-."))
+        length++;
+    return length > 0 && url[length] == ':' ? length + 1 : 0;
+}
+
 static const char *read_url(struct redirect *line, const char *url) {
-    const char *at = url;
-    while (is_alphanumeric(*at) || is_one_of(*at, "+-."))
-        at++;
-    bool has_scheme = at > url && *at == ':';
-    if (!has_scheme && url[0] != '/')
+    size_t scheme = scheme_length(url);
+    const char *host = url + scheme + strspn(url + scheme, "/");
+    if (scheme == 0 && url[0] != '/')
         return "the URL must start with a scheme, like https://, or with /";
     /* Else the client's path would supply the host. */
-    if (has_scheme && (!at[1 + strspn(at + 1, "/")] ||
-                       strncasecmp(at + 1 + strspn(at + 1, "/"), "%{REQUEST_URI}", 14) == 0))
+    if (scheme > 0 && (!*host || strncasecmp(host, "%{REQUEST_URI}", 14) == 0))
         return "the URL has no host";
     line->url = url;
     return read_variables(line);

@@ -33,8 +33,7 @@ static const char *read_variable(const char *name, struct buffer *content) {
     const char *value = getenv(name);
     if (!value)
         return "it is not set";
-    if (!buffer_append(content, value, strlen(value)))
-        must(NULL);
+    buffer_must_append(content, value, strlen(value));
     return content->size > MAX_SECRET_BYTES ? "it is larger than 8K" : NULL;
 }
 

@@ -63,11 +63,6 @@ static const char *value_of(const struct variables *variables, const char *name,
     return NULL;
 }
 
-static void append(struct buffer *out, const char *data, size_t size) {
-    if (!buffer_append(out, data, size))
-        must(NULL);
-}
-
 bool variables_expand(const struct variables *variables, const char *line, struct buffer *out,
                       struct place place, struct report *report) {
     bool complete = true;
@@ -78,14 +73,14 @@ bool variables_expand(const struct variables *variables, const char *line, struc
         char *name = must(strndup(open + 2, (size_t)(close - open) - 2));
         const char *value = value_of(variables, name, place, report);
         free(name);
-        append(out, line, (size_t)(open - line));
+        buffer_must_append(out, line, (size_t)(open - line));
         if (value)
-            append(out, value, strlen(value));
+            buffer_must_append_string(out, value);
         else
             complete = false;
         line = close + 1;
     }
-    append(out, line, strlen(line));
+    buffer_must_append_string(out, line);
     if (out->size > MAX_CONFIG_LINE_BYTES)
         return report_add(report, place, "with its variables the line is longer than %d bytes",
                           MAX_CONFIG_LINE_BYTES);

@@ -1,10 +1,10 @@
 /* The threads of an executor. admission.c decides what may run; this file sees that a thread comes.
  *
- * The rule: while a task is READY, some thread is *searching*, which means that it will look at the
- * ready list before it next blocks. So a submitter summons a thread only if none is searching, and
- * so does a worker that takes a task and leaves others behind. Short tasks are thus run in a batch
- * by one or two threads, and blocking ones fan out as fast as threads can wake. Where there are
- * CPUs for them, more are summoned once those that search have a backlog each.
+ * The rule: while a task is READY, some thread is searching or standing by. One that is *searching*
+ * will look at the ready list before it next blocks. So a submitter summons a thread only if none
+ * is searching, and so does a worker that takes a task and leaves others behind. Short tasks are
+ * thus run in a batch by one or two threads, and blocking ones fan out as fast as threads can wake.
+ * Where there are CPUs for them, more are summoned once those that search have a backlog each.
  *
  * A submitter that *stands by* has only yielded its CPU, and will summon a thread if one is needed
  * when it has that back. The worker need then wake nobody, and a batch costs a single wake-up. */

@@ -31,9 +31,8 @@ void channel_send(struct channel *channel, json_t *message) {
     char *line = must(json_dumps(message, JSON_COMPACT));
     json_decref(message);
     if (!channel->closed) {
-        if (!buffer_append(&channel->output, line, strlen(line)) ||
-            !buffer_append(&channel->output, "\n", 1))
-            must(NULL);
+        buffer_must_append_string(&channel->output, line);
+        buffer_must_append_string(&channel->output, "\n");
         write_output(channel);
         if (channel->output.size)
             watch(channel);
@@ -76,7 +75,7 @@ static bool read_input(struct channel *channel) {
         return true;
     channel->ended = true;
     watch(channel);
-    if (!channel->closed)
+    if (!channel->closed && channel->on_end)
         channel->on_end(channel);
     return false;
 }

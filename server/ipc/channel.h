@@ -9,7 +9,7 @@
 struct channel {
     /* Set these first. A callback may close the channel. */
     void (*on_message)(struct channel *channel, json_t *message);
-    void (*on_end)(struct channel *channel); /* nothing more will come; sending may still work */
+    void (*on_end)(struct channel *channel); /* or NULL. Nothing more comes; sending may work */
     void (*before_reading)(void);            /* or NULL */
     size_t limit; /* a longer line ends it, as one that is no JSON does */
 

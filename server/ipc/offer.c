@@ -35,8 +35,7 @@ json_t *offer_make(const void *value, size_t size, const char *version) {
 void offer_unpack(const json_t *offer, struct buffer *bytes) {
     for (const char *at = json_text_at(offer, "value"); *at;) {
         int escaped = *at == '%' ? percent_value(at) : -1;
-        if (!buffer_append(bytes, &(char){(char)(escaped < 0 ? *at : escaped)}, 1))
-            must(NULL);
+        buffer_must_append(bytes, &(char){(char)(escaped < 0 ? *at : escaped)}, 1);
         at += escaped < 0 ? 1 : 3;
     }
 }

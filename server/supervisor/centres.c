@@ -34,7 +34,7 @@ static void free_centre(struct centre *centre) {
 static json_t *skipped_executors(const struct centre *centre, const struct config *config) {
     json_t *names = json_array();
     for (size_t i = 0; i < centre->value.count; i++)
-        if (find_executor(config, centre->value.sections[i].name.text) < 0)
+        if (config_executor_index(config, centre->value.sections[i].name.text) < 0)
             json_array_append_new(names, json_text(centre->value.sections[i].name.text));
     return names;
 }

@@ -154,11 +154,6 @@ static void on_message(struct channel *channel, json_t *message) {
     child->supervisor->review(child->supervisor);
 }
 
-/* Its exit follows, or else the watchdog notices the silence. */
-static void on_end(struct channel *channel) {
-    (void)channel;
-}
-
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     struct child *child = container_of(process, struct child, process);
     channel_drain(&child->channel);
@@ -264,7 +259,7 @@ struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapsh
     struct child *child = must(malloc(sizeof *child));
     *child = (struct child){.supervisor = supervisor,
                             .snapshot = snapshot_keep(snapshot),
-                            .channel = {.on_message = on_message, .on_end = on_end, .closed = true},
+                            .channel = {.on_message = on_message, .closed = true},
                             .stage_ms = clock_ms(),
                             .step = "its own start"};
     list_append(&supervisor->children, &child->link);

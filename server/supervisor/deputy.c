@@ -47,10 +47,6 @@ static void on_message(struct channel *channel, json_t *message) {
     deputy->answer = json_textf("%.1024s", json_text_at(message, "answer"));
 }
 
-static void on_end(struct channel *channel) {
-    (void)channel;
-}
-
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     struct deputy *deputy = container_of(process, struct deputy, process);
     const char *name = sigabbrev_np(signal_number);
@@ -99,12 +95,11 @@ struct deputy *deputy_start(struct supervisor *supervisor, const struct outlet *
     struct deputy *deputy = must(malloc(sizeof *deputy));
     struct snapshot *snapshot = snapshot_keep(supervisor->current);
     int64_t module = json_integer_at(snapshot_type_of(snapshot, line), "module");
-    *deputy =
-        (struct deputy){.supervisor = supervisor,
-                        .snapshot = snapshot,
-                        .line = line,
-                        .started_ms = clock_ms(),
-                        .channel = {.on_message = on_message, .on_end = on_end, .closed = true}};
+    *deputy = (struct deputy){.supervisor = supervisor,
+                              .snapshot = snapshot,
+                              .line = line,
+                              .started_ms = clock_ms(),
+                              .channel = {.on_message = on_message, .closed = true}};
     int error = (uint64_t)module < snapshot->config.module_count
                     ? start_process(deputy, (size_t)module)
                     : -EINVAL;

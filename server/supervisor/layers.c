@@ -39,13 +39,6 @@ static void keep(struct supervisor *supervisor, const char *name,
     kept->layer = *layer;
 }
 
-int find_executor(const struct config *config, const char *name) {
-    for (size_t i = 0; i < config->executor_count; i++)
-        if (strcasecmp(config->executors[i].name.text, name) == 0)
-            return (int)i;
-    return -1;
-}
-
 struct settings_layer layers_get(struct supervisor *supervisor, struct basis basis, size_t index) {
     const struct executor_config *executor = &basis.config->executors[index];
     const struct kept_layer *kept = find_kept(supervisor, executor->name.text);
@@ -57,7 +50,7 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
         return kept->layer;
 
     const struct config *current = &supervisor->current->config;
-    int before = find_executor(current, executor->name.text);
+    int before = config_executor_index(current, executor->name.text);
     const struct directive *row;
     /* One that a rollback has removed starts afresh: its layer could be neither seen nor reset. */
     for (size_t i = 0; before >= 0 && (row = setting_row(i)); i++)
@@ -200,7 +193,7 @@ json_t *layers_rebase(struct supervisor *supervisor, struct basis basis) {
     json_t *all = json_array();
     for (size_t index = 0; supervisor->current && index < basis.config->executor_count; index++) {
         const char *name = basis.config->executors[index].name.text;
-        int old_index = find_executor(&supervisor->current->config, name);
+        int old_index = config_executor_index(&supervisor->current->config, name);
         struct settings_layer layer = layers_get(supervisor, basis, index);
         if (old_index >= 0) {
             struct resolved_settings before =
@@ -214,7 +207,7 @@ json_t *layers_rebase(struct supervisor *supervisor, struct basis basis) {
             keep(supervisor, name, &layer);
     }
     list_each (link, &supervisor->layers) {
-        if (basis.reloaded && find_executor(basis.config, kept_of(link)->name) < 0)
+        if (basis.reloaded && config_executor_index(basis.config, kept_of(link)->name) < 0)
             free(kept_of(list_remove(link)));
     }
     return all;

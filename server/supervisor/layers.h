@@ -16,9 +16,6 @@ static inline struct basis current_basis(const struct supervisor *supervisor) {
     return (struct basis){.config = &supervisor->current->config};
 }
 
-/* The index of the executor, in any letter case, or -1. */
-int find_executor(const struct config *config, const char *name);
-
 /* A copy of eagerctl's layer for that executor, as it is on that basis. */
 struct settings_layer layers_get(struct supervisor *supervisor, struct basis basis, size_t index);
 

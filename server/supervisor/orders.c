@@ -3,6 +3,7 @@
 #include "supervisor/orders.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "base/text.h"
@@ -96,10 +97,7 @@ bool orders_are_preparing(const struct supervisor *supervisor) {
 static bool keeps_runtime_dir(struct order *order) {
     struct word wanted = order->snapshot->config.runtime_dir;
     const char *current = order->supervisor->current->config.runtime_dir.text;
-    struct stat a, b;
-    if (strcmp(wanted.text, current) == 0 ||
-        (stat(wanted.text, &a) == 0 && stat(current, &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino))
+    if (strcmp(wanted.text, current) == 0 || is_same_file(wanted.text, current))
         return true;
     return report_add(&order->report, wanted.place,
                       "RuntimeDir cannot change from %s to %s until the server is stopped", current,

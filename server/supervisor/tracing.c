@@ -45,10 +45,6 @@ static void on_message(struct channel *channel, json_t *message) {
     }
 }
 
-static void on_end(struct channel *channel) {
-    (void)channel;
-}
-
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     (void)status, (void)signal_number;
     struct trace *trace = container_of(process, struct trace, process);
@@ -69,7 +65,7 @@ void tracing_start(struct child *child, json_t *threads, trace_callback *done, v
                             .threads = threads,
                             .done = done,
                             .argument = argument,
-                            .channel = {.on_message = on_message, .on_end = on_end},
+                            .channel = {.on_message = on_message},
                             .problem = "the tracer failed"};
     child->traces++;
     uv_timer_init(&supervisor->uv, &trace->timeout);

@@ -56,7 +56,7 @@ static void take_word(struct settings_layer *layer, const char *word, bool sets,
 
 static int named_executor(const struct config *config, const char *name, struct report *report) {
     struct nearest nearest = {.wanted = name};
-    int index = find_executor(config, name);
+    int index = config_executor_index(config, name);
     for (size_t i = 0; i < config->executor_count; i++)
         nearest_offer(&nearest, config->executors[i].name.text);
     if (index < 0)

@@ -22,12 +22,6 @@ static const struct node *find_loading(const struct document *document, const ch
     return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* Past the lines before `number`, and past a BOM. */
 static size_t line_start(const char *text, unsigned number) {
     const char *at = text;
@@ -35,7 +29,7 @@ static size_t line_start(const char *text, unsigned number) {
         at += strcspn(at, "\r\n");
         at += strncmp(at, "\r\n", 2) == 0 ? 2 : *at != '\0';
     }
-    return (size_t)(at - text) + (strncmp(at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    return (size_t)(at - text) + (strncmp(at, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
 }
 
 /* The line of that number, if it is not 0. Else the place after the last LoadModule that is in no
@@ -68,21 +62,21 @@ static void compose(struct buffer *edited, const struct buffer *content, unsigne
                     const char *name, const char *path) {
     const char *text = content->data, *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
     struct span span = choose_span(content, number);
-    xs_append(edited, text, span.start);
+    buffer_must_append(edited, text, span.start);
     if (span.start == content->size && span.start > line_start(text, 1) &&
         text[span.start - 1] != '\n')
-        xs_append_string(edited, newline);
-    xs_append_string(edited, "LoadModule ");
-    xs_append_string(edited, name);
-    xs_append_string(edited, " \"");
+        buffer_must_append_string(edited, newline);
+    buffer_must_append_string(edited, "LoadModule ");
+    buffer_must_append_string(edited, name);
+    buffer_must_append_string(edited, " \"");
     for (; *path; path++) {
         if (*path == '"' || *path == '\\')
-            xs_append_string(edited, "\\");
-        xs_append(edited, path, 1);
+            buffer_must_append_string(edited, "\\");
+        buffer_must_append(edited, path, 1);
     }
-    xs_append_string(edited, "\"");
-    xs_append_string(edited, newline);
-    xs_append(edited, text + span.end, content->size - span.end);
+    buffer_must_append_string(edited, "\"");
+    buffer_must_append_string(edited, newline);
+    buffer_must_append(edited, text + span.end, content->size - span.end);
 }
 
 /* Through a symbolic link, which stays one. */

@@ -3,6 +3,7 @@
  * A module leaves the eg_ functions undefined, so the linker cannot simply refuse undefined
  * symbols. It therefore links twice. The first result is thrown away: it must have none, and gets
  * the eg_ functions from the test kit's library. */
+#include "base/files.h"
 #include "base/list.h"
 #include "base/must.h"
 #include "xs/job.h"
@@ -107,14 +108,13 @@ static bool build_in_scratch(struct build *build) {
 }
 
 static bool may_replace_output(const struct job *job) {
-    struct stat output, input;
+    struct stat output;
     if (stat(job->output, &output) != 0)
         return true;
     if (!S_ISREG(output.st_mode))
         return xs_fail("the output %s is not a regular file", job->output);
     for (size_t i = 0; i < job->operands.count; i++)
-        if (stat(job->operands.items[i], &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
+        if (is_same_file(job->operands.items[i], job->output))
             return xs_fail("the output %s is an input too; name another with -o", job->output);
     return true;
 }

@@ -2,12 +2,13 @@
 #include "xs/output.h"
 
 #include "base/files.h"
-#include "base/must.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool xs_fail(const char *format, ...) {
     va_list arguments;
@@ -17,15 +18,6 @@ bool xs_fail(const char *format, ...) {
     fputc('\n', stderr);
     va_end(arguments);
     return false;
-}
-
-void xs_append(struct buffer *buffer, const char *data, size_t size) {
-    if (!buffer_append(buffer, data, size))
-        must(NULL);
-}
-
-void xs_append_string(struct buffer *buffer, const char *string) {
-    xs_append(buffer, string, strlen(string));
 }
 
 bool xs_read(struct buffer *content, const char *path) {
@@ -43,8 +35,8 @@ static int fill(int fd, const struct buffer *content, const struct stat *like) {
 
 bool xs_replace(const char *path, const struct buffer *content, const struct stat *like) {
     struct buffer draft = {0};
-    xs_append_string(&draft, path);
-    xs_append_string(&draft, ".XXXXXX");
+    buffer_must_append_string(&draft, path);
+    buffer_must_append_string(&draft, ".XXXXXX");
     int fd = mkostemp(draft.data, O_CLOEXEC);
     int error = fd < 0 ? -errno : fill(fd, content, like);
     if (!error && rename(draft.data, path) != 0)

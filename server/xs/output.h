@@ -8,10 +8,6 @@
 /* Prints a line on standard error. Always returns false, for `return xs_fail(...)`. */
 bool xs_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* These exit when memory runs out. */
-void xs_append(struct buffer *buffer, const char *data, size_t size);
-void xs_append_string(struct buffer *buffer, const char *string);
-
 /* Reads up to 1 GiB. `content` needs freeing either way. */
 bool xs_read(struct buffer *content, const char *path);
 

@@ -16,28 +16,28 @@ static const struct {
 
 /* As one word for the shell, in the value of a make variable. */
 static void append_for_make(struct buffer *out, const char *text) {
-    xs_append_string(out, "'");
+    buffer_must_append_string(out, "'");
     for (; *text; text++) {
         const char *escaped = *text == '\'' ? "'\\''" : *text == '$' ? "$$" : "\\#";
         if (strchr("'$#", *text))
-            xs_append_string(out, escaped);
+            buffer_must_append_string(out, escaped);
         else
-            xs_append(out, text, 1);
+            buffer_must_append(out, text, 1);
     }
-    xs_append_string(out, "'");
+    buffer_must_append_string(out, "'");
 }
 
 static void fill_in(struct buffer *out, const char *text, const struct job *job) {
     static const char NAME[] = "NAME", PROGRAMS[] = "@BINDIR@";
     while (*text) {
         if (strncmp(text, NAME, strlen(NAME)) == 0) {
-            xs_append_string(out, job->name);
+            buffer_must_append_string(out, job->name);
             text += strlen(NAME);
         } else if (strncmp(text, PROGRAMS, strlen(PROGRAMS)) == 0) {
             append_for_make(out, job->variables.of[XS_BINDIR]);
             text += strlen(PROGRAMS);
         } else {
-            xs_append(out, text++, 1);
+            buffer_must_append(out, text++, 1);
         }
     }
 }
