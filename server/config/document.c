@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -350,6 +351,20 @@ static bool read_text(struct reader *reader, const char *text, struct position *
     return readable;
 }
 
+/* A server may outlast the folder that it was started in. That matters only if it is needed. */
+static bool start_at_working_folder(struct document *document, const struct document_source *source,
+                                    struct report *report) {
+    char current[PATH_MAX];
+    document->root = ".";
+    if (getcwd(current, sizeof current))
+        document->root = must(arena_string(&document->arena, current));
+    else if (source->text || (source->root ? source->root : source->file)[0] != '/')
+        return report_add(report, NOWHERE,
+                          "cannot tell the working folder, where relative paths start: %s",
+                          strerror(errno));
+    return true;
+}
+
 bool document_read(struct document *document, const struct document_source *source,
                    struct report *report) {
     *document = (struct document){0};
@@ -359,10 +374,9 @@ bool document_read(struct document *document, const struct document_source *sour
     for (size_t i = 0; i < source->define_count; i++)
         variables_define(&reader.variables, arena, source->defines[i], NULL);
 
-    char *current = getcwd(NULL, 0);
-    document->root = must(arena_string(arena, current ? current : "/"));
-    free(current);
     document->file = must(arena_string(arena, source->file));
+    if (!start_at_working_folder(document, source, report))
+        return false;
     document->is_text = source->text != NULL;
     if (source->text)
         return read_text(&reader, source->text, &(struct position){.tail = &document->first});

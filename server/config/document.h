@@ -33,8 +33,8 @@ struct document_source {
     const char *module_folder; /* the default for ${EAGERD_MODULES} */
 };
 
-/* Reads all that it can and reports the rest. False only if the main file cannot be read. The
- * document needs freeing either way. */
+/* Reads all that it can and reports the rest. False only if the main file cannot be found or read.
+ * The document needs freeing either way. */
 bool document_read(struct document *document, const struct document_source *source,
                    struct report *report);
 void document_free(struct document *document);

@@ -1,6 +1,7 @@
 /* A name is looked up among the Defines, then in the environment. */
 #include "config/variables.h"
 
+#include "base/hash.h"
 #include "base/must.h"
 #include "base/nearest.h"
 #include "config/lines.h"
@@ -10,38 +11,55 @@
 
 static const char MODULES_VARIABLE[] = "EAGERD_MODULES";
 
-struct variable {
-    const char *name, *value;
-    struct variable *next;
+enum {
+    MAX_OFFERED = 1000 /* for a typo, since comparing spellings is slow */
 };
 
-static const struct variable *find(const struct variables *variables, const char *name) {
-    const struct variable *variable = variables->newest;
-    while (variable && strcmp(variable->name, name) != 0)
-        variable = variable->next;
-    return variable;
+/* A node of a tree that branches on the name's hash, two bits at a time. It needs no balancing, and
+ * no memory outside the arena. */
+struct variable {
+    const char *name, *value;
+    bool is_defined;
+    struct variable *branches[4], *older;
+};
+
+/* Where it is, or belongs. */
+static struct variable **link_to(struct variable **link, const char *name) {
+    uint64_t hash = hash_bytes(name, strlen(name));
+    for (; *link && strcmp((*link)->name, name) != 0; hash >>= 2)
+        link = &(*link)->branches[hash & 3];
+    return link;
+}
+
+static struct variable *find(const struct variables *variables, const char *name) {
+    struct variable *root = variables->root;
+    return *link_to(&root, name);
 }
 
 void variables_define(struct variables *variables, struct arena *arena, const char *name,
                       const char *value) {
-    if (!value && find(variables, name))
-        return;
-    struct variable *variable = must(arena_alloc(arena, sizeof *variable));
-    *variable = (struct variable){name, value, variables->newest};
-    variables->newest = variable;
+    struct variable **link = link_to(&variables->root, name);
+    if (!*link) {
+        *link = must(arena_alloc(arena, sizeof **link));
+        **link = (struct variable){.name = name, .older = variables->newest};
+        variables->newest = *link;
+    }
+    (*link)->is_defined = true;
+    if (value)
+        (*link)->value = value;
 }
 
 void variables_undefine(struct variables *variables, const char *name) {
-    for (struct variable **link = &variables->newest; *link;) {
-        if (strcmp((*link)->name, name) == 0)
-            *link = (*link)->next;
-        else
-            link = &(*link)->next;
+    struct variable *variable = find(variables, name);
+    if (variable) {
+        variable->is_defined = false;
+        variable->value = NULL;
     }
 }
 
 bool variables_defined(const struct variables *variables, const char *name) {
-    return find(variables, name) != NULL;
+    const struct variable *variable = find(variables, name);
+    return variable && variable->is_defined;
 }
 
 static const char *value_of(const struct variables *variables, const char *name, struct place place,
@@ -55,7 +73,8 @@ static const char *value_of(const struct variables *variables, const char *name,
 
     struct nearest nearest = {.wanted = name};
     nearest_offer(&nearest, MODULES_VARIABLE);
-    for (variable = variables->newest; variable; variable = variable->next)
+    variable = report_is_full(report) ? NULL : variables->newest;
+    for (int count = 0; variable && count < MAX_OFFERED; variable = variable->older, count++)
         if (variable->value)
             nearest_offer(&nearest, variable->name);
     report_add(report, place, "${%s} has no value from a Define or from the environment%s", name,

@@ -4,7 +4,7 @@
 #include "config/document.h"
 
 struct variables {
-    struct variable *newest;
+    struct variable *root, *newest;
     const char *module_folder;
 };
 

@@ -3,6 +3,9 @@
 #include "scratch.h"
 #include "suite.h"
 
+#include "base/clock.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -132,6 +135,26 @@ TEST(skipped_lines_are_not_obeyed_but_must_nest) {
     ACCEPT("<IfDefine No>\nInclude missing\nDefine Inner\n<Odd ${x}>\n\"\n</Odd>\n</IfDefine>\n"
            "<IfDefine Inner>\nNonsense\n</IfDefine>");
     CHECK_ERROR("<IfDefine No>\n<A>\n</B>\n</IfDefine>", 3, "needs </A>");
+}
+
+TEST(many_variables_are_each_found) {
+    enum {
+        COUNT = 100000
+    };
+    struct buffer text = {0};
+    for (int i = 0; i < 2 * COUNT; i++) {
+        char line[64];
+        snprintf(line, sizeof line, i < COUNT ? "Define v%d %d\n" : "Define v%d ${v%d}\n", i,
+                 i % COUNT);
+        buffer_must_append_string(&text, line);
+    }
+    buffer_must_append_string(&text, "UnDefine v7\nDefine v7\nDefine v8 new\nDefine v9\n"
+                                     "A ${v100007} ${v199999} ${v8} ${v9}\nB ${v7}\n");
+    int64_t before_us = clock_cpu_us();
+    CHECK_CONTAINS(read_text(text.data), "${v7} has no value");
+    CHECK(clock_cpu_us() - before_us < 10000000); /* a search through all takes far longer */
+    CHECK_STRING(outline(), "A [7] [99999] [new] [9]; ");
+    buffer_free(&text);
 }
 
 /* ---- Includes ---- */

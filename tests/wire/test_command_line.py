@@ -131,3 +131,15 @@ def test_wrong_usage_gives_status_2(eagerd, arguments, cause):
     status, output, errors = eagerd(*arguments)
     assert (status, output) == (2, "")
     assert cause in errors and "Usage: eagerd" in errors
+
+
+@pytest.mark.parametrize("flags, passes", [
+    ("-f etc/eagerd.conf", False), ("-f {0}/eagerd.conf -d etc", False),
+    ("-f {0}/eagerd.conf", True), ("-f eagerd.conf -d {0}", True)])
+def test_a_working_folder_that_has_been_removed_is_not_taken_for_the_root(tmp_path, flags, passes):
+    (tmp_path / "eagerd.conf").write_text(LISTEN)
+    (tmp_path / "gone").mkdir()
+    result = run(EAGERD, "-t", *(flag.format(tmp_path) for flag in flags.split()),
+                 cwd=tmp_path / "gone", preexec_fn=(tmp_path / "gone").rmdir)
+    assert result.returncode == (not passes)
+    assert ("Syntax OK" if passes else "cannot tell the working folder") in result.stderr
