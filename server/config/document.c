@@ -28,6 +28,14 @@ struct open_file {
     const struct open_file *includer;
 };
 
+/* What reading a file takes outside the arena. The document owns it, so that it is freed even if a
+ * lack of memory ends the reading midway. */
+struct file_text {
+    struct buffer content;
+    struct lines lines;
+    struct file_text *includer;
+};
+
 struct reader {
     struct document *document;
     struct report *report;
@@ -183,12 +191,12 @@ static struct node *parse_line(struct reader *reader, const char *line, struct p
     struct arena *arena = &reader->document->arena;
     struct node *node = must(arena_zalloc(arena, sizeof *node));
     node->place = place;
-    struct buffer expanded = {0};
-    bool parsed = variables_expand(&reader->variables, line, &expanded, place, reader->report) &&
-                  expanded.data && split_words(node, expanded.data, arena, reader->report);
-    if (expanded.size > strlen(line))
-        reader->bytes += expanded.size - strlen(line);
-    buffer_free(&expanded);
+    struct buffer *expanded = &reader->document->expanded;
+    bool parsed = variables_expand(&reader->variables, line, expanded, place, reader->report) &&
+                  expanded->data && split_words(node, expanded->data, arena, reader->report);
+    if (expanded->size > strlen(line))
+        reader->bytes += expanded->size - strlen(line);
+    buffer_free(expanded);
     if (reader->bytes > MAX_TOTAL_BYTES)
         parsed = give_up(reader, place, "bytes", MAX_TOTAL_BYTES);
     return parsed ? node : NULL;
@@ -248,7 +256,8 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
         line += strspn(line + 1, " \t");
         line[0] = '<';
     }
-    char *name = must(strndup(line + 1, strcspn(line + 1, " \t>")));
+    const char *name =
+        must(arena_copy(&reader->document->arena, line + 1, strcspn(line + 1, " \t>")));
     cut_bracket(reader, line, lines->place);
     struct node *node = position->tail ? parse_line(reader, line, lines->place) : NULL;
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
@@ -259,7 +268,6 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
     } else {
         read_block(reader, lines, name, &(struct position){0});
     }
-    free(name);
 }
 
 /* True if the line ends `section`. A wrong name does too, so that one slip gives one error. */
@@ -301,21 +309,29 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
 
 /* ---- Files ---- */
 
+static void drop_innermost_text(struct document *document) {
+    struct file_text *text = document->reading;
+    document->reading = text->includer;
+    lines_close(&text->lines);
+    buffer_free(&text->content);
+}
+
 static bool read_file(struct reader *reader, const char *path, const char *shown, struct place from,
                       struct position *position) {
-    struct buffer content = {0};
-    struct lines lines = {0};
-    int error = buffer_read_file(&content, path, MAX_TOTAL_BYTES - reader->bytes);
-    reader->bytes += content.size;
+    struct document *document = reader->document;
+    struct file_text *text = must(arena_alloc(&document->arena, sizeof *text));
+    *text = (struct file_text){.includer = document->reading};
+    document->reading = text;
+    int error = buffer_read_file(&text->content, path, MAX_TOTAL_BYTES - reader->bytes);
+    reader->bytes += text->content.size;
     if (error == -EFBIG)
         give_up(reader, from.file ? from : (struct place){shown, 0}, "bytes", MAX_TOTAL_BYTES);
     else if (error)
         report_add(reader->report, from, "cannot read %s: %s", path, strerror(-error));
-    bool readable = !error && lines_open(&lines, shown, &content, reader->report);
+    bool readable = !error && lines_open(&text->lines, shown, &text->content, reader->report);
     if (readable)
-        read_block(reader, &lines, NULL, position);
-    lines_close(&lines);
-    buffer_free(&content);
+        read_block(reader, &text->lines, NULL, position);
+    drop_innermost_text(document);
     return readable;
 }
 
@@ -394,5 +410,8 @@ bool document_read(struct document *document, const struct document_source *sour
 }
 
 void document_free(struct document *document) {
+    while (document->reading)
+        drop_innermost_text(document);
+    buffer_free(&document->expanded);
     arena_release(&document->arena);
 }

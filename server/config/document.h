@@ -14,12 +14,16 @@ struct node {
 };
 
 struct document {
-    struct arena arena; /* holds all below */
+    struct arena arena; /* holds the nodes and the strings */
     const char *file;   /* the main file, as the user named it */
     const char *root;   /* ServerRoot, absolute */
     struct node *first;
     bool is_snapshot; /* a generation's copy: its listeners are open already */
     bool is_text;     /* a test's, which needs no listener */
+
+    /* The reader's, and empty once it has finished. */
+    struct file_text *reading;
+    struct buffer expanded;
 };
 
 /* What the command line says. */

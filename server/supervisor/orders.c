@@ -129,8 +129,7 @@ static void discard_preparations(struct order *order) {
 
 static _Thread_local jmp_buf way_out;
 
-/* It holds no lock, and no descriptor that the order does not know. The text of the files that it
- * was reading is never freed. */
+/* It holds no lock, and no descriptor or text that the order does not know. */
 static void give_up_preparing(void) {
     longjmp(way_out, 1);
 }

@@ -98,12 +98,12 @@ static bool copy_module(struct snapshot *snapshot, size_t index, struct report *
 
 /* Returns 0 or an errno. The config may hold secrets, so only the supervisor's user can read it. */
 static int store_document(struct snapshot *snapshot) {
-    struct buffer packed = {0};
+    struct buffer *packed = &snapshot->packed;
     snapshot->document_file = path_resolve(&snapshot->config.arena, snapshot->folder, "config");
-    document_pack(&snapshot->document, &packed);
+    document_pack(&snapshot->document, packed);
     int fd = create(snapshot->document_file, 0400);
-    int error = fd < 0 ? errno : -write_all(fd, packed.data, packed.size, NULL);
-    buffer_free(&packed);
+    int error = fd < 0 ? errno : -write_all(fd, packed->data, packed->size, NULL);
+    buffer_free(packed);
     return fd >= 0 && close(fd) != 0 && !error ? errno : error;
 }
 
@@ -242,6 +242,7 @@ void snapshot_release(struct snapshot *snapshot) {
     if (snapshot->folder)
         remove_files(snapshot);
     json_decref(snapshot->types);
+    buffer_free(&snapshot->packed);
     credentials_free(&snapshot->credentials);
     config_free(&snapshot->config);
     document_free(&snapshot->document);

@@ -11,6 +11,7 @@ struct snapshot {
     struct document document;
     struct config config;
     struct credentials credentials; /* which are never stored */
+    struct buffer packed;           /* the document, while it is being stored */
     const char *folder;             /* NULL until it is stored */
     const char *document_file;      /* in the folder, like the copies */
     const char **copies;            /* as config.modules */

@@ -118,7 +118,8 @@ def test_a_config_too_large_for_the_supervisors_memory_changes_nothing(deploy):
     used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
     resource.prlimit(pid, resource.RLIMIT_DATA, (used + (16 << 20), resource.RLIM_INFINITY))
     server.reconfigure("Define A\n" * 400000)
-    assert "out of memory" in server.control("reload").stderr
+    for _ in range(6):  # were the file's text left behind, it could soon not even be read
+        assert "the supervisor is out of memory" in server.control("reload").stderr
     assert client.request("/build").text == "v1"
     resource.prlimit(pid, resource.RLIMIT_DATA, (resource.RLIM_INFINITY,) * 2)
     server.ask("reload")
