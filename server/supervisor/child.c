@@ -106,8 +106,10 @@ void child_stop(struct child *child, bool at_once) {
 /* ---- Hearing ---- */
 
 static void reach(struct child *child, enum child_stage stage) {
-    if (child->stage < CHILD_RETIRING && stage >= CHILD_RETIRING)
+    if (child->stage < CHILD_RETIRING && stage >= CHILD_RETIRING) {
+        faults_explain_retreat(child);
         child->stage_ms = clock_ms();
+    }
     if (child->stage < stage)
         child->stage = stage;
 }
@@ -140,7 +142,6 @@ static void on_message(struct channel *channel, json_t *message) {
         child->has_served = true;
         reach(child, CHILD_SERVING);
     } else if (message_is(message, "retired")) {
-        faults_read(child); /* a crash retires it unasked, and was reported first */
         reach(child, CHILD_DRAINING);
     } else if (message_is(message, "drained")) {
         reach(child, CHILD_CLOSING);

@@ -137,6 +137,17 @@ void faults_read(struct child *child) {
         uv_poll_stop(child->faults);
 }
 
+void faults_explain_retreat(struct child *child) {
+    faults_read(child); /* a crash is the usual reason, and was reported first */
+    if (child->failed || child->killed)
+        return;
+    mark_failed(child);
+    child_explain(child,
+                  "%s has stopped taking requests unasked; a module may have used or closed a "
+                  "descriptor that is not its own",
+                  name_of(child).text);
+}
+
 void faults_explain_exit(struct child *child, int status, int signal_number) {
     bool was_due = child->stage >= CHILD_RETIRING && status == 0 && signal_number == 0;
     if (was_due || child->failed || child->killed)

@@ -6,6 +6,8 @@
 /* Takes the reports that its signal handlers have sent. */
 void faults_read(struct child *child);
 
+/* It has stopped taking requests without being told to. */
+void faults_explain_retreat(struct child *child);
 /* Says nothing if the exit was due, or is explained already. */
 void faults_explain_exit(struct child *child, int status, int signal_number);
 

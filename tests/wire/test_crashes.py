@@ -9,7 +9,7 @@ import pytest
 
 from client import PATIENCE, request_bytes
 from deploys import Traffic, allow_crashes, line_of, put_faulty, put_probe
-from harness import SANITIZED, is_alive, pool, wait_until
+from harness import SANITIZED, at, compile_module, is_alive, pool, wait_until
 
 
 @pytest.fixture
@@ -165,6 +165,29 @@ def test_a_generation_that_is_killed_is_replaced(crashing, number, logged):
     server.expect_log(logged)
     wait_until(lambda: not is_alive(old))
     assert server.request("/").status == 200
+
+
+def test_a_generation_that_retires_unasked_is_a_crash_and_is_replaced_at_once(crashing, tmp_path):
+    compile_module(tmp_path / "mod_deaf.so", """
+        #include <sys/socket.h>
+        static int end_channel(eg_request *req) {
+            shutdown(3, SHUT_RD); /* as a module may that mistakes a descriptor for its own */
+            return eg_text(req, 200, "");
+        }
+        static int init(eg_mount *mount) { return eg_route(mount, "GET /", end_channel); }
+        EG_MODULE(deaf, .init = init);""")
+    server = crashing(f"LoadModule deaf {tmp_path}/mod_deaf.so\n" + at("/deaf", "SetHandler deaf"))
+    [held] = server.hold(1)
+    server.gate.wait()
+    assert server.request("/deaf").status == 200
+    server.expect_log(r"generation 1 \(pid \d+\) has stopped taking requests unasked")
+    server.expect_log("generation 2 .* respawned")
+    assert server.request("/").status == 200
+    server.gate.release()
+    assert held.response().status == 200
+    held.close()
+    server.settle()
+    assert server.status()["crashes"] == 1
 
 
 def test_a_generation_that_stops_answering_is_replaced(crashing):
