@@ -84,13 +84,15 @@ static void watch(const char *folder, json_t *status) {
     json_t *before = NULL;
     for (bool going = true; going;) {
         char *frame = NULL;
-        FILE *out = must(open_memstream(&frame, &(size_t){0}));
+        size_t size; /* fclose writes it */
+        FILE *out = must(open_memstream(&frame, &size));
         if (status)
             top_print_frame(out, before, status);
         else
             fputs("the server is unreachable; trying again every second\n", out);
         fputs("\nq quits\n", out);
-        fclose(out);
+        if (fclose(out) != 0)
+            out_of_memory();
         going = show_for_a_while(frame, PERIOD_MS);
         free(frame);
         json_decref(before);
