@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/must.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -50,6 +51,18 @@ void process_prepare(void) {
     }
     make_harmless(SIGPIPE);
     make_harmless(SIGXFSZ);
+}
+
+/* Not by close_range, which can do this only from Linux 5.11. */
+void process_keep_descriptors_to_itself(void) {
+    DIR *all = opendir("/proc/self/fd");
+    for (const struct dirent *entry; all && (entry = readdir(all));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO)
+            fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
+    if (all)
+        closedir(all);
 }
 
 void process_watch_signals(struct operator_signals *signals, uv_loop_t *loop, uv_signal_cb callback,

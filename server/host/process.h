@@ -9,6 +9,9 @@
  * SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and libuv their allocators. */
 void process_prepare(void);
 
+/* Makes all that are open, but for the standard three, close on exec. */
+void process_keep_descriptors_to_itself(void);
+
 /* How a generation ends that has run out of memory: sysexits.h's EX_OSERR. */
 enum {
     EXIT_OUT_OF_MEMORY = 71

@@ -327,8 +327,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
     }
     struct supervisor *supervisor = &self.state;
     self.report = report;
-    close_range(STDERR_FILENO + 1, ~0U,
-                CLOSE_RANGE_CLOEXEC); /* what root passed in is not the User's */
+    process_keep_descriptors_to_itself(); /* what root passed in is not the User's */
     self.starter = detach ? detach_begin() : -1;
     self.control.on_request = on_request;
     *supervisor = (struct supervisor){

@@ -12,6 +12,7 @@ import pytest
 
 from client import PATIENCE, Client
 from deploys import FAULTY, allow_crashes, line_of, put_faulty, put_probe, refused, snapshots
+from faults import PRELOADS, built
 from harness import EAGERCTL, EAGERD, api_at, free_port, is_alive, pool, run, wait_until
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
@@ -161,10 +162,13 @@ def test_a_detached_server_that_loses_its_error_log_still_has_one(detached):
     wait_until(lambda: "generation 2 " in (server.folder / "run/error.log").read_text())
 
 
-def test_a_generation_inherits_no_stray_descriptor(prepare, tmp_path):
+@pytest.mark.parametrize("is_old_kernel", [False, pytest.param(True, marks=PRELOADS)])
+def test_a_generation_inherits_no_stray_descriptor(prepare, tmp_path, is_old_kernel):
+    env = {"LD_PRELOAD": str(built("before_5_11", "int close_range() { return -1; }"))
+           } if is_old_kernel else {}
     with open(tmp_path / "secret", "w") as secret:
         os.dup2(secret.fileno(), 900)
-        server = prepare().start(pass_fds=[900])
+        server = prepare().start(pass_fds=[900], env=env)
         os.close(900)
     assert str(tmp_path / "secret") not in server.descriptors()
 
