@@ -49,6 +49,10 @@ static void on_message(struct channel *channel, json_t *message) {
 
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     struct deputy *deputy = container_of(process, struct deputy, process);
+    /* libuv reaps all that have ended and then calls back for each, even for one that an earlier
+     * callback has closed. */
+    if (uv_is_closing((uv_handle_t *)process))
+        return;
     const char *name = sigabbrev_np(signal_number);
     deputy->is_running = false;
     channel_drain(&deputy->channel);
