@@ -80,6 +80,13 @@ static bool has_failed_trial(const json_t *result) {
     return failed;
 }
 
+static bool is_written(void) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    perror("eagerctl: cannot write the result");
+    return false;
+}
+
 static int call_and_show(const struct command *command, json_t *request) {
     json_t *result = control_call(command->folder, request);
     if (!result)
@@ -90,7 +97,7 @@ static int call_and_show(const struct command *command, json_t *request) {
     } else {
         command->verb->show(stdout, result);
     }
-    bool whole = fflush(stdout) == 0 && is_whole(result) && !has_failed_trial(result);
+    bool whole = is_written() && is_whole(result) && !has_failed_trial(result);
     json_decref(result);
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -49,6 +49,10 @@ void process_prepare(void) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+    /* A mask is inherited, and libuv leaves it alone: no child's exit would be noticed. */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     make_harmless(SIGPIPE);
     make_harmless(SIGXFSZ);
 }

@@ -5,8 +5,9 @@
 
 #include <uv.h>
 
-/* Fills closed standard descriptors, takes all the descriptors that the hard limit allows, turns
- * SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and libuv their allocators. */
+/* Fills closed standard descriptors, takes all the descriptors that the hard limit allows, unblocks
+ * every signal, turns SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and libuv
+ * their allocators. */
 void process_prepare(void);
 
 /* Makes all that are open, but for the standard three, close on exec. */

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,24 @@ def test_a_signal_to_the_whole_group_stops_once(serve):
     with client:
         assert client.response().status == 200
     assert server.process.wait(PATIENCE) == 0
+
+
+def test_signals_that_its_starter_had_blocked_still_reach_the_server(serve):
+    server = serve(preexec_fn=lambda: signal.pthread_sigmask(
+        signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGHUP, signal.SIGTERM]))
+    server.process.send_signal(signal.SIGHUP)
+    server.expect_log("generation 2 .* is serving")
+    server.settle()
+    assert server.stop() == 0
+
+
+@pytest.mark.parametrize("arguments", [["requests"], ["status", "--json"]])
+def test_eagerctl_says_when_its_output_is_lost(server, arguments):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([EAGERCTL, "-f", server.config, *arguments], stdout=full,
+                                stderr=subprocess.PIPE, text=True, timeout=PATIENCE)
+    assert (result.returncode, result.stderr) == (
+        1, "eagerctl: cannot write the result: No space left on device\n")
 
 
 @pytest.fixture
