@@ -94,7 +94,7 @@ def test_a_marker_that_is_a_link_is_not_followed(stopped):
 
 @pytest.mark.parametrize("value", ["db.MaxThreads=7", None], ids=["replaced", "deleted"])
 @pytest.mark.parametrize("text, reason", [
-    ('{"format": 2, "key": "pools", "value": "db.MaxThreads=6"}', "its format is a later release's"),
+    ('{"format": 2, "key": "pools", "value": "db.MaxThreads=6"}', "its format is a later release"),
     ('{"format": 1, "key": "pools", "val', "it is damaged")], ids=["later", "damaged"])
 def test_a_kept_value_that_cannot_be_read_is_not_lost(stopped, shelf, text, reason, value):
     (stopped.run / "centre-shelf").write_text(text)
