@@ -179,6 +179,14 @@ def test_installing_alone_takes_libtools_name_too(xs, folder, built):
     assert (folder / "new/place/mod_x.so").read_bytes() == built.read_bytes()
 
 
+@pytest.mark.parametrize("target, message", [("mod_x.c/modules", "cannot create"),
+                                             ("modules", "mod_x.so: Is a directory")])
+def test_a_failed_install_leaves_no_draft(xs, folder, built, target, message):
+    (folder / "modules/mod_x.so").mkdir(parents=True)
+    assert message in xs("-S", f"LIBEXECDIR={target}", "-i", built, status=1)
+    assert [path.name for path in (folder / "modules").iterdir()] == ["mod_x.so"]
+
+
 def test_only_a_module_is_installed(xs, folder):
     (folder / "plain.c").write_text("int number;\n")
     assert "needs EG_MODULE" in xs("-ci", "-SLIBEXECDIR=place", "plain.c", status=1)
