@@ -6,6 +6,8 @@
 #include "tls/certificates.h"
 #include "tls/tickets.h"
 
+#include <openssl/core_names.h>
+#include <openssl/kdf.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 
@@ -100,8 +102,21 @@ static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct r
                           : "");
 }
 
+/* OpenSSL loads all the algorithms of a kind when the first is asked for, and one that it has no
+ * memory for then is missing for good. SSL_CTX_new leaves these kinds to the first handshake. */
+static bool load_algorithms(void) {
+    EVP_KDF *for_1_2 = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_PRF, NULL),
+            *for_1_3 = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_3_KDF, NULL);
+    EVP_MAC *mac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
+    bool has_all = for_1_2 && for_1_3 && mac;
+    EVP_KDF_free(for_1_2);
+    EVP_KDF_free(for_1_3);
+    EVP_MAC_free(mac);
+    return has_all;
+}
+
 static SSL_CTX *make_context(struct tls_contexts *contexts, const struct tls_config *tls) {
-    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    SSL_CTX *context = load_algorithms() ? SSL_CTX_new(TLS_server_method()) : NULL;
     if (!context)
         return NULL;
     SSL_CTX_set_min_proto_version(context,

@@ -152,6 +152,19 @@ def sweep(server, faults, cases, kind, paddings=(0,), **options):
     return refused
 
 
+def sweep_first_requests(server, faults, case, depth):
+    """Each is a new generation's. What is made once, on first use, must not stay missing."""
+    def first_request():
+        faults.plan.pid = 0
+        server.ask("reopen")
+        server.settle()
+        faults.plan.pid = server.pid
+        return is_served(server, case)
+    for was_served in faults.sweep(first_request, MEMORY, 0, OTHER_THREADS, depth=depth):
+        assert was_served or is_served(server, case)
+    assert server.status()["crashes"] == 0
+
+
 @pytest.mark.over("http1", "h2c")
 @pytest.mark.parametrize("in_a_row", [1, pytest.param(12, marks=pytest.mark.extra)])
 def test_memory_runs_out(server, faults, in_a_row):
@@ -161,7 +174,10 @@ def test_memory_runs_out(server, faults, in_a_row):
 @pytest.mark.extra
 @pytest.mark.over("tls")
 def test_memory_runs_out_under_tls(server, faults):
+    """The first sweep leaves to the second, which is slow, only what a first handshake does."""
+    assert is_served(server, LARGE["body"])
     assert sweep(server, faults, {"body": LARGE["body"]}, MEMORY, depth=4) > 10
+    sweep_first_requests(server, faults, LARGE["body"], depth=4)
 
 
 @pytest.mark.extra
@@ -174,16 +190,7 @@ def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults):
 @pytest.mark.extra
 @pytest.mark.over("http1", "h2c")
 def test_memory_runs_out_in_a_generations_first_request(server, faults):
-    """What is made once, on first use, must not stay missing."""
-    def first_request():
-        faults.plan.pid = 0
-        server.ask("reopen")
-        server.settle()
-        faults.plan.pid = server.pid
-        return is_served(server, SMALL["parameters"])
-    for was_served in faults.sweep(first_request, MEMORY, 0, OTHER_THREADS, depth=2):
-        assert was_served or is_served(server, SMALL["parameters"])
-    assert server.status()["crashes"] == 0
+    sweep_first_requests(server, faults, SMALL["parameters"], depth=2)
 
 
 @EVERY_PROTOCOL
