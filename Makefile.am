@@ -132,6 +132,7 @@ CORE_FILES = \
     server/http/http1_read.c \
     server/http/http1_restore.c \
     server/http/http1_write.c \
+    server/http/own_lines.h \
     server/http/parser.c server/http/parser.h \
     server/http/target.c server/http/target.h
 
@@ -146,6 +147,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/tls/tickets.c server/tls/tickets.h \
     server/net/acceptor.c server/net/acceptor.h \
     server/net/connection.c server/net/connection.h \
+    server/net/connection_end.c \
     server/net/deadline.c server/net/deadline.h \
     server/net/dispatch.c server/net/dispatch.h \
     server/net/download.c server/net/download.h \

@@ -1,6 +1,7 @@
 /* Encodes a response for HTTP/1. */
 #include "base/calendar.h"
 #include "http/http1.h"
+#include "http/own_lines.h"
 
 enum {
     OWN_LINES_BYTES = 288,    /* the status line, and the headers that are added here */
@@ -15,22 +16,20 @@ static void add_date(struct text *head) {
 
 static void add_headers(struct text *head, const struct eg_request *request) {
     const struct headers *headers = &request->response.headers;
-    bool has_date = false, has_server = request->response.is_sealed, has_id = has_server;
+    struct own_lines own = own_lines_for(&request->response);
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->lines[i];
-        has_id |= header_is(header, "X-Request-Id");
-        has_date |= header_is(header, "Date");
-        has_server |= header_is(header, "Server");
+        own_lines_yield_to(&own, header);
         text_bytes(head, header->name, header->name_size);
         text_string(head, ": ");
         text_bytes(head, header->value, header->value_size);
         text_string(head, "\r\n");
     }
-    if (!has_date)
+    if (own.date)
         add_date(head);
-    if (!has_server)
-        text_string(head, "Server: eagerd\r\n");
-    if (has_id)
+    if (own.server)
+        text_string(head, "Server: " SERVER_TOKEN "\r\n");
+    if (!own.request_id)
         return;
     text_string(head, "X-Request-Id: ");
     request_add_id(request, head);

@@ -3,6 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/chars.h"
+#include "http/own_lines.h"
 
 #include <stdlib.h>
 
@@ -128,13 +129,13 @@ struct own_values {
 };
 
 static void add_own_fields(struct http2_fields *fields, const struct eg_request *request,
-                           struct own_values *own) {
+                           struct own_lines lines, struct own_values *own) {
     const struct response *response = &request->response;
-    if (!headers_find(&response->headers, "Date", 0))
+    if (lines.date)
         add_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
-    if (!response->is_sealed && !headers_find(&response->headers, "Server", 0))
-        add_field(fields, "server", "eagerd");
-    if (!response->is_sealed && !headers_find(&response->headers, "X-Request-Id", 0)) {
+    if (lines.server)
+        add_field(fields, "server", SERVER_TOKEN);
+    if (lines.request_id) {
         struct text id = TEXT_IN(own->id);
         request_add_id(request, &id);
         add_field(fields, "x-request-id", text_end(&id));
@@ -160,13 +161,15 @@ bool http2_encode(struct eg_request *request, struct http2_fields *fields,
     struct text status = TEXT_IN(own->status);
     text_number(&status, (uint64_t)response->status);
     add_field(fields, ":status", text_end(&status));
+    struct own_lines lines = own_lines_for(response);
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *header = &response->headers.lines[i];
+        own_lines_yield_to(&lines, header);
         /* A client must refuse these, and eg_set_header keeps out the others of their kind. */
         if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
             add_field(fields, header->name, header->value);
     }
-    add_own_fields(fields, request, own);
+    add_own_fields(fields, request, lines, own);
     *output = (struct http1_output){
         .pieces[0] = {(void *)response->body,
                       fields->has_body && !response->file ? response->body_size : 0}};

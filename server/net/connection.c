@@ -17,9 +17,7 @@
 #include "tls/link.h"
 
 #include <errno.h>
-#include <linux/sockios.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -98,43 +96,6 @@ static void close_now(struct connection *connection) {
         loop_wake(&network->loops[0]);
 }
 
-bool connection_is_sending(const struct connection *connection) {
-    int unsent = 0;
-    return ioctl(connection->fd, SIOCOUTQ, &unsent) == 0 && unsent > 0;
-}
-
-void connection_end_idle(struct connection *connection) {
-    connection->phase = PHASE_CLOSING;
-    if (connection_is_sending(connection))
-        connection_linger(connection);
-    else if (connection->tls)
-        tls_end(connection->tls);
-}
-
-/* A client that has sent close_notify may be waiting for ours (RFC 5246, section 7.2.1). */
-void connection_end_after_client(struct connection *connection) {
-    connection->phase = PHASE_CLOSING;
-    if (connection->tls && connection->tls->has_ended)
-        tls_end(connection->tls);
-}
-
-void connection_linger(struct connection *connection) {
-    wire_shut(connection);
-    connection->phase = PHASE_LINGERING;
-    connection->since_ms = connection->loop->now_us / 1000;
-}
-
-void connection_reset_on_close(struct connection *connection, bool resets) {
-    setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0},
-               sizeof(struct linger));
-}
-
-void connection_reset(struct connection *connection) {
-    if (!connection->is_strand)
-        connection_reset_on_close(connection, true);
-    connection->phase = PHASE_CLOSING;
-}
-
 /* ---- Lending ---- */
 
 void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
@@ -196,8 +157,7 @@ static bool must_leave(const struct connection *connection) {
 
 static bool step_handshake(struct connection *connection, struct input *input) {
     if (connection->tls && connection->tls->is_ready) {
-        connection->phase = PHASE_IDLE;
-        connection->since_ms = connection->loop->now_us / 1000;
+        connection_enter(connection, PHASE_IDLE);
         if (tls_has_chosen_http2(connection->tls))
             session_open(connection);
     } else if (input->size > 0) {
@@ -298,7 +258,7 @@ static void watch(struct connection *connection, bool held) {
 /* `fresh` is in the loop's shared memory. Usually all of it is used here, and never copied. */
 static void advance(struct connection *connection, struct input fresh) {
     struct buffer *kept = &connection->input;
-    if (connection->is_secure && !connection->is_strand)
+    if (wire_is_sealed(connection))
         fresh = wire_unseal(connection, fresh);
     bool was_kept = kept->size > 0;
     if (was_kept && !buffer_append(kept, fresh.data, fresh.size))
@@ -367,9 +327,10 @@ static void on_event(uv_poll_t *poll, int status, int events) {
 void connection_obey_mode(struct connection *connection) {
     if (connection->loop->mode == MODE_CUTTING)
         connection->broken = true;
-    /* A request that is in the socket already is not turned away. */
-    if ((connection->loop->mode == MODE_STOPPING || connection->is_secure) &&
-        !connection->is_strand && !connection->input_ended && may_keep_more(connection))
+    /* One that cannot move may be ended for being idle, but not with a request in its socket. */
+    bool cannot_move = connection->loop->mode == MODE_STOPPING || connection->is_secure;
+    if (cannot_move && !connection->is_strand && !connection->broken && !connection->input_ended &&
+        may_keep_more(connection))
         receive(connection);
     else
         connection_advance(connection);

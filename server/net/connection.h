@@ -75,6 +75,12 @@ static inline void input_use(struct input *input, size_t size) {
     input->size -= size;
 }
 
+/* Starts the phase's clock too. */
+static inline void connection_enter(struct connection *connection, enum phase phase) {
+    connection->phase = phase;
+    connection->since_ms = connection->loop->now_us / 1000;
+}
+
 /* Any thread. Counts the connection as open; NULL when memory runs out. Pass it to
  * connection_arrive, or post it. */
 struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
@@ -87,6 +93,14 @@ void connection_arrive(struct connection *connection);
 void connection_advance(struct connection *connection);
 
 void connection_obey_mode(struct connection *connection);
+
+/* Hands the connection to a task of its exchange. */
+void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
+                     enum phase phase);
+/* For the borrower, who must not touch the connection or `exchange` afterwards. */
+void connection_give_back(struct connection *connection, struct exchange *exchange);
+
+/* ---- connection_end.c ---- */
 
 /* Moves an idle connection on to closing; by way of lingering, if the kernel is still sending. */
 void connection_end_idle(struct connection *connection);
@@ -106,9 +120,3 @@ void connection_reset_on_close(struct connection *connection, bool resets);
 
 /* Moves it on to closing by a reset, or the kernel would keep trying to send what it holds. */
 void connection_reset(struct connection *connection);
-
-/* Hands the connection to a task of its exchange. */
-void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
-                     enum phase phase);
-/* For the borrower, who must not touch the connection or `exchange` afterwards. */
-void connection_give_back(struct connection *connection, struct exchange *exchange);

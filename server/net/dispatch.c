@@ -117,6 +117,5 @@ void dispatch_answer_overdue(struct connection *connection) {
     if (connection->broken)
         return;
     response_refuse(&exchange->request, TOOK_TOO_LONG);
-    if (reply_begin(exchange, loop->now_us / 1000))
-        exchange_free(exchange);
+    reply_from_loop(exchange);
 }

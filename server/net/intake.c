@@ -10,15 +10,10 @@
 #include "servlet/handler.h"
 #include "tls/link.h"
 
-static void enter(struct connection *connection, enum phase phase) {
-    connection->phase = phase;
-    connection->since_ms = connection->loop->now_us / 1000;
-}
-
 void intake_begin(struct connection *connection) {
     struct exchange *exchange = connection->exchange = exchange_new(connection->loop);
     int64_t since_ms = connection->since_ms;
-    enter(connection, exchange ? PHASE_HEAD : PHASE_CLOSING);
+    connection_enter(connection, exchange ? PHASE_HEAD : PHASE_CLOSING);
     if (connection->handed_in) /* a reload buys a slow head no time */
         connection->since_ms = since_ms;
     connection->handed_in = false;
@@ -38,11 +33,6 @@ void intake_forget(struct connection *connection) {
     connection->phase = PHASE_IDLE;
 }
 
-static void answer_from_loop(struct exchange *exchange) {
-    if (reply_begin(exchange, exchange->loop->now_us / 1000))
-        exchange_free(exchange);
-}
-
 void intake_refuse(struct connection *connection, struct refusal refusal) {
     struct exchange *exchange = connection->exchange;
     if (!exchange->request.location)
@@ -51,7 +41,7 @@ void intake_refuse(struct connection *connection, struct refusal refusal) {
                 refusal.cause);
     response_refuse(&exchange->request, refusal);
     exchange->message.keep_alive = false;
-    answer_from_loop(exchange);
+    reply_from_loop(exchange);
 }
 
 /* ---- Spooling. These run on another thread, with the connection lent to it. ---- */
@@ -73,7 +63,7 @@ static void dispatch(struct connection *connection) {
     if (connection->exchange->request.route)
         dispatch_request(connection);
     else
-        answer_from_loop(connection->exchange);
+        reply_from_loop(connection->exchange);
 }
 
 static struct refusal begin_body(struct connection *connection, bool has_begun) {
@@ -93,10 +83,10 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     if (refusal.status)
         return refusal;
 
-    enter(connection, PHASE_BODY);
+    connection_enter(connection, PHASE_BODY);
     if (message->expects_continue && !request->route) {
         message->keep_alive = false; /* the client may or may not send the body now */
-        answer_from_loop(exchange);
+        reply_from_loop(exchange);
     } else if (message->expects_continue && !has_begun) {
         reply_continue(exchange);
     }
@@ -110,17 +100,20 @@ bool intake_head(struct connection *connection, struct input *input) {
     struct refusal refusal;
     if (connection->is_strand) {
         struct strand *strand = strand_of(connection);
-        if (!strand->head.complete || !strand_take_seat(strand))
-            return strand->head.complete;
+        if (!strand->head.complete)
+            return false;
+        if (!strand_take_seat(strand))
+            return true;
         refusal = http2_read_head(&strand->head, message, &exchange->request,
                                   connection->input_ended && input->size == 0);
     } else {
         refusal =
             http1_read_head(message, &exchange->request, input->data, input->size, network->config);
-        if (!refusal.status && !message->head.complete && !connection->input_ended)
-            return false;
-        if (!refusal.status && !message->head.complete)
+        if (!refusal.status && !message->head.complete) {
+            if (!connection->input_ended)
+                return false;
             refusal = ENDED_EARLY;
+        }
     }
     if (!refusal.status) {
         input_use(input, message->head.scanned);

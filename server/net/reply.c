@@ -118,6 +118,11 @@ void reply_with_nothing(struct exchange *exchange) {
     reply_end_cut(exchange);
 }
 
+void reply_from_loop(struct exchange *exchange) {
+    if (reply_begin(exchange, exchange->loop->now_us / 1000))
+        exchange_free(exchange);
+}
+
 void reply_continue(struct exchange *exchange) {
     if (exchange->connection->is_strand) {
         strand_send_continue(strand_of(exchange->connection));

@@ -22,6 +22,8 @@ bool reply_end_cut(struct exchange *exchange);
 
 /* The rest are for the loop, and free the exchange once it is over. */
 
+/* As reply_begin. */
+void reply_from_loop(struct exchange *exchange);
 /* Sets up "100 Continue", after which the connection reads the body. */
 void reply_continue(struct exchange *exchange);
 void reply_resume(struct exchange *exchange);

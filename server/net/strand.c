@@ -1,3 +1,4 @@
+/* A strand's seat in its session, and the outbox from which nghttp2 takes its response. */
 #include "net/strand.h"
 
 #include "net/exchange.h"

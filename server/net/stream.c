@@ -38,8 +38,7 @@ void stream_attach(struct connection *connection) {
         return;
     }
     connection->exchange->stream = stream;
-    connection->phase = PHASE_STREAMING;
-    connection->since_ms = loop->now_us / 1000;
+    connection_enter(connection, PHASE_STREAMING);
     stream->connection = connection;
 }
 

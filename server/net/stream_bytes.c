@@ -188,8 +188,7 @@ static void answer_whole(struct connection *connection, const struct conduit_new
         response_refuse(&exchange->request, news->refusal);
     else
         exchange->request.response = news->response;
-    if (reply_begin(exchange, connection->loop->now_us / 1000))
-        exchange_free(exchange);
+    reply_from_loop(exchange);
 }
 
 /* A missing last chunk tells the client of a failure. HTTP/1.0 has only a reset for that. */

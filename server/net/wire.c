@@ -1,3 +1,4 @@
+/* Chooses the carrier for each read and write. */
 #include "net/wire.h"
 
 #include "base/chars.h"

@@ -7,7 +7,12 @@
 
 #include <sys/uio.h>
 
-/* The loop's, for a secure connection, lent or not. Turns what has been read into what can be used
+/* Whether what it reads is TLS. A strand's bytes have been opened by its session. */
+static inline bool wire_is_sealed(const struct connection *connection) {
+    return connection->is_secure && !connection->is_strand;
+}
+
+/* The loop's, for such a connection, lent or not. Turns what has been read into what can be used
  * now, in the loop's shared memory. */
 struct input wire_unseal(struct connection *connection, struct input fresh);
 
