@@ -1,4 +1,6 @@
-/* What runs in the signal handler takes no lock and allocates nothing. */
+/* What runs in the signal handler takes no lock and allocates nothing. It keeps to the list in
+ * signal-safety(7), but for uv_async_send, which libuv declares safe, and for vsnprintf and
+ * inet_ntop, which glibc runs on the stack alone for strings and integers. */
 #include "generation/crash.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/* Reads PEM from memory, since the files may be out of this process's reach by now. */
 #include "tls/certificates.h"
 
 #include "base/must.h"
@@ -30,7 +31,7 @@ static bool read_certificates(STACK_OF(X509) * all, const struct credentials *cr
     int before = sk_X509_num(all);
     for (X509 *next; (next = PEM_read_bio_X509_AUX(file, NULL, note_encryption, &(bool){false}));)
         if (!sk_X509_push(all, next))
-            must(NULL);
+            out_of_memory();
     BIO_free(file);
     bool has_ended = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     const char *reason = openssl_reason();

@@ -1,3 +1,4 @@
+/* A handshake begins in the first context, and moves to its host's once the client has named it. */
 #include "tls/contexts.h"
 
 #include "base/clock.h"

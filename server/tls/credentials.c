@@ -1,3 +1,4 @@
+/* A file that several lines name is read once. */
 #include "tls/credentials.h"
 
 #include "base/files.h"
@@ -53,7 +54,7 @@ static void add(struct credentials *credentials, const char *directive, struct w
     if (!buffer_append(&credentials->bytes, path.text, strlen(path.text) + 1) ||
         !buffer_append(&credentials->bytes, content.data, problem ? 0 : content.size) ||
         !buffer_append(&credentials->bytes, "", 1))
-        must(NULL);
+        out_of_memory();
     index_from(credentials, start);
     buffer_free(&content);
 }

@@ -96,8 +96,8 @@ static void fail(struct tls_link *link) {
 
 static size_t open_records(struct tls_link *link, char *plain, size_t room) {
     size_t size = 0, count;
-    if (ERR_peek_error()) /* a module's hook has left it, and SSL_get_error would take it for ours
-                           */
+    /* SSL_get_error would take one that a module's hook has left for ours. */
+    if (ERR_peek_error())
         ERR_clear_error();
     while (SSL_read_ex(link->ssl, plain + size, room - size, &count)) {
         size += count;

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(each)                                                                      \
-    each(dwfl_begin) each(dwfl_end) each(dwfl_errmsg) each(dwfl_linux_proc_report)                 \
+    each(dwfl_begin) each(dwfl_linux_proc_report)                                                  \
     each(dwfl_linux_proc_find_elf) each(dwfl_report_end) each(dwfl_attach_state)                   \
     each(dwfl_getthread_frames) each(dwfl_thread_state_registers)                                  \
     each(dwfl_thread_state_register_pc) each(dwfl_frame_pc) each(dwfl_frame_reg)                   \
