@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 FOLDER = tempfile.TemporaryDirectory(prefix="eagerd-certificates-")
+AUTHORITY = "basicConstraints=critical,CA:TRUE"
 EC = ("ec", "-pkeyopt", "ec_paramgen_curve:P-256")
 
 
@@ -15,10 +16,11 @@ def openssl(*words):
 
 
 class Signed:
-    """`path` is the certificate, `chain` that with its intermediate, and `key` its key."""
+    """`path` is the certificate, `chain` that with its intermediate, and `key` its key. Without an
+    `issuer` it signs itself."""
 
-    def __init__(self, name, issuer, extensions, kind=EC, days=2):
-        folder = Path(tempfile.mkdtemp(dir=FOLDER.name))
+    def __init__(self, name, issuer, extensions, kind=EC, days=2, folder=None):
+        folder = folder or Path(tempfile.mkdtemp(dir=FOLDER.name))
         self.path, self.chain, self.key = (folder / f"{x}.pem" for x in ("own", "chain", "key"))
         (folder / "extensions").write_text(extensions)
         openssl("req", "-new", "-newkey", *kind, "-nodes", "-keyout", self.key, "-subj",
@@ -37,12 +39,12 @@ class Signed:
 
 @functools.cache
 def root():
-    return Signed("root", None, "basicConstraints=critical,CA:TRUE")
+    return Signed("root", None, AUTHORITY)
 
 
 @functools.cache
 def intermediate():
-    return Signed("intermediate", root(), "basicConstraints=critical,CA:TRUE")
+    return Signed("intermediate", root(), AUTHORITY)
 
 
 @functools.cache

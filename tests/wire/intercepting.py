@@ -1,13 +1,13 @@
-"""What the tests of interceptors share."""
+"""What the tests of interceptors and of hosts share."""
 from harness import EAGERD, TEST_MODULES, at, bundled, run, wait_until
 
 MARKS = f'LoadModule marks "{TEST_MODULES}/mod_marks.so"\n' + at("/m", "SetHandler marks")
 FILES = bundled("static") + at("/f", "SetHandler static", "DocumentRoot .")
 
 
-def host(name, *lines):
+def host(name, *lines, address="*"):
     """Config for a virtual host."""
-    return "\n".join(["<VirtualHost *>", f"ServerName {name}", *lines, "</VirtualHost>\n"])
+    return "\n".join([f"<VirtualHost {address}>", f"ServerName {name}", *lines, "</VirtualHost>\n"])
 
 
 def values(response, name):

@@ -20,8 +20,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
 
+from certificates import AUTHORITY, Signed
 from client import PATIENCE
-from harness import BUNDLED_MODULES, program, run, wait_until
+from harness import BUNDLED_MODULES, wait_until
 
 MODULE = BUNDLED_MODULES / "mod_notify.so"
 LOAD = f'LoadModule notify "{MODULE}"\n'
@@ -41,17 +42,13 @@ def trial(server, *names):
     return outcomes
 
 
-class Certificate:
+class Certificate(Signed):
     """Signed by itself, so its file is also the authority to trust."""
 
     def __init__(self, folder, names=f"IP:127.0.0.1,DNS:{ELSEWHERE}"):
-        self.path, key = folder / "certificate.pem", folder / "key.pem"
-        result = run(program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                     "ec_paramgen_curve:P-256", "-nodes", "-days", "2", "-subj", "/CN=receiver",
-                     "-addext", f"subjectAltName={names}", "-keyout", key, "-out", self.path)
-        assert result.returncode == 0, result.stderr
+        super().__init__("receiver", None, f"{AUTHORITY}\nsubjectAltName={names}", folder=folder)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(self.path, key)
+        self.context.load_cert_chain(self.path, self.key)
 
 
 # ---- HTTP ----

@@ -5,6 +5,7 @@ import pytest
 
 from client import Client
 from harness import BUNDLED_MODULES, EAGERD, at, compile_module, free_port, run, wait_until
+from intercepting import host
 
 SIGN = r"""
 struct sign { const char *word; };
@@ -31,10 +32,6 @@ MOUNT = at("/", "SetHandler sign")
 def load(tmp_path_factory):
     module = compile_module(tmp_path_factory.mktemp("sign") / "mod_sign.so", SIGN)
     return f'LoadModule sign "{module}"\nWord main\n'
-
-
-def host(name, *lines, address="*"):
-    return "\n".join([f"<VirtualHost {address}>", f"ServerName {name}", *lines, "</VirtualHost>\n"])
 
 
 def signed(name, *lines, **options):

@@ -14,6 +14,7 @@ from certificates import context, intermediate, openssl, root, signed
 from client import PATIENCE, Client, request_bytes
 from deploys import Traffic, allow_crashes, refused
 from harness import EAGERD, curl, pool, program, run, wait_until
+from intercepting import host
 from messages import last_response
 from monitoring import STATUS, scrape
 
@@ -40,10 +41,6 @@ def s_client(server, *options):
     result = run(program("openssl"), "s_client", "-connect", f"127.0.0.1:{server.port}", "-CAfile",
                  root().path, "-verify_return_error", *options)
     return result.stdout + result.stderr
-
-
-def host(name, *lines):
-    return "\n".join(["<VirtualHost *>", f"ServerName {name}", *lines, "</VirtualHost>\n"])
 
 
 # ---- Handshakes ----
