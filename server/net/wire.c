@@ -48,6 +48,7 @@ struct input wire_unseal(struct connection *connection, struct input fresh) {
     if (connection->phase != PHASE_LINGERING)
         return open_records(connection, fresh);
     buffer_free(&connection->tls->sealed);
+    connection->tls->wants_room = false; /* a socket that is shut has room all the time */
     return NOTHING;
 }
 
