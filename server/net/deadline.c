@@ -137,7 +137,9 @@ static bool has_sent_meanwhile(struct connection *connection) {
     if (reader->watched != UV_READABLE || recv(reader->fd, &(char){0}, 1, MSG_PEEK) <= 0)
         return false;
     connection->read_ms = connection->loop->now_us / 1000;
-    return connection->phase == PHASE_IDLE || !is_due(connection);
+    /* In these two, only a request puts the deadline off, and the next poll shows if it is one. */
+    return connection->phase == PHASE_IDLE || connection->phase == PHASE_SESSION ||
+           !is_due(connection);
 }
 
 static void enforce_on_stream(struct connection *connection) {
@@ -165,15 +167,14 @@ static bool enforce_on_strands(struct session *session) {
 
 static void enforce_on_session(struct connection *connection) {
     struct session *session = connection->session;
-    if (enforce_on_strands(session) ||
-        (session->unsent.size == 0 && is_due(connection) && !has_sent_meanwhile(connection))) {
+    bool has_late_head = enforce_on_strands(session), is_late = is_due(connection);
+    if (!has_late_head && !is_late && session->farewell != FAREWELL_ANNOUNCED)
+        return; /* in that farewell, a step looks whether it has waited enough */
+    bool is_sending = session->unsent.size > 0;
+    if (has_late_head || (is_late && !is_sending && !has_sent_meanwhile(connection)))
         session_end(session, NGHTTP2_NO_ERROR);
-    } else if (is_due(connection) && session->unsent.size > 0) {
-        if (!session_write(session))
-            connection_reset(connection);
-    } else if (session->farewell != FAREWELL_ANNOUNCED) {
-        return;
-    }
+    else if (is_late && is_sending && !session_write(session))
+        connection_reset(connection);
     connection_advance(connection);
 }
 

@@ -1,8 +1,10 @@
 """HTTP/2: concurrent streams, flow control, resets, limits, timeouts and draining."""
 import contextlib
 import os
+import signal
 import struct
 import time
+from pathlib import Path
 
 import pytest
 
@@ -315,6 +317,22 @@ def test_an_idle_connection_gets_a_goaway_however_it_pings(serve):
             client.sync()
             time.sleep(0.05)
     assert client.goaways == [(1, NO_ERROR)] and time.monotonic() - began >= 0.3
+
+
+@pytest.mark.over("h2c")
+def test_a_request_that_comes_during_a_pause_of_the_server_is_served(serve):
+    server = serve("KeepAliveTimeout 1s")
+    pid, client = server.pid, server.connect()
+    assert client.open("/").response().status == 200
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: all("T (stopped)" in status.read_text()
+                               for status in Path(f"/proc/{pid}/task").glob("*/status")))
+        stream = client.open("/")
+        time.sleep(1.1)  # so that KeepAliveTimeout has passed
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert stream.response().status == 200
 
 
 def test_a_long_request_is_not_idle(serve):
