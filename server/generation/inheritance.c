@@ -61,8 +61,3 @@ bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
         inheritance->module_files[i] = inheritance_module_path(&config->arena, modules[i]);
     return true;
 }
-
-void inheritance_free(struct inheritance *inheritance) {
-    config_free(&inheritance->config);
-    document_free(&inheritance->document);
-}

@@ -11,10 +11,9 @@ struct inheritance {
     const char **module_files;
 };
 
-/* Reads the snapshot, and then becomes the config's User. Needs inheritance_free either way. */
+/* Reads the snapshot, and then becomes the config's User. It lasts as long as the process. */
 bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
                       struct report *report);
-void inheritance_free(struct inheritance *inheritance);
 
 /* The parts that a courier or a follower needs too. */
 bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report);
