@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from client import Client, request_bytes
-from harness import compile_module, free_port, wait_until
+from harness import answered, compile_module, free_port, wait_until
 from messages import counting, last_response, upload_head
 
 # POST takes every free descriptor, and DELETE gives them back.
@@ -165,6 +165,19 @@ def test_a_low_descriptor_limit_pauses_accepting_before_handlers_run_short(serve
     for leaving, waiting in zip(clients, clients[limit:]):
         leaving.close()
         assert waiting.response().status == 200
+
+
+def test_a_body_gets_503_when_no_descriptor_is_left_to_spool_it(serve):
+    server = serve("IOThreads 2", prefix=["prlimit", "--nofile=64"])
+    limit = server.status()["connections"]["limit"]
+    clients = server.hold(limit, "/")
+    assert {client.response().status for client in clients} == {200}
+    for client in clients:
+        client.send(upload_head(300001) + bytes(300000))
+    refusal = answered(clients, 1)[0][0]
+    assert refusal.response().text.endswith("no file descriptor to spool the body in\n")
+    clients.remove(refusal)
+    assert {client.send(b"a").response().status for client in clients} - {503} == {200}
 
 
 def test_connections_wait_while_a_handler_has_used_up_the_descriptors(serve, tmp_path):

@@ -241,3 +241,20 @@ def test_a_crash_is_mended_while_a_reload_hangs(crashing):
         assert server.request("/faulty/segv").status == 500
         assert server.request("/").status == 200
         server.stop()
+
+
+def test_a_request_in_absolute_form_moves_with_its_host(crashing):
+    """As a Host line, its host would be over LimitRequestFieldSize."""
+    server = crashing(pool(MaxThreads=1) + "LimitRequestFieldSize 100\n"
+                      'CustomLog access.log "%P %s %{Host}i"')
+    server.hold(1)
+    server.gate.wait()
+    server.connect().start("/faulty/segv")
+    server.wait_for(queued=1)
+    name = "a" * 200
+    client = server.connect().start(f"http://{name}/")
+    server.wait_for(queued=2)
+    server.gate.release()
+    assert client.response().status == 200
+    line = f"{server.status()['pid']} 200 {name}\n"
+    wait_until(lambda: line in (server.folder / "access.log").read_text())

@@ -263,6 +263,18 @@ def test_a_flood_ends_its_connection(serve, flood):
     assert server.counters()["largest"] <= 100 and server.request("/").status == 200
 
 
+@pytest.mark.over("h2c")
+def test_too_many_frames_waiting_to_be_sent_end_the_connection(serve):
+    """It has not acknowledged the limit on streams, so each one past that is owed a refusal."""
+    server = serve("LogLevel info")
+    heads = b"".join(frame(HEADERS, END_HEADERS | 1, stream, b"\x82\x86\x84\x01\x01a")
+                     for stream in range(1, 3200, 2))
+    with Client(server.port) as client, contextlib.suppress(ConnectionResetError):
+        client.send(PREFACE + frame(SETTINGS) + heads).rest()
+    server.expect_log("ending an HTTP/2 connection: Flooding was detected")
+    assert server.counters()["submitted"] == 0
+
+
 def test_a_head_without_end_ends_its_connection(server):
     client = server.connect()
     client.write(frame(HEADERS, 0, 1, b"\x82") + frame(CONTINUATION, 0, 1) * 100)
@@ -301,6 +313,11 @@ def test_odd_requests(server):
     assert send([(":method", "CONNECT"), (":authority", "a:1")]).response().status == 501
     assert send(client.fields("*", "OPTIONS")).response().status == 200
     assert send(client.fields("/absent", "BREW")).response().status == 501
+    assert send([(":method", "GET"), (":scheme", "urn"), (":authority", "a"),
+                 (":path", "b")]).response().text.endswith("the target is not a path\n")
+    assert send(client.fields("/", headers={"Host": "a" * 9000})).response().status == 431
+    method, *others = client.fields("/" + "a" * 9000)
+    assert send([*others, method]).response().status == 414
     for field in (("x", "a\r\nb: c"), ("transfer-encoding", "chunked"), ("content-length", "5")):
         assert send(client.fields("/") + [field]).wait_for_reset() == PROTOCOL_ERROR
     assert server.counters()["submitted"] == 0

@@ -102,6 +102,7 @@ LET_THROUGH_BY_THE_PARSER = {
     "gzip, chunked": (501, coded("gzip, chunked")),
     "foo,chunked": (501, coded("foo,chunked")),
     "chunked twice in a line": (400, coded("chunked, chunked")),
+    "chunked with a parameter, then chunked": (400, coded("chunked;a=b, chunked")),
     "chunked on two lines": (400, coded("chunked\r\nTransfer-Encoding: chunked")),
     "gzip with an upgrade": (400, post(f"Transfer-Encoding: gzip\r\n{UPGRADE}")),
     "empty coding": (400, post("Transfer-Encoding:")),

@@ -4,6 +4,7 @@ import pwd
 import re
 import shutil
 import signal
+import socket
 import ssl
 import time
 from pathlib import Path
@@ -113,11 +114,19 @@ def test_files_as_people_keep_them(prepare):
 
 
 def test_a_chain_that_the_socket_cannot_take_at_once(prepare):
+    """The kernel sizes the server's buffer by the segments, which on loopback are huge."""
     server = prepare(DEPLOYED)
     deploy_certificate(server, signed())
     with open(server.folder / "chain.pem", "a") as chain:
         chain.write(root().path.read_text() * 220)
-    assert server.start().connect(receive_buffer=2048).request("/").status == 200
+    with socket.socket() as plain:
+        plain.settimeout(PATIENCE)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 256)
+        plain.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+        plain.connect(("127.0.0.1", server.start().port))
+        with context().wrap_socket(plain, server_hostname="localhost") as secure:
+            secure.sendall(request_bytes("GET", "/"))
+            assert secure.recv(100).startswith(b"HTTP/1.1 200")
 
 
 def test_a_unix_socket_and_a_redirect_know_of_it(serve):
@@ -285,6 +294,7 @@ def test_it_works_under_x(prepare):
     ("Listen 1 https\n{own}<VirtualHost *>\nSSLEngine Off\n</VirtualHost>", 5, "cannot turn off"),
     ("Listen 1 https\n{own}SSLEngine Off", 4, "cannot turn off"),
     ("Listen 1 https\n{own}SSLCertificateKeyFile b", 4, "no SSLCertificateFile beside"),
+    ("Listen 1 https\nSSLCertificateFile /", 2, "not a regular file"),
     ("Listen 1 https\n{own}{own}", 4, "needs a <VirtualHost>"),
     ("Listen 1 https\n{own}SSLProtocol TLSv1.1", 4, "only TLSv1.2"),
     ("Listen 1 https\n{own}SSLProtocol -SSLv3", 4, "leaves no version"),
