@@ -28,6 +28,7 @@ tests_modules_mod_marks_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 
 EXTRA_DIST += tests/bench tests/check.py tests/compat tests/kit tests/modules tests/wire
 CLEANFILES = tests/totals tests/wire.xml
+EXTRA_DIST += tests/compat/1.0/notes.sql
 
 if HAVE_CUNIT
 UNIT_ARGUMENT = --unit tests/unit/run

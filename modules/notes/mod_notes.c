@@ -18,30 +18,47 @@ static const eg_directive directives[] = {
     {0},
 };
 
+/* A file without a format may be another program's, so nothing is committed unless its table fits.
+ */
+#define PROBE "SELECT id, text FROM notes LIMIT 0"
+static const char FORMAT_1[] =
+    "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS notes (id INTEGER "
+    "PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL); " PROBE "; PRAGMA user_version = 1; COMMIT";
 /* WAL and the timeout let two generations share the file. FULL syncs a write before its answer. */
-static const char SETUP[] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA user_version";
-static const char FORMAT_1[] = "CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY "
-                               "AUTOINCREMENT, text TEXT NOT NULL); PRAGMA user_version = 1";
+static const char SETUP[] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL";
 static const char LIST[] = "SELECT * FROM notes WHERE id > ?1 ORDER BY id LIMIT 100";
 
-static int keep_last(void *number, int columns, char **values, char **names) {
+static int keep_number(void *number, int columns, char **values, char **names) {
     (void)columns, (void)names;
     *(long *)number = strtol(values[0], NULL, 10);
     return 0;
 }
 
+/* NULL, or what is wrong. It writes nothing until it knows the format. */
+static const char *open_database(const char *path, sqlite3 **db) {
+    long format = 0;
+    if (sqlite3_open(path, db) != SQLITE_OK || sqlite3_busy_timeout(*db, 10000) != SQLITE_OK ||
+        sqlite3_exec(*db, "PRAGMA user_version", keep_number, &format, NULL) != SQLITE_OK)
+        return sqlite3_errmsg(*db);
+    if (format > 1)
+        return "its format is newer than 1, the latest that this module knows; upgrade the module";
+    if (sqlite3_db_readonly(*db, "main")) /* which sqlite3_open settles for without a word */
+        return "the server's user may not write to it";
+    if (sqlite3_exec(*db, format == 0 ? FORMAT_1 : PROBE, NULL, NULL, NULL) != SQLITE_OK ||
+        sqlite3_exec(*db, SETUP, NULL, NULL, NULL) != SQLITE_OK)
+        return sqlite3_errmsg(*db);
+    return NULL;
+}
+
 static void *connect_thread(eg_mount *mount) {
     const struct notes *notes = eg_mount_state(mount);
     sqlite3 *db;
-    long format = 0;
-    if (sqlite3_open(notes->database, &db) == SQLITE_OK &&
-        sqlite3_busy_timeout(db, 10000) == SQLITE_OK &&
-        sqlite3_exec(db, SETUP, keep_last, &format, NULL) == SQLITE_OK && format <= 1 &&
-        sqlite3_exec(db, format == 0 ? FORMAT_1 : "SELECT 1 FROM notes LIMIT 0", NULL, NULL,
-                     NULL) == SQLITE_OK)
+    const char *problem = open_database(notes->database, &db);
+    if (!problem)
         return db;
-    eg_log(NULL, EG_LOG_ERROR, "%s: %s", notes->database,
-           format > 1 ? "its format is newer than this module; upgrade that" : sqlite3_errmsg(db));
+    eg_log(NULL, EG_LOG_ERROR, "%s: %s", notes->database, problem);
+    if (db) /* or closing would merge the log into a file that is not this module's to change */
+        sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, (int *)NULL);
     sqlite3_close(db);
     return NULL;
 }

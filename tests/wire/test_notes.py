@@ -3,20 +3,24 @@ import contextlib
 import json
 import os
 import resource
+import shutil
 import signal
 import sqlite3
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from client import PATIENCE
 from deploys import allow_crashes, refused
-from harness import BUNDLED_MODULES, EVERY_PROTOCOL, is_alive, pool, wait_until
+from harness import BUNDLED_MODULES, EVERY_PROTOCOL, ONCE, SOURCE, is_alive, pool, wait_until
 from secure_clients import Pool
 
 pytestmark = EVERY_PROTOCOL
 
 JSON = {"Content-Type": "application/json"}
+FORMAT_1 = (SOURCE / "tests/compat/1.0/notes.sql").read_text(encoding="utf-8")
 
 
 def notes_in(database):
@@ -67,38 +71,82 @@ def test_what_is_missing_or_malformed(notes):
     assert everything(notes) == []
 
 
-def test_a_database_that_cannot_be_used_fails_the_deploy(notes):
-    (notes.folder / "other").write_text("not a database, though long enough to have a header" * 9)
-    with outside(notes, "foreign.db") as foreign:
-        foreign.execute("PRAGMA user_version = 1")
-    for database, cause in [("absent/notes.db", "unable to open"), ("other", "not a database"),
-                            ("foreign.db", "no such table: notes")]:
-        notes.configure(notes_in(database))
-        assert cause in refused(notes, "reload")
+def store(path, script):
+    """Leaves the files as a killed process does, with a write-ahead log not yet merged."""
+    with tempfile.TemporaryDirectory() as folder:
+        with contextlib.closing(sqlite3.connect(Path(folder) / path.name)) as database:
+            database.executescript(script)
+            for file in Path(folder).iterdir():
+                shutil.copy(file, path.parent)
+
+
+def bytes_of(path):
+    """Without the -shm file, which is only an index."""
+    return [file.read_bytes() for file in (path, Path(f"{path}-wal")) if file.exists()]
+
+
+@ONCE
+def test_a_database_that_cannot_be_used_fails_the_deploy_and_is_left_untouched(notes):
+    (notes.folder / "text").write_text("not a database, though long enough to have a header" * 9)
+    newer = "its format is newer than 1, the latest that this module knows"
+    for name, script, cause in [
+            ("absent/notes.db", None, "unable to open"), ("text", None, "file is not a database"),
+            ("foreign.db", "PRAGMA user_version = 1", "no such table: notes"),
+            ("namesake.db", "CREATE TABLE notes (id, body)", "no such column: text"),
+            ("newer.db", "PRAGMA user_version = 2", newer),
+            ("logged.db", FORMAT_1 + "PRAGMA user_version = 2", newer)]:
+        path = notes.folder / name
+        if script:
+            store(path, script)
+        before = bytes_of(path)
+        notes.configure(notes_in(name))
+        assert f"{name}: {cause}" in refused(notes, "reload")
+        assert bytes_of(path) == before, name
     notes.allow_log(r"\[notes:error\]")
 
 
-@pytest.mark.parametrize("version", [0, 1])
-def test_a_stored_file_opens(prepare, version):
+@ONCE
+def test_a_database_that_can_only_be_read_fails_the_start(prepare):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        path = Path(folder) / "notes.db"
+        store(path, FORMAT_1)
+        path.chmod(0o444)
+        server = prepare("User nobody\n" * (os.geteuid() == 0) + notes_in(path))
+        assert "notes.db: the server's user may not write to it" in server.refusal()
+    server.allow_log(r"\[notes:error\]")
+
+
+@ONCE
+@pytest.mark.parametrize("script", [None, "CREATE TABLE notes (id INTEGER PRIMARY KEY, text)"])
+def test_a_file_without_a_format_is_given_one(prepare, script):
     server = prepare(notes_in("notes.db"))
-    with outside(server) as database:
-        database.executescript(f"""
-            CREATE TABLE notes (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL);
-            INSERT INTO notes VALUES (7, 'kept'); PRAGMA user_version = {version}""")
-    assert everything(server.start()) == [{"id": 7, "text": "kept"}]
+    if script:
+        store(server.folder / "notes.db", script)
+    server.start()
     with outside(server) as database:
         assert [database.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("user_version", "journal_mode")] == [1, "wal"]
 
 
-def test_a_newer_format_is_refused(notes):
-    with outside(notes, "newer.db") as database:
+@ONCE
+def test_a_file_of_format_1_opens_whole(prepare):
+    server = prepare(notes_in("notes.db"))
+    store(server.folder / "notes.db", FORMAT_1)
+    assert [(note["id"], note["text"]) for note in everything(server.start())] == [
+        (1, "Buy milk"), (2, ""), (4, 'it\'s "两行"\n😀'), (5000000000, "an id above 32 bits")]
+    assert call(server, "POST", text="new") == (201, {"id": 5000000002, "text": "new"})
+
+
+@ONCE
+def test_a_thread_that_cannot_connect_answers_503_and_tries_again(notes):
+    with outside(notes) as database:
         database.execute("PRAGMA user_version = 2")
-        notes.configure(notes_in("newer.db"))
-        assert "newer.db: its format is newer than this module" in refused(notes, "reload")
-        assert database.execute("PRAGMA user_version").fetchall() == [(2,)]
-        assert database.execute("SELECT * FROM sqlite_schema").fetchall() == []
-    notes.allow_log(r"\[notes:error\]")
+        assert call(notes, "GET")[0] == 503
+        database.execute("PRAGMA user_version = 1")
+    assert call(notes, "GET") == (200, [])
+    notes.expect_log("its format is newer")
+    notes.allow_log("the database is not available")
 
 
 def test_a_write_whose_commit_fails_is_not_acknowledged(notes):
