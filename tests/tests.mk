@@ -59,3 +59,4 @@ bench: all
 	@'$(PYTHON)' -B $(srcdir)/tests/bench/main.py --build "$$PWD" $(BENCH_ARGS)
 
 include tests/fuzz/fuzz.mk
+include tests/coverage/coverage.mk
