@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -16,6 +17,7 @@
 enum {
     /* After a failure to connect, for the other addresses that the host's name may have. */
     GRACE_MS = 300,
+    ADDRESS_BYTES = 300, /* the server takes 256 */
 };
 
 enum event {
@@ -80,20 +82,30 @@ static unsigned await(unsigned wanted, int limit_ms) {
     return events;
 }
 
-/* The client needs a port, and would take an IPv6 address's brackets for part of a name. */
-static void spell_address(char *out, size_t room, const char *address) {
-    const char *bracket = address[0] == '[' ? strchr(address, ']') : NULL;
-    if (bracket)
-        snprintf(out, room, "%.*s%s", (int)(bracket - address - 1), address + 1,
-                 bracket[1] ? bracket + 1 : ":2181");
-    else
-        snprintf(out, room, "%s%s", address, strchr(address, ':') ? "" : ":2181");
+/* With its colon. The client would read a leading 0 as octal. */
+static bool is_port(const char *text) {
+    char *end;
+    return text[0] == ':' && text[1] >= '1' && text[1] <= '9' &&
+           strtol(text + 1, &end, 10) <= UINT16_MAX && !*end;
+}
+
+/* The client needs a port, and would take an IPv6 address's brackets for part of a name. False if
+ * the address is malformed. */
+static bool spell_address(char out[ADDRESS_BYTES], const char *address) {
+    bool has_brackets = address[0] == '[';
+    const char *host = address + has_brackets;
+    size_t size = strcspn(host, has_brackets ? "]/" : ":/");
+    if (size == 0 || (has_brackets && host[size] != ']'))
+        return false;
+    const char *port = host + size + has_brackets;
+    snprintf(out, ADDRESS_BYTES, "%.*s%s", (int)size, host, *port ? port : ":2181");
+    return !*port || is_port(port);
 }
 
 /* NULL if it has failed. */
 static zhandle_t *connect_to(eg_watch *watch) {
-    char host[1100];
-    spell_address(host, sizeof host, watch->address);
+    char host[ADDRESS_BYTES] = "";
+    spell_address(host, watch->address);
     zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
     zhandle_t *handle = zookeeper_init2(host, on_event, watch->timeout_ms, NULL, NULL, 0, on_log);
     /* Or it looks the host up before each poll, and leaves its socket alone while that fails. */
@@ -169,10 +181,22 @@ static int follow(eg_watch *watch, const eg_options *options) {
     return EG_EIO;
 }
 
+/* The client would refuse any other, but only once it is connected. */
+static bool is_node_path(const char *key) {
+    for (size_t size; *key == '/'; key += size) {
+        size = strcspn(++key, "/");
+        if (size <= strlen("..") && strspn(key, ".") == size) /* also an empty part */
+            return false;
+    }
+    return !*key;
+}
+
 static const char *check(const char *address, const char *key, const eg_options *options) {
-    if (strchr(address, '/'))
-        return "an address is HOST or HOST:PORT; a chroot is written as part of the key";
-    if (key[0] != '/' || key[strlen(key) - 1] == '/' || strstr(key, "//"))
+    char host[ADDRESS_BYTES];
+    if (!spell_address(host, address))
+        return "an address is HOST or HOST:PORT, with an IPv6 address in brackets; a chroot is "
+               "written as part of the key";
+    if (!is_node_path(key))
         return "the key is a node's whole path, like /eagerd/pools";
     return login_check(options);
 }
