@@ -20,8 +20,8 @@ const char *client_check(const char *address, const eg_options *options) {
     const char *problem = NULL;
     if (!url)
         problem = "an address is a URL, whose scheme is https or http";
-    else if (url_has(url, CURLUPART_USER) || strpbrk(address, "?#"))
-        problem = "an address can have no user, password, query or fragment; use the options";
+    else if (strpbrk(address, "?#")) /* the server has refused a login in it */
+        problem = "an address can have no query or fragment; use the options";
     else if ((cert || eg_option_value(options, "ca")) && strncasecmp(address, "https:", 6) != 0)
         problem = "ca and cert are for https, and an address is plain http";
     else if (key && !cert)

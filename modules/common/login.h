@@ -1,4 +1,4 @@
-/* The options `user` and `password` of a config centre. */
+/* The options `user` and `password` of a config centre or a mail server. */
 #pragma once
 
 #include <eagerd_hooks.h>
@@ -11,6 +11,6 @@
 /* NULL, or what is wrong with them. */
 static inline const char *login_check(const eg_options *options) {
     if (!eg_option_value(options, "user") != !eg_option_value(options, "password"))
-        return "user and password go together";
+        return "user and password must be given together";
     return NULL;
 }

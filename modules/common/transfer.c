@@ -1,5 +1,6 @@
 /* libcurl's defaults are relied on: it verifies the certificate and the host's name, follows no
- * redirect and reads no .netrc. */
+ * redirect and reads no .netrc. It has its process to itself, so it may use signals, and
+ * curl_easy_init may set it up. */
 #include "transfer.h"
 #include "answer.h"
 
@@ -17,13 +18,6 @@ CURLU *url_parse(const char *text, const char *scheme) {
         return url;
     curl_url_cleanup(url);
     return NULL;
-}
-
-bool url_has(CURLU *url, CURLUPart part) {
-    char *text = NULL;
-    bool has = curl_url_get(url, part, &text, 0) == CURLUE_OK;
-    curl_free(text);
-    return has;
 }
 
 /* libcurl asks no resolver about "localhost", so that name cannot lead elsewhere. */
@@ -53,7 +47,7 @@ static CURLcode trust_only(CURL *curl, const char *ca) {
 
 CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CURLU *url) {
     const char *ca = eg_option_value(options, "ca");
-    CURL *curl = curl_easy_init(); /* with no other thread about, it may set libcurl up too */
+    CURL *curl = curl_easy_init();
     if (!curl || curl_easy_setopt(curl, CURLOPT_CURLU, url) ||
         curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms) ||
         /* A proxy's loopback is not this machine's. */
@@ -63,6 +57,10 @@ CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CUR
         curl_easy_cleanup(curl);
         return NULL;
     }
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Or it waits for a lookup that hangs, whatever the timeout. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return curl;
 }
 

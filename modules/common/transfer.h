@@ -12,7 +12,6 @@
 
 /* For curl_url_cleanup. NULL unless it is a URL with that scheme, or with that and an "s". */
 CURLU *url_parse(const char *text, const char *scheme);
-bool url_has(CURLU *url, CURLUPart part);
 bool url_is_loopback(CURLU *url);
 
 /* NULL, or what is wrong with the option `ca`. */

@@ -9,12 +9,9 @@
 #include <string.h>
 
 const eg_option dingtalk_options[] = {
-    URL_OPTION,
-    {"secret", EG_SECRET, "The robot's signing secret, if it has one"},
-    {"mention", 0, "User ids to call when an alarm is raised or lasting, or all"},
-    {"mention-phones", 0, "The same, by phone number"},
-    CA_OPTION,
-    {0},
+    URL_OPTION,     {"secret", EG_SECRET, "The robot's signing secret, if it has one"},
+    MENTION_OPTION, MENTION_PHONES_OPTION,
+    CA_OPTION,      {0},
 };
 
 /* DingTalk is said to call only those whom the text names as well. Returns the new end. */
@@ -50,15 +47,11 @@ static bool sign_url(CURLU *url, const char *secret) {
            add_parameter(url, "sign", signature.base64);
 }
 
-static bool has_accepted(const json_t *reply) {
-    return is_zero(reply, "errcode");
-}
-
 int dingtalk_send(eg_message *message, const eg_options *options) {
     static const struct service dingtalk = {.max_body_bytes = 20000,
                                             .swaps = lookalikes,
                                             .wrap = wrap,
                                             .sign_url = sign_url,
-                                            .has_accepted = has_accepted};
+                                            .code_field = "errcode"};
     return post(&dingtalk, message, options);
 }

@@ -45,12 +45,8 @@ static json_t *wrap(const eg_message *message, const eg_options *options, const 
                      make_card(message, people_to_call(message, options, "mention"), text));
 }
 
-static bool has_accepted(const json_t *reply) {
-    return is_zero(reply, "code");
-}
-
 int lark_send(eg_message *message, const eg_options *options) {
     static const struct service lark = {
-        .max_body_bytes = 20000, .swaps = lookalikes, .wrap = wrap, .has_accepted = has_accepted};
+        .max_body_bytes = 20000, .swaps = lookalikes, .wrap = wrap, .code_field = "code"};
     return post(&lark, message, options);
 }

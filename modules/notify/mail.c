@@ -1,6 +1,8 @@
 /* Mail by SMTP. Unless the server is on this machine, TLS is required and never merely tried. */
 #include "../common/answer.h"
+#include "../common/login.h"
 #include "../common/transfer.h"
+#include "dialogue.h"
 #include "letter.h"
 #include "lists.h"
 #include "types.h"
@@ -14,20 +16,12 @@ const eg_option mail_options[] = {
     {"server", EG_REQUIRED, "smtp://HOST[:PORT], or smtps://HOST[:PORT] for TLS from the start"},
     {"from", EG_REQUIRED, "The sender's address"},
     {"to", EG_REQUIRED, "The recipients' addresses, with commas between them"},
-    {"user", 0, "The name to log in with"},
-    {"password", EG_SECRET, "That user's password"},
+    USER_OPTION,
+    PASSWORD_OPTION,
     {"starttls", 0, "on or off; the default is on, but off for a server at loopback"},
     {"clear-password", 0, "on lets the password go to another machine without TLS"},
     CA_OPTION,
     {0},
-};
-
-/* What is worth telling of the talk with the server. */
-struct dialogue {
-    char party[LIST_ITEM_BYTES + 16]; /* the command being answered, if it names an address */
-    bool has_begun; /* logging in is over, so no reply can be an echo of the password */
-    char reply[EG_ANSWER_BYTES];   /* the last one */
-    char refusal[EG_ANSWER_BYTES]; /* the last 4xx or 5xx */
 };
 
 /* ---- Options ---- */
@@ -46,6 +40,13 @@ static bool needs_tls(const eg_options *options, CURLU *server) {
     return strncasecmp(eg_option_value(options, "server"), "smtps:", 6) == 0 ||
            is_set_to(options, "starttls", "on") ||
            (!is_set_to(options, "starttls", "off") && !url_is_loopback(server));
+}
+
+static bool url_has(CURLU *url, CURLUPart part) {
+    char *text = NULL;
+    bool has = curl_url_get(url, part, &text, 0) == CURLUE_OK;
+    curl_free(text);
+    return has;
 }
 
 static const char *check_server(const eg_options *options) {
@@ -70,66 +71,12 @@ const char *mail_check(const eg_options *options) {
         return "from must be one plain address, like eagerd@example.com";
     if (!list_is_valid(eg_option_value(options, "to"), is_mail_address))
         return "to must be up to 20 plain addresses like ops@example.com, with commas between them";
-    if (!eg_option_value(options, "user") != !eg_option_value(options, "password"))
-        return "user and password must be given together";
     if (!is_switch(options, "starttls") || !is_switch(options, "clear-password"))
         return "starttls and clear-password must be on or off";
-    const char *problem = check_server(options);
+    const char *problem = login_check(options);
+    if (!problem)
+        problem = check_server(options);
     return problem ? problem : transfer_check(options);
-}
-
-/* ---- Listening in ---- */
-
-/* Up to the line's end, and in ASCII, since a reply names no character set. */
-static void copy_line(char *out, size_t room, const char *data, size_t size) {
-    size_t i = 0;
-    for (; i < size && i + 1 < room && data[i] != '\r' && data[i] != '\n'; i++)
-        out[i] = (char)(data[i] >= ' ' && data[i] <= '~' ? data[i] : '?');
-    out[i] = '\0';
-}
-
-static void hear_command(struct dialogue *dialogue, const char *data, size_t size) {
-    char *party = dialogue->party;
-    copy_line(party, sizeof dialogue->party, data, size);
-    if (strncmp(party, "MAIL FROM:", 10) == 0) {
-        dialogue->has_begun = true;
-        *dialogue->refusal = '\0'; /* as of an EHLO, after which HELO has done */
-    } else if (strncmp(party, "RCPT TO:", 8) != 0) {
-        *party = '\0';
-    }
-}
-
-static void hear_reply(struct dialogue *dialogue, const char *data, size_t size) {
-    char *reply = dialogue->reply;
-    copy_line(reply, dialogue->has_begun ? sizeof dialogue->reply : sizeof "535", data, size);
-    if (*reply == '4' || *reply == '5')
-        snprintf(dialogue->refusal, sizeof dialogue->refusal, "%.100s%s%.150s", dialogue->party,
-                 *dialogue->party ? ": " : "", reply);
-}
-
-/* Only libcurl's trace tells which recipient a reply is about. */
-static int hear(CURL *curl, curl_infotype type, char *data, size_t size, void *dialogue) {
-    (void)curl;
-    if (type == CURLINFO_HEADER_OUT)
-        hear_command(dialogue, data, size);
-    else if (type == CURLINFO_HEADER_IN)
-        hear_reply(dialogue, data, size);
-    return 0;
-}
-
-static void tell(eg_message *message, CURL *curl, CURLcode result, const struct dialogue *heard) {
-    if (result == CURLE_OK)
-        answer_add(message->answer, "%s%s%s", heard->reply,
-                   *heard->refusal ? "; but not to every recipient: " : "", heard->refusal);
-    else if (result == CURLE_USE_SSL_FAILED)
-        answer_add(message->answer, "the server does not do STARTTLS; see the option starttls");
-    else if (result == CURLE_LOGIN_DENIED)
-        answer_add(message->answer, "the login has failed: %s",
-                   *heard->refusal ? heard->refusal : "no method in common");
-    else if (*heard->refusal && result != CURLE_OPERATION_TIMEDOUT)
-        answer_add(message->answer, "refused: %s", heard->refusal);
-    else
-        transfer_explain(message->answer, message->timeout_ms, curl, result);
 }
 
 /* ---- Sending ---- */
@@ -183,13 +130,10 @@ static int deliver(eg_message *message, const eg_options *options, CURLU *server
     CURL *curl = transfer_open(message->answer, message->timeout_ms, options, server);
     if (!curl)
         return EG_EIO;
-    struct dialogue dialogue = {0};
-    /* Without the function, the trace would go to standard error with the password in it. */
-    if (!curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, hear) &&
-        !curl_easy_setopt(curl, CURLOPT_DEBUGDATA, &dialogue))
-        curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
+    struct dialogue dialogue;
+    dialogue_listen(&dialogue, curl);
     CURLcode result = perform(curl, options, needs_tls(options, server), letter);
-    tell(message, curl, result, &dialogue);
+    dialogue_tell(&dialogue, curl, result, message);
     hang_up(curl);
     return result ? EG_EIO : 0;
 }

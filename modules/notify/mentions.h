@@ -6,6 +6,11 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#define MENTION_OPTION                                                                             \
+    { "mention", 0, "User ids to call when an alarm is raised or lasting, or all" }
+#define MENTION_PHONES_OPTION                                                                      \
+    { "mention-phones", 0, "The same, by phone number" }
+
 enum {
     MENTIONS_BYTES = 2000 /* holds any list that has passed the check, with a tag around each id */
 };

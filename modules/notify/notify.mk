@@ -3,8 +3,9 @@
 # Automake puts the sources in the tarball whichever way this goes.
 if HAVE_CURL
 pkglib_LTLIBRARIES += modules/mod_notify.la
-modules_mod_notify_la_SOURCES = $(TRANSFER_FILES) \
+modules_mod_notify_la_SOURCES = $(TRANSFER_FILES) modules/common/login.h \
     modules/notify/mod_notify.c modules/notify/types.h \
+    modules/notify/dialogue.c modules/notify/dialogue.h \
     modules/notify/digest.c modules/notify/digest.h \
     modules/notify/dingtalk.c \
     modules/notify/lark.c \

@@ -76,8 +76,13 @@ static size_t keep_reply(char *data, size_t one, size_t size, void *context) {
     return size;
 }
 
-bool is_zero(const json_t *reply, const char *field) {
-    const json_t *code = json_object_get(reply, field);
+/* Judges a 2xx by its body, which is NULL if it is not JSON. None can be expected of an unknown
+ * receiver, but two ways to refuse are common. */
+static bool has_accepted(const struct service *service, const json_t *reply) {
+    if (!service->code_field)
+        return !json_is_false(json_object_get(reply, "ok")) &&
+               json_integer_value(json_object_get(reply, "errcode")) == 0;
+    const json_t *code = json_object_get(reply, service->code_field);
     return json_is_integer(code) && json_integer_value(code) == 0;
 }
 
@@ -104,7 +109,7 @@ static void quote(eg_message *message, const struct reply *reply, const json_t *
 static int judge(const struct delivery *delivery, const struct reply *reply) {
     json_t *json = reply->is_cut ? NULL : json_loadb(reply->body, reply->size, 0, NULL);
     bool is_2xx = reply->status / 100 == 2;
-    bool accepted = is_2xx && delivery->service->has_accepted(json);
+    bool accepted = is_2xx && has_accepted(delivery->service, json);
     answer_add(delivery->message->answer, "HTTP %ld", reply->status);
     if (is_2xx && !accepted)
         answer_add(delivery->message->answer,

@@ -17,8 +17,8 @@ struct service {
     json_t *(*wrap)(const eg_message *message, const eg_options *options, const char *text);
     /* Optional, and called if there is a secret. */
     bool (*sign_url)(CURLU *url, const char *secret);
-    /* Judges a 2xx by its body, which is NULL if it is not JSON. */
-    bool (*has_accepted)(const json_t *reply);
+    /* The field of the reply that is 0 after a success; NULL if the receiver is unknown. */
+    const char *code_field;
 };
 
 /* For services that have no way to escape: lookalikes for what begins a tag or a mention. */
@@ -26,6 +26,3 @@ extern const struct swap lookalikes[];
 
 const char *post_check(const eg_options *options);
 int post(const struct service *service, eg_message *message, const eg_options *options);
-
-/* Whether the reply has that field, as the number 0. */
-bool is_zero(const json_t *reply, const char *field);

@@ -51,18 +51,9 @@ static json_t *wrap(const eg_message *message, const eg_options *options, const 
                      message->host, "alarms", alarms_as_json(message));
 }
 
-/* No body can be expected of a receiver that is unknown, but these two ways to refuse are common.
- */
-static bool has_accepted(const json_t *reply) {
-    return !json_is_false(json_object_get(reply, "ok")) &&
-           json_integer_value(json_object_get(reply, "errcode")) == 0;
-}
-
 int webhook_send(eg_message *message, const eg_options *options) {
     /* Slack drops what is past 40,000 characters. */
-    static const struct service webhook = {.max_text_bytes = 40000 - MENTIONS_BYTES,
-                                           .swaps = escapes,
-                                           .wrap = wrap,
-                                           .has_accepted = has_accepted};
+    static const struct service webhook = {
+        .max_text_bytes = 40000 - MENTIONS_BYTES, .swaps = escapes, .wrap = wrap};
     return post(&webhook, message, options);
 }

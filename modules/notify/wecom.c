@@ -4,11 +4,7 @@
 #include "types.h"
 
 const eg_option wecom_options[] = {
-    URL_OPTION,
-    {"mention", 0, "User ids to call when an alarm is raised or lasting, or all"},
-    {"mention-phones", 0, "The same, by phone number"},
-    CA_OPTION,
-    {0},
+    URL_OPTION, MENTION_OPTION, MENTION_PHONES_OPTION, CA_OPTION, {0},
 };
 
 static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
@@ -19,13 +15,9 @@ static json_t *wrap(const eg_message *message, const eg_options *options, const 
                      mentions_as_json(phones, NULL));
 }
 
-static bool has_accepted(const json_t *reply) {
-    return is_zero(reply, "errcode");
-}
-
 int wecom_send(eg_message *message, const eg_options *options) {
     /* Even in text, WeCom acts on <@userid>. */
     static const struct service wecom = {
-        .max_text_bytes = 2048, .swaps = lookalikes, .wrap = wrap, .has_accepted = has_accepted};
+        .max_text_bytes = 2048, .swaps = lookalikes, .wrap = wrap, .code_field = "errcode"};
     return post(&wecom, message, options);
 }

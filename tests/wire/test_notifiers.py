@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import EAGERD, at, compile_module, is_alive, pool, run, wait_until
+from harness import EAGERD, SANITIZED, at, compile_module, is_alive, pool, run, wait_until
 from manual import blocks_of
 from receivers import (ELSEWHERE, LOAD, NEEDS_MODULE, NO_PROXIES, Certificate, DingTalk, Lark,
                        Slack, WeCom, dingtalk_signature, lark_signature, trial)
@@ -163,6 +163,32 @@ def test_a_silent_and_an_absent_receiver_are_told_apart(notifying, listen):
     assert outcomes["absent"]["answer"] == "cannot connect: Connection refused"
 
 
+HANGING_RESOLVER = """
+#include <dlfcn.h>
+#include <netdb.h>
+#include <string.h>
+#include <unistd.h>
+int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+                struct addrinfo **found) {
+    typeof(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+    while (host && strstr(host, ".invalid"))
+        pause();
+    return real(host, port, hints, found);
+}
+"""
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer must be the first library")
+def test_the_timeout_also_ends_a_lookup_that_hangs(notifying, listen, tmp_path):
+    if run("pkg-config", "--atleast-version=7.87", "libcurl").returncode:
+        pytest.skip("libcurl before 7.87 waits for its resolver")
+    receiver = listen(Slack)
+    receiver.url = "http://hook.invalid/"
+    resolver = compile_module(tmp_path / "resolver.so", HANGING_RESOLVER)
+    server = notifying({"hook": (receiver, "timeout=200ms")}, env={"LD_PRELOAD": str(resolver)})
+    assert trial(server)["hook"]["answer"] == "no answer within 200 ms"
+
+
 def test_a_webhook_that_never_answers_delays_no_request_reload_or_stop(notifying, listen):
     receiver = listen(Slack)
     receiver.is_open.clear()
@@ -252,7 +278,7 @@ def test_text_cannot_become_markup(notifying, receivers):
 def test_people_are_mentioned_for_trouble_only(notifying, receivers):
     people = {"dingtalk": "mention=ann,all mention-phones=+86-138,139",
               "wecom": "mention=ann,all mention-phones=138", "lark": "mention=ou_1,all",
-              "webhook": "mention=U1,here,all"}
+              "webhook": "'mention=U1 , here,all'"}
     server = notifying({name: (receivers[name], people[name]) for name in people})
 
     def called(words):

@@ -165,6 +165,12 @@ def test_a_mail_is_delivered_although_quit_gets_no_reply(mailing, mailbox):
     assert trial(mailing(ops=f"{box.url} timeout=5m"))["ops"]["ok"]
 
 
+def test_a_refusal_is_told_although_quit_gets_no_reply(mailing, mailbox):
+    box = mailbox()
+    box.answers_quit, box.closed_addresses = False, {"ann@example.com", "bo+ops@example.com"}
+    assert "no such mailbox" in trial(mailing(ops=f"{box.url} timeout=5m"))["ops"]["answer"]
+
+
 def test_a_server_that_never_greets_is_given_up(mailing):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         server = mailing(ops=f"smtp://127.0.0.1:{silent.getsockname()[1]} timeout=200ms")
