@@ -1,7 +1,6 @@
 /* Three small routes to try the server with, and to copy from. */
 #include <eagerd.h>
 
-#include <stdlib.h>
 #include <time.h>
 
 enum {
@@ -28,20 +27,18 @@ static int echo(eg_request *req) {
 
 /* GET /sleep?ms=500 blocks its thread, as a slow database would. */
 static int sleep_a_while(eg_request *req) {
-    const char *text = eg_query(req, "ms");
-    char *end = NULL;
-    long wanted_ms = text ? strtol(text, &end, 10) : 1000;
-    if ((text && (end == text || *end)) || wanted_ms < 0 || wanted_ms > MAX_SLEEP_MS)
-        return eg_textf(req, 400, "ms must be a number from 0 to %d\n", MAX_SLEEP_MS);
-
-    for (long left_ms = wanted_ms; left_ms > 0; left_ms -= NAP_MS) {
+    long long wanted_ms = 1000;
+    int error = eg_integer(req, "ms", 0, MAX_SLEEP_MS, &wanted_ms);
+    if (error)
+        return error;
+    for (long long left_ms = wanted_ms; left_ms > 0; left_ms -= NAP_MS) {
         if (eg_should_give_up(req))
             return EG_ECLOSED;
         struct timespec nap = {.tv_nsec = (left_ms < NAP_MS ? left_ms : NAP_MS) * 1000000};
         while (nanosleep(&nap, &nap) != 0)
             continue;
     }
-    return eg_textf(req, 200, "Slept %ld ms\n", wanted_ms);
+    return eg_textf(req, 200, "Slept %lld ms\n", wanted_ms);
 }
 
 /* A route that eg_route refuses fails the start by itself, so its result needs no check. */

@@ -19,11 +19,14 @@ def site(prepare):
     return f"http://127.0.0.1:{server.port}"
 
 
+NO_NUMBER = "400 Bad Request: ms must be a whole number from 0 to 60000\n"
+
+
 @pytest.mark.parametrize("path, status, body", [
     ("/example/hello", 200, "Hello, World!"),
     ("/example/hello/Ada%20L", 200, "Hello, Ada L!"),
-    ("/example/sleep?ms=soon", 400, "ms must be a number from 0 to 60000\n"),
-    ("/example/sleep?ms=60001", 400, "ms must be a number from 0 to 60000\n"),
+    ("/example/sleep?ms=soon", 400, NO_NUMBER),
+    ("/example/sleep?ms=60001", 400, NO_NUMBER),
 ])
 def test_text_routes(site, path, status, body):
     assert curl(site + path) == (status, "text/plain; charset=utf-8", body)
