@@ -31,8 +31,7 @@ static const char *decode(const char *header, char plain[MAX_ENCODED_BYTES]) {
     size_t size = strspn(header, ALPHANUMERICS "+/");
     if (size > MAX_ENCODED_BYTES || header[size + strspn(header + size, "=")])
         return NULL;
-    size = (size_t)apr_base64_decode(plain, header);
-    plain[size] = '\0';
+    size = (size_t)apr_base64_decode(plain, header); /* which adds a NUL */
     char *colon = strlen(plain) == size ? strchr(plain, ':') : NULL;
     if (!colon || has_control(plain, (size_t)(colon - plain)))
         return NULL;

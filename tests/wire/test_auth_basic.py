@@ -73,6 +73,15 @@ def test_every_hash_of_htpasswd(guard):
         assert statuses(server, f"ü{flag}:é :x", f"ü{flag}:é :y") == [200, 401], flag
 
 
+def test_a_locked_or_damaged_hash_takes_no_password(guard):
+    """crypt reports a failure as "*0" or "*1", which must not pass for a match."""
+    server = guard().start()
+    hashes = ["", "!", "*", "*0", "*1", "plain", "$2y$05$", "$apr1$", "$9$"]
+    server.users.write_text("".join(f"u{index}:{text}\n" for index, text in enumerate(hashes)))
+    for index, text in enumerate(hashes):
+        assert statuses(server, f"u{index}:", f"u{index}:{text}") == [401, 401], text
+
+
 def test_a_file_as_people_save_it(guard):
     server = guard().start()
     ann, bob, eve, second = (htpasswd("-nb", name, word) for name, word in
@@ -164,6 +173,8 @@ def test_an_unknown_user_takes_as_long_as_a_wrong_password(guard):
     ([TYPE, NAME, VALID], "AuthUserFile .", "not a regular file"),
     ([TYPE, NAME, FILE, VALID], "AuthBasicProvider file ldap", 'only file, not "ldap"'),
     ([TYPE, NAME, FILE], "Require user", "at least one user"),
+    ([TYPE, NAME, FILE], "Require user %{REMOTE_ADDR}", "does not support expressions"),
+    ([TYPE, FILE, VALID], "AuthName 'a\tb'", "control character"),
     ([TYPE, NAME, FILE], "Require valid-user ann", "no argument"),
     ([TYPE, NAME, FILE], "Require group staff", "neither built in")])
 def test_a_missing_or_unsupported_piece_is_refused(guard, lines, line, cause):

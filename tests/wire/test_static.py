@@ -2,6 +2,7 @@
 import email.utils
 import os
 import re
+import resource
 import signal
 import socket
 import stat
@@ -375,3 +376,25 @@ def test_the_manual_has_the_directives_and_their_defaults(prepare):
     listed = re.findall(r"^(\S.*)\n(?:\t.*\n)*?\tDefault: (.*)\n\tModule: static", listing, re.M)
     section = (SOURCE / "docs/static.md").read_text().split("\n## ")[1]
     assert len(listed) == 4 and listed == re.findall(r"^\| `(.*?)` \| `?(.*?)`? \|", section, re.M)
+
+
+@ONCE
+def test_the_charset_on_is_httpds(site):
+    response = site(static("DocumentRoot www\nAddDefaultCharset On")).request("/s/a.txt")
+    assert response.headers["content-type"] == "text/plain; charset=iso-8859-1"
+
+
+@ONCE
+def test_a_shortage_of_descriptors_gets_503_and_passes(site):
+    server = site()
+    client, pid = server.connect(), server.pid
+    assert client.request("/s/absent").status == 404
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    taken = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
+    first_free = min(set(range(len(taken) + 1)) - taken)
+    for limit, what in (first_free, "DocumentRoot .*"), (first_free + 1, "/s/a.txt"):
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limits[1]))
+        assert client.request("/s/a.txt").status == 503
+        server.expect_log(f"cannot open {what}: Too many open files")
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert client.request("/s/a.txt").body == DIGITS

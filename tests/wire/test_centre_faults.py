@@ -1,0 +1,112 @@
+"""The providers, given a line that cannot work or a centre that misbehaves."""
+import re
+
+import pytest
+
+from centre_fixtures import Follower, stage_fixture, threads  # noqa: F401
+from centre_servers import Consul, Etcd, ZooKeeper, encoded
+from centre_standins import Apollo, NacosV1, StandIn
+from harness import EAGERD, free_port, run
+from receivers import ELSEWHERE, NO_PROXIES, Certificate
+
+NEAR, SECURE = "http://127.0.0.1:1", "https://127.0.0.1:1"
+
+
+@pytest.mark.parametrize("kind, words, complaint", [
+    (Etcd, f"{NEAR}/?a=b /pools", "no query or fragment"),
+    (Etcd, f"{SECURE} /pools cert-key=/key.pem", "cert-key needs cert"),
+    (Etcd, f"{SECURE} /pools cert=cert.pem", "must be absolute paths"),
+    (Etcd, f"{SECURE} /pools ca=ca.pem", "ca must be an absolute path"),
+    (Consul, f"{NEAR} eagerd/", "the key must name a value"),
+    (NacosV1, f"{NEAR} pools api=v2", "api must be auto, v1 or v3"),
+    (Apollo, f"{NEAR} a/pools app=a", "a namespace's name"),
+    *((ZooKeeper, f"{address} /pools", "an address is HOST or HOST:PORT") for address in (
+        "localhost:1/root", "localhost:", "localhost:0", "localhost:65536", "localhost:02181",
+        "localhost:zk", ":1", "::1", "[::1", "[::1]1", "[]:1")),
+    *((ZooKeeper, f"127.0.0.1:1 {key}", "a node's whole path") for key in (
+        "pools", "/", "/pools/", "/a//pools", "/./pools", "/pools/..")),
+    *((ZooKeeper, words, None) for words in (
+        "localhost,localhost:65535,[::1],[::1]:1 /a", "localhost /.a/.../b./线程"))],
+    ids=lambda value: getattr(value, "name", None))
+def test_a_line_that_cannot_work_is_refused(prepare, kind, words, complaint):
+    server = prepare(f'LoadModule {kind.name} "{kind.module()}"\nConfigCentre {kind.name} {words}')
+    result = run(EAGERD, "-t", "-f", server.config)
+    assert (result.returncode, (complaint or "") in result.stderr) == (bool(complaint), True)
+
+
+def test_each_question_goes_through_the_environments_proxy(stage, prepare):
+    nacos, address = stage.start(NacosV1), f"http://{ELSEWHERE}:{free_port()}"
+    follower = Follower(prepare(), nacos, "", [address], None, nacos.secret)
+    stage.followers.append(follower)
+    follower.server.start(env={**NO_PROXIES, "http_proxy": nacos.address()})
+    follower.check_write(20)
+    assert follower.check_write(21)["failed"] == 0
+    assert all(request.target.startswith(f"{address}/nacos/") for request in nacos.requests)
+
+
+def test_a_file_that_is_no_client_certificate_is_named(stage, tmp_path):
+    own = Certificate(tmp_path)
+    follower = stage.follow(stage.start(Apollo, certificate=own), f"ca={own.path} cert={own.path}")
+    assert "cert or its key cannot be used" in follower.wait_for_failures()
+
+
+def test_a_reply_too_large_to_read_changes_nothing(stage):
+    nacos = stage.start(NacosV1)
+    follower = stage.follow(nacos)
+    follower.check_write(20)
+    follower.server.allow_log(r"larger than 256K| is refused")
+    nacos.put(nacos.key, f"{threads(21)}\n".ljust((4 << 20) + 1, "#"))
+    follower.server.expect_log("the reply is larger than 4M")
+    assert "larger than 256K" in follower.wait_for(refused=1)["refusal"]
+    assert follower.threads() == (20, "nacos")
+    follower.check_write(22)
+
+
+def test_a_listener_that_nacos_turns_away_is_a_failure_and_the_value_still_applies(stage):
+    nacos = stage.start(NacosV1)
+    nacos.listen = lambda request: (503, "too many listeners\n")
+    nacos.put(nacos.key, threads(20))
+    follower = stage.follow(nacos)
+    follower.server.expect_log("watching the key: HTTP 503: too many listeners")
+    follower.wait_for_threads(20)
+
+
+def test_a_zookeeper_that_never_answers_is_given_up(stage):
+    centre = stage.make(ZooKeeper)
+    follower = stage.follow(centre, "timeout=300ms", [centre.address(stage.relay().port)])
+    # Whichever clock is first: the client's, the module's or the server's.
+    assert re.search("Connection timed out|no answer within", follower.wait_for_failures())
+
+
+# ---- etcd ----
+
+class Gateway(StandIn):
+    """Answers as etcd's does, except where `replies` say otherwise. None is for no reply."""
+    name, key, credentials = Etcd.name, Etcd.key, Etcd.credentials
+    replies = {"auth/authenticate": (200, {"token": "a-token"}),
+               "kv/range": (200, {"header": {"revision": "7"},
+                                  "kvs": [{"value": encoded(threads(20)), "mod_revision": "7"}]}),
+               "watch": None}
+
+    def answer(self, request):
+        reply = self.replies[request.path.removeprefix("/v3/")]
+        self.hold(lambda: reply, None)
+        return reply or (503, "")
+
+
+@pytest.mark.parametrize("path, reply, error", [
+    ("auth/authenticate", (200, {"token": "a\r\nX-More: b"}), "a token has a line break"),
+    ("kv/range", (200, {"header": {"revision": "7"}, "kvs": [{"value": "!!!!"}]}),
+     "reading the key: HTTP 200, but not as from etcd"),
+    ("watch", None, "a proxy in between must not buffer"),
+    ("watch", (200, {"result": {"created": True}}), "the watch has ended"),
+    ("watch", (200, {"result": {"canceled": True, "cancel_reason": "permission denied"}}),
+     "the watch is cancelled: permission denied"),
+    ("watch", (502, "no upstream"), "watching the key: HTTP 502: no upstream")],
+    ids=lambda value: value if isinstance(value, str) else "")
+def test_a_fault_of_etcds_gateway_is_named(stage, path, reply, error):
+    gateway = stage.make(Gateway)
+    gateway.replies = {**Gateway.replies, path: reply}
+    follower = stage.follow(gateway.start(), "" if reply else "timeout=1s every=1s")
+    follower.server.expect_log(error)
+    follower.wait_for_threads(20 if path == "watch" else None)
