@@ -13,7 +13,7 @@ static void read_headers(struct headers *headers, char *head, struct arena *aren
         if (!headers_add(
                 headers, arena,
                 (struct header){line, value, (uint32_t)name_size, (uint32_t)strlen(value)}))
-            must(NULL);
+            out_of_memory();
     }
 }
 
@@ -38,7 +38,7 @@ void kit_receive(struct eg_test_response *response, const struct http1 *message,
     struct http1_output output;
     site_seal_response(request);
     if (!http1_encode(message, request, &output))
-        must(NULL);
+        out_of_memory();
     const char *head = output.pieces[0].iov_base;
     struct iovec body = output.pieces[1];
     if (body.iov_len == 0) /* a short one is joined to the head */

@@ -79,8 +79,7 @@ static struct conduit_news serve_conduit(struct call *call) {
     struct conduit_news news = conduit_look(call->request.conduit, &pieces);
     list_each (link, &pieces) {
         struct piece *piece = container_of(link, struct piece, link);
-        if (!buffer_append(&call->received, piece->data, piece->size))
-            must(NULL);
+        buffer_must_append(&call->received, piece->data, piece->size);
         free(piece);
     }
     if (news.wants_input && !call->input_over)

@@ -6,32 +6,23 @@
 
 /* ---- Writing the head ---- */
 
-static void add(struct buffer *head, const char *data, size_t size) {
-    if (!buffer_append(head, data, size))
-        must(NULL);
-}
-
-static void add_string(struct buffer *head, const char *string) {
-    add(head, string, strlen(string));
-}
-
 static void write_head(struct buffer *head, const char *request_line, const char *headers,
                        size_t body_size) {
-    add_string(head, request_line);
+    buffer_must_append_string(head, request_line);
     for (size_t size; *(headers += strspn(headers, "\r\n")); headers += size) {
         size = strcspn(headers, "\r\n");
-        add(head, headers, size);
-        add_string(head, "\r\n");
+        buffer_must_append(head, headers, size);
+        buffer_must_append_string(head, "\r\n");
     }
     if (!strcasestr(head->data, "\nHost:"))
-        add_string(head, "Host: localhost\r\n");
+        buffer_must_append_string(head, "Host: localhost\r\n");
     if (body_size > 0 && !strcasestr(head->data, "\nContent-Length:") &&
         !strcasestr(head->data, "\nTransfer-Encoding:")) {
         char line[48];
         snprintf(line, sizeof line, "Content-Length: %zu\r\n", body_size);
-        add_string(head, line);
+        buffer_must_append_string(head, line);
     }
-    add_string(head, "\r\n");
+    buffer_must_append_string(head, "\r\n");
 }
 
 /* ---- Reading the request ---- */
@@ -100,7 +91,7 @@ eg_test_response *eg_test_send(eg_test *test, const char *method, const char *ta
     struct call *call = must(malloc(sizeof *call));
     *call = (struct call){.test = test, .response = response};
     if (uv_mutex_init(&call->lock) != 0 || uv_cond_init(&call->changed) != 0)
-        must(NULL);
+        out_of_memory();
     struct eg_request *request = &call->request;
     request->number = ++test->request_count;
     request->peer.v4 =
