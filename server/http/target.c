@@ -32,7 +32,8 @@ bool is_valid_authority(const char *text, size_t size) {
     return at == size && port <= 65535;
 }
 
-bool path_normalise(char *path) {
+/* Resolves dot segments and merges slashes, in place. False if the path climbs above "/". */
+static bool path_normalise(char *path) {
     char *out = path;
     bool ends_with_slash = false;
     for (const char *at = path; *at;) {

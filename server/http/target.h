@@ -9,6 +9,3 @@ struct refusal target_read(struct eg_request *request);
 
 /* HOST[:PORT], with a host that is not empty. */
 bool is_valid_authority(const char *text, size_t size);
-
-/* Resolves dot segments and merges slashes, in place. False if the path climbs above "/". */
-bool path_normalise(char *path);
