@@ -13,8 +13,8 @@ AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([eagerd runs on Linux only])])
 EG_REQUIRE_LIBRARY([UV], [uv.h], [uv], [uv_poll_start], [libuv1-dev])
 EG_REQUIRE_LIBRARY([HTTP_PARSER], [http_parser.h], [http_parser],
                    [http_parser_set_max_header_size], [libhttp-parser-dev])
-EG_REQUIRE_LIBRARY([JANSSON], [jansson.h], [jansson], [json_object_update_missing],
-                   [libjansson-dev])
+EG_REQUIRE_LIBRARY([JANSSON], [jansson.h], [jansson], [jansson_version_str],
+                   [libjansson-dev, 2.13 or later])
 EG_REQUIRE_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [EVP_MAC_fetch], [libssl-dev, 3.0 or later])
 EG_REQUIRE_LIBRARY([SSL], [openssl/ssl.h], [ssl], [SSL_CTX_set_tlsext_ticket_key_evp_cb],
                    [libssl-dev, 3.0 or later])
