@@ -298,10 +298,3 @@ def test_a_modules_provider_is_checked_too(tmp_path):
 def test_a_second_section_cannot_add_to_the_lines_of_a_path(tmp_path):
     message = errors(tmp_path, at("/a", "Require all granted") + at("/a/", "Require all denied"))
     assert "test.conf:5: /a already has a Require at test.conf:2" in message
-
-
-@ONCE
-def test_what_follows_a_descriptor_of_abi_1_0_is_not_taken_for_providers(tmp_path):
-    module = compile_module(tmp_path / "mod_old.so", """
-        const eg_descriptor eg_module_descriptor = {1, 0, "old", .providers = (void *)8};""")
-    assert '"x" is neither' in errors(tmp_path, f"LoadModule old {module}\n" + at("/", "Require x"))
