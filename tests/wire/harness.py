@@ -293,7 +293,13 @@ class Server:
 
     def wait_for(self, executor="default", **wanted):
         """Waits until the executor's counters have those values."""
-        wait_until(lambda: wanted.items() <= self.counters(executor).items(), f"counters {wanted}")
+        seen = {}
+
+        def holds():
+            counters = self.counters(executor)
+            seen.update({name: counters[name] for name in wanted})
+            return seen == wanted
+        wait_until(holds, ("counters", wanted, "last seen", seen))
 
     def settle(self):
         """Waits until one generation is left."""

@@ -154,7 +154,8 @@ def test_fini_waits_for_a_handler_that_has_had_its_504(serve):
     server.settle()
 
 
-def test_by_default_a_flood_leaves_threads_for_the_other_routes(server):
+def test_by_default_a_flood_leaves_threads_for_the_other_routes(serve):
+    server = serve("RequestReadTimeout header=0")  # the first client waits for 399 handshakes
     server.hold(400)
     server.wait_for(active=196, queued=204)
     assert server.request("/").status == 200
