@@ -1,0 +1,152 @@
+"""Judges a soak from its records alone. Each check returns its complaints."""
+import json
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum
+
+SPOOLED_ABOVE = 256 << 10
+
+
+class Outcome(Enum):
+    ANSWERED = "answered, and checked"
+    CRASHED = "500 for the request that crashed"
+    RESTARTING = "503, not yet started at a crash"
+    GOAWAY = "refused by GOAWAY at a crash"
+    CLOSED_IDLE = "met an idle TLS connection's close at a crash"
+    BEHIND_CLOSE = "pipelined behind Connection: close"
+    ABANDONED = "abandoned by the client"
+    FAILED = "anything else"
+
+
+RUNS = {Outcome.ANSWERED: {1}, Outcome.CRASHED: {1}, Outcome.ABANDONED: {0, 1},
+        Outcome.FAILED: {0, 1}}
+
+
+@dataclass(slots=True)
+class Request:
+    """What is asked for, and then what the client saw. Times are monotonic seconds."""
+    id: int
+    route: str = "whole"
+    protocol: str = "http1"
+    client: str = ""
+    sent: int = 0
+    size: int = 0
+    is_chunked: bool = False
+    connected: float = 0
+    idle_since: float | None = None  # the connection's last response before this request
+    began: float = 0
+    ended: float = 0
+    outcome: Outcome = Outcome.FAILED
+    deploy: str = ""  # the build and the config that answered
+    closes: bool = False
+    detail: str = "it never ended"
+
+
+@dataclass
+class Change:
+    """The replacing of a generation, which happened at some point between these times."""
+    began: float
+    ended: float = math.inf
+    deploy: str = ""
+
+    def overlaps(self, began: float, ended: float) -> bool:
+        return self.began <= ended and began <= self.ended
+
+
+@dataclass
+class History:
+    deploys: list[Change] = field(default_factory=list)
+    crashes: list[Change] = field(default_factory=list)
+
+    def in_force(self, began: float, ended: float) -> set[str]:
+        """The deploys that may have been serving at some point between these times."""
+        ends = [change.ended for change in self.deploys[1:]] + [math.inf]
+        return {change.deploy for change, end in zip(self.deploys, ends)
+                if change.began <= ended and began <= end}
+
+    def has_crash(self, began: float, ended: float) -> bool:
+        return any(crash.overlaps(began, ended) for crash in self.crashes)
+
+    def has_change(self, began: float, ended: float) -> bool:
+        return any(change.overlaps(began, ended) for change in self.deploys[1:] + self.crashes)
+
+
+class Ledger:
+    """What the module has written: `run PID ID`, `heap PID BYTES`, and from fini `end PID JSON`."""
+
+    def __init__(self, text: str):
+        self.runs: list[tuple[int, int]] = []  # the process, the request
+        self.ends: list[tuple[int, dict, int]] = []  # the process, its executors, its runs
+        self.unended: Counter[int] = Counter()  # runs by process
+        self.heap_bytes = 0
+        for line in text.splitlines():
+            what, pid, rest = line.split(" ", 2)
+            if what == "run":
+                self.runs.append((int(pid), int(rest)))
+                self.unended[int(pid)] += 1
+            elif what == "heap":
+                self.heap_bytes = int(rest)
+            else:
+                self.ends.append((int(pid), json.loads(rest)["executors"],
+                                  self.unended.pop(int(pid), 0)))
+
+
+def objection(request: Request, history: History) -> str | None:
+    """Why the manual does not allow what has become of the request."""
+    is_plain = request.protocol == "http1"
+    met_crash = history.has_crash(request.began, request.ended)
+    if request.closes and request.outcome in (Outcome.ANSWERED, Outcome.CRASHED):
+        if is_plain or not history.has_change(request.connected, request.ended):
+            return "its connection was closed"
+    match request.outcome:
+        case Outcome.ANSWERED:
+            # Only a plain connection moves to the new code.
+            due = history.in_force(request.began if is_plain else request.connected, request.ended)
+            return None if request.deploy in due else f"it should have met one of {sorted(due)}"
+        case Outcome.CRASHED:
+            return None if request.route == "slow/crash" else "it did not crash"
+        case Outcome.RESTARTING if is_plain and request.sent <= SPOOLED_ABOVE:
+            return "it should have moved to the next generation"
+        case Outcome.RESTARTING | Outcome.GOAWAY:
+            return None if met_crash else "there was no crash"
+        case Outcome.CLOSED_IDLE if request.protocol != "tls" or request.idle_since is None:
+            return "its connection was closed"
+        case Outcome.CLOSED_IDLE:
+            had_crash = history.has_crash(request.idle_since, request.ended)
+            return None if had_crash else "there was no crash"
+        case Outcome.BEHIND_CLOSE | Outcome.ABANDONED:
+            return None  # the response that said so is judged itself
+    return "no such outcome is allowed"
+
+
+def check_outcomes(requests: list[Request], history: History) -> list[str]:
+    return [f"{why}: {request}" for request in requests if (why := objection(request, history))]
+
+
+def check_runs(requests: list[Request], ledger: Ledger) -> list[str]:
+    runs = Counter(number for _, number in ledger.runs)
+    complaints = [f"it ran {count} times: {request}" for request in requests
+                  if (count := runs.pop(request.id, 0)) not in RUNS.get(request.outcome, {0})]
+    return complaints + [f"request {number} ran, but was never sent" for number in runs]
+
+
+def check_counters(requests: list[Request], ledger: Ledger) -> list[str]:
+    """A generation that has crashed gives no final figures, and any other must."""
+    crashed = {request.id for request in requests if request.outcome is Outcome.CRASHED}
+    silent = set(ledger.unended) - {pid for pid, number in ledger.runs if number in crashed}
+    complaints = [f"process {pid} ended without fini, though it did not crash" for pid in silent]
+    for pid, executors, runs in ledger.ends:
+        total = {name: sum(executor[name] for executor in executors.values()) for name in (
+            "submitted", "completed", "cancelled", "rejected", "expired", "active", "queued",
+            "offering")}
+        due = dict.fromkeys(total, 0) | {"submitted": runs + total["cancelled"], "completed": runs,
+                                         "cancelled": total["cancelled"]}
+        if total != due:
+            complaints.append(f"process {pid} ran {runs} requests, but counted {total}")
+    return complaints
+
+
+def check_growth(what: str, figures: list[int], allowed: int) -> list[str]:
+    growth = max(figures) - figures[0]
+    return [f"{what} grew by {growth}, and {allowed} is allowed: {figures}"] * (growth > allowed)
