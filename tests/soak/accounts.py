@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 SPOOLED_ABOVE = 256 << 10
+COUNTERS = ("submitted", "completed", "cancelled", "rejected", "expired", "active", "queued",
+            "offering")
 
 
 class Outcome(Enum):
@@ -72,24 +74,33 @@ class History:
         return any(change.overlaps(began, ended) for change in self.deploys[1:] + self.crashes)
 
 
+@dataclass
+class Process:
+    pid: int
+    runs: list[int] = field(default_factory=list)  # the requests' ids
+    executors: dict | None = None  # the final figures
+
+
 class Ledger:
-    """What the module has written: `run PID ID`, `heap PID BYTES`, and from fini `end PID JSON`."""
+    """What the module has written: `start PID BUILD`, `run PID ID`, `heap PID BYTES` and
+    `end PID JSON`. In a long run a pid comes round again."""
 
     def __init__(self, text: str):
-        self.runs: list[tuple[int, int]] = []  # the process, the request
-        self.ends: list[tuple[int, dict, int]] = []  # the process, its executors, its runs
-        self.unended: Counter[int] = Counter()  # runs by process
+        self.processes: list[Process] = []
         self.heap_bytes = 0
+        latest: dict[str, Process] = {}
         for line in text.splitlines():
             what, pid, rest = line.split(" ", 2)
-            if what == "run":
-                self.runs.append((int(pid), int(rest)))
-                self.unended[int(pid)] += 1
+            if what == "start":
+                latest[pid] = Process(int(pid))
+                self.processes.append(latest[pid])
+            elif what == "run":
+                latest[pid].runs.append(int(rest))
             elif what == "heap":
                 self.heap_bytes = int(rest)
             else:
-                self.ends.append((int(pid), json.loads(rest)["executors"],
-                                  self.unended.pop(int(pid), 0)))
+                latest[pid].executors = json.loads(rest)["executors"]
+        self.runs = Counter(number for process in self.processes for number in process.runs)
 
 
 def objection(request: Request, history: History) -> str | None:
@@ -125,7 +136,7 @@ def check_outcomes(requests: list[Request], history: History) -> list[str]:
 
 
 def check_runs(requests: list[Request], ledger: Ledger) -> list[str]:
-    runs = Counter(number for _, number in ledger.runs)
+    runs = ledger.runs.copy()
     complaints = [f"it ran {count} times: {request}" for request in requests
                   if (count := runs.pop(request.id, 0)) not in RUNS.get(request.outcome, {0})]
     return complaints + [f"request {number} ran, but was never sent" for number in runs]
@@ -134,19 +145,25 @@ def check_runs(requests: list[Request], ledger: Ledger) -> list[str]:
 def check_counters(requests: list[Request], ledger: Ledger) -> list[str]:
     """A generation that has crashed gives no final figures, and any other must."""
     crashed = {request.id for request in requests if request.outcome is Outcome.CRASHED}
-    silent = set(ledger.unended) - {pid for pid, number in ledger.runs if number in crashed}
-    complaints = [f"process {pid} ended without fini, though it did not crash" for pid in silent]
-    for pid, executors, runs in ledger.ends:
-        total = {name: sum(executor[name] for executor in executors.values()) for name in (
-            "submitted", "completed", "cancelled", "rejected", "expired", "active", "queued",
-            "offering")}
-        due = dict.fromkeys(total, 0) | {"submitted": runs + total["cancelled"], "completed": runs,
-                                         "cancelled": total["cancelled"]}
+    complaints = []
+    for process in ledger.processes:
+        runs = len(process.runs)
+        if process.executors is None:
+            if runs and crashed.isdisjoint(process.runs):
+                complaints.append(f"process {process.pid} ended without fini, and without a crash")
+            continue
+        total = {name: sum(executor[name] for executor in process.executors.values())
+                 for name in COUNTERS}
+        due = dict.fromkeys(COUNTERS, 0) | {
+            "submitted": runs + total["cancelled"], "completed": runs,
+            "cancelled": total["cancelled"]}
         if total != due:
-            complaints.append(f"process {pid} ran {runs} requests, but counted {total}")
+            complaints.append(f"process {process.pid} ran {runs} requests, but counted {total}")
     return complaints
 
 
-def check_growth(what: str, figures: list[int], allowed: int) -> list[str]:
+def check_growth(figures: list[int], allowed: int) -> list[str]:
+    if len(figures) < 2:
+        return ["the run ended before it was measured twice"]
     growth = max(figures) - figures[0]
-    return [f"{what} grew by {growth}, and {allowed} is allowed: {figures}"] * (growth > allowed)
+    return [f"it grew by {growth}"] * (growth > allowed)

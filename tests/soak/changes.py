@@ -92,7 +92,7 @@ class Changes:
         before = self.server.status()["pid"]
         how = self.random.choice(["directive", "truncated", "key", "error", "segv"])
         self.edition += 1
-        self.write_files({"directive": "MaxThread 1\n", "truncated": "", "key": ""}.get(how, FAULTY))
+        self.write_files({"directive": "Unknown\n", "error": FAULTY, "segv": FAULTY}.get(how, ""))
         if how == "truncated":
             (self.server.folder / "mod_soak.so").write_bytes(self.builds["a"].read_bytes()[:5000])
         elif how == "key":
@@ -139,7 +139,7 @@ class Changes:
 
     def process_that_ran(self, number: int) -> int:
         ledger = (self.server.folder / "ledger").read_text()
-        return int(ledger[:ledger.rindex(f" {number}\n")].rpartition(" ")[2])
+        return int(re.search(rf"^run (\d+) {number}$", ledger, re.MULTILINE)[1])
 
     def is_serving(self) -> bool:
         return json.loads(self.server.control("status", "--json").stdout)["state"] == "serving"

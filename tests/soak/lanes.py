@@ -264,16 +264,18 @@ class CurlLane(Lane):
         self.begin(request)
         scheme = "http" if self.protocol == "http1" else "https"
         result = subprocess.run(
-            [program("curl"), "-q", "-sS", "--noproxy", "*", "--cacert", root().path,
+            [program("curl"), "-q", "-sSv", "--noproxy", "*", "--cacert", root().path,
              "--max-time", str(PATIENCE), "--http2" if self.protocol == "h2" else "--http1.1",
              *["--data-binary", "@-"] * (request.sent > 0),
              *["-H", "Transfer-Encoding: chunked"] * request.is_chunked,
-             "-w", "%{stderr}%{http_code} %header{x-soak}",
+             "-w", "%{stderr}\n%{http_code} %header{x-soak}",
              f"{scheme}://127.0.0.1:{self.port}{target_of(request)}"],
             input=body_of(request), capture_output=True)
+        trace, _, last = result.stderr.decode(errors="replace").rpartition("\n")
         if result.returncode != 0:
-            return end(request, Outcome.FAILED, result.stderr.decode())
-        status, _, mark = result.stderr.decode().partition(" ")
+            was_refused = "GOAWAY, error=0, last_stream=0\n" in trace
+            return end(request, Outcome.GOAWAY if was_refused else Outcome.FAILED, trace[-500:])
+        status, _, mark = last.partition(" ")
         end_with(request, int(status), mark, result.stdout)
 
 

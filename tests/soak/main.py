@@ -147,19 +147,18 @@ class Soak:
 
     def judge(self) -> list[Row]:
         requests, ledger, changes = self.load.requests, self.ledger(), self.changes
+        ended = sum(process.executors is not None for process in ledger.processes)
         rows = [
             Row("changes, and the stop", f"{changes.done.total():,}", self.mishaps),
-            Row("outcomes", f"{len(requests):,} requests", check_outcomes(requests, changes.history)),
-            Row("runs", f"{len(ledger.runs):,} in the ledger", check_runs(requests, ledger)),
-            Row("executors' counters", f"{len(ledger.ends)} generations",
+            Row("outcomes", f"{len(requests):,} requests",
+                check_outcomes(requests, changes.history)),
+            Row("runs", f"{ledger.runs.total():,} in the ledger", check_runs(requests, ledger)),
+            Row("executors' counters", f"{ended} generations",
                 check_counters(requests, ledger))]
         for what, name, span, allowed in LIMITS:
             figures = [getattr(rest, name) for rest in self.rests[span]]
-            if len(figures) < 2:
-                rows.append(Row(what, "not measured", ["the run ended early"]))
-            else:
-                rows.append(Row(what, f"{figures[0]:,} to {max(figures[1:]):,}; +{allowed:,} allowed",
-                                check_growth(what, figures, allowed)))
+            rows.append(Row(what, f"{' '.join(map(str, figures))} (+{allowed} allowed)",
+                            check_growth(figures, allowed)))
         strays, lines = self.end_strays(), self.check_log()
         return rows + [Row("stray processes", str(len(strays)), strays),
                        Row("unexpected log lines", str(len(lines)), lines)]
@@ -180,7 +179,7 @@ def report(soak: Soak, rows: list[Row]) -> None:
     print(f"CPU: {sum(times[:4]):.0f} s for the clients and the server together\n")
     for row in rows:
         verdict = f"FAILED ({len(row.complaints)})" if row.complaints else "ok"
-        print(f"{row.check:28}{row.figure:40}{verdict}")
+        print(f"{row.check:28}{row.figure:48}{verdict}")
 
 
 def positive(text: str) -> float:
@@ -215,7 +214,8 @@ def main() -> int:
     history = soak.changes.history
     (folder / "requests").write_text("".join(f"{request}\n" for request in soak.load.requests))
     (folder / "changes").write_text("".join(
-        f"{change}\n" for change in sorted(history.deploys + history.crashes, key=lambda c: c.began)))
+        f"{'deploy' if change.deploy else 'crash'}: {change}\n"
+        for change in sorted(history.deploys + history.crashes, key=lambda change: change.began)))
     print(f"\nThe soak has failed. Its logs and records are in {folder}")
     return 1
 

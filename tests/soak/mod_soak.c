@@ -202,8 +202,10 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static int crash(
     int error = begin_with_body(req);
     if (number(req, "id") % 3 == 0)
         abort();
+#ifndef __SANITIZE_THREAD__ /* it would report the threads that a crash leaves unjoined */
     if (number(req, "id") % 3 == 1)
         exit(3);
+#endif
     *nowhere = 1;
     return error;
 }
@@ -234,10 +236,13 @@ static int map_pattern(void) {
 static int init(eg_mount *mount) {
     settings = eg_mount_state(mount);
     ledger = open(settings->ledger, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    return ledger < 0 || map_pattern() || pipe2(suspended, O_CLOEXEC) ||
-           eg_route(mount, "/whole", whole) || eg_route(mount, "/file", file) ||
-           eg_route(mount, "/stream", stream) || eg_route(mount, "/suspend", suspend) ||
-           eg_route(mount, "/heap", heap) || eg_route(mount, "/slow/blocking", blocking) ||
+    if (ledger < 0)
+        return -1;
+    record("start", BUILD);
+    return map_pattern() || pipe2(suspended, O_CLOEXEC) || eg_route(mount, "/whole", whole) ||
+           eg_route(mount, "/file", file) || eg_route(mount, "/stream", stream) ||
+           eg_route(mount, "/suspend", suspend) || eg_route(mount, "/heap", heap) ||
+           eg_route(mount, "/slow/blocking", blocking) ||
            eg_route_streamed(mount, "/slow/upload", upload) ||
            eg_route(mount, "/slow/crash", crash) ||
            pthread_create(&finisher, NULL, finish_suspended, NULL);
