@@ -31,8 +31,8 @@ struct refusal http1_limit_body(struct http1 *message, int64_t limit);
 /* Cuts `*size`, which is not 0, down to the bytes that it used. `parser.complete` marks the end. */
 struct refusal http1_read_body(struct http1 *message, const char *data, size_t *size);
 
-/* Appends bytes that parse as the same request. Its body is whole and in memory. False when memory
- * runs out. */
+/* Appends bytes that parse as the same request. Its body is either whole and in memory, or wholly
+ * unread, as on a streamed route, and then left out. False when memory runs out. */
 bool http1_restore(const struct http1 *message, const struct eg_request *request,
                    struct buffer *bytes);
 

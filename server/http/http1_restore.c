@@ -27,7 +27,7 @@ bool http1_restore(const struct http1 *message, const struct eg_request *request
 
     const struct body *body = &request->body;
     char size_line[24] = "";
-    const char *ending = message->parser.chunked ? "0\r\n\r\n" : "";
+    const char *ending = message->parser.chunked && message->parser.complete ? "0\r\n\r\n" : "";
     if (message->parser.chunked && body->in_memory > 0) {
         snprintf(size_line, sizeof size_line, "%zx\r\n", body->in_memory);
         ending = "\r\n0\r\n\r\n";

@@ -39,10 +39,11 @@ void handover_retry(struct loop *loop) {
     loop->waits_to_move = loop->relay_blocked;
 }
 
+/* A streamed route's body is still in the input, or yet to come: only its handler reads it. */
 void handover_put_back(struct connection *connection) {
     struct exchange *exchange = connection->exchange;
     struct buffer bytes = {0};
-    if (exchange->request.body.spooled || !exchange->message.parser.complete ||
+    if (exchange->request.body.spooled ||
         !http1_restore(&exchange->message, &exchange->request, &bytes) ||
         !buffer_append(&bytes, connection->input.data, connection->input.size)) {
         buffer_free(&bytes);

@@ -9,7 +9,7 @@ import pytest
 
 from client import PATIENCE, request_bytes
 from deploys import Traffic, allow_crashes, line_of, put_faulty, put_probe
-from harness import SANITIZED, at, compile_module, is_alive, pool, wait_until
+from harness import SANITIZED, STREAMS, at, compile_module, is_alive, pool, wait_until
 
 
 @pytest.fixture
@@ -83,6 +83,27 @@ def test_requests_that_had_not_started_move_with_their_bodies(crashing):
     spooled.close()
     wait_until(lambda: not is_alive(old))
     assert f"{old} 200 /echo" not in (server.folder / "access.log").read_text()
+
+
+def test_requests_of_a_streamed_route_that_had_not_started_move_too(crashing):
+    server = crashing(STREAMS + pool(MaxThreads=1, MaxQueueSize=9))
+    server.hold(1)
+    server.gate.wait()
+    culprit = server.connect().start("/faulty/segv")
+    server.wait_for(queued=1)
+    whole = server.connect().start("/s/echo", "POST", b"whole")
+    chunked = server.connect().start("/s/echo", "POST", None, {"Transfer-Encoding": "chunked"})
+    chunked.send(b"2\r\nab\r\n")
+    asking = server.connect().start("/s/echo", "POST", None,
+                                    {"Content-Length": 4, "Expect": "100-continue"})
+    server.wait_for(queued=4)
+    server.gate.release()
+    assert culprit.response().status == 500
+    server.ask("set", "default", "MaxThreads=3")  # each holds one until its body has come
+    assert whole.response().text == "whole"
+    assert chunked.send(b"1\r\nc\r\n0\r\n\r\n").response().text == "abc"
+    assert asking.response().status == 100
+    assert asking.send(b"late").response().text == "late"
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer replaces the allocator")
