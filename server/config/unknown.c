@@ -22,7 +22,7 @@ static const char *const COUNTERPARTS[][2] = {
     {NULL},
 };
 
-/* httpd's directives that a bundled module has. */
+/* The directives of bundled modules that are often met. */
 static const char *const BUNDLED_OWNERS[][2] = {
     {"DocumentRoot", "static"},
     {"DirectoryIndex", "static"},
@@ -35,6 +35,7 @@ static const char *const BUNDLED_OWNERS[][2] = {
     {"RemoteIPHeader", "remoteip"},
     {"RemoteIPInternalProxy", "remoteip"},
     {"RemoteIPTrustedProxy", "remoteip"},
+    {"Database", "notes"},
     {NULL},
 };
 

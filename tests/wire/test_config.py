@@ -44,6 +44,12 @@ def test_a_file_as_windows_saves_it_is_served(prepare):
     assert server.request("/echo", method="POST", body=b"12345").status == 413
 
 
+@pytest.mark.parametrize("line, module", [("DocumentRoot www", "static"), ("database a", "notes")])
+def test_a_bundled_modules_directive_names_the_line_that_loads_it(errors, line, module):
+    [error] = errors(line + "\n")
+    assert error.endswith(f'add: LoadModule {module} "${{EAGERD_MODULES}}/mod_{module}.so"')
+
+
 # ---- Limits: the most passes, and one more gives one error ----
 
 def comment(size):

@@ -61,7 +61,8 @@ def test_eagerctl_finds_the_server_in_a_broken_file(prepare):
 @pytest.mark.parametrize("arguments, message", [
     ([], "Usage:"), (["relaod"], 'did you mean "reload"?'), (["status", "x"], "unexpected"),
     (["reload", "--now"], "only stop"), (["--nonsense", "status"], "Usage:"),
-    (["set", "default"], "and a Name=Value"), (["top", "--json"], "top has no --json")])
+    (["set", "default"], "and a Name=Value"), (["top", "--json"], "top has no --json"),
+    (["start"], "a server is started by: eagerd -k start")])
 def test_wrong_usage_of_eagerctl(arguments, message):
     result = run(EAGERCTL, *arguments)
     assert result.returncode == 2 and message in result.stderr
