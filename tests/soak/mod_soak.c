@@ -252,7 +252,7 @@ static void fini(eg_mount *mount) {
     (void)mount;
     close(suspended[1]);
     pthread_join(finisher, NULL);
-    char *status = eg_status(); /* NULL in the candidate of a deploy that was refused */
+    char *status = eg_status_report(); /* NULL in the candidate of a deploy that was refused */
     if (status)
         record("end", status);
     free(status);
