@@ -232,7 +232,9 @@ struct executor *executor_create(const char *name, const struct executor_setting
 }
 
 struct executor *executor_create_own(const char *name) {
-    struct executor_settings settings = {.max_threads = 4,
+    /* One thread is kept, since workers may later take all that the system allows. */
+    struct executor_settings settings = {.min_spare_threads = 1,
+                                         .max_threads = 4,
                                          .max_idle_ms = 60000,
                                          .max_queue_size = INT32_MAX,
                                          .thread_stack_bytes = 1 << 20};

@@ -165,7 +165,8 @@ void site_visit(struct site *site, task_visitor *visit, void *argument) {
 }
 
 bool site_is_running(struct site *site) {
-    int64_t active = executor_stats(site->bodies.spooler).tasks.active;
+    struct task_counts spooling = executor_stats(site->bodies.spooler).tasks;
+    int64_t active = spooling.active + spooling.queued; /* it may never have got a thread */
     if (site->jobs.notifier)
         active += executor_stats(site->jobs.notifier).tasks.active;
     for (size_t i = 0; i < site->config->executor_count; i++)

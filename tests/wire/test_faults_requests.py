@@ -5,8 +5,8 @@ import ssl
 
 import pytest
 
-from faults import (DESCRIPTORS, DISK, MAIN_THREAD, MEMORY, OTHER_THREADS, PRELOADS, THREADS,
-                    Faults, assert_comes_to_rest, built)
+from faults import (DESCRIPTORS, DISK, MAIN_THREAD, MEMORY, NEW_GENERATION, OTHER_THREADS,
+                    PRELOADS, THREADS, Faults, assert_comes_to_rest, built)
 from harness import EVERY_PROTOCOL, at, bundled
 from secure_clients import CLIENTS
 
@@ -200,9 +200,17 @@ def test_descriptors_or_the_disk_run_out(server, faults, kind):
 
 
 @pytest.mark.parametrize("name", ["spooled", "large gzip", "suspended"])
-def test_the_servers_own_chores_wait_for_their_first_thread(server, faults, name):
-    assert sweep(server, faults, {name: LARGE[name]}, THREADS) == 0
-    server.expect_log('executor "(spool|errand)" cannot start a thread beyond its 0')
+def test_the_servers_own_chores_need_no_new_thread(server, faults, name):
+    assert all(faults.sweep(lambda: is_served(server, LARGE[name]), THREADS, server.pid,
+                            in_a_row=1 << 30))
+
+
+def test_the_servers_own_chores_wait_for_their_first_thread(server, faults):
+    server.allow_log("")
+    for _ in faults.sweep(lambda: server.control("reload"), THREADS, NEW_GENERATION):
+        assert is_served(server, LARGE["large gzip"]) and is_served(server, LARGE["suspended"])
+    for name in ("spool", "errand"):
+        server.expect_log(f'executor "{name}" cannot start a thread beyond its 0')
 
 
 def test_a_generation_outlasts_a_moment_in_which_its_main_thread_has_no_memory(server, faults):
