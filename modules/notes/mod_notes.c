@@ -26,7 +26,7 @@ static const char FORMAT_1[] =
     "PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL); " PROBE "; PRAGMA user_version = 1; COMMIT";
 /* WAL and the timeout let two generations share the file. FULL syncs a write before its answer. */
 static const char SETUP[] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL";
-static const char LIST[] = "SELECT * FROM notes WHERE id > ?1 ORDER BY id LIMIT 100";
+static const char LIST[] = "SELECT id, text FROM notes WHERE id > ?1 ORDER BY id LIMIT 100";
 
 static int keep_number(void *number, int columns, char **values, char **names) {
     (void)columns, (void)names;
@@ -102,23 +102,23 @@ static int list(eg_request *req) {
 }
 
 static int create(eg_request *req) {
-    const char *text, *sql = "INSERT INTO notes (text) VALUES (?2) RETURNING *";
+    const char *text, *sql = "INSERT INTO notes (text) VALUES (?2) RETURNING id, text";
     int error = eg_json_fields(req, "{s:s}", "text", &text);
     return error ? error : run(req, 201, sql, 0, text);
 }
 
 static int show(eg_request *req) {
-    return run_on_note(req, 200, "SELECT * FROM notes WHERE id = ?1", NULL);
+    return run_on_note(req, 200, "SELECT id, text FROM notes WHERE id = ?1", NULL);
 }
 
 static int update(eg_request *req) {
-    const char *text, *sql = "UPDATE notes SET text = ?2 WHERE id = ?1 RETURNING *";
+    const char *text, *sql = "UPDATE notes SET text = ?2 WHERE id = ?1 RETURNING id, text";
     int error = eg_json_fields(req, "{s:s}", "text", &text);
     return error ? error : run_on_note(req, 200, sql, text);
 }
 
 static int erase(eg_request *req) {
-    return run_on_note(req, 204, "DELETE FROM notes WHERE id = ?1 RETURNING *", NULL);
+    return run_on_note(req, 204, "DELETE FROM notes WHERE id = ?1 RETURNING id, text", NULL);
 }
 
 static int page(eg_request *req) {

@@ -118,7 +118,8 @@ def test_a_database_that_can_only_be_read_fails_the_start(prepare):
 
 
 @ONCE
-@pytest.mark.parametrize("script", [None, "CREATE TABLE notes (id INTEGER PRIMARY KEY, text)"])
+@pytest.mark.parametrize("script", [None, "CREATE TABLE notes (id INTEGER PRIMARY KEY, text)",
+                                    "CREATE TABLE notes (title, id INTEGER PRIMARY KEY, text)"])
 def test_a_file_without_a_format_is_given_one(prepare, script):
     server = prepare(notes_in("notes.db"))
     if script:
@@ -127,6 +128,7 @@ def test_a_file_without_a_format_is_given_one(prepare, script):
     with outside(server) as database:
         assert [database.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("user_version", "journal_mode")] == [1, "wal"]
+    assert call(server, "POST", text="a") == (201, {"id": 1, "text": "a"})
 
 
 @ONCE
