@@ -38,33 +38,38 @@ static struct file_name file_of(const char *name, const char *ending) {
     return file;
 }
 
-/* NULL if there is none, or if this release cannot read it: only then is there a problem. */
-static json_t *load(int folder, const char *name, const char **problem) {
+/* Returns 0 or -errno. `*kept` stays NULL for a file that is not JSON. */
+static int load(int folder, const char *name, json_t **kept) {
     struct buffer content = {0};
     int fd = openat(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    int error = fd < 0 ? -errno : buffer_read(&content, fd, MAX_FILE_BYTES);
-    json_t *kept = error ? NULL : json_loadb(content.data, content.size, 0, NULL);
-    if (fd >= 0)
-        close(fd);
+    if (fd < 0)
+        return -errno;
+    int error = buffer_read(&content, fd, MAX_FILE_BYTES);
+    errno = 0; /* Jansson reports most failed allocations as bad syntax */
+    if (!error)
+        *kept = json_loadb(content.data, content.size, 0, NULL);
+    if (!error && !*kept && errno == ENOMEM)
+        error = -ENOMEM;
+    close(fd);
     buffer_free(&content);
+    return error;
+}
 
-    *problem = NULL;
+/* Why this release cannot use what `load` has found. NULL if it can, or if there is no file. */
+static const char *problem_with(json_t *kept, int error) {
     if (error)
-        *problem = error == -ENOENT ? NULL : strerror(-error);
-    else if (json_integer_at(kept, "format") > FORMAT)
-        *problem = "its format is a later release's";
-    else if (json_integer_at(kept, "format") != FORMAT || !offer_has_value(kept))
-        *problem = "it is damaged";
-    else
-        return kept;
-    json_decref(kept);
-    return NULL;
+        return error == -ENOENT ? NULL : strerror(-error);
+    if (json_integer_at(kept, "format") > FORMAT)
+        return "its format is a later release's";
+    bool is_whole = json_integer_at(kept, "format") == FORMAT && offer_has_value(kept);
+    return is_whole ? NULL : "it is damaged";
 }
 
 json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
-    const char *problem;
-    json_t *kept = load(supervisor->runtime.folder, name, &problem), *wanted = json_text(key);
-    if (kept && !json_equal(json_object_get(kept, "key"), wanted))
+    json_t *kept = NULL, *wanted = json_text(key);
+    int error = load(supervisor->runtime.folder, name, &kept);
+    const char *problem = problem_with(kept, error);
+    if (kept && !problem && !json_equal(json_object_get(kept, "key"), wanted))
         problem = "it is of another key";
     json_decref(wanted);
     if (!problem)
@@ -76,8 +81,12 @@ json_t *keeping_recall(struct supervisor *supervisor, const char *name, const ch
 
 /* What this release cannot read, another may, or a person. These return 0 or -errno. */
 static int set_aside_if_unread(int folder, const char *name) {
-    const char *problem;
-    json_decref(load(folder, name, &problem));
+    json_t *kept = NULL;
+    int error = load(folder, name, &kept);
+    const char *problem = problem_with(kept, error);
+    json_decref(kept);
+    if (error == -ENOMEM || error == -EMFILE || error == -ENFILE) /* no fault of the file's */
+        return error;
     if (!problem)
         return 0;
     char ending[32];

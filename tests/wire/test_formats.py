@@ -1,4 +1,5 @@
 """What another release may meet: the files in RuntimeDir, and the control socket's messages."""
+import itertools
 import json
 import shutil
 import socket
@@ -7,6 +8,7 @@ import pytest
 
 from client import PATIENCE
 from deploys import refused, snapshots
+from faults import DESCRIPTORS, MEMORY, OTHER_THREADS, PRELOADS, Faults
 from harness import SOURCE, pool, wait_until
 from shelf import SHELF
 
@@ -106,6 +108,21 @@ def test_a_kept_value_that_cannot_be_read_is_not_lost(stopped, shelf, text, reas
     assert stopped.stop() == 0
     assert (stopped.run / name).read_text() == text
     assert (stopped.run / "centre-shelf").exists() == bool(value)
+
+
+@PRELOADS
+@pytest.mark.parametrize("kind", [MEMORY, DESCRIPTORS])
+def test_a_shortage_does_not_make_a_kept_value_look_damaged(stopped, shelf, tmp_path, kind):
+    faults, numbers = Faults(tmp_path), itertools.count(10)
+    shelf.put(STORED_VALUE)
+    stopped.start(env=faults.env).allow_log("cannot be kept")
+
+    def replace():
+        value = f"db.MaxThreads={next(numbers)}"
+        shelf.put(value)
+        wait_until(lambda: value in (stopped.run / "centre-shelf").read_text(), "the new value")
+    assert len(list(faults.sweep(replace, kind, stopped.process.pid, OTHER_THREADS, depth=1))) > 2
+    assert not list(stopped.run.glob("*.unread-*"))
 
 
 def test_the_largest_value_is_kept_whole(stopped, shelf):
