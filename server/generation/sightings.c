@@ -56,7 +56,7 @@ static void sight(struct task *task, void *argument) {
         copy_job_task(&seen, own);
     else
         copy_request(&seen, request_of(task));
-    buffer_append(&search->found, &seen, sizeof seen);
+    buffer_append_at_once(&search->found, &seen, sizeof seen); /* the executor is locked */
 }
 
 static json_t *describe_request(const struct sighting *seen) {

@@ -324,8 +324,13 @@ static void say_last(json_t *message) {
     channel_flush(&self.channel);
 }
 
+static json_t *failure(void) {
+    const char *lines = self.report.lines.data;
+    return message_with_text("failed", lines ? lines : "out of memory\n");
+}
+
 static int fail_without_loop(void) {
-    json_t *message = message_with_text("failed", self.report.lines.data);
+    json_t *message = failure();
     json_dumpfd(message, SLOT_CHANNEL, JSON_COMPACT);
     write_all(SLOT_CHANNEL, "\n", 1, NULL);
     json_decref(message);
@@ -370,7 +375,7 @@ int supervised_main(const char *argument) {
         _exit(EXIT_SUCCESS);
 
     bool failed = self.report.count > 0;
-    say_last(failed ? message_with_text("failed", self.report.lines.data) : message_new("drained"));
+    say_last(failed ? failure() : message_new("drained"));
     channel_close(&self.channel, NULL);
     end_at_the_latest();
     generation_close(generation);

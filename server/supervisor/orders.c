@@ -129,7 +129,8 @@ static void discard_preparations(struct order *order) {
 
 static _Thread_local jmp_buf way_out;
 
-/* It holds no lock, and no descriptor or text that the order does not know. */
+/* It holds no lock, and no descriptor that the order does not know. Scratch memory may be lost,
+ * such as the content of the file being read. */
 static void give_up_preparing(void) {
     longjmp(way_out, 1);
 }
