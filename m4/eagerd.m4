@@ -23,7 +23,7 @@ AC_DEFUN([EG_FIND_APR_UTIL], [
   done
   eg_saved_cppflags=$CPPFLAGS
   CPPFLAGS="$CPPFLAGS -D_GNU_SOURCE $APR_UTIL_CPPFLAGS"
-  EG_FIND_LIBRARY([APR_UTIL], [apr_md5.h], [aprutil-1], [apr_password_validate])
+  EG_FIND_LIBRARY([APR_UTIL], [apr_md5.h], [aprutil-1], [apr_siphash24])
   CPPFLAGS=$eg_saved_cppflags
   AC_SUBST([APR_UTIL_CPPFLAGS])
 ])

@@ -4,6 +4,7 @@
 #include "user_file.h"
 
 #include <apr_md5.h>
+#include <apr_siphash.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -22,18 +23,11 @@ static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF", BLANKS[] = " \t\r\n";
 
 struct search {
     const char *user;
-    uint64_t user_lot; /* drawn once, so that a long name does not slow every line */
+    unsigned char key[APR_MD5_DIGESTSIZE]; /* the name's digest, by which lots are drawn */
     bool is_found;
     char hash[256];    /* the user's, or else the decoy's */
     uint64_t best_lot; /* the decoy's */
 };
-
-/* FNV-1a. A client cannot foresee it, since the hash has a salt. */
-static uint64_t draw_lot(uint64_t lot, const char *text) {
-    for (; *text; text++)
-        lot = (lot ^ (unsigned char)*text) * UINT64_C(1099511628211);
-    return lot;
-}
 
 /* A line is NAME:HASH, and may go on after a second colon. The first for a name counts. */
 static void consider(struct search *search, char *line) {
@@ -44,7 +38,8 @@ static void consider(struct search *search, char *line) {
     if (!line || *name == '#' || !*name)
         return;
     line[strcspn(line, ": \t\r\n")] = '\0';
-    uint64_t lot = draw_lot(search->user_lot, line);
+    /* A client cannot foresee it, since the hash has a salt. */
+    uint64_t lot = apr_siphash24(line, strlen(line), search->key);
     bool is_user = strcmp(name, search->user) == 0;
     if (search->is_found || (!is_user && lot < search->best_lot))
         return;
@@ -78,8 +73,8 @@ enum verdict user_file_check(const char *path, const char *user, const char *pas
     FILE *file = open_users(path);
     if (!file)
         return VERDICT_UNREADABLE;
-    struct search search = {.user = user,
-                            .user_lot = draw_lot(UINT64_C(14695981039346656037), user)};
+    struct search search = {.user = user};
+    apr_md5(search.key, user, strlen(user));
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) >= 0)
