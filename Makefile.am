@@ -28,7 +28,6 @@ CORE_FILES = \
     server/base/cpus.c server/base/cpus.h \
     server/base/files.c server/base/files.h \
     server/base/handles.h \
-    server/base/hash.h \
     server/base/list.h \
     server/base/log.c server/base/log.h \
     server/base/must.h \
@@ -236,7 +235,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/ctl/table.c server/ctl/table.h \
     server/ctl/top.c server/ctl/top.h \
     server/ctl/top_frame.c server/ctl/top_frame.h
-SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS)
+SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 ARFLAGS = cr
 
 bin_PROGRAMS = eagerd eagerctl
@@ -265,7 +264,7 @@ libeagerd_test_la_SOURCES = $(CORE_FILES) \
     server/kit/kit.c server/kit/kit.h server/kit/receive.c server/kit/run.c server/kit/send.c
 libeagerd_test_la_CPPFLAGS = $(SERVER_CPPFLAGS)
 libeagerd_test_la_LDFLAGS = -version-number 1:0:0 $(HARDENING_LDFLAGS)
-libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS)
+libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 include_HEADERS += include/eagerd_test.h
 pkgconfig_DATA += eagerd-test.pc
 
@@ -329,14 +328,12 @@ modules_mod_headers_la_SOURCES = modules/headers/mod_headers.c modules/common/fi
 modules_mod_headers_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_remoteip_la_SOURCES = modules/remoteip/mod_remoteip.c modules/common/fields.h
 modules_mod_remoteip_la_LDFLAGS = $(MODULE_LDFLAGS)
-if HAVE_ZLIB
 pkglib_LTLIBRARIES += modules/mod_deflate.la
 modules_mod_deflate_la_SOURCES = modules/deflate/mod_deflate.c modules/common/fields.h \
     modules/deflate/accept.c modules/deflate/accept.h \
     modules/deflate/gzip.c modules/deflate/gzip.h
 modules_mod_deflate_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_deflate_la_LIBADD = $(ZLIB_LIBS)
-endif
 if HAVE_APR_UTIL
 pkglib_LTLIBRARIES += modules/mod_auth_basic.la
 modules_mod_auth_basic_la_SOURCES = modules/auth_basic/mod_auth_basic.c modules/common/fields.h \

@@ -15,6 +15,7 @@ EG_REQUIRE_LIBRARY([HTTP_PARSER], [http_parser.h], [http_parser],
                    [http_parser_set_max_header_size], [libhttp-parser-dev])
 EG_REQUIRE_LIBRARY([JANSSON], [jansson.h], [jansson], [jansson_version_str],
                    [libjansson-dev, 2.13 or later])
+EG_REQUIRE_LIBRARY([ZLIB], [zlib.h], [z], [crc32_z], [zlib1g-dev])
 EG_REQUIRE_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [EVP_MAC_fetch], [libssl-dev, 3.0 or later])
 EG_REQUIRE_LIBRARY([SSL], [openssl/ssl.h], [ssl], [SSL_CTX_set_tlsext_ticket_key_evp_cb],
                    [libssl-dev, 3.0 or later])
@@ -35,8 +36,6 @@ AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS"])
 EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt],
                 [zoo_set_servers_resolution_delay])
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
-EG_FIND_LIBRARY([ZLIB], [zlib.h], [z], [deflateInit2_])
-AM_CONDITIONAL([HAVE_ZLIB], [test -n "$ZLIB_LIBS"])
 EG_FIND_APR_UTIL
 AM_CONDITIONAL([HAVE_APR_UTIL], [test -n "$APR_UTIL_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
@@ -66,9 +65,7 @@ AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mo
   libcurl4-openssl-dev]]))])
 AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
   ZooKeeper's C client, 3.7 or later; on Debian, install libzookeeper-mt-dev]))])
-AM_COND_IF([HAVE_ZLIB], [], [AC_MSG_WARN(m4_normalize([mod_deflate is left out: it needs zlib; on
-  Debian, install zlib1g-dev]))])
 AM_COND_IF([HAVE_APR_UTIL], [], [AC_MSG_WARN(m4_normalize([mod_auth_basic is left out: it needs
-  APR-util; on Debian, install libaprutil1-dev]))])
+  APR-util 1.6 or later; on Debian, install libaprutil1-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while
   $CHART_JS is missing; on Debian, install libjs-chart.js, or else set CHART_JS]))])

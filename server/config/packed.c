@@ -2,22 +2,22 @@
  * of nodes ends with an empty file name. */
 #include "config/packed.h"
 
-#include "base/hash.h"
 #include "base/must.h"
 
-#include <inttypes.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 static const char FORMAT[] = "eagerd snapshot 1";
 
 struct seal {
-    char text[17];
+    char text[9];
 };
 
 static struct seal seal_of(const char *data, size_t size) {
     struct seal seal;
-    snprintf(seal.text, sizeof seal.text, "%016" PRIx64, hash_bytes(data, size));
+    snprintf(seal.text, sizeof seal.text, "%08x", (unsigned)crc32_z(0, (const Bytef *)data, size));
     return seal;
 }
 

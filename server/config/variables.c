@@ -1,13 +1,13 @@
 /* A name is looked up among the Defines, then in the environment. */
 #include "config/variables.h"
 
-#include "base/hash.h"
 #include "base/must.h"
 #include "base/nearest.h"
 #include "config/lines.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 static const char MODULES_VARIABLE[] = "EAGERD_MODULES";
 
@@ -25,7 +25,7 @@ struct variable {
 
 /* Where it is, or belongs. */
 static struct variable **link_to(struct variable **link, const char *name) {
-    uint64_t hash = hash_bytes(name, strlen(name));
+    uLong hash = crc32_z(0, (const Bytef *)name, strlen(name));
     for (; *link && strcmp((*link)->name, name) != 0; hash >>= 2)
         link = &(*link)->branches[hash & 3];
     return link;

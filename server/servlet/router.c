@@ -5,7 +5,7 @@
 #include "base/chars.h"
 #include "base/must.h"
 
-#include <stdint.h>
+#include <zlib.h>
 
 struct literal {
     const char *text;
@@ -97,13 +97,9 @@ static const char *parse(struct route *route, struct arena *arena, const char *p
 
 /* ---- The tree ---- */
 
-/* Where that literal is or belongs, by FNV-1a. Only modules fill the table, so a client cannot
- * crowd it. */
+/* Where that literal is or belongs. Only modules fill the table, so a client cannot crowd it. */
 static struct literal *slot_for(const struct router_node *node, const char *text, size_t size) {
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
-    for (size_t at = hash ^ hash >> 16;; at++) {
+    for (size_t at = crc32_z(0, (const Bytef *)text, size);; at++) {
         struct literal *slot = &node->literals[at & (node->slot_count - 1)];
         if (!slot->text || (strncmp(text, slot->text, size) == 0 && slot->text[size] == '\0'))
             return slot;

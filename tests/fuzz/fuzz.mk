@@ -58,7 +58,8 @@ $(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.
         $(FUZZ_DIR)/tests/fuzz/exact_arena.o
 	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--gc-sections \
 	    $(if $(filter %/rig.o,$^),$(FUZZ_WRAPS)) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
-	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS) -o $@
+	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) \
+	    $(NGHTTP2_LIBS) -o $@
 
 # ---- Running ----
 
