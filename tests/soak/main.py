@@ -27,9 +27,9 @@ SHOWN_COMPLAINTS = 10
 # third, which warms it up, and the fourth.
 PHASES = ((0.10, REPLACING), (0.15, REPLACING), (0.10, KEEPING), (0.40, KEEPING), (0.25, REPLACING))
 WHOLE_RUN, ONE_GENERATION = slice(0, 5), slice(2, 4)
-# A sanitizer's own memory is resident too.
+# Resident memory includes what malloc caches, and a sanitizer's own.
 LIMITS = (
-    ("supervisor's memory, KiB", "supervisor_kib", WHOLE_RUN, 16384 if SANITIZED else 512),
+    ("supervisor's memory, KiB", "supervisor_kib", WHOLE_RUN, 16384 if SANITIZED else 1024),
     ("supervisor's descriptors", "supervisor_descriptors", WHOLE_RUN, 0),
     ("generation's heap, KiB", "heap_kib", ONE_GENERATION, 1024),
     ("generation's memory, KiB", "generation_kib", ONE_GENERATION, 131072 if SANITIZED else 16384),
