@@ -1,4 +1,5 @@
 """The experiments, in the order in which they run. docs/performance.md has the method of each."""
+from collections.abc import Sequence
 from functools import partial
 
 import burst
@@ -47,14 +48,21 @@ def static(name: str, size: int, title: str) -> Experiment:
 
 
 def scale(name: str, large: Case, small: Case, page: Page = HELLO,
-          sliced: bool = False) -> Experiment:
+          sliced: bool = False, peer: Sequence[Case] = ()) -> Experiment:
+    """A `peer` is a large and a small case too, whose ratio is only shown."""
+    shown = [Target(against=[peer[1].name], case=2)] if peer else []
     return Experiment(
-        f"scale-{name}", f"Ten times the {name}", [large, small], Wrk(),
-        [Target(1.5, 1.1, [small.name])], CPU, [RATE, probes.SLEEPERS], page, sliced=sliced)
+        f"scale-{name}", f"Ten times the {name}", [large, small, *peer], Wrk(),
+        [Target(1.5, 1.1, [small.name]), *shown], CPU, [RATE, probes.SLEEPERS], page, sliced=sliced)
 
 
 def connections(count: int, warm_up_ms: int) -> Case:
     return Case(f"eagerd, {count:,} connections", recipes.eagerd,
+                probes.none_refused(probes.busy_connections(count, warm_up_ms)))
+
+
+def nginx_connections(count: int, warm_up_ms: int) -> Case:
+    return Case(f"nginx, {count:,} connections", partial(recipes.nginx, connections=16384),
                 probes.busy_connections(count, warm_up_ms))
 
 
@@ -142,7 +150,8 @@ EXPERIMENTS = [
     Experiment(
         "http2", "HTTP/2 over TLS", SECURE, H2load(connections=8, streams=8, warm_up_ms=100),
         [Target(0.9, 1.1, ["nginx", "h2o"])], also=[BUSY]),
-    scale("connections", connections(10000, 1500), connections(1000, 300)),
+    scale("connections", connections(10000, 1500), connections(1000, 300),
+          peer=[nginx_connections(10000, 1500), nginx_connections(1000, 300)]),
     scale("routes", routes(2000), routes(200), route(199), sliced=True),
     scale("threads", threads(2000, 100), threads(200, 10)),
     Experiment(

@@ -69,7 +69,7 @@ def busy_connections(count: int, warm_up_ms: int) -> Load:
         if files < count:
             raise server.fault(f"had only {files:,} files open for {count:,} connections")
     load = H2load(connections=count, warm_up_ms=warm_up_ms)
-    return none_refused(meanwhile(load, warm_up_ms / 1000, check_accepted))
+    return meanwhile(load, warm_up_ms / 1000, check_accepted)
 
 
 def busy_threads(count: int, sleep_ms: int) -> Load:

@@ -111,7 +111,7 @@ def eagerd_tls(setting: Setting, folder: Path, port: int) -> list[str]:
 # ---- nginx ----
 
 def nginx(setting: Setting, folder: Path, port: int, more: str = "", listen: str = "",
-          workers: int = 1) -> list[str]:
+          workers: int = 1, connections: int = 8192) -> list[str]:
     # The built-in folders are the system's, which only root may write and this must not touch.
     temporary = "".join(f"{kind}_temp_path {kind};"
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -123,7 +123,7 @@ def nginx(setting: Setting, folder: Path, port: int, more: str = "", listen: str
         worker_processes {workers};
         pid nginx.pid;
         error_log stderr;
-        events {{ worker_connections 8192; }}
+        events {{ worker_connections {connections}; }}
         http {{
             {temporary}
             access_log off;
