@@ -9,12 +9,29 @@
 struct memory {
     FILE *out;
     char *text;
-    size_t size;
+    size_t size, capacity;
 };
 
+static inline ssize_t memory_take(void *context, const char *data, size_t size) {
+    struct memory *memory = context;
+    if (memory->size + size >= memory->capacity) {
+        size_t capacity = 2 * memory->size + size + 1;
+        char *text = realloc(memory->text, capacity);
+        if (!text)
+            return 0;
+        memory->text = text;
+        memory->capacity = capacity;
+    }
+    memcpy(memory->text + memory->size, data, size);
+    memory->size += size;
+    memory->text[memory->size] = '\0';
+    return (ssize_t)size;
+}
+
+/* Not by open_memstream, where neither ferror nor fclose tells that memory has run out. */
 static inline bool memory_open(struct memory *memory) {
-    memory->text = NULL;
-    memory->out = open_memstream(&memory->text, &memory->size);
+    *memory = (struct memory){0};
+    memory->out = fopencookie(memory, "w", (cookie_io_functions_t){.write = memory_take});
     return memory->out != NULL;
 }
 
@@ -22,7 +39,7 @@ static inline bool memory_open(struct memory *memory) {
 static inline char *memory_close(struct memory *memory) {
     bool failed = ferror(memory->out);
     if (fclose(memory->out) == 0 && !failed)
-        return memory->text;
+        return memory->text ? memory->text : strdup("");
     free(memory->text);
     return NULL;
 }

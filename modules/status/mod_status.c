@@ -1,4 +1,5 @@
 /* The status module: which URL gives what. */
+#include "../common/text.h"
 #include "dashboard/dashboard.h"
 #include "guard.h"
 #include "httpd_fields.h"
@@ -35,18 +36,17 @@ static int send_report(eg_request *req) {
 /* Answers with the text that `convert` makes of the report. */
 static int send_converted(eg_request *req, const char *content_type,
                           int (*convert)(FILE *out, json_t *report)) {
-    char *status = eg_status_report(), *text = NULL;
+    char *status = eg_status_report();
     json_t *report = report_parse(status);
     free(status);
     if (!report)
         return no_figures(req);
 
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    bool is_whole = out && convert(out, report) == 0 && !ferror(out);
-    if (out && (fclose(out) != 0 || !text))
-        is_whole = false;
-    int error = is_whole ? eg_send(req, 200, content_type, text, size) : EG_ENOMEM;
+    struct memory memory;
+    bool is_converted = memory_open(&memory) && convert(memory.out, report) == 0;
+    char *text = memory.out ? memory_close(&memory) : NULL;
+    int error =
+        is_converted && text ? eg_send(req, 200, content_type, text, memory.size) : EG_ENOMEM;
     free(text);
     json_decref(report);
     return error;

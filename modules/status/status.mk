@@ -3,7 +3,7 @@
 include modules/status/dashboard/dashboard.mk
 
 pkglib_LTLIBRARIES += modules/mod_status.la
-modules_mod_status_la_SOURCES = modules/status/mod_status.c $(DASHBOARD_FILES) \
+modules_mod_status_la_SOURCES = modules/status/mod_status.c $(DASHBOARD_FILES) modules/common/text.h \
     modules/status/exposition.c modules/status/exposition.h \
     modules/status/guard.c modules/status/guard.h \
     modules/status/httpd_fields.c modules/status/httpd_fields.h \

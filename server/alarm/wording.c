@@ -2,6 +2,7 @@
  * then who holds the threads. */
 #include "alarm/wording.h"
 
+#include "base/buffer.h"
 #include "base/must.h"
 #include "ipc/report_head.h"
 
@@ -156,19 +157,19 @@ json_t *wording_notice(const struct alarm_news *news, const struct circumstances
                                          [TURN_MISSED] = "notice",
                                          [TURN_CHANGED] = "notice"};
     const char *kind = alarm_kind_names[about->kind], *state = states[news->turn];
-    char subject[64] = "settings changed", *text = NULL;
-    size_t size = 0;
+    char subject[64] = "settings changed";
+    struct buffer text = {0};
     if (news->turn != TURN_CHANGED)
         snprintf(subject, sizeof subject, "%s alarm %s", kind,
                  news->turn == TURN_MISSED ? "came and went" : state);
-    FILE *out = must(open_memstream(&text, &size));
+    FILE *out = must(buffer_open(&text));
     add_text(out, news, about);
-    if (fclose(out) != 0)
+    if (!buffer_close(out))
         out_of_memory();
-    while (size > 0 && text[size - 1] == '\n')
-        text[--size] = '\0';
-    json_t *notice =
-        make(kind, state, alarm_is_the_servers(about->kind) ? "" : about->executor, subject, text);
-    free(text);
+    while (text.size > 0 && text.data[text.size - 1] == '\n')
+        text.data[--text.size] = '\0';
+    json_t *notice = make(kind, state, alarm_is_the_servers(about->kind) ? "" : about->executor,
+                          subject, text.data ? text.data : "");
+    buffer_free(&text);
     return notice;
 }

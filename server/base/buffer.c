@@ -70,6 +70,19 @@ void buffer_free(struct buffer *buffer) {
     *buffer = (struct buffer){0};
 }
 
+static ssize_t take_written(void *buffer, const char *data, size_t size) {
+    return buffer_append(buffer, data, size) ? (ssize_t)size : 0;
+}
+
+FILE *buffer_open(struct buffer *buffer) {
+    return fopencookie(buffer, "w", (cookie_io_functions_t){.write = take_written});
+}
+
+bool buffer_close(FILE *stream) {
+    bool has_failed = ferror(stream);
+    return fclose(stream) == 0 && !has_failed;
+}
+
 int buffer_read(struct buffer *buffer, int fd, size_t limit) {
     int result = 0;
     char piece[16384];

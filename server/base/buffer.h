@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* All zero is an empty buffer, which holds no memory. */
 struct buffer {
@@ -21,6 +22,12 @@ void buffer_must_append_string(struct buffer *buffer, const char *string);
 /* Frees the memory once nothing is left. */
 void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
+
+/* A stream that appends, or NULL. In place of open_memstream, where neither ferror nor fclose tells
+ * that memory has run out. */
+FILE *buffer_open(struct buffer *buffer);
+/* False if any of what was written is missing. */
+bool buffer_close(FILE *stream);
 
 /* Each appends all up to the end of the file. Returns 0 or -errno; -EFBIG past `limit` bytes. */
 int buffer_read(struct buffer *buffer, int fd, size_t limit);

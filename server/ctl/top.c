@@ -1,6 +1,7 @@
 /* The terminal: its modes, its size and its keys. */
 #include "ctl/top.h"
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/must.h"
 #include "ctl/call.h"
@@ -83,18 +84,17 @@ static json_t *ask_undisturbed(const char *folder) {
 static void watch(const char *folder, json_t *status) {
     json_t *before = NULL;
     for (bool going = true; going;) {
-        char *frame = NULL;
-        size_t size; /* fclose writes it */
-        FILE *out = must(open_memstream(&frame, &size));
+        struct buffer frame = {0};
+        FILE *out = must(buffer_open(&frame));
         if (status)
             top_print_frame(out, before, status);
         else
             fputs("the server is unreachable; trying again every second\n", out);
         fputs("\nq quits\n", out);
-        if (fclose(out) != 0)
+        if (!buffer_close(out))
             out_of_memory();
-        going = show_for_a_while(frame, PERIOD_MS);
-        free(frame);
+        going = show_for_a_while(frame.data, PERIOD_MS);
+        buffer_free(&frame);
         json_decref(before);
         before = status;
         status = going ? ask_undisturbed(folder) : NULL;

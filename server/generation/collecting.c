@@ -1,6 +1,7 @@
 /* Samples keep to a fixed rhythm. One that is missed is not made up. */
 #include "generation/collecting.h"
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
@@ -17,15 +18,15 @@ static void write_lines(struct sink *log, const char *text, size_t size) {
 
 /* Takes `previous`, and returns what is the previous one from now on. */
 static char *take_sample(const struct collection *collection, char *previous) {
-    char *status = eg_status_report(), *lines = NULL;
-    size_t size = 0;
-    eg_sample sample = {status, previous, collection->log ? open_memstream(&lines, &size) : NULL};
+    char *status = eg_status_report();
+    struct buffer lines = {0};
+    eg_sample sample = {status, previous, collection->log ? buffer_open(&lines) : NULL};
     bool is_whole = status && (sample.log || !collection->log);
     if (is_whole)
         collection->binding->type.collector->collect(&sample, &collection->binding->options);
-    if (sample.log && fclose(sample.log) == 0)
-        write_lines(collection->log, lines, size);
-    free(lines);
+    if (sample.log && buffer_close(sample.log))
+        write_lines(collection->log, lines.data, lines.size);
+    buffer_free(&lines);
     free(is_whole ? previous : status);
     return is_whole ? status : previous;
 }

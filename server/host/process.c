@@ -26,10 +26,15 @@ static void make_harmless(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
 }
 
-/* Given NULL, Jansson leaves a field out, and a message would pass for whole. A thread without a
- * policy may be running a module, which gets its NULL as usual. */
+/* Given NULL, Jansson 2.14 leaves a field out, and its parser drops a byte or overruns the heap. A
+ * thread without a policy may be running a module, whose crash spares the other requests. */
 static void *allocate_json(size_t size) {
-    return on_shortage.waits || on_shortage.give_up ? must(malloc(size)) : malloc(size);
+    if (on_shortage.waits || on_shortage.give_up)
+        return must(malloc(size));
+    void *memory = realloc_patiently(NULL, size);
+    if (!memory)
+        abort();
+    return memory;
 }
 
 void process_prepare(void) {

@@ -94,6 +94,18 @@ def test_the_supervisor_outlasts_a_moment_without_memory(deploy, faults, tmp_pat
     assert [cause for cause in causes if "memory" not in cause] == []
 
 
+def test_the_supervisor_words_an_alarm_in_a_moment_without_memory(deploy, faults):
+    server = deploy(env=faults.env)
+    server.allow_log(r"\[core:(error|crit)\]")
+    server.reconfigure("Nonsense\n")
+    assert server.control("reload").returncode != 0
+    server.expect_log("reload alarm raised")
+    reports = list(faults.sweep(server.status, MEMORY, server.process.pid, MAIN_THREAD,
+                                in_a_row=2, depth=2))
+    assert len(reports) > 5
+    assert all("Failed reloads in a row: 1" in str(report["alarms"]) for report in reports)
+
+
 @pytest.mark.parametrize("depth", [1, pytest.param(3, marks=extra)])
 def test_a_new_generation_that_runs_out_of_memory_says_so(deploy, faults, tmp_path, depth):
     server = deploy(env=faults.env)

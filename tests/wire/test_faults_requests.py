@@ -1,13 +1,16 @@
 """A request in which something runs out gets an error or a closed connection, never a wrong answer
 or none, and the next one is served."""
 import gzip
+import re
 import ssl
 
 import pytest
 
+from deploys import allow_crashes
 from faults import (DESCRIPTORS, DISK, MAIN_THREAD, MEMORY, NEW_GENERATION, OTHER_THREADS,
                     PRELOADS, THREADS, Faults, assert_comes_to_rest, built)
-from harness import EVERY_PROTOCOL, at, bundled
+from harness import EVERY_PROTOCOL, at, bundled, compile_module, pool, wait_until
+from monitoring import STATUS
 from secure_clients import CLIENTS
 
 pytestmark = PRELOADS
@@ -219,3 +222,47 @@ def test_a_generation_outlasts_a_moment_in_which_its_main_thread_has_no_memory(s
     assert len(reports) > 5
     assert all(report.keys() == reports[-1].keys() for report in reports)
     assert (client.request("/").status, server.pid) == (200, pid)
+
+
+@pytest.mark.parametrize("target", ["/server", "/server?auto", "/server/metrics"])
+def test_a_status_page_is_whole_or_refused(prepare, faults, target):
+    server = prepare(STATUS + "".join(pool(f"e{i}") for i in range(10)))
+    server.allow_log(r":error\]")
+    pid = server.start(env=faults.env).pid
+
+    def shape():
+        """Without the figures, and without the scoreboard, which follows the threads."""
+        try:
+            response = server.request(target)
+        except ConnectionError:
+            return None
+        return re.sub(r"[-+.e]*\d[-+.e\d]*|Scoreboard.*", "", response.text) \
+            if response.status < 500 else None
+    shape()  # its route has figures from now on
+    whole = shape()
+    shapes = list(faults.sweep(shape, MEMORY, pid, OTHER_THREADS, depth=4))
+    assert set(shapes) == {whole, None} and shapes[-1]
+    assert (server.pid, server.status()["crashes"]) == (pid, 0)
+
+
+GREEDY = """
+#include <jansson.h>
+static int ask(eg_request *req) {
+    return eg_text(req, 200, json_stringn_nocheck("", (size_t)1 << 60) ? "got" : "NULL");
+}
+static int init(eg_mount *mount) {
+    return eg_route(mount, "/", ask);
+}
+EG_MODULE(greedy, .init = init);
+"""
+
+
+@pytest.mark.extra
+def test_jansson_is_never_told_that_memory_has_run_out(serve, tmp_path):
+    module = compile_module(tmp_path / "greedy.so", GREEDY, "-ljansson")
+    server = serve(f"LoadModule greedy {module}\n" + at("/g", "SetHandler greedy"))
+    allow_crashes(server)
+    assert server.request("/g").status == 500
+    server.expect_log('module "greedy" crashed with SIGABRT')
+    wait_until(lambda: server.status()["crashes"] == 1, "the crash being counted")
+    assert server.request("/").status == 200

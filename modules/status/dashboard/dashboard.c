@@ -1,6 +1,7 @@
 /* Serves the page and its files from memory. Only Chart.js is not built in: it is the system's. */
 #include "dashboard.h"
 
+#include "../../common/text.h"
 #include "embedded.h"
 
 #include <ctype.h>
@@ -108,15 +109,12 @@ static void write_page(FILE *out, const char *path) {
 }
 
 int dashboard_page(eg_request *req) {
-    char *page = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&page, &size);
-    if (!out)
+    struct memory memory;
+    if (!memory_open(&memory))
         return EG_ENOMEM;
-    write_page(out, eg_path(req));
-    int failed = ferror(out);
-    int error = fclose(out) != 0 || failed ? EG_ENOMEM
-                                           : send_file(req, "text/html; charset=utf-8", page, size);
+    write_page(memory.out, eg_path(req));
+    char *page = memory_close(&memory);
+    int error = page ? send_file(req, "text/html; charset=utf-8", page, memory.size) : EG_ENOMEM;
     free(page);
     return error;
 }
