@@ -1,4 +1,5 @@
 """Starts real servers on loopback, and checks after each test that they ended cleanly."""
+import collections
 import json
 import os
 import random
@@ -88,17 +89,22 @@ def answered(clients, count):
     return done, [client for client in clients if client not in done]
 
 
+RECENT_PORTS = collections.deque(maxlen=500)
+
+
 def free_port(candidates=None):
     """By default below the range that clients are given, so no connection takes it meanwhile.
-    Nor does another worker of pytest-xdist, since each has ports of its own."""
+    Nor does another worker of pytest-xdist, since each has ports of its own. One that was
+    given lately is left out, since it may have yet to be bound."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
     for port in candidates or random.SystemRandom().sample(range(10000, 30000), 1000):
-        if port % workers != worker % workers:
+        if port % workers != worker % workers or (port in RECENT_PORTS and not candidates):
             continue
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
+                RECENT_PORTS.append(port)
                 return port
             except OSError:
                 continue
