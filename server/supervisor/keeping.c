@@ -41,7 +41,8 @@ static struct file_name file_of(const char *name, const char *ending) {
 /* Returns 0 or -errno. `*kept` stays NULL for a file that is not JSON. */
 static int load(int folder, const char *name, json_t **kept) {
     struct buffer content = {0};
-    int fd = openat(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd =
+        open_in(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0);
     if (fd < 0)
         return -errno;
     int error = buffer_read(&content, fd, MAX_FILE_BYTES);
@@ -101,7 +102,7 @@ static int set_aside_if_unread(int folder, const char *name) {
 
 static int write_draft(int folder, const char *draft, const char *text) {
     unlinkat(folder, draft, 0);
-    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open_in(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
     int error = write_all(fd, text, strlen(text), NULL);

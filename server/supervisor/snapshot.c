@@ -199,7 +199,7 @@ bool changes_are_none(const json_t *changes) {
 
 /* One level deep, and through no link. */
 static void remove_folder(int parent, const char *path) {
-    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = open_in(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, 0);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         unlinkat(fd, entry->d_name, 0);
