@@ -43,6 +43,11 @@ void log_stop(void) {
     sink_stop(error_sink);
 }
 
+void log_catch_up(int64_t patience_ms) {
+    if (error_sink)
+        sink_catch_up(error_sink, patience_ms);
+}
+
 void log_flush(void) {
     if (error_sink)
         sink_flush(error_sink);

@@ -26,6 +26,7 @@ int log_start(int fd, enum log_level level);
 /* Makes the descriptor of log_start a copy of `fd`. */
 void log_redirect(int fd, enum log_level level);
 void log_set_level(enum log_level level);
+void log_catch_up(int64_t patience_ms);
 void log_flush(void);
 /* At the very end, so that valgrind finds no thread left. */
 void log_stop(void);

@@ -17,7 +17,7 @@
 enum {
     MAX_WAITING_BYTES = 4 << 20,
     GATHER_US = 2000, /* the pause after a write, in which lines gather with no wake-up each */
-    FLUSH_SECONDS = 2,
+    FLUSH_MS = 2000,
 };
 
 struct sink {
@@ -39,11 +39,9 @@ struct sink {
     bool closing;
 };
 
-static struct timespec seconds_from_now(int seconds) {
-    struct timespec when;
-    clock_gettime(CLOCK_MONOTONIC, &when);
-    when.tv_sec += seconds;
-    return when;
+static struct timespec ms_from_now(int64_t ms) {
+    int64_t when_us = clock_us() + ms * 1000;
+    return (struct timespec){.tv_sec = when_us / 1000000, .tv_nsec = when_us % 1000000 * 1000};
 }
 
 static uint64_t count_lines(const char *data, size_t size) {
@@ -119,7 +117,7 @@ static void *run(void *argument) {
         } else if (sink->waiting.size > 0) {
             write_waiting(sink);
         } else if (unreported) {
-            struct timespec until = seconds_from_now(1);
+            struct timespec until = ms_from_now(1000);
             pthread_cond_timedwait(&sink->work, &sink->lock, &until);
         } else {
             pthread_cond_wait(&sink->work, &sink->lock);
@@ -166,11 +164,22 @@ uint64_t sink_dropped(struct sink *sink) {
     return dropped;
 }
 
-bool sink_flush(struct sink *sink) {
-    struct timespec until = seconds_from_now(FLUSH_SECONDS);
-    pthread_mutex_lock(&sink->lock);
+/* Holds the lock on entry and on return. */
+static void await_pending(struct sink *sink, int64_t patience_ms) {
+    struct timespec until = ms_from_now(patience_ms);
     while (sink->pending_lines && pthread_cond_timedwait(&sink->written, &sink->lock, &until) == 0)
         continue;
+}
+
+void sink_catch_up(struct sink *sink, int64_t patience_ms) {
+    pthread_mutex_lock(&sink->lock);
+    await_pending(sink, patience_ms);
+    pthread_mutex_unlock(&sink->lock);
+}
+
+bool sink_flush(struct sink *sink) {
+    pthread_mutex_lock(&sink->lock);
+    await_pending(sink, FLUSH_MS);
     uint64_t unwritten = sink->pending_lines;
     if (unwritten || sink->dropped > sink->reported)
         report_loss(sink, sink->dropped + unwritten);

@@ -19,6 +19,9 @@ void sink_write(struct sink *sink, const char *line, size_t size);
 
 uint64_t sink_dropped(struct sink *sink);
 
+/* Waits that long at most for what is queued. The rest stays queued. */
+void sink_catch_up(struct sink *sink, int64_t patience_ms);
+
 /* Waits up to two seconds for what is queued. If that is not enough it reports the rest as lost and
  * returns false. */
 bool sink_flush(struct sink *sink);

@@ -23,7 +23,8 @@
 #include <unistd.h>
 
 enum {
-    LISTED_WHILE_DRAINING = 20 /* requests */
+    LISTED_WHILE_DRAINING = 20, /* requests */
+    LOG_PATIENCE_MS = 1000,
 };
 
 /* Static, since a module's thread may crash or log after main has returned. */
@@ -303,6 +304,13 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
     return types;
 }
 
+/* Or the supervisor's "is serving" would overtake what start and init have logged. A log that
+ * stalls must not use up StartTimeout, nor keep clients waiting after a crash. */
+static void await_log(const struct site *site) {
+    if (!site->is_repeat)
+        log_catch_up(earlier(site->config->start_timeout_ms / 10, LOG_PATIENCE_MS));
+}
+
 static void say_ready(void) {
     json_t *pools = json_array();
     for (size_t i = 0; i < self.generation.config->executor_count; i++) {
@@ -361,6 +369,7 @@ int supervised_main(const char *argument) {
     if (inheritance_take(&self.inherited, listener_count, &self.report) &&
         tie_to_supervisor(supervisor) && load()) {
         on_shortage.waits = true; /* or a message that cannot be read would end the channel */
+        await_log(&generation->site);
         say_ready();
         drained = generation_wait(generation);
     }

@@ -1,4 +1,5 @@
-"""A preloaded library that makes a server's own calls fail, kills at a step, and moves its date."""
+"""A preloaded library that makes a server's own calls fail, kills at a step, slows its logs, and
+moves its date."""
 import ctypes
 import functools
 import mmap
@@ -40,7 +41,7 @@ enum { ANY_THREAD, MAIN_THREAD };
 enum { NEW_GENERATION = -1, STACKS = 1 << 16 };
 
 static struct plan {
-    _Atomic int kind, pid, threads, depth, in_a_row, failed, signal, date_shift_s;
+    _Atomic int kind, pid, threads, depth, in_a_row, failed, signal, date_shift_s, log_delay_ms;
     char step[32], site[2048];
     _Atomic uint32_t stacks[STACKS];
 } *plan;
@@ -162,6 +163,11 @@ static bool is_stored(int fd) {
            !(fcntl(fd, F_GETFL) & O_APPEND);
 }
 
+static void delay_if_log(int fd) {
+    if (plan && plan->log_delay_ms && plan->pid == getpid() && (fcntl(fd, F_GETFL) & O_APPEND))
+        usleep(1000 * plan->log_delay_ms);
+}
+
 WRAP(open, NO_FILE(b), -1)
 WRAP(open64, NO_FILE(b), -1)
 WRAP(openat, NO_FILE(c), -1)
@@ -178,7 +184,7 @@ WRAP(memfd_create, NO_DESCRIPTOR, -1)
 WRAP(pthread_create, fails(THREADS, EAGAIN), EAGAIN)
 WRAP(fork, (reach("fork"), fails(THREADS, EAGAIN)), -1)
 WRAP(mkdtemp, (reach("store"), NO_SPACE), 0)
-WRAP(write, is_stored(a) && NO_SPACE, -1)
+WRAP(write, (delay_if_log(a), is_stored(a) && NO_SPACE), -1)
 WRAP(pwrite, is_stored(a) && NO_SPACE, -1)
 WRAP(sendfile, is_stored(a) && NO_SPACE, -1)
 
@@ -207,7 +213,8 @@ def built(name, source):
 class Plan(ctypes.Structure):
     """The library's struct of that name, in memory that the test shares with every process."""
     _fields_ = [*((name, ctypes.c_int) for name in (
-        "kind", "pid", "threads", "depth", "in_a_row", "failed", "signal", "date_shift_s")),
+        "kind", "pid", "threads", "depth", "in_a_row", "failed", "signal", "date_shift_s",
+        "log_delay_ms")),
         ("step", ctypes.c_char * 32), ("site", ctypes.c_char * 2048),
         ("stacks", ctypes.c_uint32 * (1 << 16))]
 

@@ -1,7 +1,8 @@
-"""The date jumps, the error log's reader stalls, and a crowd of clients misbehaves."""
+"""The date jumps, the error log is slow or stalls, and a crowd of clients misbehaves."""
 import contextlib
 import email.utils
 import os
+import re
 import signal
 import time
 
@@ -9,8 +10,8 @@ import pytest
 
 from client import request_bytes
 from deploys import put_probe
-from faults import PRELOADS, Faults, assert_comes_to_rest, built, open_files
-from harness import STREAMS, pool, wait_until
+from faults import NEW_GENERATION, PRELOADS, Faults, assert_comes_to_rest, built, open_files
+from harness import STREAMS, api_at, pool, wait_until
 
 YEAR_S = 365 * 86400
 
@@ -46,6 +47,26 @@ def test_a_jump_of_the_date_moves_no_deadline(serve, tmp_path, shift_s):
     server.settle()
     assert idle.request("/").status == 200
     assert "streams has stopped" in server.log()
+
+
+@PRELOADS
+def test_what_init_logs_to_a_slow_disk_is_there_once_the_server_serves(serve, tmp_path):
+    faults = Faults(tmp_path)
+    faults.plan.pid, faults.plan.log_delay_ms = NEW_GENERATION, 100
+    server = serve(api_at("/a"), env=faults.env)
+    assert re.findall("life: .*|is serving on", server.log()) == [
+        "life: start", "life: init /a", "is serving on"]
+
+
+@PRELOADS
+def test_a_log_that_is_slower_than_the_start_timeout_fails_no_start(serve, tmp_path):
+    faults = Faults(tmp_path)
+    faults.plan.pid, faults.plan.log_delay_ms = NEW_GENERATION, 1500
+    server = serve(api_at("/a") + "StartTimeout 1s", env=faults.env)
+    faults.plan.log_delay_ms = 0
+    assert server.request("/").status == 200
+    server.expect_log("life: init /a")
+    assert "dropped" not in server.log()
 
 
 @pytest.mark.extra
