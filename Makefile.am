@@ -218,6 +218,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/journal.c server/supervisor/journal.h \
     server/supervisor/layers.c server/supervisor/layers.h \
     server/supervisor/notifying.c server/supervisor/notifying.h \
+    server/supervisor/open_in.h \
     server/supervisor/orders.c server/supervisor/orders.h \
     server/supervisor/overview.c server/supervisor/overview.h \
     server/supervisor/readiness.c server/supervisor/readiness.h \

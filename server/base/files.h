@@ -12,9 +12,6 @@ char *path_resolve(struct arena *arena, const char *base, const char *path);
 /* False if either is missing. */
 bool is_same_file(const char *a, const char *b);
 
-/* openat, for a process with threads. Returns a descriptor, or -1 with errno set. */
-int open_in(int folder, const char *path, int flags, mode_t mode);
-
 /* Like mkdir -p; `mode` is for the last folder alone. */
 int make_folders(const char *path, mode_t mode);
 int make_parent_folders(const char *path);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "ipc/offer.h"
+#include "supervisor/open_in.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,11 +47,8 @@ static int load(int folder, const char *name, json_t **kept) {
     if (fd < 0)
         return -errno;
     int error = buffer_read(&content, fd, MAX_FILE_BYTES);
-    errno = 0; /* Jansson reports most failed allocations as bad syntax */
     if (!error)
         *kept = json_loadb(content.data, content.size, 0, NULL);
-    if (!error && !*kept && errno == ENOMEM)
-        error = -ENOMEM;
     close(fd);
     buffer_free(&content);
     return error;
@@ -146,6 +144,7 @@ static void write_batch(int folder) {
 
 static void *run(void *argument) {
     struct supervisor *supervisor = argument;
+    on_shortage.waits = true; /* as on the main thread; Jansson would end in an abort */
     write_batch(supervisor->runtime.folder);
     self.is_done = true;
     return NULL;

@@ -6,6 +6,7 @@
 #include "base/must.h"
 #include "config/packed.h"
 #include "ipc/pool_terms.h"
+#include "supervisor/open_in.h"
 
 #include <dirent.h>
 #include <errno.h>

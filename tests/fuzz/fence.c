@@ -39,12 +39,7 @@ int fenced_open(const char *path, int flags, ...) {
     return is_inside(path) ? open(path, flags) : -1;
 }
 
-/* These two are linked only because their callers share a file with path_resolve. */
-int fenced_openat(int folder, const char *path, int flags, ...) {
-    (void)folder, (void)path, (void)flags;
-    fuzz_fail(__FILE__, __LINE__, "reading a config opens nothing by a folder's descriptor");
-}
-
+/* It is linked only because it shares a file with path_resolve. */
 int fenced_mkdir(const char *path, mode_t mode) {
     (void)path, (void)mode;
     fuzz_fail(__FILE__, __LINE__, "reading a config makes no folder");

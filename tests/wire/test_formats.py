@@ -9,12 +9,13 @@ import pytest
 from client import PATIENCE
 from deploys import refused, snapshots
 from faults import DESCRIPTORS, MEMORY, OTHER_THREADS, PRELOADS, Faults
-from harness import SOURCE, pool, wait_until
+from harness import SOURCE, is_alive, pool, wait_until
 from shelf import SHELF
 
 # Left by a server that was killed, less the modules' copies. Never change these files.
 STORED = SOURCE / "tests/compat/1.0/run"
 STORED_VALUE = "\ufeff# 100% 线程\r\ndb.MaxThreads=5\n"
+ALL_TRIES = 101  # of one allocation, by a thread that waits for memory
 
 
 @pytest.fixture
@@ -123,6 +124,26 @@ def test_a_shortage_does_not_make_a_kept_value_look_damaged(stopped, shelf, tmp_
         wait_until(lambda: value in (stopped.run / "centre-shelf").read_text(), "the new value")
     assert len(list(faults.sweep(replace, kind, stopped.process.pid, OTHER_THREADS, depth=1))) > 2
     assert not list(stopped.run.glob("*.unread-*"))
+
+
+@PRELOADS
+@pytest.mark.extra
+def test_a_lasting_shortage_while_a_value_is_kept_ends_with_its_reason(stopped, shelf, tmp_path):
+    faults, numbers = Faults(tmp_path), itertools.count(10)
+    shelf.put(STORED_VALUE)
+    stopped.start(env=faults.env).allow_log("cannot be kept")
+    generation = stopped.pid
+
+    def replace():
+        value = f"db.MaxThreads={next(numbers)}"
+        shelf.put(value)
+        wait_until(lambda: value in (stopped.run / "centre-shelf").read_text()
+                   or stopped.process.poll() is not None, "the new value", 3 * PATIENCE)
+        return stopped.process.returncode
+    ends = faults.sweep(replace, MEMORY, stopped.process.pid, OTHER_THREADS, ALL_TRIES, depth=1)
+    assert next(filter(None, ends), None) == 1 and "eagerd: out of memory" in stopped.log()
+    assert json.loads((stopped.run / "centre-shelf").read_text())["format"] == 1
+    wait_until(lambda: not is_alive(generation), "the generation's end")
 
 
 def test_the_largest_value_is_kept_whole(stopped, shelf):
