@@ -415,6 +415,7 @@ def test_a_waiting_run_moves_to_the_new_generation(serve):
     server = serve(tasks("Period 1ms", MaxThreads=1))
     submit(server, "hold")
     server.gate.wait()
+    server.expect_log("run hold")  # and so every run before it
     server.wait_for("work", queued=1)
     server.ask("reload")
     wait_until(lambda: server.counters("work")["completed"] > 0)

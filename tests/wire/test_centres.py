@@ -230,6 +230,7 @@ def test_retries_back_off_and_are_logged_once(following, shelf):
     server = following()
     wait_until(lambda: state(server)["failed"] >= 5)
     assert time.monotonic() - began >= (0.25 + 0.5 + 1 + 2) / 2
+    server.expect_log("has failed, and is tried again")
     assert server.log().count("has failed, and is tried again") == 1
 
 

@@ -81,7 +81,8 @@ def test_a_hook_that_crashes_on_a_stream_does_not_run_again_on_the_loop(serve):
     assert server.request("/s/download?size=9", headers={"Crash-Head": "1"}).status == 500
     server.expect_log("generation 2")
     server.settle()
-    assert "thread default-" in server.log() and "thread io-" not in server.log()
+    server.expect_log("thread default-")
+    assert "thread io-" not in server.log()
 
 
 @ONCE

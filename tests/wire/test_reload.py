@@ -120,6 +120,7 @@ def test_reloads_that_overlap_are_served_in_turn(deploy):
         outputs = [command.communicate(timeout=3 * PATIENCE)[0] for command in commands]
     numbers = [int(re.search(r'"generation": (\d+)', output)[1]) for output in outputs]
     assert sorted(numbers) == list(range(2, 12))
+    server.expect_log("generation 11 .* is serving")
     assert re.findall(r"generation (\d+) .* is serving", server.log()) == [
         str(number) for number in range(2, 12)]
 
