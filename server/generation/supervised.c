@@ -306,9 +306,10 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
 
 /* Or the supervisor's "is serving" would overtake what start and init have logged. A log that
  * stalls must not use up StartTimeout, nor keep clients waiting after a crash. */
-static void await_log(const struct site *site) {
-    if (!site->is_repeat)
-        log_catch_up(earlier(site->config->start_timeout_ms / 10, LOG_PATIENCE_MS));
+static void await_log(const struct site *site, int64_t begun_ms) {
+    int64_t left_ms = site->config->start_timeout_ms - (clock_ms() - begun_ms);
+    if (!site->is_repeat && left_ms > 0)
+        log_catch_up(earlier(left_ms / 10, LOG_PATIENCE_MS));
 }
 
 static void say_ready(void) {
@@ -350,6 +351,7 @@ int supervised_main(const char *argument) {
     size_t listener_count = strcspn(self.listener_kinds, ",");
     struct generation *generation = &self.generation;
     pid_t supervisor = find_supervisor();
+    int64_t begun_ms = clock_ms();
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
     on_shortage.give_up = end_without_memory;
     process_ignore_reload_signals();
@@ -369,7 +371,7 @@ int supervised_main(const char *argument) {
     if (inheritance_take(&self.inherited, listener_count, &self.report) &&
         tie_to_supervisor(supervisor) && load()) {
         on_shortage.waits = true; /* or a message that cannot be read would end the channel */
-        await_log(&generation->site);
+        await_log(&generation->site, begun_ms);
         say_ready();
         drained = generation_wait(generation);
     }
