@@ -195,7 +195,13 @@ static int parse(struct command *command, int count, char **arguments) {
     return optind < count && choose_verb(command, arguments[optind]) ? -1 : EXIT_USAGE;
 }
 
+/* Jansson's parser does not survive NULL. */
+static void *allocate_json(size_t size) {
+    return must(malloc(size));
+}
+
 int main(int count, char **arguments) {
+    json_set_alloc_funcs(allocate_json, free);
     struct command command = {.source = source_default(count)};
     char *found = NULL;
     int status = parse(&command, count, arguments);

@@ -26,6 +26,9 @@ static char *take_sample(const struct collection *collection, char *previous) {
         collection->binding->type.collector->collect(&sample, &collection->binding->options);
     if (sample.log && buffer_close(sample.log))
         write_lines(collection->log, lines.data, lines.size);
+    else if (sample.log)
+        log_core(LEVEL_ERROR, "%s: the lines of a sample are lost: out of memory",
+                 collection->binding->options.outlet->label);
     buffer_free(&lines);
     free(is_whole ? previous : status);
     return is_whole ? status : previous;

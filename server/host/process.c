@@ -26,12 +26,14 @@ static void make_harmless(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
 }
 
-/* Given NULL, Jansson 2.14 leaves a field out, and its parser drops a byte or overruns the heap. A
- * thread without a policy may be running a module, whose crash spares the other requests. */
+/* Given NULL, Jansson 2.14 leaves a field out, and its parser drops a byte or overruns the heap.
+ * Any but the main thread may be running a handler, whose crash spares the other requests. */
 static void *allocate_json(size_t size) {
     if (on_shortage.waits || on_shortage.give_up)
         return must(malloc(size));
     void *memory = realloc_patiently(NULL, size);
+    if (!memory && gettid() == getpid())
+        out_of_memory();
     if (!memory)
         abort();
     return memory;

@@ -266,3 +266,35 @@ def test_jansson_is_never_told_that_memory_has_run_out(serve, tmp_path):
     server.expect_log('module "greedy" crashed with SIGABRT')
     wait_until(lambda: server.status()["crashes"] == 1, "the crash being counted")
     assert server.request("/").status == 200
+
+
+@pytest.mark.extra
+def test_jansson_without_memory_on_the_main_thread_ends_with_the_reason(prepare):
+    server = prepare("LoadModule greedy greedy.so\n" + at("/g", "SetHandler greedy"))
+    compile_module(server.folder / "greedy.so", GREEDY.replace(
+        'eg_route(mount, "/", ask)', '!json_stringn_nocheck("", (size_t)1 << 60)'), "-ljansson")
+    assert "eagerd: out of memory" in server.refusal("-X")
+
+
+COUNTING = r"""
+#include <eagerd_hooks.h>
+static void collect(const eg_sample *sample, const eg_options *options) {
+    fputs("sampled\n", sample->log);
+}
+EG_MODULE(counting, .collectors = (const eg_collector[]){
+    {"counting", (const eg_option[]){{"log"}, {0}}, .collect = collect}, {0}});
+"""
+
+
+def test_a_collectors_lines_are_not_lost_in_silence(serve, faults):
+    server = serve(f"LoadModule counting {built('counting', COUNTING)}\n"
+                   "Collect counting every=100ms log=lines", env=faults.env)
+    server.allow_log("log lines dropped so far")
+    lines = server.folder / "lines"
+
+    def sample():
+        before = lines.read_text().count("\n")
+        wait_until(lambda: lines.read_text().count("\n") > before + 1, "a whole sample")
+    sample()
+    list(faults.sweep(sample, MEMORY, server.pid, OTHER_THREADS, depth=2))
+    server.expect_log("Collect counting: the lines of a sample are lost: out of memory")
