@@ -14,6 +14,11 @@ static inline int64_t clock_ms(void) {
     return clock_us() / 1000;
 }
 
+/* A time of clock_ms, as a timed wait takes it. */
+static inline struct timespec clock_timespec(int64_t ms) {
+    return (struct timespec){.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000};
+}
+
 /* Since 1970. */
 static inline int64_t clock_date_ms(void) {
     struct timespec now;

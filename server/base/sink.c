@@ -39,11 +39,6 @@ struct sink {
     bool closing;
 };
 
-static struct timespec ms_from_now(int64_t ms) {
-    int64_t when_us = clock_us() + ms * 1000;
-    return (struct timespec){.tv_sec = when_us / 1000000, .tv_nsec = when_us % 1000000 * 1000};
-}
-
 static uint64_t count_lines(const char *data, size_t size) {
     uint64_t lines = 0;
     for (const char *end = data + size; (data = memchr(data, '\n', (size_t)(end - data))); data++)
@@ -117,7 +112,7 @@ static void *run(void *argument) {
         } else if (sink->waiting.size > 0) {
             write_waiting(sink);
         } else if (unreported) {
-            struct timespec until = ms_from_now(1000);
+            struct timespec until = clock_timespec(clock_ms() + 1000);
             pthread_cond_timedwait(&sink->work, &sink->lock, &until);
         } else {
             pthread_cond_wait(&sink->work, &sink->lock);
@@ -166,7 +161,7 @@ uint64_t sink_dropped(struct sink *sink) {
 
 /* Holds the lock on entry and on return. */
 static void await_pending(struct sink *sink, int64_t patience_ms) {
-    struct timespec until = ms_from_now(patience_ms);
+    struct timespec until = clock_timespec(clock_ms() + patience_ms);
     while (sink->pending_lines && pthread_cond_timedwait(&sink->written, &sink->lock, &until) == 0)
         continue;
 }

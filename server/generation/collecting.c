@@ -37,7 +37,7 @@ static char *take_sample(const struct collection *collection, char *previous) {
 /* False if the time has come first. */
 static bool await_flag(struct collection *collection, const bool *flag, int64_t due_ms) {
     pthread_mutex_lock(&collection->lock);
-    struct timespec due = {due_ms / 1000, due_ms % 1000 * 1000000};
+    struct timespec due = clock_timespec(due_ms);
     while (!*flag && pthread_cond_timedwait(&collection->changed, &collection->lock, &due) == 0)
         continue;
     bool is_raised = *flag;

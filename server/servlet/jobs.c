@@ -161,11 +161,10 @@ void jobs_join(struct site *site) {
     for (int64_t begun_ms = clock_ms(); !jobs_drain(jobs);) {
         if (patience_ms > 0 && clock_ms() - begun_ms >= patience_ms)
             jobs_close(jobs);
-        int64_t until_ms = clock_ms() + site_tick(site);
+        struct timespec until = clock_timespec(clock_ms() + site_tick(site));
         pthread_mutex_lock(&jobs->lock);
         if (jobs->unfinished > 0)
-            pthread_cond_clockwait(&jobs->idle, &jobs->lock, CLOCK_MONOTONIC,
-                                   &(struct timespec){until_ms / 1000, until_ms % 1000 * 1000000});
+            pthread_cond_clockwait(&jobs->idle, &jobs->lock, CLOCK_MONOTONIC, &until);
         pthread_mutex_unlock(&jobs->lock);
     }
     executor_destroy(jobs->notifier);
