@@ -20,7 +20,7 @@ class Browser:
         folder.mkdir()
         self.folder = folder
         self.calls, self.loads, self.session, self.unread = 0, 0, None, b""
-        self.events = []
+        self.events, self.url = [], "about:blank"
         self.pipe, theirs = socket.socketpair()
         self.pipe.settimeout(3 * PATIENCE)
         with theirs, open(folder / "output", "wb") as output:
@@ -49,7 +49,10 @@ class Browser:
             self.unread += data
         text, self.unread = self.unread.split(b"\0", 1)
         message = json.loads(text)
-        self.loads += message.get("method") == "Page.loadEventFired"
+        if message.get("method") == "Page.frameNavigated":
+            self.url = message["params"]["frame"]["url"]
+        # The empty tab is "complete" before its load event, which must not pass for a page's.
+        self.loads += message.get("method") == "Page.loadEventFired" and self.url != "about:blank"
         if "method" in message:
             self.events.append(message)
         return message
@@ -113,6 +116,7 @@ class Browser:
         self._evaluate(script)
         while self.loads == before:
             self._receive()
+        assert not self.url.startswith("chrome-error:"), self.evaluate("document.body.innerText")
 
     def visit(self, url):
         self._load(f"location.assign({json.dumps(url)})")
