@@ -295,36 +295,7 @@ dist_scaffold_DATA = server/xs/scaffold/mod_NAME.c server/xs/scaffold/test_NAME.
 
 # ---- Bundled modules ----
 
-pkglib_LTLIBRARIES = modules/mod_welcome.la modules/mod_example.la modules/mod_notes.la
-modules_mod_welcome_la_SOURCES = modules/welcome/mod_welcome.c
-modules_mod_welcome_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_mod_example_la_SOURCES = modules/example/mod_example.c
-modules_mod_example_la_LDFLAGS = $(MODULE_LDFLAGS)
-pkglib_LTLIBRARIES += modules/mod_token.la
-modules_mod_token_la_SOURCES = modules/token/mod_token.c
-modules_mod_token_la_LDFLAGS = $(MODULE_LDFLAGS)
-pkglib_LTLIBRARIES += modules/mod_logtag.la modules/mod_crew.la
-modules_mod_logtag_la_SOURCES = modules/logtag/mod_logtag.c
-modules_mod_logtag_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_mod_crew_la_SOURCES = modules/crew/mod_crew.c
-modules_mod_crew_la_LDFLAGS = $(MODULE_LDFLAGS)
-pkglib_LTLIBRARIES += modules/mod_events.la
-modules_mod_events_la_SOURCES = modules/events/mod_events.c
-modules_mod_events_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_mod_notes_la_SOURCES = modules/notes/mod_notes.c modules/notes/page.h
-modules_mod_notes_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_mod_notes_la_LIBADD = $(SQLITE_LIBS) $(JANSSON_LIBS)
-pkglib_LTLIBRARIES += modules/mod_upload.la
-modules_mod_upload_la_SOURCES = modules/upload/mod_upload.c
-modules_mod_upload_la_LDFLAGS = $(MODULE_LDFLAGS)
-pkglib_LTLIBRARIES += modules/mod_static.la
-modules_mod_static_la_SOURCES = modules/static/mod_static.c \
-    modules/static/conditions.c modules/static/conditions.h \
-    modules/static/files.c modules/static/files.h \
-    modules/static/ranges.c modules/static/ranges.h \
-    modules/static/types.c modules/static/types.h
-modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)
-pkglib_LTLIBRARIES += modules/mod_headers.la modules/mod_remoteip.la
+pkglib_LTLIBRARIES = modules/mod_headers.la modules/mod_remoteip.la
 modules_mod_headers_la_SOURCES = modules/headers/mod_headers.c modules/common/fields.h
 modules_mod_headers_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_remoteip_la_SOURCES = modules/remoteip/mod_remoteip.c modules/common/fields.h
@@ -345,6 +316,8 @@ modules_mod_auth_basic_la_LIBADD = $(APR_UTIL_LIBS)
 endif
 
 EXTRA_DIST =
+include modules/samples.mk
+include modules/static/static.mk
 include modules/status/status.mk
 include modules/common/common.mk
 include modules/notify/notify.mk

@@ -38,7 +38,7 @@ extern "C" {
 
 /* A module loads if its major equals the server's and its minor is no higher. */
 #define EG_ABI_MAJOR 1
-#define EG_ABI_MINOR 0
+#define EG_ABI_MINOR 1
 
 #define EG_API __attribute__((visibility("default")))
 #define EG_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
@@ -283,6 +283,11 @@ EG_API const char *eg_media_type(eg_request *req);
  * EG_EINVAL for a NULL argument; EG_EIO if a body spooled to disk cannot be read back; EG_ESTATE on
  * a route of eg_route_streamed. */
 EG_API int eg_body(eg_request *req, const void **data, size_t *size);
+
+/* The most bytes that a body may have at this location, by LimitRequestBody; 0 if there is no
+ * limit. A larger one gets 413 and never reaches the handler, so a page can check before it sends.
+ */
+EG_API long long eg_body_limit(eg_request *req);
 
 /* The next bytes of the body, on any route. It waits until there is at least one, and `*size` is 0
  * only at the end. EG_EREPLY, with its 400, 408 or 413, if the body turns out malformed, cut short,

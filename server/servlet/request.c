@@ -221,6 +221,10 @@ int eg_body(eg_request *req, const void **data, size_t *size) {
     return contents ? 0 : EG_EIO;
 }
 
+long long eg_body_limit(eg_request *req) {
+    return req->location ? req->location->body_limit : 0;
+}
+
 int eg_should_give_up(eg_request *req) {
     return eg_time_left_ms(req) == 0;
 }
