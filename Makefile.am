@@ -51,9 +51,11 @@ CORE_FILES = \
     server/config/executors.c \
     server/config/filters.c \
     server/config/gates.c server/config/gates.h \
+    server/config/guard_order.c \
     server/config/host_groups.c \
     server/config/host_list.c server/config/host_list.h \
     server/config/hosts.c \
+    server/config/httpd_names.c server/config/httpd_names.h \
     server/config/lines.c server/config/lines.h \
     server/config/listen.c \
     server/config/locations.c \
@@ -95,6 +97,8 @@ CORE_FILES = \
     server/servlet/escape.c server/servlet/escape.h \
     server/servlet/figures.c server/servlet/figures.h \
     server/servlet/form.c server/servlet/form.h \
+    server/servlet/forward.c \
+    server/servlet/handle.c server/servlet/handle.h \
     server/servlet/file.c server/servlet/file.h \
     server/servlet/handler.c server/servlet/handler.h \
     server/servlet/headers.c server/servlet/headers.h \
@@ -108,6 +112,7 @@ CORE_FILES = \
     server/servlet/options.c server/servlet/options.h \
     server/servlet/redirect.c \
     server/servlet/redirection.c server/servlet/redirection.h \
+    server/servlet/peer.c server/servlet/peer.h \
     server/servlet/pools.c server/servlet/pools.h \
     server/servlet/request.c server/servlet/request.h \
     server/servlet/request_id.c \
@@ -246,7 +251,7 @@ eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. One is named from each file that the
 # server itself does not call, or the linker would leave that file out.
 eagerd_LDFLAGS = $(AM_LDFLAGS) -export-dynamic -Wl,-u,eg_thread_state -Wl,-u,eg_integer
-eagerd_LDFLAGS += -Wl,-u,eg_stream -Wl,-u,eg_suspend
+eagerd_LDFLAGS += -Wl,-u,eg_stream -Wl,-u,eg_suspend -Wl,-u,eg_forward
 eagerd_LDFLAGS += -Wl,-u,eg_form -Wl,-u,eg_cookie -Wl,-u,eg_redirect -Wl,-u,eg_escape_html
 
 eagerctl_SOURCES = server/ctl/eagerctl.c
@@ -348,7 +353,7 @@ include conf/system.mk
 
 # ---- The tarball ----
 
-EXTRA_DIST += README.md bootstrap docs
+EXTRA_DIST += CHANGELOG.md README.md bootstrap docs
 
 # Folders are taken whole, with whatever a build or a test run has left in them.
 dist-hook:

@@ -20,6 +20,11 @@
  *            share. A request is used by one thread at a time, unless it is suspended.
  * Ownership. What you pass in is copied. What you get from a request belongs to the server and
  *            lasts until the handler and its cleanups have returned; never free or change it.
+ * Lifetime.  A request ends when its handler has returned, or if it is suspended at eg_finish. The
+ *            eg_request pointer is a handle with a serial number, so a later call on it reaches no
+ *            other client: it is logged with its route, and gives EG_ECLOSED, NULL or "". A handle
+ *            comes round again only after 67 million more requests in the same memory (16,384 on
+ *            32-bit systems), and then for just one of them.
  * Errors.    A function that returns int gives 0 or a negative EG_E* code. One that asks a question
  *            ("Not 0 if ...") cannot fail. `req` and `mount` must not be NULL, but see eg_add_job.
  *            A C++ exception must not leave a handler or a callback.
@@ -83,7 +88,7 @@ typedef enum eg_type {
 } eg_type;
 
 /* The `flags` of a directive, and of the rules and options of eagerd_hooks.h. Each struct says
- * which it takes. Without an _ONLY, a line may stand at the top level and in a <Location>. */
+ * which it takes, and any other fails the load. Without an _ONLY, a line may stand at the top level and in a <Location>. */
 enum {
     EG_REQUIRED = 1,
     EG_SERVER_ONLY = 2,
@@ -108,7 +113,7 @@ typedef struct eg_directive {
     int type_class;       /* likewise */
     const char *fallback; /* the default, as a user would write it */
     long long min, max;   /* unless min is negative, a max of 0 is all that the field can hold */
-    unsigned flags;       /* EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY */
+    unsigned flags;       /* EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY; for EG_TEXT, EG_SECRET */
     const char *help;     /* for eagerd -L */
 } eg_directive;
 
@@ -222,7 +227,7 @@ EG_API void *eg_thread_state(eg_request *req);
 /* The method as sent. It is "HEAD" when a GET route serves a HEAD request. Never NULL. */
 EG_API const char *eg_method(eg_request *req);
 
-/* The whole path, mount included: percent-decoded once, then with dot segments resolved and doubled
+/* The whole path, mount included, or that of the last eg_forward: percent-decoded once, then with dot segments resolved and doubled
  * slashes merged. It starts with '/' and may hold any byte but NUL. Never NULL. */
 EG_API const char *eg_path(eg_request *req);
 
@@ -386,10 +391,26 @@ EG_API int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupte
 
 /* Ends a suspended request as if its handler had returned `result`. That may also be the `why` of
  * an interruption, or a task's EG_EBUSY, which gives 503. It never waits for the client.
- * It is like free: any use afterwards, a second eg_finish too, may reach another client's request.
- * Only `interrupted` is safe from that, and gets EG_ESTATE; so does a handler that has not
- * suspended. */
+ * The request ends here: see "Lifetime" above. EG_ESTATE on a second call, which is logged unless
+ * `interrupted` makes it, and for a request that is not suspended. */
 EG_API int eg_finish(eg_request *req, int result);
+
+/* ---- Forwarding ---- */
+
+/* An internal redirect, like a servlet's forward: the request starts again at `path` of the same
+ * host, under that path's Redirect, Require, LimitRequestBody, filters and interceptors. Return its
+ * result: after 0 there is a response, be it the 403 or 404 of that path, unless the new handler
+ * has suspended the request.
+ *
+ * `path` is decoded, like eg_path's. `query` is as in a URL, without the '?'; NULL keeps the one
+ * there is. The method, headers, body, eg_target, attributes and user stay, and so do the response
+ * headers set so far. It all runs inside the call, on this thread and so on this executor. A filter
+ * that the request has entered already is not run a second time.
+ *
+ * For a handler, or a filter in place of eg_next. EG_EINVAL unless `path` starts with '/' and has
+ * no empty, "." or ".." segment; EG_ESTATE once there is a response, after eg_suspend, and on a
+ * route of eg_route_streamed; EG_ELIMIT for a request's eleventh; EG_ECLOSED; EG_ENOMEM. */
+EG_API int eg_forward(eg_request *req, const char *path, const char *query);
 
 /* ---- Filters ---- */
 

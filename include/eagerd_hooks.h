@@ -103,8 +103,15 @@ typedef struct eg_provider {
     const char *(*check)(const char *const *words);
 } eg_provider;
 
-/* Not 0 if Require lines apply to the request. A filter or a handler then knows that one of them
- * has let it in. Any thread. */
+/* Promises that the module's provider of that name does not read the body; eg_body gives it
+ * EG_ESTATE. Where all of a location's providers have promised that, they are asked before a body
+ * of over 64 KiB or of unknown size is taken in, and before "100 Continue". The cleanups that they
+ * add then run at once. EG_EINVAL if the module has no such provider. */
+EG_API int eg_ask_before_body(eg_module *module, const char *provider);
+
+/* Not 0 if Require lines have let the request in, so that a handler which is closed by default may
+ * open. Lines that let everybody in do not count if they stand outside the handler's mount, as
+ * "Require all granted" in <Location /> does. Any thread. */
 EG_API int eg_has_require(eg_request *req);
 
 /* ---- Interceptors ---- */
@@ -197,7 +204,7 @@ typedef struct eg_interceptor {
     const char *(*check_required)(const void *state);
 
     /* The request's head has been read, and Require is yet to be judged. It may call eg_set_peer.
-     */
+     * After eg_forward to another location, that one's is called, with the connection's peer. */
     void (*arrive)(eg_request *req, const void *state);
     /* The response is final, be it a handler's or the server's own. It may call eg_response, and
      * read and set the response's headers, which include Server and X-Request-Id. A result other
@@ -215,6 +222,14 @@ EG_API int eg_set_peer(eg_request *req, const char *address);
 
 /* Not 0 once eg_set_peer has succeeded. Any thread. */
 EG_API int eg_is_forwarded(eg_request *req);
+
+/* The name of a header by which a proxy shows itself, such as "X-Forwarded-For" or "Via"; NULL if
+ * the request has none. Any thread. */
+EG_API const char *eg_proxy_header(eg_request *req);
+
+/* For `head`, if the response is the file of an ErrorDocument: the module's state at that file's
+ * location. Else NULL. Where the request's own location has no state, `head` is given this one. */
+EG_API const void *eg_error_document_state(eg_request *req);
 
 /* Not 0 if the response is an error page or a redirect that the server has made: by itself, or for
  * eg_error or eg_redirect. */

@@ -22,6 +22,9 @@ struct settings {
 
 /* ---- For each request ---- */
 
+/* The attribute with the file that the password was right for, so that a forward costs no hash. */
+static const char CHECKED[] = "auth_basic.checked";
+
 /* Leaves the user's name in `plain` and returns the password; or NULL if there are none. */
 static const char *decode(const char *header, char plain[MAX_ENCODED_BYTES]) {
     if (!header || strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
@@ -54,7 +57,10 @@ static bool is_among(const char *user, const char *const *names) {
 static int judge(eg_request *req, const char *user, const char *password,
                  const char *const *names) {
     const struct settings *settings = eg_state(req);
-    enum verdict verdict = user_file_check(settings->user_file, user, password);
+    const char *checked = eg_attribute(req, CHECKED);
+    enum verdict verdict = checked && strcmp(checked, settings->user_file) == 0
+                               ? VERDICT_RIGHT
+                               : user_file_check(settings->user_file, user, password);
     if (verdict == VERDICT_UNREADABLE)
         return eg_error(req, 500, "cannot read AuthUserFile %s: %s", settings->user_file,
                         errno == EFBIG         ? "it is larger than 16M"
@@ -64,6 +70,8 @@ static int judge(eg_request *req, const char *user, const char *password,
         int error = eg_set_user(req, user);
         if (!error)
             error = eg_set_attribute(req, "user", (void *)eg_user(req));
+        if (!error)
+            error = eg_set_attribute(req, CHECKED, (void *)settings->user_file);
         return error ? error : 1;
     }
     if (verdict == VERDICT_UNKNOWN_USER)
@@ -161,4 +169,8 @@ static const eg_provider providers[] = {
 static const eg_interceptor interceptor = {
     .rules = rules, .state_size = sizeof(struct settings), .check_required = check_required};
 
-EG_MODULE(auth_basic, .providers = providers, .interceptor = &interceptor);
+static int start(eg_module *module) {
+    return eg_ask_before_body(module, "valid-user") || eg_ask_before_body(module, "user");
+}
+
+EG_MODULE(auth_basic, .start = start, .providers = providers, .interceptor = &interceptor);

@@ -14,6 +14,7 @@ struct change {
     const struct action *action;
     const char *name, *value; /* the value is NULL for unset */
     bool is_always;
+    const char *const *line; /* the same in each state that has this line */
     struct change *next;
 };
 
@@ -41,12 +42,24 @@ static const struct action actions[] = {
     {0},
 };
 
+static bool has_line(const struct changes *changes, const struct change *change) {
+    const struct change *each = changes ? changes->first : NULL;
+    while (each && each->line != change->line)
+        each = each->next;
+    return each != NULL;
+}
+
+/* An ErrorDocument's file gets the lines of its own location, as if it had been asked for, and then
+ * those with `always` that only the request's location has. */
 static int head(eg_request *req, const void *state) {
-    const struct changes *changes = state;
+    const struct changes *changes = state, *document = eg_error_document_state(req);
     bool is_stock = eg_response_is_stock(req);
     int error = 0;
+    for (const struct change *each = document ? document->first : NULL; each && !error;
+         each = each->next)
+        error = each->action->run(req, each->name, each->value);
     for (const struct change *each = changes->first; each && !error; each = each->next)
-        if (each->is_always || !is_stock)
+        if ((each->is_always || !is_stock) && !has_line(document, each))
             error = each->action->run(req, each->name, each->value);
     return error;
 }
@@ -114,6 +127,7 @@ static const char *apply_header(eg_scope *scope, void *state, const char *const 
     struct change *change = eg_scope_alloc(scope, sizeof *change);
     *(changes->last ? &changes->last->next : &changes->first) = change;
     changes->last = change;
+    change->line = words;
     return read_change(scope, words, change);
 }
 

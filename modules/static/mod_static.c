@@ -45,19 +45,6 @@ static bool is_absent(int error) {
            error == EISDIR || error == ENXIO;
 }
 
-/* Like open_file. `*path` is the folder's, and then the file's. */
-static int open_index(eg_request *req, int root, const char **path, struct stat *status) {
-    const struct folder *folder = eg_state(req);
-    const char *parent = *path;
-    for (const char *const *name = folder->index_names; *name; name++) {
-        *path = eg_format(req, "%s%s", parent, *name);
-        int fd = *path ? open_file(root, *path, status) : -ENOMEM;
-        if (!is_absent(-fd))
-            return fd;
-    }
-    return -ENOENT;
-}
-
 static int refuse(eg_request *req, int error) {
     if (is_absent(error))
         return eg_error(req, 404, "there is no such file");
@@ -132,8 +119,57 @@ static int send_file(eg_request *req, const char *path, int fd, const struct sta
     return status == 304 ? eg_send(req, 304, NULL, NULL, 0) : status;
 }
 
+/* An index file that has been found and opened, on its way through eg_forward. */
+struct index_file {
+    const struct folder *folder;
+    const char *url_path;
+    int fd; /* or -errno */
+    struct stat status;
+};
+
+static const char INDEX_FILE[] = "static.index";
+
+static void close_unclaimed(void *data) {
+    const struct index_file *index = data;
+    if (index->fd >= 0)
+        close(index->fd);
+}
+
+/* The file has a URL of its own, and that URL's rules must apply. Takes over `root`. */
+static int forward_to_index(eg_request *req, int root, const char *parent) {
+    const struct folder *folder = eg_state(req);
+    struct index_file found = {.folder = folder, .fd = -ENOENT};
+    for (const char *const *name = folder->index_names; *name && is_absent(-found.fd); name++) {
+        const char *path = eg_format(req, "%s%s", parent, *name);
+        found.url_path = eg_format(req, "%s%s", eg_path(req), *name);
+        found.fd = path && found.url_path ? open_file(root, path, &found.status) : -ENOMEM;
+    }
+    close(root);
+    if (is_absent(-found.fd) || found.fd == -ENOMEM)
+        return refuse(req, -found.fd);
+    struct index_file *index = eg_alloc(req, sizeof *index);
+    if (!index) {
+        close_unclaimed(&found);
+        return EG_ENOMEM;
+    }
+    *index = found;
+    int error = eg_add_cleanup(req, close_unclaimed, index);
+    if (!error)
+        error = eg_set_attribute(req, INDEX_FILE, index);
+    return error ? error : eg_forward(req, index->url_path, NULL);
+}
+
+static int serve_index(eg_request *req, struct index_file *index) {
+    int fd = index->fd;
+    index->fd = -EBADF;
+    return fd < 0 ? refuse(req, -fd) : send_file(req, index->url_path, fd, &index->status);
+}
+
 static int serve(eg_request *req) {
     const struct folder *folder = eg_state(req);
+    struct index_file *index = eg_attribute(req, INDEX_FILE);
+    if (index && index->folder == folder && strcmp(index->url_path, eg_path(req)) == 0)
+        return serve_index(req, index);
     const char *path = eg_path_param(req, "path");
     if (is_hidden(path))
         return refuse(req, ENOENT);
@@ -144,7 +180,7 @@ static int serve(eg_request *req) {
     struct stat file;
     int fd = open_file(root, path, &file);
     if (fd == -EISDIR && strrchr(eg_path(req), '/')[1] == '\0')
-        fd = open_index(req, root, &path, &file);
+        return forward_to_index(req, root, path);
     close(root);
     if (fd == -EISDIR)
         return redirect_to_slash(req);

@@ -47,4 +47,13 @@ static int filter(eg_request *req) {
     return eg_add_header(req, "Server-Timing", eg_format(req, "app;dur=%.1f", now_ms() - begun_ms));
 }
 
-EG_MODULE(token, .directives = directives, .state_size = sizeof(struct token), .filter = filter);
+/* Taken as it stands, such a value would be a token that anyone can guess. */
+static int init(eg_mount *mount) {
+    const char *secret = ((const struct token *)eg_mount_state(mount))->secret;
+    if (strncasecmp(secret, "env:", 4) != 0 && strncasecmp(secret, "file:", 5) != 0)
+        return 0;
+    eg_log(NULL, EG_LOG_ERROR, "Token takes the token itself; write: Token \"${VARIABLE}\"");
+    return EG_EINVAL;
+}
+
+EG_MODULE(token, .init = init, .directives = directives, .state_size = sizeof(struct token), .filter = filter);

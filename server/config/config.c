@@ -71,6 +71,7 @@ void config_build(struct config *config, const struct document *document, struct
     *config = (struct config){.document = document};
     struct builder builder = {
         .config = config, .report = report, .loads_modules = has_directive(document, "LoadModule")};
+    report_add_lines(&config->warnings, document->warnings.lines.data);
     struct node read_timeout = {0};
     split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, report);
     apply_read_timeout(&builder, &read_timeout);

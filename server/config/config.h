@@ -193,6 +193,7 @@ struct location_config {
     const size_t *filters;               /* indexes into config.filters, outermost first */
     size_t filter_count;
     const struct requirement *requirements; /* the first of those that apply; NULL if none does */
+    struct guards *guards; /* for guard_order.c; NULL if no Require or AuthUserFile applies */
     struct location_redirects redirects;
     const struct deferred_group *deferred; /* the innermost that holds here, or NULL */
 };
@@ -292,6 +293,13 @@ void config_free(struct config *config);
  * later in the file. A longer path is higher, and at one path a host is above the top level. */
 size_t scope_rank(const struct host_config *host, const char *path,
                   const struct location_config *location);
+
+/* In httpd, <Location /a/> does not cover /a. So if a guard is written in such a section, a request
+ * for /a itself must also pass the guard of the location around it, which this returns. Else NULL. */
+const struct location_config *location_outer_guard(const struct location_config *location, size_t path_size);
+
+/* Whether a client that one of them lets in is sure to be let in by the other. */
+bool locations_have_same_guards(const struct location_config *a, const struct location_config *b);
 
 /* The group's last line of that name, in any letter case; or NULL. */
 const struct deferred *deferred_find(const struct config *config,

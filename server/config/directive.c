@@ -159,6 +159,10 @@ bool directive_check_context(const struct directive *directive, const struct nod
 
 static void defer(struct builder *builder, const struct node *node, enum context context) {
     struct config *config = builder->config;
+    if (context == IN_EXECUTOR && directive_bundled_owner(node->name)) {
+        report_add(builder->report, node->place, "%s is not allowed inside <Executor>", node->name);
+        return;
+    }
     if (node->name[0] == '<' || context == IN_EXECUTOR || !builder->loads_modules) {
         directive_report_unknown(node, (struct nearest){0}, builder->report);
         return;

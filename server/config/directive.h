@@ -65,6 +65,8 @@ bool directive_check_words(const struct directive *directive, const struct node 
 
 bool directive_check_context(const struct directive *directive, const struct node *node,
                              enum context context, struct report *report);
+/* The bundled module that has a directive of that name; or NULL. */
+const char *directive_bundled_owner(const char *name);
 /* `nearest` has been offered the modules' names. */
 void directive_report_unknown(const struct node *node, struct nearest nearest,
                               struct report *report);

@@ -38,7 +38,8 @@ struct file_text {
 
 struct reader {
     struct document *document;
-    struct report *report;
+    struct report *report;       /* a throwaway while lines are only searched */
+    struct report *limit_report; /* always the caller's */
     struct variables variables;
     const char **modules; /* the names of LoadModule so far, for <IfModule> */
     size_t module_count;
@@ -48,38 +49,28 @@ struct reader {
     bool gave_up; /* a limit was passed, and further errors would be noise */
 };
 
+/* What was found in lines that eagerd skips, although httpd may obey them. */
+struct skipped {
+    const char *module; /* that their <IfModule> names; NULL for a hidden file */
+    bool has_lines, mounts_module;
+    const char *rule; /* the name of the first access rule; or NULL */
+    struct place rule_place;
+};
+
 /* Where the next node goes. */
 struct position {
     struct node **tail; /* NULL while skipping */
     bool in_section;
+    struct skipped *skipped; /* while skipping, if the lines are to be searched */
 };
 
 static bool is_named(const struct node *node, const char *name) {
     return strcasecmp(node->name, name) == 0;
 }
 
-static const char *module_stem(const char *name, size_t *size) {
-    *size = strlen(name);
-    if (*size > 7 && strcasecmp(name + *size - 7, "_module") == 0) {
-        *size -= 7;
-    } else if (*size > 6 && strncasecmp(name, "mod_", 4) == 0 &&
-               strcasecmp(name + *size - 2, ".c") == 0) {
-        *size -= 6;
-        return name + 4;
-    }
-    return name;
-}
-
-bool same_module_name(const char *a, const char *b) {
-    size_t a_size, b_size;
-    a = module_stem(a, &a_size);
-    b = module_stem(b, &b_size);
-    return a_size == b_size && strncasecmp(a, b, a_size) == 0;
-}
-
 static bool give_up(struct reader *reader, struct place place, const char *what, int limit) {
     if (!reader->gave_up)
-        report_add(reader->report, place, "the configuration has more than %d %s", limit, what);
+        report_add(reader->limit_report, place, "the configuration has more than %d %s", limit, what);
     reader->gave_up = true;
     return false;
 }
@@ -121,6 +112,37 @@ static bool read_matches(struct reader *reader, const char *pattern, struct plac
     }
     globfree(&found);
     return result != GLOB_NOMATCH;
+}
+
+/* Files that are not obeyed may well be missing or malformed, so their errors are dropped. */
+static void search_path(struct reader *reader, const char *pattern, struct place from,
+                        struct skipped *skipped) {
+    struct report *report = reader->report, ignored = {0};
+    reader->report = &ignored;
+    read_matches(reader, pattern, from, &(struct position){.skipped = skipped});
+    reader->report = report;
+    report_free(&ignored);
+}
+
+/* httpd reads a folder's hidden files too. Most are an editor's, so they stay unread, but none may
+ * hold a guard. */
+static void search_hidden_files(struct reader *reader, const char *folder, struct place from) {
+    glob_t found;
+    struct stat status;
+    int result = glob(glob_below(&reader->document->arena, folder, ".*"), 0, NULL, &found);
+    for (size_t i = 0; result == 0 && i < found.gl_pathc && !reader->gave_up; i++) {
+        const char *path = must(arena_string(&reader->document->arena, found.gl_pathv[i]));
+        struct skipped skipped = {0};
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            search_path(reader, glob_below(&reader->document->arena, folder, strrchr(path, '/') + 1),
+ from, &skipped);
+        if (skipped.rule)
+            report_add(reader->report, from,
+                       "Include skips the hidden file %s, which httpd would read, and with it the "
+                       "%s of line %u; rename the file or remove it",
+                       path, skipped.rule, skipped.rule_place.line);
+    }
+    globfree(&found);
 }
 
 static void include(struct reader *reader, const struct node *node, struct position *position) {
@@ -208,17 +230,65 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
                        struct position *position);
 
 static bool has_module(const struct reader *reader, const char *name) {
-    /* httpd's files wrap directives that are built in here in a test for these. */
-    static const char *const built_in[] = {"core",       "so",         "log_config", "alias",
-                                           "reqtimeout", "authz_core", "authz_host", "ssl",
-                                           "http2",      "filter"};
-    for (size_t i = 0; i < array_length(built_in); i++)
-        if (same_module_name(built_in[i], name))
-            return true;
+    const char *replacement = httpd_module_replacement(name);
     for (size_t i = 0; i < reader->module_count; i++)
-        if (same_module_name(reader->modules[i], name))
+        if (same_module_name(reader->modules[i], name) ||
+            (replacement && same_module_name(reader->modules[i], replacement)))
             return true;
-    return false;
+    return httpd_module_is_built_in(name);
+}
+
+/* Notes what a skipped line is. A section's has no closing bracket. */
+static void search_line(struct reader *reader, const char *line, struct place place,
+                        struct skipped *skipped) {
+    struct document *document = reader->document;
+    const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
+    bool includes = strcasecmp(name, "Include") == 0 || strcasecmp(name, "IncludeOptional") == 0;
+    struct node *node = NULL;
+    if (includes || strcasecmp(name, "SetHandler") == 0) {
+        struct report *report = reader->report, ignored = {0};
+        reader->report = &ignored;
+        node = parse_line(reader, line, place);
+        reader->report = report;
+        report_free(&ignored);
+    }
+    skipped->has_lines = true;
+    if (node && node->word_count > 0 && includes)
+        search_path(reader, glob_below(&document->arena, document->root, node->words[0]), place,
+                    skipped);
+    else if (node && node->word_count > 0 && skipped->module)
+        skipped->mounts_module |= same_module_name(node->words[0], skipped->module);
+    if (!skipped->rule && (is_access_rule(name) || (includes && !node))) {
+        skipped->rule = name;
+        skipped->rule_place = place;
+    }
+}
+
+/* A block that mounts its module was written for eagerd, and guards only what it mounts. */
+static void judge_skipped(struct reader *reader, struct place place,
+                          const struct skipped *skipped) {
+    const char *module = skipped->module, *replacement = httpd_module_replacement(module);
+    bool is_httpds = httpd_has_module(module);
+    if (skipped->mounts_module || !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
+        return;
+    struct arena *arena = &reader->document->arena;
+    const char *cause = "no LoadModule above has that name";
+    if (replacement)
+        cause = must(arena_format(
+            arena, "no line above says: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"", replacement,
+            replacement));
+    else if (is_httpds)
+        cause = "eagerd lacks that module of httpd";
+    if (!skipped->rule)
+        report_add(&reader->document->warnings, place, "<IfModule %s> is skipped, since %s", module,
+                   cause);
+    else
+        report_add(is_httpds ? reader->report : &reader->document->warnings, place,
+                   "<IfModule %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
+                   "the block",
+                   module, skipped->rule, skipped->rule_place.file, skipped->rule_place.line, cause,
+                   is_httpds && !replacement ? "write its rules with Require and Redirect"
+                                             : "add that line");
 }
 
 static bool condition_holds(struct reader *reader, const struct node *node) {
@@ -259,14 +329,21 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
     const char *name =
         must(arena_copy(&reader->document->arena, line + 1, strcspn(line + 1, " \t>")));
     cut_bracket(reader, line, lines->place);
+    if (position->skipped)
+        search_line(reader, line, lines->place, position->skipped);
     struct node *node = position->tail ? parse_line(reader, line, lines->place) : NULL;
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
         append(position, node);
-        read_block(reader, lines, name, &(struct position){&node->children, true});
+        read_block(reader, lines, name, &(struct position){.tail = &node->children, .in_section = true});
     } else if (node && condition_holds(reader, node)) {
         read_block(reader, lines, name, position);
+    } else if (node && is_named(node, "<IfModule") && node->word_count == 1 &&
+               node->words[0][0] != '!') {
+        struct skipped skipped = {.module = node->words[0]};
+        read_block(reader, lines, name, &(struct position){.skipped = &skipped});
+        judge_skipped(reader, node->place, &skipped);
     } else {
-        read_block(reader, lines, name, &(struct position){0});
+        read_block(reader, lines, name, &(struct position){.skipped = position->skipped});
     }
 }
 
@@ -298,8 +375,15 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
             read_section(reader, lines, line, position);
         } else if (position->tail) {
             struct node *node = parse_line(reader, line, lines->place);
+            if (node && lines->follows_backslash && is_access_rule(node->name))
+                report_add(reader->report, node->place,
+                           "the comment above ends with \\, so httpd would take this %s for part "
+                           "of it; remove the \\, or start this line with # too",
+                           node->name);
             if (node)
                 read_directive(reader, node, position);
+        } else if (position->skipped) {
+            search_line(reader, line, lines->place, position->skipped);
         }
     }
     if (section && !closed && !reader->gave_up)
@@ -349,10 +433,13 @@ static bool read_path(struct reader *reader, const char *path, const char *shown
 
     bool readable = true;
     reader->open = &file;
-    if (S_ISDIR(file.status.st_mode) && from.file)
+    if (S_ISDIR(file.status.st_mode) && from.file) {
         read_matches(reader, glob_below(&reader->document->arena, path, "*"), from, position);
-    else
+        if (position->tail)
+            search_hidden_files(reader, path, from);
+    } else {
         readable = read_file(reader, path, shown, from, position);
+    }
     reader->open = file.includer;
     return readable;
 }
@@ -386,7 +473,7 @@ bool document_read(struct document *document, const struct document_source *sour
     *document = (struct document){0};
     struct arena *arena = &document->arena;
     struct reader reader = {
-        .document = document, .report = report, .variables.module_folder = source->module_folder};
+        .document = document, .report = report, .limit_report = report, .variables.module_folder = source->module_folder};
     for (size_t i = 0; i < source->define_count; i++)
         variables_define(&reader.variables, arena, source->defines[i], NULL);
 
@@ -405,6 +492,7 @@ bool document_read(struct document *document, const struct document_source *sour
     } else {
         document->root = dirname(must(arena_string(arena, path)));
     }
+    document->path = path;
     return read_path(&reader, path, document->file, NOWHERE,
                      &(struct position){.tail = &document->first});
 }
@@ -413,5 +501,6 @@ void document_free(struct document *document) {
     while (document->reading)
         drop_innermost_text(document);
     buffer_free(&document->expanded);
+    report_free(&document->warnings);
     arena_release(&document->arena);
 }

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/report.h"
+#include "config/httpd_names.h"
 
 /* A directive, or a section with the directives in it. */
 struct node {
@@ -16,8 +17,10 @@ struct node {
 struct document {
     struct arena arena; /* holds the nodes and the strings */
     const char *file;   /* the main file, as the user named it */
+    const char *path;   /* the same, absolute; NULL for a snapshot or a text */
     const char *root;   /* ServerRoot, absolute */
     struct node *first;
+    struct report warnings;
     bool is_snapshot; /* a generation's copy: its listeners are open already */
     bool is_text;     /* a test's, which needs no listener */
 
@@ -42,6 +45,3 @@ struct document_source {
 bool document_read(struct document *document, const struct document_source *source,
                    struct report *report);
 void document_free(struct document *document);
-
-/* Whether two spellings name one module: x, X, x_module and mod_x.c all do. */
-bool same_module_name(const char *a, const char *b);

@@ -135,7 +135,10 @@ const struct host_config *config_choose_host(const struct config *config, struct
     const struct host_group *group = &config->groups[gate.group];
     const struct host_config *named = NULL;
     char tidy[MAX_HOST_NAME_BYTES + 1];
-    if (group->host_count > 1 && host_name_tidy(tidy, name, size))
+    if (group->host_count > 1 && host_name_tidy(tidy, name, size)) {
         named = host_group_find(group, tidy);
+        if (!named && group->nameless && strcmp(tidy, config->hosts[0].name.text) == 0)
+            named = group->nameless;
+    }
     return named ? named : group->hosts[0];
 }

@@ -43,6 +43,8 @@ struct host_group {
     size_t host_count;
     struct host_names plain;    /* sorted: whole names, and those like *.example.com */
     struct host_names patterns; /* with any other wildcards, in the order of the file */
+    /* The first without a ServerName, which takes the top level's as in httpd; or NULL. */
+    const struct host_config *nameless;
 };
 
 /* A Unix socket's is that of `*`. */

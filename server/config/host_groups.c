@@ -26,6 +26,8 @@ static void join(struct config *config, struct host_group *group, const struct h
     group->hosts = (const struct host_config **)must(arena_grow(
         &config->arena, (void *)group->hosts, group->host_count, sizeof(struct host_config *)));
     group->hosts[group->host_count++] = host;
+    if (!group->nameless && !host->name.text && config->hosts[0].name.text)
+        group->nameless = host;
 }
 
 static void make_groups(struct builder *builder) {
@@ -129,7 +131,9 @@ static void index_names(struct builder *builder, struct host_group *group, const
 static void warn_of_names(struct config *config, const struct host_group *group,
                           const char *address) {
     for (size_t i = 1; i < group->host_count; i++)
-        if (!group->hosts[i]->name.text && group->hosts[i]->alias_count == 0)
+        if (!group->hosts[i]->name.text && group->hosts[i]->alias_count == 0 &&
+            (group->hosts[i] != group->nameless ||
+             host_group_find(group, config->hosts[0].name.text)))
             report_add(&config->warnings, group->hosts[i]->place,
                        "this host gets no request on %s, since it has no ServerName and the one at "
                        "%s:%u comes first",

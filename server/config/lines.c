@@ -53,6 +53,7 @@ static void join_continued(struct lines *lines, const char *start, size_t size) 
 }
 
 char *lines_next(struct lines *lines, struct report *report) {
+    lines->follows_backslash = false;
     while (lines->at < lines->end) {
         buffer_free(&lines->line);
         lines->place.line = lines->next_number;
@@ -62,8 +63,10 @@ char *lines_next(struct lines *lines, struct report *report) {
             start++;
         /* Unlike httpd's, a comment never continues: that would swallow a directive unseen, and a
          * character of Big5 or Shift JIS can end in the backslash's byte. */
-        if (size == 0 || *start == '#')
+        if (size == 0 || *start == '#') {
+            lines->follows_backslash = size > 0 && start[size - 1] == '\\';
             continue;
+        }
         join_continued(lines, start, size);
         if (lines->line.size > MAX_CONFIG_LINE_BYTES)
             report_add(report, lines->place, "the line is longer than %d bytes",

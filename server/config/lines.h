@@ -13,6 +13,7 @@ struct lines {
     const char *at, *end;
     struct place place; /* where the last line returned began */
     unsigned next_number;
+    bool follows_backslash; /* the line before that one is a comment that ends with a backslash */
     struct buffer line;
 };
 

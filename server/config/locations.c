@@ -56,6 +56,7 @@ void apply_location(struct builder *builder, const struct node *node) {
     }
     builder->section = add(builder, (struct word){path, node->place});
     directives_apply_all(builder, node->children, IN_LOCATION, builder->section);
+    note_guards(builder, node);
     builder->section = NULL;
 }
 
@@ -83,6 +84,7 @@ static void combine(struct builder *builder, struct location_config *first,
         first->executor_name = later->executor_name;
     if (later->body_limit != UNSET)
         first->body_limit = later->body_limit;
+    combine_guards(builder, first, later);
     combine_redirects(&first->redirects, &later->redirects);
     add_all(builder->config, &first->written.requirements, &later->written.requirements);
     add_all(builder->config, &first->written.filters, &later->written.filters);
@@ -232,8 +234,9 @@ static void merge(struct builder *builder, struct host_config *host,
     if (own && own->mount) /* from now on, also for the hosts that share it */
         own->mount = location;
 
-    *location = size > 1 ? *host_locate(host, path.text, parent_size(path.text, size))
-                         : outermost(config, host);
+    const struct location_config *outer =
+        size > 1 ? host_locate(host, path.text, parent_size(path.text, size)) : NULL;
+    *location = outer ? *outer : outermost(config, host);
     location->path = path;
     location->label = must(arena_format(&config->arena, "%s%s", host->label, path.text));
     location->handler = second->handler;
@@ -244,6 +247,7 @@ static void merge(struct builder *builder, struct host_config *host,
         location->names_executor = true;
     overlay(builder, location, first);
     overlay(builder, location, second);
+    merge_guards(builder, location, outer, (const struct location_config *const[]){first, second});
     host->location_count++;
     if (size > host->longest_location)
         host->longest_location = size;

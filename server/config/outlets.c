@@ -48,16 +48,6 @@ const struct outlet_option *outlet_find_option(const struct outlet *outlet, cons
 
 /* ---- Options ---- */
 
-static struct outlet_option locate_value(struct config *config, const char *name,
-                                         const char *value) {
-    if (strncasecmp(value, "env:", 4) == 0)
-        return (struct outlet_option){name, OPTION_IN_VARIABLE, value + 4};
-    if (strncasecmp(value, "file:", 5) == 0)
-        return (struct outlet_option){
-            name, OPTION_IN_FILE, path_resolve(&config->arena, config->document->root, value + 5)};
-    return (struct outlet_option){name, OPTION_WRITTEN, value};
-}
-
 /* People write name="value", though the syntax only knows "name=value". */
 static const char *unquoted(struct arena *arena, const char *value) {
     size_t size = strlen(value);
@@ -86,7 +76,7 @@ static void read_options(struct builder *builder, struct outlet *outlet, const s
         else if (!*value)
             report_add(builder->report, node->place, "%s: %s has no value", outlet->label, name);
         else
-            outlet->options[outlet->option_count++] = locate_value(builder->config, name, value);
+            outlet->options[outlet->option_count++] = option_locate(arena, builder->config->document->root, name, value);
     }
 }
 

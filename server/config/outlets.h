@@ -61,6 +61,10 @@ bool outlet_word_is_plain(const char *word, size_t size);
 /* In any letter case, or NULL. */
 const struct outlet_option *outlet_find_option(const struct outlet *outlet, const char *name);
 
+/* Tells from the written value where it is kept. A file's path starts at `root`. */
+struct outlet_option option_locate(struct arena *arena, const char *root, const char *name,
+                                   const char *value);
+
 /* The value, from wherever it is kept. It may block. NULL after a report, which never has it. */
 const char *outlet_read_option(const struct outlet *outlet, const struct outlet_option *option,
                                struct arena *arena, struct report *report);

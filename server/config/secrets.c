@@ -1,7 +1,8 @@
-/* Reads the values that an outlet keeps out of the config. */
+/* Reads the values that are kept out of the config, as env:VARIABLE or file:PATH. */
 #include "config/outlets.h"
 
 #include "base/chars.h"
+#include "base/files.h"
 #include "base/must.h"
 #include "config/lines.h"
 
@@ -13,6 +14,15 @@
 enum {
     MAX_SECRET_BYTES = 8192
 };
+
+struct outlet_option option_locate(struct arena *arena, const char *root, const char *name,
+                                   const char *value) {
+    if (strncasecmp(value, "env:", 4) == 0)
+        return (struct outlet_option){name, OPTION_IN_VARIABLE, value + 4};
+    if (strncasecmp(value, "file:", 5) == 0)
+        return (struct outlet_option){name, OPTION_IN_FILE, path_resolve(arena, root, value + 5)};
+    return (struct outlet_option){name, OPTION_WRITTEN, value};
+}
 
 /* Each of these returns NULL, or what is wrong. */
 

@@ -65,7 +65,7 @@ const struct directive directives[] = {
     {.name = "<IfDefine", .syntax = "[!]NAME", .contexts = IN_ANY, .type = VALUE_FOR_READER,
      .help = "Applies its content if the name is defined"},
     {.name = "<IfModule", .syntax = "[!]NAME", .contexts = IN_ANY, .type = VALUE_FOR_READER,
-     .help = "Applies its content if a LoadModule above has that name"},
+     .help = "Applies its content if a LoadModule above has that name, or replaces that module"},
     {.name = "ServerRoot", .syntax = "FOLDER", .contexts = IN_SERVER, .type = VALUE_FOR_READER,
      .derived = "the config file's folder",
      .help = "Where relative paths start"},

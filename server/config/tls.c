@@ -107,6 +107,15 @@ void apply_protocols(struct builder *builder, const struct node *node) {
     }
 }
 
+static bool is_same_list(struct word a, struct word b) {
+    return a.text == b.text || (a.text && b.text && strcmp(a.text, b.text) == 0);
+}
+
+bool tls_has_same_rules(const struct tls_config *a, const struct tls_config *b) {
+    return a->versions == b->versions && is_same_list(a->ciphers, b->ciphers) &&
+           is_same_list(a->ciphers_1_3, b->ciphers_1_3);
+}
+
 /* ---- At the end ---- */
 
 static void check_files(const struct tls_config *tls, struct report *report) {

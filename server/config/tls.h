@@ -28,6 +28,9 @@ struct protocols {
     bool has_h2, has_h2c, names_http1, prefers_h2;
 };
 
+/* Whether they allow the same versions and ciphers. */
+bool tls_has_same_rules(const struct tls_config *a, const struct tls_config *b);
+
 /* The key's file, which may be the certificate's. */
 static inline struct word tls_key_of(const struct tls_config *tls, size_t index) {
     return index < tls->key_count ? tls->keys[index] : tls->certificates[index];

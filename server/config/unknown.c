@@ -5,33 +5,20 @@
 #include <string.h>
 #include <strings.h>
 
-/* Names from httpd's and Tomcat's files whose nearest in spelling is not the nearest in meaning. */
-static const char *const COUNTERPARTS[][2] = {
-    {"MaxRequestWorkers", "MaxThreads"},
-    {"MaxClients", "MaxThreads"},
-    {"ThreadsPerChild", "MaxThreads"},
-    {"MaxSpareThreads", "MaxIdleTime"},
-    {"PidFile", "RuntimeDir"},
-    {"DefaultRuntimeDir", "RuntimeDir"},
-    {"TransferLog", "CustomLog"},
-    {"AcceptCount", "ListenBacklog"},
-    {"RedirectMatch", "Redirect"},
-    {"Order", "Require"},
-    {"Allow", "Require"},
-    {"Deny", "Require"},
-    {NULL},
-};
-
-/* The directives of bundled modules that are often met. */
+/* The directives of bundled modules. */
 static const char *const BUNDLED_OWNERS[][2] = {
     {"DocumentRoot", "static"},
     {"DirectoryIndex", "static"},
+    {"TypesConfig", "static"},
+    {"AddDefaultCharset", "static"},
     {"Header", "headers"},
     {"AddOutputFilterByType", "deflate"},
     {"SetOutputFilter", "deflate"},
+    {"DeflateCompressionLevel", "deflate"},
     {"AuthType", "auth_basic"},
     {"AuthName", "auth_basic"},
     {"AuthUserFile", "auth_basic"},
+    {"AuthBasicProvider", "auth_basic"},
     {"RemoteIPHeader", "remoteip"},
     {"RemoteIPInternalProxy", "remoteip"},
     {"RemoteIPTrustedProxy", "remoteip"},
@@ -39,27 +26,46 @@ static const char *const BUNDLED_OWNERS[][2] = {
     {NULL},
 };
 
-/* Or NULL. */
-static const char *look_up(const char *const (*pairs)[2], const char *name) {
-    while ((*pairs)[0] && strcasecmp(name, (*pairs)[0]) != 0)
-        pairs++;
-    return (*pairs)[1];
+const char *directive_bundled_owner(const char *name) {
+    const char *const(*pair)[2] = BUNDLED_OWNERS;
+    while ((*pair)[0] && strcasecmp(name, (*pair)[0]) != 0)
+        pair++;
+    return (*pair)[1];
 }
 
-/* What an unknown section holds is searched for typos too. */
+static void offer_core_names(const struct node *node, struct nearest *nearest) {
+    bool is_section = node->name[0] == '<';
+    nearest->wanted = node->name + is_section;
+    for (size_t i = 0; i < directive_count; i++)
+        if ((directives[i].name[0] == '<') == is_section)
+            nearest_offer(nearest, directives[i].name + is_section);
+}
+
+/* The modules are not loaded yet when a section is judged, so any name in it may be one of theirs.
+ * Only a name that is httpd's, or looks like a typo, is reported with the section. */
+static bool is_surely_wrong(const struct node *node) {
+    struct nearest nearest = {0};
+    if (directive_find(node->name, IN_ANY) || directive_bundled_owner(node->name))
+        return false;
+    offer_core_names(node, &nearest);
+    return node->name[0] == '<' || httpd_directive_advice(node->name) || nearest_is_typo(&nearest);
+}
+
 void directive_report_unknown(const struct node *node, struct nearest nearest,
                               struct report *report) {
     if (report_is_full(report)) /* the search is slow, and this may be no config file at all */
         return;
-    const char *owner = look_up(BUNDLED_OWNERS, node->name);
-    const char *counterpart = look_up(COUNTERPARTS, node->name);
+    const char *owner = directive_bundled_owner(node->name);
+    const char *advice = httpd_directive_advice(node->name);
     bool is_section = node->name[0] == '<';
+    const char *kind = is_section ? "section" : "directive";
     char section[32];
     snprintf(section, sizeof section, "<%s", node->name);
-    nearest.wanted = node->name + is_section;
-    for (size_t i = 0; i < directive_count; i++)
-        if ((directives[i].name[0] == '<') == is_section)
-            nearest_offer(&nearest, directives[i].name + is_section);
+    nearest.wanted = node->name;
+    /* A slip in a loaded module's directive may start like one of httpd's. */
+    if (nearest_is_typo(&nearest) && nearest.distance == 1)
+        advice = NULL;
+    offer_core_names(node, &nearest);
     if (strchr(node->name, '=') || strstr(node->name, "://")) /* it may be a secret */
         report_add(
             report, node->place,
@@ -73,21 +79,19 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
                    "unknown directive \"%s\": its module is not loaded; add: LoadModule %s "
                    "\"${EAGERD_MODULES}/mod_%s.so\"",
                    node->name, owner, owner);
-    else if (strncasecmp(node->name, "SSLCA", 5) == 0 ||
-             strncasecmp(node->name, "SSLVerify", 9) == 0)
+    else if (advice)
+        report_add(report, node->place, "unknown %s \"%s\": it is httpd's; %s", kind,
+                   nearest.wanted, advice);
+    else if (strcasecmp(node->name, "AcceptCount") == 0) /* Tomcat's */
         report_add(report, node->place,
-                   "unknown directive \"%s\": eagerd has no client certificates", node->name);
-    else if (counterpart)
-        report_add(report, node->place, "unknown directive \"%s\"; eagerd has \"%s\" in its place",
-                   node->name, counterpart);
+                   "unknown directive \"%s\"; eagerd has \"ListenBacklog\" in its place",
+                   node->name);
     else
-        report_add(report, node->place, "unknown %s \"%s\"%s%s",
-                   is_section ? "section" : "directive", nearest.wanted,
-                   nearest_is_typo(&nearest) ? ""
+        report_add(report, node->place, "unknown %s \"%s\"%s", kind, nearest.wanted,
+                   nearest_is_typo(&nearest) ? nearest_hint(&nearest)
                    : is_section              ? ", which eagerd does not support"
-                                : ": eagerd does not support it, or its module is not loaded",
-                   nearest_hint(&nearest));
+                                : ": eagerd does not support it, or its module is not loaded");
     for (const struct node *child = node->children; child; child = child->next)
-        if (!directive_find(child->name, IN_ANY))
+        if (!report_is_full(report) && is_surely_wrong(child))
             directive_report_unknown(child, (struct nearest){0}, report);
 }

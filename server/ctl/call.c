@@ -19,6 +19,16 @@ enum {
     SILENCE_SECONDS = 20 /* a server that is busy with a request says so every five */
 };
 
+static void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+static void complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+}
+
 /* In sections too: one that is never closed must not hide it. */
 static const char *last_runtime_dir(const struct node *node, const char *found) {
     for (; node; node = node->next) {
@@ -29,6 +39,21 @@ static const char *last_runtime_dir(const struct node *node, const char *found) 
     return found;
 }
 
+/* Two configs in one folder have the same RuntimeDir by default. */
+static bool runs_another_config(const char *folder, const char *config) {
+    char running[PATH_MAX];
+    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_another = runtime_dir_config(fd, running) && strcmp(running, config) != 0 && !is_same_file(running, config);
+    close(fd);
+    if (is_another)
+        complain("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "
+                 "folder with eagerctl -r",
+                 folder, running, config);
+    return is_another;
+}
+
 char *control_find_folder(const struct document_source *source) {
     struct report ignored = {0};
     struct document document;
@@ -37,19 +62,13 @@ char *control_find_folder(const struct document_source *source) {
     const char *written =
         last_runtime_dir(document.first, directive_find("RuntimeDir", IN_SERVER)->fallback);
     char *folder = must(strdup(path_resolve(&document.arena, document.root, written)));
+    if (document.path && runs_another_config(folder, document.path)) {
+        free(folder);
+        folder = NULL;
+    }
     document_free(&document);
     report_free(&ignored);
     return folder;
-}
-
-static void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-static void complain(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
 }
 
 struct server {

@@ -210,7 +210,7 @@ int main(int count, char **arguments) {
     if (status < 0 && !command.folder)
         command.folder = found = control_find_folder(&command.source);
     if (status < 0)
-        status = command.verb->run(&command);
+        status = command.folder ? command.verb->run(&command) : EXIT_FAILURE;
     free(found);
     free(command.source.defines);
     return status;

@@ -115,6 +115,11 @@ int64_t executor_run_deadline_us(const struct executor *executor, const struct t
     return timeout_ms > 0 ? task->started_us + timeout_ms * 1000 : INT64_MAX;
 }
 
+void executor_fence(struct executor *executor) {
+    pthread_mutex_lock(&executor->lock);
+    pthread_mutex_unlock(&executor->lock);
+}
+
 void executor_visit(struct executor *executor, task_visitor *visit, void *argument) {
     struct admission *admission = &executor->admission;
     struct list *lists[] = {&admission->running, &admission->ready, &admission->queued,

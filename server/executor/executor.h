@@ -99,6 +99,9 @@ int64_t executor_tick(struct executor *executor);
 typedef void task_visitor(struct task *task, void *argument);
 void executor_visit(struct executor *executor, task_visitor *visit, void *argument);
 
+/* Returns once each `visit` and `overdue` call that had begun has ended. */
+void executor_fence(struct executor *executor);
+
 /* Reading resets nothing. */
 struct executor_stats executor_stats(struct executor *executor);
 void executor_timings(struct executor *executor, struct timings *timings);

@@ -55,7 +55,7 @@ static void sight(struct task *task, void *argument) {
     if (own)
         copy_job_task(&seen, own);
     else
-        copy_request(&seen, request_of(task));
+        copy_request(&seen, request_as_submitted(request_of(task)));
     buffer_append_at_once(&search->found, &seen, sizeof seen); /* the executor is locked */
 }
 

@@ -123,7 +123,7 @@ static void serve(const struct config *config, struct descriptors *descriptors,
 void single_run(const struct config *config, struct report *report) {
     struct runtime_dir runtime;
     struct descriptors descriptors;
-    if (!activation_begin(report) || !runtime_dir_claim(&runtime, config->runtime_dir, report))
+    if (!activation_begin(report) || !runtime_dir_claim(&runtime, config, report))
         return;
     bool opened = descriptors_open(&descriptors, config, NULL, report);
     activation_close();

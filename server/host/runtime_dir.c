@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char PID_FILE[] = "eagerd.pid", LAYOUT_FILE[] = "eagerd.layout";
+static const char PID_FILE[] = "eagerd.pid", LAYOUT_FILE[] = "eagerd.layout", CONFIG_FILE[] = "eagerd.config";
 
 enum {
     LAYOUT = 1
@@ -78,6 +78,23 @@ static int lock_pid_file(struct runtime_dir *runtime) {
     return 0;
 }
 
+/* With the pid, since a server that writes no such file may find one that was left behind. Returns
+ * 0 or an errno. */
+static int write_config_path(int folder, const char *config) {
+    unlinkat(folder, CONFIG_FILE, 0);
+    int fd = openat(folder, CONFIG_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0)
+        return errno;
+    int error = dprintf(fd, "%d %s", getpid(), config) < 0 ? errno : 0;
+    close(fd);
+    return error;
+}
+
+static void remove_own_files(int folder) {
+    unlinkat(folder, CONFIG_FILE, 0);
+    unlinkat(folder, PID_FILE, 0);
+}
+
 static void close_both(struct runtime_dir *runtime) {
     if (runtime->pid_file >= 0)
         close(runtime->pid_file);
@@ -86,7 +103,8 @@ static void close_both(struct runtime_dir *runtime) {
     *runtime = (struct runtime_dir){.folder = -1, .pid_file = -1};
 }
 
-bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct report *report) {
+bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config, struct report *report) {
+    struct word path = config->runtime_dir;
     *runtime = (struct runtime_dir){.folder = -1, .pid_file = -1};
     int error = -make_folders(path.text, 0755);
     if (!error && (runtime->folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
@@ -100,10 +118,15 @@ bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct rep
     }
     if (!error)
         error = lock_pid_file(runtime);
-    if (!error && layout == 0 && (error = write_layout(runtime->folder)) != 0)
-        unlinkat(runtime->folder, PID_FILE, 0);
+    bool is_locked = !error;
+    if (!error && layout == 0)
+        error = write_layout(runtime->folder);
+    if (!error)
+        error = write_config_path(runtime->folder, config->document->path);
     if (!error)
         return true;
+    if (is_locked)
+        remove_own_files(runtime->folder);
 
     if (error == EWOULDBLOCK)
         report_add(report, path.place,
@@ -118,7 +141,7 @@ bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct rep
 
 void runtime_dir_release(struct runtime_dir *runtime) {
     if (runtime->pid_file >= 0)
-        unlinkat(runtime->folder, PID_FILE, 0);
+        remove_own_files(runtime->folder);
     close_both(runtime);
 }
 
@@ -132,6 +155,18 @@ pid_t runtime_dir_owner(int folder) {
                    read(fd, pid, sizeof pid - 1) > 0;
     close(fd);
     return claimed ? (pid_t)strtol(pid, NULL, 10) : 0;
+}
+
+bool runtime_dir_config(int folder, char path[PATH_MAX]) {
+    char text[PATH_MAX + 16] = "", *end;
+    pid_t owner = runtime_dir_owner(folder);
+    int fd = owner ? openat(folder, CONFIG_FILE, O_RDONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+    if (fd < 0)
+        return false;
+    bool is_read = read(fd, text, sizeof text - 1) > 0;
+    close(fd);
+    return is_read && strtol(text, &end, 10) == owner && *end == ' ' &&
+           snprintf(path, PATH_MAX, "%s", end + 1) < PATH_MAX;
 }
 
 struct sockaddr_un runtime_dir_control_address(int folder) {

@@ -4,6 +4,7 @@
 
 #include "config/config.h"
 
+#include <limits.h>
 #include <sys/un.h>
 
 #define CONTROL_SOCKET "control.sock"
@@ -13,13 +14,16 @@ struct runtime_dir {
     bool was_abandoned;   /* by a server that was killed */
 };
 
-/* Creates the folder if need be, and writes this process's pid. One with a layout that it does not
+/* Creates the folder if need be, and writes this process's pid and its config's path. One with a layout that it does not
  * know is refused untouched. docs/deploying.md has the layout. */
-bool runtime_dir_claim(struct runtime_dir *runtime, struct word path, struct report *report);
+bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config, struct report *report);
 void runtime_dir_release(struct runtime_dir *runtime);
 
 /* The pid of the server that has claimed the folder, or 0. */
 pid_t runtime_dir_owner(int folder);
+
+/* Gives the absolute path of that server's config file. False if it is not known. */
+bool runtime_dir_config(int folder, char path[PATH_MAX]);
 
 /* It goes through the folder's descriptor, since a socket's path may have only 107 bytes. */
 struct sockaddr_un runtime_dir_control_address(int folder);

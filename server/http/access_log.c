@@ -97,7 +97,7 @@ static const char *text_of(const struct log_item *item, const struct access_entr
     case FIELD_USER:
         return request->original ? request->original->user : NULL;
     case FIELD_PATH:
-        return request->path;
+        return request->asked_path ? request->asked_path : request->path;
     case FIELD_PROTOCOL:
         return request->protocol;
     case FIELD_REQUEST_HEADER:

@@ -181,6 +181,7 @@ void kit_free_call(struct call *call) {
     if (request->body.store)
         body_close(&request->body);
     file_close(&call->test->site.bodies, &request->file);
+    handle_slot_free(request->slot);
     arena_release(&request->arena);
     buffer_free(&call->received);
     uv_cond_destroy(&call->changed);

@@ -93,6 +93,7 @@ eg_test_response *eg_test_send(eg_test *test, const char *method, const char *ta
     if (uv_mutex_init(&call->lock) != 0 || uv_cond_init(&call->changed) != 0)
         out_of_memory();
     struct eg_request *request = &call->request;
+    request->slot = must(handle_slot_new());
     request->number = ++test->request_count;
     request->peer.v4 =
         (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};

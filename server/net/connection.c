@@ -209,6 +209,8 @@ static bool step(struct connection *connection, struct input *input) {
         list_remove(&connection->mail);
         connection->phase = PHASE_IDLE;
         return true;
+    case PHASE_ADMITTED:
+        return intake_admitted(connection, input);
     case PHASE_BODY:
         return intake_body(connection, input);
     case PHASE_WRITING:

@@ -11,6 +11,7 @@ enum phase {
     PHASE_SESSION, /* of HTTP/2 */
     PHASE_IDLE,    /* before or between requests */
     PHASE_HEAD,
+    PHASE_ADMITTED, /* its providers have let it in, and its body is yet to be read */
     PHASE_BODY,
     PHASE_SPOOLING,
     PHASE_HANDLING,

@@ -76,7 +76,9 @@ static void on_finish(struct task *task) {
         return;
     }
     struct connection *connection = exchange->connection;
-    if (task->state == TASK_COMPLETED) {
+    if (task->state == TASK_COMPLETED && task->run == handler_admit && !request->response.status) {
+        connection->phase = PHASE_ADMITTED;
+    } else if (task->state == TASK_COMPLETED) {
         reply_begin(exchange, task->returned_us / 1000);
     } else if (task->state == TASK_CANCELLED && handover_is_due(connection) &&
                !(request->give_up & GIVE_UP_CLIENT_LEFT)) {
@@ -90,11 +92,12 @@ static void on_finish(struct task *task) {
     connection_give_back(connection, exchange);
 }
 
-void dispatch_request(struct connection *connection) {
+void dispatch_request(struct connection *connection, void (*run)(struct task *task)) {
     static const struct carrier carrier = {on_open, on_stir};
     struct eg_request *request = &connection->exchange->request;
     request->carrier = &carrier;
     request->task = handler_task(request, on_finish, on_overdue);
+    request->task.run = run;
     connection->exchange->dispatched = true;
     if (connection->loop->network->last_call)
         request->give_up = GIVE_UP_DRAIN_ENDS;
@@ -103,10 +106,12 @@ void dispatch_request(struct connection *connection) {
 
 void dispatch_answer_overdue(struct connection *connection) {
     struct loop *loop = connection->loop;
-    struct exchange *orphan = connection->exchange, *exchange = exchange_stand_in(orphan);
+    struct exchange *orphan = connection->exchange;
+    const struct eg_request *request = request_as_submitted(&orphan->request);
+    struct exchange *exchange = exchange_stand_in(orphan, request);
     const struct task *task = &orphan->request.task;
     request_log(
-        &orphan->request, LEVEL_WARN, "the handler has run for %" PRId64 " ms (RunTimeout)%s",
+        request, LEVEL_WARN, "the handler has run for %" PRId64 " ms (RunTimeout)%s",
         (loop->now_us - task->started_us) / 1000, connection->broken ? "" : "; sending 504");
     connection->exchange = exchange;
     if (!exchange) {

@@ -3,8 +3,9 @@
 
 #include "net/connection.h"
 
-/* The request has a route. The connection is lent afterwards. */
-void dispatch_request(struct connection *connection);
+/* The request has a route, and `run` is handler_run or handler_admit. The connection is lent
+ * afterwards. */
+void dispatch_request(struct connection *connection, void (*run)(struct task *task));
 
 /* For a connection that has come back OVERDUE: sends 504 in place of the handler, which runs on. */
 void dispatch_answer_overdue(struct connection *connection);

@@ -18,15 +18,30 @@ enum {
 #define REUSE true
 #endif
 
+static struct exchange *allocate(void) {
+    struct exchange *exchange = malloc(EXCHANGE_BYTES);
+    if (exchange && (exchange->slot = handle_slot_new()))
+        return exchange;
+    free(exchange);
+    return NULL;
+}
+
+static void deallocate(struct exchange *exchange) {
+    handle_slot_free(exchange->slot);
+    free(exchange);
+}
+
 struct exchange *exchange_new(struct loop *loop) {
     if (!loop->spare_exchanges)
         loop->spare_exchanges = atomic_exchange(&loop->returned_exchanges, NULL);
     struct exchange *exchange = loop->spare_exchanges;
     if (exchange)
         loop->spare_exchanges = exchange->next_spare;
-    else if (!(exchange = malloc(EXCHANGE_BYTES)))
+    else if (!(exchange = allocate()))
         return NULL;
+    struct handle_slot *slot = exchange->slot;
     memset(exchange, 0, sizeof *exchange);
+    exchange->slot = exchange->request.slot = slot;
     exchange->loop = loop;
     exchange->begun_us = loop->now_us;
     exchange->request.number = loop->requests++ * loop->network->loop_count + loop->index + 1;
@@ -34,12 +49,12 @@ struct exchange *exchange_new(struct loop *loop) {
     return exchange;
 }
 
-struct exchange *exchange_stand_in(struct exchange *orphan) {
+struct exchange *exchange_stand_in(struct exchange *orphan, const struct eg_request *request) {
     struct exchange *exchange = exchange_new(orphan->loop);
     if (!exchange)
         return NULL;
     /* Only what is constant is taken, since the handler may be changing the rest. */
-    memcpy(&exchange->request, &orphan->request, offsetof(struct eg_request, task));
+    memcpy(&exchange->request, request, offsetof(struct eg_request, task));
     exchange->request.task = (struct task){.state = TASK_COMPLETED,
                                            .submitted_us = orphan->request.task.submitted_us,
                                            .started_us = orphan->request.task.started_us,
@@ -69,7 +84,7 @@ void exchange_free(struct exchange *exchange) {
     file_discard(&exchange->request);
     arena_release(&exchange->request.arena);
     if (!REUSE) {
-        free(exchange);
+        deallocate(exchange);
         return;
     }
     struct exchange *_Atomic *top = &exchange->loop->returned_exchanges;
@@ -86,7 +101,7 @@ void exchanges_trim(struct loop *loop, size_t kept) {
         for (struct exchange *exchange; (exchange = lists[i]);) {
             lists[i] = exchange->next_spare;
             if (count++ >= kept) {
-                free(exchange);
+                deallocate(exchange);
                 continue;
             }
             exchange->next_spare = loop->spare_exchanges;

@@ -22,6 +22,7 @@ struct exchange {
     _Atomic int sharers; /* beside the one who frees it last */
     struct exchange *orphan; /* whose request this one answers, and whose memory it shares */
     struct seats *seats;     /* of an HTTP/2 session, if it holds one of those */
+    struct handle_slot *slot; /* it stays with the memory when that is reused */
     struct exchange *next_spare;
     max_align_t memory[]; /* the start of the request's arena */
 };
@@ -33,8 +34,8 @@ static inline struct exchange *exchange_of(struct task *task) {
 /* The loop's thread. NULL when memory runs out. */
 struct exchange *exchange_new(struct loop *loop);
 /* The loop's thread. A second exchange, to answer for one that its handler still has. It becomes a
- * sharer of that. NULL when memory runs out. */
-struct exchange *exchange_stand_in(struct exchange *orphan);
+ * sharer of that, and copies the constant fields of `request`. NULL when memory runs out. */
+struct exchange *exchange_stand_in(struct exchange *orphan, const struct eg_request *request);
 /* Any thread. For when the handler is done with an orphan. */
 void exchange_release_orphan(struct exchange *orphan);
 /* Any thread. Each sharer calls it. */

@@ -6,9 +6,17 @@
 #include "net/dispatch.h"
 #include "net/exchange.h"
 #include "net/reply.h"
+#include "net/session.h"
 #include "net/strand.h"
+#include "servlet/access.h"
 #include "servlet/handler.h"
 #include "tls/link.h"
+
+enum {
+    /* A body up to this size is taken before its sender is let in. Refusing one unread ends the
+     * connection, and asking first takes a second visit to a worker. */
+    UNCHECKED_BODY_BYTES = 64 << 10
+};
 
 void intake_begin(struct connection *connection) {
     struct exchange *exchange = connection->exchange = exchange_new(connection->loop);
@@ -23,7 +31,9 @@ void intake_begin(struct connection *connection) {
     exchange->request.peer = connection->peer;
     exchange->request.is_secure = connection->is_secure;
     exchange->request.gate = connection->gate;
-    exchange->request.host = connection->tls ? connection->tls->choice.host : NULL;
+    const struct tls_link *tls =
+        connection->is_strand ? strand_of(connection)->session->connection->tls : connection->tls;
+    exchange->request.host = tls ? tls->choice.host : NULL;
     exchange->request.from_own_address = connection->from_own_address;
 }
 
@@ -61,9 +71,17 @@ static void spooled(struct task *task) {
 
 static void dispatch(struct connection *connection) {
     if (connection->exchange->request.route)
-        dispatch_request(connection);
+        dispatch_request(connection, handler_run);
     else
         reply_from_loop(connection->exchange);
+}
+
+static bool must_admit_first(const struct exchange *exchange) {
+    const struct eg_request *request = &exchange->request;
+    uint64_t size = exchange->message.parser.declared_size; /* 0 if it is not known */
+    return request->needs_provider && !request->is_admitted &&
+           (size == 0 || size > UNCHECKED_BODY_BYTES || exchange->message.expects_continue) &&
+           access_precedes_body(request);
 }
 
 static struct refusal begin_body(struct connection *connection, bool has_begun) {
@@ -73,7 +91,11 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     struct refusal refusal = http1_limit_body(message, request->location->body_limit);
     if (!refusal.status && request->route && request->route->is_streamed) {
         message->expects_continue &= !has_begun;
-        dispatch_request(connection);
+        dispatch_request(connection, handler_run);
+        return ACCEPTED;
+    }
+    if (!refusal.status && must_admit_first(exchange)) {
+        dispatch_request(connection, handler_admit);
         return ACCEPTED;
     }
     message->parser.keeps_body = request->route != NULL;
@@ -123,6 +145,14 @@ bool intake_head(struct connection *connection, struct input *input) {
         else
             refusal = begin_body(connection, input->size > 0);
     }
+    if (refusal.status)
+        intake_refuse(connection, refusal);
+    return true;
+}
+
+bool intake_admitted(struct connection *connection, const struct input *input) {
+    connection->exchange->dispatched = false;
+    struct refusal refusal = begin_body(connection, input->size > 0);
     if (refusal.status)
         intake_refuse(connection, refusal);
     return true;

@@ -11,6 +11,7 @@ void intake_forget(struct connection *connection);
 
 /* Each uses what it can of the input, and returns false if it needs more. */
 bool intake_head(struct connection *connection, struct input *input);
+bool intake_admitted(struct connection *connection, const struct input *input);
 bool intake_body(struct connection *connection, struct input *input);
 
 /* Whether there is something for intake_take: bytes, or the end of a strand's. */

@@ -30,7 +30,7 @@ void stream_attach(struct connection *connection) {
     stream->has_arrived = true;
     uv_timer_init(&loop->uv, &stream->timer);
     list_append(&loop->streams, &stream->link);
-    connection->exchange = exchange_stand_in(orphan);
+    connection->exchange = exchange_stand_in(orphan, &orphan->request);
     if (!connection->exchange) {
         exchange_free(orphan);
         connection->phase = PHASE_CLOSING;

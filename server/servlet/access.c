@@ -5,6 +5,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "servlet/handler.h"
+#include "servlet/peer.h"
 #include "servlet/site.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct provision {
     const eg_provider *provider;
     struct eg_mount
         mount; /* stands for the module while its provider runs; it has no state or location */
+    bool precedes_body;
 };
 
 /* ---- At the start ---- */
@@ -30,7 +32,7 @@ static struct provision find(const struct site *site, struct nearest *nearest) {
     for (size_t i = 0; i < site->config->module_count; i++) {
         for (const eg_provider *row = providers_of(&site->modules[i]); row->name; row++) {
             if (strcasecmp(row->name, nearest->wanted) == 0)
-                return (struct provision){row, {.module = &site->modules[i]}};
+                return (struct provision){.provider = row, .mount.module = &site->modules[i]};
             nearest_offer(nearest, row->name);
         }
     }
@@ -96,50 +98,44 @@ const struct eg_module *access_module_of(const struct site *site, const struct r
     return site->provisions[line - site->config->requirements].mount.module;
 }
 
-/* ---- For each request ---- */
-
-static bool is_local(const struct eg_request *request) {
-    return !request->is_never_local &&
-           (request->from_own_address || address_is_loopback(&request->peer));
-}
-
-int eg_set_peer(eg_request *req, const char *address) {
-    union address client = req->peer;
-    if (!req->is_arriving)
+int eg_ask_before_body(eg_module *module, const char *provider) {
+    if (!module_is_setting_up(module))
         return EG_ESTATE;
-    if (address && !address_read(&client, address))
+    struct site *site = module->site;
+    const eg_provider *row = providers_of(module);
+    while (row->name && (!provider || strcasecmp(row->name, provider) != 0))
+        row++;
+    if (!row->name) {
+        report_add(site->report, module->config->place,
+                   "module \"%s\" gave eg_ask_before_body \"%s\", which is none of its providers",
+                   module->descriptor->name, provider ? provider : "");
         return EG_EINVAL;
-    if (!req->is_forwarded)
-        req->proxy = req->peer;
-    req->is_forwarded = true;
-    /* The loopback address of a proxy on another machine is not this machine's. */
-    req->is_never_local = !address || !is_local(req);
-    req->from_own_address &= address_has_same_host(&client, &req->peer);
-    req->peer = client;
-    req->peer_text[0] = '\0';
+    }
+    for (size_t i = 0; i < site->config->requirement_count; i++)
+        site->provisions[i].precedes_body |= site->provisions[i].provider == row;
     return 0;
 }
 
-int eg_is_forwarded(eg_request *req) {
-    return req->is_forwarded;
+/* ---- For each request ---- */
+
+static struct provision *provision_of(const struct eg_request *request,
+                                      const struct requirement *line) {
+    return &request->site->provisions[line - request->site->config->requirements];
 }
 
+/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's clients. */
 static bool admits(const struct requirement *line, const struct eg_request *request) {
     for (size_t i = 0; i < line->subnet_count; i++)
-        if (subnet_holds(&line->subnets[i], &request->peer))
+        if (subnet_holds(&line->subnets[i], &request->peer) &&
+            (!subnet_is_localhost(&line->subnets[i]) || peer_is_local(request)))
             return true;
-    return line->kind == REQUIRE_ANYBODY || (line->kind == REQUIRE_LOCAL && is_local(request));
+    return line->kind == REQUIRE_ANYBODY || (line->kind == REQUIRE_LOCAL && peer_is_local(request));
 }
 
-static void deny(struct eg_request *request) {
-    const struct requirement *first = request->location->requirements;
-    request_log(request, LEVEL_INFO, "denied by the Require lines of <Location %s>, from %s:%u",
-                first->path, first->name.place.file, first->name.place.line);
-    response_refuse(request, (struct refusal){.status = 403});
-}
-
-enum access access_judge(struct eg_request *request) {
-    const struct requirement *line = request->location->requirements;
+/* By the built-in providers. `location` may be NULL. */
+static enum access judge_at(const struct eg_request *request,
+                            const struct location_config *location) {
+    const struct requirement *line = location ? location->requirements : NULL;
     enum access access = line ? ACCESS_DENIED : ACCESS_GRANTED;
     for (; line; line = line->next) {
         if (admits(line, request))
@@ -147,25 +143,82 @@ enum access access_judge(struct eg_request *request) {
         if (line->kind == REQUIRE_PROVIDER)
             access = ACCESS_UNDECIDED;
     }
-    if (access == ACCESS_DENIED)
-        deny(request);
     return access;
 }
 
+/* The locations whose Require lines must each let a path in. The first is nearly always NULL. */
+struct guarding {
+    const struct location_config *each[2];
+};
+
+static struct guarding guards_of(const struct location_config *location, size_t path_size) {
+    return (struct guarding){{location_outer_guard(location, path_size), location}};
+}
+
+static void deny(struct eg_request *request, const struct location_config *location) {
+    const struct requirement *first = location->requirements;
+    const char *header = peer_unread_proxy_header(request);
+    request_log(request, LEVEL_INFO, "denied by the Require lines of <Location %s>, from %s:%u%s%s",
+                first->path, first->name.place.file, first->name.place.line,
+                header ? "; the client is not local, since a proxy has added " : "",
+                header ? header : "");
+    response_refuse(request, (struct refusal){.status = 403});
+}
+
+enum access access_judge(struct eg_request *request) {
+    if (!request->location->requirements)
+        return ACCESS_GRANTED;
+    struct guarding guards = guards_of(request->location, request->path_size);
+    enum access access = ACCESS_GRANTED;
+    for (size_t i = 0; i < array_length(guards.each) && access != ACCESS_DENIED; i++) {
+        enum access here = judge_at(request, guards.each[i]);
+        access = here == ACCESS_GRANTED ? access : here;
+        if (here == ACCESS_DENIED)
+            deny(request, guards.each[i]);
+    }
+    return access;
+}
+
+bool access_is_known_at(const struct eg_request *request, const struct location_config *location,
+                        size_t path_size) {
+    struct guarding guards = guards_of(location, path_size);
+    bool is_admitted = request->original && request->original->is_admitted;
+    for (size_t i = 0; i < array_length(guards.each); i++)
+        if (judge_at(request, guards.each[i]) != ACCESS_GRANTED &&
+            !(is_admitted && locations_have_same_guards(guards.each[i], request->location)))
+            return false;
+    return true;
+}
+
+bool access_precedes_body(const struct eg_request *request) {
+    struct guarding guards = guards_of(request->location, request->path_size);
+    for (size_t i = 0; i < array_length(guards.each); i++) {
+        if (judge_at(request, guards.each[i]) != ACCESS_UNDECIDED)
+            continue;
+        for (const struct requirement *line = guards.each[i]->requirements; line; line = line->next)
+            if (line->kind == REQUIRE_PROVIDER && !provision_of(request, line)->precedes_body)
+                return false;
+    }
+    return true;
+}
+
 /* A provider that does not let the request in leaves no attribute or user to be trusted later. */
-static int ask(struct eg_request *request, const struct requirement *line) {
-    struct site *site = request->site;
-    struct provision *provision = &site->provisions[line - site->config->requirements];
+static int ask(struct eg_request *request, const struct location_config *location,
+               const struct requirement *line) {
+    struct provision *provision = provision_of(request, line);
     struct attribute *attributes = request->attributes;
+    const char *user = request->user;
     request->response = (struct response){0};
     request->stage_mount = &provision->mount;
     current_module = provision->mount.module;
-    request->is_in_provider = true;
-    int result = provision->provider->allows(request, line->words);
-    request->is_in_provider = false;
+    request->provider_location = location;
+    request->provider_precedes_body = provision->precedes_body;
+    int result = provision->provider->allows(request->handle, line->words);
+    request->provider_location = NULL;
+    request->provider_precedes_body = false;
     if (result != 1) {
         request->attributes = attributes;
-        request->user = NULL;
+        request->user = user;
     }
     return result;
 }
@@ -188,14 +241,14 @@ static bool log_result(struct eg_request *request, const struct requirement *lin
     return is_reply;
 }
 
-bool access_ask_providers(struct eg_request *request) {
+static bool ask_at(struct eg_request *request, const struct location_config *location) {
     struct refusal error = ACCEPTED;
     struct response reply = {0}; /* the headers that came with it */
-    const struct requirement *line = request->location->requirements;
+    const struct requirement *line = location->requirements;
     do {
         if (line->kind != REQUIRE_PROVIDER)
             continue;
-        int result = ask(request, line);
+        int result = ask(request, location, line);
         /* A client that has had its 504 may well try again, so the handler must not start. */
         if (!log_result(request, line, result) || (request->give_up & NOBODY_LISTENS)) {
             response_refuse(request, (struct refusal){.status = 500});
@@ -219,10 +272,34 @@ bool access_ask_providers(struct eg_request *request) {
     if (error.status)
         response_send_error(request);
     else
-        deny(request);
+        deny(request, location);
     return false;
 }
 
+bool access_ask_providers(struct eg_request *request) {
+    struct guarding guards = guards_of(request->location, request->path_size);
+    for (size_t i = 0; i < array_length(guards.each); i++)
+        if (judge_at(request, guards.each[i]) == ACCESS_UNDECIDED &&
+            !ask_at(request, guards.each[i]))
+            return false;
+    request->is_admitted = true;
+    return true;
+}
+
+static bool admits_everybody(const struct requirement *line) {
+    for (size_t i = 0; i < line->subnet_count; i++)
+        if (line->subnets[i].bits == 0)
+            return true;
+    return line->kind == REQUIRE_ANYBODY;
+}
+
 int eg_has_require(eg_request *req) {
-    return req->location->requirements != NULL;
+    RESOLVE(req, 0);
+    const struct requirement *first = req->location ? req->location->requirements : NULL;
+    const struct location_config *mount = req->location ? req->location->mount : NULL;
+    bool is_inherited = first && mount && strlen(first->path) < strlen(mount->path.text);
+    for (const struct requirement *line = first; is_inherited && line; line = line->next)
+        if (admits_everybody(line))
+            return 0;
+    return first != NULL;
 }

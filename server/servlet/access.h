@@ -21,3 +21,11 @@ enum access access_judge(struct eg_request *request);
 
 /* On the worker of a request left undecided. If no provider lets it in, it gets its response. */
 bool access_ask_providers(struct eg_request *request);
+
+/* For a request left undecided: whether all its providers can do without the body. Any thread. */
+bool access_precedes_body(const struct eg_request *request);
+
+/* Whether the client is known to be let in at a path of that location, with no provider asked. Any
+ * thread. */
+bool access_is_known_at(const struct eg_request *request, const struct location_config *location,
+                        size_t path_size);

@@ -96,10 +96,13 @@ static const char *type_problem(const struct site *site, const struct outlet_typ
         return "its per_minute is negative";
     if (type->kind == OUTLET_CENTRE && is_among(type->name, other_sources))
         return "that name is another source of settings";
-    for (const eg_option *option = type->options; option->name; option++)
+    for (const eg_option *option = type->options; option->name; option++) {
         if (!outlet_word_is_plain(option->name, strlen(option->name)) ||
             is_among(option->name, KINDS[type->kind].servers_options))
             return "an option's name is malformed, or is the server's";
+        if (option->flags & ~(unsigned)(EG_REQUIRED | EG_SECRET))
+            return "an option's flags can be EG_REQUIRED and EG_SECRET";
+    }
     return NULL;
 }
 

@@ -85,20 +85,22 @@ static void end_stage(struct eg_request *request, int result, struct eg_mount *o
     current_module = request->stage_mount->module;
 }
 
-static void run_stage(struct eg_request *request) {
-    const struct location_config *location = request->location;
+void handler_run_stage(struct eg_request *request) {
+    const struct forwarding *forwarding = request->forwarding;
+    const size_t *filters = forwarding ? forwarding->filters : request->location->filters;
+    size_t filter_count = forwarding ? forwarding->filter_count : request->location->filter_count;
     struct eg_mount *outer = request->stage_mount;
     struct headers inherited = request->inherited = headers_so_far(request);
-    bool is_filter = request->stage < location->filter_count;
+    bool is_filter = request->stage < filter_count;
     struct eg_mount *mount =
-        is_filter ? &request->filter_mounts[location->filters[request->stage]] : request->mount;
+        is_filter ? &request->filter_mounts[filters[request->stage]] : request->mount;
 
     request->stage++;
     request->stage_mount = mount;
     request->may_go_on = is_filter;
     current_module = mount->module;
-    int result =
-        is_filter ? mount->module->descriptor->filter(request) : request->route->handler(request);
+    eg_handler stage = is_filter ? mount->module->descriptor->filter : request->route->handler;
+    int result = stage(request->handle);
     end_stage(request, result, outer, &inherited);
 }
 
@@ -113,20 +115,48 @@ void handler_conclude(struct eg_request *request) {
         body_close(&request->body);
 }
 
-void handler_run(struct task *task) {
-    struct eg_request *request = request_of(task);
+/* False if the request gets no further, and so has its response. */
+static bool enter(struct eg_request *request) {
+    handle_open(request);
     current_request = request;
-    if (!request_decode_parameters(request))
-        response_refuse(request, OUT_OF_MEMORY);
-    else if (!request->needs_provider || access_ask_providers(request))
-        run_stage(request);
+    if (request->is_admitted) /* by handler_admit, which has decoded it too */
+        return true;
+    if (request_decode_parameters(request))
+        return !request->needs_provider || access_ask_providers(request);
+    response_refuse(request, OUT_OF_MEMORY);
+    return false;
+}
+
+static void leave(struct eg_request *request) {
     if (!request->guard)
-        handler_conclude(request);
+        handle_close(request);
     current_request = NULL;
     current_module = NULL;
 }
 
+void handler_run(struct task *task) {
+    struct eg_request *request = request_of(task);
+    BIND_HANDLE(request);
+    if (enter(request))
+        handler_run_stage(request);
+    if (!request->guard)
+        handler_conclude(request);
+    leave(request);
+}
+
+void handler_admit(struct task *task) {
+    struct eg_request *request = request_of(task);
+    BIND_HANDLE(request);
+    if (enter(request))
+        request_run_cleanups(request); /* the body may never come */
+    else
+        handler_conclude(request);
+    request->stage_mount = NULL;
+    leave(request);
+}
+
 int eg_next(eg_request *req) {
+    RESOLVE(req, EG_ESTATE);
     if (req != current_request)
         return EG_ESTATE;
     if (req->guard || !req->may_go_on || req->response.status)
@@ -134,11 +164,12 @@ int eg_next(eg_request *req) {
                                "eg_next is for a filter, once, before there is a response");
     req->error = ACCEPTED;
     req->misuse = NULL;
-    run_stage(req);
+    handler_run_stage(req);
     return 0;
 }
 
 int eg_set_attribute(eg_request *req, const char *name, void *value) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     if (!name)
         return EG_EINVAL;
@@ -151,6 +182,7 @@ int eg_set_attribute(eg_request *req, const char *name, void *value) {
 }
 
 void *eg_attribute(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     GUARD(req);
     for (const struct attribute *attribute = req->attributes; name && attribute;
          attribute = attribute->next)

@@ -107,13 +107,14 @@ static void run_errand(struct task *task) {
     struct conduit *conduit = container_of(task, struct conduit, errand);
     struct eg_request stand_in;
     act_for(conduit, &stand_in);
+    BIND_HANDLE(conduit->request);
     current_module = conduit->mount->module;
     pthread_mutex_lock(&conduit->lock);
     if (must_tell(conduit)) {
         int why = conduit->why;
         pthread_mutex_unlock(&conduit->lock);
         if (conduit->interrupted)
-            conduit->interrupted(conduit->request, why);
+            conduit->interrupted(current_handle.handle, why);
         pthread_mutex_lock(&conduit->lock);
         conduit->told = true;
         if (!conduit->finished)
@@ -197,6 +198,12 @@ void conduit_fail(struct conduit *conduit) {
     pthread_mutex_lock(&conduit->lock);
     publish(conduit);
     conduit_shut(conduit);
+    conduit_unlock(conduit);
+}
+
+void conduit_finish(struct conduit *conduit) {
+    pthread_mutex_lock(&conduit->lock);
+    conduit->finished = true;
     conduit_unlock(conduit);
 }
 

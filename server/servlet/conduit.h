@@ -126,6 +126,9 @@ void conduit_abandon(struct conduit *conduit);
  * the caller is the handler or has yet to finish the request. */
 void conduit_unlock(struct conduit *conduit);
 
+/* eg_finish has been called, and no other thread is inside a call on the request. */
+void conduit_finish(struct conduit *conduit);
+
 /* Under the lock: takes over the piece, for the protocol. */
 void conduit_append(struct conduit *conduit, struct piece *piece);
 /* Under the lock: nothing more from the module reaches the client. */

@@ -29,6 +29,7 @@ static const char *decode(struct arena *arena, const char *value, size_t size) {
 }
 
 const char *eg_cookie(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     GUARD(req);
     if (!name || !name[0] || name[token_length(name, strlen(name))])
         return NULL;
@@ -58,6 +59,7 @@ static const char *cookie_problem(const char *name, int max_age_s, unsigned flag
 
 int eg_set_cookie(eg_request *req, const char *name, const char *value, int max_age_s,
                   unsigned flags) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     const char *problem = cookie_problem(name, max_age_s, flags);
     if (problem) {

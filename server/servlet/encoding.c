@@ -40,8 +40,9 @@ int encoding_begin(struct eg_request *request, const struct interception *interc
         return EG_ENOMEM;
     const struct eg_module *caller = current_module;
     current_module = interception->module;
+    BIND_HANDLE(request);
     request->is_in_head_hook = true;
-    void *coder = interception->interceptor->encoder->begin(request, interception->state, size);
+    void *coder = interception->interceptor->encoder->begin(current_handle.handle, interception->state, size);
     request->is_in_head_hook = false;
     current_module = caller;
     *made = (struct encoding){request, interception, PTHREAD_MUTEX_INITIALIZER, .coder = coder};
@@ -51,6 +52,7 @@ int encoding_begin(struct eg_request *request, const struct interception *interc
 
 void encoding_free(struct encoding *encoding) {
     const struct eg_module *caller = current_module;
+    BIND_HANDLE(encoding->request);
     current_module = encoding->interception->module;
     encoding->interception->interceptor->encoder->end(encoding->coder);
     current_module = caller;
@@ -60,6 +62,7 @@ void encoding_free(struct encoding *encoding) {
 static int encode(struct encoding *encoding, const void *data, size_t size, eg_flush flush,
                   eg_output *output) {
     const struct eg_module *caller = current_module;
+    BIND_HANDLE(encoding->request);
     current_module = encoding->interception->module;
     int error = encoding->interception->interceptor->encoder->encode(encoding->coder, data, size,
                                                                      flush, output);

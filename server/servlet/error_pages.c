@@ -2,6 +2,7 @@
 #include "servlet/error_pages.h"
 
 #include "base/must.h"
+#include "servlet/access.h"
 #include "servlet/escape.h"
 #include "servlet/options.h"
 
@@ -134,13 +135,17 @@ bool error_pages_answer(const struct error_pages *pages, struct eg_request *requ
     }
     const char *body = document->text;
     size_t size = strlen(body);
+    const struct location_config *location = NULL;
     if (document->action == ERROR_FILE) {
         const struct error_file *file = &pages->files[document - pages->config->error_documents];
-        if (!file->is_read)
+        location = host_locate(request->host ? request->host : document->host, body, size);
+        /* As in httpd, a location's own page is not guarded again, so it can be its 401 or 403. */
+        if (!file->is_read ||
+            (location != request->location && !access_is_known_at(request, location, size)))
             return false;
         body = file->content.data;
         size = file->content.size;
     }
-    request->response = (struct response){.status = status, .body = body, .body_size = size};
+    request->response = (struct response){.status = status, .body = body, .body_size = size, .document = location};
     return response_add_header(request, "Content-Type", document->type);
 }

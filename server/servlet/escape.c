@@ -36,6 +36,7 @@ static const char *entity_of(char c) {
 }
 
 const char *eg_escape_html(eg_request *req, const char *text) {
+    RESOLVE(req, NULL);
     GUARD(req);
     if (!text)
         return "";

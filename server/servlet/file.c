@@ -27,6 +27,12 @@ static const char *problem_with(int fd, long long offset, long long *size) {
 
 int eg_send_file(eg_request *req, int status, const char *content_type, int fd, long long offset,
                  long long size) {
+    PIN(req);
+    if (is_handle(req)) {
+        if (fd >= 0)
+            close(fd);
+        return EG_ECLOSED;
+    }
     GUARD(req);
     const char *problem = problem_with(fd, offset, &size);
     int error = problem ? request_misused(req, EG_EINVAL, problem) : response_may_set(req, status);

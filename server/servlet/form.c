@@ -48,6 +48,7 @@ static int load(struct eg_request *request) {
 }
 
 int eg_form_at(eg_request *req, const char *name, size_t index, const char **value) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     int error = name && value ? load(req) : EG_EINVAL;
     if (error)
@@ -57,6 +58,7 @@ int eg_form_at(eg_request *req, const char *name, size_t index, const char **val
 }
 
 int eg_form(eg_request *req, const char *name, const char **value) {
+    RESOLVE(req, EG_ECLOSED);
     const char *found;
     int error = value ? eg_form_at(req, name, 0, &found) : EG_EINVAL;
     if (error)
@@ -67,6 +69,7 @@ int eg_form(eg_request *req, const char *name, const char **value) {
 }
 
 int eg_form_file_at(eg_request *req, const char *name, size_t index, const eg_upload **file) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     int error = name && file ? load(req) : EG_EINVAL;
     if (error)
@@ -79,5 +82,6 @@ int eg_form_file_at(eg_request *req, const char *name, size_t index, const eg_up
 }
 
 int eg_form_file(eg_request *req, const char *name, const eg_upload **file) {
+    RESOLVE(req, EG_ECLOSED);
     return eg_form_file_at(req, name, 0, file);
 }

@@ -53,9 +53,12 @@ void eg_log(eg_request *req, eg_level level, const char *format, ...) {
     enum log_level known = level < EG_LOG_ERROR ? LEVEL_ERROR : (enum log_level)level;
     if (!format)
         return;
+    int saved_errno = errno;
+    PIN(req);
+    errno = saved_errno;
     va_list arguments;
     va_start(arguments, format);
-    write_line(req, current_module, known > LEVEL_DEBUG ? LEVEL_DEBUG : known, format, arguments);
+    write_line(is_handle(req) ? NULL : req, current_module, known > LEVEL_DEBUG ? LEVEL_DEBUG : known, format, arguments);
     va_end(arguments);
     va_start(arguments, format);
     if (known <= LEVEL_WARN)
@@ -72,6 +75,7 @@ void handler_abandon(struct eg_request *request, void *memory, size_t size) {
     /* What the handler could write to is left as it is: for the core dump, and unfit to be freed.
      * Other threads may go on using a suspended request. */
     if (!request->guard) {
+        handle_revoke(request);
         arena_init(&request->arena, memory, size);
         response_refuse(request, (struct refusal){.status = 500});
     }

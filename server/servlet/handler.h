@@ -25,6 +25,18 @@ static inline struct task handler_task(const struct eg_request *request,
                          .lane_name = request->route->label};
 }
 
+/* A task's `run` that only asks the providers, before the body has come. It leaves the request
+ * admitted, or with a response. */
+void handler_admit(struct task *task);
+
+/* By the route that the request came to, whichever it has been forwarded to. */
+static inline bool request_has_streamed_body(const struct eg_request *request) {
+    return request_as_submitted(request)->route->is_streamed;
+}
+
+/* Runs the request's next filter, or else its handler, which leaves a response or a conduit. */
+void handler_run_stage(struct eg_request *request);
+
 /* Logs a result that is no success, after the words `who`, and makes the response fit it. */
 void handler_answer_failure(struct eg_request *request, int result, const char *who);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 int eg_integer(eg_request *req, const char *name, long long min, long long max, long long *value) {
+    RESOLVE(req, EG_ECLOSED);
     if (!name || !value || min > max)
         return EG_EINVAL;
     const char *text = eg_path_param(req, name);
@@ -27,6 +28,7 @@ int eg_integer(eg_request *req, const char *name, long long min, long long max, 
 }
 
 const char *eg_media_type(eg_request *req) {
+    RESOLVE(req, "");
     GUARD(req);
     const char *header = eg_header(req, "Content-Type");
     char *type = header ? arena_copy(&req->arena, header, strcspn(header, "; \t")) : NULL;

@@ -13,21 +13,30 @@ static const struct interception *first_at(const struct site *site,
 
 void interceptors_arrive(struct eg_request *request) {
     request->interception = first_at(request->site, request->location);
+    BIND_HANDLE(request);
     request->is_arriving = true;
     for (const struct interception *each = request->interception; each; each = each->next) {
         current_module = each->module;
         if (each->interceptor->arrive)
-            each->interceptor->arrive(request, each->state);
+            each->interceptor->arrive(current_handle.handle, each->state);
     }
     request->is_arriving = false;
     current_module = NULL;
 }
 
-void *interceptors_state(const struct eg_request *request, const struct eg_module *module) {
-    const struct interception *each = request->interception;
+void *interceptors_state(const struct site *site, const struct location_config *location,
+                         const struct eg_module *module) {
+    const struct interception *each =
+        location && site->scopes.by_location ? first_at(site, location) : NULL;
     while (each && each->module != module)
         each = each->next;
     return each ? each->state : NULL;
+}
+
+const void *eg_error_document_state(eg_request *req) {
+    RESOLVE(req, NULL);
+    GUARD(req);
+    return interceptors_state(req->site, req->response.document, current_module);
 }
 
 /* ---- The head ---- */
@@ -50,10 +59,27 @@ static bool lay_out_head(struct eg_request *request) {
            add_unless_set(request, "X-Request-Id", eg_request_id(request));
 }
 
-static int run_head_hooks(struct eg_request *request, const struct interception *each) {
+/* Takes the next module from two lists that are both in the order of LoadModule. If both have it,
+ * the first one's state counts. NULL at their end. */
+static const struct interception *take_next(const struct interception **first,
+                                            const struct interception **second) {
+    const struct interception *next =
+        !*second || (*first && (*first)->module <= (*second)->module) ? *first : *second;
+    if (*first && *first == next)
+        *first = next->next;
+    if (*second && (*second)->module == next->module)
+        *second = (*second)->next;
+    return next;
+}
+
+/* An ErrorDocument's file also meets the hooks of its own location. */
+static int run_head_hooks(struct eg_request *request, const struct interception *own) {
+    const struct location_config *document = request->response.document;
+    const struct interception *documents = document ? first_at(request->site, document) : NULL;
     const struct eg_module *caller = current_module;
+    BIND_HANDLE(request);
     int error = 0;
-    for (; each && !error; each = each->next) {
+    for (const struct interception *each; !error && (each = take_next(&own, &documents));) {
         if (!each->interceptor->head)
             continue;
         if (!request->response.is_sealed && !lay_out_head(request))
@@ -61,7 +87,7 @@ static int run_head_hooks(struct eg_request *request, const struct interception 
         current_module = each->module;
         request->misuse = NULL;
         request->is_in_head_hook = true;
-        error = each->interceptor->head(request, each->state);
+        error = each->interceptor->head(current_handle.handle, each->state);
         request->is_in_head_hook = false;
         if (error)
             request_log(request, LEVEL_ERROR, "the head hook of module \"%s\" returned %s%s%s",

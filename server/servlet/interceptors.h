@@ -8,8 +8,9 @@ struct encoding;
 /* For a request that has its location, on a site that has scopes. Any thread. */
 void interceptors_arrive(struct eg_request *request);
 
-/* That module's state at the request's location, or NULL. */
-void *interceptors_state(const struct eg_request *request, const struct eg_module *module);
+/* That module's state at the location; NULL if it has none, or if `location` is NULL. */
+void *interceptors_state(const struct site *site, const struct location_config *location,
+                         const struct eg_module *module);
 
 /* For when no module will respond any more: runs the head hooks, and encodes the body or has that
  * begun. It may block. */

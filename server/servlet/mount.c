@@ -2,6 +2,7 @@
 #include "servlet/mount.h"
 
 #include "base/log.h"
+#include "servlet/handle.h"
 
 /* Set only on the thread that is in an init, which is how the others are refused. */
 static _Thread_local struct opening {
@@ -20,8 +21,10 @@ int eg_route(eg_mount *mount, const char *pattern, eg_handler handler) {
     if (pattern && handler)
         problem =
             router_add(&mount->router, &mount->arena, mount->location->label, pattern, handler);
-    if (!problem)
+    if (!problem) {
+        mount->router.newest->handle_name = handle_name_route(mount->router.newest->label);
         return 0;
+    }
     report_add(opening.report, mount->place, "module \"%s\" at %s has a bad route \"%s\": %s",
                mount->module->descriptor->name, mount->location->label, pattern ? pattern : "",
                problem);

@@ -50,7 +50,7 @@ static struct directive as_core_row(const eg_directive *row) {
         row->size == sizeof(int) ? INT_MAX : INT64_MAX - 1; /* INT64_MAX marks an overflow */
     return (struct directive){
         .name = row->name,
-        .syntax = kinds[row->type].syntax,
+        .syntax = row->flags & EG_SECRET ? "env:VARIABLE|file:PATH" : kinds[row->type].syntax,
         .contexts = (row->flags & EG_LOCATION_ONLY ? 0 : IN_SERVER | IN_HOST) |
                     (row->flags & EG_SERVER_ONLY ? 0 : IN_LOCATION),
         .optional_words = row->type == EG_WORDS ? MAX_WORDS - 1 : 0,
@@ -97,6 +97,11 @@ static const char *row_problem(const struct eg_module *module, const eg_directiv
     if (row->offset > module->descriptor->state_size ||
         row->size > module->descriptor->state_size - row->offset)
         return "its field is outside the struct; EG_MODULE needs .state_size = sizeof(that struct)";
+    if (row->flags & ~(unsigned)(EG_REQUIRED | EG_SERVER_ONLY | EG_LOCATION_ONLY | EG_SECRET))
+        return "its flags can be EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY and EG_SECRET; for "
+               "lines that add up, write an eg_rule";
+    if ((row->flags & EG_SECRET) && (row->type != EG_TEXT || row->fallback))
+        return "EG_SECRET is for an EG_TEXT with no fallback";
     if (as_core_row(row).contexts == 0)
         return "it is allowed nowhere";
     return NULL;
@@ -263,6 +268,22 @@ static void store(struct eg_mount *mount, const struct config *config, const eg_
         memcpy(field, &number, sizeof number);
 }
 
+/* NULL after a report, which never repeats what is written. */
+static const char *read_secret(struct eg_mount *mount, const struct config *config,
+                               const eg_directive *row, const struct node *node,
+                               struct report *report) {
+    struct outlet_option secret =
+        option_locate(&mount->arena, config->document->root, "its value", node->words[0]);
+    if (secret.origin != OPTION_WRITTEN)
+        return outlet_read_option(&(struct outlet){.place = node->place, .label = row->name},
+                                  &secret, &mount->arena, report);
+    report_add(report, node->place,
+               "%s is a secret, so it must not stand in the config; write: %s env:VARIABLE, or: %s "
+               "file:PATH",
+               row->name, row->name, row->name);
+    return NULL;
+}
+
 static void store_words(struct eg_mount *mount, const eg_directive *row, const char *const *words,
                         size_t count) {
     void *list = must(arena_zalloc(&mount->arena, (count + 1) * sizeof *words));
@@ -277,6 +298,8 @@ void options_fill(struct eg_mount *mount, const struct config *config, struct re
     for (const eg_directive *row = first_row(mount->module); row->name; row++) {
         const struct node *node = setting_for(config, row->name, mount->location);
         const char *word = node && node->word_count > 0 ? node->words[0] : row->fallback;
+        if (word && node && (row->flags & EG_SECRET))
+            word = read_secret(mount, config, row, node, report);
         if (word && row->type == EG_WORDS)
             store_words(mount, row, word == row->fallback ? &word : node->words,
                         word == row->fallback ? 1 : node->word_count);

@@ -3,6 +3,7 @@
 #include "servlet/request.h"
 
 int eg_redirect(eg_request *req, int status, const char *location) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     bool redirects = (status >= 301 && status <= 303) || status == 307 || status == 308;
     if (!redirects || !location || !*location)

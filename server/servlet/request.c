@@ -145,49 +145,60 @@ const char *parameters_find(struct parameters *parameters, const char *name, siz
 }
 
 const char *eg_path_param(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     return parameters_find(&req->path_parameters, name, 0);
 }
 
 const char *eg_query(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     return parameters_find(&req->query_parameters, name, 0);
 }
 
 const char *eg_query_at(eg_request *req, const char *name, size_t index) {
+    RESOLVE(req, NULL);
     return parameters_find(&req->query_parameters, name, index);
 }
 
 /* ---- The rest of the request ---- */
 
 const char *eg_method(eg_request *req) {
+    RESOLVE(req, "");
     return req->method ? req->method : "";
 }
 
 const char *eg_path(eg_request *req) {
+    RESOLVE(req, "");
     return req->path ? req->path : "";
 }
 
 const char *eg_target(eg_request *req) {
+    RESOLVE(req, "");
     return req->target ? req->target : "";
 }
 
 const char *eg_scheme(eg_request *req) {
+    RESOLVE(req, "");
     return req->is_secure ? "https" : "http";
 }
 
 const char *eg_protocol(eg_request *req) {
+    RESOLVE(req, "");
     return req->protocol ? req->protocol : "";
 }
 
 const char *eg_peer(eg_request *req) {
+    RESOLVE(req, "");
     GUARD(req);
     return req->peer_text[0] ? req->peer_text : address_host(&req->peer, req->peer_text);
 }
 
 const char *eg_user(eg_request *req) {
+    RESOLVE(req, NULL);
     return req->original ? req->original->user : NULL;
 }
 
 int eg_set_user(eg_request *req, const char *name) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     if (!name)
         return EG_EINVAL;
@@ -198,22 +209,27 @@ int eg_set_user(eg_request *req, const char *name) {
 }
 
 const char *eg_header(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     return name ? headers_find(&req->headers, name, 0) : NULL;
 }
 
 const char *eg_header_at(eg_request *req, const char *name, size_t index) {
+    RESOLVE(req, NULL);
     return name ? headers_find_near(&req->headers, name, index, &req->header_mark) : NULL;
 }
 
 int eg_body(eg_request *req, const void **data, size_t *size) {
-    GUARD(req);
     if (!data || !size)
         return EG_EINVAL;
-    if (req->route->is_streamed) {
-        *data = "";
-        *size = 0;
+    *data = "";
+    *size = 0;
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    if (request_has_streamed_body(req) || req->provider_precedes_body) {
         return request_misused(req, EG_ESTATE,
-                               "the body of a streamed route is read by eg_read alone");
+                               req->provider_precedes_body
+                                   ? "a provider of eg_ask_before_body cannot read the body"
+                                   : "the body of a streamed route is read by eg_read alone");
     }
     const void *contents = body_contents(&req->body);
     *data = contents ? contents : "";
@@ -222,14 +238,17 @@ int eg_body(eg_request *req, const void **data, size_t *size) {
 }
 
 long long eg_body_limit(eg_request *req) {
+    RESOLVE(req, 0);
     return req->location ? req->location->body_limit : 0;
 }
 
 int eg_should_give_up(eg_request *req) {
+    RESOLVE(req, 1);
     return eg_time_left_ms(req) == 0;
 }
 
 int eg_time_left_ms(eg_request *req) {
+    RESOLVE(req, 0);
     if (!req)
         return ambient_time_left_ms();
     int64_t deadline_us = req->suspended_until_us;
@@ -249,22 +268,25 @@ static struct eg_mount **callers_mount(struct eg_request *request) {
 }
 
 void *eg_state(eg_request *req) {
+    RESOLVE(req, NULL);
     if (!req)
         return ambient_state();
     GUARD(req);
-    if (req->is_in_provider)
-        return interceptors_state(req, req->stage_mount->module);
+    if (req->provider_location)
+        return interceptors_state(req->site, req->provider_location, req->stage_mount->module);
     return (*callers_mount(req))->state;
 }
 
 /* ---- Memory ---- */
 
 void *eg_alloc(eg_request *req, size_t size) {
+    RESOLVE(req, NULL);
     GUARD(req);
     return arena_zalloc(&req->arena, size);
 }
 
 char *eg_format(eg_request *req, const char *format, ...) {
+    RESOLVE(req, NULL);
     GUARD(req);
     va_list arguments;
     va_start(arguments, format);
@@ -274,6 +296,11 @@ char *eg_format(eg_request *req, const char *format, ...) {
 }
 
 int eg_add_cleanup(eg_request *req, void (*cleanup)(void *data), void *data) {
+    PIN(req);
+    if (is_handle(req) && cleanup)
+        cleanup(data);
+    if (is_handle(req))
+        return EG_ECLOSED;
     GUARD(req);
     if (!cleanup)
         return EG_EINVAL;

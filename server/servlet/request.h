@@ -9,6 +9,7 @@
 #include "eagerd.h"
 #include "executor/task.h"
 #include "servlet/body.h"
+#include "servlet/handle.h"
 #include "servlet/headers.h"
 
 #include <stdatomic.h>
@@ -27,6 +28,7 @@ struct response {
     size_t body_size;
     bool is_streamed;           /* the head has left, and the body goes through the conduit */
     struct response_file *file; /* if the body is there instead */
+    const struct location_config *document; /* of the ErrorDocument file that it is; or NULL */
     bool is_custom;             /* a module has set it, and not by eg_error or eg_redirect */
     bool is_sealed; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
 };
@@ -40,6 +42,13 @@ static inline bool response_has_length(const struct response *response) {
 static inline size_t response_length(const struct response *response) {
     return response->status == 205 ? 0 : response->body_size;
 }
+
+/* The filters of a request that has been forwarded: those that it has entered, then the others of
+ * its new location. */
+struct forwarding {
+    unsigned count; /* of the calls of eg_forward */
+    size_t *filters, filter_count;
+};
 
 struct parameter {
     const char *name, *value;
@@ -78,8 +87,11 @@ struct eg_request {
     bool from_own_address; /* it is the address that the peer connected to, if the config asks */
     struct gate gate;      /* its connection's */
     uint64_t number;       /* unique in this process */
+    struct handle_slot *slot;
 
-    /* From site_route; constant too. */
+    /* From site_route. Constant too, but for eg_forward: see `before_forward`. */
+    eg_request *handle;     /* what modules get */
+    const char *asked_path; /* `path`, as it was before any eg_forward; or NULL if there was none */
     struct site *site;
     const struct host_config *host; /* a protocol may set the one for a request without Host */
     const struct location_config *location;
@@ -94,6 +106,7 @@ struct eg_request {
     const struct interception *interception; /* the first of its location's, or NULL */
     union address proxy;                     /* the connection's peer, if is_forwarded */
     bool is_forwarded, is_never_local;       /* by eg_set_peer, which also changes `peer` */
+    bool proxy_is_own_address;               /* from_own_address, before that */
 
     struct task task;
     _Atomic bool has_crashed; /* any thread; no module's hook may see it again */
@@ -101,6 +114,10 @@ struct eg_request {
     bool reported_stuck;      /* under the executor's lock */
 
     const char *_Atomic user; /* any thread; it points into the arena */
+    _Atomic bool is_admitted; /* any thread; a module's provider has let it in at its location */
+
+    /* Any thread. A copy of the fields above `task`, made before eg_forward changes any; or NULL. */
+    const struct eg_request *_Atomic before_forward;
 
     const struct carrier *carrier;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
@@ -124,7 +141,9 @@ struct eg_request {
     struct headers inherited;     /* what the response had when that began */
     unsigned stage;               /* how many of those have begun */
     bool may_go_on, may_replace;  /* what that filter may do now */
-    bool is_in_provider, is_arriving, is_in_head_hook;
+    struct forwarding *forwarding; /* NULL until eg_forward */
+    const struct location_config *provider_location; /* whose provider is running; or NULL */
+    bool provider_precedes_body, is_arriving, is_in_head_hook;
     struct refusal error; /* of the last eg_error */
     const char *misuse;   /* why the last call that failed did, for the log */
     char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
@@ -132,6 +151,13 @@ struct eg_request {
 
 static inline struct eg_request *request_of(struct task *task) {
     return container_of(task, struct eg_request, task);
+}
+
+/* For a thread that looks at a request while its handler may be running: under the executor's lock,
+ * or once RunTimeout has passed. Only the fields above `task` may be read from the result. */
+static inline const struct eg_request *request_as_submitted(const struct eg_request *request) {
+    const struct eg_request *copy = request->before_forward;
+    return copy ? copy : request;
 }
 
 static inline pthread_mutex_t *request_lock(const struct eg_request *request) {

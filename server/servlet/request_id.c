@@ -74,6 +74,7 @@ void request_add_task_id(uint64_t number, struct text *text) {
 }
 
 const char *eg_request_id(eg_request *req) {
+    RESOLVE(req, "");
     if (!req)
         return ambient_id();
     GUARD(req);

@@ -131,6 +131,7 @@ static int put_header(struct eg_request *request, const char *name, const char *
 }
 
 int eg_set_header(eg_request *req, const char *name, const char *value) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     if (value || !name)
         return put_header(req, name, value, true);
@@ -144,6 +145,7 @@ int eg_set_header(eg_request *req, const char *name, const char *value) {
 }
 
 int eg_add_header(eg_request *req, const char *name, const char *value) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     return put_header(req, name, value, false);
 }
@@ -153,7 +155,7 @@ int response_may_set(struct eg_request *request, int status) {
         return request_misused(request, EG_EINVAL, "a status must be from 200 to 599");
     if (request->give_up & NOBODY_LISTENS)
         return EG_ECLOSED;
-    if (request->is_in_provider)
+    if (request->provider_location)
         return request_misused(request, EG_ESTATE, "a provider answers only through eg_error");
     if (request->is_arriving || request->is_in_head_hook)
         return request_misused(request, EG_ESTATE, "an interceptor cannot set a response");
@@ -183,6 +185,7 @@ int response_set(struct eg_request *request, int status, const char *content_typ
     response->body = body;
     response->body_size = size;
     response->file = NULL;
+    response->document = NULL;
     response->is_custom = true;
     return 0;
 }
@@ -194,6 +197,7 @@ bool response_sends_body(const struct eg_request *request) {
 }
 
 int eg_send(eg_request *req, int status, const char *content_type, const void *data, size_t size) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     int error = data || size == 0 ? response_may_set(req, status)
                                   : request_misused(req, EG_EINVAL, NULL_BODY);
@@ -203,11 +207,13 @@ int eg_send(eg_request *req, int status, const char *content_type, const void *d
 }
 
 int eg_text(eg_request *req, int status, const char *text) {
+    RESOLVE(req, EG_ECLOSED);
     return text ? eg_send(req, status, PLAIN_TEXT, text, strlen(text))
                 : request_misused(req, EG_EINVAL, NULL_BODY);
 }
 
 int eg_textf(eg_request *req, int status, const char *format, ...) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     int error = format ? response_may_set(req, status) : request_misused(req, EG_EINVAL, NULL_BODY);
     if (error)
@@ -221,31 +227,40 @@ int eg_textf(eg_request *req, int status, const char *format, ...) {
 }
 
 int eg_response(eg_request *req, const void **data, size_t *size) {
+    if (data)
+        *data = NULL;
+    if (size)
+        *size = 0;
+    RESOLVE(req, 0);
     GUARD(req);
     const struct response *response = &req->response;
     bool is_held = response->status && !response->file && !response->is_streamed;
-    if (data)
-        *data = !is_held ? NULL : response->body ? response->body : "";
-    if (size)
-        *size = is_held ? response->body_size : 0;
+    if (data && is_held)
+        *data = response->body ? response->body : "";
+    if (size && is_held)
+        *size = response->body_size;
     return response->status;
 }
 
 int eg_response_is_stock(eg_request *req) {
+    RESOLVE(req, 0);
     GUARD(req);
     return req->response.status >= 300 && !req->response.is_custom;
 }
 
 const char *eg_response_header(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
     return eg_response_header_at(req, name, 0);
 }
 
 const char *eg_response_header_at(eg_request *req, const char *name, size_t index) {
+    RESOLVE(req, NULL);
     GUARD(req);
     return name ? headers_find(&req->response.headers, name, index) : NULL;
 }
 
 int eg_error(eg_request *req, int status, const char *format, ...) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     if (status < 400 || status > 599 || !format)
         return request_misused(req, EG_EINVAL,

@@ -29,6 +29,7 @@ struct route {
     eg_handler handler;
     bool is_streamed;   /* the handler takes the body as it comes */
     size_t number;      /* in its router, from 0 */
+    unsigned handle_name; /* from handle_name_route */
     struct route *next; /* of the same path */
 };
 

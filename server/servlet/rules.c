@@ -48,6 +48,8 @@ static const char *rule_problem(const struct eg_module *module, const eg_rule *r
         return "it is declared twice";
     if (!rule->apply)
         return "it has no apply function";
+    if (rule->flags & ~(unsigned)(EG_SERVER_ONLY | EG_LOCATION_ONLY | EG_ADDS_UP))
+        return "its flags can be EG_SERVER_ONLY, EG_LOCATION_ONLY and EG_ADDS_UP";
     return as_core_row(rule).contexts ? NULL : "it is allowed nowhere";
 }
 

@@ -65,6 +65,10 @@ void site_receive(struct site *site, struct eg_request *request);
  * response. Any thread. */
 void site_route(struct site *site, struct eg_request *request);
 
+/* The same for a request whose path eg_forward has changed. It keeps its host and its executor, and
+ * always has a route. False if it has its response too. */
+bool site_reroute(struct eg_request *request);
+
 /* For the protocol, just before it encodes a response that is not a stream's. It gives the
  * interceptors the server's own responses; a module's have been to them already. Any thread. */
 static inline void site_seal_response(struct eg_request *request) {

@@ -57,12 +57,14 @@ static int await_input(struct conduit *conduit) {
 }
 
 int eg_read(eg_request *req, void *buffer, size_t capacity, size_t *size) {
+    if (size)
+        *size = 0;
+    RESOLVE(req, EG_ECLOSED);
     if (!buffer || !size || capacity == 0)
         return request_misused(req, EG_EINVAL, "eg_read needs a buffer and a place for the size");
-    *size = 0;
-    if (req->is_in_provider)
+    if (req->provider_location)
         return request_misused(req, EG_ESTATE, "a provider must not use the body up");
-    if (!req->route->is_streamed)
+    if (!request_has_streamed_body(req))
         return read_collected(req, buffer, capacity, size);
     int error = conduit_open(req);
     if (!error && req->conduit->unread.size == 0)
@@ -85,6 +87,7 @@ static bool is_event_stream(const char *type) {
 }
 
 int eg_stream(eg_request *req, int status, const char *content_type) {
+    RESOLVE(req, EG_ECLOSED);
     GUARD(req);
     int error = response_may_set(req, status);
     if (!error)
@@ -168,6 +171,7 @@ static int may_write(struct eg_request *request, const void *data) {
 }
 
 int eg_write(eg_request *req, const void *data, size_t size) {
+    RESOLVE(req, EG_ECLOSED);
     int error = may_write(req, size ? data : "");
     for (size_t done = 0; !error && done < size; done += PIECE_BYTES) {
         struct piece *piece = piece_new(smaller(size - done, PIECE_BYTES));
@@ -205,6 +209,7 @@ static void add_event(struct text *event, const char *name, const char *id, cons
 }
 
 int eg_event(eg_request *req, const char *name, const char *id, const char *data) {
+    RESOLVE(req, EG_ECLOSED);
     int error = may_write(req, data);
     if (error)
         return error;

@@ -5,11 +5,12 @@
 #include "servlet/site.h"
 
 int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
+    RESOLVE(req, EG_ESTATE);
     if (req != current_request)
         return EG_ESTATE;
     if (req->guard)
         return request_misused(req, EG_ESTATE, "the request is suspended already");
-    if (req->is_in_provider)
+    if (req->provider_location)
         return request_misused(req, EG_ESTATE, "a provider cannot suspend the request");
     if (timeout_ms < 0)
         return request_misused(req, EG_EINVAL, "a suspension's timeout is negative");
@@ -55,8 +56,12 @@ static int take_result(struct eg_request *request, int result) {
     GUARD(request);
     if (!request->guard)
         return request_misused(request, EG_ESTATE, "eg_finish is only for after eg_suspend");
-    if (request->conduit->finish_called)
+    if (request->conduit->finish_called) {
+        /* `interrupted` has no way to know that another thread has just finished the request. */
+        if (request == current_request || request != current_handle.request)
+            request_log(request, LEVEL_ERROR, "eg_finish was called twice, and did nothing");
         return EG_ESTATE;
+    }
     request->conduit->finish_called = true;
     if (gives_in(request->conduit, result))
         return 0;
@@ -77,18 +82,16 @@ static bool guard_is_taken(const struct eg_request *request) {
 }
 
 int eg_finish(eg_request *req, int result) {
-    /* A task that has crashed inside an eg_ function keeps the guard for good. */
-    if (result == EG_ECRASHED && req->guard && guard_is_taken(req)) {
+    RESOLVE(req, EG_ESTATE);
+    /* A task that has crashed inside an eg_ function keeps its pin, and maybe the guard, for good.
+     */
+    if (result == EG_ECRASHED && req->guard &&
+        (handle_revoke(req) > (pin.slot != NULL) || guard_is_taken(req))) {
         conduit_abandon(req->conduit);
         return 0;
     }
     int error = take_result(req, result);
-    if (error)
-        return error;
-    /* Outside the guard, which may be gone as soon as this is seen. */
-    struct conduit *conduit = req->conduit;
-    pthread_mutex_lock(&conduit->lock);
-    conduit->finished = true;
-    conduit_unlock(conduit);
-    return 0;
+    if (!error)
+        handle_finish(req); /* outside the guard, which may be gone as soon as this is seen */
+    return error;
 }

@@ -53,6 +53,7 @@ static void *state_for(struct eg_mount *mount) {
 }
 
 void *eg_thread_state(eg_request *req) {
+    RESOLVE(req, NULL);
     if (req)
         return req == current_request ? state_for(req->stage_mount) : NULL;
     /* A refused task's done may be on a thread of the module's own, which could outlast fini. */

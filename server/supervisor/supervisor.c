@@ -347,7 +347,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
         /* Before the pid file exists, since that invites signals. */
         process_watch_signals(&self.signals, &supervisor->uv, on_signal, !detach);
         bool started =
-            runtime_dir_claim(&supervisor->runtime, snapshot->config.runtime_dir, report) &&
+            runtime_dir_claim(&supervisor->runtime, &snapshot->config, report) &&
             start(supervisor, snapshot);
         snapshot_release(snapshot);
         if (started) {

@@ -108,7 +108,7 @@ static bool has_changed(struct watch *watch) {
 static void reload(const struct job *job) {
     char *folder =
         job->runtime_dir ? must(strdup(job->runtime_dir)) : control_find_folder(&job->config);
-    json_t *result = control_call(folder, message_new("reload"));
+    json_t *result = folder ? control_call(folder, message_new("reload")) : NULL;
     if (result)
         puts(json_text_at(result, "text"));
     json_decref(result);

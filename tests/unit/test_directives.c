@@ -16,7 +16,7 @@ TEST(an_unknown_name_is_given_the_nearest) {
                  "main.conf:3: unknown directive \"MaxThread\"; did you mean \"MaxThreads\"?\n");
     CHECK_ERROR("tiemout 5", 1, "did you mean \"Timeout\"?");
     CHECK_ERROR("<Locaton /a>\n</Locaton>", 1, "section \"Locaton\"; did you mean \"Location\"?");
-    CHECK_ERROR("ServerTokens Prod", 1, "the nearest name is \"ServerRoot\"");
+    CHECK_ERROR("ServerTokens Prod", 1, "eagerd never sends a version");
     CHECK_ERROR("MaxRequestWorkers 5", 1, "eagerd has \"MaxThreads\" in its place");
     CHECK_CONTAINS(read_lines("<Executer a>\nMaxThread 5\n</Executer>"),
                    "main.conf:2: unknown directive \"MaxThread\"");

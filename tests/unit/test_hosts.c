@@ -114,6 +114,7 @@ TEST(locations_merge_by_length_and_at_one_path_the_host_is_last) {
         printed("LoadModule x x.so\n%s%s%s",
                 host("*", "ServerName a\nLimitRequestBody 2\n"
                           "<Location />\nRequire all denied\nExecutor admin\n</Location>\n"
+                          "<Location /m>\nRequire local\n</Location>\n"
                           "<Location /m/n>\nSetHandler x\nFilter x\nRequire ip ::1\n</Location>"),
                 host("*", "ServerName b\n<Location /m>\nSetHandler None\n</Location>"),
                 "LimitRequestBody 1\n<Location /m>\nSetHandler x\nRequire local\n</Location>\n"

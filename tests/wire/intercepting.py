@@ -2,6 +2,7 @@
 from harness import EAGERD, TEST_MODULES, at, bundled, run, wait_until
 
 MARKS = f'LoadModule marks "{TEST_MODULES}/mod_marks.so"\n' + at("/m", "SetHandler marks")
+DETOUR = f'LoadModule detour "{TEST_MODULES}/mod_detour.so"\n' + at("/d", "SetHandler detour")
 FILES = bundled("static") + at("/f", "SetHandler static", "DocumentRoot .")
 
 

@@ -187,3 +187,37 @@ def test_an_outer_require_does_not_make_up_for_a_forgotten_one(prepare):
     server = prepare(bundled("auth_basic") + at("/", "Require all granted")
                      + at("/staff", "AuthType Basic", "AuthName staff", "AuthUserFile eagerd.conf"))
     assert "guards nothing" in run(EAGERD, "-t", "-f", server.config).stderr
+
+
+LARGE = 1 << 20
+ECHO = at("/echo", TYPE, NAME, FILE, VALID)
+
+
+@pytest.mark.parametrize("headers", [
+    {"Content-Length": LARGE}, {"Content-Length": 5, "Expect": "100-continue"},
+    {"Transfer-Encoding": "chunked"}, {"Content-Length": LARGE, **basic("ann:wrong")}])
+def test_the_password_is_checked_before_the_body_is_taken(guard, headers):
+    server = guard(ECHO).start()
+    response = server.connect().start("/echo", "POST", headers=headers).response()
+    assert (response.status, challenge(response)) == (401, 'Basic realm="Staff"')
+
+
+def test_a_body_follows_the_right_password(guard):
+    server = guard(ECHO + 'CustomLog access.log "%u %s"\n').start()
+    client, body = server.connect(), os.urandom(LARGE)
+    assert client.request("/echo", "POST", body, basic("ann:secret-a")).body == body
+    client.start("/echo", "POST", headers={
+        "Content-Length": 5, "Expect": "100-continue", **basic("bob:secret-b")})
+    assert client.response().status == 100
+    assert client.send(b"hello").response().text == "hello"
+    assert logged(server, 2) == ["ann 200", "bob 200"]
+
+
+def test_an_error_page_behind_a_password_is_only_for_those_who_gave_it(guard):
+    server = guard(bundled("static") + "ErrorDocument 404 /f/page.txt\n"
+                   + at("/f/page.txt", "LimitRequestBody 1")
+                   + at("/f", "SetHandler static", "DocumentRoot .", TYPE, NAME, FILE, VALID))
+    (server.folder / "page.txt").write_text("for staff")
+    server.start()
+    assert server.request("/f/absent", headers=basic("ann:secret-a")).text == "for staff"
+    assert server.request("/absent").text == "404 Not Found\n"

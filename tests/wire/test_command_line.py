@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import BUNDLED_MODULES, EAGERD, PROBE, SOURCE, TEST_MODULES, compile_module, run
+from harness import (BUNDLED_MODULES, EAGERCTL, EAGERD, PROBE, SOURCE, TEST_MODULES, compile_module,
+                     run)
 
 LISTEN = "Listen 127.0.0.1:8080\n"
 OK = (0, "", "Syntax OK\n")
@@ -143,3 +144,18 @@ def test_a_working_folder_that_has_been_removed_is_not_taken_for_the_root(tmp_pa
                  cwd=tmp_path / "gone", preexec_fn=(tmp_path / "gone").rmdir)
     assert result.returncode == (not passes)
     assert ("Syntax OK" if passes else "cannot tell the working folder") in result.stderr
+
+
+@pytest.mark.parametrize("mode", [(), ("-X",)], ids=["supervised", "single"])
+def test_a_command_for_another_config_leaves_the_server_alone(prepare, mode):
+    server = prepare().start(*mode)
+    other = server.folder / "other.conf"
+    other.write_text(LISTEN)
+    for command in [(EAGERCTL, "stop"), (EAGERCTL, "reload"), (EAGERD, "-k", "stop"),
+                    (EAGERD, "-k", "graceful")]:
+        result = run(command[0], "-f", other, *command[1:])
+        assert result.returncode == 1 and f"runs {server.config}, not {other}" in result.stderr
+    assert server.request("/").status == 200
+    (server.folder / "link.conf").symlink_to("eagerd.conf")
+    assert run(EAGERCTL, "-f", "./link.conf", "stop", cwd=server.folder).returncode == 0
+    assert server.process.wait() == 0

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from deploys import refused
-from harness import EAGERD, compile_module, run
+from harness import EAGERD, at, compile_module, run
 
 SHOP = """
 struct shop {
@@ -119,3 +119,63 @@ def test_a_bad_table_is_refused(prepare, right, wrong, cause):
     server = prepare("LoadModule shop mod_shop.so\n" + shop_at("/a"))
     compile_module(server.folder / "mod_shop.so", SHOP.replace(right, wrong))
     assert cause in errors(server)
+
+
+VAULT = """
+#include <eagerd_hooks.h>
+struct vault {
+    const char *key;
+    int number;
+};
+static int show(eg_request *req) {
+    return eg_text(req, 200, ((struct vault *)eg_state(req))->key);
+}
+static int init(eg_mount *mount) {
+    return eg_route(mount, "GET /", show);
+}
+static const char *apply(eg_scope *scope, void *state, const char *const *words) {
+    return NULL;
+}
+static void collect(const eg_sample *sample, const eg_options *options) {}
+static const eg_directive directives[] = {
+    {"Key", EG_TEXT, EG_FIELD(struct vault, key), .flags = EG_SECRET KEY},
+    {"Number", EG_NUMBER, EG_FIELD(struct vault, number), .flags = 0 NUMBER}, {0}};
+static const eg_rule rules[] = {{"Rule", "WORD", apply, .flags = 0 RULE}, {0}};
+static const eg_option options[] = {{"option", 0 OPTION}, {0}};
+static const eg_collector collectors[] = {{"vault", options, .collect = collect}, {0}};
+EG_MODULE(vault, .init = init, .directives = directives, .state_size = sizeof(struct vault),
+          .interceptor = &(eg_interceptor){rules}, .collectors = collectors);
+"""
+
+
+def vault(prepare, config, **additions):
+    server = prepare("LoadModule vault mod_vault.so\n" + config)
+    compile_module(server.folder / "mod_vault.so", VAULT, *(
+        f"-D{name}={additions.get(name, '')}" for name in ("KEY", "NUMBER", "RULE", "OPTION")))
+    return server
+
+
+def test_a_secret_comes_from_the_environment_or_a_file(prepare):
+    server = vault(prepare, at("/e", "SetHandler vault", "Key env:VAULT_KEY")
+                   + at("/f", "SetHandler vault", "Key file:key"))
+    (server.folder / "key").write_bytes(b"from a file\r\n")
+    server.start(env={"VAULT_KEY": "from the environment"})
+    assert [server.request(path).text for path in ("/e", "/f")] == [
+        "from the environment", "from a file"]
+
+
+@pytest.mark.parametrize("value, cause", [
+    ("hunter2", "write: Key env:VARIABLE"), ("env:hunter2", "no such variable"),
+    ("file:hunter2", "No such file")])
+def test_a_secret_that_is_written_out_or_absent_is_refused_unrepeated(prepare, value, cause):
+    said = "".join(errors(vault(prepare, at("/v", "SetHandler vault", f"Key {value}"))))
+    assert cause in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize("row, addition", [
+    ("KEY", ', .fallback = "x"'), ("NUMBER", "| EG_SECRET"), ("NUMBER", "| EG_ADDS_UP"),
+    ("NUMBER", "| 1024"), ("RULE", "| EG_SECRET"), ("RULE", "| EG_REQUIRED"),
+    ("OPTION", "| EG_SERVER_ONLY")])
+def test_a_flag_that_a_table_cannot_honour_fails_the_load(prepare, row, addition):
+    assert re.search("flags can be|EG_SECRET is for",
+                     "".join(errors(vault(prepare, "", **{row: addition}))))

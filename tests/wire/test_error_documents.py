@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from deploys import allow_crashes, refused
-from harness import BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, api_at, pool, run
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, api_at, at, bundled,
+                     pool, run)
+from intercepting import values
 
 pytestmark = EVERY_PROTOCOL
 
@@ -176,3 +178,25 @@ def test_the_example_in_the_manual(prepare):
     server.start(env={"EAGERD_MODULES": str(BUNDLED_MODULES)})
     assert is_page(server.request("/absent"), 404)
     assert server.request("/api/absent").text.startswith("404 Not Found")
+
+
+def test_a_file_gets_the_headers_of_its_location_and_the_requests_always_lines(prepare):
+    server = prepare(STATIC + bundled("headers") + "ErrorDocument 404 /pages/a.html\n"
+                     + "Header set Content-Security-Policy sandbox\nHeader always add Mark top\n"
+                     + at("/pages", "Header add Mark page")
+                     + at("/x", "Header always add Mark x", "Header add Mark never"))
+    put(server.folder, "a.html", b"gone")
+    server.start()
+    for path, marks in ("/x", ["top", "page", "x"]), ("/pages/absent", ["top", "page"]):
+        response = server.request(path)
+        assert (response.text, values(response, "Mark")) == ("gone", marks)
+        assert response.headers["content-security-policy"] == "sandbox"
+
+
+def test_a_file_is_sent_only_to_clients_that_may_ask_for_it(prepare):
+    server = prepare(STATIC + "ErrorDocument 404 /pages/a.html\n"
+                     + at("/pages/a.html", "Require ip 127.0.0.2"))
+    put(server.folder, "a.html", b"inside")
+    server.start()
+    assert server.connect(source="127.0.0.2").request("/absent").text == "inside"
+    assert server.request("/absent").text == "404 Not Found\n"

@@ -139,6 +139,12 @@ def test_a_filters_cleanup_has_the_filters_state(marked, path):
     assert re.findall(r"\[mark:notice\].* cleanup of (.*)", marked.log()) == ["b", "a"]
 
 
+def test_the_name_of_a_secret_is_not_taken_for_the_token(prepare, load):
+    server = prepare(load + at("/in", "Filter token", "Token env:TOKEN"))
+    server.allow_log("Token takes the token itself")
+    assert "Token takes the token itself" in server.refusal()
+
+
 def test_the_token_filter_guards_every_spelling_and_goes_in_the_order_written(serve, load):
     server = serve(load + at("/in", "SetHandler mark", "Filter token mark", "Mark m",
                              "Token s3cret", "TokenUser ada"))

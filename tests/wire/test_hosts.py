@@ -82,7 +82,7 @@ def test_a_host_inherits_settings_and_may_change_them(serve, load):
     server = serve(load + "LimitRequestBody 2\nErrorDocument 403 no\nErrorDocument 404 none\n"
                    + at("/closed", "Require all denied") + host("a", MOUNT)
                    + signed("b", "LimitRequestBody 3", "ErrorDocument 404 b-none",
-                            at("/", "Require all granted"))
+                            at("/", "Require all granted"), at("/closed", "Require all denied"))
                    + host("c", at("/closed", "Require all granted")))
     assert get(server, "a").text == "main"
     assert [get(server, name, "/1", method="POST", body=b"123").status

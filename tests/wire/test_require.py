@@ -95,8 +95,9 @@ def statuses(server, *targets, **options):
 
 
 def test_any_line_lets_in_and_an_inner_location_replaces_the_outer(guard):
-    server = guard(at("/a/open", "require ALL Granted"), at("/a/same", "LimitRequestBody 9"),
+    server = guard(at("/a/same", "LimitRequestBody 9"),
                    at("/a", "Require all denied", "Require ip 10 127.0.0.2", "Require ip 127.0.1"),
+                   at("/a/open", "require ALL Granted"),
                    at("/a/", "LimitRequestBody 9"), at("/a/three", "Require ip 127.0.0.3/32"))
     paths = "/", "/ab", "/a", "/a/same/x", "/a/open/x", "/a/three"
     assert statuses(server, *paths) == [200, 200, 403, 403, 200, 403]
@@ -298,3 +299,65 @@ def test_a_modules_provider_is_checked_too(tmp_path):
 def test_a_second_section_cannot_add_to_the_lines_of_a_path(tmp_path):
     message = errors(tmp_path, at("/a", "Require all granted") + at("/a/", "Require all denied"))
     assert "test.conf:5: /a already has a Require at test.conf:2" in message
+
+
+@pytest.mark.parametrize("line", ["Require local", "Require ip 127.0.0.1 ::1", "Require ip 127"])
+def test_a_client_that_a_local_proxy_has_brought_is_not_local(guard, line):
+    server = guard("LogLevel info\n", at("/a", line), at("/any", "Require ip 0.0.0.0/0"))
+    assert server.request("/a").status == 200
+    for name, value in [("X-Forwarded-For", "203.0.113.7"), ("x-real-ip", "127.0.0.1"),
+                        ("Forwarded", "for=203.0.113.7"), ("Via", "1.1 proxy")]:
+        assert [server.request(path, headers={name: value}).status
+                for path in ("/a", "/any")] == [403, 200]
+    server.expect_log("denied by .* not local, since a proxy has added Via")
+
+
+def test_a_section_with_a_slash_does_not_open_the_path_itself(guard):
+    server = guard(at("/", "Require told a"), at("/open/", "Require all granted"),
+                   at("/both/", "Require told b"))
+    assert statuses(server, "/open/", "/open/x", "/open", "/open?a=yes") == [200, 200, 403, 200]
+    assert statuses(server, "/both/?b=yes", "/both?b=yes", "/both?a=yes",
+                    "/both?a=yes&b=yes") == [200, 403, 403, 200]
+
+
+@ONCE
+def test_an_order_that_httpd_would_read_otherwise_is_refused(tmp_path):
+    message = errors(tmp_path, at("/a/b", "Require local") + at("/a", "Require all denied")
+                     + at("/a/b/c", "LimitRequestBody 1"))
+    assert message == ("test.conf:2: /a/b: eagerd would apply this Require, and httpd the one at "
+                       "test.conf:5; if this one is meant, move <Location /a/b> below <Location /a>, "
+                       "and otherwise remove it\n")
+
+
+@ONCE
+def test_only_a_provider_that_has_promised_is_asked_before_the_body(prepare):
+    server = prepare("LoadModule early mod_early.so\n" + at("/echo", "Require early")
+                     + at("/echo/both", "Require early", "Require late"))
+    compile_module(server.folder / "mod_early.so", """
+        #include <eagerd_hooks.h>
+        static void note(void *req) {
+            eg_log(req, EG_LOG_NOTICE, "cleaned up");
+        }
+        static int allows(eg_request *req, const char *const *words) {
+            const void *data;
+            size_t size;
+            int error = eg_body(req, &data, &size);
+            eg_set_header(req, "Seen", eg_format(req, "%d %zu", error, size));
+            eg_add_cleanup(req, note, req);
+            return eg_query(req, "yes") ? 1 : eg_error(req, size ? 402 : 403, "%zu", size);
+        }
+        static int start(eg_module *module) {
+            return eg_ask_before_body(module, "early");
+        }
+        static const eg_provider providers[] = {{"early", allows}, {"late", allows}, {0}};
+        EG_MODULE(early, .start = start, .providers = providers);""")
+    server.start()
+    body = bytes(300_000)
+    server.connect().start("/echo?yes", "POST", headers={"Content-Length": len(body)}).close()
+    server.expect_log("cleaned up")
+    response = server.request("/echo?yes", "POST", body)
+    assert (response.body, response.headers["seen"]) == (body, "-1003 0")
+    client = server.connect().start("/echo/both", "POST", headers={
+        "Content-Length": len(body), "Expect": "100-continue"})
+    assert client.response().status == 100
+    assert client.send(body).response().status == 403

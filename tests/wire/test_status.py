@@ -51,6 +51,15 @@ def test_what_a_proxy_has_forwarded_is_refused_and_told_the_remedy(serve):
     assert refusal.headers["cache-control"] == "no-store"
 
 
+@pytest.mark.parametrize("line", ["Require all granted", "Require ip 0.0.0.0/0", "Require local"])
+def test_a_line_around_the_mount_that_is_open_to_a_proxy_does_not_open_it(serve, line):
+    server = serve(at("/", line) + STATUS + at("/server/ready", "Require all granted"))
+    forwarded = {"X-Forwarded-For": "203.0.113.7"}
+    assert statuses(server, FIGURES) == {200}
+    assert statuses(server, FIGURES[:-1], headers=forwarded) == {403}
+    assert server.request("/server/ready", headers=forwarded).status == 200
+
+
 def test_every_kind_of_loopback_client_is_let_in(serve):
     port = free_port()
     server = serve(f"{STATUS}Listen {port}")

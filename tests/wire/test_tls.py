@@ -86,6 +86,19 @@ def test_each_host_has_its_certificate_versions_ciphers_and_protocols(serve):
         server.connect(name="b.test", context=context(version=TLS_1_3))
 
 
+@pytest.mark.parametrize("protocol", ["tls", "h2"])
+def test_a_host_with_other_rules_than_the_handshakes_gets_421(serve, protocol):
+    server = serve(signed().lines() + host("localhost") + host("same.test", "SSLProtocol all")
+                   + host("new.test", "SSLProtocol TLSv1.3")
+                   + host("picky.test", "SSLCipherSuite ECDHE+CHACHA20")
+                   + host("newer.test", "SSLCipherSuite TLSv1.3 TLS_AES_256_GCM_SHA384"))
+    offer = "h2" if protocol == "h2" else "http/1.1"
+    for name in "localhost", None:
+        client = server.connect(name=name, context=context(offer, version=TLS_1_2))
+        assert [client.request("/", headers={"Host": f"{asked}.test"}).status for asked in (
+            "new", "picky", "newer", "same", "unknown")] == [421, 421, 421, 200, 200]
+
+
 def test_a_request_without_a_host_is_for_that_of_the_handshake(serve):
     server = serve(signed("b.test").lines() + host("a.test") + host("b.test", "Redirect gone /"))
     assert server.connect(name="b.test").send(b"GET / HTTP/1.0\r\n\r\n").response().status == 410

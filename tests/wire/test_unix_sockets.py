@@ -52,7 +52,8 @@ def test_its_clients_are_local_with_port_0(serve):
                    + f'LoadModule status "{BUNDLED_MODULES}/mod_status.so"\n'
                    + at("/server-status", "SetHandler status"))
     client, forwarded = connect(server), {"X-Forwarded-For": "192.0.2.7"}
-    assert client.request("/echo", headers=forwarded).status == 200
+    assert client.request("/echo").status == 200
+    assert client.request("/echo", headers=forwarded).status == 403
     assert client.request("/build").status == 403
     server.expect_log(r"\[client 127\.0\.0\.1:0\]")
     assert client.request("/server-status/live").status == 200

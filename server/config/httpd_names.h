@@ -1,0 +1,22 @@
+/* What eagerd knows about the modules and directives of Apache httpd. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether two spellings name one module: x, X, x_module and mod_x.c all do. */
+bool same_module_name(const char *a, const char *b);
+
+/* Whether httpd has a module of that name, of its own or as a well-known addition. */
+bool httpd_has_module(const char *name);
+/* Whether eagerd's core does the work of that module of httpd. */
+bool httpd_module_is_built_in(const char *name);
+/* The bundled module that does the work of that module of httpd; or NULL. */
+const char *httpd_module_replacement(const char *name);
+
+/* Whether the directive, or the section that starts with '<', can turn a client away or send it
+ * elsewhere, in httpd or here. */
+bool is_access_rule(const char *name);
+
+/* For a directive of httpd that eagerd lacks: what to write instead, or why there is nothing. NULL
+ * for any other name. */
+const char *httpd_directive_advice(const char *name);

@@ -1,0 +1,151 @@
+/* eg_forward. The new path's filters and handler run inside the call, as they do inside eg_next, so
+ * the filters that the request has entered still see its response. */
+#include "servlet/access.h"
+#include "servlet/handler.h"
+#include "servlet/site.h"
+
+enum {
+    MAX_FORWARDS = 10
+};
+
+static bool is_normal(const char *path) {
+    for (const char *at = path; (at = strchr(at, '/'));) {
+        size_t size = strcspn(++at, "/");
+        if (*at && size <= 2 && strspn(at, ".") == size)
+            return false;
+    }
+    return path[0] == '/';
+}
+
+static int check(struct eg_request *request, const char *path) {
+    if (!path || !is_normal(path))
+        return request_misused(request, EG_EINVAL,
+                               "eg_forward needs a path from /, with no empty, . or .. segment");
+    int error = response_may_set(request, 200);
+    if (error)
+        return error;
+    if (request->conduit || request->response.status || request_has_streamed_body(request))
+        return request_misused(request, EG_ESTATE,
+                               "eg_forward is not for a request that has a response, is suspended "
+                               "or came to a streamed route");
+    if (request->forwarding && request->forwarding->count == MAX_FORWARDS)
+        return request_misused(request, EG_ELIMIT,
+                               "the request has been forwarded 10 times; is that a loop?");
+    return 0;
+}
+
+/* Gives other threads a copy of what they may read, so that this one is free to change it. */
+static int publish_copy(struct eg_request *request) {
+    if (request->before_forward)
+        return 0;
+    struct eg_request *copy = arena_alloc(&request->arena, offsetof(struct eg_request, task));
+    if (!copy)
+        return EG_ENOMEM;
+    request->before_forward = memcpy(copy, request, offsetof(struct eg_request, task));
+    executor_fence(request->executor);
+    /* If RunTimeout has passed, the loop may be reading the request itself. */
+    return request->give_up & NOBODY_LISTENS ? EG_ECLOSED : 0;
+}
+
+/* With the filters that the request has entered, and room for `room` more. NULL when
+ * memory runs out. */
+static struct forwarding *begin_forwarding(struct eg_request *request, size_t room) {
+    const struct location_config *location = request->location;
+    const struct forwarding *last = request->forwarding;
+    size_t entered = last ? last->filter_count : location->filter_count;
+    entered = request->stage < entered ? request->stage : entered;
+    struct forwarding *next = arena_alloc(&request->arena, sizeof *next);
+    size_t *filters = arena_alloc(&request->arena, (entered + room) * sizeof *filters);
+    if (!next || !filters)
+        return NULL;
+    for (size_t i = 0; i < entered; i++)
+        filters[i] = last ? last->filters[i] : location->filters[i];
+    *next = (struct forwarding){last ? last->count + 1 : 1, filters, entered};
+    return next;
+}
+
+static void add_new_filters(struct forwarding *forwarding, const struct location_config *location) {
+    size_t entered = forwarding->filter_count;
+    for (size_t i = 0; i < location->filter_count; i++) {
+        size_t found = 0;
+        while (found < entered && forwarding->filters[found] != location->filters[i])
+            found++;
+        if (found == entered)
+            forwarding->filters[forwarding->filter_count++] = location->filters[i];
+    }
+}
+
+/* Puts the headers from before the forward in front of those that a provider has set since. One
+ * that is asked a second time sets the same again. */
+static void restore_headers(struct eg_request *request, const struct response *earlier) {
+    struct headers added = request->response.headers;
+    request->response = *earlier;
+    for (const struct header *line = added.lines; line && line < added.lines + added.count;
+         line++) {
+        const char *value;
+        size_t index = 0;
+        while ((value = headers_find(&earlier->headers, line->name, index++)) &&
+               strcmp(value, line->value) != 0)
+            continue;
+        if (!value)
+            response_add_header(request, line->name, line->value);
+    }
+}
+
+/* False if the new path's rules have answered the request. */
+static bool start_again(struct eg_request *request) {
+    request->response = (struct response){0};
+    request->path_parameters = request->query_parameters = (struct parameters){0};
+    request->error = ACCEPTED;
+    request->misuse = NULL;
+    request->body_read = 0;
+    request->is_admitted = false;
+    if (!site_reroute(request))
+        return false;
+    int64_t limit = request->location->body_limit;
+    if (limit > 0 && request->body.size > (uint64_t)limit)
+        response_refuse(request, BODY_TOO_LARGE);
+    else if (!request_decode_parameters(request))
+        response_refuse(request, OUT_OF_MEMORY);
+    else
+        return !request->needs_provider || access_ask_providers(request);
+    return false;
+}
+
+int eg_forward(eg_request *req, const char *path, const char *query) {
+    RESOLVE(req, EG_ECLOSED);
+    if (req != current_request)
+        return EG_ESTATE;
+    int error = req->guard ? EG_ESTATE : check(req, path);
+    if (error || (error = publish_copy(req)))
+        return error;
+    size_t size = strlen(path);
+    const struct location_config *location = host_locate(req->host, path, size);
+    struct forwarding *forwarding = begin_forwarding(req, location->filter_count);
+    path = arena_copy(&req->arena, path, size);
+    const char *new_query = query ? arena_string(&req->arena, query) : req->query;
+    if (!forwarding || !path || (query && !new_query))
+        return EG_ENOMEM;
+
+    struct eg_mount *caller = req->stage_mount;
+    struct response earlier = req->response;
+    req->asked_path = req->before_forward->path;
+    req->path = path;
+    req->path_size = size;
+    req->query = new_query;
+    req->stage = (unsigned)forwarding->filter_count;
+    req->forwarding = forwarding;
+    req->may_go_on = false;
+    add_new_filters(forwarding, location);
+    bool goes_on = start_again(req);
+    req->stage_mount = caller;
+    current_module = caller->module;
+    if (goes_on) {
+        restore_headers(req, &earlier);
+        handler_run_stage(req);
+    } else {
+        response_keep_headers(req, &earlier.headers);
+        req->may_replace = true;
+    }
+    return 0;
+}
