@@ -15,7 +15,7 @@ import rounds
 from catalogue import EXPERIMENTS
 from experiment import Experiment, Result
 from recipes import PEERS
-from setting import BenchError, Setting, not_installed, require
+from setting import BenchError, Setting, find, not_installed, require
 
 
 def positive(text: str) -> int:
@@ -44,8 +44,9 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"any of these, or the part before its dash: {names} (default: all)")
     parser.add_argument("--rounds", type=positive, default=7, help="for each server (default: 7)")
     parser.add_argument("--seconds", type=positive, default=2, help="of most rounds (default: 2)")
-    parser.add_argument("--peers", type=peer_names, default=tuple(PEERS),
-                        help=f"none, or some of {','.join(PEERS).lower()} (default: all)")
+    parser.add_argument("--peers", type=peer_names,
+                        help=f"none, or some of {','.join(PEERS).lower()} "
+                        "(default: all that are installed)")
     parser.add_argument("--build", type=Path, default=Path.cwd(), help="eagerd's build folder")
     arguments = parser.parse_args()
     for word in arguments.experiments:
@@ -53,6 +54,10 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"unknown experiment \"{word}\"; there are: {names}")
     if not (arguments.build / "eagerd").is_file():
         parser.error(f"there is no eagerd in {arguments.build}; name its folder with --build")
+    arguments.absent_peers = () if arguments.peers is not None else tuple(
+        name for name, peer in PEERS.items() if not all(map(find, peer.needs)))
+    if arguments.peers is None:
+        arguments.peers = tuple(name for name in PEERS if name not in arguments.absent_peers)
     return arguments
 
 
@@ -107,7 +112,8 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="eagerd-bench-") as scratch:
             return 0 if run_all(chosen, Setting(
                 build=arguments.build.resolve(), scratch=Path(scratch), rounds=arguments.rounds,
-                seconds=arguments.seconds, peers=arguments.peers, server_cpus=(cpus[0],),
+                seconds=arguments.seconds, peers=arguments.peers,
+                absent_peers=arguments.absent_peers, server_cpus=(cpus[0],),
                 client_cpus=(cpus[-1],))) else 1
     except (BenchError, KeyboardInterrupt) as error:
         print(f"Failed: {str(error) or 'interrupted'}", file=sys.stderr)

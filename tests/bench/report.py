@@ -23,9 +23,11 @@ def describe(setting: Setting, peers: list[str]) -> str:
     if any(PEERS[name].is_java for name in peers):
         versions.append(f"{output_of('java', '--version').splitlines()[0]} with "
                         f"{jvm_warm_up_s(setting)} s of warm-up")
+    absent = (f"- Left out, as not installed: {', '.join(setting.absent_peers)}\n"
+              if setting.absent_peers else "")
     return (f"- Machine: {model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
             f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Linux {platform.release()}\n"
-            f"- Servers: {', '.join(versions)}\n"
+            f"- Servers: {', '.join(versions)}\n{absent}"
             f"- Run: `--rounds {setting.rounds} --seconds {setting.seconds}`, begun at a load "
             f"average of {os.getloadavg()[0]:.1f}\n")
 

@@ -32,6 +32,7 @@ class Setting:
     peers: tuple[str, ...]
     server_cpus: tuple[int, ...]
     client_cpus: tuple[int, ...]
+    absent_peers: tuple[str, ...] = ()  # left out because they are not installed
 
 
 def not_installed(packages: list[str]) -> BenchError:
