@@ -319,6 +319,17 @@ typedef struct eg_message {
     char answer[EG_ANSWER_BYTES];
 } eg_message;
 
+/* Says that the other side has refused a request, perhaps for what it holds, as with HTTP 400. If
+ * `send` returns this call's result, EG_EINVAL, the server tries smaller and plainer messages, so
+ * that one alarm cannot hold up the others. `send` may instead make another request first; each
+ * refused one then counts toward `per-minute` too. Only on the thread that runs `send`. */
+EG_API int eg_message_refused(eg_message *message);
+
+/* Says that the other side wants no request for that long, as with HTTP's Retry-After. If `send`
+ * fails, the server waits that long, but 10 minutes at most. Only on the thread that runs `send`.
+ */
+EG_API void eg_message_retry_after(eg_message *message, long long ms);
+
 /* A row of the descriptor's `.notifiers`, which `Notify NAME TYPE [OPTION=VALUE]...` names. The
  * server queues, paces, merges and retries. */
 typedef struct eg_notifier {
@@ -357,6 +368,11 @@ typedef struct eg_watch {
  * within 100 ms waits out the rest before it returns. Only on the thread that runs `watch`. */
 EG_API void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version);
 
+/* Says that this address wants no request for that long, as with HTTP's Retry-After. Once `watch`
+ * has returned, the server leaves the address alone for that long, but 10 minutes at most. Only on
+ * the thread that runs `watch`. */
+EG_API void eg_watch_retry_after(eg_watch *watch, long long ms);
+
 /* A row of the descriptor's `.centres`, which `ConfigCentre NAME ADDRESS KEY [OPTION=VALUE]...`
  * names. The server parses, applies and keeps the value, fails over and retries. */
 typedef struct eg_centre {
@@ -367,7 +383,8 @@ typedef struct eg_centre {
     /* Connects, reports the value, and goes on reporting until it fails; whatever it then returns,
      * the next address is tried. Each call has a process to itself, like a notifier's send, which
      * is killed when it is no longer wanted. That is also so if the first report takes a second
-     * more than timeout_ms, or a later one two minutes more than every_ms. */
+     * more than timeout_ms, or a later one two minutes more than every_ms. If calls keep
+     * failing between their first report and their second, the centre counts as down. */
     int (*watch)(eg_watch *watch, const eg_options *options);
     int every_ms; /* the default of `every`; 0 is 30 seconds */
 } eg_centre;

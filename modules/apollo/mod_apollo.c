@@ -83,10 +83,10 @@ static void put_on_one_line(FILE *out, const char *text) {
 }
 
 /* A namespace of text has the one item "content". */
-static void report(eg_watch *watch, json_t *items, const char *release) {
+static void report(struct client *client, json_t *items, const char *release) {
     const json_t *content = json_object_get(items, "content");
     if (json_is_string(content) && json_object_size(items) == 1) {
-        eg_watch_report(watch, json_string_value(content), json_string_length(content), release);
+        client_report(client, json_string_value(content), json_string_length(content), release);
         return;
     }
     struct memory lines;
@@ -101,7 +101,7 @@ static void report(eg_watch *watch, json_t *items, const char *release) {
         fputc('\n', lines.out);
     }
     char *text = needed(memory_close(&lines));
-    eg_watch_report(watch, text, lines.size, release);
+    client_report(client, text, lines.size, release);
     free(text);
 }
 
@@ -132,15 +132,13 @@ static bool read_and_wait(struct client *client) {
         !ask_for_namespace(apollo))
         return false;
     apollo->has_begun = true;
-    if (says_it_is_absent(reply) && !ask_for_namespace(apollo)) /* one may be a gateway's slip */
-        return false;
     json_t *items = json_object_get(reply->json, "configurations");
     if (reply->status == 200 && json_is_object(items))
-        report(client->watch, items, string_at(reply->json, "releaseKey"));
-    else if (says_it_is_absent(reply))
-        eg_watch_report(client->watch, NULL, 0, NULL);
-    else
+        report(client, items, string_at(reply->json, "releaseKey"));
+    else if (!says_it_is_absent(reply))
         return client_complain(client, "reading the namespace", "Apollo");
+    else if (!client_report(client, NULL, 0, NULL))
+        return true;
     return await_notification(apollo, client->watch->every_ms);
 }
 

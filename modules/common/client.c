@@ -7,11 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum {
     MAX_REPLY_BYTES = 4 << 20, /* far above the largest value, however that is escaped */
     MAX_VERDICT_BYTES = 160,
 };
+
+/* Before each of the reads that must confirm that there is no such key. */
+static const int CONFIRMATION_PAUSES_MS[] = {100, 400, 1500};
 
 const char *client_check(const char *address, const eg_options *options) {
     const char *cert = eg_option_value(options, "cert"),
@@ -152,6 +156,20 @@ bool client_complain(struct client *client, const char *what, const char *centre
     return false;
 }
 
+bool client_report(struct client *client, const void *value, size_t size, const char *version) {
+    if (value) {
+        client->absences = 0;
+    } else if (client->absences < sizeof CONFIRMATION_PAUSES_MS / sizeof *CONFIRMATION_PAUSES_MS) {
+        /* The server expects the first report within the timeout. */
+        int pause_ms = CONFIRMATION_PAUSES_MS[client->absences++];
+        int most_ms = client->watch->timeout_ms / 4;
+        usleep((useconds_t)(pause_ms < most_ms ? pause_ms : most_ms) * 1000);
+        return false;
+    }
+    eg_watch_report(client->watch, value, size, version);
+    return true;
+}
+
 /* ---- Questions ---- */
 
 void client_keep_credential(struct client *client, const char *line) {
@@ -194,6 +212,15 @@ static CURLcode perform(struct client *client, const struct curl_slist *headers)
     return failed ? CURLE_FAILED_INIT : curl_easy_perform(curl);
 }
 
+/* A server that insists on a client certificate just hangs up, and under TLS 1.3 only once the
+ * handshake seems done. */
+static bool may_lack_certificate(const struct client *client, CURLcode result) {
+    return !client->has_had_reply && strncasecmp(client->origin, "https:", 6) == 0 &&
+           (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_SEND_ERROR ||
+            result == CURLE_RECV_ERROR || result == CURLE_GOT_NOTHING || result == CURLE_HTTP2 ||
+            result == CURLE_SSL_CLIENTCERT);
+}
+
 static bool judge(struct client *client, CURLcode result) {
     struct reply *reply = &client->reply;
     eg_watch *watch = client->watch;
@@ -209,8 +236,12 @@ static bool judge(struct client *client, CURLcode result) {
         reply->status = 0;
     } else if (result && !client->has_heard_enough) {
         transfer_explain(watch->answer, watch->timeout_ms, client->curl, result);
+        if (may_lack_certificate(client, result))
+            answer_add(watch->answer, "; if the centre wants a client certificate, set cert to one "
+                                      "that it trusts");
         return false;
     }
+    client->has_had_reply = true;
     take_lines(client, true);
     reply->json = json_loadb(reply->body, reply->size, JSON_ALLOW_NUL, NULL);
     return true;
@@ -236,10 +267,13 @@ bool client_ask(struct client *client, struct question question) {
     if (client->has_logged_in) {
         if (!ask_once(client, &question))
             return false;
-        if (client->reply.status != 401 && client->reply.status != 403)
+        if (client->reply.status != 401 && client->reply.status != 403 &&
+            !(client->is_login_stale && client->is_login_stale(client)))
             return true;
     }
     client->has_logged_in = true;
+    free(client->credential); /* the centre may need none any more, and refuse an old one */
+    client->credential = NULL;
     return client->log_in(client) && ask_once(client, &question);
 }
 
@@ -283,6 +317,8 @@ int client_run(struct client *client, const char *usual_prefix,
     if (client->curl && set_up(client))
         while (round(client))
             json_array_clear(client->texts);
+    if (client->reply.status >= 400)
+        eg_watch_retry_after(watch, transfer_retry_after_ms(client->curl));
     forget_reply(client);
     curl_easy_cleanup(client->curl);
     curl_url_cleanup(client->url);

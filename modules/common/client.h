@@ -19,6 +19,8 @@ struct client {
     /* Optional. It asks with is_login, and calls client_keep_credential. It is called before the
      * first question, and again when the centre no longer takes that credential. */
     bool (*log_in)(struct client *client);
+    /* Optional. Whether the last reply asks for a new login in another way than by 401 or 403. */
+    bool (*is_login_stale)(const struct client *client);
     const char *wanted_header; /* or NULL */
 
     char *prefix; /* the address's path, without a last slash */
@@ -39,7 +41,8 @@ struct client {
     json_t *texts;
     const struct question *question;
     size_t lines_taken;
-    bool has_heard_enough, has_logged_in;
+    size_t absences; /* answers in a row that there is no such key, until that is believed */
+    bool has_heard_enough, has_logged_in, has_had_reply;
 };
 
 struct question {
@@ -63,6 +66,11 @@ int client_run(struct client *client, const char *usual_prefix,
 
 /* False if no reply has come, and the watch's answer then says why. */
 bool client_ask(struct client *client, struct question question);
+
+/* Like eg_watch_report, except that one answer that there is no such key is not believed: a lock,
+ * an exception or a gateway can cause that too. It then pauses and returns false, and the caller
+ * must read the key again before it waits for a change. */
+bool client_report(struct client *client, const void *value, size_t size, const char *version);
 
 /* Puts the reply's status and verdict in the watch's answer, and returns false. `what` is what has
  * been tried, like "reading the key"; `centre` is the product's name. */

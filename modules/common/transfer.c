@@ -5,6 +5,7 @@
 #include "answer.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -89,4 +90,10 @@ void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result)
                    "cert or its key cannot be used; check them, and that User may read them");
     else
         answer_add(answer, "%s", curl_easy_strerror(result));
+}
+
+long long transfer_retry_after_ms(CURL *curl) {
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+    return seconds <= 0 ? 0 : (seconds < INT_MAX ? seconds : INT_MAX) * 1000LL;
 }

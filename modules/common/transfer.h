@@ -22,3 +22,6 @@ CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CUR
 
 /* Puts the cause in the answer, with no part of the URL. */
 void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result);
+
+/* The wait that the last reply's Retry-After asks for, be it in seconds or as a date; or 0. */
+long long transfer_retry_after_ms(CURL *curl);

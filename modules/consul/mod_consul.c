@@ -43,7 +43,11 @@ static bool read_once_changed(struct client *client) {
     }
     if ((reply->status != 200 && reply->status != 404) || !reply->header[0])
         return client_complain(client, "reading the key", "Consul");
-    eg_watch_report(watch, reply->status == 200 ? reply->body : NULL, reply->size, reply->header);
+    if (!client_report(client, reply->status == 200 ? reply->body : NULL, reply->size,
+                       reply->header)) {
+        consul->index = 0;
+        return true;
+    }
     unsigned long long index = strtoull(reply->header, NULL, 10);
     index += index == 0;
     /* Restoring a snapshot ends the wait with the old index, and then sets the index back. */

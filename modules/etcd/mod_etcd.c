@@ -11,9 +11,52 @@
 #define NEEDS_A_LEADER "Grpc-Metadata-Hasleader: true"
 
 struct stream {
-    char *answer;
+    char cancellation[EG_ANSWER_BYTES]; /* etcd's reason, or "" */
     bool is_created, has_news;
 };
+
+/* ---- Refusals ---- */
+
+/* What etcd says, and what that means to an operator. */
+static const struct {
+    const char *words, *advice;
+} REFUSALS[] = {
+    {"CommonName of client",
+     "etcd's JSON gateway refuses a client certificate with a Common Name (CN); set cert to one "
+     "whose subject has no CN, and log in with user and password"},
+    {"404 page not found",
+     "no JSON gateway of etcd is here; check that this is the client port of etcd 3.4 or later, "
+     "and if etcd is started with --config-file, add enable-grpc-gateway: true to that file"},
+    {"user name is empty", "etcd's authentication is on, so set user and password"},
+    {"authentication failed", "authentication failed, so check user and password"},
+    {"permission denied", "permission denied, so grant the user a role that may read the key"},
+};
+
+static bool complain(struct client *client, const char *what) {
+    const struct reply *reply = &client->reply;
+    for (size_t i = 0; reply->status >= 400 && i < sizeof REFUSALS / sizeof *REFUSALS; i++) {
+        if (strstr(reply->body, REFUSALS[i].words)) {
+            answer_add(client->watch->answer, "%s: HTTP %ld: %s", what, reply->status,
+                       REFUSALS[i].advice);
+            return false;
+        }
+    }
+    return client_complain(client, what, "etcd");
+}
+
+/* These come with a 400, or as the reason for cancelling a watch, with a 200. The first is for a
+ * JWT from before a change of users or roles, the second for no token once authentication has been
+ * turned on, and the last is all that etcd 3.4 tells a watch. No value can match, being base64. */
+static bool is_login_stale(const struct client *client) {
+    static const char *const signs[] = {"revision of auth store is old", "user name is empty",
+                                        "invalid auth token", "permission denied"};
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
+        if (strstr(client->reply.body, signs[i]))
+            return true;
+    return false;
+}
+
+/* ---- Reading and watching ---- */
 
 static bool log_in(struct client *client) {
     json_t *login = json_pack("{ss ss}", "name", eg_option_value(client->options, "user"),
@@ -32,21 +75,7 @@ static bool log_in(struct client *client) {
         client_keep_credential(client, client_format(client, "Authorization: %s", token));
     /* So that a fleet can have its passwords before etcd asks for them. */
     bool is_open = message && strstr(message, "authentication is not enabled");
-    return token || is_open || client_complain(client, "logging in", "etcd");
-}
-
-/* An empty value is left out of `pair`. */
-static bool report(struct client *client, const json_t *pair) {
-    const char *text = string_at(pair, "value") ? string_at(pair, "value") : "";
-    size_t size = strlen(text);
-    unsigned char *value = needed(malloc(size + 1));
-    int decoded = EVP_DecodeBlock(value, (const unsigned char *)text, (int)size);
-    decoded -= (int)(size - strcspn(text, "=")); /* it counts the padding */
-    if (decoded >= 0)
-        eg_watch_report(client->watch, pair ? value : NULL, (size_t)decoded,
-                        string_at(pair, "mod_revision"));
-    free(value);
-    return decoded >= 0;
+    return token || is_open || complain(client, "logging in");
 }
 
 static bool read_key(struct client *client, const char *key, long long *revision) {
@@ -56,12 +85,22 @@ static bool read_key(struct client *client, const char *key, long long *revision
                                       .headers = {NEEDS_A_LEADER},
                                       .is_for_the_value = true}))
         return false;
-    const json_t *reply = client->reply.json;
-    const char *text = string_at(json_object_get(reply, "header"), "revision");
+    const char *text = string_at(json_object_get(client->reply.json, "header"), "revision");
     *revision = text ? strtoll(text, NULL, 10) : 0;
-    return (client->reply.status == 200 && *revision > 0 &&
-            report(client, json_array_get(json_object_get(reply, "kvs"), 0))) ||
-           client_complain(client, "reading the key", "etcd");
+    return (client->reply.status == 200 && *revision > 0) || complain(client, "reading the key");
+}
+
+/* False if it is not base64. An empty value is left out of `pair`. */
+static bool report_value(struct client *client, const json_t *pair) {
+    const char *text = string_at(pair, "value") ? string_at(pair, "value") : "";
+    size_t size = strlen(text);
+    unsigned char *value = needed(malloc(size + 1));
+    int decoded = EVP_DecodeBlock(value, (const unsigned char *)text, (int)size);
+    decoded -= (int)(size - strcspn(text, "=")); /* it counts the padding */
+    if (decoded >= 0)
+        client_report(client, value, (size_t)decoded, string_at(pair, "mod_revision"));
+    free(value);
+    return decoded >= 0;
 }
 
 static bool take_line(const json_t *line, void *context) {
@@ -69,19 +108,20 @@ static bool take_line(const json_t *line, void *context) {
     const json_t *result = json_object_get(line, "result");
     const char *reason = result ? string_at(result, "cancel_reason")
                                 : string_at(json_object_get(line, "error"), "message");
+    stream->cancellation[0] = '\0'; /* of a watch from before a new login */
     if (json_object_get(result, "events") || json_object_get(result, "compact_revision"))
         stream->has_news = true;
     else if (!result || json_is_true(json_object_get(result, "canceled")))
-        answer_add(stream->answer, "the watch is cancelled: %s",
+        answer_add(stream->cancellation, "the watch is cancelled: %s",
                    reason ? reason : "no reason is given");
     else
         stream->is_created = true;
-    return !stream->has_news && !stream->answer[0];
+    return !stream->has_news && !stream->cancellation[0];
 }
 
 static bool await_change(struct client *client, const char *key, long long revision) {
     eg_watch *watch = client->watch;
-    struct stream stream = {.answer = watch->answer};
+    struct stream stream = {0};
     const char *body =
         client_format(client, "{\"create_request\":{\"key\":\"%s\",\"start_revision\":\"%llu\"}}",
                       key, revision + 1ULL);
@@ -90,29 +130,38 @@ static bool await_change(struct client *client, const char *key, long long revis
                                               .headers = {NEEDS_A_LEADER},
                                               .wait_ms = watch->every_ms,
                                               .take_line = take_line,
-                                              .context = &stream}) ||
-        watch->answer[0])
+                                              .context = &stream}))
         return false;
     long status = client->reply.status;
     if (status == 0 && !stream.is_created && watch->every_ms >= watch->timeout_ms)
         answer_add(watch->answer, "the watch gets no answer; a proxy in between must not buffer");
+    else if (status == 200 && stream.cancellation[0])
+        answer_add(watch->answer, "%s", stream.cancellation);
     else if (status == 200 && !stream.has_news)
         answer_add(watch->answer, "the watch has ended");
     else if (status != 0 && status != 200)
-        client_complain(client, "watching the key", "etcd");
+        complain(client, "watching the key");
     return !watch->answer[0];
 }
 
 static bool read_and_wait(struct client *client) {
     const char *key = client_base64(client, client->watch->key, strlen(client->watch->key));
     long long revision;
-    return read_key(client, key, &revision) && await_change(client, key, revision);
+    if (!read_key(client, key, &revision))
+        return false;
+    const json_t *pair = json_array_get(json_object_get(client->reply.json, "kvs"), 0);
+    if (pair && !report_value(client, pair))
+        return complain(client, "reading the key");
+    if (!pair && !client_report(client, NULL, 0, NULL))
+        return true;
+    return await_change(client, key, revision);
 }
 
 static int follow(eg_watch *watch, const eg_options *options) {
     struct client client = {.watch = watch,
                             .options = options,
-                            .log_in = eg_option_value(options, "user") ? log_in : NULL};
+                            .log_in = eg_option_value(options, "user") ? log_in : NULL,
+                            .is_login_stale = is_login_stale};
     return client_run(&client, "", read_and_wait);
 }
 

@@ -60,19 +60,26 @@ static bool poll_v3(struct nacos *nacos) {
     const json_t *code = json_object_get(client->reply.json, "code");
     const json_t *data = json_object_get(client->reply.json, "data");
     const json_t *content = json_object_get(data, "content");
-    if (json_integer_value(code) == NO_SUCH_KEY)
-        eg_watch_report(client->watch, NULL, 0, NULL);
-    else if (client->reply.status == 200 && json_integer_value(code) == 0 &&
-             json_is_string(content))
-        eg_watch_report(client->watch, json_string_value(content), json_string_length(content),
-                        string_at(data, "md5"));
-    else
+    bool is_absent = json_integer_value(code) == NO_SUCH_KEY;
+    if (!is_absent &&
+        (client->reply.status != 200 || json_integer_value(code) != 0 || !json_is_string(content)))
         return client_complain(client, "reading the key through v3", "Nacos");
-    usleep((useconds_t)client->watch->every_ms * 1000);
+    if (client_report(client, is_absent ? NULL : json_string_value(content),
+                      json_string_length(content), string_at(data, "md5")))
+        usleep((useconds_t)client->watch->every_ms * 1000);
     return true;
 }
 
 /* ---- v1 ---- */
+
+/* Nacos checks permissions by these parameters alone, so the listener needs them too. */
+static const char *target_v1(struct nacos *nacos, const char *path) {
+    struct client *client = &nacos->client;
+    return client_format(client, "%s?dataId=%s&group=%s%s%s", path,
+                         client_escape(client, client->watch->key),
+                         client_escape(client, nacos->group), nacos->namespace ? "&tenant=" : "",
+                         nacos->namespace ? client_escape(client, nacos->namespace) : "");
+}
 
 /* Nacos decodes the listener's field a second time. */
 static const char *listener_field(struct nacos *nacos, const char *md5) {
@@ -94,7 +101,7 @@ static bool ask_listener(struct nacos *nacos, const char *md5, bool may_wait) {
     int hold_ms = client->watch->every_ms > LEAST_HOLD_MS ? client->watch->every_ms : LEAST_HOLD_MS;
     return client_ask(
         client,
-        (struct question){.target = "/v1/cs/configs/listener",
+        (struct question){.target = target_v1(nacos, "/v1/cs/configs/listener"),
                           .body = listener_field(nacos, md5),
                           .headers = {client_format(client, "Long-Pulling-Timeout: %d", hold_ms)},
                           .wait_ms = may_wait ? hold_ms + 1000 : 0});
@@ -106,10 +113,7 @@ static bool is_from_the_listener(const struct reply *reply) {
 
 static bool ask_for_value(struct nacos *nacos) {
     struct client *client = &nacos->client;
-    const char *target = client_format(
-        client, "/v1/cs/configs?dataId=%s&group=%s%s%s", client_escape(client, client->watch->key),
-        client_escape(client, nacos->group), nacos->namespace ? "&tenant=" : "",
-        nacos->namespace ? client_escape(client, nacos->namespace) : "");
+    const char *target = target_v1(nacos, "/v1/cs/configs");
     for (int waited_ms = 0;; waited_ms += BUSY_PAUSE_MS) {
         if (!client_ask(client, (struct question){.target = target, .is_for_the_value = true}))
             return false;
@@ -132,14 +136,13 @@ static bool watch_v1(struct nacos *nacos) {
         nacos->may_use_v1 = false;
         return true;
     }
-    may_be_absent &= is_from_the_listener(reply);
-    if (may_be_absent && !ask_for_value(nacos)) /* one 404 may be a gateway's slip */
-        return false;
-    bool is_absent = may_be_absent && reply->status == 404;
-    snprintf(nacos->md5, sizeof nacos->md5, "%s", reply->status == 200 ? reply->header : "");
+    bool is_absent = may_be_absent && is_from_the_listener(reply);
+    snprintf(nacos->md5, sizeof nacos->md5, "%s",
+             !may_be_absent && reply->status == 200 ? reply->header : "");
     if (!is_absent && !nacos->md5[0])
         return client_complain(client, "reading the key through v1", "Nacos");
-    eg_watch_report(client->watch, is_absent ? NULL : reply->body, reply->size, nacos->md5);
+    if (!client_report(client, is_absent ? NULL : reply->body, reply->size, nacos->md5))
+        return true;
     return ask_listener(nacos, nacos->md5, true) &&
            (reply->status == 0 || is_from_the_listener(reply) ||
             client_complain(client, "watching the key", "Nacos"));

@@ -28,6 +28,8 @@ static void hear_command(struct dialogue *dialogue, const char *data, size_t siz
 static void hear_reply(struct dialogue *dialogue, const char *data, size_t size) {
     char *reply = dialogue->reply;
     copy_line(reply, dialogue->has_begun ? sizeof dialogue->reply : sizeof "535", data, size);
+    dialogue->is_letter_refused = dialogue->has_sent_letter && *reply == '5';
+    dialogue->has_sent_letter |= strncmp(reply, "354", 3) == 0;
     if (*reply == '4' || *reply == '5')
         snprintf(dialogue->refusal, sizeof dialogue->refusal, "%.100s%s%.150s", dialogue->party,
                  *dialogue->party ? ": " : "", reply);

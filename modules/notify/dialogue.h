@@ -11,6 +11,8 @@ struct dialogue {
     char party[LIST_ITEM_BYTES + 16]; /* the command being answered, if it names an address */
     bool has_begun; /* logging in is over, so no reply can be an echo of the password */
     bool has_quit;
+    bool has_sent_letter;          /* so the replies from now on are about its content */
+    bool is_letter_refused;        /* for good: with a 5xx, and not a 4xx */
     char reply[EG_ANSWER_BYTES];   /* the last one */
     char refusal[EG_ANSWER_BYTES]; /* the last 4xx or 5xx */
 };

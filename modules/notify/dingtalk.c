@@ -22,13 +22,12 @@ static char *add_names(char *end, const char *people) {
     return end;
 }
 
-static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
-    const char *users = people_to_call(message, options, "mention");
-    const char *phones = people_to_call(message, options, "mention-phones");
+static json_t *wrap(const struct delivery *delivery, const char *text) {
+    const char *users = delivery->mentions.users, *phones = delivery->mentions.phones;
     char names[2 * MENTIONS_BYTES] = "";
     add_names(add_names(names, users), phones);
-    return json_pack("{ss ss s{ss+} s{so so sb}}", "msgtype", "text", "msgUuid", message->id,
-                     "text", "content", names, text, "at", "atUserIds",
+    return json_pack("{ss ss s{ss+} s{so so sb}}", "msgtype", "text", "msgUuid",
+                     delivery->message->id, "text", "content", names, text, "at", "atUserIds",
                      mentions_as_json(users, NULL), "atMobiles", mentions_as_json(phones, NULL),
                      "isAtAll", mentions_everybody(users));
 }
@@ -47,11 +46,21 @@ static bool sign_url(CURLU *url, const char *secret) {
            add_parameter(url, "sign", signature.base64);
 }
 
+static bool is_unrelated_to_content(long long code, const char *reason) {
+    if (code == 310000) /* a wrong signature or address, or a missing keyword */
+        return !strstr(reason, "keyword") && !strstr(reason, "关键词");
+    return code == -1 ||                                         /* busy */
+           code == 130101 || code == 410100 ||                   /* throttled */
+           code == 300001 || code == 300005 || code == 400101 || /* no such token */
+           code == 400013 || code == 400102 || code == 400106;   /* the group or robot has gone */
+}
+
 int dingtalk_send(eg_message *message, const eg_options *options) {
     static const struct service dingtalk = {.max_body_bytes = 20000,
                                             .swaps = lookalikes,
                                             .wrap = wrap,
                                             .sign_url = sign_url,
-                                            .code_field = "errcode"};
+                                            .code_field = "errcode",
+                                            .is_unrelated_to_content = is_unrelated_to_content};
     return post(&dingtalk, message, options);
 }

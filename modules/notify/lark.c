@@ -35,18 +35,26 @@ static json_t *make_card(const eg_message *message, const char *people, const ch
     return card;
 }
 
-static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
-    const char *secret = eg_option_value(options, "secret");
+static json_t *wrap(const struct delivery *delivery, const char *text) {
+    const char *secret = eg_option_value(delivery->options, "secret");
     struct signature signature;
     if (secret && !sign_for_lark(&signature, secret))
         return NULL;
     return json_pack("{ss* ss* ss so}", "timestamp", secret ? signature.timestamp : NULL, "sign",
                      secret ? signature.base64 : NULL, "msg_type", "interactive", "card",
-                     make_card(message, people_to_call(message, options, "mention"), text));
+                     make_card(delivery->message, delivery->mentions.users, text));
+}
+
+static bool is_unrelated_to_content(long long code, const char *reason) {
+    return code == 11232 || strstr(reason, "too many request") || /* throttled */
+           code == 19001 || code == 19021 || code == 19022; /* the token, signature or address */
 }
 
 int lark_send(eg_message *message, const eg_options *options) {
-    static const struct service lark = {
-        .max_body_bytes = 20000, .swaps = lookalikes, .wrap = wrap, .code_field = "code"};
+    static const struct service lark = {.max_body_bytes = 20000,
+                                        .swaps = lookalikes,
+                                        .wrap = wrap,
+                                        .code_field = "code",
+                                        .is_unrelated_to_content = is_unrelated_to_content};
     return post(&lark, message, options);
 }

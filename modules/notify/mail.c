@@ -135,7 +135,11 @@ static int deliver(eg_message *message, const eg_options *options, CURLU *server
     CURLcode result = perform(curl, options, needs_tls(options, server), letter);
     dialogue_tell(&dialogue, curl, result, message);
     hang_up(curl);
-    return result ? EG_EIO : 0;
+    if (!result && *dialogue.refusal)
+        eg_log(NULL, EG_LOG_WARN,
+               "a mail has not reached every recipient; to see whom the server "
+               "refuses, run eagerctl alarm-test");
+    return !result ? 0 : dialogue.is_letter_refused ? eg_message_refused(message) : EG_EIO;
 }
 
 int mail_send(eg_message *message, const eg_options *options) {

@@ -30,10 +30,12 @@ const char *mentions_check(const eg_options *options) {
 }
 
 /* A trial calls them too, or nobody could find out whether the ids are right. */
-const char *people_to_call(const eg_message *message, const eg_options *options,
-                           const char *option) {
+struct mentions people_to_call(const eg_message *message, const eg_options *options) {
     bool is_trial = strcmp(message->alarms[0]->kind, "test") == 0;
-    return is_trial || gravest_trouble(message) ? eg_option_value(options, option) : NULL;
+    if (!is_trial && !gravest_trouble(message))
+        return (struct mentions){0};
+    return (struct mentions){.users = eg_option_value(options, "mention"),
+                             .phones = eg_option_value(options, "mention-phones")};
 }
 
 bool mentions_everybody(const char *people) {

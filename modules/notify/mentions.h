@@ -18,9 +18,12 @@ enum {
 /* NULL, or what is wrong with them. */
 const char *mentions_check(const eg_options *options);
 
-/* The list of that option, if the message is worth calling people for. */
-const char *people_to_call(const eg_message *message, const eg_options *options,
-                           const char *option);
+struct mentions {
+    const char *users, *phones;
+};
+
+/* The line's lists if the message is worth calling people for, and otherwise nobody. */
+struct mentions people_to_call(const eg_message *message, const eg_options *options);
 
 bool mentions_everybody(const char *people);
 

@@ -1,28 +1,29 @@
 /* Fits the message to the service, posts it, and reads from the reply whether it has arrived. */
 #include "post.h"
 #include "../common/answer.h"
-#include "mentions.h"
+#include "../common/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     MAX_REPLY_BYTES = 16384,
     MAX_WORD_BYTES = 40,
-};
-
-struct delivery {
-    const struct service *service;
-    eg_message *message;
-    const eg_options *options;
+    MAX_FIRST_ANSWER_BYTES = 160, /* which leaves room for that of a second request */
 };
 
 struct reply {
     long status;
+    long long retry_after_ms;
     bool is_cut;
     size_t size;
     char body[MAX_REPLY_BYTES + 1];
 };
+
+/* The fields in which services give their verdict. */
+static const char *const CODES[] = {"errcode", "code"};
+static const char *const REASONS[] = {"errmsg", "msg", "error"};
 
 const struct swap lookalikes[] = {{"<", "＜"}, {"@", "＠"}, {0}};
 
@@ -40,7 +41,7 @@ const char *post_check(const eg_options *options) {
 /* ---- The body ---- */
 
 static char *body_around(const struct delivery *delivery, const char *text) {
-    json_t *json = delivery->service->wrap(delivery->message, delivery->options, text);
+    json_t *json = delivery->service->wrap(delivery, text);
     char *body = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     return body;
@@ -88,15 +89,13 @@ static bool has_accepted(const struct service *service, const json_t *reply) {
 
 /* Only what is known to be a verdict: an error page tends to repeat the URL. */
 static void quote(eg_message *message, const struct reply *reply, const json_t *json) {
-    static const char *const codes[] = {"errcode", "code"};
-    static const char *const reasons[] = {"errmsg", "msg", "error"};
-    for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
-        const json_t *code = json_object_get(json, codes[i]);
+    for (size_t i = 0; i < sizeof CODES / sizeof *CODES; i++) {
+        const json_t *code = json_object_get(json, CODES[i]);
         if (json_is_integer(code))
-            answer_add(message->answer, ", %s %lld", codes[i], (long long)json_integer_value(code));
+            answer_add(message->answer, ", %s %lld", CODES[i], (long long)json_integer_value(code));
     }
-    for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++) {
-        const char *reason = json_string_value(json_object_get(json, reasons[i]));
+    for (size_t i = 0; i < sizeof REASONS / sizeof *REASONS; i++) {
+        const char *reason = json_string_value(json_object_get(json, REASONS[i]));
         if (reason)
             answer_add(message->answer, ": %s", reason);
     }
@@ -106,6 +105,22 @@ static void quote(eg_message *message, const struct reply *reply, const json_t *
         answer_add(message->answer, ": %s", reply->body);
 }
 
+/* 403 is what a firewall in front of a receiver answers to text that looks like an attack. */
+static bool may_be_for_content(const struct service *service, const struct reply *reply,
+                               const json_t *json) {
+    long status = reply->status;
+    const json_t *code = service->code_field ? json_object_get(json, service->code_field) : NULL;
+    bool has_refused = status / 100 == 2 ? !service->code_field || json_is_integer(code)
+                                         : status == 400 || status == 403 || status == 406 ||
+                                               status == 413 || status == 422 || status == 451;
+    const char *reason = reply->body;
+    for (size_t i = 0; i < sizeof REASONS / sizeof *REASONS; i++)
+        if (json_is_string(json_object_get(json, REASONS[i])))
+            reason = json_string_value(json_object_get(json, REASONS[i]));
+    return has_refused && !service->is_unrelated_to_content(json_integer_value(code), reason);
+}
+
+/* Returns 0, the result of eg_message_refused, or EG_EIO. */
 static int judge(const struct delivery *delivery, const struct reply *reply) {
     json_t *json = reply->is_cut ? NULL : json_loadb(reply->body, reply->size, 0, NULL);
     bool is_2xx = reply->status / 100 == 2;
@@ -117,8 +132,11 @@ static int judge(const struct delivery *delivery, const struct reply *reply) {
     if (reply->status / 100 == 3)
         answer_add(delivery->message->answer, ", a redirect, which is not followed");
     quote(delivery->message, reply, json);
+    bool is_refused =
+        !accepted && !reply->retry_after_ms && may_be_for_content(delivery->service, reply, json);
     json_decref(json);
-    return accepted ? 0 : EG_EIO;
+    eg_message_retry_after(delivery->message, reply->retry_after_ms);
+    return accepted ? 0 : is_refused ? eg_message_refused(delivery->message) : EG_EIO;
 }
 
 /* ---- Posting ---- */
@@ -135,31 +153,54 @@ static CURLcode perform(CURL *curl, const char *body, struct reply *reply) {
     CURLcode result = failed ? CURLE_FAILED_INIT : curl_easy_perform(curl);
     curl_slist_free_all(headers);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    reply->retry_after_ms = transfer_retry_after_ms(curl);
     return reply->is_cut ? CURLE_OK : result;
 }
 
-static int exchange(const struct delivery *delivery, CURLU *url, const char *body) {
-    CURL *curl = transfer_open(delivery->message->answer, delivery->message->timeout_ms,
-                               delivery->options, url);
-    if (!curl)
-        return EG_EIO;
+static int exchange(const struct delivery *delivery, CURLU *url, int timeout_ms) {
+    char *answer = delivery->message->answer, *body = make_body(delivery);
+    if (!body)
+        return answer_out_of_memory(answer);
     struct reply reply = {0};
-    CURLcode result = perform(curl, body, &reply);
-    if (result)
-        transfer_explain(delivery->message->answer, delivery->message->timeout_ms, curl, result);
+    CURL *curl = transfer_open(answer, timeout_ms, delivery->options, url);
+    CURLcode result = curl ? perform(curl, body, &reply) : CURLE_FAILED_INIT;
+    if (curl && result)
+        transfer_explain(answer, timeout_ms, curl, result);
     curl_easy_cleanup(curl);
+    free(body);
     return result ? EG_EIO : judge(delivery, &reply);
 }
 
+static long long now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+/* One id of somebody who has left can make a service refuse the whole message. */
+static int deliver(struct delivery *delivery, CURLU *url) {
+    eg_message *message = delivery->message;
+    long long deadline_ms = now_ms() + message->timeout_ms;
+    int error = exchange(delivery, url, message->timeout_ms);
+    if (error != EG_EINVAL || !(delivery->mentions.users || delivery->mentions.phones))
+        return error;
+    long long left_ms = deadline_ms - now_ms();
+    message->answer[utf8_prefix(message->answer, MAX_FIRST_ANSWER_BYTES)] = '\0';
+    answer_add(message->answer, "; then without the mentions: ");
+    delivery->mentions = (struct mentions){0};
+    return exchange(delivery, url, left_ms > 0 ? (int)left_ms : 1);
+}
+
 int post(const struct service *service, eg_message *message, const eg_options *options) {
-    struct delivery delivery = {.service = service, .message = message, .options = options};
+    struct delivery delivery = {.service = service,
+                                .message = message,
+                                .options = options,
+                                .mentions = people_to_call(message, options)};
     const char *secret = service->sign_url ? eg_option_value(options, "secret") : NULL;
     CURLU *url = url_parse(eg_option_value(options, "url"), "http");
-    char *body = make_body(&delivery);
-    int error = url && body && (!secret || service->sign_url(url, secret))
-                    ? exchange(&delivery, url, body)
+    int error = url && (!secret || service->sign_url(url, secret))
+                    ? deliver(&delivery, url)
                     : answer_out_of_memory(message->answer);
-    free(body);
     curl_url_cleanup(url);
     return error;
 }

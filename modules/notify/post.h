@@ -3,22 +3,34 @@
 
 #include "../common/transfer.h"
 #include "digest.h"
+#include "mentions.h"
 
 #include <jansson.h>
 
 #define URL_OPTION                                                                                 \
     { "url", EG_REQUIRED | EG_SECRET, "The address to post to, with its token" }
 
+/* One request that is being made. */
+struct delivery {
+    const struct service *service;
+    eg_message *message;
+    const eg_options *options;
+    struct mentions mentions;
+};
+
 struct service {
     /* The one that the service counts; the other is 0. */
     size_t max_body_bytes, max_text_bytes;
     const struct swap *swaps;
     /* Makes the body around the text. NULL if out of memory. */
-    json_t *(*wrap)(const eg_message *message, const eg_options *options, const char *text);
+    json_t *(*wrap)(const struct delivery *delivery, const char *text);
     /* Optional, and called if there is a secret. */
     bool (*sign_url)(CURLU *url, const char *secret);
     /* The field of the reply that is 0 after a success; NULL if the receiver is unknown. */
     const char *code_field;
+    /* Whether a refusal is known to have another cause than what the message holds, such as the
+     * rate or the token. Any other may be the content's fault, and the server then finds out. */
+    bool (*is_unrelated_to_content)(long long code, const char *reason);
 };
 
 /* For services that have no way to escape: lookalikes for what begins a tag or a mention. */

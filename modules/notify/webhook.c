@@ -34,8 +34,9 @@ static json_t *alarms_as_json(const eg_message *message) {
     return alarms;
 }
 
-static json_t *wrap(const eg_message *message, const eg_options *options, const char *text) {
-    const char *people = people_to_call(message, options, "mention");
+static json_t *wrap(const struct delivery *delivery, const char *text) {
+    const eg_message *message = delivery->message;
+    const char *people = delivery->mentions.users;
     char tags[MENTIONS_BYTES] = "", *end = tags;
     for (struct list_walk walk = {.rest = people}; list_next(&walk);) {
         if (strcmp(walk.item, "all") == 0)
@@ -51,9 +52,18 @@ static json_t *wrap(const eg_message *message, const eg_options *options, const 
                      message->host, "alarms", alarms_as_json(message));
 }
 
+/* Slack's words. Nothing is known of another receiver's. */
+static bool is_unrelated_to_content(long long code, const char *reason) {
+    (void)code;
+    return strcmp(reason, "ratelimited") == 0 || strcmp(reason, "rate_limited") == 0 ||
+           strcmp(reason, "invalid_token") == 0 || strcmp(reason, "action_prohibited") == 0;
+}
+
 int webhook_send(eg_message *message, const eg_options *options) {
     /* Slack drops what is past 40,000 characters. */
-    static const struct service webhook = {
-        .max_text_bytes = 40000 - MENTIONS_BYTES, .swaps = escapes, .wrap = wrap};
+    static const struct service webhook = {.max_text_bytes = 40000 - MENTIONS_BYTES,
+                                           .swaps = escapes,
+                                           .wrap = wrap,
+                                           .is_unrelated_to_content = is_unrelated_to_content};
     return post(&webhook, message, options);
 }

@@ -1,6 +1,10 @@
 /* Attempts are evenly apart, from the end of one to the start of the next. So however late one
  * arrives, no minute at the other side has more than its limit, and no burst is followed by a long
- * wait. */
+ * wait.
+ *
+ * A message that is refused for its content is halved until one notice is left. That is tried as
+ * its title, and then replaced with a substitute. If even the substitute is refused, the content
+ * was not the cause: nothing is dropped, and the usual retries go on until another notice comes. */
 #include "alarm/outbox.h"
 
 #include "alarm/wording.h"
@@ -28,6 +32,8 @@ static void trim(struct outbox *outbox) {
         json_array_remove(outbox->waiting, 0);
         outbox->dropped++;
         outbox->untold++;
+        if (!outbox->leaving) /* or the form is that of the attempt under way */
+            outbox->form = FORM_WHOLE;
     }
 }
 
@@ -42,20 +48,38 @@ size_t outbox_size(const struct outbox *outbox) {
 }
 
 bool outbox_may_send(const struct outbox *outbox, int64_t per_minute, int64_t now_ms) {
-    return !outbox->ended_ms || (now_ms - outbox->ended_ms - 1) * per_minute >= 60000;
+    return !outbox->ended_ms ||
+           (now_ms - outbox->ended_ms - 1) * per_minute >= 60000 * (1 + outbox->extra_requests);
 }
 
 bool outbox_is_due(const struct outbox *outbox, int64_t per_minute, int64_t now_ms) {
     return json_array_size(outbox->waiting) > 0 && outbox_may_send(outbox, per_minute, now_ms) &&
-           now_ms - outbox->ended_ms >= outbox->pause_ms;
+           now_ms - outbox->ended_ms >= outbox->pause_ms && now_ms >= outbox->not_before_ms;
+}
+
+static json_t *in_form(json_t *notice, enum notice_form form) {
+    if (form == FORM_WHOLE)
+        return json_incref(notice);
+    if (form == FORM_SUBSTITUTE)
+        return wording_plain_notice("dropped", "a notice was refused for its content",
+                                    "The error log has it.");
+    json_t *title = json_copy(notice);
+    json_object_set_new(title, "text", json_string("Its text was refused. The error log has it."));
+    return title;
 }
 
 json_t *outbox_begin(struct outbox *outbox, uint64_t *serial) {
-    json_t *notices = json_copy(outbox->waiting);
-    outbox->leaving = outbox->waiting;
-    outbox->waiting = json_array();
+    json_t *notices = json_array(), *notice;
+    outbox->leaving = json_array();
+    while ((notice = json_array_get(outbox->waiting, 0)) &&
+           (!outbox->max_notices || json_array_size(notices) < outbox->max_notices)) {
+        json_array_append_new(notices, in_form(notice, outbox->form));
+        json_array_append(outbox->leaving, notice);
+        json_array_remove(outbox->waiting, 0);
+    }
+    uint64_t last = (uint64_t)outbox->added - json_array_size(outbox->waiting);
+    *serial = last << 16 | json_array_size(notices) << 8 | outbox->form;
     outbox->told = outbox->untold;
-    *serial = (uint64_t)outbox->added;
     if (outbox->told == 0)
         return notices;
     char subject[64];
@@ -67,22 +91,60 @@ json_t *outbox_begin(struct outbox *outbox, uint64_t *serial) {
     return notices;
 }
 
-void outbox_end(struct outbox *outbox, bool is_delivered, int64_t now_ms) {
+static void end_search(struct outbox *outbox) {
+    outbox->max_notices = 0;
+    outbox->form = FORM_WHOLE;
+}
+
+void outbox_start_afresh(struct outbox *outbox) {
+    outbox->pause_ms = outbox->refused_at = 0;
+    if (!outbox->leaving)
+        end_search(outbox);
+}
+
+/* After a message with `count` notices has been refused. False if there is nothing less to try. */
+static bool narrow_search(struct outbox *outbox, size_t count) {
+    if (outbox->refused_at == outbox->added)
+        return false;
+    if (outbox->form == FORM_SUBSTITUTE) {
+        outbox->refused_at = outbox->added;
+        end_search(outbox);
+        return false;
+    }
+    outbox->max_notices = (count + 1) / 2;
+    outbox->form += count == 1;
+    return true;
+}
+
+static void put_back(struct outbox *outbox, json_t *leaving, bool is_refused) {
+    if (is_refused && narrow_search(outbox, json_array_size(leaving)))
+        outbox->pause_ms = 0;
+    else
+        outbox->pause_ms =
+            outbox->pause_ms ? earlier(outbox->pause_ms * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
+    json_array_extend(leaving, outbox->waiting);
+    json_decref(outbox->waiting);
+    outbox->waiting = leaving;
+    trim(outbox);
+}
+
+void outbox_end(struct outbox *outbox, struct attempt attempt, int64_t now_ms) {
     json_t *leaving = outbox->leaving;
     outbox->leaving = NULL;
     outbox->ended_ms = now_ms;
-    outbox->sent += is_delivered;
-    outbox->failed += !is_delivered;
-    if (is_delivered) {
-        outbox->pause_ms = 0;
+    outbox->extra_requests = attempt.extra_requests;
+    outbox->sent += attempt.is_delivered;
+    outbox->failed += !attempt.is_delivered;
+    if (attempt.is_delivered) {
         outbox->untold -= leaving ? outbox->told : 0;
+        outbox->dropped += leaving && outbox->form == FORM_SUBSTITUTE;
+        outbox->not_before_ms = 0;
+        outbox_start_afresh(outbox);
         json_decref(leaving);
-    } else if (leaving) {
-        outbox->pause_ms =
-            outbox->pause_ms ? earlier(outbox->pause_ms * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
-        json_array_extend(leaving, outbox->waiting);
-        json_decref(outbox->waiting);
-        outbox->waiting = leaving;
-        trim(outbox);
+        return;
     }
+    if (attempt.retry_after_ms > 0)
+        outbox->not_before_ms = now_ms + attempt.retry_after_ms;
+    if (leaving)
+        put_back(outbox, leaving, attempt.is_refused);
 }

@@ -10,7 +10,6 @@
 
 enum {
     MAX_WORD_BYTES = 32,
-    MAX_ADDRESSES = 16,
     MAX_ADDRESS_BYTES = 256,
     MAX_KEY_BYTES = 1024,
     USUAL_PERIOD_MS = 10000,
@@ -197,7 +196,7 @@ static const char *place_problem(const struct outlet *outlet) {
             if (strcmp(address, outlet->addresses[j]) == 0)
                 return "an address is given twice";
     }
-    if (outlet->address_count > MAX_ADDRESSES)
+    if (outlet->address_count > MAX_CENTRE_ADDRESSES)
         return "there are more than 16 addresses";
     size_t size = 0;
     while (!is_control(outlet->key[size]))
@@ -234,7 +233,8 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
                               .addresses = split_list(&config->arena, node->words[1]),
                               .key = node->words[2],
                               .timeout_ms = USUAL_TIMEOUT_MS};
-    while (outlet->addresses[outlet->address_count] && outlet->address_count <= MAX_ADDRESSES)
+    while (outlet->addresses[outlet->address_count] &&
+           outlet->address_count <= MAX_CENTRE_ADDRESSES)
         outlet->address_count++;
     const char *problem = place_problem(outlet);
     if (problem) {

@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 enum {
-    MAX_OUTLETS = 16 /* of each directive */
+    MAX_OUTLETS = 16, /* of each directive */
+    MAX_CENTRE_ADDRESSES = 16,
 };
 
 struct outlet_option {

@@ -23,11 +23,16 @@ void courier_main(void) {
                                    .time_ms = json_integer_at(notice, "time_ms")};
         list[index] = &alarms[index];
     }
-    eg_message message = {.id = json_text_at(job, "id"),
-                          .host = json_string_value(host_name()),
-                          .alarms = list,
-                          .count = count,
-                          .timeout_ms = (int)self.binding.options.outlet->timeout_ms};
-    int result = self.binding.type.notifier->send(&message, &self.binding.options);
-    solo_end(&self, "send", result, message.answer);
+    struct send_call call = {
+        .message = {.id = json_text_at(job, "id"),
+                    .host = json_string_value(host_name()),
+                    .alarms = list,
+                    .count = count,
+                    .timeout_ms = (int)self.binding.options.outlet->timeout_ms}};
+    int result = self.binding.type.notifier->send(&call.message, &self.binding.options);
+    bool is_refused = call.refusals > 0 && result == EG_EINVAL;
+    solo_end(&self, "send", result, call.message.answer,
+             json_pack("{s:b, s:I, s:I}", "refused", is_refused, "extra_requests",
+                       (json_int_t)(call.refusals - is_refused), "retry_after_ms",
+                       (json_int_t)call.retry_after_ms));
 }

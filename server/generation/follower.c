@@ -38,5 +38,6 @@ void follower_main(void) {
                   .every_ms = (int)json_integer_at(solo.job, "every_ms")},
         .report = pass_on};
     int result = solo.binding.type.centre->watch(&call.watch, &solo.binding.options);
-    solo_end(&solo, "watch", result, call.watch.answer);
+    solo_end(&solo, "watch", result, call.watch.answer,
+             json_pack("{s:I}", "retry_after_ms", (json_int_t)call.retry_after_ms));
 }

@@ -8,9 +8,11 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
-static _Noreturn void answer_with(bool is_ok, json_t *answer) {
+static _Noreturn void answer_with(json_t *outcome, bool is_ok, json_t *answer) {
     fflush(NULL);
-    job_answer(json_pack("{s:b, s:o}", "ok", is_ok, "answer", answer));
+    json_object_set_new(outcome, "ok", json_boolean(is_ok));
+    json_object_set_new(outcome, "answer", answer);
+    job_answer(outcome);
 }
 
 static bool prepare(struct solo *solo, enum outlet_kind kind) {
@@ -40,17 +42,17 @@ void solo_begin(struct solo *solo, enum outlet_kind kind) {
     solo->job = job_read();
     if (!solo->job || !prepare(solo, kind)) {
         const char *cause = solo->report.lines.data ? solo->report.lines.data : "";
-        answer_with(false, json_textf("%.*s", (int)strcspn(cause, "\n"), cause));
+        answer_with(json_object(), false, json_textf("%.*s", (int)strcspn(cause, "\n"), cause));
     }
     current_module = &solo->module;
 }
 
-void solo_end(struct solo *solo, const char *callback, int result, char *answer) {
+void solo_end(struct solo *solo, const char *callback, int result, char *answer, json_t *outcome) {
     char memory[1024];
     struct text masked = TEXT_IN(memory);
     answer[EG_ANSWER_BYTES - 1] = '\0';
     binding_mask(&solo->binding, answer, &masked);
     if (masked.size == 0)
         text_format(&masked, "its %s returned %s", callback, module_result(result).text);
-    answer_with(result == 0, json_text(text_end(&masked)));
+    answer_with(outcome, result == 0, json_text(text_end(&masked)));
 }

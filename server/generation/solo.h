@@ -16,5 +16,7 @@ struct solo {
 /* Returns only if the module is ready to be called. The process ends with the supervisor. */
 void solo_begin(struct solo *solo, enum outlet_kind kind);
 
-/* `result` and `answer` are the module's, from the callback of that name. */
-_Noreturn void solo_end(struct solo *solo, const char *callback, int result, char *answer);
+/* `result` and `answer` are the module's, from the callback of that name. `outcome` is an object
+ * with whatever else the supervisor is to know. */
+_Noreturn void solo_end(struct solo *solo, const char *callback, int result, char *answer,
+                        json_t *outcome);

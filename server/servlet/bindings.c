@@ -136,8 +136,23 @@ void bindings_print_types(const struct eg_module *module) {
             print_type(&type);
 }
 
+/* ---- What notifiers and providers tell the server ---- */
+
+int eg_message_refused(eg_message *message) {
+    container_of(message, struct send_call, message)->refusals++;
+    return EG_EINVAL;
+}
+
+void eg_message_retry_after(eg_message *message, long long ms) {
+    container_of(message, struct send_call, message)->retry_after_ms = ms;
+}
+
 void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version) {
     container_of(watch, struct watch_call, watch)->report(value, size, version);
+}
+
+void eg_watch_retry_after(eg_watch *watch, long long ms) {
+    container_of(watch, struct watch_call, watch)->retry_after_ms = ms;
 }
 
 /* ---- Options ---- */

@@ -24,10 +24,17 @@ struct outlet_type {
     };
 };
 
-/* What eg_watch_report finds behind an eg_watch. */
+/* What the server keeps behind an eg_message, and behind an eg_watch. */
+struct send_call {
+    eg_message message;
+    int64_t refusals; /* calls of eg_message_refused */
+    int64_t retry_after_ms;
+};
+
 struct watch_call {
     eg_watch watch;
     void (*report)(const void *value, size_t size, const char *version);
+    int64_t retry_after_ms;
 };
 
 struct binding {

@@ -34,6 +34,10 @@ struct centre {
         bool is_up;
         unsigned failures_in_a_row;
         int64_t retry_at_ms, failures;
+        int64_t not_before_ms[MAX_CENTRE_ADDRESSES]; /* by each address's Retry-After */
+        /* Connections in a row that have read the key and then failed to watch it, and the longest
+         * that one of those has lasted. */
+        int64_t failed_watches, longest_failed_watch_ms;
     } connection;
 
     json_t *error; /* the last of either kind, or NULL */

@@ -12,6 +12,11 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+enum {
+    MAX_RETRY_AFTER_MS = 600000,
+    MAX_EXTRA_REQUESTS = 10,
+};
+
 struct deputy {
     struct supervisor *supervisor;
     struct snapshot *snapshot; /* whose files it runs from */
@@ -19,9 +24,11 @@ struct deputy {
     uv_process_t process;
     struct channel channel;
     int64_t started_ms, heard_ms; /* the second is 0 before any news */
-    bool is_running, is_ok;
+    bool is_running;
     json_t *news;
+    int64_t news_count;
     json_t *answer; /* NULL until there is one */
+    struct deputy_outcome outcome;
 };
 
 /* Takes `answer`. The first holds. */
@@ -32,17 +39,27 @@ static void note_answer(struct deputy *deputy, json_t *answer) {
         deputy->answer = answer;
 }
 
+/* The number is a module's, so it may be anything. */
+static int64_t bounded_at(const json_t *message, const char *key, int64_t most) {
+    return json_integer_at(message, key) > 0 ? earlier(json_integer_at(message, key), most) : 0;
+}
+
 static void on_message(struct channel *channel, json_t *message) {
     struct deputy *deputy = container_of(channel, struct deputy, channel);
     json_t *news = json_object_get(message, "news");
     if (news && deputy->line->kind == OUTLET_CENTRE) {
         json_decref(deputy->news);
         deputy->news = json_incref(news);
+        deputy->news_count++;
         deputy->heard_ms = clock_ms();
         uv_async_send(&deputy->supervisor->wake);
         return;
     }
-    deputy->is_ok = json_true_at(message, "ok");
+    deputy->outcome = (struct deputy_outcome){
+        .is_ok = json_true_at(message, "ok"),
+        .is_refused = json_true_at(message, "refused"),
+        .extra_requests = bounded_at(message, "extra_requests", MAX_EXTRA_REQUESTS),
+        .retry_after_ms = bounded_at(message, "retry_after_ms", MAX_RETRY_AFTER_MS)};
     json_decref(deputy->answer);
     deputy->answer = json_textf("%.1024s", json_text_at(message, "answer"));
 }
@@ -123,11 +140,16 @@ json_t *deputy_take_news(struct deputy *deputy) {
     return news;
 }
 
-const char *deputy_review(struct deputy *deputy, int64_t patience_ms, bool *is_ok) {
+int64_t deputy_news_count(const struct deputy *deputy) {
+    return deputy->news_count;
+}
+
+const struct deputy_outcome *deputy_review(struct deputy *deputy, int64_t patience_ms) {
     int64_t timeout_ms = deputy->line->timeout_ms;
-    *is_ok = deputy->is_ok;
-    if (!deputy->is_running)
-        return json_string_value(deputy->answer);
+    if (!deputy->is_running) {
+        deputy->outcome.answer = json_string_value(deputy->answer);
+        return &deputy->outcome;
+    }
     if (!deputy->heard_ms && deputy_age_ms(deputy) >= timeout_ms + DEPUTY_GRACE_MS)
         time_out(deputy, "no answer within timeout=", timeout_ms);
     else if (deputy->heard_ms && clock_ms() - deputy->heard_ms >= patience_ms)

@@ -9,6 +9,8 @@ enum {
     MAX_PAUSE_MS = 5000,
     /* One that can read but not watch answers and then fails, each time. It must back off too. */
     STABLE_AFTER_MS = 5000,
+    /* After so many of those in a row, reading the key no longer counts as being connected. */
+    MAX_FAILED_WATCHES = 2,
     USUAL_EVERY_MS = 30000,
     MAX_EVERY_MS = 300000,
     SILENCE_MS = 120000, /* beyond `every` */
@@ -45,6 +47,7 @@ void following_renew(struct centre *centre) {
     choose_address(centre, address_index(centre));
     centre->connection.failures_in_a_row = 0;
     centre->connection.retry_at_ms = 0;
+    memset(centre->connection.not_before_ms, 0, sizeof centre->connection.not_before_ms);
 }
 
 static int64_t every_ms(struct supervisor *supervisor, const struct outlet *line) {
@@ -62,11 +65,28 @@ static int64_t pause_ms(unsigned rounds) {
     return most - chance % (most / 2);
 }
 
-static void note_failure(struct centre *centre, const char *answer) {
+/* A follower reports once when it has read the key, and again whenever a watch has ended well. */
+static void note_failed_watch(struct connection_state *connection) {
+    int64_t age_ms = deputy_age_ms(connection->follower);
+    if (deputy_news_count(connection->follower) != 1)
+        return;
+    if (connection->failed_watches++ == 0 || age_ms > connection->longest_failed_watch_ms)
+        connection->longest_failed_watch_ms = age_ms;
+}
+
+/* A quiet watch may last minutes, so outlasting those that have failed is proof enough. */
+static bool watch_works(const struct connection_state *connection) {
+    int64_t reports = deputy_news_count(connection->follower);
+    int64_t age_ms = deputy_age_ms(connection->follower);
+    return reports > 1 || (reports == 1 && age_ms >= STABLE_AFTER_MS &&
+                           age_ms >= 2 * connection->longest_failed_watch_ms);
+}
+
+static void note_failure(struct centre *centre, const struct deputy_outcome *outcome) {
     struct connection_state *connection = &centre->connection;
     const char *address = json_string_value(connection->address);
     size_t count = centre->line->address_count;
-    json_t *text = json_textf("%s: %s", address, answer);
+    json_t *text = json_textf("%s: %s", address, outcome->answer);
     if (!json_equal(text, json_object_get(connection->logged, address))) {
         log_core(LEVEL_WARN, "centre %s has failed, and is tried again: %s", centre->name,
                  json_string_value(text));
@@ -76,44 +96,67 @@ static void note_failure(struct centre *centre, const char *answer) {
     json_object_set_new(connection->logged, address, text);
     connection->is_up = false;
     connection->failures++;
+    connection->not_before_ms[address_index(centre)] = clock_ms() + outcome->retry_after_ms;
+    note_failed_watch(connection);
     if (++connection->failures_in_a_row % count == 0)
         connection->retry_at_ms = clock_ms() + pause_ms(connection->failures_in_a_row / count);
     choose_address(centre, address_index(centre) + 1);
 }
 
 static void take_news(struct centre *centre) {
-    struct connection_state *connection = &centre->connection;
-    json_t *news = deputy_take_news(connection->follower);
+    json_t *news = deputy_take_news(centre->connection.follower);
     if (!news)
+        return;
+    centre->is_due |= !json_equal(news, centre->offered);
+    json_decref(centre->offered);
+    centre->offered = news;
+}
+
+static void note_health(struct centre *centre) {
+    struct connection_state *connection = &centre->connection;
+    if (watch_works(connection))
+        connection->failed_watches = 0;
+    if (!deputy_news_count(connection->follower) ||
+        connection->failed_watches >= MAX_FAILED_WATCHES)
         return;
     if (!connection->is_up && !json_true_at(connection->logged, ""))
         log_core(LEVEL_NOTICE, "centre %s is connected to %s", centre->name,
                  json_string_value(connection->address));
     json_object_set_new(connection->logged, "", json_true());
     connection->is_up = true;
-    centre->is_due |= !json_equal(news, centre->offered);
-    json_decref(centre->offered);
-    centre->offered = news;
+    if (deputy_age_ms(connection->follower) >= STABLE_AFTER_MS) {
+        connection->failures_in_a_row = 0;
+        json_object_clear(connection->logged);
+    }
+}
+
+/* Passes over the addresses that have asked to be left alone. False if all have. */
+static bool choose_willing_address(struct centre *centre) {
+    size_t first = address_index(centre), count = centre->line->address_count;
+    for (size_t i = first; i < first + count; i++) {
+        if (clock_ms() >= centre->connection.not_before_ms[i % count]) {
+            choose_address(centre, i);
+            return true;
+        }
+    }
+    return false;
 }
 
 void following_review(struct supervisor *supervisor, struct centre *centre) {
     struct connection_state *connection = &centre->connection;
     int64_t period_ms = every_ms(supervisor, centre->line);
     if (connection->follower) {
-        const char *answer =
-            deputy_review(connection->follower, period_ms + SILENCE_MS, &(bool){false});
+        const struct deputy_outcome *outcome =
+            deputy_review(connection->follower, period_ms + SILENCE_MS);
         take_news(centre);
-        if (connection->is_up && deputy_age_ms(connection->follower) >= STABLE_AFTER_MS &&
-            json_true_at(connection->logged, "")) {
-            connection->failures_in_a_row = 0;
-            json_object_clear(connection->logged);
-        }
-        if (answer) {
-            note_failure(centre, answer);
+        note_health(centre);
+        if (outcome) {
+            note_failure(centre, outcome);
             following_stop(centre);
         }
     }
-    if (!connection->follower && clock_ms() >= connection->retry_at_ms)
+    if (!connection->follower && clock_ms() >= connection->retry_at_ms &&
+        choose_willing_address(centre))
         connection->follower =
             deputy_start(supervisor, centre->line,
                          json_pack("{s:I, s:I}", "address", (json_int_t)address_index(centre),

@@ -34,6 +34,7 @@ struct recipient {
     struct deputy *delivery; /* under way, or NULL */
     struct trial *trial;     /* that it is for, or NULL */
     json_t *last;            /* its outcome, or NULL */
+    json_t *destination;     /* the line's type and options, as written */
 };
 
 static struct recipient *recipient_of(struct list *link) {
@@ -89,7 +90,21 @@ static void dismiss(struct recipient *recipient, const char *why) {
     list_remove(&recipient->link);
     outbox_free(&recipient->outbox);
     json_decref(recipient->last);
+    json_decref(recipient->destination);
     free(recipient);
+}
+
+/* A Retry-After outlasts a reload, unless the line may now lead elsewhere. */
+static void note_destination(struct recipient *recipient) {
+    const struct outlet *line = line_of(recipient);
+    json_t *destination = json_pack("[o]", json_text(line->type));
+    for (size_t i = 0; i < line->option_count; i++)
+        json_array_append_new(destination,
+                              json_textf("%s=%s", line->options[i].name, line->options[i].text));
+    if (!json_equal(destination, recipient->destination))
+        recipient->outbox.not_before_ms = 0;
+    json_decref(recipient->destination);
+    recipient->destination = destination;
 }
 
 void notifying_adopt(struct supervisor *supervisor) {
@@ -107,7 +122,8 @@ void notifying_adopt(struct supervisor *supervisor) {
             list_append(&supervisor->recipients, &recipient->link);
         }
         recipient->line = i;
-        recipient->outbox.pause_ms = 0;
+        outbox_start_afresh(&recipient->outbox);
+        note_destination(recipient);
     }
     list_each (link, &supervisor->recipients) {
         if (recipient_of(link)->line == SIZE_MAX)
@@ -152,27 +168,43 @@ json_t *notifying_describe(struct supervisor *supervisor) {
 
 /* ---- Sending ---- */
 
-static void take_outcome(struct recipient *recipient) {
-    bool is_delivered = false;
-    const char *answer =
-        recipient->delivery ? deputy_review(recipient->delivery, 0, &is_delivered) : NULL;
-    if (!answer)
-        return;
-    outbox_end(&recipient->outbox, is_delivered, clock_ms());
-    json_decref(recipient->last);
-    recipient->last = json_pack("{s:I, s:b, s:s}", "time_ms", (json_int_t)clock_date_ms(), "ok",
-                                is_delivered, "answer", answer);
-    if (recipient->trial)
-        give_result(recipient->trial, recipient, line_of(recipient)->type, is_delivered, answer);
-    if (is_delivered)
-        log_core(LEVEL_INFO, "notifier \"%s\" has delivered: %s", recipient->name, answer);
+static void log_outcome(const struct recipient *recipient, const struct deputy_outcome *outcome) {
+    const struct outbox *outbox = &recipient->outbox;
+    char how[32] = "";
+    if (outcome->retry_after_ms > 0)
+        snprintf(how, sizeof how, " in %" PRId64 " s", (outcome->retry_after_ms + 999) / 1000);
+    else if (outcome->is_refused && outbox->max_notices)
+        snprintf(how, sizeof how, " with less in it");
+    if (outcome->is_ok)
+        log_core(outcome->extra_requests ? LEVEL_WARN : LEVEL_INFO,
+                 "notifier \"%s\" has delivered: %s", recipient->name, outcome->answer);
     else if (recipient->trial)
         log_core(LEVEL_WARN, "the trial of notifier \"%s\" has failed: %s", recipient->name,
-                 answer);
+                 outcome->answer);
     else
         log_core(LEVEL_ERROR,
-                 "notifier \"%s\" has failed: %s; it is tried again, with notices waiting: %zu",
-                 recipient->name, answer, outbox_size(&recipient->outbox));
+                 "notifier \"%s\" has failed: %s; it is tried again%s, with notices waiting: %zu",
+                 recipient->name, outcome->answer, how, outbox_size(outbox));
+}
+
+static void take_outcome(struct recipient *recipient) {
+    const struct deputy_outcome *outcome =
+        recipient->delivery ? deputy_review(recipient->delivery, 0) : NULL;
+    if (!outcome)
+        return;
+    outbox_end(&recipient->outbox,
+               (struct attempt){.is_delivered = outcome->is_ok,
+                                .is_refused = outcome->is_refused,
+                                .extra_requests = outcome->extra_requests,
+                                .retry_after_ms = outcome->retry_after_ms},
+               clock_ms());
+    json_decref(recipient->last);
+    recipient->last = json_pack("{s:I, s:b, s:s}", "time_ms", (json_int_t)clock_date_ms(), "ok",
+                                outcome->is_ok, "answer", outcome->answer);
+    if (recipient->trial)
+        give_result(recipient->trial, recipient, line_of(recipient)->type, outcome->is_ok,
+                    outcome->answer);
+    log_outcome(recipient, outcome);
     deputy_free(recipient->delivery);
     recipient->delivery = NULL;
     recipient->trial = NULL;

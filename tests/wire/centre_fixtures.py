@@ -28,7 +28,7 @@ def threads(count):
 class Follower:
     """A server with one ConfigCentre line."""
 
-    def __init__(self, server, centre, options, addresses, key, secret):
+    def __init__(self, server, centre, options, addresses, key, secret, config=""):
         self.server, self.centre, self.key = server, centre, key or centre.key
         self.give(secret)
         if secret:
@@ -40,7 +40,8 @@ class Follower:
         server.configure(
             f'LoadModule {centre.name} "{centre.module()}"\n'
             f"ConfigCentre {centre.name} {','.join(addresses or [centre.address()])} "
-            f"{json.dumps(self.key, ensure_ascii=False)} {options}\n" + pool(MaxThreads=FILE[0]))
+            f"{json.dumps(self.key, ensure_ascii=False)} {options}\n{config}\n"
+            + pool(MaxThreads=FILE[0]))
 
     def give(self, secret):
         """For the connections from now on."""
@@ -108,10 +109,10 @@ class Stage:
     def relay(self, centre=None):
         return self.stack.enter_context(contextlib.closing(Relay(centre and centre.port)))
 
-    def follow(self, centre, options="", addresses=(), key=None, secret=True):
+    def follow(self, centre, options="", addresses=(), key=None, secret=True, config=""):
         """`secret` is the right one, another, or None."""
         follower = Follower(self.prepare(), centre, options, addresses, key,
-                            centre.secret if secret is True else secret)
+                            centre.secret if secret is True else secret, config)
         follower.server.start(env=NO_PROXIES)
         self.followers.append(follower)
         return follower

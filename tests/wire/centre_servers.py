@@ -118,6 +118,7 @@ class Etcd(Program):
         self.peer = f"http://127.0.0.1:{free_port()}"
         self.members = [self]
         self.has_users = False
+        self.flags = []  # more for its command line
 
     def command(self):
         tls = []
@@ -132,7 +133,8 @@ class Etcd(Program):
                 "--listen-client-urls", self.address(), "--advertise-client-urls", self.address(),
                 "--listen-peer-urls", self.peer, "--initial-advertise-peer-urls", self.peer,
                 "--initial-cluster", ",".join(f"{node.port}={node.peer}" for node in self.members),
-                "--heartbeat-interval", 30, "--election-timeout", 300, "--bcrypt-cost", 4]
+                "--heartbeat-interval", 30, "--election-timeout", 300, "--bcrypt-cost", 4,
+                *self.flags]
 
     def is_ready(self):
         return json.loads(self.exchange("GET", "/health", None, {})[1])["health"] == "true"

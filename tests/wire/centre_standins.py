@@ -182,7 +182,8 @@ def md5(text):
 
 class Nacos(StandIn):
     """It has the `apis` that a subclass names, and answers `missing` for the other. The next
-    `conflicts` reads of v1 find the key being written. With no `secret` it needs no login."""
+    `conflicts` reads find the key being written. With no `secret` it needs no login. The user may
+    read only what `may_read(namespace, group, key)` allows."""
     name, key, odd_key = "nacos", "eagerd-pools", "线程 池:a=%41+b&c"
     credentials = "user=eagerd password={}"
     context, missing, conflicts = "/nacos", 404, 0
@@ -197,6 +198,9 @@ class Nacos(StandIn):
 
     def secrets(self):
         return [self.secret[:36], *self.tokens]
+
+    def may_read(self, namespace, group, key):
+        return True
 
     def put(self, key, text, group="DEFAULT_GROUP", namespace=""):
         with self.changing():
@@ -226,6 +230,11 @@ class Nacos(StandIn):
                 return spring_error(403, request, message="user not found!")
             if self.tokens[token] < time.monotonic():
                 return spring_error(403, request, message="token expired!")
+            # Nacos looks only at the parameters, and not into a listener's Listening-Configs.
+            given = request.query | (request.form if request.body else {})
+            if not self.may_read(given.get("namespaceId") or given.get("tenant", ""),
+                                 given.get("group") or given.get("groupName"), given.get("dataId")):
+                return spring_error(403, request, message="authorization failed!")
         return serve(request)
 
     def log_in(self, request):
@@ -266,6 +275,8 @@ class Nacos(StandIn):
         namespace = query.get("namespaceId", "")
         text = self.values.get((query["dataId"], query["groupName"],
                                 "" if namespace == "public" else namespace))
+        if self.conflicts:  # for which v3 has no answer of its own
+            self.conflicts, text = self.conflicts - 1, None
         if text is None:
             return 200, {"code": 20004, "message": "resource not found", "data": None}
         return 200, {"code": 0, "message": "success", "data": {

@@ -113,7 +113,9 @@ class Listener(ThreadingHTTPServer):
 
 class Receiver:
     """`posts` is all that has come, and `accepted` what was in order. The `replies`, each a status,
-    a body and any headers, are given first. While `is_open` is clear, no post is answered."""
+    a body and any headers, are given first. While `is_open` is clear, no post is answered.
+    A post that holds the bytes `banned` gets the reply `objection`."""
+    banned = None
 
     def __init__(self, certificate=None, signed=True):
         self.token = uuid.uuid4().hex
@@ -154,7 +156,8 @@ class Receiver:
         try:
             assert post.headers["Content-Type"] == "application/json"
             assert self.text(post).strip()
-            refusal = self.refusal(post)
+            is_banned = self.banned and self.banned in post.body
+            refusal = self.objection if is_banned else self.refusal(post)
         except (AssertionError, LookupError, TypeError, ValueError) as error:
             return 400, {"error": f"malformed: {error!r}"}
         if not refusal:
@@ -172,6 +175,7 @@ class DingTalk(Receiver):
     per_minute = 20
     success = {"errcode": 0, "errmsg": "ok"}
     throttled = {"errcode": 410100, "errmsg": "send too fast"}
+    objection = 200, {"errcode": 430102, "errmsg": "含有不合适的文本"}
 
     def text(self, post):
         assert post.json["msgtype"] == "text"
@@ -197,6 +201,7 @@ class WeCom(Receiver):
     per_minute = 20
     success = DingTalk.success
     throttled = {"errcode": 45009, "errmsg": "api freq out of limit"}
+    objection = 200, {"errcode": 40058, "errmsg": "invalid request parameter"}
     text = DingTalk.text
 
     def size(self, post):
@@ -214,6 +219,7 @@ class Lark(Receiver):
     per_minute = 100
     success = {"code": 0, "msg": "success", "data": {}}
     throttled = {"code": 11232, "msg": "frequency limited"}
+    objection = 200, {"code": 11246, "msg": "there is an invalid user resource in your card"}
     size = DingTalk.size
 
     def text(self, post):
@@ -239,6 +245,7 @@ class Slack(Receiver):
     per_minute = 60
     success = b"ok"
     throttled = {"ok": False, "error": "ratelimited"}
+    objection = 400, b"invalid_payload"
     size = WeCom.size
 
     def text(self, post):

@@ -1,12 +1,13 @@
 """The providers, given a line that cannot work or a centre that misbehaves."""
 import re
+import time
 
 import pytest
 
 from centre_fixtures import Follower, stage_fixture, threads  # noqa: F401
 from centre_servers import Consul, Etcd, ZooKeeper, encoded
 from centre_standins import Apollo, NacosV1, StandIn
-from harness import EAGERD, free_port, run
+from harness import EAGERD, free_port, run, wait_until
 from receivers import ELSEWHERE, NO_PROXIES, Certificate
 
 NEAR, SECURE = "http://127.0.0.1:1", "https://127.0.0.1:1"
@@ -71,6 +72,56 @@ def test_a_listener_that_nacos_turns_away_is_a_failure_and_the_value_still_appli
     follower.wait_for_threads(20)
 
 
+def is_down(follower):
+    return "centre-down" in [alarm["kind"] for alarm in follower.server.status()["alarms"]["open"]]
+
+
+@pytest.mark.parametrize("after_s", [0, 1.5], ids=["at once", "after a while"])
+def test_a_watch_that_keeps_failing_raises_centre_down_until_it_works(stage, after_s):
+    """The hold is longer than any pause between two connections."""
+    def refuse(request):
+        nacos.hold(lambda: False, after_s)
+        return 504, "no upstream"
+
+    nacos = stage.start(NacosV1)
+    nacos.listen = refuse
+    nacos.put(nacos.key, threads(20))
+    follower = stage.follow(nacos, config="CentreDownAlarmHold 6s\nAlarmClearAfter 500ms")
+    wait_until(lambda: is_down(follower), "the alarm")
+    assert "watching the key: HTTP 504" in follower.server.status()["alarms"]["open"][0]["text"]
+    assert (follower.threads(), follower.state()["connected"]) == ((20, "nacos"), False)
+    nacos.hold_s = 0.1
+    del nacos.listen
+    wait_until(lambda: not is_down(follower), "the alarm clearing")
+    follower.check_write(21)
+
+
+def test_a_quiet_watch_counts_as_mended_once_it_has_outlasted_those_that_failed(stage):
+    nacos = stage.start(NacosV1)
+    nacos.listen = lambda request: (503, "too many listeners\n")
+    nacos.put(nacos.key, threads(20))
+    follower = stage.follow(nacos, "every=5m")
+    follower.wait_for_failures(2)
+    del nacos.listen
+    follower.wait_for(connected=True)
+    assert (nacos.holding, nacos.lapsed) == (1, 0)
+
+
+def test_an_address_is_left_alone_for_as_long_as_its_retry_after_says(stage):
+    def overloaded(request):
+        times.append(time.monotonic())
+        return 429, "slow down", ("Retry-After", 2)
+
+    times, nacos = [], stage.start(NacosV1)
+    nacos.answer = overloaded
+    other = stage.relay()
+    other.cut()
+    stage.follow(nacos, addresses=[nacos.address(), nacos.address(other.port)])
+    wait_until(lambda: len(times) > 1, "a second request")
+    assert times[1] - times[0] >= 2
+    assert other.count > 1
+
+
 def test_a_zookeeper_that_never_answers_is_given_up(stage):
     centre = stage.make(ZooKeeper)
     follower = stage.follow(centre, "timeout=300ms", [centre.address(stage.relay().port)])
@@ -81,7 +132,8 @@ def test_a_zookeeper_that_never_answers_is_given_up(stage):
 # ---- etcd ----
 
 class Gateway(StandIn):
-    """Answers as etcd's does, except where `replies` say otherwise. None is for no reply."""
+    """Answers as etcd's does, except where `replies` say otherwise. None is for no reply, and a
+    list gives its replies in turn and then repeats the last."""
     name, key, credentials = Etcd.name, Etcd.key, Etcd.credentials
     replies = {"auth/authenticate": (200, {"token": "a-token"}),
                "kv/range": (200, {"header": {"revision": "7"},
@@ -90,6 +142,8 @@ class Gateway(StandIn):
 
     def answer(self, request):
         reply = self.replies[request.path.removeprefix("/v3/")]
+        if isinstance(reply, list):
+            reply = reply.pop(0) if reply[1:] else reply[0]
         self.hold(lambda: reply, None)
         return reply or (503, "")
 
@@ -110,3 +164,34 @@ def test_a_fault_of_etcds_gateway_is_named(stage, path, reply, error):
     follower = stage.follow(gateway.start(), "" if reply else "timeout=1s every=1s")
     follower.server.expect_log(error)
     follower.wait_for_threads(20 if path == "watch" else None)
+
+
+OLD_REVISION = "etcdserver: revision of auth store is old"
+
+
+@pytest.mark.parametrize("path, refusal", [
+    ("kv/range", (400, {"code": 3, "message": OLD_REVISION})),
+    ("watch", (400, {"error": {"grpc_code": 3, "message": OLD_REVISION}})),
+    *(("watch", (200, {"result": {"created": True, "canceled": True, "cancel_reason": reason}}))
+      for reason in (f"rpc error: code = InvalidArgument desc = {OLD_REVISION}",
+                     "rpc error: code = Unauthenticated desc = etcdserver: invalid auth token",
+                     "rpc error: code = PermissionDenied desc = etcdserver: permission denied"))])
+def test_etcd_is_logged_in_to_again_however_it_says_that_the_token_is_stale(stage, path, refusal):
+    gateway = stage.make(Gateway)
+    event = (200, {"result": {"events": [{}]}})
+    gateway.replies = {**Gateway.replies, "watch": [event, None]}
+    gateway.replies[path] = [event if path == "watch" else Gateway.replies[path], refusal,
+                             Gateway.replies[path]]
+    follower = stage.follow(gateway.start())
+    wait_until(lambda: gateway.holding, "the watch")
+    follower.wait_for(connected=True)
+    assert (len(gateway.asked("authenticate")), follower.state()["failed"]) == (2, 0)
+
+
+def test_one_empty_answer_from_etcd_deletes_nothing(stage):
+    gateway, found = stage.make(Gateway), Gateway.replies["kv/range"]
+    gateway.replies = {**Gateway.replies, "watch": [(200, {"result": {"events": [{}]}}), None],
+                       "kv/range": [found, (200, {"header": {"revision": "7"}}), found]}
+    follower = stage.follow(gateway.start())
+    wait_until(lambda: gateway.holding, "the watch")
+    assert follower.wait_for(has_value=True)["applied"] == 1

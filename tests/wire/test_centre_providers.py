@@ -197,7 +197,7 @@ def test_a_client_certificate_is_shown(stage, tmp_path, kind):
     for options in (f"cert={client.path} cert-key={key_of(client)}", f"cert={both}"):
         stage.follow(centre, f"ca={own.path} {options}").wait_for_threads(20)
     stranger = stage.follow(centre, f"ca={own.path}")
-    stranger.wait(lambda state: state["failed"], "a failure")
+    assert "client certificate" in stranger.wait(lambda state: state["failed"], "it")["error"]
     assert stranger.threads() == FILE
 
 

@@ -1,4 +1,5 @@
 """What is particular to etcd, ZooKeeper and Consul, against the real ones."""
+import json
 import os
 import signal
 
@@ -6,7 +7,9 @@ import pytest
 
 from centre_fixtures import for_each, stage_fixture, threads  # noqa: F401
 from centre_servers import Consul, Etcd, ZooKeeper
-from harness import SANITIZED, compile_module, wait_until
+from certificates import Signed, openssl
+from harness import SANITIZED, compile_module, program, wait_until
+from receivers import Certificate
 
 pytestmark = pytest.mark.extra
 
@@ -92,6 +95,67 @@ def test_etcd_needs_no_user_if_it_has_none(stage):
     etcd.call("auth/disable")
     etcd.has_users = False
     assert stage.follow(etcd, secret=None).check_write(20)["failed"] == 0
+
+
+def test_a_jwt_from_before_a_change_of_users_is_replaced(stage, tmp_path):
+    openssl("genrsa", "-traditional", "-out", tmp_path / "jwt.key", 2048)
+    etcd = stage.make(Etcd)
+    etcd.flags = ["--auth-token", f"jwt,priv-key={tmp_path}/jwt.key,sign-method=RS256"]
+    follower = stage.follow(etcd.start())
+    follower.check_write(20)
+    wait_until(etcd.watchers, "the watch")
+    etcd.call("auth/user/add", name="other", password="other")
+    follower.check_write(21)
+    assert follower.check_write(22)["failed"] == 0
+
+
+def test_etcds_authentication_can_be_turned_off_and_on_under_a_watch(stage):
+    etcd = stage.start(Etcd)
+    follower = stage.follow(etcd)
+    follower.check_write(20)
+    for count, switch in ((21, "disable"), (22, "enable")):
+        wait_until(etcd.watchers, "the watch")
+        etcd.call(f"auth/{switch}")
+        etcd.has_users = switch == "enable"
+        assert follower.check_write(count)["failed"] == 0
+
+
+def test_missing_and_wrong_credentials_for_etcd_are_told_with_the_remedy(stage):
+    etcd = stage.start(Etcd)
+    assert "set user and password" in stage.follow(etcd, secret=None).wait_for_failures()
+    assert "check user and password" in stage.follow(etcd, secret="mistaken").wait_for_failures()
+    assert "grant" in stage.follow(etcd, key="/other").wait_for_failures()
+
+
+def test_a_client_certificate_with_a_common_name_is_told_with_the_remedy(stage, tmp_path):
+    own, client = Certificate(tmp_path), Signed("eagerd", None, "extendedKeyUsage=clientAuth")
+    etcd = stage.start(Etcd, certificate=own, clients=client)
+    for secret in (True, None):
+        follower = stage.follow(etcd, f"ca={own.path} cert={client.path} cert-key={client.key}",
+                                secret=secret)
+        assert "one whose subject has no CN" in follower.wait_for_failures()
+
+
+class GatewayOff(Etcd):
+    """Before 3.5, a config file turns the gateway off unless it says otherwise."""
+
+    def command(self):
+        (self.folder / "etcd.yml").write_text(json.dumps({
+            "name": "one", "data-dir": "data", "enable-grpc-gateway": False,
+            "listen-client-urls": self.address(), "advertise-client-urls": self.address(),
+            "listen-peer-urls": self.peer, "initial-advertise-peer-urls": self.peer,
+            "initial-cluster": f"one={self.peer}"}))
+        return [program("etcd"), "--config-file", "etcd.yml"]
+
+    def add_users(self):
+        pass
+
+
+def test_an_etcd_without_its_gateway_is_told_with_the_remedy(stage):
+    etcd = stage.start(GatewayOff)
+    for secret in (True, None):
+        assert "enable-grpc-gateway: true" in stage.follow(etcd, secret=secret).wait_for_failures()
+    assert "client port" in stage.follow(etcd, addresses=[etcd.peer]).wait_for_failures()
 
 
 # ---- ZooKeeper ----

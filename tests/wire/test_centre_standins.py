@@ -31,13 +31,14 @@ def test_a_poll_that_ends_with_no_news_is_renewed(stage, kind):
     follower.wait_for(applied=2, failed=0)
 
 
+@pytest.mark.parametrize("slips", [1, 3])
 @for_each([NacosV1, Apollo])
-def test_one_stray_404_deletes_nothing(stage, kind):
+def test_stray_404s_delete_nothing(stage, kind, slips):
     centre = stage.start(kind)
     follower = stage.follow(centre)
     follower.check_write(20)
     wait_until(lambda: centre.holding, "the watch")
-    centre.slips = 1
+    centre.slips = slips
     assert (follower.check_write(21)["applied"], centre.slips) == (2, 0)
 
 
@@ -85,6 +86,35 @@ def test_a_key_that_is_being_written_is_read_again(stage):
     nacos.conflicts = 2
     state = follower.check_write(21)
     assert (nacos.conflicts, state["applied"], state["failed"]) == (0, 2, 0)
+
+
+def test_v3s_not_found_for_a_key_that_is_being_written_deletes_nothing(stage):
+    nacos = stage.start(NacosV3)
+    follower = stage.follow(nacos)
+    follower.check_write(20)
+    nacos.conflicts = 3
+    wait_until(lambda: not nacos.conflicts, "the reads")
+    assert follower.check_write(21)["applied"] == 2
+
+
+def test_a_new_connections_first_not_found_deletes_nothing(stage):
+    nacos = stage.start(NacosV3)
+    follower = stage.follow(nacos, "api=v3")
+    follower.check_write(20)
+    assert follower.server.stop() == 0
+    nacos.conflicts = 1
+    follower.server.start()
+    assert follower.wait_for(connected=True).items() >= {"has_value": True, "applied": 0}.items()
+
+
+@BOTH
+def test_a_user_who_may_read_only_that_key_can_watch_it(stage, kind):
+    nacos = stage.start(kind)
+    nacos.may_read = lambda *resource: resource == ("live", "WEB", nacos.odd_key)
+    follower = stage.follow(nacos, "group=WEB namespace=live", key=nacos.odd_key)
+    for count in (20, 21):
+        assert follower.check_write(count, group="WEB", namespace="live")["failed"] == 0
+    assert len(nacos.tokens) == 1
 
 
 @BOTH

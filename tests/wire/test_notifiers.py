@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import time
+from email.utils import formatdate
 from urllib.parse import unquote
 
 import pytest
@@ -246,6 +247,106 @@ def test_each_type_keeps_to_its_rate_and_merges_the_rest(receivers, prepare):
         assert re.findall(r'executor "(\w+)"', receiver.text(post)) == names
         assert post.time - opened >= 60 / receiver.per_minute
     wait_until(lambda: all(figures(server, kind)["sent"] == 2 for kind in receivers), "the counts")
+
+
+# ---- Refusals ----
+
+def test_a_message_whose_mentions_are_refused_goes_without_them(notifying, receivers):
+    for receiver in receivers.values():
+        receiver.banned = b"ou_gone"
+    server = notifying({name: (receivers[name], "mention=ou_gone") for name in receivers})
+    server.allow_log("Nonsense|reload")
+    server.configure(server.lines + "Nonsense")
+    assert server.control("reload").returncode == 1
+    for name, receiver in receivers.items():
+        assert "reload alarm raised" in receiver.text(receiver.wait("Nonsense"))
+        server.expect_log(f':warn\\].* notifier "{name}" has delivered: .*without the mentions')
+    assert trial(server)["lark"]["answer"] == (
+        "HTTP 200 without success, code 11246: there is an invalid user resource in your card; "
+        "then without the mentions: HTTP 200, code 0: success")
+
+
+def test_an_alarm_whose_text_is_refused_goes_as_its_title(notifying, receivers):
+    for receiver in receivers.values():
+        receiver.banned = b"RunTimeout"
+    server = notifying(receivers, pool("db"))
+    server.allow_log("has failed")
+    server.ask("set", "db", "RunTimeout=7")
+    for receiver in receivers.values():
+        assert "text was refused" in receiver.text(receiver.wait('"db": settings changed'))
+    server.ask("set", "default", "MaxThreads=7")
+    for name, receiver in receivers.items():
+        receiver.wait("MaxThreads")
+        assert figures(server, name)["dropped"] == 0
+
+
+def test_an_alarm_that_is_refused_in_any_form_takes_no_other_with_it(notifying, receivers):
+    names = ["first", "second", "banned", "fourth", "fifth"]
+    for receiver in receivers.values():
+        receiver.banned = b"banned"
+        receiver.is_open.clear()
+    server = notifying(receivers, "".join(map(pool, names)))
+    server.allow_log("has failed")
+    for name in ["default", *names]:
+        server.ask("set", name, "MaxThreads=7")
+    wait_until(lambda: all(figures(server, kind)["queued"] == 6 for kind in receivers), "notices")
+    for name, receiver in receivers.items():
+        receiver.is_open.set()
+        wait_until(lambda: not figures(server, name)["queued"], "an empty queue")
+        text = "\n\n".join(map(receiver.text, receiver.accepted))
+        assert re.findall(r'executor "(\w+)"(?:.+\n)+?MaxThreads', text) == [
+            "default", "first", "second", "fourth", "fifth"]
+        assert text.count("refused for its content") == figures(server, name)["dropped"] == 1
+
+
+def test_a_receiver_that_refuses_everything_loses_nothing(notifying, listen):
+    receiver = listen(Slack)
+    receiver.banned = b"{"
+    server = notifying({"hook": receiver})
+    server.allow_log("has failed")
+    server.ask("set", "default", "MaxThreads=7")
+    wait_until(lambda: sum(b"MaxThreads" in post.body for post in receiver.posts) > 1, "a retry")
+    receiver.banned = None
+    receiver.wait("MaxThreads")
+    assert (len(receiver.accepted), figures(server, "hook")["dropped"]) == (1, 0)
+
+
+@pytest.mark.parametrize("status, form", [(429, "seconds"), (503, "date")])
+def test_retry_after_is_obeyed_also_across_a_reload(notifying, receivers, status, form):
+    server = notifying(receivers)
+    server.allow_log("has failed")
+    began = time.monotonic()
+    wait = 3 if form == "seconds" else formatdate(time.time() + 4, usegmt=True)
+    for receiver in receivers.values():
+        receiver.replies.append((status, b"", ("Retry-After", wait)))
+    server.ask("set", "default", "MaxThreads=7")
+    wait_until(lambda: all(figures(server, name)["failed"] for name in receivers), "the failures")
+    server.ask("reload")
+    for receiver in receivers.values():
+        assert receiver.wait("MaxThreads").time - began >= 3
+
+
+@pytest.mark.parametrize("remedy", ["alarm-test", "reload"])
+def test_a_long_retry_after_is_bounded_and_ends_with_a_trial_or_a_changed_line(notifying, listen,
+                                                                               remedy):
+    receiver = listen(Slack)
+    receiver.replies.append((429, b"", ("Retry-After", 1 << 62)))
+    server = notifying({"hook": receiver})
+    server.ask("set", "default", "MaxThreads=7")
+    server.expect_log("has failed: HTTP 429; it is tried again in 600 s")
+    server.configure(LOAD + receiver.line("hook", server.folder, "mention=all"))
+    server.ask(remedy)
+    receiver.wait("MaxThreads")
+
+
+@pytest.mark.parametrize("wait", ["soon", "-5", "Thu, 01 Jan 2015 00:00:00 GMT", "0"])
+def test_a_retry_after_that_asks_for_no_wait_leaves_the_usual_pause(notifying, listen, wait):
+    receiver = listen(Slack)
+    receiver.replies.append((429, b"", ("Retry-After", wait)))
+    server = notifying({"hook": receiver})
+    server.allow_log("has failed")
+    server.ask("set", "default", "MaxThreads=7")
+    assert receiver.wait("MaxThreads").time - receiver.posts[0].time >= 1
 
 
 # ---- What a message says ----

@@ -159,6 +159,25 @@ def test_a_refused_mail_is_sent_again_with_the_same_id(mailing, mailbox):
     assert box.wait(1)["Message-ID"] == box.wait(2)["Message-ID"]
 
 
+def test_a_mail_that_is_refused_for_its_content_goes_as_its_title(mailing, mailbox):
+    box = mailbox()
+    box.data_replies.append("554 5.7.1 this looks like spam")
+    server = mailing(ops=box.url)
+    server.ask("set", "default", "MaxThreads=7")
+    server.expect_log('notifier "ops" has failed: refused: 554')
+    first, second = box.wait(1), box.wait(2)
+    assert "MaxThreads" in first.get_content() and "MaxThreads" not in second.get_content()
+    assert first["Subject"] == second["Subject"] and first["Message-ID"] != second["Message-ID"]
+
+
+def test_a_recipient_who_is_left_out_of_an_alarm_is_logged(mailing, mailbox):
+    box = mailbox()
+    box.closed_addresses.add("ann@example.com")
+    server = mailing(ops=box.url)
+    server.ask("set", "default", "MaxThreads=7")
+    server.expect_log(r":warn\].* has not reached every recipient")
+
+
 def test_a_mail_is_delivered_although_quit_gets_no_reply(mailing, mailbox):
     box = mailbox()
     box.answers_quit = False
