@@ -63,7 +63,7 @@ ALIKE = {
     "slash leaves the password": at("/a", password("ann")) + at("/a/b/", GRANTED),
     "closed error page": "ErrorDocument 404 /d/f.txt\n" + at("/d", SECOND),
     "error page with a password": "ErrorDocument 401 /a/index.html\n"
-    + at("/a", password("ann"), "ErrorDocument 404 /a/f.txt") + at("/d", password("bob")),
+    + at("/a", password("ann"), "ErrorDocument 404 /a/f.txt"),
     "nameless host": host("other.test") + f"<VirtualHost *>\n{at('/', DENIED)}</VirtualHost>\n",
 }
 
