@@ -1,7 +1,9 @@
 # The modules that are examples to copy from. Included by Makefile.am.
 
+SAMPLE_PAGE = modules/common/sample_page.h
+
 pkglib_LTLIBRARIES += modules/mod_welcome.la modules/mod_example.la modules/mod_notes.la
-modules_mod_welcome_la_SOURCES = modules/welcome/mod_welcome.c
+modules_mod_welcome_la_SOURCES = modules/welcome/mod_welcome.c $(SAMPLE_PAGE)
 modules_mod_welcome_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_example_la_SOURCES = modules/example/mod_example.c
 modules_mod_example_la_LDFLAGS = $(MODULE_LDFLAGS)
@@ -14,11 +16,11 @@ modules_mod_logtag_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_crew_la_SOURCES = modules/crew/mod_crew.c
 modules_mod_crew_la_LDFLAGS = $(MODULE_LDFLAGS)
 pkglib_LTLIBRARIES += modules/mod_events.la
-modules_mod_events_la_SOURCES = modules/events/mod_events.c
+modules_mod_events_la_SOURCES = modules/events/mod_events.c $(SAMPLE_PAGE)
 modules_mod_events_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_mod_notes_la_SOURCES = modules/notes/mod_notes.c modules/notes/page.h
+modules_mod_notes_la_SOURCES = modules/notes/mod_notes.c modules/notes/page.h $(SAMPLE_PAGE)
 modules_mod_notes_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_notes_la_LIBADD = $(SQLITE_LIBS) $(JANSSON_LIBS)
 pkglib_LTLIBRARIES += modules/mod_upload.la
-modules_mod_upload_la_SOURCES = modules/upload/mod_upload.c
+modules_mod_upload_la_SOURCES = modules/upload/mod_upload.c $(SAMPLE_PAGE)
 modules_mod_upload_la_LDFLAGS = $(MODULE_LDFLAGS)

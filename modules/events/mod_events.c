@@ -1,5 +1,7 @@
 /* An example of server-sent events: what is posted goes to everyone who listens. No listener holds
  * a thread. */
+#include "../common/sample_page.h"
+
 #include <eagerd.h>
 
 #include <pthread.h>
@@ -59,33 +61,42 @@ static int post(eg_request *req) {
     return eg_textf(req, 200, "sent to %d\n", reached);
 }
 
+/* clang-format off */
+static const char PAGE[] =
+    SAMPLE_PAGE("Events")
+    "<h1>Events</h1>\n"
+    "<p>Open this page twice, and send something.<br><output>Connecting</output></p>\n"
+    "<form><input name=text aria-label='Text to send' required><button>Send</button>\n"
+    "<p role=alert></p></form>\n"
+    "<ul aria-live=polite></ul>\n"
+    SAMPLE_SCRIPT
+    "<script>\n"
+    "const here = location.pathname.replace(/\\/?$/, '/'), form = find('form');\n"
+    "function listen() {\n"
+    "    const events = new EventSource(here + 'stream');\n"
+    "    events.onopen = () => find('output').value = 'Connected';\n"
+    "    events.onmessage = event =>\n"
+    "        find('ul').appendChild(document.createElement('li')).textContent = event.data;\n"
+    "    events.onerror = () => {\n"
+    "        find('output').value = 'Connecting';\n"
+    "        // The browser tries again by itself, but not after an error status such as 503.\n"
+    "        if (events.readyState == EventSource.CLOSED) setTimeout(listen, 1000);\n"
+    "    };\n"
+    "}\n"
+    "listen();\n"
+    "form.onsubmit = event => {\n"
+    "    event.preventDefault();\n"
+    "    attempt(form, async () => {\n"
+    "        const body = new FormData(form);\n"
+    "        await send(here, {method: 'POST', body});\n"
+    "        clearSent(find('input'), body.get('text'));\n"
+    "    });\n"
+    "};\n"
+    "</script>\n";
+/* clang-format on */
+
 static int show_page(eg_request *req) {
-    static const char page[] =
-        "<!doctype html>\n"
-        "<html lang=en>\n"
-        "<meta charset=utf-8>\n"
-        "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
-        "<link rel=icon href='data:,'>\n"
-        "<title>Events</title>\n"
-        "<h1>Events</h1>\n"
-        "<p>Open this page twice, and send something. <output>Connecting</output>\n"
-        "<form><label>Text <input name=text required></label> <button>Send</button></form>\n"
-        "<ul aria-live=polite></ul>\n"
-        "<script>\n"
-        "const $ = name => document.querySelector(name);\n"
-        "const here = location.pathname.replace(/\\/?$/, '/');\n"
-        "const events = new EventSource(here + 'stream');\n"
-        "events.onopen = () => $('output').value = 'Connected';\n"
-        "events.onerror = () => $('output').value = 'Connecting';\n"
-        "events.onmessage = event =>\n"
-        "  $('ul').appendChild(document.createElement('li')).textContent = event.data;\n"
-        "$('form').onsubmit = async event => {\n"
-        "  event.preventDefault();\n"
-        "  const reply = await fetch(here, {method: 'POST', body: new FormData($('form'))});\n"
-        "  if (reply.ok) $('form').reset(); else $('output').value = await reply.text();\n"
-        "};\n"
-        "</script>\n";
-    return eg_send(req, 200, "text/html; charset=utf-8", page, sizeof page - 1);
+    return eg_send(req, 200, SAMPLE_HTML, PAGE, sizeof PAGE - 1);
 }
 
 static int init(eg_mount *mount) {

@@ -122,7 +122,7 @@ static int erase(eg_request *req) {
 }
 
 static int page(eg_request *req) {
-    return eg_send(req, 200, "text/html; charset=utf-8", PAGE, sizeof PAGE - 1);
+    return eg_send(req, 200, SAMPLE_HTML, PAGE, sizeof PAGE - 1);
 }
 
 /* It connects once here, so that a bad path fails the deploy and not the first request. */

@@ -1,24 +1,52 @@
 /* An example of a form with a file: it shows the name and size of that, and keeps nothing. */
+#include "../common/sample_page.h"
+
 #include <eagerd.h>
 
-#define HEAD                                                                                       \
-    "<!doctype html>\n"                                                                            \
-    "<html lang=en>\n"                                                                             \
-    "<meta charset=utf-8>\n"                                                                       \
-    "<meta name=viewport content='width=device-width, initial-scale=1'>\n"                         \
-    "<link rel=icon href='data:,'>\n"                                                              \
-    "<title>Upload</title>\n"
+#include <stdio.h>
 
-static const char HTML[] = "text/html; charset=utf-8";
+/* The form works without its script. With it, a failure leaves the title and the file in place,
+ * and a file that is too large is never sent. FORM takes the limit, as a number and in words. */
+/* clang-format off */
+#define FORM                                                                                       \
+    "<main><h1>Upload</h1>\n"                                                                      \
+    "<form method=post enctype=multipart/form-data data-limit=%lld>\n"                             \
+    "<label>Title <input name=title></label>\n"                                                    \
+    "<label>File <input name=file type=file required></label>\n"                                   \
+    "<button>Send</button> <small>%s</small>\n"                                                    \
+    "<p role=alert></p></form></main>\n"
+
+static const char SCRIPT[] =
+    SAMPLE_SCRIPT
+    "<script>\n"
+    "const form = find('form'), limit = Number(form.dataset.limit) || Infinity;\n"
+    "form.onsubmit = event => {\n"
+    "    event.preventDefault();\n"
+    "    attempt(form, async () => {\n"
+    "        const body = new FormData(form), {name, size} = body.get('file');\n"
+    "        const tooLarge = Error(`${name} is too large. ${find('small').textContent}`);\n"
+    "        if (size > limit) throw tooLarge;\n"
+    "        const reply = await send('', {method: 'POST', body})\n"
+    "            .catch(error => { throw error.status == 413 ? tooLarge : error });\n"
+    "        const page = new DOMParser().parseFromString(await reply.text(), 'text/html');\n"
+    "        find('main').replaceWith(find('main', page));\n"
+    "    });\n"
+    "};\n"
+    "</script>\n";
+/* clang-format on */
 
 static int show_form(eg_request *req) {
-    static const char page[] = HEAD "<h1>Upload</h1>\n"
-                                    "<form method=post enctype=multipart/form-data>\n"
-                                    "<p><label>Title <input name=title></label>\n"
-                                    "<p><label>File <input name=file type=file required></label>\n"
-                                    "<p><button>Send</button>\n"
-                                    "</form>\n";
-    return eg_send(req, 200, HTML, page, sizeof page - 1);
+    static const char *const UNITS[] = {"bytes", "KiB", "MiB", "GiB"};
+    long long limit = eg_body_limit(req), amount = limit;
+    int unit = 0;
+    for (; amount > 0 && amount % 1024 == 0 && unit < 3; unit++)
+        amount /= 1024;
+    char hint[80] = "";
+    if (limit > 0)
+        snprintf(hint, sizeof hint, "The limit is %lld %s for the whole form.", amount,
+                 UNITS[unit]);
+    int error = eg_set_header(req, "Content-Type", SAMPLE_HTML);
+    return error ? error : eg_textf(req, 200, SAMPLE_PAGE("Upload") FORM "%s", limit, hint, SCRIPT);
 }
 
 static int receive(eg_request *req) {
@@ -28,7 +56,7 @@ static int receive(eg_request *req) {
     if (!error)
         error = eg_form_file(req, "file", &file);
     if (!error)
-        error = eg_set_header(req, "Content-Type", HTML);
+        error = eg_set_header(req, "Content-Type", SAMPLE_HTML);
     if (error)
         return error;
     if (!file)
@@ -38,8 +66,10 @@ static int receive(eg_request *req) {
     const char *name = eg_escape_html(req, file->client_name);
     if (!heading || !name)
         return EG_ENOMEM;
-    return eg_textf(req, 200, HEAD "<h1>%s</h1>\n<p>%s has %zu bytes.</p>\n", heading, name,
-                    file->size);
+    return eg_textf(req, 200,
+                    SAMPLE_PAGE("Upload") "<main><h1>%s</h1>\n<p>%s has %zu bytes.</p>\n"
+                                          "<p><a href=''>Send another</a></p></main>\n",
+                    heading, name, file->size);
 }
 
 static int init(eg_mount *mount) {

@@ -1,19 +1,11 @@
 /* The page that the sample config serves at /. */
+#include "../common/sample_page.h"
+
 #include <eagerd.h>
 
+/* clang-format off */
 static const char PAGE[] =
-    "<!doctype html>\n"
-    "<html lang=\"en\">\n"
-    "<meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<meta name=\"color-scheme\" content=\"light dark\">\n"
-    "<link rel=\"icon\" href=\"data:,\">\n"
-    "<title>eagerd is running</title>\n"
-    "<style>\n"
-    "body { font: 1.05rem/1.6 system-ui, sans-serif; max-width: 40rem; margin: 3rem auto;\n"
-    "       padding: 0 1rem }\n"
-    "li { margin: .5rem 0 }\n"
-    "</style>\n"
+    SAMPLE_HEAD("eagerd is running")
     "<h1>eagerd is running</h1>\n"
     "<p>This page and the routes below come from handler modules, written in blocking C.\n"
     "<ul>\n"
@@ -26,11 +18,11 @@ static const char PAGE[] =
     "<li><a href=\"/events\">/events</a> streams events, and holds no thread.\n"
     "<li><a href=\"/server-status\">/server-status</a> shows the threads at work.\n"
     "</ul>\n"
-    "<p>To write your own, start from <code>docs/tutorial.md</code>.\n"
-    "</html>\n";
+    "<p>To write your own, start from <code>docs/tutorial.md</code>.\n";
+/* clang-format on */
 
 static int welcome(eg_request *req) {
-    return eg_send(req, 200, "text/html; charset=utf-8", PAGE, sizeof PAGE - 1);
+    return eg_send(req, 200, SAMPLE_HTML, PAGE, sizeof PAGE - 1);
 }
 
 static int init(eg_mount *mount) {

@@ -97,8 +97,11 @@ class Browser:
                 + [str(seen) for seen in self._seen("Runtime.exceptionThrown")]
                 + [str(seen["args"]) for seen in self._seen("Runtime.consoleAPICalled")])
 
+    def requests(self):
+        return [seen["request"] for seen in self._seen("Network.requestWillBeSent")]
+
     def requested(self):
-        return [seen["request"]["url"] for seen in self._seen("Network.requestWillBeSent")]
+        return [request["url"] for request in self.requests()]
 
     def emulate(self, width, height, scheme="light"):
         """A screen of that size, and the user's choice of light or dark."""
@@ -135,6 +138,27 @@ class Browser:
 
     def click(self, selector):
         self.evaluate(f"{element(selector)}.click()")
+
+    def double_click(self, selector, between=lambda: None):
+        """With the mouse, so the second click hits whatever is at that place after `between`."""
+        x, y = self.evaluate(f"""(element => {{
+            element.scrollIntoView({{block: 'nearest'}});
+            const box = element.getBoundingClientRect();
+            return [box.x + box.width / 2, box.y + box.height / 2];
+        }})({element(selector)})""")
+        for count in (1, 2):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left",
+                          clickCount=count)
+            if count == 1:
+                between()
+
+    def value(self, selector):
+        return self.evaluate(f"{element(selector)}.value")
+
+    def is_on_screen(self, selector):
+        return self.evaluate(f"""(box => box.height > 0 && box.top > -1 &&
+            box.bottom < innerHeight + 1)({element(selector)}.getBoundingClientRect())""")
 
     def type(self, selector, text):
         self.evaluate(f"{element(selector)}.focus()")
