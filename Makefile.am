@@ -208,6 +208,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/generation/reporting.c server/generation/reporting.h \
     server/generation/sightings.c server/generation/sightings.h \
     server/generation/single.c server/generation/single.h \
+    server/generation/advice_report.c server/generation/advice_report.h \
     server/generation/status.c server/generation/status.h \
     server/generation/supervised.c server/generation/supervised.h \
     server/supervisor/centre.h \
@@ -225,6 +226,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/supervisor/notifying.c server/supervisor/notifying.h \
     server/supervisor/open_in.h \
     server/supervisor/orders.c server/supervisor/orders.h \
+    server/supervisor/draining.c server/supervisor/draining.h \
     server/supervisor/overview.c server/supervisor/overview.h \
     server/supervisor/readiness.c server/supervisor/readiness.h \
     server/supervisor/snapshot.c server/supervisor/snapshot.h \
@@ -240,7 +242,8 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/ctl/show.c server/ctl/show.h \
     server/ctl/table.c server/ctl/table.h \
     server/ctl/top.c server/ctl/top.h \
-    server/ctl/top_frame.c server/ctl/top_frame.h
+    server/ctl/top_frame.c server/ctl/top_frame.h \
+    server/ctl/totals.c server/ctl/totals.h
 SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 ARFLAGS = cr
 

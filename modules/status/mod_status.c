@@ -43,7 +43,8 @@ static int send_converted(eg_request *req, const char *content_type,
         return no_figures(req);
 
     struct memory memory;
-    bool is_converted = memory_open(&memory) && convert(memory.out, report) == 0;
+    bool is_converted = memory_open(&memory) && report_add_draining(report) == 0 &&
+                        convert(memory.out, report) == 0;
     char *text = memory.out ? memory_close(&memory) : NULL;
     int error =
         is_converted && text ? eg_send(req, 200, content_type, text, memory.size) : EG_ENOMEM;

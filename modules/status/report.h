@@ -9,6 +9,10 @@
  */
 json_t *report_parse(const char *status);
 
+/* Adds what draining generations hold now to the serving one's gauges. Counters stay as they are,
+ * since they would fall when a generation ends. Returns 0, or -1 if out of memory. */
+int report_add_draining(json_t *report);
+
 /* What a path like "connections.open" leads to; NULL if nothing, or if `object` is NULL. */
 json_t *report_at(json_t *object, const char *path);
 

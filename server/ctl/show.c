@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "ctl/totals.h"
 #include "ipc/stack_lines.h"
 
 #include <inttypes.h>
@@ -48,17 +49,17 @@ void show_threads(struct table *table, const json_t *executor) {
                json_integer_at(most, "value"));
 }
 
+void show_percentile(struct table *table, const json_t *histogram, const json_t *before,
+                     int percent) {
+    int64_t duration_us = totals_percentile_us(histogram, before, percent);
+    table_text(table, "%s", duration_us < 0 ? "-" : span(duration_us).text);
+}
+
 static void add_percentiles(struct table *table, const json_t *owner) {
-    static const char *const cells[][2] = {{"queue_wait", "p50_us"},
-                                           {"queue_wait", "p99_us"},
-                                           {"run_time", "p50_us"},
-                                           {"run_time", "p99_us"}};
-    for (size_t i = 0; i < array_length(cells); i++) {
-        const json_t *histogram = json_object_get(owner, cells[i][0]);
-        table_text(table, "%s",
-                   json_integer_at(histogram, "count")
-                       ? span(json_integer_at(histogram, cells[i][1])).text
-                       : "-");
+    static const char *const histograms[] = {"queue_wait", "run_time"};
+    for (size_t i = 0; i < array_length(histograms); i++) {
+        show_percentile(table, json_object_get(owner, histograms[i]), NULL, 50);
+        show_percentile(table, json_object_get(owner, histograms[i]), NULL, 99);
     }
 }
 
@@ -184,6 +185,23 @@ static int64_t open_connections(const json_t *generation) {
     return json_integer_at(json_object_get(generation, "connections"), "open");
 }
 
+static void show_draining(FILE *out, json_t *old) {
+    int64_t running = 0, waiting = 0;
+    const char *name;
+    json_t *executor;
+    json_object_foreach (json_object_get(old, "executors"), name, executor) {
+        running += json_integer_at(executor, "active");
+        waiting += json_integer_at(executor, "queued") + json_integer_at(executor, "offering");
+    }
+    print_line(out,
+               "generation %" PRId64 " (pid %" PRId64 "): %sdraining for %s, connections %" PRId64
+               ", running %" PRId64 ", waiting %" PRId64,
+               json_integer_at(old, "generation"), json_integer_at(old, "pid"),
+               json_true_at(old, "failed") ? "failed, " : "",
+               span(json_integer_at(old, "draining_ms") * 1000).text, open_connections(old),
+               running, waiting);
+}
+
 void show_summary(FILE *out, json_t *status) {
     print_line(out, "eagerd %s is %s; supervisor pid %" PRId64 ", up %s",
                json_text_at(status, "version"), json_text_at(status, "state"),
@@ -194,13 +212,10 @@ void show_summary(FILE *out, json_t *status) {
                json_integer_at(status, "crashes"));
     json_t *old, *executors = json_object_get(status, "executors");
     size_t index;
+    int64_t suspended = json_integer_at(status, "suspended");
     json_array_foreach (json_object_get(status, "draining"), index, old) {
-        print_line(out,
-                   "generation %" PRId64 " (pid %" PRId64
-                   "): %sdraining for %s, connections %" PRId64,
-                   json_integer_at(old, "generation"), json_integer_at(old, "pid"),
-                   json_true_at(old, "failed") ? "failed, " : "",
-                   span(json_integer_at(old, "draining_ms") * 1000).text, open_connections(old));
+        show_draining(out, old);
+        suspended += json_integer_at(old, "suspended");
     }
     show_centres(out, status);
     show_alarms(out, status);
@@ -209,22 +224,26 @@ void show_summary(FILE *out, json_t *status) {
     print_line(out, "generation %" PRId64 " (pid %" PRId64 "): connections %" PRId64,
                json_integer_at(status, "generation"), json_integer_at(status, "pid"),
                open_connections(status));
-    if (json_integer_at(status, "suspended") > 0)
-        print_line(out, "suspended requests: %" PRId64, json_integer_at(status, "suspended"));
+    if (suspended > 0)
+        print_line(out, "suspended requests: %" PRId64, suspended);
     if (json_integer_at(status, "dropped_log_lines") > 0)
         print_line(out, "log lines dropped: %" PRId64,
                    json_integer_at(status, "dropped_log_lines"));
 }
 
 void show_status(FILE *out, json_t *status) {
-    json_t *executors = json_object_get(status, "executors");
-    void (*parts[])(FILE *, json_t *) = {show_executors, show_routes, show_settings};
     show_summary(out, status);
-    for (size_t i = 0; executors && i < array_length(parts); i++) {
-        fputc('\n', out);
-        parts[i](out, executors);
-    }
-    show_warnings(out, executors);
+    if (!json_object_get(status, "executors"))
+        return;
+    json_t *totals = totals_of_executors(status);
+    fputc('\n', out);
+    show_executors(out, totals);
+    fputc('\n', out);
+    show_routes(out, totals);
+    fputc('\n', out);
+    show_settings(out, json_object_get(status, "executors"));
+    show_warnings(out, totals);
+    json_decref(totals);
 }
 
 /* ---- Running requests ---- */

@@ -15,4 +15,6 @@ void show_stacks(FILE *out, json_t *result);
 /* The parts of the status that top has too. */
 void show_summary(FILE *out, json_t *status);
 void show_threads(struct table *table, const json_t *executor);
+void show_percentile(struct table *table, const json_t *histogram, const json_t *before,
+                     int percent);
 void show_warnings(FILE *out, json_t *executors);

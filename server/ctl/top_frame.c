@@ -4,7 +4,7 @@
 #include "base/must.h"
 #include "ctl/show.h"
 #include "ctl/table.h"
-#include "executor/histogram.h"
+#include "ctl/totals.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,25 +21,10 @@ static int64_t growth(const struct row *row, const char *key) {
     return json_integer_at(row->now, key) - json_integer_at(row->before, key);
 }
 
-static void add_buckets(struct histogram *histogram, const json_t *report, int sign) {
-    json_t *bucket;
-    size_t index;
-    json_array_foreach (json_object_get(report, "buckets"), index, bucket) {
-        int64_t count = sign * json_integer_value(json_array_get(bucket, 1));
-        histogram->buckets[histogram_bucket(json_integer_value(json_array_get(bucket, 0)))] +=
-            count;
-        histogram->count += count;
-    }
-}
-
 static void add_percentile(struct table *table, const struct row *row, const char *key,
                            int percent) {
-    struct histogram histogram = {.max_us =
-                                      json_integer_at(json_object_get(row->now, key), "max_us")};
-    add_buckets(&histogram, json_object_get(row->now, key), 1);
-    add_buckets(&histogram, json_object_get(row->before, key), -1);
-    table_text(table, "%s",
-               histogram.count > 0 ? span(histogram_percentile_us(&histogram, percent)).text : "-");
+    show_percentile(table, json_object_get(row->now, key), json_object_get(row->before, key),
+                    percent);
 }
 
 static void add_rate(struct table *table, int64_t count, int64_t interval_ms) {
@@ -113,18 +98,20 @@ static void print_routes(FILE *out, json_t *before, json_t *executors, int64_t i
 }
 
 void top_print_frame(FILE *out, json_t *before, json_t *status) {
-    json_t *executors = json_object_get(status, "executors"),
-           *earlier = json_object_get(before, "executors");
-    if (json_integer_at(before, "pid") != json_integer_at(status, "pid"))
-        earlier = NULL;
+    show_summary(out, status);
+    if (!json_object_get(status, "executors"))
+        return;
+    bool continues = json_object_get(before, "executors") &&
+                     json_integer_at(before, "pid") == json_integer_at(status, "pid");
+    json_t *executors = totals_of_executors(status),
+           *earlier = continues ? totals_of_executors_before(before, status) : NULL;
     int64_t interval_ms =
         earlier ? json_integer_at(status, "uptime_ms") - json_integer_at(before, "uptime_ms") : 0;
-    show_summary(out, status);
-    if (!executors)
-        return;
     fputc('\n', out);
     print_executors(out, earlier, executors, interval_ms);
     show_warnings(out, executors);
     fputc('\n', out);
     print_routes(out, earlier, executors, interval_ms);
+    json_decref(executors);
+    json_decref(earlier);
 }

@@ -34,7 +34,8 @@ static void on_tick(uv_timer_t *timer) {
     if (generation->network.mode == MODE_SERVING)
         due_ms = earlier(due_ms, timetable_tick(&generation->site));
     renew_tickets(generation);
-    due_ms = earlier(due_ms, monitor_tick(&generation->monitor));
+    due_ms = earlier(
+        due_ms, monitor_tick(&generation->monitor, (int64_t)generation->network.open_connections));
     uv_timer_start(timer, on_tick, due_ms > 1 ? (uint64_t)due_ms : 1, 0);
 }
 

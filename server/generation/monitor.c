@@ -20,13 +20,17 @@ enum {
 struct thread_sample {
     pid_t tids[SAMPLED_THREADS];
     int count;
-    int64_t seen, stride;
+    int64_t seen, stride, middle, median_started_us;
 };
 
+/* The running tasks are visited oldest first. */
 static void pick_thread(struct task *task, void *argument) {
     struct thread_sample *sample = argument;
-    if (task->state == TASK_RUNNING && sample->seen++ % sample->stride == 0 &&
-        sample->count < SAMPLED_THREADS)
+    if (task->state != TASK_RUNNING)
+        return;
+    if (sample->seen <= sample->middle)
+        sample->median_started_us = task->started_us;
+    if (sample->seen++ % sample->stride == 0 && sample->count < SAMPLED_THREADS)
         sample->tids[sample->count++] = task->thread->tid;
 }
 
@@ -43,22 +47,51 @@ static bool wants_a_cpu(pid_t tid) {
 
 /* CPU time alone cannot tell sleeping handlers from those that another program keeps off the CPU.
  */
-static double runnable_share(struct executor *executor, int64_t active) {
-    struct thread_sample sample = {.stride = active / SAMPLED_THREADS + 1};
+static void look_at_handlers(struct executor *executor, struct advice_sample *sample) {
+    int64_t active = sample->stats.tasks.active;
+    struct thread_sample threads = {.stride = active / SAMPLED_THREADS + 1, .middle = active / 2};
     int runnable = 0;
-    executor_visit(executor, pick_thread, &sample);
-    for (int i = 0; i < sample.count; i++)
-        runnable += wants_a_cpu(sample.tids[i]);
-    return sample.count ? (double)runnable / sample.count : 0;
+    executor_visit(executor, pick_thread, &threads);
+    if (threads.count == 0)
+        return;
+    sample->median_age_us = clock_us() - threads.median_started_us;
+    for (int i = 0; i < threads.count; i++)
+        runnable += wants_a_cpu(threads.tids[i]);
+    sample->runnable = (double)active * runnable / threads.count;
 }
 
-static void take_sample(struct monitor *monitor, size_t index, const struct executor_stats *stats,
-                        int64_t now_ms) {
-    struct advice_sample sample = {now_ms, *stats, clock_cpu_us(), monitor->cpus, 0};
-    if (advisor_sees_pressure(&monitor->advisors[index], &stats->tasks))
-        sample.runnable_share =
-            runnable_share(monitor->site->executors[index], stats->tasks.active);
-    advisor_add(&monitor->advisors[index], &sample);
+/* The threads' states are read only if some executor is under pressure, but then for all of them,
+ * since the CPU that one executor uses says nothing about another's need of threads. */
+static void take_samples(struct monitor *monitor, int64_t now_ms, int64_t connections) {
+    struct executor **executors = monitor->site->executors;
+    size_t count = monitor->site->config->executor_count;
+    int64_t cpu_us = clock_cpu_us();
+    bool is_any_pressed = false;
+    double runnable = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!executors[i])
+            continue;
+        struct executor_settings settings = executor_settings(executors[i]);
+        monitor->samples[i] = (struct advice_sample){.now_ms = now_ms,
+                                                     .stats = site_executor_stats(monitor->site, i),
+                                                     .cpu_us = cpu_us,
+                                                     .cpus = monitor->cpus,
+                                                     .connections = connections};
+        is_any_pressed |= advisor_sees_pressure(&monitor->advisors[i], &settings,
+                                                &monitor->samples[i].stats.tasks);
+    }
+    for (size_t i = 0; is_any_pressed && i < count; i++) {
+        if (monitor->samples[i].stats.tasks.active > 0)
+            look_at_handlers(executors[i], &monitor->samples[i]);
+        runnable += monitor->samples[i].runnable;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!executors[i])
+            continue;
+        struct executor_settings settings = executor_settings(executors[i]);
+        monitor->samples[i].runnable_elsewhere = runnable - monitor->samples[i].runnable;
+        advisor_add(&monitor->advisors[i], &settings, &monitor->samples[i]);
+    }
 }
 
 /* ---- The log ---- */
@@ -81,11 +114,12 @@ static bool comes_round(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
     return true;
 }
 
-int64_t monitor_tick(struct monitor *monitor) {
+int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
     struct site *site = monitor->site;
     int64_t now_ms = clock_ms();
-    bool samples = comes_round(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS),
-         any_stuck = false;
+    if (comes_round(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS))
+        take_samples(monitor, now_ms, open_connections);
+    bool any_stuck = false;
     bool logs = comes_round(&monitor->next_line_ms, now_ms, site->config->stats_interval_ms);
     for (size_t i = 0; i < site->config->executor_count; i++) {
         if (!site->executors[i] && !logs)
@@ -93,8 +127,6 @@ int64_t monitor_tick(struct monitor *monitor) {
         struct executor_stats stats = site_executor_stats(site, i);
         any_stuck |= stats.stuck > monitor->stuck_seen[i];
         monitor->stuck_seen[i] = stats.stuck;
-        if (samples && site->executors[i])
-            take_sample(monitor, i, &stats, now_ms);
         if (logs)
             log_line(site->config->executors[i].name.text, &stats);
     }
@@ -107,6 +139,7 @@ void monitor_open(struct monitor *monitor, struct site *site) {
     const struct config *config = site->config;
     monitor->site = site;
     monitor->advisors = must(calloc(config->executor_count, sizeof *monitor->advisors));
+    monitor->samples = must(calloc(config->executor_count, sizeof *monitor->samples));
     monitor->stuck_seen = must(calloc(config->executor_count, sizeof *monitor->stuck_seen));
     monitor->cpus = usable_cpus();
     monitor->next_line_ms =
@@ -115,5 +148,6 @@ void monitor_open(struct monitor *monitor, struct site *site) {
 
 void monitor_close(struct monitor *monitor) {
     free(monitor->advisors);
+    free(monitor->samples);
     free(monitor->stuck_seen);
 }

@@ -11,8 +11,9 @@ struct monitor {
     void (*on_stuck)(json_t *requests);
 
     struct site *site;
-    struct advisor *advisors; /* as config.executors */
-    int64_t *stuck_seen;      /* likewise */
+    struct advisor *advisors;      /* as config.executors */
+    struct advice_sample *samples; /* likewise; those that are being taken */
+    int64_t *stuck_seen;           /* likewise */
     int cpus;
     int64_t next_sample_ms, next_line_ms;
 };
@@ -22,4 +23,4 @@ void monitor_open(struct monitor *monitor, struct site *site);
 void monitor_close(struct monitor *monitor);
 
 /* After each site_tick. Returns the most milliseconds until the next call. */
-int64_t monitor_tick(struct monitor *monitor);
+int64_t monitor_tick(struct monitor *monitor, int64_t open_connections);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    PATIENCE_MS = 250 /* with the supervisor */
+    PATIENCE_MS = 500 /* with the supervisor, which may itself wait for draining generations */
 };
 
 /* Static, since a module's thread may ask for as long as the process lives. */

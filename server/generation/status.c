@@ -2,6 +2,7 @@
 #include "generation/status.h"
 
 #include "base/log.h"
+#include "generation/advice_report.h"
 #include "generation/sightings.h"
 #include "ipc/report_head.h"
 #include "servlet/figures.h"
@@ -58,21 +59,9 @@ static json_t *describe_routes(struct executor *executor) {
     return routes;
 }
 
-static json_t *describe_advice(struct executor *executor, struct advisor advisor, bool stalled) {
-    char memory[1024];
-    struct text text = TEXT_IN(memory);
-    struct executor_settings settings = executor_settings(executor);
-    json_t *lines = json_array();
-    advisor.last.stats.stalled = stalled; /* or it could contradict the report around it */
-    advisor_explain(&advisor, &settings, &text);
-    text_end(&text);
-    for (char *rest = memory, *line; (line = strsep(&rest, "\n")) && *line;)
-        json_array_append_new(lines, json_text(line));
-    return lines;
-}
-
 /* A module's pool has the same fields, with nothing in those that only the server can measure. */
-static json_t *describe_executor(struct site *site, size_t index, const struct advisor *advisor) {
+static json_t *describe_executor(struct generation *generation, size_t index) {
+    struct site *site = &generation->site;
     struct executor *executor = site->executors[index];
     struct executor_stats stats = site_executor_stats(site, index);
     struct timings timings = {0};
@@ -86,9 +75,11 @@ static json_t *describe_executor(struct site *site, size_t index, const struct a
     json_put_integer(object, "stuck", stats.stuck);
     json_put_integer(object, "stuck_now", stats.stuck_now);
     json_object_set_new(object, "stalled", json_boolean(stats.stalled));
+    /* A draining generation gets no new requests, so there is nothing to size. */
+    bool is_advised = executor && generation->network.mode == MODE_SERVING;
     json_object_set_new(object, "advice",
-                        executor ? describe_advice(executor, *advisor, stats.stalled)
-                                 : json_array());
+                        is_advised ? advice_report(generation, index, stats.stalled)
+                                   : json_array());
     if (executor)
         executor_timings(executor, &timings);
     put_timings(object, &timings);
@@ -145,7 +136,7 @@ json_t *status_report(struct generation *generation) {
     json_t *report = json_object(), *executors = json_object(), *responses = json_object();
     for (size_t i = 0; i < generation->config->executor_count; i++)
         json_put_by_text(executors, generation->config->executors[i].name.text,
-                         describe_executor(site, i, &generation->monitor.advisors[i]));
+                         describe_executor(generation, i));
     for (size_t i = 0; i < site->lane_count; i++)
         if (site->tallies[i].route)
             add_tally(responses, &site->tallies[i]);

@@ -8,7 +8,6 @@
 #include "ipc/protocol.h"
 #include "supervisor/faults.h"
 #include "supervisor/inquiry.h"
-#include "supervisor/overview.h"
 #include "supervisor/spawn.h"
 #include "supervisor/watch.h"
 
@@ -127,7 +126,7 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "overview")) {
         /* One that asks again before it has read the answer is broken. */
         if (child->channel.output.size < MAX_UNREAD_BYTES)
-            overview_send(child);
+            inquiry_for_overview(child);
     } else if (message_is(message, "step")) {
         snprintf(child->step, sizeof child->step, "%s", text);
     } else if (message_is(message, "ready")) {

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/must.h"
 #include "ipc/stack_lines.h"
+#include "supervisor/draining.h"
 #include "supervisor/overview.h"
 #include "supervisor/stacks.h"
 #include "supervisor/tracing.h"
@@ -14,12 +15,14 @@
 enum {
     REPLACEMENT_WAIT_MS = 3000,
     ANSWER_WAIT_MS = 2000,
-    MAX_ATTEMPTS = 3, /* at stacks, if every handler returns while they are taken */
+    OVERVIEW_WAIT_MS = 100, /* well below the patience of the generation that has asked */
+    MAX_ATTEMPTS = 3,       /* at stacks, if every handler returns while they are taken */
 };
 
 struct inquiry {
     struct list link;
-    struct client *client; /* NULL for TOPIC_STUCK */
+    struct client *client; /* NULL for TOPIC_STUCK and TOPIC_OVERVIEW */
+    unsigned reporter;     /* for TOPIC_OVERVIEW, the number of the generation that has asked */
     enum topic topic;
     int64_t id; /* 0 until it is asked */
     int64_t deadline_ms;
@@ -78,9 +81,21 @@ void inquiry_about_stuck(struct child *child, json_t *requests) {
                         json_pack("{s:O}", "requests", requests));
 }
 
+void inquiry_for_overview(struct child *child) {
+    list_each (link, &child->supervisor->inquiries) {
+        if (inquiry_of(link)->topic == TOPIC_OVERVIEW &&
+            inquiry_of(link)->reporter == child->number)
+            return;
+    }
+    add(child->supervisor, NULL, TOPIC_OVERVIEW)->reporter = child->number;
+}
+
 /* ---- Asking ---- */
 
 static bool is_asked(const struct inquiry *inquiry, const struct child *child) {
+    if (inquiry->topic == TOPIC_OVERVIEW &&
+        (child->number == inquiry->reporter || !is_draining(child, NULL)))
+        return false;
     return child->number && !child->ended && !child->killed && child->stage != CHILD_CLOSING &&
            (inquiry->topic != TOPIC_NOTHING || child == child->supervisor->serving);
 }
@@ -91,13 +106,12 @@ static bool is_awaited(const struct inquiry *inquiry, const struct child *child)
 }
 
 static void ask(struct supervisor *supervisor, struct inquiry *inquiry) {
-    static const char *const ABOUT[] = {[TOPIC_STATUS] = "status",
-                                        [TOPIC_REQUESTS] = "requests",
-                                        [TOPIC_STACKS] = "requests",
-                                        [TOPIC_STUCK] = "requests",
-                                        [TOPIC_NOTHING] = "nothing"};
+    static const char *const ABOUT[] = {
+        [TOPIC_STATUS] = "status",  [TOPIC_REQUESTS] = "requests", [TOPIC_STACKS] = "requests",
+        [TOPIC_STUCK] = "requests", [TOPIC_OVERVIEW] = "status",   [TOPIC_NOTHING] = "nothing"};
     inquiry->id = ++supervisor->last_inquiry;
-    inquiry->deadline_ms = clock_ms() + ANSWER_WAIT_MS;
+    inquiry->deadline_ms =
+        clock_ms() + (inquiry->topic == TOPIC_OVERVIEW ? OVERVIEW_WAIT_MS : ANSWER_WAIT_MS);
     json_object_clear(inquiry->answers);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
@@ -242,6 +256,15 @@ static json_t *pursue_stacks(struct supervisor *supervisor, struct inquiry *inqu
     }
 }
 
+/* Its result goes to the generation that has asked, unless that has ended meanwhile. */
+static json_t *send_overview(struct supervisor *supervisor, const struct inquiry *inquiry) {
+    list_each (link, &supervisor->children) {
+        if (child_of(link)->number == inquiry->reporter && !child_of(link)->ended)
+            overview_send(child_of(link), inquiry->answers);
+    }
+    return json_null();
+}
+
 static json_t *pursue(struct supervisor *supervisor, struct inquiry *inquiry) {
     if (inquiry->topic == TOPIC_STATUS)
         return pursue_status(supervisor, inquiry);
@@ -249,6 +272,8 @@ static json_t *pursue(struct supervisor *supervisor, struct inquiry *inquiry) {
         ask(supervisor, inquiry);
     if (!has_its_answers(supervisor, inquiry))
         return NULL;
+    if (inquiry->topic == TOPIC_OVERVIEW)
+        return send_overview(supervisor, inquiry);
     json_t *result = inquiry->result;
     if (inquiry->topic == TOPIC_REQUESTS)
         result = json_pack("{s:o}", "requests", all_requests(supervisor, inquiry));

@@ -8,7 +8,8 @@ enum topic {
     TOPIC_STATUS,
     TOPIC_REQUESTS,
     TOPIC_STACKS,
-    TOPIC_STUCK, /* like stacks, but for the log */
+    TOPIC_STUCK,    /* like stacks, but for the log */
+    TOPIC_OVERVIEW, /* the status of the draining generations, for another's report */
     TOPIC_NOTHING,
 };
 
@@ -19,6 +20,9 @@ void inquiry_confirm(struct client *client, json_t *result);
 
 /* Logs the stacks of requests that a generation has reported as stuck. */
 void inquiry_about_stuck(struct child *child, json_t *requests);
+
+/* Sends a generation the supervisor's half of its report, once the draining ones have answered. */
+void inquiry_for_overview(struct child *child);
 
 void inquiry_take_answer(struct child *child, const json_t *message);
 void inquiries_review(struct supervisor *supervisor);

@@ -3,35 +3,19 @@
 
 #include "ipc/report_head.h"
 #include "supervisor/centres.h"
+#include "supervisor/draining.h"
 #include "supervisor/notifying.h"
 #include "supervisor/watch.h"
 
-static bool is_draining(const struct child *child, const struct child *reporter) {
-    return child != reporter && child->stage >= CHILD_RETIRING && !child->ended;
-}
-
-static json_t *describe_draining(const json_t *answers, const struct child *child) {
-    json_t *connections = json_object_get(answer_of(answers, child), "connections");
-    return json_pack(
-        "{s:i, s:i, s:I, s:b, s:{s:I}}", "generation", child->number, "pid", child->process.pid,
-        "draining_ms", (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed,
-        "connections", "open",
-        (json_int_t)(connections ? json_integer_at(connections, "open") : child->connections));
-}
-
 static json_t *describe_server(struct supervisor *supervisor, const struct child *reporter,
                                const json_t *answers) {
-    json_t *draining = json_array();
-    list_each (link, &supervisor->children) {
-        if (is_draining(child_of(link), reporter))
-            json_array_append_new(draining, describe_draining(answers, child_of(link)));
-    }
-    return json_pack(
-        "{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o, s:o}", "supervisor_pid", getpid(), "reloads",
-        (json_int_t)supervisor->reloads, "failed_reloads", (json_int_t)supervisor->failed_reloads,
-        "crashes", (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
-        "draining", draining, "deploys", supervisor->deploys, "alarms", watch_describe(supervisor),
-        "notifiers", notifying_describe(supervisor), "centres", centres_describe(supervisor));
+    return json_pack("{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o, s:o}", "supervisor_pid",
+                     getpid(), "reloads", (json_int_t)supervisor->reloads, "failed_reloads",
+                     (json_int_t)supervisor->failed_reloads, "crashes",
+                     (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
+                     "draining", draining_describe(supervisor, reporter, answers), "deploys",
+                     supervisor->deploys, "alarms", watch_describe(supervisor), "notifiers",
+                     notifying_describe(supervisor), "centres", centres_describe(supervisor));
 }
 
 static json_t *describe_settings(const struct child *child) {
@@ -59,7 +43,7 @@ json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
     return status;
 }
 
-void overview_send(struct child *child) {
+void overview_send(struct child *child, const json_t *answers) {
     struct supervisor *supervisor = child->supervisor;
     json_t *requests = json_array();
     list_each (link, &supervisor->children) {
@@ -69,6 +53,6 @@ void overview_send(struct child *child) {
     channel_send(&child->channel,
                  json_pack("{s:s, s:I, s:o, s:o, s:o}", "type", "overview", "started_ms",
                            (json_int_t)supervisor->started_ms, "server",
-                           describe_server(supervisor, child, NULL), "settings",
+                           describe_server(supervisor, child, answers), "settings",
                            describe_settings(child), "requests", requests));
 }

@@ -6,5 +6,5 @@
 /* For eagerctl: joins its own facts with the generations' reports. */
 json_t *overview_join(struct supervisor *supervisor, const json_t *answers);
 
-/* Answers a generation that is making a report of its own. It waits for no other. */
-void overview_send(struct child *child);
+/* Answers a generation that is making a report of its own. `answers` are the draining ones'. */
+void overview_send(struct child *child, const json_t *answers);

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 from urllib.parse import urljoin, urlsplit
 
@@ -9,7 +10,7 @@ import pytest
 
 from browser import element
 from deploys import Traffic, allow_crashes, refused
-from harness import BUILD, BUNDLED_MODULES, SOURCE, at, compile_module, pool, wait_until
+from harness import BUILD, BUNDLED_MODULES, SOURCE, at, compile_module, pool, run, wait_until
 from shelf import SHELF
 
 FOLDER = SOURCE / "modules/status/dashboard"
@@ -67,6 +68,34 @@ def test_nothing_else_is_served(serve):
     server = serve(STATUS)
     for name in ("absent.js", "main", "index.html", "dashboard.c", "page%2Fmain.js", ""):
         assert server.request(f"/ops/assets/{name}").status in (400, 404), name
+
+
+# ---- Its figures ----
+
+def test_the_report_and_the_gauges_count_a_draining_generation_even_a_silent_one(serve):
+    server = serve(STATUS + pool(MaxThreads=4, LivenessAlarmHold=0))
+    server.hold(12)
+    server.wait_for(active=4, queued=8)
+    wait_until(lambda: "queued 8" in str(server.status()["alarms"]["open"]), "a pulse")
+    old = server.pid
+    server.ask("reload")
+
+    def is_counted(has_answered):
+        draining = json.loads(server.request("/ops/status.json").text).get("draining")
+        metrics = server.request("/ops/metrics").text.splitlines()
+        return (draining and ("serving_ms" in draining[0]) == has_answered
+                and draining[0]["executors"]["default"]["queued"] == 8
+                and 'eagerd_executor_queued{executor="default"} 8' in metrics
+                and 'eagerd_route_active{executor="default",route="/hold"} 4' in metrics
+                and 'eagerd_executor_submitted_total{executor="default"} 0' in metrics)
+
+    wait_until(lambda: is_counted(True))
+    os.kill(old, signal.SIGSTOP)
+    try:
+        wait_until(lambda: is_counted(False))
+    finally:
+        os.kill(old, signal.SIGCONT)
+    server.gate.release(12)
 
 
 # ---- In a browser ----
@@ -161,7 +190,7 @@ def test_load_overload_a_reload_a_stop_and_a_new_start(serve, browser):
     wait_to_see(browser, "#identity", "serving .*generation 2")
     wait_to_see(browser, "#deploys", "^draining Generation 1 .* reload #2")
     wait_to_see(browser, ".card",
-                r"^db stuck 2 handlers stuck in /hold \(2 from before a deploy\) Open alarms")
+                r"^db stuck 2 handlers stuck in /hold \(2 from before a deploy\) 2 of 2 threads")
     wait_to_see(browser, "figcaption", "^Requests a second done 0 refused 0")
     assert all(0 <= rate <= 40 for rate in line(browser, "refused") if rate is not None)
     assert browser.evaluate("Chart.instances[0].options.plugins.deploys.marks[0].name") == (
@@ -180,6 +209,50 @@ def test_load_overload_a_reload_a_stop_and_a_new_start(serve, browser):
     assert browser.evaluate("document.querySelector('#banner').hidden")
     assert re.search(r"2, .*None, 0", str(line(browser, "active"))), "the past, and then a gap"
     assert_quiet(browser, server, but="^Failed to load resource")
+
+
+@pytest.mark.extra
+def test_following_the_advice_turns_the_card_green(serve, browser):
+    server = serve(STATUS + pool(MaxThreads=13, LivenessAlarmHold=0, AlarmClearAfter="500ms"))
+    server.hold(10)
+    open_dashboard(browser, server)
+    wait_to_see(browser, ".card", "^default alarm 10 of 13 threads busy Its threads are held by "
+                "/hold 10 of 13 .* Advice: .* about 16")
+    assert browser.evaluate("document.querySelector('.holders progress').position") == 10 / 13
+    assert_fits_a_phone(browser)
+    program, *arguments = shlex.split(browser.text(".advice code"))
+    assert run(BUILD / program, *arguments).returncode == 0
+    wait_to_see(browser, "#troubles", "^All is well")
+    assert browser.texts(".advice") == browser.texts("#executors .warning") == []
+    assert_quiet(browser, server)
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_every_figure_counts_a_draining_generation(serve, browser, is_removed):
+    server = serve(STATUS + at("/hold", "Executor db") + pool(
+        "db", MaxThreads=4, LivenessAlarm="off", StallThreshold="off"))
+    server.hold(12)
+    server.wait_for("db", active=4, queued=8)
+    if is_removed:
+        server.configure(STATUS)
+    server.ask("reload")
+    open_dashboard(browser, server)
+    wait_to_see(browser, ".card", r"^db .*8 waiting \(8 from before a deploy\) .* /hold 4")
+    wait_to_see(browser, ".tile", "^Running 5 8 waiting")
+    wait_to_see(browser, ".tile", r"^Connections 1[3-9] of")
+    wait_to_see(browser, "#executors tr", r"^db \w+ 4( of 4)? 8")
+    wait_to_see(browser, "#routes tr", "^/hold db 4 8 ")
+    wait_to_see(browser, "figcaption", "^Queue queued 8 ")
+    wait_to_see(browser, "#deploys", "^draining Generation 1 .* 4 running, 8 waiting, 12 conn")
+
+    # Its rates count too. The page needs a report with its counters to take them from.
+    wait_to_see(browser, "#routes tr", "^/hold db 4 8 0 ")
+    server.gate.release(6)
+    wait_to_see(browser, "#routes tr", r"^/hold db 4 2 [\d.]*[1-9]")
+    server.gate.release(6)
+    wait_to_see(browser, "#troubles", "^All is well")
+    assert_quiet(browser, server)
 
 
 @pytest.mark.extra
@@ -313,9 +386,10 @@ def test_arithmetic_memory_updates_and_the_style_sheet(serve, browser):
             return [completed, run50, run90, run99];
         }})""")
 
-    def report(serving_ms, buckets, time_ms=None, pid=7):
+    def report(serving_ms, buckets, time_ms=None, pid=7, draining=()):
         count = sum(count for _, count in buckets)
         return {"pid": pid, "time_ms": time_ms or serving_ms, "serving_ms": serving_ms,
+                "generation": pid, "draining": draining,
                 "executors": {"db": {"completed": count, "run_time": {
                     "count": count, "max_us": 4000, "buckets": buckets}}}}
 
@@ -325,11 +399,23 @@ def test_arithmetic_memory_updates_and_the_style_sheet(serve, browser):
     assert last_point(before, report(3000, buckets, pid=8)) == [None] * 4
     assert last_point(before, report(3000, buckets, time_ms=60000)) == [None] * 4
 
+    # Draining generations count; one that has ended, or was silent before, makes no jump.
+    old, ended = report(9000, [[511, 50]], pid=5), report(9000, [[7, 900]], pid=4)
+    after = report(3000, [[7, 5010]], draining=[report(11000, [[511, 80]], pid=5)])
+    assert last_point({**before, "draining": [ended, old]}, after) == [20, 511, 511, 511]
+    assert last_point({**before, "draining": [{"generation": 5}]}, after) == [5, 7, 7, 7]
+
+    # A route in two executors: what one of them refuses is no error of the other.
+    assert browser.evaluate("""import('./assets/figures.js').then(({Interval}) => new Interval(
+        {serving_ms: 0}, {serving_ms: 1000, responses: {r: {'5xx': 9}}, executors: {
+            a: {routes: {r: {rejected: 9}}}, b: {routes: {r: {completed: 5}}}}})
+        .routes().map(route => route.errors))""") == [9, 0]
+
     # One request waits: for an idle thread, for a new one, and for one that is not reserved.
     assert browser.evaluate("""import('./assets/trouble.js').then(({judgeExecutor}) =>
         [[2, 10], [10, 10], [16, 20]].map(([active, threads]) => judgeExecutor(
-            {active, waiting: 1, maxThreads: 20,
-             now: {threads, stuck_now: 0, settings: {ReservedThreads: {value: 4}}}}, [], {}).word))
+            {active, waiting: 1, maxThreads: 20, now: {}, own: {active, queued: 1, threads,
+             settings: {ReservedThreads: {value: 4}}}}, [], {}).word))
     """) == ["ok", "queueing", "queueing"]
 
     # Two hours of reports, with a reload every minute.

@@ -15,7 +15,7 @@ import pytest
 
 from client import PATIENCE
 from deploys import line_of, put_faulty
-from harness import EAGERCTL, pool, run, wait_until
+from harness import BUILD, EAGERCTL, at, pool, run, wait_until
 
 
 def test_queue_wait_and_run_time_are_apart_and_reading_resets_nothing(serve):
@@ -208,16 +208,63 @@ def advice(server, count=1):
     return wait_until(lambda: len(lines := server.counters()["advice"]) >= count and lines)
 
 
-def test_advice_on_too_few_threads_ends_once_it_is_taken(serve):
-    server = serve(pool(MaxThreads=5, MaxQueueSize=100))
+def follow(sentence):
+    """Runs the command that advice ends with in a shell, from another folder."""
+    assert ": eagerctl " in sentence
+    result = run("sh", "-c", sentence[sentence.index("eagerctl "):], cwd="/",
+                 env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"})
+    assert result.returncode == 0, result
+    return result.stdout
+
+
+def open_alarms(server):
+    return [alarm["kind"] for alarm in server.status()["alarms"]["open"]]
+
+
+@pytest.mark.parametrize("settings", [
+    {"MaxThreads": 5}, {"MaxThreads": 5, "LivenessAlarm": 30}, {"MaxThreads": 13},
+    {"MaxThreads": 12, "ReservedThreads": 12},
+    {"MaxThreads": 6, "MinSpareThreads": 5, "Growth": "lazy"}], ids=str)
+def test_following_the_advice_ends_the_waiting_the_alarm_and_the_advice(serve, settings):
+    server = serve(pool(**{"LivenessAlarm": 50, **settings}, AlarmClearAfter="500ms"))
     assert server.counters()["advice"] == []
-    with load(server, "/sleep?ms=100", 30):
-        [line] = advice(server)
-        wanted = int(re.search(r"the CPU is idle .* raise MaxThreads to about (\d+)", line)[1])
-        assert 25 <= wanted <= 45
-        assert "advice for default: threads are the limit" in server.ask("status")
-        server.ask("set", "default", f"MaxThreads={wanted}")
-        assert server.counters()["advice"] == []
+    server.hold(10)
+    server.wait_for(submitted=10)
+    server.ask("set", "default", "LivenessAlarmHold=0")
+    wait_until(lambda: open_alarms(server) == ["liveness"])
+    [line] = advice(server)
+    assert "advice for default: " in server.ask("status")
+    follow(line)
+    server.gate.wait(10)
+    wait_until(lambda: open_alarms(server) == [])
+    assert (server.counters()["advice"], server.counters()["queued"]) == ([], 0)
+
+
+@pytest.mark.parametrize("name", ["-x", "it's $HOME; *"])
+def test_the_command_of_advice_survives_awkward_names(serve, name):
+    server = serve('RuntimeDir "a b\'c"\n' + pool(f'"{name}"', MaxThreads=2)
+                   + at("/hold", f'Executor "{name}"'))
+    server.hold(4)
+    [line] = wait_until(lambda: server.counters(name)["advice"])
+    assert "MaxThreads 2 (file) -> " in follow(line)
+    server.gate.release(4)
+
+
+def test_advice_is_withdrawn_when_the_load_has_gone(serve):
+    server = serve(pool(MaxThreads=2))
+    server.hold(4)
+    advice(server)
+    server.gate.release(4)
+    wait_until(lambda: server.counters()["advice"] == [])
+
+
+def test_advice_does_not_blame_the_cpu_that_another_executor_uses(serve):
+    cpu = str(min(os.sched_getaffinity(0)))
+    server = serve(pool(MaxThreads=2) + pool("burn") + at("/burn", "Executor burn"),
+                   prefix=["taskset", "--cpu-list", cpu])
+    with load(server, "/burn?ms=50", 4):
+        server.hold(4)
+        wait_until(lambda: "raise MaxThreads to about 8, if" in advice(server)[0])
 
 
 def test_advice_beside_a_hung_route_is_not_to_add_threads(serve):
@@ -225,6 +272,7 @@ def test_advice_beside_a_hung_route_is_not_to_add_threads(serve):
     server.hold(60)
     with load(server, "/sleep?ms=5", 1):
         wait_until(lambda: advice(server)[0].startswith("most threads are held by handlers"))
+        assert "handlers in /hold" in follow(advice(server)[0])
 
 
 @pytest.mark.extra
@@ -232,7 +280,7 @@ def test_advice_sees_through_the_cpu_that_refusals_take(serve):
     cpu = str(min(os.sched_getaffinity(0)))
     server = serve(pool(MaxThreads=10), prefix=["taskset", "--cpu-list", cpu])
     run("wrk", "-t1", "-c100", "-d2s", f"http://127.0.0.1:{server.port}/sleep?ms=100")
-    assert int(re.search(r"raise MaxThreads to about (\d+)", advice(server)[0])[1]) >= 50
+    assert int(re.search(r"raise MaxThreads to about (\d+)", advice(server)[0])[1]) >= 140
 
 
 def test_advice_when_the_cpu_is_the_limit(serve):
@@ -258,6 +306,21 @@ def test_top_without_a_terminal_prints_one_seconds_figures(server):
     assert [line.split(maxsplit=8)[8] for line in routes] == ["/hold", "GET /", "GET /sleep"]
     assert routes[0].split()[0] == "2" and int(routes[1].split()[2]) > 0
     assert routes[2].split()[:7] == ["0", "0", "0", "0", "-", "-", "-"]
+
+
+def test_status_and_top_count_the_requests_of_a_draining_generation(serve):
+    server = serve(pool(MaxThreads=4))
+    server.hold(12)
+    server.wait_for(active=4, queued=8)
+    server.ask("reload")
+    server.hold(1)
+    server.wait_for(active=1)
+    status = server.ask("status")
+    assert re.search(r"^generation 1 .* running 4, waiting 8$", status, re.M)
+    assert re.search(r"^default +8/4 +4 +5 +8 ", status, re.M)
+    assert re.search(r"^default +/hold +5 +8 +0 ", status, re.M)
+    assert re.search(r"^ *5 +8 +0 +0 .* default +/hold$", server.ask("top"), re.M)
+    server.gate.release(13)
 
 
 def test_top_follows_a_reload_and_a_stop_and_restores_the_terminal(server):

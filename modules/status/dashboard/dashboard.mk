@@ -10,6 +10,7 @@ DASHBOARD_PAGE = \
     modules/status/dashboard/page/events.js \
     modules/status/dashboard/page/figures.js \
     modules/status/dashboard/page/format.js \
+    modules/status/dashboard/page/generations.js \
     modules/status/dashboard/page/history.js \
     modules/status/dashboard/page/icon.svg \
     modules/status/dashboard/page/index.html \

@@ -1,6 +1,6 @@
 /* What has happened: alarms' notices, deploys, and how notifiers and config centres have fared. */
 import {h} from './dom.js';
-import {named} from './figures.js';
+import {named, sum, waitingIn} from './figures.js';
 import {age, moment, number, plural} from './format.js';
 import {badge, firstOf, note} from './widgets.js';
 
@@ -54,9 +54,12 @@ export function isMishap({kind, ok}) {
  * @returns {Shape}
  */
 function draining(old) {
-    const open = old.connections ? `, with ${plural(old.connections.open, 'connection')}` : '';
+    const executors = [...named(old.executors).values()];
+    const work = `${number(sum(executors.map(({active}) => active)))} running, ` +
+        `${number(sum(executors.map(waitingIn)))} waiting, ` +
+        plural(old.connections.open, 'connection');
     return h('p', {key: old.pid, class: 'entry'}, badge('draining', old.failed ? 'bad' : 'warning'),
-        ` Generation ${old.generation} (pid ${old.pid}), for ${age(old.draining_ms)}${open}`);
+        ` Generation ${old.generation} (pid ${old.pid}), for ${age(old.draining_ms)}: ${work}`);
 }
 
 /**

@@ -3,6 +3,7 @@
  *
  * Names come from the config, and "__proto__" is a fine one, so they are looked up in Maps.
  */
+import {withDraining, withSameDraining} from './generations.js';
 
 /**
  * @typedef {import('./poll.js').Report} Report
@@ -17,7 +18,15 @@
  * @property {number[]} waitUs The 50th, 90th and 99th percentile.
  * @property {number[]} runUs
  *
- * @typedef {Flow & {name: string, now: Report, maxThreads: number, maxQueue: number}} Executor
+ * @typedef {object} Details
+ * @property {string} name
+ * @property {Report} now The sums of all generations.
+ * @property {Report} own The serving generation's part.
+ * @property {number} maxThreads
+ * @property {number} maxQueue
+ * @property {number} alarmShare LivenessAlarm, as a share of the threads; 0 if it is off.
+ *
+ * @typedef {Flow & Details} Executor
  * @typedef {Flow & {name: string, executor: string, errors: number, allErrors: number}} Route
  */
 
@@ -79,10 +88,19 @@ function percentiles(before, now) {
 /**
  * @param {Map<string, Report>} settings
  * @param {string} name
- * @returns {number} NaN for a module's pool that has no such setting.
+ * @returns {number} NaN for a module's pool that has no such setting, and for an executor that
+ *     only a draining generation has.
  */
 function limit(settings, name) {
     return (settings.get(name) || {value: NaN}).value;
+}
+
+/**
+ * @param {Report} counts Of an executor or a route.
+ * @returns {number}
+ */
+export function waitingIn({queued = 0, offering = 0}) {
+    return queued + offering;
 }
 
 export class Interval {
@@ -91,8 +109,8 @@ export class Interval {
      * @param {Report} now
      */
     constructor(before, now) {
-        this.before = before || {};
-        this.now = now;
+        this.before = before ? withSameDraining(before, now) : {};
+        this.now = withDraining(now);
         this.seconds = before ? (now.serving_ms - before.serving_ms) / 1000 : NaN;
     }
 
@@ -115,7 +133,7 @@ export class Interval {
         const timed = Number.isNaN(this.seconds) ? {} : now;
         return {
             active: now.active || 0,
-            waiting: now.queued + now.offering || 0,
+            waiting: waitingIn(now),
             submitted: this.rate(before, now, 'submitted'),
             completed: this.rate(before, now, 'completed'),
             refused: this.rate(before, now, 'rejected', 'expired'),
@@ -128,14 +146,17 @@ export class Interval {
     /** @returns {Executor[]} */
     executors() {
         const earlier = named(this.before.executors);
+        const serving = named(this.now.own.executors);
         return [...named(this.now.executors)].map(([name, now]) => {
             const settings = named(now.settings);
             return {
                 ...this.flow(earlier.get(name), now),
                 name,
                 now,
+                own: serving.get(name) || {},
                 maxThreads: limit(settings, 'MaxThreads'),
                 maxQueue: limit(settings, 'MaxQueueSize'),
+                alarmShare: limit(settings, 'LivenessAlarm') / 100,
             };
         });
     }
@@ -154,11 +175,17 @@ export class Interval {
             const completed = this.rate(answered.get(name), now, '2xx', '3xx', '4xx', '5xx');
             return {...this.flow(), submitted: completed, completed, name, executor: ''};
         });
-        return [...lanes, ...others].map(route => ({
-            ...route,
-            errors: this.rate(answered.get(route.name), answers.get(route.name), '5xx'),
-            allErrors: (answers.get(route.name) || {})['5xx'] || 0,
-        }));
+        // Responses are counted by route, and two executors can share one. Each has only its own
+        // 503s and 504s, so that one's overload is not taken for errors in the other.
+        const turnedAway = new Map();
+        lanes.forEach(({name, refused, timedOut}) =>
+            turnedAway.set(name, refused + timedOut + (turnedAway.get(name) || 0)));
+        return [...lanes, ...others].map(route => {
+            const all = this.rate(answered.get(route.name), answers.get(route.name), '5xx');
+            const elsewhere = (turnedAway.get(route.name) || 0) - route.refused - route.timedOut;
+            return {...route, errors: Math.max(all - elsewhere, 0),
+                allErrors: (answers.get(route.name) || {})['5xx'] || 0};
+        });
     }
 
     /**

@@ -66,8 +66,8 @@ function holders({routes, active, maxThreads, waiting, refused}) {
     return isShort && most.length > 0 && h('div', {key: 'holders', class: 'holders'},
         h('h3', {}, 'Its threads are held by'),
         most.slice(0, 3).map(route => h('p', {key: route.name},
-            h('code', {}, route.name), h('b', {}, outOf(route.active, active)),
-            bar(route.active, active))));
+            h('code', {}, route.name), h('b', {}, outOf(route.active, maxThreads)),
+            bar(route.active, maxThreads))));
 }
 
 /**

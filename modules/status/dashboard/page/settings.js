@@ -48,7 +48,8 @@ export function settings(pool) {
     const plain = [...all].filter(([name]) => !OF_AN_ALARM.test(name));
     return [
         h('div', {class: 'heading'}, h('h2', {}, `Settings of ${pool.name}`),
-            h('p', {}, 'A value without a source beside it is the default')),
+            h('p', {}, all.size > 0 ? 'A value without a source beside it is the default'
+                : 'None: a deploy has removed it, and it is finishing its requests')),
         h('div', {class: 'settings'},
             h('dl', {}, plain.map(([name, setting]) =>
                 h('div', {key: name}, h('dt', {}, name), h('dd', {}, valueOf(setting))))),
@@ -58,9 +59,12 @@ export function settings(pool) {
 
 /**
  * @param {Pool} pool
- * @returns {Shape[]}
+ * @returns {Shape[]} The command that a sentence ends with is set apart, to be copied.
  */
 export function advice(pool) {
-    return pool.now.advice.map((/** @type {string} */ text) =>
-        h('p', {class: 'advice'}, h('b', {}, 'Advice: '), `${text}.`));
+    return (pool.own.advice || []).map((/** @type {string} */ sentence) => {
+        const [, text, command] = sentence.match(/^(.*?)(?:: (eagerctl .*))?$/s) || [];
+        return h('p', {class: 'advice'}, h('b', {}, 'Advice: '), `${text}${command ? ':' : '.'}`,
+            command && h('code', {}, command));
+    });
 }

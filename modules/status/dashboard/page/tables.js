@@ -1,7 +1,12 @@
 /* The tables of executors, routes and running requests. */
 import {h} from './dom.js';
+import {sum} from './figures.js';
 import {age, latency, number, outOf} from './format.js';
+import {BAD, NEARLY_FULL, WARNING} from './trouble.js';
 import {TONES, badge, bar, executorLink, figure, firstOf, note, table} from './widgets.js';
+
+/** The report lists this many requests of a draining generation, and more of the serving one. */
+const FEWEST_LISTED = 20;
 
 /**
  * @typedef {import('./dom.js').Content} Content
@@ -15,13 +20,13 @@ import {TONES, badge, bar, executorLink, figure, firstOf, note, table} from './w
 /**
  * @param {number} value
  * @param {number} limit
+ * @param {number} [highShare] From which it is coloured.
  * @returns {Content}
  */
-function gauge(value, limit) {
+function gauge(value, limit, highShare = 0.7) {
     const share = value / limit;
-    const tone = TONES[Number(share >= 0.7) + Number(share >= 1)];
-    return h('span', {class: share >= 0.7 && tone}, h('span', {}, outOf(value, limit)),
-        bar(value, limit));
+    return h('span', {class: share >= highShare && TONES[share >= 1 ? BAD : WARNING]},
+        h('span', {}, outOf(value, limit)), bar(value, limit));
 }
 
 /** @type {[string, string, (flow: Flow) => Content][]} */
@@ -37,7 +42,8 @@ const FLOW_COLUMNS = [
 const EXECUTOR_COLUMNS = [
     ['Executor', 'name', ({name, now, word, level}) => [executorLink(name), ' ',
         badge(word, TONES[level]), now.module && h('small', {}, ` a pool of ${now.module}`)]],
-    ['Active', 'gauge', pool => gauge(pool.active, pool.maxThreads)],
+    ['Active', 'gauge', pool =>
+        gauge(pool.active, pool.maxThreads, pool.alarmShare || NEARLY_FULL)],
     ['Queued', 'gauge', pool => gauge(pool.now.queued, pool.maxQueue)],
     ['Threads', 'number', pool => number(pool.now.threads)],
     ...FLOW_COLUMNS,
@@ -101,7 +107,7 @@ export function routes(scene, filter) {
  * @param {Scene} scene
  * @returns {Content}
  */
-export function requests({report}) {
+export function requests({report, pools}) {
     /** @type {Report[]} */
     const running = (report.requests || []).filter((/** @type {Report} */ request) =>
         request.module !== 'status' || request.running_ms >= 1000);
@@ -109,6 +115,10 @@ export function requests({report}) {
         return note('Nothing is running.');
     }
     running.sort((a, b) => b.stuck - a.stuck || b.running_ms - a.running_ms);
-    return firstOf('requests', running, 8, rows => table(REQUEST_COLUMNS, rows,
-        request => ({key: `${request.pid} ${request.kind} ${request.number}`})));
+    const active = sum(pools.map(pool => (pool.now.module ? 0 : pool.active)));
+    const isCut = running.length >= FEWEST_LISTED && active > report.requests.length;
+    return [firstOf('requests', running, 8, rows => table(REQUEST_COLUMNS, rows,
+        request => ({key: `${request.pid} ${request.kind} ${request.number}`}))),
+    isCut && note(`These are the oldest of ${number(active)}. eagerctl requests lists them all.`),
+    ].flat();
 }

@@ -1,14 +1,14 @@
 /* Judges what needs attention. It goes by the figures too, since an alarm waits for its hold and
  * can be turned off.
  */
-import {named, sum} from './figures.js';
+import {named, sum, waitingIn} from './figures.js';
 import {age, number, outOf, plural} from './format.js';
 
 export const CALM = 0;
 export const WARNING = 1;
 export const BAD = 2;
+export const NEARLY_FULL = 0.9;
 
-const NEARLY_FULL = 0.9;
 const FAILING_SHARE = 0.05;
 const RECENT_CRASH_MS = 5 * 60 * 1000;
 
@@ -61,31 +61,38 @@ function culprit(routes) {
 }
 
 /**
- * Those of draining generations are not in the executor's counters, but only among the requests.
+ * @param {number} count Of all generations.
+ * @param {number} [own] Of the serving one.
+ * @returns {string} A remark on the others', if they have any.
+ */
+function ofOld(count, own = 0) {
+    return count > own ? ` (${number(count - own)} from before a deploy)` : '';
+}
+
+/**
  * @param {Executor} executor
  * @param {Report} report
  * @returns {string} "" if none is stuck.
  */
-function stuckHandlers({name, now}, report) {
+function stuckHandlers({name, now: {stuck_now: count}, own}, report) {
     /** @type {Report[]} */
     const listed = (report.requests || []).filter((/** @type {Report} */ request) =>
         request.stuck && request.executor === name);
-    const old = listed.filter(request => request.pid !== report.pid).length;
-    const count = now.stuck_now + old;
     const where = listed.length >= count ? ` in ${culprit(listed.map(({route}) => route))}` : '';
-    const since = old > 0 ? ` (${number(old)} from before a deploy)` : '';
-    return count > 0 ? `${plural(count, 'handler')} stuck${where}${since}` : '';
+    return count > 0
+        ? `${plural(count, 'handler')} stuck${where}${ofOld(count, own.stuck_now)}` : '';
 }
 
 /**
- * A report can catch a request on its way to an idle thread, which is no trouble.
+ * A report can catch a new request on its way to an idle thread, which is no trouble.
  * @param {Executor} executor
- * @returns {boolean} Whether more wait than its idle threads can take.
+ * @returns {boolean} Whether more wait than idle threads can take.
  */
-function isQueueing({now, active, waiting, maxThreads}) {
-    const {value: reserved = 0} = named(now.settings).get('ReservedThreads') || {};
-    return waiting > 0 && (active + waiting > now.threads ||
-        active + waiting > maxThreads - reserved);
+function isQueueing({own, waiting, maxThreads}) {
+    const {value: reserved = 0} = named(own.settings).get('ReservedThreads') || {};
+    const wanted = own.active + waitingIn(own);
+    return waiting > waitingIn(own) ||
+        (waiting > 0 && (wanted > own.threads || wanted > maxThreads - reserved));
 }
 
 /**
@@ -95,22 +102,26 @@ function isQueueing({now, active, waiting, maxThreads}) {
  * @returns {Verdict}
  */
 export function judgeExecutor(executor, routes, report) {
-    const {name, now, active, waiting, refused, timedOut, maxThreads} = executor;
+    const {name, now, own, active, waiting, refused, timedOut, maxThreads} = executor;
     const failing = routes.filter(route => failures(route) > FAILING_SHARE * route.completed &&
         route.completed > 0);
     const stuck = stuckHandlers(executor, report);
+    const alarms = openAlarms(report).filter(alarm => alarm.executor === name);
+    // A pool of one thread is full whenever it works, as admin may be with this very request.
+    const isBusy = (active > 1 && active >= NEARLY_FULL * maxThreads) ||
+        (active > 0 && alarms.some(alarm => alarm.kind === 'liveness'));
     return verdict([
         [now.stalled, BAD, 'stalled', 'Requests wait and none completes'],
         [refused > 0, BAD, 'overloaded', `Refusing ${number(refused)} a second`],
         [stuck, BAD, 'stuck', stuck],
         [timedOut > 0, BAD, 'timing out', `${number(timedOut)} a second pass RunTimeout`],
-        // A pool of one thread is full whenever it works, as admin may be with this very request.
-        [active > 1 && active >= NEARLY_FULL * maxThreads, WARNING, 'busy',
-            `${outOf(active, maxThreads)} threads busy`],
-        [isQueueing(executor), WARNING, 'queueing', `${number(waiting)} waiting`],
+        [isBusy, WARNING, 'busy',
+            `${outOf(active, maxThreads)} threads busy${ofOld(active, own.active)}`],
+        [isQueueing(executor), WARNING, 'queueing',
+            `${number(waiting)} waiting${ofOld(waiting, waitingIn(own))}`],
         [failing.length > 0, WARNING, 'errors', `${number(sum(failing.map(failures)))} a second ` +
             `get 5xx from ${culprit(failing.map(route => route.name))}`],
-    ], openAlarms(report).filter(alarm => alarm.executor === name));
+    ], alarms);
 }
 
 /**
@@ -119,7 +130,8 @@ export function judgeExecutor(executor, routes, report) {
  * @returns {Verdict}
  */
 export function judgeServer(report) {
-    const {state, connections = {}, deploys = []} = report;
+    // The limit on connections is each generation's, and only the serving one accepts any.
+    const {state, own: {connections = {}}, deploys = []} = report;
     const executors = named(report.executors);
     const respawn = deploys.find((/** @type {Report} */ deploy) => deploy.kind === 'respawn');
     const crashedMs = respawn ? report.time_ms - respawn.time_ms : Infinity;

@@ -1,0 +1,7 @@
+/* An executor's sizing advice as the report has it: sentences that end with a command to paste. */
+#pragma once
+
+#include "generation/generation.h"
+
+/* `stalled` is the report's own figure, which the advice must not contradict. */
+json_t *advice_report(struct generation *generation, size_t index, bool stalled);
