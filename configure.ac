@@ -9,6 +9,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([eagerd runs on Linux only])])
+EG_REQUIRE_GLIBC([2], [32])
 
 EG_REQUIRE_LIBRARY([UV], [uv.h], [uv], [uv_poll_start], [libuv1-dev])
 EG_REQUIRE_LIBRARY([HTTP_PARSER], [http_parser.h], [http_parser],

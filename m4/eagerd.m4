@@ -27,3 +27,18 @@ AC_DEFUN([EG_FIND_APR_UTIL], [
   CPPFLAGS=$eg_saved_cppflags
   AC_SUBST([APR_UTIL_CPPFLAGS])
 ])
+
+# EG_REQUIRE_GLIBC(MAJOR, MINOR)
+# uClibc defines __GLIBC__ too.
+AC_DEFUN([EG_REQUIRE_GLIBC], [
+  AC_MSG_CHECKING([for glibc $1.$2 or later])
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#include <features.h>
+#if !defined __GLIBC__ || defined __UCLIBC__ || __GLIBC__ * 1000 + __GLIBC_MINOR__ < $1 * 1000 + $2
+#error
+#endif
+]])], [AC_MSG_RESULT([yes])], [
+    AC_MSG_RESULT([no])
+    AC_MSG_ERROR(m4_normalize([eagerd needs glibc $1.$2 or later, and $CC builds for an older one
+      or for another C library, such as musl; use a distribution with glibc, such as Debian 12]))])
+])

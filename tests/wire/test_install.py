@@ -77,14 +77,26 @@ def test_an_edited_config_is_neither_replaced_nor_removed(tmp_path):
     assert config.read_text() == "# mine\n"
 
 
+def copy_configure(folder):
+    """configure refuses a source tree that holds a build."""
+    shutil.copytree(SOURCE / "m4", folder / "m4")
+    shutil.copy(SOURCE / "configure", folder)
+    (folder / "server").mkdir()
+    (folder / "server" / "main.c").touch()
+
+
+@pytest.mark.extra
+def test_configure_refuses_musl_and_names_the_glibc_that_is_needed(tmp_path):
+    assert shutil.which("musl-gcc"), "musl-gcc is missing; on Debian, install musl-tools"
+    copy_configure(tmp_path)
+    result = run("./configure", "CC=musl-gcc", cwd=tmp_path)
+    assert result.returncode != 0 and "eagerd needs glibc 2.32 or later" in result.stderr
+
+
 @pytest.mark.parametrize("header, package", [("uv.h", "libuv1-dev"),
                                              ("http_parser.h", "libhttp-parser-dev")])
 def test_a_failing_configure_names_the_package(tmp_path, header, package):
-    # A copy, since configure refuses a source tree that holds a build.
-    shutil.copytree(SOURCE / "m4", tmp_path / "m4")
-    shutil.copy(SOURCE / "configure", tmp_path)
-    (tmp_path / "server").mkdir()
-    (tmp_path / "server" / "main.c").touch()
+    copy_configure(tmp_path)
     (tmp_path / header).write_text("#error as good as missing\n")
     result = run("./configure", "CPPFLAGS=-I.", cwd=tmp_path)
     assert result.returncode != 0
