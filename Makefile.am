@@ -92,6 +92,7 @@ CORE_FILES = \
     server/servlet/conduit.c server/servlet/conduit.h \
     server/servlet/cookies.c \
     server/servlet/elf_file.c server/servlet/elf_file.h \
+    server/servlet/elf_image.c server/servlet/elf_image.h \
     server/servlet/encoding.c server/servlet/encoding.h \
     server/servlet/error_pages.c server/servlet/error_pages.h \
     server/servlet/escape.c server/servlet/escape.h \
@@ -106,6 +107,7 @@ CORE_FILES = \
     server/servlet/interceptors.c server/servlet/interceptors.h \
     server/servlet/job_task.c \
     server/servlet/jobs.c server/servlet/jobs.h \
+    server/servlet/linker.c server/servlet/linker.h \
     server/servlet/module.c server/servlet/module.h \
     server/servlet/mount.c server/servlet/mount.h \
     server/servlet/multipart.c \

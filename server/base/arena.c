@@ -14,8 +14,20 @@ enum {
 
 struct arena_block {
     struct arena_block *next;
+    void *checked_piece; /* or NULL */
     max_align_t memory[];
 };
+
+bool memory_is_checked;
+
+/* Looked for at run time, since a module can bring AddressSanitizer to an ordinary server. */
+extern void address_sanitizer(void) __asm__("__asan_init")
+    __attribute__((weak, visibility("default")));
+
+__attribute__((constructor)) static void detect_memory_checker(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    memory_is_checked = address_sanitizer || (preloaded && strstr(preloaded, "vgpreload_memcheck"));
+}
 
 void arena_init(struct arena *arena, void *memory, size_t size) {
     *arena = (struct arena){.next = memory, .left = size};
@@ -26,6 +38,7 @@ void arena_release(struct arena *arena) {
     *arena = (struct arena){0};
     while (block) {
         struct arena_block *next = block->next;
+        free(block->checked_piece);
         free(block);
         block = next;
     }
@@ -35,19 +48,28 @@ static void *add_block(struct arena *arena, size_t size) {
     struct arena_block *block = malloc(sizeof *block + size);
     if (!block)
         return NULL;
-    block->next = arena->blocks;
+    *block = (struct arena_block){.next = arena->blocks};
     arena->blocks = block;
     return block->memory;
+}
+
+/* It is apart from its header, so that the checker sees an overrun at either end. */
+static void *add_checked_piece(struct arena *arena, size_t size) {
+    if (!add_block(arena, 0))
+        return NULL;
+    return arena->blocks->checked_piece = malloc(size ? size : 1);
 }
 
 void *arena_alloc(struct arena *arena, size_t size) {
     if (size > SIZE_MAX / 2)
         return NULL;
-    size = size ? (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
-    if (size > arena->left) {
+    size_t rounded = size ? (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
+    if (rounded > arena->left) {
+        if (memory_is_checked)
+            return add_checked_piece(arena, size);
         /* A large piece gets a block to itself, so the rest of the current one stays in use. */
-        if (size > BLOCK_BYTES / 4)
-            return add_block(arena, size);
+        if (rounded > BLOCK_BYTES / 4)
+            return add_block(arena, rounded);
         char *memory = add_block(arena, BLOCK_BYTES);
         if (!memory)
             return NULL;
@@ -55,8 +77,8 @@ void *arena_alloc(struct arena *arena, size_t size) {
         arena->left = BLOCK_BYTES;
     }
     void *piece = arena->next;
-    arena->next += size;
-    arena->left -= size;
+    arena->next += rounded;
+    arena->left -= rounded;
     return piece;
 }
 

@@ -2,7 +2,12 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
+
+/* True under AddressSanitizer or valgrind's memcheck, which know only malloc's blocks. Each piece
+ * is then such a block, and callers should not keep memory for reuse. Constant once main runs. */
+extern bool memory_is_checked;
 
 /* All zero is an empty arena. */
 struct arena {

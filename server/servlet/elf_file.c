@@ -1,6 +1,8 @@
 /* Reads by pread, and trusts no offset or size in the file. */
 #include "servlet/elf_file.h"
 
+#include "base/list.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -62,19 +64,30 @@ static bool find_symbol(const struct file *file, const section_header *table, co
     return i < count;
 }
 
-static void read_abi(const struct file *file, const char *name, struct elf_facts *facts) {
+static const struct sanitizer *find_sanitizer(const struct file *file,
+                                              const section_header *table) {
+    static const struct sanitizer SANITIZERS[] = {{"address", "__asan_init", "libasan.so"},
+                                                  {"thread", "__tsan_init", "libtsan.so"}};
+    for (size_t i = 0; i < array_length(SANITIZERS); i++)
+        if (find_symbol(file, table, SANITIZERS[i].start_symbol, &(symbol){0}))
+            return &SANITIZERS[i];
+    return NULL;
+}
+
+static void read_facts(const struct file *file, const char *name, struct elf_facts *facts) {
     section_header section;
     symbol descriptor = {0};
     unsigned version[2];
     for (size_t i = 0; read_section_header(file, i, &section); i++) {
         if (section.sh_type != SHT_DYNSYM)
             continue;
+        facts->sanitizer = find_sanitizer(file, &section);
         if (find_symbol(file, &section, name, &descriptor) && descriptor.st_shndx != SHN_UNDEF &&
             read_section_header(file, descriptor.st_shndx, &section) &&
             section.sh_type == SHT_PROGBITS &&
             read_at(file, section.sh_offset + descriptor.st_value - section.sh_addr, version,
                     sizeof version))
-            *facts = (struct elf_facts){true, version[0], version[1]};
+            *facts = (struct elf_facts){true, version[0], version[1], facts->sanitizer};
         return;
     }
 }
@@ -114,7 +127,7 @@ const char *elf_inspect(const char *path, const char *descriptor_symbol, struct 
         return strerror(errno);
     const char *problem = check(&file);
     if (!problem)
-        read_abi(&file, descriptor_symbol, facts);
+        read_facts(&file, descriptor_symbol, facts);
     close(file.fd);
     return problem;
 }

@@ -4,9 +4,17 @@
 
 #include <stdbool.h>
 
+/* One that cannot be loaded into a running process. */
+struct sanitizer {
+    const char *name;         /* as in -fsanitize= */
+    const char *start_symbol; /* which each instrumented file calls */
+    const char *library;
+};
+
 struct elf_facts {
     bool has_abi; /* false if the descriptor was not found; dlsym has the last word */
     unsigned abi_major, abi_minor;
+    const struct sanitizer *sanitizer; /* that it was built with, or NULL */
 };
 
 /* Returns NULL, or why the file cannot be loaded. */

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "servlet/elf_file.h"
+#include "servlet/linker.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -106,9 +107,9 @@ static bool cannot_load(const struct module_config *config, const char *why, con
     return report_add(report, config->place, "cannot load %s: %s%s", config->path, why, remedy);
 }
 
-static bool dlopen_failed(const struct module_config *config, const char *file,
+static bool dlopen_failed(const struct module_config *config, const char *file, const char *why,
                           struct report *report) {
-    const char *why = dlerror(), *remedy = "";
+    const char *remedy = "";
     size_t size = strlen(file);
     if (strncmp(why, file, size) == 0 && why[size] == ':')
         why += size + strlen(": ");
@@ -124,6 +125,20 @@ static bool dlopen_failed(const struct module_config *config, const char *file,
     return cannot_load(config, why, remedy, report);
 }
 
+/* Loading it would end the process, or fail with a message that does not name the cause. */
+static bool needs_sanitizer(const struct module_config *config, const struct sanitizer *sanitizer,
+                            struct report *report) {
+    return report_add(report, config->place,
+                      "cannot load %s: it was built with -fsanitize=%s, whose library must be in "
+                      "the process from its start; start eagerd with "
+                      "LD_PRELOAD=$(gcc -print-file-name=%s), or build the test with that flag too",
+                      config->path, sanitizer->name, sanitizer->library);
+}
+
+static const void *running_module(void) {
+    return current_module ? current_module->descriptor : NULL;
+}
+
 bool module_load(struct eg_module *module, const struct module_config *config, const char *file,
                  struct report *report) {
     *module = (struct eg_module){.config = config};
@@ -133,12 +148,15 @@ bool module_load(struct eg_module *module, const struct module_config *config, c
         return cannot_load(config, problem, "", report);
     if (facts.has_abi && !check_abi(config, facts.abi_major, facts.abi_minor, report))
         return false;
+    if (facts.sanitizer && !dlsym(RTLD_DEFAULT, facts.sanitizer->start_symbol))
+        return needs_sanitizer(config, facts.sanitizer, report);
 
+    struct link_error error;
     current_module = module;
-    void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    void *handle = linker_open(file, running_module, &error);
     current_module = NULL;
     if (!handle)
-        return dlopen_failed(config, file, report);
+        return dlopen_failed(config, file, error.text, report);
     const eg_descriptor *descriptor = dlsym(handle, DESCRIPTOR);
     if (!descriptor)
         return cannot_load(config, "it is not an eagerd module",

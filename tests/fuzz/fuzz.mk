@@ -26,7 +26,6 @@ $(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CC)$(FUZZ_CC) $(DEFS) $(SERVER_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(FUZZ_CFLAGS) \
 	    $(if $(filter $(FUZZ_UNTRACED),$*),,$(FUZZ_COVERAGE)) \
-	    $(if $(filter server/base/arena,$*),-include $(srcdir)/tests/fuzz/exact_arena.h) \
 	    -MMD -MP -c $< -o $@
 
 -include $(wildcard $(FUZZ_DIR)/*/*/*.d)
@@ -54,8 +53,7 @@ $(addprefix $(FUZZ_DIR)/fuzz_,connection handover): $(FUZZ_WITH_RIG)
 $(addprefix $(FUZZ_DIR)/fuzz_,config centre): $(FUZZ_WITH_FENCE)
 $(addprefix $(FUZZ_DIR)/fuzz_,relay path form cookies ranges control): $(FUZZ_WITH_SERVER)
 
-$(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.o \
-        $(FUZZ_DIR)/tests/fuzz/exact_arena.o
+$(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.o
 	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--gc-sections \
 	    $(if $(filter %/rig.o,$^),$(FUZZ_WRAPS)) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
 	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) \

@@ -133,6 +133,7 @@ def exports(file):
 def test_only_what_the_headers_declare_is_exported():
     api = functions(SOURCE / "include")
     assert "eg_route" in api
+    api.add("__gmon_start__")  # which each shared object calls before its constructors
     assert exports(EAGERD) == api | {"exit"}  # which it takes over, to report a module's call
     assert exports(KIT) == api | functions(SOURCE / "include", "EG_TEST_API")
     for module in BUNDLED_MODULES.glob("mod_*.so"):
