@@ -33,6 +33,7 @@ CORE_FILES = \
     server/base/must.h \
     server/base/nearest.c server/base/nearest.h \
     server/base/percent.h \
+    server/base/private_fds.c server/base/private_fds.h \
     server/base/report.c server/base/report.h \
     server/base/scheduling.h \
     server/base/sink.c server/base/sink.h \
@@ -176,6 +177,7 @@ libserver_a_SOURCES = $(CORE_FILES) \
     server/host/activation.c server/host/activation.h \
     server/host/descriptors.c server/host/descriptors.h \
     server/host/detach.c server/host/detach.h \
+    server/host/forks.c server/host/forks.h \
     server/host/listeners.c server/host/listeners.h \
     server/host/process.c server/host/process.h \
     server/host/runtime_dir.c server/host/runtime_dir.h \

@@ -28,6 +28,9 @@ tests_modules_mod_marks_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 check_LTLIBRARIES += tests/modules/mod_detour.la
 tests_modules_mod_detour_la_SOURCES = tests/modules/mod_detour.c
 tests_modules_mod_detour_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
+check_LTLIBRARIES += tests/modules/mod_parent.la
+tests_modules_mod_parent_la_SOURCES = tests/modules/mod_parent.c
+tests_modules_mod_parent_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 
 EXTRA_DIST += tests/bench tests/check.py tests/compat tests/kit tests/modules tests/wire
 CLEANFILES = tests/totals tests/wire.xml

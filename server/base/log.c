@@ -31,6 +31,10 @@ void log_redirect(int fd, enum log_level level) {
     dup3(fd, error_fd, O_CLOEXEC);
 }
 
+void log_write_directly(void) {
+    error_sink = NULL;
+}
+
 void log_set_level(enum log_level level) {
     threshold = level;
 }

@@ -30,6 +30,8 @@ void log_catch_up(int64_t patience_ms);
 void log_flush(void);
 /* At the very end, so that valgrind finds no thread left. */
 void log_stop(void);
+/* For a forked child, which lacks the log's thread: from now on, lines go to standard error. */
+void log_write_directly(void);
 uint64_t log_dropped(void);
 
 bool log_enabled(enum log_level level);

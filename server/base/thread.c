@@ -17,6 +17,7 @@ _Thread_local struct thread_identity this_thread;
 _Thread_local struct shortage_policy on_shortage;
 
 static pthread_key_t signal_stack_key;
+static _Thread_local void *signal_stack;
 
 static void remove_signal_stack(void *memory) {
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
@@ -38,7 +39,14 @@ void thread_add_signal_stack(void) {
         return;
     pthread_once(&once, create_key);
     pthread_setspecific(signal_stack_key, memory);
+    signal_stack = memory;
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIGNAL_STACK_BYTES}, NULL);
+}
+
+void thread_disable_signal_stack(void) {
+    stack_t stack;
+    if (signal_stack && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == signal_stack)
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
 void thread_begin(const char *prefix, unsigned number) {

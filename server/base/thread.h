@@ -27,6 +27,8 @@ void thread_begin(const char *prefix, unsigned number);
 
 /* Without one, a thread that overflows its stack cannot run the handler that reports it. */
 void thread_add_signal_stack(void);
+/* For a forked child. It leaves one alone that a module has installed. */
+void thread_disable_signal_stack(void);
 
 /* A condition whose timed waits go by the monotonic clock. */
 void condition_init(pthread_cond_t *condition);

@@ -4,6 +4,7 @@
 #include "generation/crash.h"
 
 #include "base/clock.h"
+#include "host/forks.h"
 #include "ipc/protocol.h"
 #include "servlet/handler.h"
 #include "servlet/site.h"
@@ -104,7 +105,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
         fault.address = (uintptr_t)info->si_addr;
     else if (info->si_pid != own_pid)
         fault.sender = info->si_pid;
-    if (getpid() == own_pid) /* and not in a child that a module forked */
+    if (getpid() == own_pid) /* and not in a child of vfork or clone, which keeps this handler */
         park(&fault, context);
 
     sigset_t this_one;
@@ -152,8 +153,10 @@ void crash_watch(int socket, int64_t drain_ms) {
     thread_add_signal_stack();
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < array_length(FAULTS); i++)
+    for (size_t i = 0; i < array_length(FAULTS); i++) {
         sigaction(FAULTS[i], &action, NULL);
+        forks_claim_signal(FAULTS[i]);
+    }
     crash_catch_exit();
 }
 

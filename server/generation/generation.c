@@ -5,6 +5,8 @@
 #include "base/handles.h"
 #include "config/settings.h"
 #include "generation/reporting.h"
+#include "host/forks.h"
+#include "host/process.h"
 #include "servlet/handler.h"
 #include "servlet/timetable.h"
 #include "tls/tickets.h"
@@ -91,6 +93,8 @@ static bool cannot_start(int error, struct report *report) {
 
 bool generation_init(struct generation *generation, struct report *report) {
     generation->site.config = generation->config;
+    forks_prepare();
+    process_stop_ignoring_signals();
     int error = uv_loop_init(&generation->uv);
     generation->has_loop = !error;
     if (error)
@@ -105,6 +109,7 @@ bool generation_load(struct generation *generation, const int *logs, struct repo
     int error = access_logs_open(&generation->logs, generation->config, logs);
     if (error)
         return cannot_start(error, report);
+    process_keep_descriptors_to_itself();
     return site_load(&generation->site, report) && site_start(&generation->site, report);
 }
 

@@ -6,16 +6,13 @@
 #include "host/process.h"
 #include "ipc/protocol.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
 static int *take_slots(struct arena *arena, int *next, size_t count) {
     int *fds = must(arena_alloc(arena, count * sizeof *fds));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         fds[i] = (*next)++;
-        fcntl(fds[i], F_SETFD, FD_CLOEXEC);
-    }
     return fds;
 }
 
@@ -49,8 +46,7 @@ bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
         !process_become(config, report))
         return false;
 
-    int next = SLOT_CHANNEL;
-    take_slots(&config->arena, &next, SLOT_LISTS - SLOT_CHANNEL);
+    int next = SLOT_LISTS;
     close(SLOT_DOCUMENT);
     inheritance->logs = take_slots(&config->arena, &next, config->log_count);
     const int *modules = take_slots(&config->arena, &next, config->module_count);

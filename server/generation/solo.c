@@ -2,10 +2,10 @@
 #include "generation/solo.h"
 
 #include "base/log.h"
+#include "host/forks.h"
 #include "host/process.h"
 #include "ipc/job.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 
 static _Noreturn void answer_with(json_t *outcome, bool is_ok, json_t *answer) {
@@ -18,8 +18,8 @@ static _Noreturn void answer_with(json_t *outcome, bool is_ok, json_t *answer) {
 static bool prepare(struct solo *solo, enum outlet_kind kind) {
     struct config *config = &solo->inherited.config;
     size_t module = (size_t)json_integer_at(solo->job, "module");
-    for (int fd = SLOT_CHANNEL; fd <= DEPUTY_MODULE; fd++)
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    forks_prepare();
+    process_keep_descriptors_to_itself();
     if (!inheritance_read_config(&solo->inherited, DEPUTY_DOCUMENT, &solo->report))
         return false;
     const struct outlet *lines = kind == OUTLET_CENTRE ? config->centres : config->notifiers;

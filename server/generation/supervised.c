@@ -281,8 +281,8 @@ static bool load(void) {
     crash_catch_exit();
     uv_signal_init(&generation->uv, &self.term);
     uv_signal_init(&generation->uv, &self.interrupt);
-    uv_signal_start(&self.term, on_signal, SIGTERM);
-    uv_signal_start(&self.interrupt, on_signal, SIGINT);
+    process_handle_signal(&self.term, on_signal, SIGTERM);
+    process_handle_signal(&self.interrupt, on_signal, SIGINT);
     return true;
 }
 

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/must.h"
+#include "base/private_fds.h"
+#include "host/forks.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,6 +26,7 @@ static void do_nothing(int signal_number) {
 /* Handled, not ignored: a program that a handler runs would inherit SIG_IGN. */
 static void make_harmless(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    forks_claim_signal(number);
 }
 
 /* Given NULL, Jansson 2.14 leaves a field out, and its parser drops a byte or overruns the heap.
@@ -69,11 +72,16 @@ void process_keep_descriptors_to_itself(void) {
     DIR *all = opendir("/proc/self/fd");
     for (const struct dirent *entry; all && (entry = readdir(all));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO)
-            fcntl(fd, F_SETFD, FD_CLOEXEC);
+        if (fd > STDERR_FILENO && fd != dirfd(all) && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0)
+            private_fd_add(fd);
     }
     if (all)
         closedir(all);
+}
+
+void process_handle_signal(uv_signal_t *handle, uv_signal_cb callback, int number) {
+    if (uv_signal_start(handle, callback, number) == 0)
+        forks_claim_signal(number);
 }
 
 void process_watch_signals(struct operator_signals *signals, uv_loop_t *loop, uv_signal_cb callback,
@@ -84,13 +92,29 @@ void process_watch_signals(struct operator_signals *signals, uv_loop_t *loop, uv
     for (size_t i = 0; i < array_length(numbers); i++) {
         uv_signal_init(loop, &signals->handles[i]);
         if (numbers[i] != SIGWINCH || !has_terminal)
-            uv_signal_start(&signals->handles[i], callback, numbers[i]);
+            process_handle_signal(&signals->handles[i], callback, numbers[i]);
     }
 }
 
 void process_ignore_reload_signals(void) {
     make_harmless(SIGHUP);
     make_harmless(SIGUSR1);
+}
+
+void process_stop_ignoring_signals(void) {
+    /* The others get their default: a handler would make a fault repeat for ever, and would cut a
+     * sleep short whenever a child ends. */
+    static const int STAY_HARMLESS[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                        SIGUSR1, SIGUSR2, SIGTSTP};
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_IGN)
+            continue;
+        signal(number, SIG_DFL);
+        for (size_t i = 0; i < array_length(STAY_HARMLESS); i++)
+            if (STAY_HARMLESS[i] == number)
+                make_harmless(number);
+    }
 }
 
 static void allow_nice_values(const struct config *config) {

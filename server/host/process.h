@@ -10,7 +10,8 @@
  * their allocators. */
 void process_prepare(void);
 
-/* Makes all that are open, but for the standard three, close on exec. */
+/* Makes all that are open, but for the standard three, close on exec. A process that has called
+ * forks_prepare also closes them in a forked child. Call it before any module is loaded. */
 void process_keep_descriptors_to_itself(void);
 
 /* How a generation ends that has run out of memory: sysexits.h's EX_OSERR. */
@@ -22,10 +23,16 @@ struct operator_signals {
     uv_signal_t handles[5];
 };
 
+/* uv_signal_start, for a handler that no forked child keeps. */
+void process_handle_signal(uv_signal_t *handle, uv_signal_cb callback, int number);
+
 /* TERM, INT, HUP and USR1; and WINCH unless there is a terminal, which sends it when resized. */
 void process_watch_signals(struct operator_signals *signals, uv_loop_t *loop, uv_signal_cb callback,
                            bool attached);
 void process_ignore_reload_signals(void);
+/* For the signals that were ignored when the process started, as under nohup. A program that a
+ * module runs would inherit that. */
+void process_stop_ignoring_signals(void);
 
 static inline bool signal_means_reload(int number) {
     return number == SIGHUP || number == SIGUSR1;

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "base/must.h"
+#include "base/private_fds.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -113,7 +114,7 @@ void channel_close(struct channel *channel, uv_close_cb on_closed) {
         return;
     channel->closed = true;
     uv_close((uv_handle_t *)&channel->poll, on_closed);
-    close(channel->fd);
+    private_fd_close(channel->fd);
     buffer_free(&channel->input);
     buffer_free(&channel->output);
 }

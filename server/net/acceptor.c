@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "base/private_fds.h"
 #include "net/connection.h"
 #include "net/relay.h"
 
@@ -114,11 +115,15 @@ static int accept_one(struct listener *listener) {
     struct passage passage = {.since_ms = clock_ms()};
     struct buffer input = {0};
     int fd = -1, error = 0;
+    private_fds_begin();
     if (listener->is_relay)
         error = relay_receive(listener->fd, &fd, &passage, &input);
     else if ((fd = accept4(listener->fd, &passage.peer.any, &(socklen_t){sizeof passage.peer},
                            SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
         error = errno;
+    if (!error)
+        private_fd_add(fd);
+    private_fds_end();
     if (error)
         return error == ECONNABORTED || error == EINTR ? 0 : error;
     if (passage.peer.any.sa_family == AF_UNIX)
@@ -127,7 +132,7 @@ static int accept_one(struct listener *listener) {
     struct loop *loop = least_loaded(listener->acceptor);
     struct connection *connection = connection_new(loop, fd, &passage, listener->is_secure);
     if (!connection) {
-        close(fd);
+        private_fd_close(fd);
         buffer_free(&input);
         return ENOMEM;
     }
@@ -165,7 +170,7 @@ void acceptor_close(struct acceptor *acceptor) {
     struct network *network = acceptor->network;
     for (size_t i = 0; i < acceptor->count; i++) {
         uv_close((uv_handle_t *)&acceptor->listeners[i].poll, NULL);
-        close(acceptor->listeners[i].fd);
+        private_fd_close(acceptor->listeners[i].fd);
     }
     network->paused = false;
     network->accepting = false;

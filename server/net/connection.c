@@ -5,6 +5,7 @@
 #include "net/connection.h"
 
 #include "base/clock.h"
+#include "base/private_fds.h"
 #include "net/dispatch.h"
 #include "net/download.h"
 #include "net/exchange.h"
@@ -87,7 +88,7 @@ static void close_now(struct connection *connection) {
     } else {
         free(connection);
     }
-    close(fd);
+    private_fd_close(fd);
 
     loop->load--;
     if (--network->open_connections == 0 && network->mode != MODE_SERVING)

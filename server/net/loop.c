@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/must.h"
+#include "base/private_fds.h"
 #include "base/thread.h"
 #include "net/acceptor.h"
 #include "net/connection.h"
@@ -129,6 +130,14 @@ static void on_sweep(uv_timer_t *handle) {
         acceptor_review(loop->network->acceptor);
 }
 
+/* libuv has a function only for the first of these. */
+static void visit_descriptors(const uv_loop_t *uv, void (*visit)(int fd)) {
+    visit(uv_backend_fd(uv));
+    visit(uv->async_io_watcher.fd);
+    visit(uv->signal_pipefd[0]);
+    visit(uv->signal_pipefd[1]);
+}
+
 int loop_init(struct loop *loop, struct network *network, size_t index) {
     *loop =
         (struct loop){.network = network, .index = index, .mail_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -139,11 +148,16 @@ int loop_init(struct loop *loop, struct network *network, size_t index) {
     list_init(&loop->streams);
     list_init(&loop->due_sessions);
     list_init(&loop->stirred);
+    private_fds_begin();
     int error = uv_loop_init(&loop->uv);
+    if (!error)
+        visit_descriptors(&loop->uv, private_fd_add);
+    private_fds_end();
     if (error)
         return error;
     error = uv_async_init(&loop->uv, &loop->wake, on_wake);
     if (error) {
+        visit_descriptors(&loop->uv, private_fd_remove);
         uv_loop_close(&loop->uv);
         return error;
     }
@@ -190,6 +204,7 @@ void loop_end(struct loop *loop) {
 }
 
 void loop_free(struct loop *loop) {
+    visit_descriptors(&loop->uv, private_fd_remove);
     uv_loop_close(&loop->uv);
     exchanges_trim(loop, 0);
     free(loop->read_memory);

@@ -3,6 +3,7 @@
 #include "net/relay.h"
 
 #include "base/files.h"
+#include "base/private_fds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,13 +40,16 @@ static int send_packet(int relay, const int *fds, size_t fd_count, const struct 
 int relay_send(int relay, int fd, const struct passage *passage, const struct buffer *input) {
     if (input->size <= PACKET_INPUT_BYTES)
         return send_packet(relay, &fd, 1, passage, (struct iovec){input->data, input->size});
+    private_fds_begin();
     int file = memfd_create("eagerd-input", MFD_CLOEXEC);
+    private_fd_add(file);
+    private_fds_end();
     if (file < 0)
         return errno;
     int error = -write_all(file, input->data, input->size, NULL);
     if (!error)
         error = send_packet(relay, (int[]){fd, file}, 2, passage, (struct iovec){0});
-    close(file);
+    private_fd_close(file);
     return error;
 }
 

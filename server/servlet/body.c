@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/private_fds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +22,10 @@ static int open_nameless(const char *folder) {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/eagerd-body-XXXXXX", folder) >= (int)sizeof path)
         return -ENAMETOOLONG;
+    private_fds_begin();
     int fd = mkostemp(path, O_CLOEXEC);
+    private_fd_add(fd);
+    private_fds_end();
     if (fd < 0)
         return -errno;
     unlink(path);
@@ -35,7 +39,7 @@ bool body_store_open(struct body_store *store, const struct config *config, stru
     if (result == 0)
         result = open_nameless(store->folder);
     if (result >= 0)
-        close(result);
+        private_fd_close(result);
     else if (config->spool_dir.place.file)
         return report_add(report, config->spool_dir.place, "SpoolDir %s takes no files: %s",
                           store->folder, strerror(-result));
@@ -148,7 +152,7 @@ void body_close(struct body *body) {
     if (body->mapping)
         munmap(body->mapping, body->size + 1);
     if (body->spooled)
-        close(body->fd);
+        private_fd_close(body->fd);
     if (body->counted)
         body->store->open_files--;
     if (body->size)
@@ -163,7 +167,7 @@ struct disposal {
 };
 
 static void dispose(struct task *task) {
-    close(container_of(task, struct disposal, task)->fd);
+    private_fd_close(container_of(task, struct disposal, task)->fd);
 }
 
 static void disposed(struct task *task) {
@@ -175,7 +179,7 @@ static void disposed(struct task *task) {
 void body_store_dispose(struct body_store *store, int fd) {
     struct disposal *disposal = malloc(sizeof *disposal);
     if (!disposal) {
-        close(fd);
+        private_fd_close(fd);
         return;
     }
     *disposal = (struct disposal){{.run = dispose, .finish = disposed}, fd};

@@ -1,6 +1,7 @@
 /* eg_send_file. The protocol sends a large file; a small one becomes an ordinary body. */
 #include "servlet/file.h"
 
+#include "base/private_fds.h"
 #include "servlet/handler.h"
 #include "servlet/site.h"
 
@@ -64,6 +65,7 @@ static void copy_in(struct eg_request *request) {
 }
 
 void file_keep(struct eg_request *request) {
+    private_fd_add(request->file.fd);
     request->file.counted = true;
     request->site->bodies.open_files++;
 }
@@ -85,7 +87,7 @@ void file_settle(struct eg_request *request) {
 
 void file_close(struct body_store *store, struct response_file *file) {
     if (file->is_open)
-        close(file->fd);
+        private_fd_close(file->fd);
     if (file->counted)
         store->open_files--;
     *file = (struct response_file){0};

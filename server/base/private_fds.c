@@ -1,0 +1,80 @@
+/* A bit for each descriptor, and a lock that keeps the bits true at the moment of a fork. */
+#include "base/private_fds.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <unistd.h>
+
+enum {
+    MAX_DESCRIPTORS = 1 << 22, /* four times the kernel's usual ceiling; unused pages are free */
+    WORD_BITS = 64,
+};
+
+static _Atomic uint64_t words[MAX_DESCRIPTORS / WORD_BITS];
+static _Atomic int end; /* above each that has been added */
+
+/* The writer is a fork. glibc prefers readers, so a loop waits only while a fork is under way. */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+
+static uint64_t bit_of(int fd) {
+    return UINT64_C(1) << (unsigned)fd % WORD_BITS;
+}
+
+static bool is_private(int fd) {
+    return fd >= 0 && fd < MAX_DESCRIPTORS && (words[fd / WORD_BITS] & bit_of(fd));
+}
+
+void private_fds_begin(void) {
+    pthread_rwlock_rdlock(&lock);
+}
+
+void private_fds_end(void) {
+    int saved_errno = errno;
+    pthread_rwlock_unlock(&lock);
+    errno = saved_errno;
+}
+
+void private_fd_add(int fd) {
+    if (fd < 0 || fd >= MAX_DESCRIPTORS)
+        return;
+    for (int known = end; known <= fd && !atomic_compare_exchange_weak(&end, &known, fd + 1);)
+        continue;
+    words[fd / WORD_BITS] |= bit_of(fd);
+}
+
+void private_fd_remove(int fd) {
+    if (is_private(fd))
+        words[fd / WORD_BITS] &= ~bit_of(fd);
+}
+
+void private_fd_close(int fd) {
+    if (!is_private(fd)) {
+        close(fd);
+        return;
+    }
+    private_fds_begin();
+    private_fd_remove(fd);
+    close(fd);
+    private_fds_end();
+}
+
+void private_fds_before_fork(void) {
+    pthread_rwlock_wrlock(&lock);
+}
+
+void private_fds_in_parent(void) {
+    pthread_rwlock_unlock(&lock);
+}
+
+void private_fds_in_child(void) {
+    /* Not by unlocking: the lock knows its writer by a thread id, and the child has another. */
+    lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    for (int fd = 0; fd < end; fd++) {
+        if (is_private(fd))
+            close(fd);
+        private_fd_remove(fd);
+    }
+}
