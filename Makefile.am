@@ -266,7 +266,7 @@ eagerctl_CPPFLAGS = $(SERVER_CPPFLAGS)
 eagerctl_LDADD = $(SERVER_LIBS)
 
 include_HEADERS = include/eagerd.h include/eagerd_json.h
-include_HEADERS += include/eagerd_hooks.h
+include_HEADERS += include/eagerd_hooks.h include/eagerd.hpp
 pkgconfig_DATA = eagerd.pc
 
 # ---- The test kit ----

@@ -27,7 +27,7 @@
  *            32-bit systems), and then for just one of them.
  * Errors.    A function that returns int gives 0 or a negative EG_E* code. One that asks a question
  *            ("Not 0 if ...") cannot fail. `req` and `mount` must not be NULL, but see eg_add_job.
- *            A C++ exception must not leave a handler or a callback.
+ *            A C++ exception must not leave a handler or a callback; eagerd.hpp catches it.
  * Names.     Of what can be repeated, eg_X gives the first and eg_X_at the one at an index. All
  *            names that start with eg_ or EG_ are the server's.
  * Structs.   Later versions may append fields, so name those that you set.

@@ -11,13 +11,6 @@ enum {
     EXCHANGE_BYTES = 4096
 };
 
-/* Reuse would hide a use after free from AddressSanitizer. */
-#ifdef __SANITIZE_ADDRESS__
-#define REUSE false
-#else
-#define REUSE true
-#endif
-
 static struct exchange *allocate(void) {
     struct exchange *exchange = malloc(EXCHANGE_BYTES);
     if (exchange && (exchange->slot = handle_slot_new()))
@@ -45,7 +38,8 @@ struct exchange *exchange_new(struct loop *loop) {
     exchange->loop = loop;
     exchange->begun_us = loop->now_us;
     exchange->request.number = loop->requests++ * loop->network->loop_count + loop->index + 1;
-    arena_init(&exchange->request.arena, exchange->memory, EXCHANGE_BYTES - sizeof *exchange);
+    if (!memory_is_checked)
+        arena_init(&exchange->request.arena, exchange->memory, EXCHANGE_BYTES - sizeof *exchange);
     return exchange;
 }
 
@@ -83,7 +77,7 @@ void exchange_free(struct exchange *exchange) {
     body_discard(&exchange->request.body);
     file_discard(&exchange->request);
     arena_release(&exchange->request.arena);
-    if (!REUSE) {
+    if (memory_is_checked) { /* reuse would hide a use after free */
         deallocate(exchange);
         return;
     }

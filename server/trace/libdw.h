@@ -13,7 +13,8 @@
     each(dwfl_addrmodule) each(dwfl_module_info) each(dwfl_module_addrinfo)                        \
     each(dwfl_module_nextcu) each(dwarf_haspc) each(dwarf_getsrc_die) each(dwarf_linesrc)          \
     each(dwarf_lineno) each(dwarf_child) each(dwarf_siblingof) each(dwarf_tag) each(dwarf_diename) \
-    each(dwarf_attr) each(dwarf_formudata) each(dwarf_getsrcfiles) each(dwarf_filesrc)
+    each(dwarf_attr) each(dwarf_formudata) each(dwarf_getsrcfiles) each(dwarf_filesrc)          \
+    each(dwarf_attr_integrate) each(dwarf_formstring)
 /* clang-format on */
 
 #define LIBDW_MEMBER(name) __typeof__(name) *(name);

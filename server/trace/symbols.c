@@ -3,10 +3,14 @@
 
 #include "base/text.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
-    MAX_SCOPE_DEPTH = 64
+    MAX_SCOPE_DEPTH = 64,
+    MAX_NAME_BYTES =
+        300, /* a template's can be far longer, and would crowd out the file and line */
 };
 
 struct position {
@@ -26,10 +30,30 @@ static const char *last_part(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+static bool is_mangled(const char *name) {
+    return name && strncmp(name, "_Z", 2) == 0;
+}
+
+/* The C++ name that a symbol stands for, which the caller frees; or NULL. A process that has C++
+ * code in it has used this library, so it is there when it is needed. */
+static char *demangle(const char *symbol) {
+    void *library = is_mangled(symbol) ? dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL) : NULL;
+    char *(*convert)(const char *, char *, size_t *, int *) =
+        library ? dlsym(library, "__cxa_demangle") : NULL;
+    return convert ? convert(symbol, NULL, NULL, NULL) : NULL;
+}
+
+static void add_name(struct text *line, const char *symbol) {
+    char *demangled = demangle(symbol);
+    const char *name = demangled ? demangled : symbol;
+    text_format(line, "%.*s%s", MAX_NAME_BYTES, name, strlen(name) > MAX_NAME_BYTES ? "..." : "");
+    free(demangled);
+}
+
 static void add_line(json_t *lines, struct position position, const struct address *address) {
     char memory[512];
     struct text line = TEXT_IN(memory);
-    text_string(&line, position.function ? position.function : "??");
+    add_name(&line, position.function ? position.function : "??");
     if (position.file && position.line > 0) /* 0 marks code that an optimiser has merged */
         text_format(&line, " at %s:%d (%s)", last_part(position.file), position.line,
                     address->object);
@@ -65,6 +89,14 @@ static Dwarf_Word number_in(Dwarf_Die *entry, unsigned name) {
     return number;
 }
 
+/* The mangled name if there is one, since only that has the class and the namespace. */
+static const char *name_of(Dwarf_Die *function) {
+    Dwarf_Attribute attribute;
+    const char *linked = libdw.dwarf_formstring(
+        libdw.dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+    return is_mangled(linked) ? linked : libdw.dwarf_diename(function);
+}
+
 static struct position call_site(Dwarf_Die *unit, Dwarf_Die *inlined) {
     Dwarf_Files *files;
     struct position position = {.line = (int)number_in(inlined, DW_AT_call_line)};
@@ -95,12 +127,13 @@ static void describe(json_t *lines, Dwfl_Module *module, const struct frame *fra
 
     size_t count = unit ? find_functions(unit, frame->pc - bias, functions, 0) : 0;
     for (; count > 1; count--) {
-        position.function = libdw.dwarf_diename(&functions[count - 1]);
+        position.function = name_of(&functions[count - 1]);
         add_line(lines, position, &address);
         position = call_site(unit, &functions[count - 1]);
     }
-    position.function = count ? libdw.dwarf_diename(&functions[0]) : NULL;
-    if (!position.function)
+    position.function = count ? name_of(&functions[0]) : NULL;
+    /* gcc gives a static C++ function no mangled name but its symbol. */
+    if (!position.function || (is_mangled(symbol) && !is_mangled(position.function)))
         position.function = symbol;
     add_line(lines, position, &address);
 }
