@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +47,8 @@ static void *read_section(const struct file *file, const section_header *section
     return NULL;
 }
 
-static bool find_symbol(const struct file *file, const section_header *table, const char *name,
+/* The first whose name matches the pattern, as in fnmatch. */
+static bool find_symbol(const struct file *file, const section_header *table, const char *pattern,
                         symbol *found) {
     section_header strings;
     if (!read_section_header(file, table->sh_link, &strings))
@@ -55,7 +57,7 @@ static bool find_symbol(const struct file *file, const section_header *table, co
     symbol *symbols = read_section(file, table);
     size_t count = names && symbols ? table->sh_size / sizeof *symbols : 0, i = 0;
     while (i < count &&
-           (symbols[i].st_name >= strings.sh_size || strcmp(names + symbols[i].st_name, name) != 0))
+           (symbols[i].st_name >= strings.sh_size || fnmatch(pattern, names + symbols[i].st_name, 0) != 0))
         i++;
     if (i < count)
         *found = symbols[i];
@@ -82,12 +84,14 @@ static void read_facts(const struct file *file, const char *name, struct elf_fac
         if (section.sh_type != SHT_DYNSYM)
             continue;
         facts->sanitizer = find_sanitizer(file, &section);
+        facts->is_for_httpd = find_symbol(file, &section, "*_module", &(symbol){0}) &&
+                              find_symbol(file, &section, "ap_*", &(symbol){0});
         if (find_symbol(file, &section, name, &descriptor) && descriptor.st_shndx != SHN_UNDEF &&
             read_section_header(file, descriptor.st_shndx, &section) &&
             section.sh_type == SHT_PROGBITS &&
             read_at(file, section.sh_offset + descriptor.st_value - section.sh_addr, version,
                     sizeof version))
-            *facts = (struct elf_facts){true, version[0], version[1], facts->sanitizer};
+            *facts = (struct elf_facts){true, version[0], version[1], .sanitizer = facts->sanitizer};
         return;
     }
 }

@@ -14,6 +14,7 @@ struct sanitizer {
 struct elf_facts {
     bool has_abi; /* false if the descriptor was not found; dlsym has the last word */
     unsigned abi_major, abi_minor;
+    bool is_for_httpd; /* it has no descriptor, but the symbols of a module of Apache httpd */
     const struct sanitizer *sanitizer; /* that it was built with, or NULL */
 };
 

@@ -135,6 +135,21 @@ static bool needs_sanitizer(const struct module_config *config, const struct san
                       config->path, sanitizer->name, sanitizer->library);
 }
 
+static bool refuse_httpds(const struct module_config *config, struct report *report) {
+    const char *replacement = httpd_module_replacement(config->name);
+    char memory[256];
+    struct text remedy = TEXT_IN(memory);
+    if (replacement)
+        text_format(&remedy, "; in its place, have one line: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"",
+                    replacement, replacement);
+    else
+        text_string(&remedy, httpd_module_is_built_in(config->name)
+                                 ? "; eagerd has its work built in, so remove this line"
+                                 : "; eagerd has nothing in its place");
+    return cannot_load(config, "it is a module of Apache httpd, whose API eagerd does not have",
+                       text_end(&remedy), report);
+}
+
 static const void *running_module(void) {
     return current_module ? current_module->descriptor : NULL;
 }
@@ -146,6 +161,8 @@ bool module_load(struct eg_module *module, const struct module_config *config, c
     const char *problem = elf_inspect(file, DESCRIPTOR, &facts);
     if (problem)
         return cannot_load(config, problem, "", report);
+    if (facts.is_for_httpd)
+        return refuse_httpds(config, report);
     if (facts.has_abi && !check_abi(config, facts.abi_major, facts.abi_minor, report))
         return false;
     if (facts.sanitizer && !dlsym(RTLD_DEFAULT, facts.sanitizer->start_symbol))

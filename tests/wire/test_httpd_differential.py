@@ -158,3 +158,10 @@ def test_no_directive_of_httpd_is_taken_for_a_typo(tmp_path):
         said += run(EAGERD, "-t", "-f", tmp_path / "a.conf").stderr
     assert "ProxyPass" in said
     assert re.findall(r'unknown directive.*did you mean.*', said) == []
+
+
+@pytest.mark.parametrize("name, remedy", [
+    ("rewrite", "nothing in its place"), ("dir", "LoadModule static"), ("alias", "built in"),
+    ("authz_user", "LoadModule auth_basic"), ("headers", "LoadModule headers")])
+def test_a_module_of_httpd_is_named_as_such(prepare, name, remedy):
+    assert re.search(f"it is a module of Apache httpd.*{remedy}", prepare(httpd.load(name)).refusal())
