@@ -101,6 +101,7 @@ CORE_FILES = \
     server/servlet/form.c server/servlet/form.h \
     server/servlet/forward.c \
     server/servlet/handle.c server/servlet/handle.h \
+    server/servlet/form_text.c server/servlet/form_text.h \
     server/servlet/file.c server/servlet/file.h \
     server/servlet/handler.c server/servlet/handler.h \
     server/servlet/headers.c server/servlet/headers.h \
@@ -109,9 +110,11 @@ CORE_FILES = \
     server/servlet/job_task.c \
     server/servlet/jobs.c server/servlet/jobs.h \
     server/servlet/linker.c server/servlet/linker.h \
+    server/servlet/mime_header.c server/servlet/mime_header.h \
     server/servlet/module.c server/servlet/module.h \
     server/servlet/mount.c server/servlet/mount.h \
     server/servlet/multipart.c \
+    server/servlet/open_below.c \
     server/servlet/options.c server/servlet/options.h \
     server/servlet/redirect.c \
     server/servlet/redirection.c server/servlet/redirection.h \
@@ -139,6 +142,8 @@ CORE_FILES = \
     server/http/http1_read.c \
     server/http/http1_restore.c \
     server/http/http1_write.c \
+    server/http/log_json.c server/http/log_json.h \
+    server/http/over_limit.c server/http/over_limit.h \
     server/http/own_lines.h \
     server/http/parser.c server/http/parser.h \
     server/http/target.c server/http/target.h
@@ -277,7 +282,7 @@ libeagerd_test_la_SOURCES = $(CORE_FILES) \
     server/kit/kit.c server/kit/kit.h server/kit/receive.c server/kit/run.c server/kit/send.c
 libeagerd_test_la_CPPFLAGS = $(SERVER_CPPFLAGS)
 libeagerd_test_la_LDFLAGS = -version-number 1:0:0 $(HARDENING_LDFLAGS)
-libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(CRYPTO_LIBS)
 include_HEADERS += include/eagerd_test.h
 pkgconfig_DATA += eagerd-test.pc
 

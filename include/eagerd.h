@@ -259,8 +259,8 @@ EG_API const char *eg_request_id(eg_request *req);
 /* What {name} or {name...} matched, decoded. NULL if the route's pattern has no such name. */
 EG_API const char *eg_path_param(eg_request *req, const char *name);
 
-/* The first value of a query parameter, decoded, '+' too. Letter case matters in the name. "" for
- * "?name" and "?name="; NULL if absent. */
+/* The first value of a query parameter, decoded, '+' too. Letter case matters in the name. A '%'
+ * that begins no escape stays as it is. "" for "?name" and "?name="; NULL if absent. */
 EG_API const char *eg_query(eg_request *req, const char *name);
 
 /* The value at `index`, counting from 0, of a repeated parameter. NULL past the last. */
@@ -288,6 +288,10 @@ EG_API const char *eg_media_type(eg_request *req);
  * EG_EINVAL for a NULL argument; EG_EIO if a body spooled to disk cannot be read back; EG_ESTATE on
  * a route of eg_route_streamed. */
 EG_API int eg_body(eg_request *req, const void **data, size_t *size);
+
+/* For a handler that parses the body itself: EG_EREPLY, with a 415 that names the coding, if the
+ * request has a Content-Encoding such as gzip. The server never decodes a body. */
+EG_API int eg_check_unencoded(eg_request *req);
 
 /* The most bytes that a body may have at this location, by LimitRequestBody; 0 if there is no
  * limit. A larger one gets 413 and never reaches the handler, so a page can check before it sends.
@@ -343,6 +347,19 @@ EG_API int eg_textf(eg_request *req, int status, const char *format, ...) EG_PRI
  * regular file that is open for reading and has those bytes. */
 EG_API int eg_send_file(eg_request *req, int status, const char *content_type, int fd,
                         long long offset, long long size);
+
+/* Adds to the body that eg_send_file has set: `text`, unless it is NULL, and then `size` more bytes
+ * of the same file, from `offset`. It is for multipart/byteranges and the like, and a slow client
+ * still holds no worker. EG_ESTATE if the response is no file; EG_EINVAL as eg_send_file;
+ * EG_ENOMEM. */
+EG_API int eg_append_file_range(eg_request *req, const char *text, long long offset,
+                                long long size);
+
+/* Like openat for a file that exists, but the path cannot lead out of `folder`, not even while
+ * links change. A symbolic link, relative or absolute, is followed if it leads to something inside.
+ * So it gives a descriptor with O_CLOEXEC, or -1 with errno, which is EXDEV for a path that leads
+ * out. It needs Linux 5.6. Any thread. */
+EG_API int eg_open_below(int folder, const char *path, int flags);
 
 /* Prepares an error reply with a status from 400 to 599 and a printf-formatted cause, and returns
  * EG_EREPLY. The reply is sent if the handler returns that, so a helper can fail a request from any
@@ -444,20 +461,22 @@ EG_API void *eg_attribute(eg_request *req, const char *name);
 /* ---- Forms, cookies and pages ---- */
 
 /* Reads the first text field of that name from a urlencoded or multipart body, which is parsed once
- * per request. The text is decoded, holds no NUL, and is not checked to be UTF-8. If there is no
- * such field, `*value` is the default; to require one, start with NULL.
+ * per request. The text is decoded and holds no NUL. It is converted to UTF-8 if the client names
+ * another charset, and is otherwise not checked. If there is no such field, `*value` is the
+ * default; to require one, start with NULL.
  *
  * EG_EREPLY, for the handler to return: 400 with the cause if the form is malformed or a required
- * field is missing; 415 for another Content-Type; 413 past 1,000 fields and files, 1 MiB of text or
- * 8 KiB of headers in a part. EG_EINVAL for a NULL argument; EG_ENOMEM; the errors of eg_body.
- * After any error, `*value` is unchanged. */
+ * field is missing; 415 for another Content-Type, a Content-Encoding or an unknown charset; 413
+ * past 1,000 fields and files, 1 MiB of text or 8 KiB of headers in a part. EG_EINVAL for a NULL
+ * argument; EG_ENOMEM; the errors of eg_body. After any error, `*value` is unchanged. */
 EG_API int eg_form(eg_request *req, const char *name, const char **value);
 
 /* The value at `index`, counting from 0, of a repeated field: NULL past the last, which is no
  * error. Otherwise like eg_form. */
 EG_API int eg_form_at(eg_request *req, const char *name, size_t index, const char **value);
 
-/* A file of a multipart form. Only the server makes one, and may add fields at the end. */
+/* A file of a multipart form: a part with a file name, a binary type or a NUL byte. Only the server
+ * makes one, and may add fields at the end. */
 typedef struct eg_upload {
     /* The client's name for it, without folders, and with '_' for each control byte and for a
      * leading '.' or '-'. Never empty. Any client can choose any name, so store under your own. */

@@ -14,6 +14,7 @@
 #include <eagerd.h>
 
 #include <jansson.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -36,7 +37,8 @@ static inline json_t *eg_json_own(eg_request *req, json_t *value) {
  *
  * EG_EREPLY, for the handler to return: 415 unless the Content-Type is application/json or ends in
  * +json, which also keeps other sites' forms out; 413 past EG_JSON_MAX_BYTES; 400, with the place,
- * if it is malformed, not UTF-8, or has a key twice or a \u0000. The errors of eg_body. */
+ * if it is malformed, not UTF-8, or has a key twice or a \u0000. The errors of eg_check_unencoded
+ * and of eg_body. */
 static inline int eg_json_body(eg_request *req, json_t **value) {
     const void *data;
     size_t size;
@@ -47,7 +49,9 @@ static inline int eg_json_body(eg_request *req, json_t **value) {
     if (strcmp(type, "application/json") != 0 &&
         (size < 5 || strcmp(type + size - 5, "+json") != 0))
         return eg_error(req, 415, "the body must have Content-Type: application/json");
-    int error = eg_body(req, &data, &size);
+    int error = eg_check_unencoded(req);
+    if (!error)
+        error = eg_body(req, &data, &size);
     if (error)
         return error;
     if (size > (size_t)EG_JSON_MAX_BYTES)
@@ -56,16 +60,57 @@ static inline int eg_json_body(eg_request *req, json_t **value) {
         size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* as Windows saves it */
     json_t *parsed = json_loadb((const char *)data + mark, size - mark,
                                 JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
-    if (!parsed)
-        return eg_error(req, 400, "the JSON is malformed at line %d, column %d: %s", problem.line,
-                        problem.column, problem.text);
+    if (!parsed) {
+        /* UTF-16 shows by its NUL bytes. */
+        int is_other_charset =
+            json_error_code(&problem) == json_error_invalid_utf8 || memchr(data, 0, size) != NULL;
+        return eg_error(req, 400, "the JSON is malformed at line %d, column %d: %s%s", problem.line,
+                        problem.column, problem.text, is_other_charset ? "; it must be UTF-8" : "");
+    }
     *value = eg_json_own(req, parsed);
     return *value ? 0 : EG_ENOMEM;
 }
 
+static inline int eg_json_passes_int_(const json_t *value) {
+    return json_integer_value(value) < INT_MIN || json_integer_value(value) > INT_MAX;
+}
+
+/* Makes a real of each integer in the container that no int can hold. Returns their number. */
+static inline size_t eg_json_mark_large_(json_t *container) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(container); i++) {
+        json_t *item = json_array_get(container, i);
+        count += eg_json_passes_int_(item) ? json_array_set_new(container, i, json_real(0)) == 0
+                                           : eg_json_mark_large_(item);
+    }
+    for (void *at = json_object_iter(container); at; at = json_object_iter_next(container, at)) {
+        json_t *item = json_object_iter_value(at);
+        count += eg_json_passes_int_(item)
+                     ? json_object_iter_set_new(container, at, json_real(0)) == 0
+                     : eg_json_mark_large_(item);
+    }
+    return count;
+}
+
+/* Jansson's "i" silently cuts an integer that is too large. To see whether that would happen, this
+ * unpacks a copy in which such integers are reals, by a format in which only "i" refuses a real.
+ * Returns 1 if that fails, 0, or EG_ENOMEM. It leaves junk in the arguments' targets. */
+static inline int eg_json_cuts_int_(eg_request *req, json_t *value, const char *format,
+                                    va_list arguments) {
+    json_t *copy = eg_json_own(req, json_pack("[o]", json_deep_copy(value)));
+    char *lenient = eg_format(req, "%s", format);
+    if (!copy || !lenient)
+        return EG_ENOMEM;
+    if (eg_json_mark_large_(copy) == 0)
+        return 0;
+    for (char *at = lenient; (at = strpbrk(at, "IO")); at++)
+        *at = *at == 'I' ? 'F' : 'o'; /* each has a target of the same size */
+    return json_vunpack_ex(json_array_get(copy, 0), NULL, 0, lenient, arguments) != 0;
+}
+
 /* eg_json_body, and then json_unpack with that format. Strings last as long as the request. A body
- * of another shape is EG_EREPLY with a 400 that says how; EG_EINVAL for a mistake in the format.
- * Read an integer by "I" into a json_int_t: Jansson's "i" silently cuts one that is too large. */
+ * of another shape is EG_EREPLY with a 400 that says how, and so is a number that is too large for
+ * the int of an "i". EG_EINVAL for a mistake in the format. */
 static inline int eg_json_fields(eg_request *req, const char *format, ...) {
     json_t *value;
     json_error_t problem;
@@ -74,11 +119,20 @@ static inline int eg_json_fields(eg_request *req, const char *format, ...) {
         return error;
     va_list arguments;
     va_start(arguments, format);
+    int cuts = format && strchr(format, 'i') ? eg_json_cuts_int_(req, value, format, arguments) : 0;
+    va_end(arguments);
+    if (cuts < 0)
+        return cuts;
+    va_start(arguments, format);
     error = json_vunpack_ex(value, &problem, 0, format, arguments);
     va_end(arguments);
     if (error && strcmp(problem.source, "<validation>") != 0)
         return EG_EINVAL;
-    return error ? eg_error(req, 400, "the JSON has the wrong shape: %s", problem.text) : 0;
+    if (error)
+        return eg_error(req, 400, "the JSON has the wrong shape: %s", problem.text);
+    return cuts ? eg_error(req, 400, "the JSON has a number that is not from %d to %d", INT_MIN,
+                           INT_MAX)
+                : 0;
 }
 
 /* eg_send for a value, which stays yours, as application/json. EG_EINVAL if it is NULL, as

@@ -3,14 +3,16 @@
 
 #include <eagerd_hooks.h>
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
+#include <stdlib.h>
 
 /* What only an internal proxy may present, beside all of IPv6 that is not global unicast. */
 static const char *const PRIVATE[] = {"10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16",
                                       "172.16.0.0/12", "192.168.0.0/16"};
 
 enum {
-    PRIVATE_COUNT = sizeof PRIVATE / sizeof *PRIVATE
+    PRIVATE_COUNT = sizeof PRIVATE / sizeof *PRIVATE,
+    MAX_ITEM_BYTES = 128, /* an IPv6 address with brackets, a zone and a port fits */
 };
 
 struct proxy {
@@ -25,6 +27,33 @@ struct settings {
     size_t depth; /* of the section that lists them */
     const eg_subnet *private_v4[PRIVATE_COUNT], *all_v4, *global_v6;
 };
+
+/* ---- One item of the header ---- */
+
+static bool is_ipv6(const char *text) {
+    struct in6_addr ignored;
+    return inet_pton(AF_INET6, text, &ignored) == 1;
+}
+
+static bool is_port(const char *text) {
+    return *text && !text[strspn(text, "0123456789")] && strtoul(text, NULL, 10) <= 65535;
+}
+
+/* Cuts off the port, the brackets and the zone, in place. eg_set_peer checks what is left. An IPv6
+ * address without brackets has a port only if it would be no address with that. */
+static const char *address_in(char *item) {
+    char *colon = strrchr(item, ':');
+    if (colon && is_port(colon + 1) && !is_ipv6(item))
+        *colon = '\0';
+    size_t size = strlen(item);
+    if (item[0] == '[' && item[size - 1] == ']') {
+        item[size - 1] = '\0';
+        item++;
+    }
+    if (strchr(item, ':'))
+        item[strcspn(item, "%")] = '\0';
+    return item;
+}
 
 /* ---- For each request ---- */
 
@@ -46,9 +75,10 @@ static bool is_public(const struct settings *settings, const char *address) {
 /* Returns the proxy that the new peer is, or NULL if the chain ends here. */
 static const struct proxy *believe(eg_request *req, const struct settings *settings,
                                    const struct proxy *proxy, struct span item) {
-    char address[INET6_ADDRSTRLEN] = "";
-    if (item.size < sizeof address)
-        memcpy(address, item.data, item.size);
+    char copy[MAX_ITEM_BYTES + 1] = "";
+    if (item.size < sizeof copy)
+        memcpy(copy, item.data, item.size);
+    const char *address = address_in(copy);
     if ((proxy->is_internal || is_public(settings, address)) && eg_set_peer(req, address) == 0)
         return find_proxy(settings, address);
     eg_log(req, EG_LOG_DEBUG, "%s has \"%.*s\", which is no address that this proxy may present",

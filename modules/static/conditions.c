@@ -1,10 +1,18 @@
 /* Entity tags and dates, and the order in which their headers count. */
 #include "conditions.h"
 
+#include "checksum.h"
+
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+
+enum {
+    MAX_CHECKSUMMED_BYTES = 16 << 20,
+    /* 1 January 1990. Nix and OSTree date all files in 1970, zip tools in 1980, and npm in 1985. */
+    FIRST_REAL_TIME = 631152000,
+};
 
 static const char DATE_FORMAT[] = "%a, %d %b %Y %H:%M:%S GMT";
 
@@ -13,25 +21,44 @@ static locale_t english(void) {
     return newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
-struct version version_of(const struct stat *file) {
-    struct version version;
-    time_t now = time(NULL), modified = file->st_mtime < 0 ? 0 : file->st_mtime;
-    version.settled = modified < now;
-    version.modified = version.settled ? modified : now; /* never in the future */
-    snprintf(version.tag, sizeof version.tag, "\"%llx-%llx.%lx\"",
-             (unsigned long long)file->st_size, (unsigned long long)file->st_mtime,
-             (unsigned long)file->st_mtim.tv_nsec);
+/* A time with a fraction of a second comes from a write, so it tells versions apart. A whole second
+ * was set by a tool, which may give the same one to every release. Then the content counts too, on
+ * which all servers with that file agree; or for a large file, the inode and its ctime. */
+static void make_tag(char *tag, size_t capacity, int fd, const struct stat *file) {
+    unsigned long long size = (unsigned long long)file->st_size,
+                       seconds = (unsigned long long)file->st_mtime;
+    uint32_t checksum;
+    if (file->st_mtim.tv_nsec != 0)
+        snprintf(tag, capacity, "\"%llx-%llx.%lx\"", size, seconds,
+                 (unsigned long)file->st_mtim.tv_nsec);
+    else if (size <= MAX_CHECKSUMMED_BYTES && checksum_of(fd, file, &checksum))
+        snprintf(tag, capacity, "\"%llx-%llx-%x\"", size, seconds, checksum);
+    else
+        snprintf(tag, capacity, "\"%llx-%llx-%llx.%x\"", size, (unsigned long long)file->st_ino,
+                 (unsigned long long)file->st_ctime, (unsigned)file->st_ctim.tv_nsec);
+}
+
+struct version version_of(int fd, const struct stat *file) {
+    time_t now = time(NULL);
+    struct version version = {.settled = file->st_mtime < now};
+    version.modified = version.settled ? file->st_mtime : now; /* never in the future */
+    make_tag(version.tag, sizeof version.tag, fd, file);
+    /* From a placeholder, browsers would also conclude that the file stays fresh for years. */
     struct tm parts;
-    strftime_l(version.date, sizeof version.date, DATE_FORMAT, gmtime_r(&version.modified, &parts),
-               english());
+    if (file->st_mtime >= FIRST_REAL_TIME)
+        strftime_l(version.date, sizeof version.date, DATE_FORMAT,
+                   gmtime_r(&version.modified, &parts), english());
     return version;
 }
 
-/* False if the header is absent, repeated or not a date, all of which mean that it is ignored. */
-static bool read_date(eg_request *req, const char *name, time_t *date) {
+/* False if the header is to be ignored: it is absent, repeated or not a date, or the file has no
+ * date to compare it with. */
+static bool read_date(eg_request *req, const char *name, const struct version *version,
+                      time_t *date) {
     static const char *const formats[] = {DATE_FORMAT, "%A, %d-%b-%y %H:%M:%S GMT",
                                           "%a %b %e %H:%M:%S %Y"};
-    const char *text = eg_header_at(req, name, 1) ? NULL : eg_header(req, name);
+    const char *text =
+        !version->date[0] || eg_header_at(req, name, 1) ? NULL : eg_header(req, name);
     for (size_t i = 0; text && i < sizeof formats / sizeof *formats; i++) {
         struct tm parts = {0};
         const char *end = strptime_l(text, formats[i], &parts, english());
@@ -71,11 +98,11 @@ int check_preconditions(eg_request *req, const struct version *version) {
     time_t date;
     if (eg_header(req, "If-Match")
             ? !matches(req, "If-Match", version->tag, false)
-            : read_date(req, "If-Unmodified-Since", &date) && version->modified > date)
+            : read_date(req, "If-Unmodified-Since", version, &date) && version->modified > date)
         return 412;
     if (eg_header(req, "If-None-Match")
             ? matches(req, "If-None-Match", version->tag, true)
-            : read_date(req, "If-Modified-Since", &date) && version->modified <= date)
+            : read_date(req, "If-Modified-Since", version, &date) && version->modified <= date)
         return 304;
     return 0;
 }
@@ -84,5 +111,6 @@ bool may_send_range(eg_request *req, const struct version *version) {
     const char *validator = eg_header(req, "If-Range");
     time_t date;
     return !validator || strcmp(validator, version->tag) == 0 ||
-           (version->settled && read_date(req, "If-Range", &date) && date == version->modified);
+           (version->settled && read_date(req, "If-Range", version, &date) &&
+            date == version->modified);
 }

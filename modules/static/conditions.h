@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 
 struct version {
-    char tag[56];    /* for ETag, with its quotes */
-    char date[32];   /* for Last-Modified */
+    char tag[80];    /* for ETag, with its quotes */
+    char date[32];   /* for Last-Modified; "" if the file's time is a placeholder */
     time_t modified; /* that date */
     bool settled;    /* its second is over, so a later change gets another date */
 };
 
-struct version version_of(const struct stat *file);
+/* `file` is the status of `fd`, which may be read. */
+struct version version_of(int fd, const struct stat *file);
 
 /* 412 or 304 if a precondition fails, else 0. */
 int check_preconditions(eg_request *req, const struct version *version);

@@ -1,29 +1,19 @@
-/* The kernel keeps the look-up below the root, in the call that opens, so no rename or new link can
- * come between a check and its use. */
+/* Opens regular files below the root, and never waits for anything else that it finds there. */
 #include "files.h"
+
+#include <eagerd.h>
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-enum {
-    TRIES = 16
-};
 
 int open_root(const char *path) {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
 
-static int open_below(int root, const char *path, unsigned flags) {
-    struct open_how how = {.flags = flags | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
-    int fd, tries = 0;
-    do /* EAGAIN: something was renamed while a link with ".." was followed */
-        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && ++tries < TRIES);
+static int open_below(int root, const char *path, int flags) {
+    int fd = eg_open_below(root, path, flags);
     return fd < 0 ? -errno : fd;
 }
 
@@ -39,7 +29,6 @@ static int keep_regular(int fd, struct stat *status) {
 }
 
 int open_file(int root, const char *path, struct stat *status) {
-    path = *path ? path : ".";
     /* Without O_NONBLOCK, a FIFO or another's lease would block it. */
     int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0 || fd == -ENOENT)

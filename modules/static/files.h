@@ -7,5 +7,5 @@
 int open_root(const char *path);
 
 /* Opens a regular file for reading, and fills in `status`. -EISDIR for a folder, -ENXIO for a FIFO,
- * a device or a socket, -EXDEV if a symbolic link is absolute or leads out of the root. */
+ * a device or a socket, -EXDEV if a symbolic link leads out of the root. */
 int open_file(int root, const char *path, struct stat *status);

@@ -1,6 +1,7 @@
 /* Serves the files below a DocumentRoot. */
 #include "conditions.h"
 #include "files.h"
+#include "multipart.h"
 #include "ranges.h"
 #include "types.h"
 
@@ -49,7 +50,7 @@ static int refuse(eg_request *req, int error) {
     if (is_absent(error))
         return eg_error(req, 404, "there is no such file");
     if (error == EXDEV)
-        return eg_error(req, 403, "a symbolic link is absolute, or leads out of the root");
+        return eg_error(req, 403, "a symbolic link leads out of the root");
     if (error == EACCES || error == EPERM)
         return eg_error(req, 403, "the server may not read the file");
     bool passes = error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
@@ -80,24 +81,25 @@ static const char *type_of(eg_request *req, const char *path) {
 }
 
 /* Sets the headers and returns the status, or an error. */
-static int prepare(eg_request *req, const struct stat *file, struct range *range) {
-    struct version version = version_of(file);
+static int prepare(eg_request *req, int fd, const struct stat *file, struct ranges *ranges) {
+    struct version version = version_of(fd, file);
     long long size = file->st_size;
     bool ranged = strcmp(eg_method(req), "GET") == 0 && may_send_range(req, &version);
     int status = check_preconditions(req, &version);
     if (status == 412)
         return eg_error(req, 412, "the file is not the version that the request names");
     if (!status)
-        status = choose_range(ranged ? eg_header(req, "Range") : NULL, size, range);
+        status = choose_ranges(ranged ? eg_header(req, "Range") : NULL, size, ranges);
 
     char span[80] = "";
-    if (status == 206)
+    const struct range *range = ranges->items;
+    if (status == 206 && ranges->count == 1)
         snprintf(span, sizeof span, "bytes %lld-%lld/%lld", range->offset,
                  range->offset + range->size - 1, size);
     else if (status == 416)
         snprintf(span, sizeof span, "bytes */%lld", size);
     const char *const headers[][2] = {{"ETag", version.tag},
-                                      {"Last-Modified", version.date},
+                                      {"Last-Modified", *version.date ? version.date : NULL},
                                       {"Accept-Ranges", "bytes"},
                                       {"Content-Range", *span ? span : NULL}};
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
@@ -110,11 +112,13 @@ static int prepare(eg_request *req, const struct stat *file, struct range *range
 
 /* Takes over the descriptor. */
 static int send_file(eg_request *req, const char *path, int fd, const struct stat *file) {
-    struct range range = {0};
+    struct ranges ranges = {0};
     const char *type = type_of(req, path);
-    int status = type ? prepare(req, file, &range) : EG_ENOMEM;
+    int status = type ? prepare(req, fd, file, &ranges) : EG_ENOMEM;
+    if (status == 206 && ranges.count > 1)
+        return send_multipart(req, type, fd, file->st_size, &ranges);
     if (status == 200 || status == 206)
-        return eg_send_file(req, status, type, fd, range.offset, range.size);
+        return eg_send_file(req, status, type, fd, ranges.items[0].offset, ranges.items[0].size);
     close(fd);
     return status == 304 ? eg_send(req, 304, NULL, NULL, 0) : status;
 }

@@ -1,4 +1,4 @@
-/* A response has one range at most, so no request can ask for more bytes than the file has. */
+/* Ranges that overlap are merged, so no request can ask for more bytes than the file has. */
 #include "ranges.h"
 
 #include <stdbool.h>
@@ -34,20 +34,48 @@ static bool take_range(const char **at, long long file_size, struct range *range
     return (last < 0 ? first >= 0 : last >= first) && (!**at || **at == ',');
 }
 
-int choose_range(const char *header, long long file_size, struct range *range) {
-    *range = (struct range){0, file_size};
-    if (!header || file_size == 0 || strncasecmp(header, "bytes=", 6) != 0)
-        return 200;
-    struct range next, chosen = {0};
-    bool any = false;
-    for (const char *at = header + 6; *(at += strspn(at, ", \t")); any = true) {
-        if (!take_range(&at, file_size, &next) || (next.size > 0 && chosen.size > 0))
-            return 200;
-        if (next.size > 0)
-            chosen = next;
+/* Widens `range` to cover `other` too, if they overlap. */
+static bool absorb(struct range *range, struct range other) {
+    long long end = range->offset + range->size, other_end = other.offset + other.size;
+    if (end <= other.offset || other_end <= range->offset)
+        return false;
+    range->offset = range->offset < other.offset ? range->offset : other.offset;
+    range->size = (end > other_end ? end : other_end) - range->offset;
+    return true;
+}
+
+/* The new range takes the place of the first that it overlaps, or else comes last. */
+static void add_range(struct ranges *ranges, struct range range) {
+    struct range *place = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (!absorb(&range, ranges->items[i]))
+            ranges->items[kept++] = ranges->items[i];
+        else if (!place)
+            place = &ranges->items[kept++];
     }
-    if (!any)
-        return 200;
-    *range = chosen;
-    return chosen.size > 0 ? 206 : 416;
+    *(place ? place : &ranges->items[kept++]) = range;
+    ranges->count = kept;
+}
+
+/* False if the header is to be ignored. */
+static bool read_ranges(const char *at, long long file_size, struct ranges *ranges) {
+    size_t listed = 0;
+    for (struct range range; *(at += strspn(at, ", \t"));) {
+        if (++listed > MAX_RANGES || !take_range(&at, file_size, &range))
+            return false;
+        if (range.size > 0)
+            add_range(ranges, range);
+    }
+    return listed > 0;
+}
+
+int choose_ranges(const char *header, long long file_size, struct ranges *ranges) {
+    ranges->count = 0;
+    if (header && file_size > 0 && strncasecmp(header, "bytes=", 6) == 0 &&
+        read_ranges(header + 6, file_size, ranges))
+        return ranges->count > 0 ? 206 : 416;
+    ranges->items[0] = (struct range){0, file_size};
+    ranges->count = 1;
+    return 200;
 }

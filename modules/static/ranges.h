@@ -1,10 +1,22 @@
 /* The Range header (RFC 9110, 14). */
 #pragma once
 
+#include <stddef.h>
+
+enum {
+    MAX_RANGES = 200 /* in one header, as httpd's MaxRanges is by default */
+};
+
 struct range {
     long long offset, size;
 };
 
+/* In the order of the request. No two overlap. */
+struct ranges {
+    size_t count;
+    struct range items[MAX_RANGES];
+};
+
 /* The status, with what to send of the file: 206, or 416 for nothing, or 200 for all of it. That is
- * the answer to a header that is NULL or malformed, or that several ranges would satisfy. */
-int choose_range(const char *header, long long file_size, struct range *range);
+ * the answer to a header that is NULL or malformed, or has too many ranges. */
+int choose_ranges(const char *header, long long file_size, struct ranges *ranges);

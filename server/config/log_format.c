@@ -5,6 +5,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 static const struct code {
@@ -56,25 +57,36 @@ static void add(struct log_format *format, struct arena *arena, struct log_item 
     format->items[format->count++] = item;
 }
 
-static const char *take_literal(struct log_format *format, const char *at, struct arena *arena) {
-    char *literal = must(arena_zalloc(arena, strcspn(at + 1, "%") + 2));
+/* Also follows the quotes of a JSON format, between which a backslash escapes as in JSON. */
+static const char *take_literal(struct log_format *format, const char *at,
+                                enum log_context *context, struct arena *arena) {
+    char *literal = must(arena_zalloc(arena, strcspn(at + 1, "%") + 2)), *out = literal;
     if (at[0] == '%') {
-        literal[0] = '%';
+        *out++ = '%';
         at += 2;
-    } else {
-        for (char *out = literal; *at && *at != '%'; out++) {
-            static const char names[] = "nrt", named[] = "\n\r\t";
-            const char *escape = at[0] == '\\' && at[1] ? strchr(names, at[1]) : NULL;
-            *out = *(escape ? &named[escape - names] : at);
-            at += escape ? 2 : 1;
+    }
+    while (literal[0] != '%' && *at && *at != '%') {
+        static const char names[] = "nrt", named[] = "\n\r\t";
+        bool is_pair = at[0] == '\\' && at[1] && at[1] != '%';
+        if (is_pair && *context == LOG_JSON_STRING) {
+            out = mempcpy(out, at, 2);
+            at += 2;
+        } else if (is_pair && strchr(names, at[1])) {
+            *out++ = named[strchr(names, at[1]) - names];
+            at += 2;
+        } else {
+            if (*at == '"' && *context != LOG_PLAIN)
+                *context = *context == LOG_JSON_VALUE ? LOG_JSON_STRING : LOG_JSON_VALUE;
+            *out++ = *at++;
         }
     }
-    add(format, arena, (struct log_item){FIELD_LITERAL, literal});
+    format->literal_bytes += (size_t)(out - literal);
+    add(format, arena, (struct log_item){FIELD_LITERAL, LOG_PLAIN, literal});
     return at;
 }
 
-static const char *take_code(struct log_format *format, const char *start, struct arena *arena,
-                             struct place place, struct report *report) {
+static const char *take_code(struct log_format *format, const char *start, enum log_context context,
+                             struct arena *arena, struct place place, struct report *report) {
     /* < and > choose between an original and a redirected request, which here are one. */
     const char *at = start + 1 + strspn(start + 1, "<>"), *argument = "";
     size_t condition = strspn(at, "!,0123456789"); /* on the status; only shown, in the error */
@@ -89,7 +101,7 @@ static const char *take_code(struct log_format *format, const char *start, struc
         if (code->letter != *at || condition > 0)
             continue;
         if (code->argument ? strcasecmp(code->argument, argument) == 0 : *argument != '\0') {
-            add(format, arena, (struct log_item){code->field, argument});
+            add(format, arena, (struct log_item){code->field, context, argument});
             return at + 1;
         }
         if (*argument && code->argument && *code->argument)
@@ -101,13 +113,20 @@ static const char *take_code(struct log_format *format, const char *start, struc
     return at;
 }
 
+/* Not a format like "{%h} %r", which only happens to begin with a brace. */
+static bool is_json_object(const char *source) {
+    source += strspn(source, " \t");
+    return source[0] == '{' && source[1 + strspn(source + 1, " \t")] == '"';
+}
+
 void log_format_compile(struct log_format *format, const char *source, struct arena *arena,
                         struct place place, struct report *report) {
     *format = (struct log_format){0};
+    enum log_context context = is_json_object(source) ? LOG_JSON_VALUE : LOG_PLAIN;
     for (const char *at = source; *at;) {
         if (at[0] != '%' || at[1] == '%')
-            at = take_literal(format, at, arena);
+            at = take_literal(format, at, &context, arena);
         else
-            at = take_code(format, at, arena, place, report);
+            at = take_code(format, at, context, arena, place, report);
     }
 }

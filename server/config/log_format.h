@@ -40,14 +40,23 @@ enum log_field {
     FIELD_LOCAL_PORT,
 };
 
+/* Where a code stands, which decides how its value is escaped. */
+enum log_context {
+    LOG_PLAIN,
+    LOG_JSON_VALUE,  /* in a JSON format, outside quotes */
+    LOG_JSON_STRING, /* in a JSON format, between quotes */
+};
+
 struct log_item {
     enum log_field field;
+    enum log_context context;
     const char *text; /* the literal, or a header's name */
 };
 
 struct log_format {
     struct log_item *items;
     size_t count;
+    size_t literal_bytes; /* of all the literals together */
 };
 
 void log_format_compile(struct log_format *format, const char *source, struct arena *arena,

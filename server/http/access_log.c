@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "config/config.h"
+#include "http/log_json.h"
 #include "servlet/router.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 
 enum {
     LINE_BYTES = 32768,
-    FIELD_BYTES = 8192, /* so that one long field does not push the later ones off the line */
+    SHORT_FIELD_BYTES = 64, /* what each item of a JSON line is sure to get */
 };
 
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds) {
@@ -40,10 +41,14 @@ void access_logs_close(struct access_logs *logs) {
     *logs = (struct access_logs){0};
 }
 
-static void add_text(struct text *line, const char *value) {
+static void add_text(struct text *line, const struct log_item *item, const char *value) {
+    if (item->context != LOG_PLAIN) { /* add_json_item escapes it */
+        text_string(line, value ? value : "-");
+        return;
+    }
     size_t capacity = line->capacity;
-    if (line->size + FIELD_BYTES < capacity)
-        line->capacity = line->size + FIELD_BYTES;
+    if (line->size + LOG_FIELD_BYTES < capacity)
+        line->capacity = line->size + LOG_FIELD_BYTES;
     text_escaped(line, value ? value : "-", value ? strlen(value) : 1, ESCAPE_FIELD);
     line->capacity = capacity;
 }
@@ -78,14 +83,15 @@ static void add_time(struct text *line, int64_t age_us) {
     text_string(line, cached.text);
 }
 
-static void add_request_line(struct text *line, const struct eg_request *request) {
-    add_text(line, request->target ? request->method : NULL);
+static void add_request_line(struct text *line, const struct log_item *item,
+                             const struct eg_request *request) {
+    add_text(line, item, request->target ? request->method : NULL);
     if (!request->target)
         return;
     text_string(line, " ");
-    add_text(line, request->target);
+    add_text(line, item, request->target);
     text_string(line, " ");
-    add_text(line, request->protocol);
+    add_text(line, item, request->protocol);
 }
 
 /* The fields that are text. NULL if the request has no such value. */
@@ -154,7 +160,7 @@ static void add_item(struct text *line, const struct log_item *item, const struc
                     address_host(request->is_forwarded ? &request->proxy : &request->peer, host));
         break;
     case FIELD_ASKED_NAME:
-        add_text(line, request_server_name(request, name));
+        add_text(line, item, request_server_name(request, name));
         break;
     case FIELD_SERVER_PORT:
         add_port(line, request_server_port(request));
@@ -166,11 +172,11 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         add_time(line, age_us);
         break;
     case FIELD_REQUEST_LINE:
-        add_request_line(line, request);
+        add_request_line(line, item, request);
         break;
     case FIELD_QUERY:
         text_string(line, request->query ? "?" : "");
-        add_text(line, request->query ? request->query : "");
+        add_text(line, item, request->query ? request->query : "");
         break;
     case FIELD_REQUEST_ID:
         request_add_id(request, line);
@@ -185,8 +191,27 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         if (count_of(item->field, entry, age_us, &count))
             add_count(line, count);
         else
-            add_text(line, text_of(item, entry));
+            add_text(line, item, text_of(item, entry));
     }
+}
+
+/* A JSON line must never be cut, so each value leaves room for all that follows it. */
+static size_t room_for_json(const struct text *line, const struct log_format *format,
+                            size_t index) {
+    size_t taken = line->size + format->literal_bytes + (format->count - index) * SHORT_FIELD_BYTES;
+    size_t room = SHORT_FIELD_BYTES + (taken < line->capacity ? line->capacity - taken : 0);
+    return room < LOG_FIELD_BYTES ? room : LOG_FIELD_BYTES;
+}
+
+/* Not inlined, so that a plain format does not pay for this frame. */
+__attribute__((noinline)) static void add_json_item(struct text *line, const struct log_item *item,
+                                                    const struct access_logs *logs,
+                                                    const struct access_entry *entry,
+                                                    int64_t age_us, size_t room) {
+    char memory[LOG_FIELD_BYTES + 2]; /* one byte more than fits, to see where a character ends */
+    struct text value = TEXT_IN(memory);
+    add_item(&value, item, logs, entry, age_us);
+    log_json_add(line, text_end(&value), item->context, room);
 }
 
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry) {
@@ -196,8 +221,13 @@ void access_logs_write(struct access_logs *logs, const struct access_entry *entr
         const struct log_format *format = &host->access_logs[i].format;
         char memory[LINE_BYTES];
         struct text line = TEXT_IN(memory);
-        for (size_t j = 0; j < format->count; j++)
-            add_item(&line, &format->items[j], logs, entry, age_us);
+        for (size_t j = 0; j < format->count; j++) {
+            const struct log_item *item = &format->items[j];
+            if (item->context == LOG_PLAIN)
+                add_item(&line, item, logs, entry, age_us);
+            else
+                add_json_item(&line, item, logs, entry, age_us, room_for_json(&line, format, j));
+        }
         text_end_line(&line);
         sink_write(logs->sinks[host->access_logs[i].file], line.data, line.size);
     }

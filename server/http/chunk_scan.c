@@ -104,12 +104,12 @@ static enum state next_state(struct chunk_scan *scan, char c) {
 static struct refusal take_framing(struct chunk_scan *scan, char c) {
     if (scan->state > DONE && ++scan->extras > MAX_EXTRA_BYTES)
         return scan->state >= TRAILER_NAME
-                   ? (struct refusal){431, "the trailers are too long"}
-                   : (struct refusal){413, "the chunk extensions are too long"};
+                   ? (struct refusal){431, "the trailers and chunk extensions are longer than 16K"}
+                   : (struct refusal){413, "the chunk extensions are longer than 16K"};
     scan->state = (int)next_state(scan, c);
     if (scan->state == INVALID)
         return bad_request("the chunked framing is malformed");
-    return scan->state != SIZE && scan->left > scan->room ? BODY_TOO_LARGE : ACCEPTED;
+    return scan->state != SIZE && scan->left > scan->room ? scan->past_room : ACCEPTED;
 }
 
 struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *size) {

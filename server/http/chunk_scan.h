@@ -5,10 +5,11 @@
 #include "config/config.h"
 #include "servlet/status.h"
 
-/* Set `room` and leave the rest zero. */
+/* Set `room` and `past_room`, and leave the rest zero. */
 struct chunk_scan {
-    uint64_t room; /* how much more data the body may have */
-    uint64_t left; /* of this chunk's data */
+    uint64_t room;            /* how much more data the body may have */
+    struct refusal past_room; /* the answer to a body that has more */
+    uint64_t left;            /* of this chunk's data */
     int state, after_line;
     uint32_t run;    /* digits in this size, or bytes in this trailer line */
     uint32_t extras; /* bytes of extensions and trailers so far */

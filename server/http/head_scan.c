@@ -3,6 +3,7 @@
 #include "http/head_scan.h"
 
 #include "base/chars.h"
+#include "http/over_limit.h"
 
 enum {
     USUAL_HEAD_BYTES = 81920
@@ -25,14 +26,14 @@ static struct refusal check_request_line(struct head_scan *scan, const char *lin
 }
 
 static struct refusal check_field_line(struct head_scan *scan, const char *line, size_t size,
-                                       const struct config *limits) {
+                                       const struct config *limits, struct arena *arena) {
     size_t name_size = token_length(line, size);
     if (is_blank(line[0]))
         return bad_request("a header line starts with a blank");
     if (name_size == 0 || line[name_size] != ':')
         return bad_request("a header's name is not a token followed by a colon");
     if (++scan->fields > limits->limit_fields && limits->limit_fields > 0)
-        return TOO_MANY_FIELDS;
+        return too_many_fields(arena, limits);
     return ACCEPTED;
 }
 
@@ -42,21 +43,21 @@ size_t head_limit(const struct config *limits) {
 }
 
 static struct refusal end_line(struct head_scan *scan, const char *data,
-                               const struct config *limits) {
+                               const struct config *limits, struct arena *arena) {
     const char *line = data + scan->line_start;
     size_t size = scan->scanned - scan->line_start;
     scan->scanned += 2;
     scan->line_start = scan->scanned;
     if (scan->scanned > head_limit(limits))
-        return HEAD_TOO_LONG;
+        return head_too_long(arena, head_limit(limits));
     if (line == data)
         return check_request_line(scan, line, size);
     scan->complete = size == 0;
-    return scan->complete ? ACCEPTED : check_field_line(scan, line, size, limits);
+    return scan->complete ? ACCEPTED : check_field_line(scan, line, size, limits, arena);
 }
 
 struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
-                         const struct config *limits) {
+                         const struct config *limits, struct arena *arena) {
     struct refusal refusal = ACCEPTED;
     if (size > 0 && !is_token(data[0]))
         return bad_request(data[0] == 0x16 ? "this port speaks plain HTTP, not TLS"
@@ -70,14 +71,14 @@ struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
             at++;
         scan->scanned = at;
         if (at > last)
-            return first ? LINE_TOO_LONG : FIELD_TOO_LONG;
+            return first ? line_too_long(arena, limits) : field_too_long(arena, limits);
         if (at == size || (data[at] == '\r' && at + 1 == size))
             break;
         if (data[at] != '\r' && data[at] != '\n')
             return bad_request("the head has a control character");
         if (data[at] != '\r' || data[at + 1] != '\n')
             return bad_request("a line does not end with CR LF");
-        refusal = end_line(scan, data, limits);
+        refusal = end_line(scan, data, limits, arena);
     }
     return refusal;
 }

@@ -5,11 +5,6 @@
 #include "config/config.h"
 #include "servlet/status.h"
 
-#define LINE_TOO_LONG ((struct refusal){414, "the request line is too long"})
-#define FIELD_TOO_LONG ((struct refusal){431, "a header line is too long"})
-#define TOO_MANY_FIELDS ((struct refusal){431, "there are too many header lines"})
-#define HEAD_TOO_LONG ((struct refusal){431, "the header lines together are too long"})
-
 /* At least a request line and two header lines of the largest size fit. */
 size_t head_limit(const struct config *limits);
 
@@ -22,6 +17,6 @@ struct head_scan {
 };
 
 /* `data` starts with the head each time; only what is new is looked at. The verdict is the same
- * however the bytes were split. */
+ * however the bytes were split. A refusal's cause may be kept in `arena`. */
 struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
-                         const struct config *limits);
+                         const struct config *limits, struct arena *arena);

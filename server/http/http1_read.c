@@ -1,6 +1,7 @@
 /* The rules on a request's head as a whole: Host, framing, persistence and Expect. */
 #include "base/chars.h"
 #include "http/http1.h"
+#include "http/over_limit.h"
 #include "http/target.h"
 #include "servlet/figures.h"
 
@@ -79,7 +80,7 @@ struct refusal http1_check_head(struct http1 *message, struct eg_request *reques
 struct refusal http1_read_head(struct http1 *message, struct eg_request *request, const char *data,
                                size_t size, const struct config *limits) {
     struct head_scan *scan = &message->head;
-    struct refusal refusal = head_scan(scan, data, size, limits);
+    struct refusal refusal = head_scan(scan, data, size, limits, &request->arena);
     if (refusal.status || !scan->complete) {
         if (size >= 5 && memcmp(data, "HEAD ", 5) == 0)
             request->method = "HEAD"; /* so that a refusal, now or on a timeout, has no body */
@@ -96,7 +97,12 @@ struct refusal http1_read_head(struct http1 *message, struct eg_request *request
 
 struct refusal http1_limit_body(struct http1 *message, int64_t limit) {
     message->chunks.room = limit > 0 ? (uint64_t)limit : INT64_MAX;
-    return message->parser.declared_size > message->chunks.room ? BODY_TOO_LARGE : ACCEPTED;
+    uint64_t size = message->parser.declared_size;
+    /* For a body of unknown size it is worded now, since the arena may be the handler's later. */
+    if (size == 0 || size > message->chunks.room)
+        message->chunks.past_room =
+            body_too_large(&message->parser.request->arena, (int64_t)message->chunks.room);
+    return size > message->chunks.room ? message->chunks.past_room : ACCEPTED;
 }
 
 struct refusal http1_read_body(struct http1 *message, const char *data, size_t *size) {

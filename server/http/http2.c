@@ -3,6 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/chars.h"
+#include "http/over_limit.h"
 #include "http/own_lines.h"
 
 #include <stdlib.h>
@@ -17,9 +18,9 @@ static struct refusal add_pseudo_header(struct http2_head *head, struct eg_reque
                                                           : NULL;
     if (slot == &request->target &&
         field.value_size + strlen("GET  HTTP/1.1") > (size_t)limits->limit_line)
-        return LINE_TOO_LONG;
+        return line_too_long(&request->arena, limits);
     if (slot != &request->target && field.value_size > limits->limit_field_size)
-        return FIELD_TOO_LONG;
+        return field_too_long(&request->arena, limits);
     return !slot || (*slot = arena_copy(&request->arena, field.value, field.value_size))
                ? ACCEPTED
                : OUT_OF_MEMORY;
@@ -39,15 +40,26 @@ static struct refusal add_header(struct http2_head *head, struct eg_request *req
     size_t earlier = cookies && cookies->size ? cookies->size + strlen("; ") : 0;
     if (field.name_size + strlen(": ") + earlier + field.value_size >
         (size_t)limits->limit_field_size)
-        return FIELD_TOO_LONG;
+        return field_too_long(&request->arena, limits);
     if (cookies)
         return buffer_append(cookies, "; ", earlier ? 2 : 0) &&
                        buffer_append(cookies, field.value, field.value_size)
                    ? ACCEPTED
                    : OUT_OF_MEMORY;
     int64_t lines = (int64_t)request->headers.count + (head->authority != NULL);
-    return limits->limit_fields > 0 && lines >= limits->limit_fields ? TOO_MANY_FIELDS
-                                                                     : add_line(request, field);
+    return limits->limit_fields > 0 && lines >= limits->limit_fields
+               ? too_many_fields(&request->arena, limits)
+               : add_line(request, field);
+}
+
+/* RFC 9113 forbids blanks around a value, but clients that move from HTTP/1 pass on those of their
+ * callers. They are dropped, as in HTTP/1. */
+static struct header trimmed(struct header field) {
+    for (; field.value_size > 0 && is_blank(field.value[0]); field.value_size--)
+        field.value++;
+    while (field.value_size > 0 && is_blank(field.value[field.value_size - 1]))
+        field.value_size--;
+    return field;
 }
 
 bool http2_add_field(struct http2_head *head, struct eg_request *request, struct header field,
@@ -56,11 +68,11 @@ bool http2_add_field(struct http2_head *head, struct eg_request *request, struct
     if (head->refusal.status)
         return head->bytes <= 2 * head_limit(limits);
     if (head->bytes > head_limit(limits))
-        head->refusal = HEAD_TOO_LONG;
+        head->refusal = head_too_long(&request->arena, head_limit(limits));
     else if (field.name[0] == ':')
         head->refusal = add_pseudo_header(head, request, field, limits);
     else
-        head->refusal = add_header(head, request, field, limits);
+        head->refusal = add_header(head, request, trimmed(field), limits);
     return true;
 }
 
@@ -107,7 +119,7 @@ struct refusal http2_read_head(struct http2_head *head, struct http1 *message,
 
 struct refusal http2_read_body(struct http1 *message, const char *data, size_t size) {
     if (size > message->chunks.room)
-        return BODY_TOO_LARGE;
+        return message->chunks.past_room;
     message->chunks.room -= size;
     return parser_store_body(&message->parser, data, size);
 }

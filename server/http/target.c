@@ -58,12 +58,14 @@ static bool path_normalise(char *path) {
     return true;
 }
 
+/* In a query, a % that begins no escape stays as it is, since browsers send it as it was typed. */
 static struct refusal check_characters(const char *target) {
-    for (const char *at = target; (at = strpbrk(at, "%#")); at++) {
+    for (const char *at = target, *query = NULL; (at = strpbrk(at, "%#")); at++) {
         if (*at == '#')
             return bad_request("the target has a #fragment");
-        if (percent_value(at) < 0)
-            return bad_request("the target has a % that two hexadecimal digits do not follow");
+        query = query ? query : strchrnul(target, '?');
+        if (at < query && percent_value(at) < 0)
+            return bad_request("the path has a % that two hexadecimal digits do not follow");
         if (percent_value(at) == 0)
             return bad_request("the target has %00");
     }

@@ -2,6 +2,7 @@
  * server's own headers are as on the wire. */
 #include "base/must.h"
 #include "kit/kit.h"
+#include "servlet/file.h"
 
 static void read_headers(struct headers *headers, char *head, struct arena *arena) {
     char *rest = NULL;
@@ -20,11 +21,11 @@ static void read_headers(struct headers *headers, char *head, struct arena *aren
 /* Where the server would cut the connection, the test gets no response. */
 static void read_file(struct eg_test_response *response, const struct eg_request *request,
                       struct arena *arena) {
-    const struct response_file *file = request->response.file;
+    struct response_file file = *request->response.file;
     size_t size = request->response.body_size, done = 0;
     char *body = must(arena_alloc(arena, size + 1));
-    for (ssize_t count; done < size; done += (size_t)count)
-        if ((count = pread(file->fd, body + done, size - done, file->offset + (off_t)done)) <= 0)
+    for (ssize_t count; done < size; done += (size_t)count, file.offset += count)
+        if ((count = file_read(&file, body + done, size - done)) <= 0)
             break;
     body[done] = '\0';
     response->body = body;

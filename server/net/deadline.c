@@ -94,7 +94,7 @@ static int64_t deadline_ms(const struct connection *connection) {
     case PHASE_MOVING:
         return INT64_MAX;
     case PHASE_LINGERING:
-        if (connection->is_strand)
+        if (connection->is_strand && !strand_has_answered(connection))
             return since_ms + config->timeout_ms;
         if (connection->was_session && connection_is_sending(connection))
             return earlier(heard_ms + config->timeout_ms,

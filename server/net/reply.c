@@ -44,6 +44,16 @@ bool reply_end_cut(struct exchange *exchange) {
     return true;
 }
 
+void reply_log_reset(struct exchange *exchange, struct refusal refusal) {
+    struct eg_request *request = &exchange->request;
+    site_receive(exchange->loop->network->inputs.site, request);
+    request_log(request, LEVEL_INFO, "refused with a reset of its stream: %s", refusal.cause);
+    request->protocol = "HTTP/2.0";
+    request->response.status = refusal.status;
+    record(exchange, 'X');
+    request->target = NULL; /* so that reply_end_cut does not log it again */
+}
+
 bool reply_end_sent(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
     bool kept = exchange->message.keep_alive;

@@ -20,6 +20,10 @@ bool reply_may_keep_alive(const struct connection *connection);
 bool reply_end_sent(struct exchange *exchange);
 bool reply_end_cut(struct exchange *exchange);
 
+/* For the loop. Logs an HTTP/2 request whose head is answered with a reset, and not with a status.
+ */
+void reply_log_reset(struct exchange *exchange, struct refusal refusal);
+
 /* The rest are for the loop, and free the exchange once it is over. */
 
 /* As reply_begin. */

@@ -64,6 +64,7 @@ static bool start_library(struct session *session, const struct config *config) 
         return false;
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
     nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */
     nghttp2_mem memory = {NULL, library_malloc, library_free, library_calloc, library_realloc};

@@ -1,6 +1,6 @@
 /* nghttp2's callbacks: they pass frames on to strands, and count those that do no work. */
 #include "base/clock.h"
-#include "net/exchange.h"
+#include "net/reply.h"
 #include "net/session.h"
 
 enum {
@@ -88,7 +88,21 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
         strand->head.complete
             ? (strand->head.bytes += name_size + value_size) <= 3 * head_limit(config)
             : http2_add_field(&strand->head, &strand->connection.exchange->request, field, config);
-    return is_bearable ? 0 : refuse(library, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
+    if (is_bearable)
+        return 0;
+    if (!strand->head.complete)
+        reply_log_reset(strand->connection.exchange, strand->head.refusal);
+    return refuse(library, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+/* nghttp2 resets the stream by itself. */
+static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame, int error,
+                            void *context) {
+    (void)context;
+    struct strand *strand = strand_at(library, frame->hd.stream_id);
+    if (strand && !strand->head.complete && frame->hd.type == NGHTTP2_HEADERS)
+        reply_log_reset(strand->connection.exchange, bad_request(nghttp2_strerror(error)));
+    return 0;
 }
 
 static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const uint8_t *data,
@@ -156,10 +170,8 @@ static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *c
     case NGHTTP2_DATA:
         if (session->controls.spent > MOST_EARNED_CONTROLS * INT64_C(-1000))
             session->controls.spent -= CONTROLS_PER_FRAME * INT64_C(1000);
-        /* RFC 9113, section 8.1: the rest of the request is not needed. */
-        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
-            nghttp2_session_get_stream_remote_close(library, id) == 0)
-            error = nghttp2_submit_rst_stream(library, NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR);
+        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && strand_at(library, id))
+            strand_at(library, id)->verdict = NGHTTP2_NO_ERROR;
         break;
     default:
         break;
@@ -177,6 +189,7 @@ static void make_callbacks(void) {
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_sent);
 }

@@ -34,6 +34,13 @@ static inline struct strand *strand_of(struct connection *connection) {
     return container_of(connection, struct strand, connection);
 }
 
+/* Whether the whole response has left. RFC 9113, section 8.1, would now allow a reset that stops
+ * the rest of the request, but curl, Java and Node then fail or hang. So, as in HTTP/1, that rest
+ * is read and dropped for a while, and the reset comes only if it does not end. */
+static inline bool strand_has_answered(const struct connection *connection) {
+    return container_of(connection, struct strand, connection)->verdict == NGHTTP2_NO_ERROR;
+}
+
 /* It is in PHASE_HEAD. NULL when memory runs out. */
 struct strand *strand_new(struct session *session, int32_t id);
 /* For a closing connection, before it gives up its exchange; and after. */

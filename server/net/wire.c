@@ -4,6 +4,7 @@
 #include "base/chars.h"
 #include "base/log.h"
 #include "net/strand.h"
+#include "servlet/file.h"
 #include "tls/link.h"
 
 #include <sys/sendfile.h>
@@ -78,8 +79,7 @@ __attribute__((noinline)) static ssize_t copy_file(struct connection *connection
     size_t sent = 0;
     for (ssize_t count = sizeof piece; sent < size && count == sizeof piece;
          sent += (size_t)count) {
-        count = pread(file->fd, piece, size - sent < sizeof piece ? size - sent : sizeof piece,
-                      file->offset);
+        count = file_read(file, piece, size - sent < sizeof piece ? size - sent : sizeof piece);
         if (count > 0)
             count = wire_send(connection, (struct iovec[2]){{piece, (size_t)count}});
         if (count <= 0)
@@ -90,7 +90,7 @@ __attribute__((noinline)) static ssize_t copy_file(struct connection *connection
 }
 
 ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
-    return connection->is_strand || connection->tls
+    return connection->is_strand || connection->tls || file->parts
                ? copy_file(connection, file, size)
                : sendfile(connection->fd, file->fd, &file->offset, size);
 }

@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const struct refusal STORE_FULL = {503, "the server holds too many request bodies"};
+static const struct refusal STORE_FULL = {503, "the body does not fit in MaxBufferedBodies"};
 
 /* A descriptor, or -errno. */
 static int open_nameless(const char *folder) {

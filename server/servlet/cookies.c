@@ -31,7 +31,7 @@ static const char *decode(struct arena *arena, const char *value, size_t size) {
 const char *eg_cookie(eg_request *req, const char *name) {
     RESOLVE(req, NULL);
     GUARD(req);
-    if (!name || !name[0] || name[token_length(name, strlen(name))])
+    if (!name || !name[0] || strpbrk(name, "=;")) /* a script's cookie need not have a token */
         return NULL;
     for (size_t i = 0; i < req->headers.count; i++) {
         if (!header_is(&req->headers.lines[i], "Cookie"))

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     SLICE_BYTES = 32 << 10,
@@ -80,7 +79,7 @@ static int encode_file(struct encoding *encoding, eg_output *output) {
     char slice[SLICE_BYTES];
     for (size_t done = 0; done < TURN_BYTES && encoding->file_left > 0;) {
         size_t wanted = encoding->file_left < sizeof slice ? encoding->file_left : sizeof slice;
-        ssize_t count = pread(file->fd, slice, wanted, file->offset);
+        ssize_t count = file_read(file, slice, wanted);
         if (count <= 0) {
             request_log(encoding->request, LEVEL_ERROR, "cannot read the response's file: %s",
                         count < 0 ? strerror(errno) : "it has shrunk");

@@ -8,28 +8,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     MAX_FILE_BYTES = 1 << 20,
     MAX_TOTAL_BYTES = 16 << 20,
-    OPEN_TRIES = 16,
 };
 
 /* As the module that serves the root would: no link leads out of it. -1 with errno. */
 static int open_below(const char *root, const char *path) {
-    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
-    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC), fd, tries = 0;
+    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -1;
-    do /* EAGAIN: something was renamed while a link with ".." was followed */
-        fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && ++tries < OPEN_TRIES);
+    int fd = eg_open_below(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     int error = errno;
     close(folder);
     errno = error;
@@ -38,10 +31,9 @@ static int open_below(const char *root, const char *path) {
 
 /* Returns why it cannot be read, or NULL. */
 static const char *read_file(struct buffer *file, const char *root, const char *path) {
-    int fd = open_below(root, *path ? path : ".");
+    int fd = open_below(root, path);
     if (fd < 0)
-        return errno == EXDEV ? "a symbolic link is absolute, or leads out of DocumentRoot"
-                              : strerror(errno);
+        return errno == EXDEV ? "a symbolic link leads out of DocumentRoot" : strerror(errno);
     struct stat status;
     bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     int error = regular ? -buffer_read(file, fd, MAX_FILE_BYTES) : 0;

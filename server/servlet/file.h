@@ -3,6 +3,9 @@
 
 #include "servlet/request.h"
 
+/* Like pread, for the body that the file makes: at most `size` bytes from `file->offset` on. */
+ssize_t file_read(const struct response_file *file, char *buffer, size_t size);
+
 /* For when the response is final. Afterwards it has a file only if that is large, and is to be
  * sent. It may block. */
 void file_settle(struct eg_request *request);

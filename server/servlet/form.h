@@ -11,9 +11,11 @@ enum {
 struct form_file {
     const char *field;
     eg_upload upload;
+    bool was_text; /* by its headers; it is a file only because it has a NUL */
 };
 
 struct form {
+    struct arena *arena; /* the request's */
     struct parameters fields;
     struct form_file *files;
     size_t file_count;
@@ -21,9 +23,22 @@ struct form {
     struct refusal refusal; /* if the form itself was at fault */
 };
 
+/* `cause` is NULL if there was no memory to word it. */
 static inline int form_refuse(struct form *form, int status, const char *cause) {
+    if (!cause)
+        return EG_ENOMEM;
     form->refusal = (struct refusal){status, cause};
     return EG_EREPLY;
+}
+
+static inline int form_refuse_nul(struct form *form) {
+    return form_refuse(form, 400, "a form's text has a NUL byte");
+}
+
+static inline int form_refuse_charset(struct form *form, const char *charset) {
+    return form_refuse(
+        form, 415,
+        arena_format(form->arena, "the charset \"%.40s\" is not supported; send UTF-8", charset));
 }
 
 /* 0, or a refusal if a form of that many fields and bytes of text is too large. */
@@ -36,5 +51,4 @@ static inline int form_check_size(struct form *form, size_t fields, size_t text_
 }
 
 /* Fills in the form, whose files then point into `body`. 0, EG_EREPLY or EG_ENOMEM. */
-int multipart_parse(struct form *form, struct arena *arena, const char *content_type,
-                    const char *body, size_t size);
+int multipart_parse(struct form *form, const char *content_type, const char *body, size_t size);

@@ -37,3 +37,22 @@ const char *eg_media_type(eg_request *req) {
             *at += 'a' - 'A';
     return type ? type : "";
 }
+
+/* Some Java clients put the body's charset here. */
+static bool is_no_coding(const char *value) {
+    return !*value || strcasecmp(value, "identity") == 0 || strcasecmp(value, "utf-8") == 0;
+}
+
+/* RFC 9110, sections 12.5.3 and 15.5.16. */
+int eg_check_unencoded(eg_request *req) {
+    RESOLVE(req, EG_ECLOSED);
+    const char *coding;
+    for (size_t i = 0; (coding = eg_header_at(req, "Content-Encoding", i)); i++) {
+        if (is_no_coding(coding))
+            continue;
+        eg_set_header(req, "Accept-Encoding", "identity");
+        return eg_error(req, 415, "the body has Content-Encoding: %.40s; send it unencoded",
+                        coding);
+    }
+    return 0;
+}

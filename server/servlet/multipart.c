@@ -1,6 +1,7 @@
 /* Splits a multipart/form-data body (RFC 7578, RFC 2046 5.1.1) into fields and files. */
-#include "base/percent.h"
-#include "servlet/form.h"
+#include "base/chars.h"
+#include "servlet/form_text.h"
+#include "servlet/mime_header.h"
 
 enum {
     MAX_BOUNDARY_BYTES = 70,
@@ -9,101 +10,20 @@ enum {
 
 struct reader {
     struct form *form;
-    struct arena *arena;
-    const char *delimiter; /* CRLF, two dashes and the boundary */
+    const char *delimiter; /* LF, two dashes and the boundary */
     size_t delimiter_size;
     const char *end;
     size_t parts, text_bytes;
+    size_t copied_file_bytes; /* of the files that are fields too */
 };
 
 /* What a part's headers say. Each is NULL if they do not. */
 struct part {
-    char *name, *file_name, *type;
+    char *name, *file_name;
+    const char *type, *charset;
 };
 
-/* ---- Header values, which are taken apart in place ---- */
-
-static char *skip_blanks(char *at) {
-    return at + strspn(at, " \t");
-}
-
-/* `at` follows the opening quote. Returns what follows the closing one, or NULL if there is none.
- * Browsers send a backslash as it is, while some libraries put one before a quote; so it escapes
- * only a quote that could not end the value. */
-static char *unquote(char *at) {
-    char *out = at;
-    for (; *at && *at != '"'; at++) {
-        if (at[0] == '\\' && at[1] == '"' && at[2] && at[2] != ';')
-            at++;
-        *out++ = *at;
-    }
-    if (!*at)
-        return NULL;
-    *out = '\0';
-    return at + 1;
-}
-
-/* Takes one name=value off `*rest`, which follows a semicolon, and is NULL after the last. */
-static bool take_parameter(char **rest, char **name, char **value) {
-    *name = *rest + strspn(*rest, "; \t");
-    char *name_end = *name + strcspn(*name, "=; \t"), *at = skip_blanks(name_end), *value_end;
-    if (*at != '=') {
-        *value = *rest = NULL;
-        return !**name;
-    }
-    *name_end = '\0';
-    at = skip_blanks(at + 1);
-    *value = at + (*at == '"');
-    value_end = *at == '"' ? unquote(at + 1) : at + strcspn(at, "; \t");
-    if (!value_end)
-        return false;
-    at = skip_blanks(value_end);
-    bool valid = !*at || *at == ';';
-    *rest = *at ? at + 1 : NULL;
-    *value_end = '\0';
-    return valid;
-}
-
-/* Finds up to two parameters. False if the list is malformed, or has one of them twice, which
- * another reader of the same body might settle the other way. */
-static bool read_parameters(char *rest, const char *first_name, char **first,
-                            const char *second_name, char **second) {
-    for (char *name, *value; rest;) {
-        if (!take_parameter(&rest, &name, &value))
-            return false;
-        char **slot = strcasecmp(name, first_name) == 0                   ? first
-                      : second_name && strcasecmp(name, second_name) == 0 ? second
-                                                                          : NULL;
-        if (slot && *slot)
-            return false;
-        if (slot)
-            *slot = value;
-    }
-    return true;
-}
-
-/* Cuts off a header's first word, in lower case. `*rest` is left at its parameters, or NULL. */
-static char *take_word(char **rest) {
-    char *word = skip_blanks(strsep(rest, ";"));
-    word[strcspn(word, " \t")] = '\0';
-    for (char *at = word; *at; at++)
-        if (*at >= 'A' && *at <= 'Z')
-            *at += 'a' - 'A';
-    return word;
-}
-
-/* Browsers escape these three bytes in a name and no others, not even the percent sign. */
-static char *decode_name(char *name) {
-    char *out = name;
-    for (const char *at = name; *at; out++) {
-        int value = *at == '%' ? percent_value(at) : -1;
-        bool escaped = value == '"' || value == '\r' || value == '\n';
-        *out = (char)(escaped ? value : *at);
-        at += escaped ? 3 : 1;
-    }
-    *out = '\0';
-    return name;
-}
+/* ---- A part's headers ---- */
 
 /* Leaves nothing that names another folder, hides a file or reads as a command's option. */
 static const char *harmless_name(char *name) {
@@ -118,37 +38,60 @@ static const char *harmless_name(char *name) {
     return *name ? name : "_";
 }
 
-/* ---- One part ---- */
-
-/* Returns what is wrong with the line, or NULL. */
-static const char *read_header(struct part *part, char *line) {
-    size_t name_size = token_length(line, strlen(line));
-    if (name_size == 0 || line[name_size] != ':' || strpbrk(line, "\r\n"))
-        return "a form part has a malformed header";
-    line[name_size] = '\0';
-    char *rest = line + name_size + 1, *word = take_word(&rest);
-    if (strcasecmp(line, "Content-Disposition") == 0) {
-        if (part->name || strcmp(word, "form-data") != 0 ||
-            !read_parameters(rest, "name", &part->name, "filename", &part->file_name))
-            return "a form part has a malformed Content-Disposition";
-    } else if (strcasecmp(line, "Content-Type") == 0) {
-        part->type = word;
-    } else if (strcasecmp(line, "Content-Transfer-Encoding") == 0) {
-        if (strcmp(word, "binary") != 0 && strcmp(word, "8bit") != 0 && strcmp(word, "7bit") != 0)
-            return "a form part has a Content-Transfer-Encoding; send its bytes as they are";
-    }
-    return NULL;
+static int read_disposition(struct form *form, struct part *part, const char *word, char *rest) {
+    enum {
+        NAME,
+        NAME_EXTENDED,
+        FILE_NAME,
+        FILE_NAME_EXTENDED,
+        PIECE,
+        PIECE_EXTENDED,
+        COUNT
+    };
+    static const char *const names[COUNT + 1] = {"name",      "name*",      "filename",
+                                                 "filename*", "filename*0", "filename*0*"};
+    char *values[COUNT] = {0};
+    if (part->name || strcmp(word, "form-data") != 0 || !mime_read_parameters(rest, names, values))
+        return form_refuse(form, 400, "a form part has a malformed Content-Disposition");
+    if (!values[FILE_NAME] && (values[PIECE] || values[PIECE_EXTENDED]))
+        return form_refuse(form, 400, "a form part has its filename in pieces; send it as one");
+    int error = form_decode_name(form, values[NAME], values[NAME_EXTENDED], &part->name);
+    return error ? error
+                 : form_decode_name(form, values[FILE_NAME], values[FILE_NAME_EXTENDED],
+                                    &part->file_name);
 }
 
-static int copy_text(struct reader *reader, const char *text, size_t size, char **copy) {
+/* RFC 7578, section 4.7, deprecates those that change the bytes. */
+static int check_transfer_encoding(struct form *form, const char *word) {
+    if (strcmp(word, "binary") == 0 || strcmp(word, "8bit") == 0 || strcmp(word, "7bit") == 0)
+        return 0;
+    return form_refuse(
+        form, 400,
+        arena_format(form->arena,
+                     "a form part has Content-Transfer-Encoding: %.40s; send its bytes as they are",
+                     word));
+}
+
+static int read_header(struct form *form, struct part *part, char *line) {
+    size_t name_size = token_length(line, strlen(line));
+    if (name_size == 0 || line[name_size] != ':' || strpbrk(line, "\r\n"))
+        return form_refuse(form, 400, "a form part has a malformed header");
+    line[name_size] = '\0';
+    char *rest = line + name_size + 1, *word = mime_take_word(&rest);
+    if (strcasecmp(line, "Content-Disposition") == 0)
+        return read_disposition(form, part, word, rest);
+    if (strcasecmp(line, "Content-Transfer-Encoding") == 0)
+        return check_transfer_encoding(form, word);
+    if (strcasecmp(line, "Content-Type") == 0) {
+        part->type = word;
+        part->charset = form_charset(rest);
+    }
+    return 0;
+}
+
+static int count_text(struct reader *reader, size_t size) {
     reader->text_bytes += size;
-    int error = form_check_size(reader->form, reader->parts, reader->text_bytes);
-    if (error)
-        return error;
-    if (memchr(text, '\0', size))
-        return form_refuse(reader->form, 400, "a form's text has a NUL byte");
-    *copy = arena_copy(reader->arena, text, size);
-    return *copy ? 0 : EG_ENOMEM;
+    return form_check_size(reader->form, reader->parts, reader->text_bytes);
 }
 
 /* Moves `*at` to the content. A part without any may lack the empty line too. */
@@ -165,44 +108,68 @@ static int read_head(struct reader *reader, const char **at, const char *end, st
         if (line == line_end)
             break;
         char *copy;
-        int error = copy_text(reader, line, (size_t)(line_end - line), &copy);
+        size_t size = (size_t)(line_end - line);
+        int error = count_text(reader, size);
+        if (!error)
+            error = form_decode_text(reader->form, NULL, line, size, &copy);
+        if (!error)
+            error = read_header(reader->form, part, copy);
         if (error)
             return error;
-        const char *problem = read_header(part, copy);
-        if (problem)
-            return form_refuse(reader->form, 400, problem);
     }
     return 0;
 }
 
-static int add_field(struct reader *reader, const struct part *part, const char *data,
+/* ---- A part's content ---- */
+
+static int add_field(struct form *form, const char *name, const char *charset, const char *data,
                      size_t size) {
-    struct parameters *fields = &reader->form->fields;
+    struct parameters *fields = &form->fields;
     char *value;
-    int error = copy_text(reader, data, size, &value);
+    int error = form_decode_text(form, charset, data, size, &value);
     if (error)
         return error;
-    fields->items = arena_grow(reader->arena, fields->items, fields->count, sizeof *fields->items);
+    fields->items = arena_grow(form->arena, fields->items, fields->count, sizeof *fields->items);
     if (!fields->items)
         return EG_ENOMEM;
-    fields->items[fields->count++] = (struct parameter){decode_name(part->name), value};
+    fields->items[fields->count++] =
+        (struct parameter){name, value + byte_order_mark_size(value, strlen(value))};
     return 0;
 }
 
-static int add_file(struct reader *reader, const struct part *part, const char *data, size_t size) {
-    struct form *form = reader->form;
-    if (!*part->file_name && size == 0) /* a file input that was left empty */
+/* The default type is text/plain. JSON and XML are text by RFC 8259 and RFC 7303. */
+static bool is_text_type(const char *type) {
+    if (!type || !*type || strncmp(type, "text/", strlen("text/")) == 0)
+        return true;
+    const char *suffix = strrchr(type, '+') ? strrchr(type, '+') : strchr(type, '/');
+    return suffix && (strcmp(suffix + 1, "json") == 0 || strcmp(suffix + 1, "xml") == 0);
+}
+
+static int add_file(struct form *form, const struct part *part, const char *data, size_t size) {
+    if ((!part->file_name || !*part->file_name) && size == 0) /* a file input that was left empty */
         return 0;
-    form->files = arena_grow(reader->arena, form->files, form->file_count, sizeof *form->files);
+    form->files = arena_grow(form->arena, form->files, form->file_count, sizeof *form->files);
     if (!form->files)
         return EG_ENOMEM;
-    form->files[form->file_count++] =
-        (struct form_file){.field = decode_name(part->name),
-                           .upload = {.client_name = harmless_name(decode_name(part->file_name)),
-                                      .media_type = part->type ? part->type : "",
-                                      .data = data,
-                                      .size = size}};
+    form->files[form->file_count++] = (struct form_file){
+        .field = part->name,
+        .was_text = !part->file_name && is_text_type(part->type),
+        .upload = {.client_name = part->file_name ? harmless_name(part->file_name) : "_",
+                   .media_type = part->type ? part->type : "",
+                   .data = data,
+                   .size = size}};
     return 0;
+}
+
+/* A part of a binary type that has no filename is a file. Some clients label plain fields that way,
+ * so it is a field too if it can be one. */
+static int add_file_and_field(struct reader *reader, const struct part *part, const char *data,
+                              size_t size) {
+    int error = add_file(reader->form, part, data, size);
+    if (error || size > FORM_MAX_TEXT_BYTES - reader->copied_file_bytes || memchr(data, '\0', size))
+        return error;
+    reader->copied_file_bytes += size;
+    return add_field(reader->form, part->name, NULL, data, size);
 }
 
 static int read_part(struct reader *reader, const char *at, const char *end) {
@@ -213,7 +180,13 @@ static int read_part(struct reader *reader, const char *at, const char *end) {
         return error;
     if (!part.name)
         return form_refuse(reader->form, 400, "a form part has no name");
-    return (part.file_name ? add_file : add_field)(reader, &part, at, (size_t)(end - at));
+    size_t size = (size_t)(end - at);
+    if (!part.file_name && !is_text_type(part.type))
+        return add_file_and_field(reader, &part, at, size);
+    if (part.file_name || (!part.charset && memchr(at, '\0', size)))
+        return add_file(reader->form, &part, at, size);
+    error = count_text(reader, size);
+    return error ? error : add_field(reader->form, part.name, part.charset, at, size);
 }
 
 /* ---- The body ---- */
@@ -221,6 +194,7 @@ static int read_part(struct reader *reader, const char *at, const char *end) {
 struct boundary {
     const char *start; /* NULL if none was found */
     const char *next;  /* the part after it; NULL after the last */
+    bool lacks_cr;     /* taken for content, it would hide a part inside the one before */
 };
 
 /* Whether the boundary that ends at `at` is alone on its line. If not, it is only content. */
@@ -234,54 +208,77 @@ static bool ends_its_line(const char *at, const char *end, const char **next) {
     return crlf || (last && (at == end || (at + 1 == end && *at == '\n')));
 }
 
-static struct boundary find_boundary(const struct reader *reader, const char *at) {
+static bool starts_with(const char *at, const char *end, const char *text) {
+    return (size_t)(end - at) >= strlen(text) && strncasecmp(at, text, strlen(text)) == 0;
+}
+
+/* `at` follows a boundary. `start` is that of the line break before it, or NULL if that is a bare
+ * LF. */
+static struct boundary judge_boundary(const char *start, const char *at, const char *end) {
     const char *next;
-    /* Only its first byte is a CR, so two matches cannot overlap. */
-    for (; (at = memmem(at, (size_t)(reader->end - at), reader->delimiter, reader->delimiter_size));
-         at += reader->delimiter_size)
-        if (ends_its_line(at + reader->delimiter_size, reader->end, &next))
-            return (struct boundary){at, next};
-    return (struct boundary){0};
+    if (start && ends_its_line(at, end, &next))
+        return (struct boundary){.start = start, .next = next};
+    return (struct boundary){.lacks_cr = starts_with(at, end, "\nContent-") ||
+                                         starts_with(at, end, "\r\nContent-")};
+}
+
+static struct boundary find_boundary(const struct reader *reader, const char *from) {
+    struct boundary found = {0};
+    size_t size = reader->delimiter_size;
+    /* Only its first byte is an LF, so two matches cannot overlap. */
+    for (const char *at = from;
+         !found.start && !found.lacks_cr &&
+         (at = memmem(at, (size_t)(reader->end - at), reader->delimiter, size));
+         at += size)
+        found = judge_boundary(at > from && at[-1] == '\r' ? at - 1 : NULL, at + size, reader->end);
+    return found;
 }
 
 /* Without a preamble, no line break comes before it. */
 static struct boundary first_boundary(const struct reader *reader, const char *body) {
-    const char *next;
-    size_t size = reader->delimiter_size - 2;
-    if ((size_t)(reader->end - body) >= size && memcmp(body, reader->delimiter + 2, size) == 0 &&
-        ends_its_line(body + size, reader->end, &next))
-        return (struct boundary){body, next};
-    return find_boundary(reader, body);
+    struct boundary found = {0};
+    size_t size = reader->delimiter_size - 1;
+    if ((size_t)(reader->end - body) >= size && memcmp(body, reader->delimiter + 1, size) == 0)
+        found = judge_boundary(body, body + size, reader->end);
+    return found.start || found.lacks_cr ? found : find_boundary(reader, body);
+}
+
+static int refuse_missing(struct form *form, struct boundary boundary, const char *cause) {
+    return form_refuse(
+        form, 400,
+        boundary.lacks_cr
+            ? "a form part must begin with a CRLF, its boundary and a CRLF, but has a bare LF"
+            : cause);
 }
 
 static int read_delimiter(struct reader *reader, const char *content_type) {
-    char *rest = arena_string(reader->arena, content_type), *boundary = NULL;
+    char *rest = arena_string(reader->form->arena, content_type), *boundary = NULL;
     if (!rest)
         return EG_ENOMEM;
-    take_word(&rest);
-    if (!read_parameters(rest, "boundary", &boundary, NULL, NULL) || !boundary || !*boundary ||
-        strlen(boundary) > MAX_BOUNDARY_BYTES)
+    mime_take_word(&rest);
+    if (!mime_read_parameters(rest, (const char *const[]){"boundary", NULL}, &boundary) ||
+        !boundary || !*boundary || strlen(boundary) > MAX_BOUNDARY_BYTES)
         return form_refuse(reader->form, 400,
                            "the Content-Type needs one boundary of 1 to 70 characters");
-    reader->delimiter = arena_format(reader->arena, "\r\n--%s", boundary);
-    reader->delimiter_size = strlen("\r\n--") + strlen(boundary);
+    reader->delimiter = arena_format(reader->form->arena, "\n--%s", boundary);
+    reader->delimiter_size = strlen("\n--") + strlen(boundary);
     return reader->delimiter ? 0 : EG_ENOMEM;
 }
 
-int multipart_parse(struct form *form, struct arena *arena, const char *content_type,
-                    const char *body, size_t size) {
-    struct reader reader = {.form = form, .arena = arena, .end = body + size};
+int multipart_parse(struct form *form, const char *content_type, const char *body, size_t size) {
+    struct reader reader = {.form = form, .end = body + size};
     int error = read_delimiter(&reader, content_type);
     if (error)
         return error;
     struct boundary boundary = first_boundary(&reader, body);
     if (!boundary.start)
-        return form_refuse(form, 400, "the form has no line with its boundary and a CRLF");
+        return refuse_missing(form, boundary, "the form has no line with its boundary and a CRLF");
     while (!error && boundary.next) {
         const char *part = boundary.next;
         boundary = find_boundary(&reader, part);
-        error = boundary.start ? read_part(&reader, part, boundary.start)
-                               : form_refuse(form, 400, "the form ends before its last boundary");
+        error = boundary.start
+                    ? read_part(&reader, part, boundary.start)
+                    : refuse_missing(form, boundary, "the form ends before its last boundary");
     }
     return error;
 }

@@ -17,7 +17,9 @@
 struct response_file {
     bool is_open, counted; /* the latter among the store's open files */
     int fd;
-    off_t offset;
+    off_t offset; /* of the next byte to send: in the file, or with `parts` in the body */
+    struct file_part *parts; /* of eg_append_file_range, in the request's arena; or NULL */
+    size_t part_count;
 };
 
 struct response {

@@ -15,7 +15,6 @@ struct refusal {
 #define TOOK_TOO_LONG ((struct refusal){504, "the handler took too long"})
 #define CAME_TOO_SLOWLY ((struct refusal){408, "the request came too slowly"})
 #define ENDED_EARLY ((struct refusal){400, "the connection ended inside the request"})
-#define BODY_TOO_LARGE ((struct refusal){413, "the body is larger than this path allows"})
 
 static inline struct refusal bad_request(const char *cause) {
     return (struct refusal){400, cause};

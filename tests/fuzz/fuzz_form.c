@@ -38,7 +38,7 @@ static void check_form(struct bytes type, struct bytes body) {
         check_file(&request.form->files[i].upload, &request.body);
     for (size_t i = 0; !error && i < request.form->fields.count; i++) {
         struct parameter field = request.form->fields.items[i];
-        REQUIRE(strlen(field.name) + strlen(field.value) <= body.size);
+        REQUIRE(strlen(field.name) + strlen(field.value) <= 3 * body.size); /* in UTF-8 */
     }
     arena_release(&request.arena);
 }

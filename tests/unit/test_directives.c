@@ -251,9 +251,9 @@ static void check_format(size_t log, const struct log_item *items, size_t count)
 TEST(a_format_is_literals_and_codes) {
     ACCEPT("CustomLog a \"\\\"%>s%%\\t\\n\\z%{X-Id}i%{MS}T\"");
     static const struct log_item items[] = {
-        {FIELD_LITERAL, "\""},          {FIELD_STATUS, ""},
-        {FIELD_LITERAL, "%"},           {FIELD_LITERAL, "\t\n\\z"},
-        {FIELD_REQUEST_HEADER, "X-Id"}, {FIELD_TOTAL_MS, "MS"},
+        {FIELD_LITERAL, LOG_PLAIN, "\""},          {FIELD_STATUS, LOG_PLAIN, ""},
+        {FIELD_LITERAL, LOG_PLAIN, "%"},           {FIELD_LITERAL, LOG_PLAIN, "\t\n\\z"},
+        {FIELD_REQUEST_HEADER, LOG_PLAIN, "X-Id"}, {FIELD_TOTAL_MS, LOG_PLAIN, "MS"},
     };
     check_format(0, items, array_length(items));
 }
@@ -261,8 +261,8 @@ TEST(a_format_is_literals_and_codes) {
 TEST(the_last_log_format_of_a_nickname_wins_wherever_it_stands) {
     ACCEPT("LogFormat %h mine\nCustomLog a Mine\nCustomLog b common\n"
            "LogFormat %m mine\nLogFormat %U common");
-    check_format(0, &(struct log_item){FIELD_METHOD, ""}, 1);
-    check_format(1, &(struct log_item){FIELD_PATH, ""}, 1);
+    check_format(0, &(struct log_item){FIELD_METHOD, LOG_PLAIN, ""}, 1);
+    check_format(1, &(struct log_item){FIELD_PATH, LOG_PLAIN, ""}, 1);
 }
 
 TEST(a_wrong_log_is_explained) {

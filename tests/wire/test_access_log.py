@@ -1,4 +1,5 @@
 """CustomLog and LogFormat: what a line says, and that writing it never holds up a request."""
+import json
 import os
 import re
 import time
@@ -7,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from client import request_bytes
-from harness import pool, wait_until
+from harness import curl, pool, wait_until
 from messages import CONTINUE, last_response, upload_head
 
 COMMON = r'127\.0\.0\.1 - - \[[^]]+\] "GET /\?a=b HTTP/1\.1" 200 13'
@@ -146,6 +147,42 @@ def test_a_long_field_is_cut_between_escapes_and_spares_the_next(serve, byte, es
         client.send(b"GET / HTTP/1.1\r\nHost: a\r\nX: %s\r\n\r\n" % (b"a" * padding + byte * 8000))
     assert lines(server, 4) == ["a" * padding + escape * ((8192 - padding) // len(escape)) + "|200"
                                 for padding in range(4)]
+
+
+def json_logging(log_format):
+    return logging(log_format.replace('"', r'\"'))
+
+
+def test_a_json_format_gives_json_for_any_bytes(serve):
+    server = serve(json_logging('{"agent": "%{User-Agent}i", "path": "%U", "line": "%r"}'))
+    curl(server.url, "-A", "Mözilla 😀")
+    server.connect().send(b'GET /%0a%1b%7f"\\%e2%80%a8 HTTP/1.1\r\nHost: a\r\n'
+                          b'User-Agent: M\xf6z\t"\xed\xa0\x80\r\n\r\n')
+    assert sorted(map(json.loads, lines(server, 2)), key=lambda line: line["path"]) == [
+        {"agent": "Mözilla 😀", "path": "/", "line": "GET / HTTP/1.1"},
+        {"agent": r'M\xf6z\t\"\xed\xa0\x80', "path": '/\n\x1b\x7f"\\\u2028',
+         "line": 'GET /%0a%1b%7f"\\%e2%80%a8 HTTP/1.1'}]
+
+
+def test_a_code_outside_quotes_is_a_json_value(serve):
+    server = serve(json_logging(r'{ "v": [%s, %b, %{run_us}x, %h, %q, %{X}i, "%b\t%{X}i"]}'))
+    client = server.connect()
+    values = {"12": 12, "012": "012", '1], "admin": [true': '1], "admin": [true', "": ""}
+    for value in values:
+        client.request("/absent", "HEAD", headers={"X": value})
+    assert [json.loads(line) for line in lines(server, 4)] == [
+        {"v": [404, None, None, "127.0.0.1", "", value, "-\t" + sent]}
+        for sent, value in values.items()]
+
+
+@pytest.mark.parametrize("piece", [b'"', b"\xff", "😀".encode(), b"a"])
+def test_a_json_line_that_is_too_long_is_still_json(serve, piece):
+    server = serve(json_logging('{"x": [' + '"%{X}i", %{X}i, ' * 4 + '0], "status": %s}'))
+    server.connect().send(b"GET / HTTP/1.1\r\nHost: a\r\nX: a%s\r\n\r\n"
+                          % (piece * (8000 // len(piece))))
+    line = json.loads(lines(server)[0])
+    assert line["status"] == 200 and len(line["x"][0]) > 500
+    assert line["x"][0][1:5] == (piece.decode(errors="backslashreplace") * 4)[:4]
 
 
 def test_a_stalled_fifo_stalls_no_request_and_every_line_is_accounted_for(prepare):

@@ -1,4 +1,5 @@
 """eg_send_file."""
+import gzip
 import os
 import random
 import time
@@ -7,7 +8,7 @@ import pytest
 
 from client import request_bytes
 from deploys import assert_leaves_the_old_generation
-from harness import EVERY_PROTOCOL, HTTP1_ONLY, compile_module, pool, wait_until
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, bundled, compile_module, pool, wait_until
 
 pytestmark = EVERY_PROTOCOL
 
@@ -25,6 +26,15 @@ static int file(eg_request *req) {
     int status = eg_query(req, "part") ? 206 : 200;
     return eg_send_file(req, status, "a/b", fd, offset, size) ?: eg_query(req, "fail") != NULL;
 }
+static int pieces(eg_request *req) {
+    long long size = 0;
+    eg_integer(req, "size", LLONG_MIN, LLONG_MAX, &size);
+    int early = eg_append_file_range(req, "early", 0, 0);
+    int error = eg_send_file(req, 200, "a/b", open(eg_query(req, "path"), O_RDONLY), 7, 3)
+                ?: eg_append_file_range(req, "<", 1, size) ?: eg_append_file_range(req, NULL, 0, 2)
+                ?: eg_append_file_range(req, ">", 0, 0);
+    return early == EG_ESTATE ? error : 1;
+}
 static int filter(eg_request *req) {
     const void *data;
     size_t size;
@@ -32,7 +42,9 @@ static int filter(eg_request *req) {
     eg_response(req, &data, &size);
     return eg_query(req, "replace") ? eg_textf(req, 200, "saw %zu %d", size, !data) : 0;
 }
-static int init(eg_mount *mount) { return eg_route(mount, "GET /", file); }
+static int init(eg_mount *mount) {
+    return eg_route(mount, "GET /", file) ?: eg_route(mount, "GET /pieces", pieces);
+}
 EG_MODULE(files, .init = init, .filter = filter);
 """
 DATA = random.Random(1).randbytes(24 << 20)
@@ -153,3 +165,15 @@ def test_the_access_log_counts_the_file(files):
     server = files()
     server.request(server.target)
     assert access_log(server) == ["200", str(len(DATA)), "+"]
+
+
+def test_text_and_further_ranges_can_follow_a_file(files):
+    server = files(bundled("deflate") + "SetOutputFilter DEFLATE\n")
+    target = f"/f/pieces?path={server.file}&size="
+    for size in (100, 65532, 500000):
+        wanted = DATA[7:10] + b"<" + DATA[1:1 + size] + DATA[:2] + b">"
+        assert server.request(f"{target}{size}").body == wanted
+        packed = server.request(f"{target}{size}", headers={"Accept-Encoding": "gzip"}).body
+        assert gzip.decompress(packed) == wanted
+    assert server.request(f"{target}{len(DATA)}").status == 500
+    server.expect_log("bytes that the file does not have")

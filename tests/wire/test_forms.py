@@ -1,4 +1,5 @@
 """Forms, uploads, cookies, redirects and HTML escaping."""
+import gzip
 import os
 import random
 import re
@@ -6,7 +7,8 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import EVERY_PROTOCOL, SOURCE, compile_module, curl
+import real_clients
+from harness import EVERY_PROTOCOL, ONCE, SOURCE, compile_module, curl
 
 pytestmark = EVERY_PROTOCOL
 
@@ -41,7 +43,7 @@ static int content(eg_request *req) {
     return error ? error : eg_send(req, 200, NULL, file->data, file->size);
 }
 static int cookie(eg_request *req) {
-    const char *value = eg_cookie(req, "a");
+    const char *value = eg_cookie(req, query(req, "name", "a"));
     return eg_text(req, value ? 200 : 404, value ? value : "");
 }
 static int set(eg_request *req) {
@@ -107,7 +109,13 @@ def part(parameters=b'name="a"', content=b"1", more=b""):
         parameters, more, content)
 
 
+def typed(content_type):
+    return b"Content-Type: %s\r\n" % content_type
+
+
 END = b"--B--\r\n"
+BOM = b"\xef\xbb\xbf"
+BINARY = typed(b"application/octet-stream")
 
 
 @pytest.mark.parametrize("option", ["--data-urlencode", "--form-string"])
@@ -155,6 +163,114 @@ def test_what_other_clients_send(forms):
         assert post(forms, body, kind).text == wanted, body
 
 
+def test_names_as_libraries_encode_them(forms):
+    """The bytes of .NET and Go are those that their source writes."""
+    for parameters, name, wanted in [
+        # urllib3 before 1.25
+        (b"name=\"a\"; filename*=utf-8''men%C3%BC.pdf", "a", "menü.pdf"),
+        (b"name*=utf-8''%C3%BC; filename=\"x\"", "ü", "x"),
+        # .NET's MultipartFormDataContent, and its ContentDisposition.FileName alone
+        (b"name=a; filename=\"=?utf-8?B?bWVuw7wucGRm?=\"; filename*=utf-8''men%C3%BC.pdf", "a",
+         "menü.pdf"),
+        (b'name="=?utf-8?B?w7w=?="; filename="=?utf-8?B?w7wudA==?="', "ü", "ü.t"),
+        # Go's mime/multipart
+        (rb'name="a"; filename="\"x\"; y.txt"', "a", '"x"; y.txt'),
+        (rb'name="a"; filename="x\";y=\"z\""', "a", 'x";y="z"'),
+        # A browser's backslash is no escape
+        (rb'name="a\"; filename="x"', "a\\", "x"),
+        (b"name=a; filename*=\"ISO-8859-1'de'men%FC+1.pdf\"; filename=menu.pdf", "a", "menü+1.pdf"),
+        (b"name=a; filename*=UTF-8''..%2F..%2F.x%0A%2522", "a", "_x_%22"),
+        (b'name=a; filename="=?what?.txt"', "a", "=?what?.txt"),
+    ]:
+        response = post(forms, part(parameters) + END, target="/list?name=" + quote(name))
+        assert response.text == f"[{wanted}||1]", parameters
+
+
+def test_a_binary_part_without_a_file_name_is_a_file(forms):
+    others = part(b"name=required", b"r") + END
+    for content, more in [(b"\0\xff", BINARY), (b"a" * (2 << 20), BINARY), (b"abc", BINARY),
+                          (b"PNG", typed(b"image/png")), (b"\0\xff", b"")]:
+        body = part(content=content, more=more) + others
+        assert post(forms, body, target="/content").body == content
+        assert post(forms, body, target="/needs").text == "r default"
+    for content, more, wanted in [
+        (b"\0", BINARY, "[_|application/octet-stream|1]"),
+        (b"abc", BINARY, "[abc][_|application/octet-stream|3]"),
+        (b"{}", typed(b"application/json"), "[{}]"),
+        (b"\0", b"", "400 Bad Request: a has a NUL byte, so it is no text\n"),
+    ]:
+        assert post(forms, part(content=content, more=more) + END).text == wanted
+    assert post(forms, part(b"name=required; filename=required") + END, target="/needs").text == (
+        "400 Bad Request: required was sent as a file, and must be a text field\n")
+
+
+def test_text_in_a_declared_charset_becomes_utf_8(forms):
+    for charset, text in [("ISO-8859-1", "menü"), ('"windows-1252"', "5 €"), ("Shift_JIS", "日本"),
+                          ("GBK", "中文"), ("utf-16", "ü😀"), ("UTF-16BE", "ü"), ("UTF-8", "ü")]:
+        more = typed(b"text/plain; charset=" + charset.encode())
+        content = text.encode(charset.strip('"'))
+        assert post(forms, part(content=content, more=more) + END).text == f"[{text}]"
+        file = part(b"name=a; filename=x", content, more) + END
+        assert post(forms, file, target="/content").body == content
+    assert post(forms, b"%FC=men%FC+1", URLENCODED + "; charset=ISO-8859-1",
+                "/list?name=%C3%BC").text == "[menü 1]"
+    assert post(forms, b"a=%FC", URLENCODED).body == b"[\xfc]"
+
+
+def test_a_byte_order_mark_is_dropped_from_text_and_kept_in_a_file(forms):
+    assert post(forms, BOM + b"a=1", URLENCODED).text == "[1]"
+    assert post(forms, BOM + part() + part(content=BOM + b"2") + END).text == "[1][2]"
+    assert post(forms, part(b"name=a; filename=x", BOM) + END, target="/content").body == BOM
+
+
+def test_a_compressed_form_gets_a_415_that_names_the_coding(forms):
+    for kind, body in [(URLENCODED, b"a=1"), (MULTIPART, part() + END)]:
+        for coding in ("gzip", "br", "identity, gzip"):
+            response = forms.request("/list", "POST", gzip.compress(body),
+                                     {"Content-Type": kind, "Content-Encoding": coding})
+            assert (response.status, response.headers["accept-encoding"]) == (415, "identity")
+            assert f"Content-Encoding: {coding};" in response.text
+        for none in ("identity", "UTF-8", ""):
+            assert forms.request("/list", "POST", body,
+                                 {"Content-Type": kind, "Content-Encoding": none}).text == "[1]"
+
+
+def test_a_query_keeps_what_is_no_escape(forms):
+    for sent, wanted in [("50%", "50%"), ("50%+off", "50% off"), ("%zz%4%41", "%zz%4A"),
+                         ("%%300", "%00"), ("%u00fc", "%u00fc"), ("|^`{}[]\\", "|^`{}[]\\")]:
+        assert forms.request(f"/escape?%&text={sent}&b=%").text == wanted
+    assert curl(forms.url + "/escape?text=50%")[::2] == (200, "50%")
+
+
+@pytest.mark.extra
+@ONCE
+def test_forms_from_python_requests(forms):
+    import requests
+    with requests.Session() as session:
+        session.trust_env = False
+        url = forms.url + "/list"
+        assert session.post(url, data={"a": [TEXT, ""]}).text == f"[{TEXT}][]"
+        assert session.post(url, data={"a": TEXT}, files=[
+            ("a", ('menü "1"; 100%.pdf', b"123", "application/pdf")),
+            ("a", (None, b"\0\1", "application/octet-stream"))]).text == (
+            f'[{TEXT}][menü "1"; 100%.pdf|application/pdf|3][_|application/octet-stream|2]')
+
+
+@pytest.mark.extra
+@ONCE
+def test_forms_from_node(forms):
+    assert real_clients.node("""
+        const [url, text] = process.argv.slice(1), form = new FormData();
+        form.append("a", text);
+        form.append("a", new Blob(["123"], {type: "application/pdf"}), 'menü "1"; 100%.pdf');
+        form.append("a", new Blob([new Uint8Array(2)]), "");
+        for (const body of [form, new URLSearchParams({a: text})])
+            console.log(await (await fetch(url + "?sale=50%", {method: "POST", body})).text());
+        """, forms.url + "/list", TEXT) == [
+        f'[{TEXT}][menü "1"; 100%.pdf|application/pdf|3][_|application/octet-stream|2]',
+        f"[{TEXT}]"]
+
+
 def test_a_file_name_is_only_a_name(forms):
     for sent, wanted in [(b"../../x.txt", "x.txt"), (rb"C:\Users\me\x.txt", "x.txt"), (b"..", "_."),
                          (b".profile", "_profile"), (b"-rf", "_rf"), (b"a%0D%0A\tb", "a___b"),
@@ -173,8 +289,10 @@ def test_a_malformed_form_names_its_cause(forms):
         (MULTIPART + "B" * 70, part() + END, 400, "1 to 70 characters"),
         (MULTIPART, b"", 400, "no line with its boundary"),
         (MULTIPART, (part() + END).replace(b"\r", b""), 400, "its boundary and a CRLF"),
+        (MULTIPART, part().replace(b"B\r", b"B") + END, 400, "a bare LF"),
+        (MULTIPART, part() + part().replace(b"B\r", b"B") + END, 400, "a bare LF"),
+        (MULTIPART, part()[:-2] + b"\n" + part() + END, 400, "a bare LF"),
         (MULTIPART, part(), 400, "ends before its last boundary"),
-        (MULTIPART, part(content=b"\0") + END, 400, "NUL"),
         (MULTIPART, part(b"filename=x") + END, 400, "has no name"),
         (MULTIPART, b"--B\r\n\r\n1\r\n" + END, 400, "has no name"),
         (MULTIPART, part(b'name="a') + END, 400, "malformed Content-Disposition"),
@@ -182,6 +300,16 @@ def test_a_malformed_form_names_its_cause(forms):
         (MULTIPART, part(more=b" folded\r\n") + END, 400, "malformed header"),
         (MULTIPART, b"--B\r\nX-A: b\r\n" + END, 400, "headers do not end"),
         (MULTIPART, part(more=b"Content-Transfer-Encoding: base64\r\n") + END, 400, "as they are"),
+        (MULTIPART, part(b"name=a; filename*=x.pdf") + END, 400, "charset'language'text"),
+        (MULTIPART, part(b"name=a; filename*=utf-8''a%00b") + END, 400, "NUL"),
+        (MULTIPART, part(b"name=a; filename*0=a; filename*1=b") + END, 400, "in pieces"),
+        (MULTIPART, part(b'name="=?utf-8?B?*?="') + END, 400, "base64"),
+        (MULTIPART, part(b'name="=?utf-8?B?AA==?="') + END, 400, "NUL"),
+        (MULTIPART, part(b"name=a; filename*=utf-7''a") + END, 415, 'charset "utf-7"'),
+        (MULTIPART, part(more=typed(b"text/plain; charset=gbk//IGNORE")) + END, 415, "charset"),
+        (MULTIPART, part(content=b"\x81", more=typed(b"text/plain; charset=GBK")) + END, 400,
+         "is not valid GBK"),
+        (URLENCODED + "; charset=utf-16", b"ab=1", 415, 'charset "utf-16"'),
     ]:
         for target in ("/list", "/needs", "/content"):
             response = post(forms, body, kind, target)
@@ -242,6 +370,12 @@ def test_other_cookies_never_get_in_the_way(forms):
     assert forms.request("/cookie", headers={"Cookie": "b=a=1"}).status == 404
 
 
+def test_a_cookie_that_a_script_has_named_can_be_read(forms):
+    header = {"Cookie": "cart[0]=1; user:id=2; größe=3; b=4=5"}
+    assert [forms.request("/cookie?name=" + quote(name), headers=header).text
+            for name in ("cart[0]", "user:id", "größe", "b=4", "")] == ["1", "2", "3", "", ""]
+
+
 def test_redirects(forms):
     for status in (301, 302, 303, 307, 308):
         response = forms.request(f"/go?status={status}&to=/a")
@@ -285,3 +419,6 @@ def test_forms_and_cookies_in_chromium(forms, browser, tmp_path):
 
     browser.visit(f"{forms.url}/set?value={quote(TEXT)}")
     assert (browser.text("body"), browser.evaluate("document.cookie")) == (TEXT, "")
+
+    browser.visit(forms.url + "/escape?text=50% |^`{}[]\\ü")
+    assert browser.text("body") == "50% |^`{}[]\\ü"

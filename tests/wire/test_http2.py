@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from client import PATIENCE, Client
-from harness import STREAMS, at, compile_module, curl, pool, program, run, wait_until
+from harness import STREAMS, api_at, at, compile_module, curl, pool, program, run, wait_until
+from intercepting import logged
 from monitoring import STATUS
 from secure_clients import (CANCEL, CONTINUATION, DATA, END_HEADERS, ENHANCE_YOUR_CALM,
                             FIRST_WINDOW, FLOW_CONTROL_ERROR, HEADERS, INTERNAL_ERROR,
@@ -98,11 +99,37 @@ def test_a_504_leaves_the_other_streams_alone(serve):
     server.expect_log("late write: the client has gone, or has been answered")
 
 
-def test_an_early_answer_asks_the_client_to_stop_sending(serve):
+def test_after_an_early_answer_the_body_is_dropped_until_it_ends(serve):
+    client = serve("LimitRequestBody 1K\nH2MaxSessionStreams 1").connect()
+    stream = client.open("/echo", "POST", bytes(2000), ends=False)
+    assert stream.response().status == 413
+    stream.send(bytes(20 << 20), ends=True)
+    client.sync()
+    assert stream.error is None and client.open("/").response().status == 200
+
+
+def test_after_an_early_answer_a_silent_stream_is_reset_without_an_error(serve):
     client = serve("LimitRequestBody 1K").connect()
     stream = client.open("/echo", "POST", bytes(2000), ends=False)
     assert (stream.response().status, stream.wait_for_reset()) == (413, NO_ERROR)
     assert client.open("/").response().status == 200
+
+
+def test_blanks_around_a_value_are_dropped_as_in_http_1(serve):
+    server = serve(api_at("/api"))
+    response = server.connect().open("/api/who", headers={"x-name": " \tAda L. "}).response()
+    assert response.text.split(" ", 2)[2] == "Ada L."
+
+
+def test_a_head_that_gets_a_reset_is_logged(serve):
+    server = serve('LogLevel info\nCustomLog access.log "%s %r %X"')
+    client = server.connect()
+    assert client.open("/a", headers={"connection": "close"}).wait_for_reset() == PROTOCOL_ERROR
+    assert client.open("/b", headers=[("x", "a" * 3000)] * 60).wait_for_reset() == ENHANCE_YOUR_CALM
+    assert client.open("/").response().status == 200
+    assert logged(server, 3) == ["400 GET /a HTTP/2.0 X", "431 GET /b HTTP/2.0 X",
+                                 "200 GET / HTTP/2.0 +"]
+    server.expect_log("refused with a reset of its stream: Invalid HTTP header field")
 
 
 def test_trailers_end_a_body_and_are_dropped(server):

@@ -1,4 +1,5 @@
 """Checked input, JSON, error replies, and state per thread."""
+import gzip
 import json
 import re
 
@@ -43,6 +44,14 @@ static int greet(eg_request *req) {
     int error = eg_json_fields(req, "{s:s}", "name", &name);
     return error ? error : eg_send_json(req, 200, eg_json_own(req, json_pack("[s]", name)));
 }
+static int numbers(eg_request *req) {
+    int small;
+    json_int_t large;
+    const char *name;
+    int error = eg_json_fields(req, "{s:[i],s:I,s:s}", "small", &small, "large", &large,
+                               "name", &name);
+    return error ? error : eg_textf(req, 200, "%d %lld %s", small, large, name);
+}
 static int visit(eg_request *req) {
     int *visits = eg_thread_state(req);
     return visits ? eg_textf(req, 200, "%d", ++*visits) : eg_error(req, 409, "no state");
@@ -64,6 +73,7 @@ static int init(eg_mount *mount) {
     eg_route(mount, "GET /refuse", refuse);
     eg_route(mount, "POST /echo", echo);
     eg_route(mount, "POST /greet", greet);
+    eg_route(mount, "POST /numbers", numbers);
     return eg_route(mount, "GET /visit", visit);
 }
 static void fini(eg_mount *mount) {
@@ -135,6 +145,9 @@ def test_bad_json_names_its_cause(kit):
         (b"", JSON, 400, "malformed at line 1"),
         (b'{\n"name": a}', JSON, 400, "malformed at line 2, column 9"),
         (b'{"name": "\xff"}', JSON, 400, "unable to decode byte 0xff"),
+        ('{"name": "ü"}'.encode("latin-1"), JSON, 400, "it must be UTF-8"),
+        ('{"name": "a"}'.encode("utf-16-le"), JSON, 400, "it must be UTF-8"),
+        (gzip.compress(b"{}"), JSON | {"Content-Encoding": "gzip"}, 415, "Content-Encoding: gzip;"),
         (b'{"name": "a", "name": "b"}', JSON, 400, "duplicate object key"),
         (rb'{"name": "a\u0000b"}', JSON, 400, "u0000 is not allowed"),
         (b"[" * 100000, JSON, 400, "maximum parsing depth"),
@@ -145,6 +158,23 @@ def test_bad_json_names_its_cause(kit):
         response = kit.request("/greet", "POST", body, headers)
         assert response.status == status and cause in response.text, response
     assert kit.request("/echo", "POST", b" " * ((1 << 20) - 1) + b"1", JSON).text == "1"
+
+
+def test_a_content_encoding_that_is_no_coding_is_ignored(kit):
+    for none in ("Identity", "UTF-8", ""):
+        assert kit.request("/echo", "POST", b"1", JSON | {"Content-Encoding": none}).text == "1"
+
+
+def test_a_number_is_never_cut_to_fit_an_int(kit):
+    def post(small, large=1 << 40):
+        body = json.dumps({"small": [small], "large": large, "name": "n", "other": 1 << 50})
+        return kit.request("/numbers", "POST", body.encode(), JSON).text
+
+    for small in (7, 2**31 - 1, -2**31):
+        assert post(small) == f"{small} {1 << 40} n"
+    for small in (2**32 + 1, 2**31, -2**31 - 1):
+        assert "400 Bad Request: the JSON has a number that is not from -2147483648" in post(small)
+    assert "Expected integer, got real" in post(7, 1.5)
 
 
 def life(server):

@@ -130,7 +130,7 @@ LET_THROUGH_BY_THE_PARSER = {
     "fragment after a query": (400, get("/a?b#c")),
     "%zz": (400, get("/%zz")),
     "half an escape": (400, get("/%2")),
-    "%zz in the query": (400, get("/?%zz")),
+    "half an escape before the query": (400, get("/%2?a")),
     "%00": (400, get("/a%00")),
     "%00 in the query": (400, get("/?a=%00")),
     "climbing": (400, get("/..")),

@@ -30,12 +30,30 @@ def test_the_chain_is_read_from_the_right_as_far_as_proxies_are_listed(serve):
         "192.0.2.7, unknown, 10.1.2.3": "10.1.2.3"}
     for private in ("10.1.0.1", "127.0.0.1", "172.31.0.1", "::1", "fd00::1", "::ffff:10.0.0.1"):
         wanted[f"{private}, 198.51.100.1"] = "198.51.100.1"
-    for nonsense in ("", ",", "192.0.2.7,", "192.0.2", "192.0.2.7:80", "localhost", "1" * 99):
+    for nonsense in ("", ",", "192.0.2.7,", "192.0.2", "localhost", "1" * 99):
         wanted[nonsense] = "127.0.0.1"
     assert {chain: peer(client, via(chain)) for chain in wanted} == wanted
     for last, client_address in [("192.0.2.8", "192.0.2.8"), ("10.1.0.1", "192.0.2.7")]:
         assert peer(client, via("192.0.2.7", **{"x-forwarded-for": last})) == client_address
     assert peer(client) == "127.0.0.1"
+
+
+def test_an_address_may_have_a_port_brackets_or_a_zone(serve):
+    client = serve(BEHIND_PROXY + "RemoteIPInternalProxy 10.1 fe80::/10\n"
+                   "RemoteIPTrustedProxy 198.51.100.0/24\n").connect()
+    longest = "ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255"
+    wanted = {
+        "203.0.113.7:50123": "203.0.113.7", "[2001:db8::7]": "2001:db8::7",
+        "[2001:db8::7]:443": "2001:db8::7", "::ffff:192.0.2.7:80": "192.0.2.7",
+        "2001:db8:0:0:0:0:0:7:443": "2001:db8::7", "2001:db8::7:50123": "2001:db8::7",
+        "2001:db8::7:443": "2001:db8::7:443", "fe80::7%eth0": "fe80::7",
+        "[fe80::7%12]:50123": "fe80::7", f"[{longest}%eth0]:65535": "ffff:" * 7 + "ffff",
+        "192.0.2.7:1, [fe80::1%25en0]:2, 10.1.0.1:3": "192.0.2.7",
+        "192.0.2.7:1, 198.51.100.1:2": "192.0.2.7", "10.1.0.1:1, 198.51.100.1:2": "198.51.100.1"}
+    for nonsense in ("192.0.2.7:", "192.0.2.7:http", "192.0.2.7:65536", "192.0.2.7:1:2", "[::2",
+                     "[::2]x", "[::2]:", "[]", "[::2:50123]", "unknown:80", "unix:", "192.0.2.7%a"):
+        wanted[nonsense] = "127.0.0.1"
+    assert {chain: peer(client, via(chain)) for chain in wanted} == wanted
 
 
 def test_only_a_listed_proxy_is_believed(serve):

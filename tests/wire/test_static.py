@@ -1,4 +1,5 @@
 """The static module."""
+import email.policy
 import email.utils
 import os
 import re
@@ -8,14 +9,15 @@ import socket
 import stat
 import tempfile
 import threading
+import time
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from deploys import allow_crashes, assert_leaves_the_old_generation, refused
-from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, curl, pool, run,
-                     wait_until)
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, bundled, curl, pool,
+                     run, wait_until)
 
 pytestmark = EVERY_PROTOCOL
 
@@ -173,6 +175,47 @@ def test_any_change_gives_a_new_tag_and_no_date_is_in_the_future(site):
     assert server.request("/s/a.txt", headers=unsettled).status == 200
 
 
+@pytest.mark.parametrize("seconds", [1, 1700000000])
+def test_releases_with_one_fixed_time_and_size_are_told_apart(site, seconds):
+    server = site()
+    client = server.connect()
+
+    def release(name, size, last):
+        with open(server.www / "next", "wb") as file:
+            file.seek(size - 1)
+            file.write(last)
+        os.utime(server.www / "next", (seconds, seconds))
+        (server.www / "next").rename(server.www / name)
+        return client.request("/s/" + name, "HEAD").headers["etag"]
+
+    for size in (10, 100000, 20 << 20):
+        old, new = release("app.js", size, b"1"), release("app.js", size, b"2")
+        assert [client.request("/s/app.js", "HEAD", headers={"If-None-Match": tag}).status
+                for tag in (old, new)] == [200, 304]
+    assert release("app.js", 100000, b"1") == release("copy.js", 100000, b"1")
+
+
+@ONCE
+def test_a_remembered_checksum_ends_with_a_write_in_place(site):
+    server = site()
+    file = server.www / "a.txt"
+    wait_until(lambda: time.time() > file.stat().st_ctime + 3, "a checksum being worth keeping")
+    tag = server.request("/s/a.txt").headers["etag"]
+    assert server.request("/s/a.txt", headers={"If-None-Match": tag}).status == 304
+    put(file, DIGITS[::-1])
+    assert server.request("/s/a.txt", headers={"If-None-Match": tag}).status == 200
+
+
+def test_a_placeholder_time_is_no_date(site):
+    server = site()
+    for seconds in (0, 1, 315532800, 499162500):  # OSTree, Nix, zip, npm
+        os.utime(server.www / "a.txt", (seconds, seconds))
+        date = email.utils.formatdate(seconds, usegmt=True)
+        for headers in ({"If-Modified-Since": date}, {"If-Range": date, "Range": "bytes=0-0"}):
+            response = server.request("/s/a.txt", headers=headers)
+            assert response.status == 200 and "last-modified" not in response.headers
+
+
 def test_ranges(site):
     server, huge = site(), "9" * 30
     client = server.connect()
@@ -183,11 +226,12 @@ def test_ranges(site):
 
     for value, first, last in [("0-0", 0, 0), ("2-5", 2, 5), ("7-", 7, 9), ("-3", 7, 9),
                                ("9-10", 9, 9), ("-11", 0, 9), (f"1-{huge}", 1, 9),
-                               (f"-{huge}", 0, 9), ("20-30 , 1-2,", 1, 2)]:
+                               (f"-{huge}", 0, 9), ("20-30 , 1-2,", 1, 2),
+                               ("0-," * 200, 0, 9), ("1-2,6-7,2-6", 1, 7)]:
         assert ask("Bytes=" + value) == (206, f"bytes {first}-{last}/10", DIGITS[first:last + 1])
     for value in ("10-", "10-20", "-0", f"{huge}-", "10-,20-"):
         assert ask("bytes=" + value)[:2] == (416, "bytes */10")
-    for value in ("", "-", "5", "5-2", "a-b", "1-2x", "+1-2", "--1", "0-1,5-6", "0-," * 1000):
+    for value in ("", "-", "5", "5-2", "a-b", "1-2x", "+1-2", "--1", "0-1,x", "0-," * 201):
         assert ask("bytes=" + value) == (200, None, DIGITS)
     assert ask("lines=0-1") == (200, None, DIGITS)
 
@@ -197,6 +241,53 @@ def test_ranges(site):
         file.seek(5 << 30)
         file.write(b"end")
     assert ask("bytes=-3", "sparse") == (206, "bytes 5368709120-5368709122/5368709123", b"end")
+
+
+def parts_of(content_type, body):
+    """As Python's own reader of MIME finds them."""
+    head = f"Content-Type: {content_type}\r\n\r\n".encode()
+    message = email.message_from_bytes(head + body, policy=email.policy.HTTP)
+    assert message.get_content_type() == "multipart/byteranges" and not message.defects
+    return [(part["Content-Type"], part["Content-Range"], part.get_payload(decode=True))
+            for part in message.iter_parts()]
+
+
+def test_several_ranges_come_as_parts(site):
+    server = site(static() + bundled("deflate") + "SetOutputFilter DEFLATE\n")
+    content = os.urandom(1 << 20).hex().encode()
+    put(server.www / "big.txt", content)
+    client, size = server.connect(), len(content)
+    many = [(at, at + 200) for at in range(0, 200000, 1000)]
+    for value, wanted in [
+        ("0-99,1000100-1000199", [(0, 99), (1000100, 1000199)]),
+        ("-1, 0-0, 9999999-", [(size - 1, size - 1), (0, 0)]),
+        ("500-600,0-9,10-19,550-700", [(500, 700), (0, 9), (10, 19)]),
+        ("1-700000,900000-", [(1, 700000), (900000, size - 1)]),
+        (",".join(f"{first}-{last}" for first, last in many), many),
+    ]:
+        response = client.request("/s/big.txt", headers={"Range": "bytes=" + value,
+                                                         "Accept-Encoding": "gzip"})
+        assert response.status == 206 and "content-range" not in response.headers
+        assert parts_of(response.headers["content-type"], response.body) == [
+            ("text/plain", f"bytes {first}-{last}/{size}", content[first:last + 1])
+            for first, last in wanted]
+    assert curl(server.url + "/s/a.txt", "-r", "0-1,5-6")[0] == 206
+
+
+def test_large_ranges_hold_neither_memory_nor_a_worker(site):
+    server = site(static() + pool(MaxThreads=1))
+    with open(server.www / "sparse", "wb") as file:
+        file.truncate(6 << 30)
+
+    def resident_kib():
+        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+
+    before = resident_kib()
+    client = server.connect(receive_buffer=65536).start(
+        "/s/sparse", headers={"Range": f"bytes=0-{(1 << 30) - 1},{2 << 30}-"})
+    head = client.response(to_head=True)
+    assert head.status == 206 and 0 < int(head.headers["content-length"]) - (5 << 30) < 1000
+    assert statuses(server, "/a.txt") == [200] and resident_kib() - before < 64 << 10
 
 
 def test_curl_resumes_a_download(site, tmp_path):
@@ -230,7 +321,36 @@ def test_a_link_is_followed_only_inside_the_root(site):
                     "/sibling/secret.txt", "/in/", "/nowhere") == [403] * 8
 
 
-def test_a_link_that_keeps_changing_never_leads_out(site):
+def test_a_link_is_judged_by_where_it_leads(site):
+    server = site(static("DocumentRoot www\nDirectoryIndex first.txt index.html"))
+    put(server.www / "in/index.html")
+    (server.folder / "alias").symlink_to("www")
+    for name, target in {"file": server.www / "a.txt", "folder": server.www / "in",
+                         "root": server.www, "detour": "../www/a.txt", "parent": server.folder,
+                         "aliased": server.folder / "alias/a.txt", "in/out": server.folder,
+                         "broken": server.www / "absent", "lost": server.folder / "absent",
+                         "magic": f"/proc/self/root{server.folder}/secret.txt"}.items():
+        (server.www / name).symlink_to(target)
+    for path in ("/file", "/folder/", "/folder/index.html", "/root/root/a.txt", "/detour",
+                 "/aliased"):
+        assert server.request("/s" + path).body == DIGITS, path
+    assert statuses(server, "/folder", "/root") == [301] * 2
+    assert statuses(server, "/broken", "/folder/absent", "/file/", "/file/x") == [404] * 4
+    assert statuses(server, "/lost", "/magic", "/folder/out/secret.txt", "/parent/absent",
+                    "/parent/www/a.txt") == [403] * 5
+
+
+def test_an_error_document_may_be_an_absolute_link_inside_the_root(site):
+    server = site()
+    (server.www / "404.txt").symlink_to(server.www / "a.txt")
+    server.configure(static() + "ErrorDocument 404 /s/404.txt", probe=False)
+    server.ask("reload")
+    server.settle()
+    assert server.request("/absent").body == DIGITS
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_a_link_that_keeps_changing_never_leads_out(site, is_absolute):
     server, done = site(), threading.Event()
     put(server.www / "inside/secret.txt", b"public")
     (server.www / "link").symlink_to("inside")
@@ -238,7 +358,7 @@ def test_a_link_that_keeps_changing_never_leads_out(site):
     def swap():
         while not done.is_set():
             for target in ("..", "inside"):
-                (server.www / "next").symlink_to(target)
+                (server.www / "next").symlink_to(server.www / target if is_absolute else target)
                 (server.www / "next").rename(server.www / "link")
 
     client, seen = server.connect(), set()
@@ -294,9 +414,12 @@ def test_a_user_reads_only_what_it_may(site):
         put(root / "closed").chmod(0)
         put(root / "unlisted/index.html").chmod(0o444)
         (root / "unlisted").chmod(0o311)
+        for name in ("open", "closed"):
+            (root / f"to-{name}").symlink_to(root / name)
         root.chmod(0o711)
         server = site(static(f"DocumentRoot {root}") + ("User nobody" if os.geteuid() == 0 else ""))
         assert statuses(server, "/open", "/closed", "/unlisted/") == [200, 403, 200]
+        assert statuses(server, "/to-open", "/to-closed") == [200, 403]
 
 
 def test_a_root_that_a_deploy_points_elsewhere(site):
