@@ -118,6 +118,7 @@ CORE_FILES = \
     server/servlet/options.c server/servlet/options.h \
     server/servlet/redirect.c \
     server/servlet/redirection.c server/servlet/redirection.h \
+    server/servlet/over_limit.c server/servlet/over_limit.h \
     server/servlet/peer.c server/servlet/peer.h \
     server/servlet/pools.c server/servlet/pools.h \
     server/servlet/request.c server/servlet/request.h \
@@ -143,7 +144,6 @@ CORE_FILES = \
     server/http/http1_restore.c \
     server/http/http1_write.c \
     server/http/log_json.c server/http/log_json.h \
-    server/http/over_limit.c server/http/over_limit.h \
     server/http/own_lines.h \
     server/http/parser.c server/http/parser.h \
     server/http/target.c server/http/target.h

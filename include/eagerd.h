@@ -36,6 +36,7 @@
 #define EAGERD_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -524,6 +525,28 @@ EG_API int eg_redirect(eg_request *req, int status, const char *location);
 /* A copy of the text, in request memory, with & < > " and ' escaped. It is safe between tags and in
  * a quoted attribute, but not as a script, a style or a URL. "" for NULL; NULL if out of memory. */
 EG_API const char *eg_escape_html(eg_request *req, const char *text);
+
+/* ---- Comparing protocol text ---- */
+
+/* strncasecmp for ASCII. The C library's follows the locale, which any module may set for the whole
+ * process, and in a Turkish one "ID" is not "id". Any thread. */
+static inline int eg_strncasecmp(const char *a, const char *b, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        int left = a[i] & 0xff, right = b[i] & 0xff;
+        if (left != right) {
+            left += left >= 'A' && left <= 'Z' ? 'a' - 'A' : 0;
+            right += right >= 'A' && right <= 'Z' ? 'a' - 'A' : 0;
+        }
+        if (left != right || left == 0)
+            return left - right;
+    }
+    return 0;
+}
+
+/* Likewise strcasecmp. */
+static inline int eg_strcasecmp(const char *a, const char *b) {
+    return eg_strncasecmp(a, b, SIZE_MAX);
+}
 
 /* ---- Memory that ends with the request ---- */
 

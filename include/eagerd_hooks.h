@@ -215,8 +215,8 @@ typedef struct eg_interceptor {
 } eg_interceptor;
 
 /* Says that a proxy has forwarded the request for the client at that IP address, which eg_peer,
- * Require and the logs then go by. NULL is a client whose address is unknown: the peer stays, and
- * is no longer local. No call makes a request local that was not.
+ * Require and the logs then go by. NULL is a client whose address is unknown: the peer stays, but
+ * is no longer local or in a range of "Require ip". No call makes a request local that was not.
  * Only from `arrive` (else EG_ESTATE). EG_EINVAL if it is no address, which changes nothing. */
 EG_API int eg_set_peer(eg_request *req, const char *address);
 

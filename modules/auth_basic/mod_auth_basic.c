@@ -27,7 +27,7 @@ static const char CHECKED[] = "auth_basic.checked";
 
 /* Leaves the user's name in `plain` and returns the password; or NULL if there are none. */
 static const char *decode(const char *header, char plain[MAX_ENCODED_BYTES]) {
-    if (!header || strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
+    if (!header || eg_strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
         return NULL;
     header += strlen("Basic");
     header += strspn(header, " ");
@@ -96,10 +96,10 @@ static int allows(eg_request *req, const char *const *names) {
 
 static const char *apply_type(eg_scope *scope, void *state, const char *const *words) {
     struct settings *settings = state;
-    settings->type = strcasecmp(words[0], "Basic") == 0 ? TYPE_BASIC : TYPE_NONE;
+    settings->type = eg_strcasecmp(words[0], "Basic") == 0 ? TYPE_BASIC : TYPE_NONE;
     if (settings->type == TYPE_BASIC)
         eg_scope_needs_require(scope);
-    else if (strcasecmp(words[0], "None") != 0)
+    else if (eg_strcasecmp(words[0], "None") != 0)
         return eg_scope_format(scope, "eagerd has Basic and None, not \"%s\"", words[0]);
     return NULL;
 }
@@ -124,7 +124,7 @@ static const char *apply_file(eg_scope *scope, void *state, const char *const *w
 static const char *apply_provider(eg_scope *scope, void *state, const char *const *words) {
     (void)state;
     for (; *words; words++)
-        if (strcasecmp(*words, "file") != 0)
+        if (eg_strcasecmp(*words, "file") != 0)
             return eg_scope_format(scope, "eagerd has only file, not \"%s\"", *words);
     return NULL;
 }

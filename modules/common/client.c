@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -26,7 +25,7 @@ const char *client_check(const char *address, const eg_options *options) {
         problem = "an address is a URL, whose scheme is https or http";
     else if (strpbrk(address, "?#")) /* the server has refused a login in it */
         problem = "an address can have no query or fragment; use the options";
-    else if ((cert || eg_option_value(options, "ca")) && strncasecmp(address, "https:", 6) != 0)
+    else if ((cert || eg_option_value(options, "ca")) && eg_strncasecmp(address, "https:", 6) != 0)
         problem = "ca and cert are for https, and an address is plain http";
     else if (key && !cert)
         problem = "cert-key needs cert";
@@ -79,7 +78,7 @@ static size_t take_header(char *data, size_t one, size_t size, void *context) {
     struct client *client = context;
     size_t start = client->wanted_header ? strlen(client->wanted_header) + 1 : size, end = size;
     if (size <= start || data[start - 1] != ':' ||
-        strncasecmp(data, client->wanted_header, start - 1) != 0)
+        eg_strncasecmp(data, client->wanted_header, start - 1) != 0)
         return one * size;
     while (start < end && isspace((unsigned char)data[start]))
         start++;
@@ -215,7 +214,7 @@ static CURLcode perform(struct client *client, const struct curl_slist *headers)
 /* A server that insists on a client certificate just hangs up, and under TLS 1.3 only once the
  * handshake seems done. */
 static bool may_lack_certificate(const struct client *client, CURLcode result) {
-    return !client->has_had_reply && strncasecmp(client->origin, "https:", 6) == 0 &&
+    return !client->has_had_reply && eg_strncasecmp(client->origin, "https:", 6) == 0 &&
            (result == CURLE_SSL_CONNECT_ERROR || result == CURLE_SEND_ERROR ||
             result == CURLE_RECV_ERROR || result == CURLE_GOT_NOTHING || result == CURLE_HTTP2 ||
             result == CURLE_SSL_CLIENTCERT);

@@ -5,7 +5,6 @@
 
 #include <stdbool.h>
 #include <string.h>
-#include <strings.h>
 
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -37,7 +36,7 @@ static inline struct span span_trimmed(const char *data, size_t size) {
 
 /* In any letter case. */
 static inline bool span_is(struct span span, const char *text) {
-    return span.size == strlen(text) && strncasecmp(span.data, text, span.size) == 0;
+    return span.size == strlen(text) && eg_strncasecmp(span.data, text, span.size) == 0;
 }
 
 /* Takes the next item off a list, in which a comma between quotes separates nothing. False at its
@@ -51,7 +50,7 @@ static inline bool list_next(const char **list, struct span *item) {
     return at > start;
 }
 
-/* Whether any line of that header of the response has the item, by strncmp or strncasecmp. */
+/* Whether any line of that header of the response has the item, by strncmp or eg_strncasecmp. */
 static inline bool response_lists(eg_request *req, const char *name, const char *wanted,
                                   int (*compare)(const char *, const char *, size_t)) {
     const char *list;

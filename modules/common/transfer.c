@@ -7,12 +7,11 @@
 #include <arpa/inet.h>
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 
 CURLU *url_parse(const char *text, const char *scheme) {
     size_t size = strlen(scheme);
-    if (strncasecmp(text, scheme, size) != 0 ||
-        (strncmp(text + size, "://", 3) != 0 && strncasecmp(text + size, "s://", 4) != 0))
+    if (eg_strncasecmp(text, scheme, size) != 0 ||
+        (strncmp(text + size, "://", 3) != 0 && eg_strncasecmp(text + size, "s://", 4) != 0))
         return NULL;
     CURLU *url = curl_url();
     if (url && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK)
@@ -27,7 +26,7 @@ bool url_is_loopback(CURLU *url) {
     if (curl_url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK)
         return false;
     unsigned char ipv4[4];
-    bool is_loopback = strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+    bool is_loopback = eg_strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
                        (inet_pton(AF_INET, host, ipv4) == 1 && ipv4[0] == 127);
     curl_free(host);
     return is_loopback;

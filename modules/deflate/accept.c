@@ -9,7 +9,7 @@ enum {
 
 /* Of what follows a coding's semicolon. One that is malformed counts as a refusal. */
 static int read_weight(struct span text) {
-    if (text.size < strlen("q=0") || strncasecmp(text.data, "q=", strlen("q=")) != 0)
+    if (text.size < strlen("q=0") || eg_strncasecmp(text.data, "q=", strlen("q=")) != 0)
         return 0;
     int weight = 0, scale = 1000;
     for (size_t i = strlen("q="); i < text.size; i++) {

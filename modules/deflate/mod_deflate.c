@@ -34,13 +34,13 @@ static bool takes_type(const struct settings *settings, const char *content_type
 static bool has_variants(eg_request *req, const struct settings *settings, int status) {
     const char *type = eg_response_header(req, "Content-Type");
     if (status == 204 || status == 205 || eg_response_header(req, "Content-Encoding") ||
-        response_lists(req, "Cache-Control", "no-transform", strncasecmp))
+        response_lists(req, "Cache-Control", "no-transform", eg_strncasecmp))
         return false;
     return takes_type(settings, type) || (status == 304 && !type && settings->types);
 }
 
 static int add_vary(eg_request *req) {
-    return response_lists(req, "Vary", "Accept-Encoding", strncasecmp) ||
+    return response_lists(req, "Vary", "Accept-Encoding", eg_strncasecmp) ||
                    response_lists(req, "Vary", "*", strncmp)
                ? 0
                : response_append(req, "Vary", "Accept-Encoding");
@@ -96,7 +96,7 @@ static void *begin(eg_request *req, const void *state, long long size) {
 /* ---- The directives ---- */
 
 static const char *check_filter(eg_scope *scope, const char *name) {
-    return strcasecmp(name, "DEFLATE") == 0
+    return eg_strcasecmp(name, "DEFLATE") == 0
                ? NULL
                : eg_scope_format(scope, "eagerd has only the filter DEFLATE, not \"%s\"", name);
 }

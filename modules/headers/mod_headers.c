@@ -76,7 +76,7 @@ static const char *read_name(eg_scope *scope, const char *word, struct change *c
     if (!is_token(change->name))
         return eg_scope_format(scope, "\"%s\" is not a header's name", word);
     for (size_t i = 0; i < sizeof servers / sizeof *servers; i++)
-        if (strcasecmp(change->name, servers[i]) == 0)
+        if (eg_strcasecmp(change->name, servers[i]) == 0)
             return eg_scope_format(scope, "%s is the server's to set", servers[i]);
     return NULL;
 }
@@ -97,18 +97,18 @@ static const char *read_value(eg_scope *scope, const char *word, struct change *
 }
 
 static const char *explain_surplus(const char *word) {
-    if (strcasecmp(word, "early") == 0 || strncasecmp(word, "env=", strlen("env=")) == 0 ||
-        strncasecmp(word, "expr=", strlen("expr=")) == 0)
+    if (eg_strcasecmp(word, "early") == 0 || eg_strncasecmp(word, "env=", strlen("env=")) == 0 ||
+        eg_strncasecmp(word, "expr=", strlen("expr=")) == 0)
         return "eagerd does not support early, env= or expr=; put the line in a <VirtualHost> or a "
                "<Location>";
     return "it has too many arguments (a value with spaces needs quotes); write: Header " SYNTAX;
 }
 
 static const char *read_change(eg_scope *scope, const char *const *words, struct change *change) {
-    change->is_always = strcasecmp(*words, "always") == 0;
-    words += change->is_always || strcasecmp(*words, "onsuccess") == 0;
+    change->is_always = eg_strcasecmp(*words, "always") == 0;
+    words += change->is_always || eg_strcasecmp(*words, "onsuccess") == 0;
     change->action = actions;
-    while (change->action->name && strcasecmp(change->action->name, *words) != 0)
+    while (change->action->name && eg_strcasecmp(change->action->name, *words) != 0)
         change->action++;
     if (!change->action->name)
         return eg_scope_format(scope, "eagerd does not support \"%s\"; write: Header " SYNTAX,

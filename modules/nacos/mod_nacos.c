@@ -4,7 +4,6 @@
 #include "../common/login.h"
 
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -162,8 +161,8 @@ static int follow(eg_watch *watch, const eg_options *options) {
                                      .wanted_header = "Content-MD5"}};
     const char *api = client_option(&nacos.client, "api", "auto");
     const char *namespace = client_option(&nacos.client, "namespace", "public");
-    nacos.may_use_v1 = strcasecmp(api, "v3") != 0;
-    nacos.may_use_v3 = strcasecmp(api, "v1") != 0;
+    nacos.may_use_v1 = eg_strcasecmp(api, "v3") != 0;
+    nacos.may_use_v3 = eg_strcasecmp(api, "v1") != 0;
     nacos.group = client_option(&nacos.client, "group", "DEFAULT_GROUP");
     nacos.namespace = strcmp(namespace, "public") == 0 ? NULL : namespace;
     return client_run(&nacos.client, "/nacos", read_and_wait);
@@ -172,8 +171,8 @@ static int follow(eg_watch *watch, const eg_options *options) {
 static const char *check(const char *address, const char *key, const eg_options *options) {
     const char *api = eg_option_value(options, "api"), *problem = login_check(options);
     (void)key;
-    if (api && *api && strcasecmp(api, "auto") != 0 && strcasecmp(api, "v1") != 0 &&
-        strcasecmp(api, "v3") != 0)
+    if (api && *api && eg_strcasecmp(api, "auto") != 0 && eg_strcasecmp(api, "v1") != 0 &&
+        eg_strcasecmp(api, "v3") != 0)
         return "api must be auto, v1 or v3";
     return problem ? problem : client_check(address, options);
 }

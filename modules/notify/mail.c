@@ -9,7 +9,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/socket.h>
 
 const eg_option mail_options[] = {
@@ -28,7 +27,7 @@ const eg_option mail_options[] = {
 
 static bool is_set_to(const eg_options *options, const char *name, const char *word) {
     const char *value = eg_option_value(options, name);
-    return value && strcasecmp(value, word) == 0;
+    return value && eg_strcasecmp(value, word) == 0;
 }
 
 static bool is_switch(const eg_options *options, const char *name) {
@@ -37,7 +36,7 @@ static bool is_switch(const eg_options *options, const char *name) {
 }
 
 static bool needs_tls(const eg_options *options, CURLU *server) {
-    return strncasecmp(eg_option_value(options, "server"), "smtps:", 6) == 0 ||
+    return eg_strncasecmp(eg_option_value(options, "server"), "smtps:", 6) == 0 ||
            is_set_to(options, "starttls", "on") ||
            (!is_set_to(options, "starttls", "off") && !url_is_loopback(server));
 }

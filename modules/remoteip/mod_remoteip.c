@@ -115,7 +115,7 @@ static const char *apply_header(eg_scope *scope, void *state, const char *const 
         eg_scope_subnet(scope, PRIVATE[i], &settings->private_v4[i]);
     eg_scope_subnet(scope, "0.0.0.0/0", &settings->all_v4);
     eg_scope_subnet(scope, "2000::/3", &settings->global_v6);
-    if (strcasecmp(words[0], "Forwarded") == 0)
+    if (eg_strcasecmp(words[0], "Forwarded") == 0)
         return "Forwarded is not a list of addresses; have the proxy send X-Forwarded-For";
     return is_token(words[0]) ? NULL
                               : eg_scope_format(scope, "\"%s\" is not a header's name", words[0]);

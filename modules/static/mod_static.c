@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 struct folder {
@@ -205,7 +204,7 @@ static bool check_kernel(void) {
 }
 
 static bool settle_index(struct folder *folder) {
-    if (!folder->index_names[1] && strcasecmp(folder->index_names[0], "disabled") == 0)
+    if (!folder->index_names[1] && eg_strcasecmp(folder->index_names[0], "disabled") == 0)
         folder->index_names++;
     for (const char *const *name = folder->index_names; *name; name++) {
         if (strchr(*name, '/')) {
@@ -224,9 +223,9 @@ static bool settle_charset(struct folder *folder) {
         eg_log(NULL, EG_LOG_ERROR, "AddDefaultCharset %s: it must be a name like utf-8", word);
         return false;
     }
-    if (strcasecmp(word, "Off") == 0)
+    if (eg_strcasecmp(word, "Off") == 0)
         folder->charset = NULL;
-    else if (strcasecmp(word, "On") == 0)
+    else if (eg_strcasecmp(word, "On") == 0)
         folder->charset = "iso-8859-1"; /* as in httpd */
     return true;
 }

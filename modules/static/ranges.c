@@ -1,10 +1,11 @@
 /* Ranges that overlap are merged, so no request can ask for more bytes than the file has. */
 #include "ranges.h"
 
+#include <eagerd.h>
+
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* -1 if no digit comes next. One too large to hold is LLONG_MAX. */
 static long long take_number(const char **at) {
@@ -72,7 +73,7 @@ static bool read_ranges(const char *at, long long file_size, struct ranges *rang
 
 int choose_ranges(const char *header, long long file_size, struct ranges *ranges) {
     ranges->count = 0;
-    if (header && file_size > 0 && strncasecmp(header, "bytes=", 6) == 0 &&
+    if (header && file_size > 0 && eg_strncasecmp(header, "bytes=", 6) == 0 &&
         read_ranges(header + 6, file_size, ranges))
         return ranges->count > 0 ? 206 : 416;
     ranges->items[0] = (struct range){0, file_size};

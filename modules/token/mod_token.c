@@ -3,7 +3,6 @@
 #include <eagerd.h>
 
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 
 struct token {
@@ -35,7 +34,7 @@ static double now_ms(void) {
 static int filter(eg_request *req) {
     const struct token *token = eg_state(req);
     const char *given = eg_header(req, "Authorization");
-    if (!given || strncasecmp(given, "Bearer ", 7) != 0 ||
+    if (!given || eg_strncasecmp(given, "Bearer ", 7) != 0 ||
         !is_secret(given + 7 + strspn(given + 7, " "), token->secret)) {
         eg_set_header(req, "WWW-Authenticate", "Bearer");
         return eg_error(req, 401, "this needs a bearer token");
@@ -44,13 +43,14 @@ static int filter(eg_request *req) {
     int error = eg_set_attribute(req, "user", (void *)token->user);
     if (error || (error = eg_next(req)))
         return error;
-    return eg_add_header(req, "Server-Timing", eg_format(req, "app;dur=%.1f", now_ms() - begun_ms));
+    long tenths = (long)((now_ms() - begun_ms) * 10); /* %f would follow the locale */
+    return eg_add_header(req, "Server-Timing", eg_format(req, "app;dur=%ld.%ld", tenths / 10, tenths % 10));
 }
 
 /* Taken as it stands, such a value would be a token that anyone can guess. */
 static int init(eg_mount *mount) {
     const char *secret = ((const struct token *)eg_mount_state(mount))->secret;
-    if (strncasecmp(secret, "env:", 4) != 0 && strncasecmp(secret, "file:", 5) != 0)
+    if (eg_strncasecmp(secret, "env:", 4) != 0 && eg_strncasecmp(secret, "file:", 5) != 0)
         return 0;
     eg_log(NULL, EG_LOG_ERROR, "Token takes the token itself; write: Token \"${VARIABLE}\"");
     return EG_EINVAL;

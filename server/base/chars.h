@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/words.h"
+#include "eagerd.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -73,4 +74,12 @@ static inline int hex_value(char c) {
 /* ASCII only, whatever the locale. */
 static inline char to_lower(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+/* strcasestr for ASCII, whatever the locale. */
+static inline const char *find_in_any_case(const char *text, const char *wanted) {
+    for (size_t size = strlen(wanted); *text; text++)
+        if (eg_strncasecmp(text, wanted, size) == 0)
+            return text;
+    return NULL;
 }

@@ -1,7 +1,8 @@
 /* Edit distance, ignoring letter case, with a swap of neighbours counted as one edit. */
 #include "base/nearest.h"
 
-#include <ctype.h>
+#include "base/chars.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,7 @@ enum {
 };
 
 static bool same(char a, char b) {
-    return tolower((unsigned char)a) == tolower((unsigned char)b);
+    return to_lower(a) == to_lower(b);
 }
 
 static size_t least(size_t a, size_t b) {

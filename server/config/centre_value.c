@@ -23,7 +23,7 @@ struct reader {
 
 const struct centre_section *centre_value_find(const struct centre_value *value, const char *name) {
     for (size_t i = 0; i < value->count; i++)
-        if (strcasecmp(value->sections[i].name.text, name) == 0)
+        if (eg_strcasecmp(value->sections[i].name.text, name) == 0)
             return &value->sections[i];
     return NULL;
 }
@@ -124,7 +124,7 @@ static void read_bracket(struct reader *reader, char *line) {
     if (is_whole)
         *last = '\0';
     bool is_right = is_whole && split(reader, line, &node) && node.word_count == !closes &&
-                    strcasecmp(node.name + 1 + closes, "Executor") == 0;
+                    eg_strcasecmp(node.name + 1 + closes, "Executor") == 0;
     if (!is_right)
         report_add(reader->report, reader->place,
                    "the only section is <Executor NAME> ... </Executor>, with a line for each end");

@@ -3,6 +3,7 @@
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/lines.h"
+#include "eagerd.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -62,7 +63,7 @@ void apply_load_module(struct builder *builder, const struct node *node) {
 
 static bool has_directive(const struct document *document, const char *name) {
     const struct node *node = document->first;
-    while (node && strcasecmp(node->name, name) != 0)
+    while (node && eg_strcasecmp(node->name, name) != 0)
         node = node->next;
     return node != NULL;
 }

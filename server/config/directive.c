@@ -6,6 +6,7 @@
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/value.h"
+#include "eagerd.h"
 
 #include <stdio.h>
 
@@ -66,7 +67,7 @@ static struct phrase places_of(const struct directive *directive) {
 
 const struct directive *directive_find(const char *name, unsigned contexts) {
     for (size_t i = 0; i < directive_count; i++)
-        if ((directives[i].contexts & contexts) && strcasecmp(directives[i].name, name) == 0)
+        if ((directives[i].contexts & contexts) && eg_strcasecmp(directives[i].name, name) == 0)
             return &directives[i];
     return NULL;
 }

@@ -65,7 +65,7 @@ struct position {
 };
 
 static bool is_named(const struct node *node, const char *name) {
-    return strcasecmp(node->name, name) == 0;
+    return eg_strcasecmp(node->name, name) == 0;
 }
 
 static bool give_up(struct reader *reader, struct place place, const char *what, int limit) {
@@ -243,9 +243,9 @@ static void search_line(struct reader *reader, const char *line, struct place pl
                         struct skipped *skipped) {
     struct document *document = reader->document;
     const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
-    bool includes = strcasecmp(name, "Include") == 0 || strcasecmp(name, "IncludeOptional") == 0;
+    bool includes = eg_strcasecmp(name, "Include") == 0 || eg_strcasecmp(name, "IncludeOptional") == 0;
     struct node *node = NULL;
-    if (includes || strcasecmp(name, "SetHandler") == 0) {
+    if (includes || eg_strcasecmp(name, "SetHandler") == 0) {
         struct report *report = reader->report, ignored = {0};
         reader->report = &ignored;
         node = parse_line(reader, line, place);
@@ -355,7 +355,7 @@ static bool read_closing(struct reader *reader, char *line, struct place place, 
     name[strcspn(name, " \t>")] = '\0';
     if (!section)
         return report_add(reader->report, place, "</%s> closes nothing", name);
-    if (strcasecmp(name, section) != 0)
+    if (eg_strcasecmp(name, section) != 0)
         report_add(reader->report, place, "</%s> stands where <%s> of line %u needs </%s>", name,
                    section, opened.line, section);
     return true;

@@ -18,7 +18,7 @@ static enum error_action action_of(const char *word) {
         return ERROR_FILE;
     if (scheme_length(word) > 0)
         return ERROR_REDIRECT;
-    return strcasecmp(word, "default") == 0 ? ERROR_DEFAULT : ERROR_MESSAGE;
+    return eg_strcasecmp(word, "default") == 0 ? ERROR_DEFAULT : ERROR_MESSAGE;
 }
 
 static const char *type_of_file(const char *path) {
@@ -28,7 +28,7 @@ static const char *type_of_file(const char *path) {
                                            {".json", "application/json"}};
     const char *ending = strrchr(path, '.');
     for (size_t i = 0; ending && i < array_length(types); i++)
-        if (strcasecmp(ending, types[i][0]) == 0)
+        if (eg_strcasecmp(ending, types[i][0]) == 0)
             return types[i][1];
     return NULL;
 }

@@ -10,7 +10,7 @@ enum {
 
 int config_executor_index(const struct config *config, const char *name) {
     for (size_t i = 0; i < config->executor_count; i++)
-        if (strcasecmp(config->executors[i].name.text, name) == 0)
+        if (eg_strcasecmp(config->executors[i].name.text, name) == 0)
             return (int)i;
     return -1;
 }

@@ -3,6 +3,7 @@
  * decide who may come in, and refuses a config in which they disagree. */
 #include "base/must.h"
 #include "config/apply.h"
+#include "eagerd.h"
 
 enum guard_kind {
     GUARD_REQUIRE,
@@ -40,7 +41,7 @@ static struct guards *copy_guards(struct builder *builder, const struct guards *
 }
 
 static const struct node *find_line(const struct node *node, const char *name) {
-    while (node && strcasecmp(node->name, name) != 0)
+    while (node && eg_strcasecmp(node->name, name) != 0)
         node = node->next;
     return node;
 }
@@ -51,7 +52,7 @@ static void check_brackets(struct builder *builder, const struct node *section) 
     const struct node *rule = section->children;
     while (rule && !is_access_rule(rule->name))
         rule = rule->next;
-    if (rule && bracket && strchr(bracket, ']') && strcasecmp(rule->name, "Filter") != 0)
+    if (rule && bracket && strchr(bracket, ']') && eg_strcasecmp(rule->name, "Filter") != 0)
         report_add(builder->report, section->place,
                    "<Location %.200s>: wildcards like [a-z] are not supported, so its %s would not "
                    "apply where it does in httpd; write a <Location> for each path",

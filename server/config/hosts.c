@@ -16,7 +16,7 @@ void begin_hosts(struct builder *builder) {
     struct config *config = builder->config;
     size_t count = 1;
     for (const struct node *node = config->document->first; node; node = node->next)
-        count += count <= MAX_HOSTS && strcasecmp(node->name, "<VirtualHost") == 0;
+        count += count <= MAX_HOSTS && eg_strcasecmp(node->name, "<VirtualHost") == 0;
     config->hosts = must(arena_zalloc(&config->arena, count * sizeof *config->hosts));
     builder->host = &config->hosts[config->host_count++];
     directives_clear(IN_HOST, builder->host);
@@ -59,7 +59,7 @@ static const char *read_address(char *text, struct host_address *address) {
         return "an IPv6 address goes in brackets, as in [::1]:80";
     if (inet_pton(AF_INET, text, &ip.v4.sin_addr) == 1)
         ip.v4.sin_family = AF_INET;
-    else if (strcmp(text, "*") != 0 && strcasecmp(text, "_default_") != 0 &&
+    else if (strcmp(text, "*") != 0 && eg_strcasecmp(text, "_default_") != 0 &&
              !read_ipv6(text, &ip.v6.sin6_addr))
         return "write * or an IP address, as in *:80; a name goes in ServerName";
     *address = host_address_of(&ip);
@@ -124,9 +124,9 @@ static const char *tidy_name(char *name) {
 
 /* Returns what is wrong with the text, or NULL. */
 static const char *read_server_name(char *text, struct host_config *host) {
-    host->is_https = strncasecmp(text, "https://", 8) == 0;
+    host->is_https = eg_strncasecmp(text, "https://", 8) == 0;
     host->port = 0;
-    if (host->is_https || strncasecmp(text, "http://", 7) == 0)
+    if (host->is_https || eg_strncasecmp(text, "http://", 7) == 0)
         text = strchr(text, ':') + strlen("://");
     if (strchr(text, '/'))
         return "write [http[s]://]NAME[:PORT], with no path";

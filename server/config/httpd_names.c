@@ -3,9 +3,9 @@
 #include "config/httpd_names.h"
 
 #include "base/list.h"
+#include "eagerd.h"
 
 #include <string.h>
-#include <strings.h>
 
 struct name {
     const char *text;
@@ -21,7 +21,7 @@ static bool is_listed(const char *list, struct name name) {
         size = strcspn(list, " ");
         bool is_prefix = list[size - 1] == '*';
         if ((is_prefix ? name.size >= size - 1 : name.size == size) &&
-            strncasecmp(list, name.text, size - is_prefix) == 0)
+            eg_strncasecmp(list, name.text, size - is_prefix) == 0)
             return true;
     }
     return false;
@@ -67,16 +67,16 @@ static const char ABSENT[] =
 
 static struct name stem_of(const char *name) {
     size_t size = strlen(name);
-    if (size > 7 && strcasecmp(name + size - 7, "_module") == 0)
+    if (size > 7 && eg_strcasecmp(name + size - 7, "_module") == 0)
         return (struct name){name, size - 7};
-    if (size > 6 && strncasecmp(name, "mod_", 4) == 0 && strcasecmp(name + size - 2, ".c") == 0)
+    if (size > 6 && eg_strncasecmp(name, "mod_", 4) == 0 && eg_strcasecmp(name + size - 2, ".c") == 0)
         return (struct name){name + 4, size - 6};
     return (struct name){name, size};
 }
 
 bool same_module_name(const char *a, const char *b) {
     struct name first = stem_of(a), second = stem_of(b);
-    return first.size == second.size && strncasecmp(first.text, second.text, first.size) == 0;
+    return first.size == second.size && eg_strncasecmp(first.text, second.text, first.size) == 0;
 }
 
 bool httpd_module_is_built_in(const char *name) {

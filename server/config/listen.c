@@ -3,6 +3,7 @@
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/value.h"
+#include "eagerd.h"
 
 #include <netdb.h>
 #include <stdlib.h>
@@ -120,7 +121,7 @@ void finish_listens(struct builder *builder) {
 
 static void add_line(struct builder *builder, const struct node *node) {
     struct word written = {node->words[0], node->place};
-    if (strncasecmp(written.text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0) {
+    if (eg_strncasecmp(written.text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0) {
         add_path(builder, written);
         return;
     }
@@ -150,7 +151,7 @@ void apply_listen(struct builder *builder, const struct node *node) {
         return;
     size_t first = builder->config->listen_count;
     const char *protocol = node->word_count > 1 ? node->words[1] : NULL;
-    if (protocol && strcasecmp(protocol, "http") != 0 && strcasecmp(protocol, "https") != 0)
+    if (protocol && eg_strcasecmp(protocol, "http") != 0 && eg_strcasecmp(protocol, "https") != 0)
         report_add(builder->report, node->place,
                    "Listen: the protocol \"%s\" is not supported; only http and https are",
                    protocol);
@@ -158,6 +159,6 @@ void apply_listen(struct builder *builder, const struct node *node) {
     for (size_t i = first; i < builder->config->listen_count; i++) {
         struct listen_config *listen = &builder->config->listens[i];
         listen->is_secure =
-            protocol ? strcasecmp(protocol, "https") == 0 : address_port(&listen->address) == 443;
+            protocol ? eg_strcasecmp(protocol, "https") == 0 : address_port(&listen->address) == 443;
     }
 }

@@ -2,6 +2,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "config/apply.h"
+#include "eagerd.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,7 +108,7 @@ bool find_module(struct builder *builder, const char *directive, struct word nam
 }
 
 static void resolve_handler(struct builder *builder, struct location_config *location) {
-    bool mounts = strcasecmp(location->handler.text, "None") != 0 &&
+    bool mounts = eg_strcasecmp(location->handler.text, "None") != 0 &&
                   find_module(builder, "SetHandler", location->handler, &location->module);
     location->mount = mounts ? location : NULL;
 }
@@ -126,7 +127,7 @@ static void resolve_executor(struct builder *builder, struct location_config *lo
 static int by_name_and_order(const void *left, const void *right, void *lines) {
     const struct deferred *all = lines;
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order = strcasecmp(all[a].node->name, all[b].node->name);
+    int order = eg_strcasecmp(all[a].node->name, all[b].node->name);
     return order ? order : (a > b) - (a < b);
 }
 
@@ -155,7 +156,7 @@ const struct deferred *deferred_find(const struct config *config,
     for (size_t low = 0, high = group->lines.count; low < high;) {
         size_t middle = (low + high) / 2;
         const struct deferred *line = &config->deferred[group->lines.items[middle]];
-        int order = strcasecmp(name, line->node->name);
+        int order = eg_strcasecmp(name, line->node->name);
         found = order == 0 ? line : found;
         if (order < 0)
             high = middle;

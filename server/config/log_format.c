@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/must.h"
 #include "base/nearest.h"
+#include "eagerd.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -100,7 +101,7 @@ static const char *take_code(struct log_format *format, const char *start, enum 
     for (const struct code *code = codes; code < codes + array_length(codes); code++) {
         if (code->letter != *at || condition > 0)
             continue;
-        if (code->argument ? strcasecmp(code->argument, argument) == 0 : *argument != '\0') {
+        if (code->argument ? eg_strcasecmp(code->argument, argument) == 0 : *argument != '\0') {
             add(format, arena, (struct log_item){code->field, context, argument});
             return at + 1;
         }

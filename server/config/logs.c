@@ -4,6 +4,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "config/apply.h"
+#include "eagerd.h"
 
 #include <string.h>
 
@@ -85,7 +86,7 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
 static const struct named_format *
 find_format(const struct config *config, const struct host_config *host, const char *nickname) {
     for (size_t i = host->formats.count; i-- > 0;)
-        if (strcasecmp(config->formats[host->formats.items[i]].nickname, nickname) == 0)
+        if (eg_strcasecmp(config->formats[host->formats.items[i]].nickname, nickname) == 0)
             return &config->formats[host->formats.items[i]];
     return NULL;
 }
@@ -113,7 +114,7 @@ static void resolve_format(struct builder *builder, const struct host_config *ho
     }
     const char *format = strchr(name.text, '%') ? name.text : NULL;
     for (size_t i = 0; i < array_length(built_in); i++)
-        if (strcasecmp(built_in[i][0], name.text) == 0)
+        if (eg_strcasecmp(built_in[i][0], name.text) == 0)
             format = built_in[i][1];
     if (format)
         log_format_compile(&log->format, format, &config->arena, name.place, builder->report);

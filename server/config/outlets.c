@@ -6,8 +6,6 @@
 #include "config/apply.h"
 #include "config/value.h"
 
-#include <ctype.h>
-
 enum {
     MAX_WORD_BYTES = 32,
     MAX_ADDRESS_BYTES = 256,
@@ -40,7 +38,7 @@ bool outlet_word_is_plain(const char *word, size_t size) {
 
 const struct outlet_option *outlet_find_option(const struct outlet *outlet, const char *name) {
     for (size_t i = 0; i < outlet->option_count; i++)
-        if (strcasecmp(outlet->options[i].name, name) == 0)
+        if (eg_strcasecmp(outlet->options[i].name, name) == 0)
             return &outlet->options[i];
     return NULL;
 }
@@ -160,7 +158,7 @@ void apply_notify(struct builder *builder, const struct node *node) {
         return;
     for (size_t i = 0; i < config->notifier_count; i++) {
         const struct outlet *other = &config->notifiers[i];
-        if (strcasecmp(other->name, node->words[0]) == 0)
+        if (eg_strcasecmp(other->name, node->words[0]) == 0)
             report_add(builder->report, node->place, "there is already a %s, at %s:%u",
                        other->label, other->place.file, other->place.line);
     }
@@ -215,7 +213,7 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
         return;
     char *type = must(arena_string(&config->arena, node->words[0]));
     for (char *at = type; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+        *at = to_lower(*at);
     for (size_t i = 0; i < config->centre_count; i++) {
         const struct outlet *other = &config->centres[i];
         if (strcmp(other->type, type) == 0)

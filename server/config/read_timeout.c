@@ -2,6 +2,7 @@
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/value.h"
+#include "eagerd.h"
 
 static bool parse_bounded(enum value_type type, const char *word, int64_t *value) {
     return value_parse(type, word, value) && *value <= INT32_MAX;
@@ -15,7 +16,7 @@ static const char *parse_stage(char *rest, struct read_timeout *stage) {
     if (!parse_bounded(VALUE_DURATION, initial, &stage->initial_ms) ||
         (maximum && !parse_bounded(VALUE_DURATION, maximum, &stage->max_ms)))
         return "a time is a whole number with ms, s, m, h or no unit, of at most 24 days";
-    if (rest && (strncasecmp(rest, "MinRate=", 8) != 0 ||
+    if (rest && (eg_strncasecmp(rest, "MinRate=", 8) != 0 ||
                  !parse_bounded(VALUE_SIZE, rest + 8, &stage->min_rate) || stage->min_rate == 0))
         return "after the comma comes MinRate=BYTES, from 1 and below 2G";
     if (maximum && !rest)
@@ -31,11 +32,11 @@ void apply_read_timeout(struct builder *builder, const struct node *node) {
         char *rest = must(arena_string(&config->arena, node->words[i]));
         const char *stage = strsep(&rest, "=");
         const char *problem = "it must start with handshake=, header= or body=";
-        if (rest && strcasecmp(stage, "header") == 0)
+        if (rest && eg_strcasecmp(stage, "header") == 0)
             problem = parse_stage(rest, &config->head_timeout);
-        else if (rest && strcasecmp(stage, "body") == 0)
+        else if (rest && eg_strcasecmp(stage, "body") == 0)
             problem = parse_stage(rest, &config->body_timeout);
-        else if (rest && strcasecmp(stage, "handshake") == 0)
+        else if (rest && eg_strcasecmp(stage, "handshake") == 0)
             problem = strpbrk(rest, "-,") ? "a handshake has one time, with no maximum or MinRate"
                                           : parse_stage(rest, &config->handshake_timeout);
         if (problem)

@@ -40,7 +40,7 @@ size_t redirect_read_variable(const char *text, enum redirect_variable *variable
                                         [REDIRECT_SERVER_NAME] = "%{SERVER_NAME}",
                                         [REDIRECT_REQUEST_URI] = "%{REQUEST_URI}"};
     for (*variable = 0; *text == '%' && *variable < REDIRECT_VARIABLES; ++*variable)
-        if (strncasecmp(text, names[*variable], strlen(names[*variable])) == 0)
+        if (eg_strncasecmp(text, names[*variable], strlen(names[*variable])) == 0)
             return strlen(names[*variable]);
     return 0;
 }
@@ -58,7 +58,7 @@ static int read_status(const char *word) {
         int status;
     } names[] = {{"permanent", 301}, {"temp", 302}, {"seeother", 303}, {"gone", 410}};
     for (size_t i = 0; i < array_length(names); i++)
-        if (strcasecmp(word, names[i].name) == 0)
+        if (eg_strcasecmp(word, names[i].name) == 0)
             return names[i].status;
     if (!is_digit(word[0]))
         return 0;
@@ -113,7 +113,7 @@ static const char *read_url(struct redirect *line, const char *url) {
     if (scheme == 0 && url[0] != '/')
         return "the URL must start with a scheme, like https://, or with /";
     /* Else the client's path would supply the host. */
-    if (scheme > 0 && (!*host || strncasecmp(host, "%{REQUEST_URI}", 14) == 0))
+    if (scheme > 0 && (!*host || eg_strncasecmp(host, "%{REQUEST_URI}", 14) == 0))
         return "the URL has no host";
     line->url = url;
     return read_variables(line);
@@ -144,9 +144,9 @@ static void append(struct redirect_list *list, struct redirect_list more) {
 static void add(struct builder *builder, const struct node *node, struct location_config *section) {
     struct config *config = builder->config;
     struct redirect *line = must(arena_zalloc(&config->arena, sizeof *line));
-    bool is_short_form = strcasecmp(node->name, "Redirect") != 0;
+    bool is_short_form = eg_strcasecmp(node->name, "Redirect") != 0;
     int written = is_short_form ? 0 : read_status(node->words[0]);
-    line->status = written ? written : strcasecmp(node->name, "RedirectPermanent") == 0 ? 301 : 302;
+    line->status = written ? written : eg_strcasecmp(node->name, "RedirectPermanent") == 0 ? 301 : 302;
     size_t skipped = written != 0;
     const char *problem = "the status must be 204, 300 to 303, 307, 308, or from 400 to 599";
     if (written >= 0)
@@ -169,7 +169,7 @@ static void add(struct builder *builder, const struct node *node, struct locatio
 }
 
 static bool says_none(const struct node *node) {
-    return node->word_count == 1 && strcasecmp(node->words[0], "None") == 0;
+    return node->word_count == 1 && eg_strcasecmp(node->words[0], "None") == 0;
 }
 
 void apply_redirect(struct builder *builder, const struct node *node) {

@@ -1,6 +1,7 @@
 /* The Require directive: its built-in providers' words, and the lines that apply to a location. */
 #include "base/must.h"
 #include "config/apply.h"
+#include "eagerd.h"
 
 enum {
     MAX_REQUIREMENTS = 10000
@@ -30,21 +31,21 @@ static void read_subnets(struct builder *builder, const struct node *node,
 static enum requirement_kind read_kind(struct builder *builder, const struct node *node) {
     const char *name = node->words[0], *problem = NULL;
     const char *word = node->word_count == 2 ? node->words[1] : "";
-    if (strcasecmp(name, "all") == 0) {
-        if (strcasecmp(word, "granted") == 0)
+    if (eg_strcasecmp(name, "all") == 0) {
+        if (eg_strcasecmp(word, "granted") == 0)
             return REQUIRE_ANYBODY;
-        if (strcasecmp(word, "denied") != 0)
+        if (eg_strcasecmp(word, "denied") != 0)
             problem = "write \"Require all granted\" or \"Require all denied\"";
-    } else if (strcasecmp(name, "local") == 0) {
+    } else if (eg_strcasecmp(name, "local") == 0) {
         if (node->word_count == 1)
             return REQUIRE_LOCAL;
         problem = "it takes no argument";
-    } else if (strcasecmp(name, "not") == 0) {
+    } else if (eg_strcasecmp(name, "not") == 0) {
         problem = "eagerd does not support it; name those who may come in";
     } else if (strpbrk(name, ".:")) {
         problem = "an address goes after \"Require ip\"";
     } else {
-        return strcasecmp(name, "ip") == 0 ? REQUIRE_IP : REQUIRE_PROVIDER;
+        return eg_strcasecmp(name, "ip") == 0 ? REQUIRE_IP : REQUIRE_PROVIDER;
     }
     if (problem)
         report_add(builder->report, node->place, "Require %s: %s", name, problem);

@@ -17,9 +17,9 @@ enum {
 
 struct outlet_option option_locate(struct arena *arena, const char *root, const char *name,
                                    const char *value) {
-    if (strncasecmp(value, "env:", 4) == 0)
+    if (eg_strncasecmp(value, "env:", 4) == 0)
         return (struct outlet_option){name, OPTION_IN_VARIABLE, value + 4};
-    if (strncasecmp(value, "file:", 5) == 0)
+    if (eg_strncasecmp(value, "file:", 5) == 0)
         return (struct outlet_option){name, OPTION_IN_FILE, path_resolve(arena, root, value + 5)};
     return (struct outlet_option){name, OPTION_WRITTEN, value};
 }

@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "base/must.h"
 #include "config/apply.h"
+#include "eagerd.h"
 
 /* ---- Files ---- */
 
@@ -39,7 +40,7 @@ void apply_certificate_chain(struct builder *builder, const struct node *node) {
 
 void apply_ssl_engine(struct builder *builder, const struct node *node) {
     builder->host->tls.engine = (struct word){node->words[0], node->place};
-    if (strcasecmp(node->words[0], "On") != 0 && strcasecmp(node->words[0], "Off") != 0)
+    if (eg_strcasecmp(node->words[0], "On") != 0 && eg_strcasecmp(node->words[0], "Off") != 0)
         report_add(builder->report, node->place, "SSLEngine must be On or Off");
 }
 
@@ -59,7 +60,7 @@ void apply_ssl_protocol(struct builder *builder, const struct node *node) {
     for (size_t i = 0; i < node->word_count; i++) {
         const char *word = node->words[i], *name = word + (word[0] == '+' || word[0] == '-');
         size_t found = 0;
-        while (found < array_length(known) && strcasecmp(known[found].name, name) != 0)
+        while (found < array_length(known) && eg_strcasecmp(known[found].name, name) != 0)
             found++;
         if (found == array_length(known) || (!known[found].versions && word[0] != '-')) {
             report_add(builder->report, node->place,
@@ -79,9 +80,9 @@ void apply_cipher_suite(struct builder *builder, const struct node *node) {
     struct tls_config *tls = &builder->host->tls;
     const char *kind = node->word_count > 1 ? node->words[0] : "SSL";
     struct word list = {node->words[node->word_count - 1], node->place};
-    if (strcasecmp(kind, "SSL") == 0)
+    if (eg_strcasecmp(kind, "SSL") == 0)
         tls->ciphers = list;
-    else if (strcasecmp(kind, "TLSv1.3") == 0)
+    else if (eg_strcasecmp(kind, "TLSv1.3") == 0)
         tls->ciphers_1_3 = list;
     else
         report_add(builder->report, node->place,
@@ -93,12 +94,12 @@ void apply_protocols(struct builder *builder, const struct node *node) {
     struct protocols *protocols = &builder->host->protocols;
     protocols->is_written = true;
     for (size_t i = 0; i < node->word_count; i++) {
-        if (strcasecmp(node->words[i], "h2") == 0) {
+        if (eg_strcasecmp(node->words[i], "h2") == 0) {
             protocols->prefers_h2 |= !protocols->names_http1;
             protocols->has_h2 = true;
-        } else if (strcasecmp(node->words[i], "h2c") == 0) {
+        } else if (eg_strcasecmp(node->words[i], "h2c") == 0) {
             protocols->has_h2c = true;
-        } else if (strcasecmp(node->words[i], "http/1.1") == 0) {
+        } else if (eg_strcasecmp(node->words[i], "http/1.1") == 0) {
             protocols->names_http1 = true;
         } else {
             report_add(builder->report, node->place, "Protocols %s: there are h2, h2c and http/1.1",
@@ -180,7 +181,7 @@ static void check_listens(const struct config *config, const struct host_config 
                           struct report *report) {
     const struct tls_config *tls = &host->tls;
     const struct listen_config *secure = listen_of(config, host, true);
-    bool is_on = tls->engine.text && strcasecmp(tls->engine.text, "On") == 0;
+    bool is_on = tls->engine.text && eg_strcasecmp(tls->engine.text, "On") == 0;
     if (!secure && (is_on || tls->certificate_count > 0))
         report_add(report, is_on ? tls->engine.place : tls->certificates[0].place,
                    "%s has no effect: TLS is turned on by a Listen%s, as in: Listen 8443 https",

@@ -1,9 +1,9 @@
 /* Explains a directive that neither the core nor a loaded module has. */
 #include "config/directive.h"
+#include "eagerd.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 /* The directives of bundled modules. */
 static const char *const BUNDLED_OWNERS[][2] = {
@@ -28,7 +28,7 @@ static const char *const BUNDLED_OWNERS[][2] = {
 
 const char *directive_bundled_owner(const char *name) {
     const char *const(*pair)[2] = BUNDLED_OWNERS;
-    while ((*pair)[0] && strcasecmp(name, (*pair)[0]) != 0)
+    while ((*pair)[0] && eg_strcasecmp(name, (*pair)[0]) != 0)
         pair++;
     return (*pair)[1];
 }
@@ -82,7 +82,7 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
     else if (advice)
         report_add(report, node->place, "unknown %s \"%s\": it is httpd's; %s", kind,
                    nearest.wanted, advice);
-    else if (strcasecmp(node->name, "AcceptCount") == 0) /* Tomcat's */
+    else if (eg_strcasecmp(node->name, "AcceptCount") == 0) /* Tomcat's */
         report_add(report, node->place,
                    "unknown directive \"%s\"; eagerd has \"ListenBacklog\" in its place",
                    node->name);

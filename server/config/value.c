@@ -29,7 +29,7 @@ bool value_parse(enum value_type type, const char *word, int64_t *value) {
     char *suffix;
     int64_t number = strtoll(word, &suffix, 10);
     for (const struct unit *unit = units_of(type); unit->suffix; unit++) {
-        if (strcasecmp(suffix, unit->suffix) != 0)
+        if (eg_strcasecmp(suffix, unit->suffix) != 0)
             continue;
         if (__builtin_mul_overflow(number, unit->factor, value))
             *value = INT64_MAX;
@@ -59,7 +59,7 @@ static bool read_choice(const struct directive *directive, const char *word, int
                         struct place place, struct report *report) {
     struct nearest nearest = {.wanted = word};
     for (int64_t i = 0; directive->choices[i]; i++) {
-        if (strcasecmp(word, directive->choices[i]) == 0) {
+        if (eg_strcasecmp(word, directive->choices[i]) == 0) {
             *value = i;
             return true;
         }
@@ -81,7 +81,7 @@ bool value_read(const struct directive *directive, const char *word, int64_t *va
         return read_choice(directive, word, value, place, report);
 
     int64_t number = 0;
-    bool is_off = directive->may_be_off && strcasecmp(word, "off") == 0;
+    bool is_off = directive->may_be_off && eg_strcasecmp(word, "off") == 0;
     bool negative = directive->min < 0 && word[0] == '-';
     if (!is_off && !value_parse(directive->type, word + negative, &number))
         return report_add(report, place, "%s needs %s%s, not \"%s\"", directive->name,

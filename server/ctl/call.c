@@ -6,6 +6,7 @@
 #include "config/directive.h"
 #include "host/runtime_dir.h"
 #include "ipc/control_protocol.h"
+#include "eagerd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +33,7 @@ static void complain(const char *format, ...) {
 /* In sections too: one that is never closed must not hide it. */
 static const char *last_runtime_dir(const struct node *node, const char *found) {
     for (; node; node = node->next) {
-        if (strcasecmp(node->name, "RuntimeDir") == 0 && node->word_count > 0)
+        if (eg_strcasecmp(node->name, "RuntimeDir") == 0 && node->word_count > 0)
             found = node->words[0];
         found = last_runtime_dir(node->children, found);
     }

@@ -6,6 +6,7 @@
 #include "ctl/call.h"
 #include "ctl/show.h"
 #include "ctl/top.h"
+#include "eagerd.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -147,13 +148,13 @@ static const struct verb VERBS[] = {
 static bool choose_verb(struct command *command, const char *name) {
     struct nearest nearest = {.wanted = name};
     for (size_t i = 0; i < array_length(VERBS); i++) {
-        if (strcasecmp(VERBS[i].name, name) == 0)
+        if (eg_strcasecmp(VERBS[i].name, name) == 0)
             command->verb = &VERBS[i];
         nearest_offer(&nearest, VERBS[i].name);
     }
     if (!command->verb)
         fprintf(stderr, "eagerctl: unknown verb \"%s\"%s\n", name,
-                strcasecmp(name, "start") == 0 ? "; a server is started by: eagerd -k start"
+                eg_strcasecmp(name, "start") == 0 ? "; a server is started by: eagerd -k start"
                                                : nearest_hint(&nearest));
     else if (command->word_count < command->verb->least_words)
         fprintf(stderr, "eagerctl: %s needs an executor%s\n", command->verb->name,

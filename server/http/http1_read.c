@@ -1,7 +1,7 @@
 /* The rules on a request's head as a whole: Host, framing, persistence and Expect. */
 #include "base/chars.h"
 #include "http/http1.h"
-#include "http/over_limit.h"
+#include "servlet/over_limit.h"
 #include "http/target.h"
 #include "servlet/figures.h"
 
@@ -9,7 +9,7 @@
 static bool lists(const char *list, const char *wanted) {
     for (size_t size; *(list += strspn(list, ", \t")); list += size) {
         size = strcspn(list, ", \t");
-        if (size == strlen(wanted) && strncasecmp(list, wanted, size) == 0)
+        if (size == strlen(wanted) && eg_strncasecmp(list, wanted, size) == 0)
             return true;
     }
     return false;
@@ -35,7 +35,7 @@ static struct findings survey(const struct headers *headers) {
             found.close |= lists(header->value, "close");
             found.keep_alive |= lists(header->value, "keep-alive");
         } else if (header_is(header, "Expect") && header->value_size > 0) {
-            bool continues = strcasecmp(header->value, "100-continue") == 0;
+            bool continues = eg_strcasecmp(header->value, "100-continue") == 0;
             found.continues |= continues;
             found.expects_other |= !continues;
         }
@@ -52,9 +52,9 @@ static struct refusal check_coding(const struct http1 *message, const struct fin
     if (found->codings != 1 || !message->parser.chunked)
         return bad_request("Transfer-Encoding must be one line that ends with chunked");
     const char *codings = found->coding->value, *last = strrchr(codings, ',');
-    if (strcasecmp(codings, "chunked") == 0)
+    if (eg_strcasecmp(codings, "chunked") == 0)
         return ACCEPTED;
-    if (!last || strcasestr(codings, "chunked") < last)
+    if (!last || find_in_any_case(codings, "chunked") < last)
         return bad_request("Transfer-Encoding is malformed");
     return (struct refusal){501, "no transfer coding but chunked is supported"};
 }

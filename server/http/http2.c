@@ -3,7 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/chars.h"
-#include "http/over_limit.h"
+#include "servlet/over_limit.h"
 #include "http/own_lines.h"
 
 #include <stdlib.h>
@@ -80,7 +80,7 @@ bool http2_add_field(struct http2_head *head, struct eg_request *request, struct
 static struct refusal add_usual_lines(struct http2_head *head, struct eg_request *request) {
     const char *host = headers_find(&request->headers, "Host", 0), *authority = head->authority;
     struct refusal refusal = ACCEPTED;
-    if (host && authority && strcasecmp(host, authority) != 0)
+    if (host && authority && eg_strcasecmp(host, authority) != 0)
         return bad_request("Host and :authority differ");
     if (!host && authority)
         refusal =

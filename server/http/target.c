@@ -3,6 +3,7 @@
 #include "http/target.h"
 
 #include "base/percent.h"
+#include "eagerd.h"
 
 static size_t host_size(const char *text, size_t size) {
     size_t at = 0;
@@ -75,7 +76,7 @@ static struct refusal check_characters(const char *target) {
 /* Moves `*target` past the scheme and the host. */
 static struct refusal read_authority(struct eg_request *request, const char **target) {
     size_t scheme = strcspn(*target, ":");
-    if (strncasecmp(*target, "http://", 7) != 0 && strncasecmp(*target, "https://", 8) != 0)
+    if (eg_strncasecmp(*target, "http://", 7) != 0 && eg_strncasecmp(*target, "https://", 8) != 0)
         return bad_request("the target is neither a path nor an http URL");
     const char *authority = *target + scheme + strlen("://");
     size_t size = strcspn(authority, "/?");

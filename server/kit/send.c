@@ -1,4 +1,5 @@
 /* Turns a test's request into bytes, and reads those as the server does. */
+#include "base/chars.h"
 #include "base/must.h"
 #include "kit/kit.h"
 
@@ -14,10 +15,10 @@ static void write_head(struct buffer *head, const char *request_line, const char
         buffer_must_append(head, headers, size);
         buffer_must_append_string(head, "\r\n");
     }
-    if (!strcasestr(head->data, "\nHost:"))
+    if (!find_in_any_case(head->data, "\nHost:"))
         buffer_must_append_string(head, "Host: localhost\r\n");
-    if (body_size > 0 && !strcasestr(head->data, "\nContent-Length:") &&
-        !strcasestr(head->data, "\nTransfer-Encoding:")) {
+    if (body_size > 0 && !find_in_any_case(head->data, "\nContent-Length:") &&
+        !find_in_any_case(head->data, "\nTransfer-Encoding:")) {
         char line[48];
         snprintf(line, sizeof line, "Content-Length: %zu\r\n", body_size);
         buffer_must_append_string(head, line);

@@ -31,7 +31,7 @@ static const eg_provider *providers_of(const struct eg_module *module) {
 static struct provision find(const struct site *site, struct nearest *nearest) {
     for (size_t i = 0; i < site->config->module_count; i++) {
         for (const eg_provider *row = providers_of(&site->modules[i]); row->name; row++) {
-            if (strcasecmp(row->name, nearest->wanted) == 0)
+            if (eg_strcasecmp(row->name, nearest->wanted) == 0)
                 return (struct provision){.provider = row, .mount.module = &site->modules[i]};
             nearest_offer(nearest, row->name);
         }
@@ -48,7 +48,7 @@ static void check_row(const struct site *site, const struct eg_module *module,
         other = first.mount.module->descriptor->name;
     }
     for (size_t i = 0; i < array_length(BUILT_IN) && !problem; i++)
-        if (strcasecmp(row->name, BUILT_IN[i]) == 0)
+        if (eg_strcasecmp(row->name, BUILT_IN[i]) == 0)
             problem = "that name is the server's";
     if (problem)
         report_add(report, module->config->place, "the provider \"%s\" of module \"%s\": %s%s",
@@ -66,8 +66,8 @@ static void bind_line(struct site *site, size_t index, bool all_loaded, struct r
         report_add(report, line->name.place,
                    "Require: \"%s\" is neither built in nor a loaded module's provider%s",
                    line->name.text,
-                   strcasecmp(line->name.text, "valid-user") == 0 ||
-                           strcasecmp(line->name.text, "user") == 0
+                   eg_strcasecmp(line->name.text, "valid-user") == 0 ||
+                           eg_strcasecmp(line->name.text, "user") == 0
                        ? "; it needs LoadModule auth_basic"
                        : nearest_hint(&nearest));
     if (!found->provider || !found->provider->check)
@@ -103,7 +103,7 @@ int eg_ask_before_body(eg_module *module, const char *provider) {
         return EG_ESTATE;
     struct site *site = module->site;
     const eg_provider *row = providers_of(module);
-    while (row->name && (!provider || strcasecmp(row->name, provider) != 0))
+    while (row->name && (!provider || eg_strcasecmp(row->name, provider) != 0))
         row++;
     if (!row->name) {
         report_add(site->report, module->config->place,
@@ -123,11 +123,17 @@ static struct provision *provision_of(const struct eg_request *request,
     return &request->site->provisions[line - request->site->config->requirements];
 }
 
-/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's clients. */
+/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's clients.
+ */
+static bool holds_client(const struct subnet *subnet, const struct eg_request *request) {
+    return subnet_holds(subnet, &request->peer) &&
+           (!request->client_is_unknown || subnet->bits == 0) &&
+           (!subnet_is_localhost(subnet) || peer_is_local(request));
+}
+
 static bool admits(const struct requirement *line, const struct eg_request *request) {
     for (size_t i = 0; i < line->subnet_count; i++)
-        if (subnet_holds(&line->subnets[i], &request->peer) &&
-            (!subnet_is_localhost(&line->subnets[i]) || peer_is_local(request)))
+        if (holds_client(&line->subnets[i], request))
             return true;
     return line->kind == REQUIRE_ANYBODY || (line->kind == REQUIRE_LOCAL && peer_is_local(request));
 }

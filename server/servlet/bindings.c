@@ -68,7 +68,7 @@ static struct outlet_type find_type(const struct eg_module *modules, size_t modu
     struct outlet_type type;
     for (size_t i = 0; i < module_count; i++) {
         for (size_t j = 0; type_at(&modules[i], kind, j, &type); j++) {
-            if (strcasecmp(type.name, nearest->wanted) == 0)
+            if (eg_strcasecmp(type.name, nearest->wanted) == 0)
                 return type;
             nearest_offer(nearest, type.name);
         }
@@ -77,7 +77,7 @@ static struct outlet_type find_type(const struct eg_module *modules, size_t modu
 }
 
 static bool is_among(const char *name, const char *const *names) {
-    while (*names && strcasecmp(name, *names) != 0)
+    while (*names && eg_strcasecmp(name, *names) != 0)
         names++;
     return *names != NULL;
 }
@@ -208,7 +208,7 @@ static void check_given(const struct outlet *outlet, const struct outlet_option 
     char memory[512];
     struct text all = TEXT_IN(memory);
     text_string(&all, "; it has ");
-    for (; row->name && strcasecmp(row->name, given->name) != 0; row++) {
+    for (; row->name && eg_strcasecmp(row->name, given->name) != 0; row++) {
         nearest_offer(&nearest, row->name);
         text_format(&all, "%s, ", row->name);
     }

@@ -52,7 +52,7 @@ static const char *cookie_problem(const char *name, int max_age_s, unsigned flag
     if (max_age_s < 0 || (flags & ~(unsigned)KNOWN_FLAGS))
         return "a cookie has a negative age or an unknown flag";
     if ((flags & EG_COOKIE_PLAIN_HTTP) &&
-        (strncasecmp(name, "__Host-", 7) == 0 || strncasecmp(name, "__Secure-", 9) == 0))
+        (eg_strncasecmp(name, "__Host-", 7) == 0 || eg_strncasecmp(name, "__Secure-", 9) == 0))
         return "browsers drop a __Host- or __Secure- cookie that is not Secure";
     return NULL;
 }

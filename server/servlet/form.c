@@ -39,7 +39,7 @@ static int parse_urlencoded(struct eg_request *request, const char *content_type
         return EG_ENOMEM;
     mime_take_word(&parameters);
     const char *charset = form_charset(parameters);
-    if (charset && strncasecmp(charset, "utf-16", strlen("utf-16")) == 0) /* & and = are ASCII */
+    if (charset && eg_strncasecmp(charset, "utf-16", strlen("utf-16")) == 0) /* & and = are ASCII */
         return form_refuse_charset(form, charset);
     if (strlen(body) != size || strstr(body, "%00"))
         return form_refuse_nul(form);

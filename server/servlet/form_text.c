@@ -15,8 +15,8 @@ enum {
 /* ---- Charsets ---- */
 
 static bool is_utf8(const char *charset) {
-    return !*charset || strcasecmp(charset, "utf-8") == 0 || strcasecmp(charset, "utf8") == 0 ||
-           strcasecmp(charset, "us-ascii") == 0;
+    return !*charset || eg_strcasecmp(charset, "utf-8") == 0 || eg_strcasecmp(charset, "utf8") == 0 ||
+           eg_strcasecmp(charset, "us-ascii") == 0;
 }
 
 const char *form_charset(char *parameters) {
@@ -35,7 +35,7 @@ static bool is_allowed(const char *charset) {
         if (!is_alphanumeric(*at) && !is_one_of(*at, "-_"))
             return false;
     for (size_t i = 0; i < array_length(families); i++)
-        if (strncasecmp(charset, families[i], strlen(families[i])) == 0)
+        if (eg_strncasecmp(charset, families[i], strlen(families[i])) == 0)
             return true;
     return false;
 }
@@ -105,7 +105,7 @@ static int decode_extended(struct form *form, char *value, char **name) {
 static const char WORD_START[] = "=?utf-8?B?", WORD_END[] = "?=";
 
 static bool is_encoded_word(const char *value) {
-    const char *end = strncasecmp(value, WORD_START, strlen(WORD_START)) == 0
+    const char *end = eg_strncasecmp(value, WORD_START, strlen(WORD_START)) == 0
                           ? strchr(value + strlen(WORD_START), '?')
                           : NULL;
     return end && strcmp(end, WORD_END) == 0;

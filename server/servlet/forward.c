@@ -2,6 +2,7 @@
  * the filters that the request has entered still see its response. */
 #include "servlet/access.h"
 #include "servlet/handler.h"
+#include "servlet/over_limit.h"
 #include "servlet/site.h"
 
 enum {
@@ -104,7 +105,7 @@ static bool start_again(struct eg_request *request) {
         return false;
     int64_t limit = request->location->body_limit;
     if (limit > 0 && request->body.size > (uint64_t)limit)
-        response_refuse(request, BODY_TOO_LARGE);
+        response_refuse(request, body_too_large(&request->arena, limit));
     else if (!request_decode_parameters(request))
         response_refuse(request, OUT_OF_MEMORY);
     else

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/arena.h"
+#include "eagerd.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <strings.h>
 
 struct header {
     const char *name, *value; /* each ends with a NUL */
@@ -20,7 +20,7 @@ struct headers {
 
 static inline bool header_is(const struct header *header, const char *name) {
     return header->name_size == strlen(name) && (header->name[0] | 0x20) == (name[0] | 0x20) &&
-           strncasecmp(header->name, name, header->name_size) == 0;
+           eg_strncasecmp(header->name, name, header->name_size) == 0;
 }
 
 /* The value of the line at `index` among those of that name, or NULL. */

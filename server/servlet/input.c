@@ -40,7 +40,7 @@ const char *eg_media_type(eg_request *req) {
 
 /* Some Java clients put the body's charset here. */
 static bool is_no_coding(const char *value) {
-    return !*value || strcasecmp(value, "identity") == 0 || strcasecmp(value, "utf-8") == 0;
+    return !*value || eg_strcasecmp(value, "identity") == 0 || eg_strcasecmp(value, "utf-8") == 0;
 }
 
 /* RFC 9110, sections 12.5.3 and 15.5.16. */

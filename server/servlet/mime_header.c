@@ -4,7 +4,7 @@
 
 #include "base/chars.h"
 
-#include <strings.h>
+#include <string.h>
 
 static char *skip_blanks(char *at) {
     return at + strspn(at, " \t");
@@ -61,7 +61,7 @@ bool mime_read_parameters(char *rest, const char *const *names, char **values) {
         if (!take_parameter(&rest, &name, &value))
             return false;
         size_t i = 0;
-        while (names[i] && strcasecmp(name, names[i]) != 0)
+        while (names[i] && eg_strcasecmp(name, names[i]) != 0)
             i++;
         if (names[i] && values[i])
             return false;

@@ -78,11 +78,11 @@ static int read_header(struct form *form, struct part *part, char *line) {
         return form_refuse(form, 400, "a form part has a malformed header");
     line[name_size] = '\0';
     char *rest = line + name_size + 1, *word = mime_take_word(&rest);
-    if (strcasecmp(line, "Content-Disposition") == 0)
+    if (eg_strcasecmp(line, "Content-Disposition") == 0)
         return read_disposition(form, part, word, rest);
-    if (strcasecmp(line, "Content-Transfer-Encoding") == 0)
+    if (eg_strcasecmp(line, "Content-Transfer-Encoding") == 0)
         return check_transfer_encoding(form, word);
-    if (strcasecmp(line, "Content-Type") == 0) {
+    if (eg_strcasecmp(line, "Content-Type") == 0) {
         part->type = word;
         part->charset = form_charset(rest);
     }
@@ -209,7 +209,7 @@ static bool ends_its_line(const char *at, const char *end, const char **next) {
 }
 
 static bool starts_with(const char *at, const char *end, const char *text) {
-    return (size_t)(end - at) >= strlen(text) && strncasecmp(at, text, strlen(text)) == 0;
+    return (size_t)(end - at) >= strlen(text) && eg_strncasecmp(at, text, strlen(text)) == 0;
 }
 
 /* `at` follows a boundary. `start` is that of the line break before it, or NULL if that is a bare

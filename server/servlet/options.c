@@ -87,7 +87,7 @@ static const char *row_problem(const struct eg_module *module, const eg_directiv
     if (directive_find(row->name, IN_ANY))
         return "the server has one of that name";
     for (const eg_directive *other = first_row(module); other < row; other++)
-        if (strcasecmp(other->name, row->name) == 0)
+        if (eg_strcasecmp(other->name, row->name) == 0)
             return "it is declared twice";
     if (row->type < EG_TEXT || row->type > EG_FOLDER)
         return "it has no type";
@@ -135,7 +135,7 @@ bool options_check_table(const struct eg_module *module, struct report *report) 
 
 static const eg_directive *find_row(const struct eg_module *module, const char *name) {
     const eg_directive *row = first_row(module);
-    while (row->name && strcasecmp(row->name, name) != 0)
+    while (row->name && eg_strcasecmp(row->name, name) != 0)
         row++;
     return row->name ? row : NULL;
 }

@@ -68,6 +68,7 @@ int eg_set_peer(eg_request *req, const char *address) {
         req->proxy_is_own_address = req->from_own_address;
     }
     req->is_forwarded = true;
+    req->client_is_unknown = !address;
     /* The loopback address of a proxy on another machine is not this machine's. */
     req->is_never_local = !address || !peer_is_local(req);
     req->from_own_address &= address_has_same_host(&client, &req->peer);
@@ -86,6 +87,6 @@ void peer_reset(struct eg_request *request) {
         return;
     request->peer = request->proxy;
     request->from_own_address = request->proxy_is_own_address;
-    request->is_forwarded = request->is_never_local = false;
+    request->is_forwarded = request->is_never_local = request->client_is_unknown = false;
     request->peer_text[0] = '\0';
 }

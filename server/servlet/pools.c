@@ -14,7 +14,7 @@ static int64_t later(int64_t a, int64_t b) {
 static const char *add_setting(struct own_pool *pool, const eg_pool_setting *setting) {
     const struct directive *row;
     size_t index = 0;
-    while ((row = setting_row(index)) && strcasecmp(row->name, setting->name) != 0)
+    while ((row = setting_row(index)) && eg_strcasecmp(row->name, setting->name) != 0)
         index++;
     if (!row || row->needs_reload || row->type == VALUE_CHOICE)
         return "is not a number or a duration that eagerctl can set";

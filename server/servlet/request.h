@@ -108,6 +108,7 @@ struct eg_request {
     const struct interception *interception; /* the first of its location's, or NULL */
     union address proxy;                     /* the connection's peer, if is_forwarded */
     bool is_forwarded, is_never_local;       /* by eg_set_peer, which also changes `peer` */
+    bool client_is_unknown;                  /* likewise; `peer` is then a proxy */
     bool proxy_is_own_address;               /* from_own_address, before that */
 
     struct task task;

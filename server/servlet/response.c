@@ -42,8 +42,8 @@ void response_keep_headers(struct eg_request *request, const struct headers *ear
     size_t own = now->count;
     for (size_t i = 0; i < earlier->count; i++) {
         const struct header *header = &earlier->lines[i];
-        bool describes_body = (strncasecmp(header->name, "Content-", 8) == 0 &&
-                               strncasecmp(header->name, "Content-Security-", 17) != 0) ||
+        bool describes_body = (eg_strncasecmp(header->name, "Content-", 8) == 0 &&
+                               eg_strncasecmp(header->name, "Content-Security-", 17) != 0) ||
                               header_is(header, "ETag") || header_is(header, "Last-Modified");
         bool tells_size = request->response.status == 416 && header_is(header, "Content-Range");
         if (describes_body && !tells_size)

@@ -4,7 +4,6 @@
 #include "base/chars.h"
 #include "config/directive.h"
 
-#include <strings.h>
 
 const eg_interceptor *interceptor_of(const struct eg_module *module) {
     return module->descriptor ? module->descriptor->interceptor : NULL;
@@ -18,7 +17,7 @@ const eg_rule *rules_of(const struct eg_module *module) {
 
 const eg_rule *rules_find(const struct eg_module *module, const char *name) {
     const eg_rule *rule = rules_of(module);
-    while (rule->name && strcasecmp(rule->name, name) != 0)
+    while (rule->name && eg_strcasecmp(rule->name, name) != 0)
         rule++;
     return rule->name ? rule : NULL;
 }

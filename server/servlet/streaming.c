@@ -83,7 +83,7 @@ int eg_read(eg_request *req, void *buffer, size_t capacity, size_t *size) {
 static bool is_event_stream(const char *type) {
     static const char EVENTS[] = "text/event-stream";
     return type && strcspn(type, "; \t") == strlen(EVENTS) &&
-           strncasecmp(type, EVENTS, strlen(EVENTS)) == 0;
+           eg_strncasecmp(type, EVENTS, strlen(EVENTS)) == 0;
 }
 
 int eg_stream(eg_request *req, int status, const char *content_type) {

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "supervisor/centre.h"
+#include "eagerd.h"
 
 #include <stdlib.h>
 
@@ -22,7 +23,7 @@ static struct kept_layer *kept_of(struct list *link) {
 
 static struct kept_layer *find_kept(struct supervisor *supervisor, const char *name) {
     list_each (link, &supervisor->layers) {
-        if (strcasecmp(kept_of(link)->name, name) == 0)
+        if (eg_strcasecmp(kept_of(link)->name, name) == 0)
             return kept_of(link);
     }
     return NULL;

@@ -9,6 +9,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "supervisor/deputy.h"
+#include "eagerd.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,7 +52,7 @@ static const struct outlet *line_of(const struct recipient *recipient) {
 
 static struct recipient *find(struct supervisor *supervisor, const char *name) {
     list_each (link, &supervisor->recipients) {
-        if (strcasecmp(recipient_of(link)->name, name) == 0)
+        if (eg_strcasecmp(recipient_of(link)->name, name) == 0)
             return recipient_of(link);
     }
     return NULL;
@@ -135,7 +136,7 @@ static bool wants_executor(const struct outlet *line, const char *executor) {
     bool wants = !line->executors || !*executor;
     for (const char **name = line->executors; !wants && *name; name++) {
         json_t *text = json_text(*name);
-        wants = strcasecmp(json_string_value(text), executor) == 0;
+        wants = eg_strcasecmp(json_string_value(text), executor) == 0;
         json_decref(text);
     }
     return wants;

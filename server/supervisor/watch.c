@@ -9,6 +9,7 @@
 #include "supervisor/journal.h"
 #include "supervisor/layers.h"
 #include "supervisor/notifying.h"
+#include "eagerd.h"
 
 #include <stdlib.h>
 
@@ -39,7 +40,7 @@ static struct watch *watch_of(struct list *link) {
 /* By the name as JSON has it; or NULL. */
 static struct watch *find(struct supervisor *supervisor, const char *name) {
     list_each (link, &supervisor->watches) {
-        if (strcasecmp(json_string_value(watch_of(link)->name), name) == 0)
+        if (eg_strcasecmp(json_string_value(watch_of(link)->name), name) == 0)
             return watch_of(link);
     }
     return NULL;

@@ -4,6 +4,7 @@
 #include "config/lines.h"
 #include "xs/job.h"
 #include "xs/output.h"
+#include "eagerd.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ struct span {
 
 static const struct node *find_loading(const struct document *document, const char *name) {
     for (const struct node *node = document->first; node; node = node->next)
-        if (strcasecmp(node->name, "LoadModule") == 0 && node->word_count == 2 &&
+        if (eg_strcasecmp(node->name, "LoadModule") == 0 && node->word_count == 2 &&
             same_module_name(node->words[0], name))
             return node;
     return NULL;
@@ -50,7 +51,7 @@ static struct span choose_span(const struct buffer *content, unsigned number) {
         }
         if (line[0] == '<')
             depth += line[1] == '/' ? -1 : 1;
-        else if (depth == 0 && strncasecmp(line, "LoadModule", strlen("LoadModule")) == 0)
+        else if (depth == 0 && eg_strncasecmp(line, "LoadModule", strlen("LoadModule")) == 0)
             span = (struct span){end, end};
     }
     lines_close(&lines);

@@ -5,6 +5,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "xs/output.h"
+#include "eagerd.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ void xs_variables_find(struct xs_variables *variables, struct arena *arena) {
 static int find(const char *name) {
     struct nearest nearest = {.wanted = name};
     for (int i = 0; i < XS_VARIABLE_COUNT; i++) {
-        if (strcasecmp(TABLE[i].name, name) == 0)
+        if (eg_strcasecmp(TABLE[i].name, name) == 0)
             return i;
         nearest_offer(&nearest, TABLE[i].name);
     }

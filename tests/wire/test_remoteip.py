@@ -112,3 +112,10 @@ def test_the_logs(serve):
     ("RemoteIPProxyProtocol On", "unknown directive")])
 def test_what_is_unsupported_is_refused(prepare, line, cause):
     assert cause in complaint(prepare(REMOTEIP + line), line)
+
+
+def test_a_client_that_the_proxy_cannot_name_is_not_taken_for_the_proxy(serve):
+    client = serve(BEHIND_PROXY + "RemoteIPInternalProxy 10.1\n"
+                   + at("/build", "Require ip 10.0.0.0/8")).connect()
+    assert [client.request("/build", headers=via(chain)).status
+            for chain in ("10.2.0.1, 10.1.0.1", "unknown, 10.1.0.1")] == [200, 403]

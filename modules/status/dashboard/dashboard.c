@@ -3,8 +3,8 @@
 
 #include "../../common/text.h"
 #include "embedded.h"
+#include "../../common/fields.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,7 +92,7 @@ static int send_file(eg_request *req, const char *type, const char *data, size_t
  * /a/status/ the segment is empty, and they need nothing. */
 static void write_prefix(FILE *out, const char *segment) {
     for (const unsigned char *byte = (const unsigned char *)segment; *byte; byte++)
-        fprintf(out, isascii(*byte) && (isalnum(*byte) || strchr("-._~", *byte)) ? "%c" : "%%%02X",
+        fprintf(out, strchr(ALPHANUMERICS "-._~", *byte) ? "%c" : "%%%02X",
                 *byte);
     if (*segment)
         fputc('/', out);

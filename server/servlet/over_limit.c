@@ -1,5 +1,5 @@
 /* Words the causes of 413, 414 and 431. If memory runs out, a cause lacks only the value. */
-#include "http/over_limit.h"
+#include "servlet/over_limit.h"
 
 #include "config/value.h"
 
