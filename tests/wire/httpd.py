@@ -31,6 +31,10 @@ def load(*names):
     return "".join(f"LoadModule {name}_module {MODULE_FOLDER}/mod_{name}.so\n" for name in names)
 
 
+def block(module, *lines):
+    return "\n".join([f"<IfModule {module}>", *lines, "</IfModule>\n"])
+
+
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -90,11 +94,12 @@ def answers(port, hosts=("main.test",), headers=()):
     """For each host, visitor and path: the status, the file that was sent, and those headers."""
     found = {}
     for source, user in VISITORS:
-        login = {"Authorization": "Basic " + base64.b64encode(f"{user}:pw".encode()).decode()}
+        secret = base64.b64encode(f"{user}:pw".encode()).decode()
+        login = {"Authorization": f"Basic {secret}"} if user else {}
         with Client(port, source=source) as client:
             for host in hosts:
                 for path in PATHS:
-                    response = client.request(path, headers={"Host": host, **(login if user else {})})
+                    response = client.request(path, headers={"Host": host, **login})
                     found[host, source, user, path] = (
                         response.status, response.text if response.body[:5] == b"file " else None,
                         *(response.headers.get(name) for name in headers))

@@ -12,7 +12,8 @@ HEADERS = bundled("headers")
 def test_the_request_starts_again_at_the_new_path(serve):
     server = serve(DETOUR + 'CustomLog access.log "%U %r %s %{route}x"\n')
     response = server.request("/d/go?to=/d/show/a%20b&x=1", "POST", b"kept")
-    assert response.text == "POST /d/show/a b name=a b x=1 from=/d/go user=- peer=127.0.0.1 body=kept"
+    assert response.text == (
+        "POST /d/show/a b name=a b x=1 from=/d/go user=- peer=127.0.0.1 body=kept")
     assert values(response, "Trail") == ["/d/go"]
     assert logged(server, 1)[0].startswith("/d/go POST /d/go?to=")
     assert logged(server, 1)[0].endswith(" 200 /d/show/{name}")
@@ -79,7 +80,8 @@ def test_an_index_file_meets_the_rules_of_its_own_url(prepare):
         (server.folder / name / (".first" if name == "dot" else "index.html")).write_text(name)
     get = server.start().connect().request
     before = len(server.descriptors())
-    assert [get(f"/f/{name}/").status for name in ("denied", "filtered", "moved")] == [403, 401, 302]
+    assert [get(f"/f/{name}/").status
+            for name in ("denied", "filtered", "moved")] == [403, 401, 302]
     assert get("/f/filtered/", headers={"Authorization": "Bearer t"}).text == "filtered"
     response = get("/f/marked/")
     assert (response.text, response.headers["cache-control"]) == ("marked", "no-store")

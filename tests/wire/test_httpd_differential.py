@@ -7,6 +7,7 @@ import pytest
 
 import httpd
 from harness import EAGERD, at, run
+from httpd import block
 from intercepting import host
 
 pytestmark = pytest.mark.extra
@@ -17,10 +18,6 @@ HOSTS = ("main.test", "other.test")
 
 def password(user, require="Require valid-user"):
     return f"AuthType Basic\nAuthName x\nAuthUserFile ${{SITE}}/{user}s\n{require}"
-
-
-def block(module, *lines):
-    return "\n".join([f"<IfModule {module}>", *lines, "</IfModule>\n"])
 
 
 @pytest.fixture(scope="module")
@@ -164,4 +161,5 @@ def test_no_directive_of_httpd_is_taken_for_a_typo(tmp_path):
     ("rewrite", "nothing in its place"), ("dir", "LoadModule static"), ("alias", "built in"),
     ("authz_user", "LoadModule auth_basic"), ("headers", "LoadModule headers")])
 def test_a_module_of_httpd_is_named_as_such(prepare, name, remedy):
-    assert re.search(f"it is a module of Apache httpd.*{remedy}", prepare(httpd.load(name)).refusal())
+    said = prepare(httpd.load(name)).refusal()
+    assert re.search(f"it is a module of Apache httpd.*{remedy}", said)

@@ -325,8 +325,8 @@ def test_an_order_that_httpd_would_read_otherwise_is_refused(tmp_path):
     message = errors(tmp_path, at("/a/b", "Require local") + at("/a", "Require all denied")
                      + at("/a/b/c", "LimitRequestBody 1"))
     assert message == ("test.conf:2: /a/b: eagerd would apply this Require, and httpd the one at "
-                       "test.conf:5; if this one is meant, move <Location /a/b> below <Location /a>, "
-                       "and otherwise remove it\n")
+                       "test.conf:5; if this one is meant, move <Location /a/b> below "
+                       "<Location /a>, and otherwise remove it\n")
 
 
 @ONCE

@@ -2,12 +2,9 @@
 import pytest
 
 from harness import EAGERD, at, bundled, pool, run
+from httpd import block
 
 DENIED = "Require all denied"
-
-
-def block(module, *lines):
-    return "\n".join([f"<IfModule {module}>", *lines, "</IfModule>\n"])
 
 
 @pytest.fixture
