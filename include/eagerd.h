@@ -422,8 +422,7 @@ EG_API int eg_finish(eg_request *req, int result);
  *
  * `path` is decoded, like eg_path's. `query` is as in a URL, without the '?'; NULL keeps the one
  * there is. The method, headers, body, eg_target, attributes and user stay, and so do the response
- * headers set so far. It all runs inside the call, on this thread and so on this executor. A filter
- * that the request has entered already is not run a second time.
+ * headers set so far. It all runs inside the call, on this thread and so on this executor. A filter that both paths have runs again there, inside its own eg_next.
  *
  * For a handler, or a filter in place of eg_next. EG_EINVAL unless `path` starts with '/' and has
  * no empty, "." or ".." segment; EG_ESTATE once there is a response, after eg_suspend, and on a

@@ -105,14 +105,20 @@ typedef struct eg_provider {
 
 /* Promises that the module's provider of that name does not read the body; eg_body gives it
  * EG_ESTATE. Where all of a location's providers have promised that, they are asked before a body
- * of over 64 KiB or of unknown size is taken in, and before "100 Continue". The cleanups that they
- * add then run at once. EG_EINVAL if the module has no such provider. */
+ * of over 64 KiB or of unknown size is taken in, and before "100 Continue". Such a provider's cleanups always run as soon as it returns, so what it leaves in an attribute must come from eg_alloc or eg_format. EG_EINVAL if the module has no such provider. */
 EG_API int eg_ask_before_body(eg_module *module, const char *provider);
 
 /* Not 0 if Require lines have let the request in, so that a handler which is closed by default may
  * open. Lines that let everybody in do not count if they stand outside the handler's mount, as
  * "Require all granted" in <Location /> does. Any thread. */
 EG_API int eg_has_require(eg_request *req);
+
+/* ---- Mapping one path to another ---- */
+
+/* Has `mapper` run for each request that has a route in the mount: after Require, and before the
+ * location's filters. It is written like a filter, and calls eg_forward or eg_next. If it forwards,
+ * the filters run only once, for the new path. Only from the mount's init (else EG_ESTATE). */
+EG_API int eg_set_mapper(eg_mount *mount, eg_handler mapper);
 
 /* ---- Interceptors ---- */
 

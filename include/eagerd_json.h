@@ -92,20 +92,29 @@ static inline size_t eg_json_mark_large_(json_t *container) {
     return count;
 }
 
-/* Jansson's "i" silently cuts an integer that is too large. To see whether that would happen, this
+/* Jansson's "i" silently cuts an integer that is too large. To see whether that has happened, this
  * unpacks a copy in which such integers are reals, by a format in which only "i" refuses a real.
- * Returns 1 if that fails, 0, or EG_ENOMEM. It leaves junk in the arguments' targets. */
-static inline int eg_json_cuts_int_(eg_request *req, json_t *value, const char *format,
-                                    va_list arguments) {
+ * Then it unpacks `value` again, to restore the targets. Returns 1 if it has, 0, or EG_ENOMEM. */
+static inline int eg_json_has_cut_int_(eg_request *req, json_t *value, const char *format,
+                                       va_list arguments) {
     json_t *copy = eg_json_own(req, json_pack("[o]", json_deep_copy(value)));
-    char *lenient = eg_format(req, "%s", format);
-    if (!copy || !lenient)
+    char *borrowing = eg_format(req, "%s", format), *lenient = eg_format(req, "%s", format);
+    if (!copy || !borrowing || !lenient)
         return EG_ENOMEM;
     if (eg_json_mark_large_(copy) == 0)
         return 0;
-    for (char *at = lenient; (at = strpbrk(at, "IO")); at++)
-        *at = *at == 'I' ? 'F' : 'o'; /* each has a target of the same size */
-    return json_vunpack_ex(json_array_get(copy, 0), NULL, 0, lenient, arguments) != 0;
+    for (size_t i = 0; format[i]; i++) { /* each has a target of the same size */
+        if (format[i] == 'O')
+            borrowing[i] = lenient[i] = 'o';
+        else if (format[i] == 'I')
+            lenient[i] = 'F';
+    }
+    va_list again;
+    va_copy(again, arguments);
+    int has_cut = json_vunpack_ex(json_array_get(copy, 0), NULL, 0, lenient, arguments) != 0;
+    json_vunpack_ex(value, NULL, 0, borrowing, again);
+    va_end(again);
+    return has_cut;
 }
 
 /* eg_json_body, and then json_unpack with that format. Strings last as long as the request. A body
@@ -119,20 +128,18 @@ static inline int eg_json_fields(eg_request *req, const char *format, ...) {
         return error;
     va_list arguments;
     va_start(arguments, format);
-    int cuts = format && strchr(format, 'i') ? eg_json_cuts_int_(req, value, format, arguments) : 0;
-    va_end(arguments);
-    if (cuts < 0)
-        return cuts;
-    va_start(arguments, format);
     error = json_vunpack_ex(value, &problem, 0, format, arguments);
     va_end(arguments);
     if (error && strcmp(problem.source, "<validation>") != 0)
         return EG_EINVAL;
     if (error)
         return eg_error(req, 400, "the JSON has the wrong shape: %s", problem.text);
-    return cuts ? eg_error(req, 400, "the JSON has a number that is not from %d to %d", INT_MIN,
+    va_start(arguments, format);
+    int cuts = strchr(format, 'i') ? eg_json_has_cut_int_(req, value, format, arguments) : 0;
+    va_end(arguments);
+    return cuts > 0 ? eg_error(req, 400, "the JSON has a number that is not from %d to %d", INT_MIN,
                            INT_MAX)
-                : 0;
+                : cuts;
 }
 
 /* eg_send for a value, which stays yours, as application/json. EG_EINVAL if it is NULL, as

@@ -5,6 +5,8 @@
 #include "ranges.h"
 #include "types.h"
 
+#include <eagerd_hooks.h>
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -138,9 +140,14 @@ static void close_unclaimed(void *data) {
         close(index->fd);
 }
 
-/* The file has a URL of its own, and that URL's rules must apply. Takes over `root`. */
-static int forward_to_index(eg_request *req, int root, const char *parent) {
+/* An index file has a URL of its own, and that URL's rules must apply. */
+static int map_to_index(eg_request *req) {
     const struct folder *folder = eg_state(req);
+    const char *parent = eg_path_param(req, "path");
+    bool is_folder = strrchr(eg_path(req), '/')[1] == '\0' && !is_hidden(parent);
+    int root = is_folder ? open_root(folder->root) : -1;
+    if (root < 0)
+        return eg_next(req);
     struct index_file found = {.folder = folder, .fd = -ENOENT};
     for (const char *const *name = folder->index_names; *name && is_absent(-found.fd); name++) {
         const char *path = eg_format(req, "%s%s", parent, *name);
@@ -148,8 +155,10 @@ static int forward_to_index(eg_request *req, int root, const char *parent) {
         found.fd = path && found.url_path ? open_file(root, path, &found.status) : -ENOMEM;
     }
     close(root);
-    if (is_absent(-found.fd) || found.fd == -ENOMEM)
-        return refuse(req, -found.fd);
+    if (is_absent(-found.fd))
+        return eg_next(req);
+    if (found.fd == -ENOMEM)
+        return refuse(req, ENOMEM);
     struct index_file *index = eg_alloc(req, sizeof *index);
     if (!index) {
         close_unclaimed(&found);
@@ -182,10 +191,8 @@ static int serve(eg_request *req) {
         return eg_error(req, 503, "cannot open DocumentRoot %s: %s", folder->root, strerror(-root));
     struct stat file;
     int fd = open_file(root, path, &file);
-    if (fd == -EISDIR && strrchr(eg_path(req), '/')[1] == '\0')
-        return forward_to_index(req, root, path);
     close(root);
-    if (fd == -EISDIR)
+    if (fd == -EISDIR && strrchr(eg_path(req), '/')[1] != '\0')
         return redirect_to_slash(req);
     return fd < 0 ? refuse(req, -fd) : send_file(req, path, fd, &file);
 }
@@ -234,6 +241,7 @@ static int init(eg_mount *mount) {
     struct folder *folder = eg_mount_state(mount);
     if (!check_kernel() || !settle_index(folder) || !settle_charset(folder))
         return EG_EINVAL;
+    eg_set_mapper(mount, map_to_index);
     int error = types_read(&folder->types, folder->types_path)
                     ? eg_route(mount, "GET /{path...}", serve)
                     : EG_EINVAL;

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 const char *const log_level_names[] = {"emerg",  "alert", "crit",  "error", "warn",
@@ -17,9 +18,34 @@ const char *const log_level_names[] = {"emerg",  "alert", "crit",  "error", "war
 static struct sink *_Atomic error_sink;
 static int error_fd;
 static _Atomic enum log_level threshold = LEVEL_WARN;
+static _Atomic long zone_offset_s; /* when the local time was last looked up */
+static bool is_forked_child;
+
+/* Another thread may have held the C library's time zone lock at a fork, and then it stays locked in
+ * the child, for gmtime_r too. So a child counts the days itself. */
+static struct tm local_time(time_t now) {
+    struct tm local = {.tm_year = 70, .tm_gmtoff = zone_offset_s};
+    if (!is_forked_child) {
+        zone_offset_s = localtime_r(&now, &local)->tm_gmtoff;
+        return local;
+    }
+    now += local.tm_gmtoff;
+    local.tm_sec = (int)(now % 60);
+    local.tm_min = (int)(now / 60 % 60);
+    local.tm_hour = (int)(now / 3600 % 24);
+    for (local.tm_mday = (int)(now / 86400) + 1;;) {
+        static const int MONTH_DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+        int days = MONTH_DAYS[local.tm_mon] + (local.tm_mon == 1 && __isleap(local.tm_year + 1900));
+        if (local.tm_mday <= days)
+            return local;
+        local.tm_mday -= days;
+        local.tm_mon = (local.tm_mon + 1) % 12;
+        local.tm_year += local.tm_mon == 0;
+    }
+}
 
 int log_start(int fd, enum log_level level) {
-    tzset(); /* reads the zone file now, rather than on a loop */
+    local_time(time(NULL)); /* reads the zone file now, rather than on a loop */
     threshold = level;
     error_fd = fd;
     error_sink = sink_open(fd, "ErrorLog", log_lost_lines);
@@ -33,6 +59,7 @@ void log_redirect(int fd, enum log_level level) {
 
 void log_write_directly(void) {
     error_sink = NULL;
+    is_forked_child = true;
 }
 
 void log_set_level(enum log_level level) {
@@ -63,13 +90,12 @@ bool log_enabled(enum log_level level) {
 
 static void add_time(struct text *line) {
     struct timespec now;
-    struct tm local;
-    char seconds[32], zone[8];
     clock_gettime(CLOCK_REALTIME, &now);
-    localtime_r(&now.tv_sec, &local);
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", &local);
-    strftime(zone, sizeof zone, "%z", &local);
-    text_format(line, "[%s.%06ld%s] ", seconds, now.tv_nsec / 1000, zone);
+    struct tm local = local_time(now.tv_sec);
+    long minutes = labs(local.tm_gmtoff) / 60;
+    text_format(line, "[%04d-%02d-%02dT%02d:%02d:%02d.%06ld%c%02ld%02ld] ", local.tm_year + 1900,
+                local.tm_mon + 1, local.tm_mday, local.tm_hour, local.tm_min, local.tm_sec,
+                now.tv_nsec / 1000, local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
 }
 
 void log_write(enum log_level level, const char *module, const char *context, const char *format,

@@ -1,11 +1,15 @@
 /* A bit for each descriptor, and a lock that keeps the bits true at the moment of a fork. */
 #include "base/private_fds.h"
 
+#include "base/must.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,6 +22,14 @@ static _Atomic int end; /* above each that has been added */
 
 /* The writer is a fork. glibc prefers readers, so a loop waits only while a fork is under way. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+
+/* Those of private_fd_add_found. */
+static struct found {
+    int fd;
+    dev_t device;
+    ino_t inode;
+} *found;
+static size_t found_count;
 
 static uint64_t bit_of(int fd) {
     return UINT64_C(1) << (unsigned)fd % WORD_BITS;
@@ -43,6 +55,14 @@ void private_fd_add(int fd) {
     for (int known = end; known <= fd && !atomic_compare_exchange_weak(&end, &known, fd + 1);)
         continue;
     words[fd / WORD_BITS] |= bit_of(fd);
+}
+
+void private_fd_add_found(int fd) {
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return;
+    found = must(realloc(found, (found_count + 1) * sizeof *found));
+    found[found_count++] = (struct found){fd, status.st_dev, status.st_ino};
 }
 
 void private_fd_remove(int fd) {
@@ -76,5 +96,11 @@ void private_fds_in_child(void) {
         if (is_private(fd))
             close(fd);
         private_fd_remove(fd);
+    }
+    for (struct stat status; found_count > 0; found_count--) {
+        const struct found *last = &found[found_count - 1];
+        if (fstat(last->fd, &status) == 0 && status.st_dev == last->device &&
+            status.st_ino == last->inode)
+            close(last->fd);
     }
 }

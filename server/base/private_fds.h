@@ -9,6 +9,9 @@ void private_fds_end(void);
 
 /* Each does nothing for a negative number. */
 void private_fd_add(int fd);
+/* For one that was found open before any module was loaded. It may be a library's, which closes it
+ * unnoticed, so a child closes it only if it is still the same file. */
+void private_fd_add_found(int fd);
 void private_fd_remove(int fd); /* just before a library closes it */
 
 /* The only way to close one that has been added. It closes any other too. */

@@ -41,6 +41,8 @@ struct reader {
     struct report *report;       /* a throwaway while lines are only searched */
     struct report *limit_report; /* always the caller's */
     struct variables variables;
+    struct variables skipped_defines; /* each with the module of httpd whose block defines it */
+    const struct node *condition; /* for the nodes that are read now */
     const char **modules; /* the names of LoadModule so far, for <IfModule> */
     size_t module_count;
     const struct open_file *open;
@@ -52,7 +54,10 @@ struct reader {
 /* What was found in lines that eagerd skips, although httpd may obey them. */
 struct skipped {
     const char *module; /* that their <IfModule> names; NULL for a hidden file */
-    bool has_lines, mounts_module;
+    bool has_lines;
+    const char *first_location;
+    bool mounts_module;     /* by a SetHandler in that <Location>, or outside any */
+    bool has_other_location; /* that is not below that one */
     const char *rule; /* the name of the first access rule; or NULL */
     struct place rule_place;
 };
@@ -127,15 +132,17 @@ static void search_path(struct reader *reader, const char *pattern, struct place
 /* httpd reads a folder's hidden files too. Most are an editor's, so they stay unread, but none may
  * hold a guard. */
 static void search_hidden_files(struct reader *reader, const char *folder, struct place from) {
-    glob_t found;
+    struct arena *arena = &reader->document->arena;
+    glob_t found = {0};
     struct stat status;
-    int result = glob(glob_below(&reader->document->arena, folder, ".*"), 0, NULL, &found);
-    for (size_t i = 0; result == 0 && i < found.gl_pathc && !reader->gave_up; i++) {
-        const char *path = must(arena_string(&reader->document->arena, found.gl_pathv[i]));
+    /* Not all of a hidden folder, which may be .git, nor the ..data of a Kubernetes volume. */
+    glob(glob_below(arena, folder, ".*"), 0, NULL, &found);
+    glob(glob_below(arena, folder, ".[!.]*/*.conf"), GLOB_APPEND, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && !reader->gave_up; i++) {
+        const char *path = must(arena_string(arena, found.gl_pathv[i]));
         struct skipped skipped = {0};
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-            search_path(reader, glob_below(&reader->document->arena, folder, strrchr(path, '/') + 1),
- from, &skipped);
+            search_path(reader, glob_below(arena, path, "."), from, &skipped);
         if (skipped.rule)
             report_add(reader->report, from,
                        "Include skips the hidden file %s, which httpd would read, and with it the "
@@ -213,6 +220,7 @@ static struct node *parse_line(struct reader *reader, const char *line, struct p
     struct arena *arena = &reader->document->arena;
     struct node *node = must(arena_zalloc(arena, sizeof *node));
     node->place = place;
+    node->condition = reader->condition;
     struct buffer *expanded = &reader->document->expanded;
     bool parsed = variables_expand(&reader->variables, line, expanded, place, reader->report) &&
                   expanded->data && split_words(node, expanded->data, arena, reader->report);
@@ -238,6 +246,16 @@ static bool has_module(const struct reader *reader, const char *name) {
     return httpd_module_is_built_in(name);
 }
 
+static void note_location(struct skipped *skipped, const char *path) {
+    const char *first = skipped->first_location;
+    size_t size = first ? strlen(first) : 0;
+    if (first)
+        skipped->has_other_location |=
+            !skipped->mounts_module || strncmp(path, first, size) != 0 || (path[size] && path[size] != '/');
+    else
+        skipped->first_location = path;
+}
+
 /* Notes what a skipped line is. A section's has no closing bracket. */
 static void search_line(struct reader *reader, const char *line, struct place place,
                         struct skipped *skipped) {
@@ -245,7 +263,10 @@ static void search_line(struct reader *reader, const char *line, struct place pl
     const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
     bool includes = eg_strcasecmp(name, "Include") == 0 || eg_strcasecmp(name, "IncludeOptional") == 0;
     struct node *node = NULL;
-    if (includes || eg_strcasecmp(name, "SetHandler") == 0) {
+    bool is_httpds = skipped->module && httpd_has_module(skipped->module);
+    bool defines = is_httpds && eg_strcasecmp(name, "Define") == 0;
+    bool is_location = eg_strcasecmp(name, "<Location") == 0;
+    if (includes || defines || is_location || eg_strcasecmp(name, "SetHandler") == 0) {
         struct report *report = reader->report, ignored = {0};
         reader->report = &ignored;
         node = parse_line(reader, line, place);
@@ -256,20 +277,24 @@ static void search_line(struct reader *reader, const char *line, struct place pl
     if (node && node->word_count > 0 && includes)
         search_path(reader, glob_below(&document->arena, document->root, node->words[0]), place,
                     skipped);
+    else if (node && node->word_count > 0 && defines)
+        variables_define(&reader->skipped_defines, &document->arena, node->words[0], skipped->module);
+    else if (is_location)
+        note_location(skipped, node && node->word_count > 0 ? node->words[0] : "");
     else if (node && node->word_count > 0 && skipped->module)
         skipped->mounts_module |= same_module_name(node->words[0], skipped->module);
-    if (!skipped->rule && (is_access_rule(name) || (includes && !node))) {
+    if (!skipped->rule && (is_access_rule(name) || (includes && !node) || (is_httpds && maps_a_path(name)))) {
         skipped->rule = name;
         skipped->rule_place = place;
     }
 }
 
-/* A block that mounts its module was written for eagerd, and guards only what it mounts. */
-static void judge_skipped(struct reader *reader, struct place place,
+/* A block that mounts its module was written for eagerd. It may guard what it mounts. */
+static void judge_skipped(struct reader *reader, const struct node *node,
                           const struct skipped *skipped) {
     const char *module = skipped->module, *replacement = httpd_module_replacement(module);
     bool is_httpds = httpd_has_module(module);
-    if (skipped->mounts_module || !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
+    if ((skipped->mounts_module && !skipped->has_other_location) || !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
         return;
     struct arena *arena = &reader->document->arena;
     const char *cause = "no LoadModule above has that name";
@@ -278,27 +303,52 @@ static void judge_skipped(struct reader *reader, struct place place,
             arena, "no line above says: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"", replacement,
             replacement));
     else if (is_httpds)
-        cause = "eagerd lacks that module of httpd";
+        cause = must(arena_format(arena, "eagerd lacks that module of httpd, %s", module));
     if (!skipped->rule)
-        report_add(&reader->document->warnings, place, "<IfModule %s> is skipped, since %s", module,
+        report_add(&reader->document->warnings, node->place, "%s %s> is skipped, since %s", node->name, node->words[0],
                    cause);
     else
-        report_add(is_httpds ? reader->report : &reader->document->warnings, place,
-                   "<IfModule %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
+        report_add(is_httpds ? reader->report : &reader->document->warnings, node->place,
+                   "%s %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
                    "the block",
-                   module, skipped->rule, skipped->rule_place.file, skipped->rule_place.line, cause,
+                   node->name, node->words[0], skipped->rule, skipped->rule_place.file, skipped->rule_place.line, cause,
                    is_httpds && !replacement ? "write its rules with Require and Redirect"
-                                             : "add that line");
+                                             : "put that line above it");
 }
 
-static bool condition_holds(struct reader *reader, const struct node *node) {
-    if (!has_arguments(reader, node))
-        return false;
-    bool negated = node->words[0][0] == '!';
-    const char *name = node->words[0] + negated;
-    if (is_named(node, "<IfDefine"))
-        return variables_defined(&reader->variables, name) != negated;
-    return has_module(reader, name) != negated;
+/* The module on which the condition depends, directly or through a skipped Define; or NULL. */
+static const char *module_behind(struct reader *reader, const struct node *node, const char *name) {
+    return is_named(node, "<IfModule") ? name : variables_value(&reader->skipped_defines, name);
+}
+
+static void read_conditional(struct reader *reader, struct lines *lines, const char *section,
+                             const struct node *node, struct position *position) {
+    bool is_negated = node->words[0][0] == '!';
+    const char *name = node->words[0] + is_negated;
+    bool is_there = is_named(node, "<IfDefine") ? variables_defined(&reader->variables, name)
+                                                : has_module(reader, name);
+    const char *lacking = is_there ? NULL : module_behind(reader, node, name);
+    struct skipped skipped = {.module = lacking};
+    const struct node *outer = reader->condition;
+    if (is_there != is_negated) {
+        reader->condition = lacking && httpd_has_module(lacking) ? node : outer;
+        read_block(reader, lines, section, position);
+        reader->condition = outer;
+    } else {
+        read_block(reader, lines, section, &(struct position){.skipped = lacking ? &skipped : NULL});
+    }
+    if (lacking && !is_negated)
+        judge_skipped(reader, node, &skipped);
+}
+
+/* For a line that follows a comment with a backslash at its end. */
+static void check_uncommented(struct reader *reader, const struct node *node) {
+    const struct directive *directive = directive_find(node->name, IN_ANY);
+    if (is_access_rule(node->name) || (directive && directive->type == VALUE_FOR_READER))
+        report_add(reader->report, node->place,
+                   "the comment above ends with \\, so httpd would take this %s for part of it; "
+                   "remove the \\, or start this line with # too",
+                   node->name);
 }
 
 /* Cuts off the '>' that must end the line. What wrongly follows it goes too, so that the section
@@ -335,13 +385,8 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
         append(position, node);
         read_block(reader, lines, name, &(struct position){.tail = &node->children, .in_section = true});
-    } else if (node && condition_holds(reader, node)) {
-        read_block(reader, lines, name, position);
-    } else if (node && is_named(node, "<IfModule") && node->word_count == 1 &&
-               node->words[0][0] != '!') {
-        struct skipped skipped = {.module = node->words[0]};
-        read_block(reader, lines, name, &(struct position){.skipped = &skipped});
-        judge_skipped(reader, node->place, &skipped);
+    } else if (node && has_arguments(reader, node)) {
+        read_conditional(reader, lines, name, node, position);
     } else {
         read_block(reader, lines, name, &(struct position){.skipped = position->skipped});
     }
@@ -375,11 +420,8 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
             read_section(reader, lines, line, position);
         } else if (position->tail) {
             struct node *node = parse_line(reader, line, lines->place);
-            if (node && lines->follows_backslash && is_access_rule(node->name))
-                report_add(reader->report, node->place,
-                           "the comment above ends with \\, so httpd would take this %s for part "
-                           "of it; remove the \\, or start this line with # too",
-                           node->name);
+            if (node && lines->follows_backslash)
+                check_uncommented(reader, node);
             if (node)
                 read_directive(reader, node, position);
         } else if (position->skipped) {

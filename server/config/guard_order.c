@@ -20,6 +20,8 @@ struct guard_lines {
     const struct node *first; /* the others are among the nodes that follow it */
     const char *path;
     bool is_in_host;
+    bool has_conditions; /* they are Require lines, and check_conditions may yet refuse one */
+    bool names_provider; /* a Require line of the section names a module's */
     size_t order;         /* of the section in the file */
     bool ends_with_slash; /* as written, so that in httpd it does not cover `path` itself */
     const struct guard_lines *blamed; /* the last that it was reported with */
@@ -46,23 +48,36 @@ static const struct node *find_line(const struct node *node, const char *name) {
     return node;
 }
 
-/* In httpd these brackets are a wildcard, so the guard would cover other paths than here. */
-static void check_brackets(struct builder *builder, const struct node *section) {
-    const char *bracket = strchr(section->words[0], '[');
+/* httpd takes brackets for a wildcard, and matches no path with a doubled slash. So a guard there
+ * would cover other paths than it does here. */
+static void check_path(struct builder *builder, const struct node *section) {
+    const char *path = section->words[0], *bracket = strchr(path, '[');
     const struct node *rule = section->children;
-    while (rule && !is_access_rule(rule->name))
+    while (rule && (!is_access_rule(rule->name) || eg_strcasecmp(rule->name, "Filter") == 0))
         rule = rule->next;
-    if (rule && bracket && strchr(bracket, ']') && eg_strcasecmp(rule->name, "Filter") != 0)
+    if (rule && bracket && strchr(bracket, ']'))
         report_add(builder->report, section->place,
                    "<Location %.200s>: wildcards like [a-z] are not supported, so its %s would not "
                    "apply where it does in httpd; write a <Location> for each path",
-                   section->words[0], rule->name);
+                   path, rule->name);
+    else if (rule && strstr(path, "//"))
+        report_add(builder->report, section->place,
+                   "<Location %.200s>: with a doubled slash, its %s applies to no request in httpd; "
+                   "write one slash, or remove the section",
+                   path, rule->name);
+}
+
+static bool names_a_provider(const struct config *config, const struct indexes *requirements) {
+    for (size_t i = 0; i < requirements->count; i++)
+        if (config->requirements[requirements->items[i]].kind == REQUIRE_PROVIDER)
+            return true;
+    return false;
 }
 
 void note_guards(struct builder *builder, const struct node *node) {
     struct location_config *section = builder->section;
     const char *written = node->words[0];
-    check_brackets(builder, node);
+    check_path(builder, node);
     for (enum guard_kind kind = 0; kind < GUARD_KINDS; kind++) {
         const struct node *first = find_line(node->children, GUARD_NAMES[kind]);
         if (!first)
@@ -72,7 +87,9 @@ void note_guards(struct builder *builder, const struct node *node) {
                                       .first = first,
                                       .path = section->path.text,
                                       .is_in_host = builder->host->is_virtual,
-                                      .order = section->order,
+                                      .names_provider = names_a_provider(builder->config, &section->written.requirements),
+            .has_conditions = kind == GUARD_REQUIRE,
+            .order = section->order,
                                       .ends_with_slash = section->path.text[1] &&
                                                          written[strlen(written) - 1] == '/'};
         if (!section->guards)
@@ -159,22 +176,37 @@ void combine_guards(struct builder *builder, struct location_config *first,
     }
 }
 
+/* If httpd skips a Require line, the lines beside it or else the `earlier` ones apply there. */
+static void check_conditions(struct builder *builder, struct guard_lines *lines,
+                             const struct guard_lines *earlier) {
+    const struct node *doubtful = NULL;
+    bool has_others = earlier != NULL;
+    for (const struct node *line = lines->first; line; line = find_line(line->next, "Require")) {
+        bool denies = line->word_count == 2 && eg_strcasecmp(line->words[1], "denied") == 0;
+        doubtful = line->condition && !denies ? line : doubtful;
+        has_others |= !line->condition;
+    }
+    lines->has_conditions = doubtful && !has_others; /* another host may yet have earlier ones */
+    if (doubtful && has_others)
+        report_add(builder->report, doubtful->place,
+                   "this Require would let clients in only because eagerd lacks a module that httpd "
+                   "may have, by the %s %s> of %s:%u; remove the condition, or the line",
+                   doubtful->condition->name, doubtful->condition->words[0],
+                   doubtful->condition->place.file, doubtful->condition->place.line);
+}
+
 static void overlay(struct builder *builder, struct location_config *location,
                     const struct guards *section) {
     struct guards *guards = location->guards;
     for (enum guard_kind kind = 0; section && kind < GUARD_KINDS; kind++) {
         struct guard_lines *lines = section->ours[kind];
+        if (lines && lines->has_conditions)
+            check_conditions(builder, lines, guards->ours[kind]);
         if (lines && replaces(builder, location, lines, guards->ours[kind]))
             guards->ours[kind] = lines;
         if (lines && (!guards->httpds[kind] || is_later_in_httpd(lines, guards->httpds[kind])))
             guards->httpds[kind] = lines;
     }
-}
-
-static bool names_a_provider(const struct requirement *line) {
-    while (line && line->kind != REQUIRE_PROVIDER)
-        line = line->next;
-    return line != NULL;
 }
 
 void merge_guards(struct builder *builder, struct location_config *location,
@@ -185,10 +217,11 @@ void merge_guards(struct builder *builder, struct location_config *location,
     struct guards *guards = location->guards = copy_guards(builder, location->guards);
     overlay(builder, location, sections[0]->guards);
     overlay(builder, location, sections[1]->guards);
+    const struct guard_lines *require = guards->ours[GUARD_REQUIRE];
     bool has_slash = false, has_plain_require = false;
     for (enum guard_kind kind = 0; kind < GUARD_KINDS; kind++) {
         struct guard_lines *ours = guards->ours[kind];
-        if (!ours || (kind == GUARD_USER_FILE && !names_a_provider(location->requirements)))
+        if (!ours || (kind == GUARD_USER_FILE && !(require && require->names_provider)))
             continue;
         if (!are_alike(ours, guards->httpds[kind]))
             report_conflict(builder, location, ours, guards->httpds[kind]);

@@ -126,6 +126,22 @@ static void index_names(struct builder *builder, struct host_group *group, const
     }
 }
 
+/* In httpd a host without a name has the top level's, and keeps it against a later host. */
+static void check_nameless(struct builder *builder, const struct host_group *group) {
+    const struct config *config = builder->config;
+    const char *name = config->hosts[0].name.text;
+    const struct host_config *taker = group->nameless ? host_group_find(group, name) : NULL;
+    for (size_t i = 0; taker && taker > group->nameless && i < config->requirement_count; i++) {
+        if (config->requirements[i].host == group->nameless) {
+            report_add(builder->report, group->nameless->place,
+                       "httpd would apply this host's Require lines to %s, which eagerd gives to the "
+                       "host at %s:%u; give this one a ServerName",
+                       name, taker->place.file, taker->place.line);
+            return;
+        }
+    }
+}
+
 /* ---- Warnings ---- */
 
 static void warn_of_names(struct config *config, const struct host_group *group,
@@ -188,6 +204,7 @@ void finish_host_groups(struct builder *builder) {
         struct text text = TEXT_IN(address);
         host_address_print(&text, &config->groups[i].address);
         index_names(builder, &config->groups[i], text_end(&text));
+        check_nameless(builder, &config->groups[i]);
         warn_of_names(config, &config->groups[i], address);
         warn_of_address(config, &config->groups[i], address);
     }

@@ -101,6 +101,9 @@ static const char ACCESS_RULES[] =
     "SSLRequire* SSLVerifyClient RemoteIP* Filter Redirect* RewriteRule SecRule* SecAction "
     "LuaHook* <LuaHook* Use";
 
+static const char MAPPINGS[] = "Alias AliasMatch Script ScriptAlias* ProxyPass ProxyPassMatch "
+                               "SetHandler AddHandler Action WSGIScriptAlias* JkMount";
+
 static const struct row ADVICE[] = {
     {"MaxRequestWorkers MaxClients ThreadsPerChild", "eagerd has \"MaxThreads\" in its place"},
     {"MaxSpareThreads", "eagerd has \"MaxIdleTime\" in its place"},
@@ -165,6 +168,10 @@ static const struct row ADVICE[] = {
 
 bool is_access_rule(const char *name) {
     return is_listed(ACCESS_RULES, (struct name){name, strlen(name)});
+}
+
+bool maps_a_path(const char *name) {
+    return is_listed(MAPPINGS, (struct name){name, strlen(name)});
 }
 
 const char *httpd_directive_advice(const char *name) {

@@ -17,6 +17,10 @@ const char *httpd_module_replacement(const char *name);
  * elsewhere, in httpd or here. */
 bool is_access_rule(const char *name);
 
+/* Whether it hands a path to a script, a proxy or another folder. Without it, the files at that path
+ * would be served as they are. */
+bool maps_a_path(const char *name);
+
 /* For a directive of httpd that eagerd lacks: what to write instead, or why there is nothing. NULL
  * for any other name. */
 const char *httpd_directive_advice(const char *name);

@@ -104,7 +104,10 @@ bool find_module(struct builder *builder, const char *directive, struct word nam
     for (size_t i = 0; i < config->module_count && !report_is_full(builder->report); i++)
         nearest_offer(&nearest, config->modules[i].name);
     return report_add(builder->report, name.place, "%s: no LoadModule has the name \"%s\"%s",
-                      directive, name.text, nearest_hint(&nearest));
+                      directive, name.text,
+                      strcmp(name.text, "server-status") == 0
+                          ? "; load mod_status.so, and write: SetHandler status"
+                          : nearest_hint(&nearest));
 }
 
 static void resolve_handler(struct builder *builder, struct location_config *location) {

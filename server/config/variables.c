@@ -62,6 +62,11 @@ bool variables_defined(const struct variables *variables, const char *name) {
     return variable && variable->is_defined;
 }
 
+const char *variables_value(const struct variables *variables, const char *name) {
+    const struct variable *variable = find(variables, name);
+    return variable ? variable->value : NULL;
+}
+
 static const char *value_of(const struct variables *variables, const char *name, struct place place,
                             struct report *report) {
     const struct variable *variable = find(variables, name);

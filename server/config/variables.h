@@ -13,6 +13,8 @@ void variables_define(struct variables *variables, struct arena *arena, const ch
                       const char *value);
 void variables_undefine(struct variables *variables, const char *name);
 bool variables_defined(const struct variables *variables, const char *name);
+/* The value of its Define, or NULL. */
+const char *variables_value(const struct variables *variables, const char *name);
 
 /* Appends `line` to `out` with each ${NAME} replaced. */
 bool variables_expand(const struct variables *variables, const char *line, struct buffer *out,

@@ -80,6 +80,7 @@ static void wait_for_stacks_and_drain(void) {
 static void park(struct fault *fault, const ucontext_t *context) {
     bool first = faults++ == 0;
     describe(fault, context);
+    handle_drop_pin();
     send(supervisor_socket, fault, sizeof *fault, MSG_NOSIGNAL);
 
     struct casualty casualty = {

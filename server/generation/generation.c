@@ -154,7 +154,7 @@ static void log_cut(struct task *task, void *argument) {
                      duration_ms);
         return;
     }
-    const struct eg_request *request = request_of(task);
+    const struct eg_request *request = request_as_submitted(request_of(task));
     request_log(request, LEVEL_ERROR, "cut after %s for %" PRId64 " ms: %s %s%s", state,
                 duration_ms, request->method, request->target,
                 task->timed_out ? "; its client has had a 504" : "");

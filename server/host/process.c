@@ -73,7 +73,7 @@ void process_keep_descriptors_to_itself(void) {
     for (const struct dirent *entry; all && (entry = readdir(all));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
         if (fd > STDERR_FILENO && fd != dirfd(all) && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0)
-            private_fd_add(fd);
+            private_fd_add_found(fd);
     }
     if (all)
         closedir(all);

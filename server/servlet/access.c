@@ -219,7 +219,10 @@ static int ask(struct eg_request *request, const struct location_config *locatio
     current_module = provision->mount.module;
     request->provider_location = location;
     request->provider_precedes_body = provision->precedes_body;
+    struct cleanup *earlier = request->cleanups;
     int result = provision->provider->allows(request->handle, line->words);
+    if (provision->precedes_body) /* the body may never come, and then no handler runs */
+        request_run_cleanups(request, earlier);
     request->provider_location = NULL;
     request->provider_precedes_body = false;
     if (result != 1) {

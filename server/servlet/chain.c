@@ -85,32 +85,34 @@ static void end_stage(struct eg_request *request, int result, struct eg_mount *o
     current_module = request->stage_mount->module;
 }
 
+/* The stages are the mount's mapper if it has one, the location's filters, and the handler. */
 void handler_run_stage(struct eg_request *request) {
-    const struct forwarding *forwarding = request->forwarding;
-    const size_t *filters = forwarding ? forwarding->filters : request->location->filters;
-    size_t filter_count = forwarding ? forwarding->filter_count : request->location->filter_count;
-    struct eg_mount *outer = request->stage_mount;
+    const struct location_config *location = request->location;
+    struct eg_mount *outer = request->stage_mount, *mount = request->mount;
     struct headers inherited = request->inherited = headers_so_far(request);
-    bool is_filter = request->stage < filter_count;
-    struct eg_mount *mount =
-        is_filter ? &request->filter_mounts[filters[request->stage]] : request->mount;
+    unsigned first_filter = mount->mapper != NULL;
+    bool is_handler = request->stage == first_filter + location->filter_count;
+    eg_handler stage = is_handler ? request->route->handler : mount->mapper;
+    if (!is_handler && request->stage >= first_filter) {
+        mount = &request->filter_mounts[location->filters[request->stage - first_filter]];
+        stage = mount->module->descriptor->filter;
+    }
 
     request->stage++;
     request->stage_mount = mount;
-    request->may_go_on = is_filter;
+    request->may_go_on = !is_handler;
     current_module = mount->module;
-    eg_handler stage = is_filter ? mount->module->descriptor->filter : request->route->handler;
     int result = stage(request->handle);
     end_stage(request, result, outer, &inherited);
 }
 
 void handler_conclude(struct eg_request *request) {
     if (request->interception) { /* so that a cleanup sees the response as the handler left it */
-        request_run_cleanups(request);
+        request_run_cleanups(request, NULL);
         interceptors_conclude(request);
     }
     file_settle(request);
-    request_run_cleanups(request);
+    request_run_cleanups(request, NULL);
     if (request->body.store)
         body_close(&request->body);
 }
@@ -147,11 +149,8 @@ void handler_run(struct task *task) {
 void handler_admit(struct task *task) {
     struct eg_request *request = request_of(task);
     BIND_HANDLE(request);
-    if (enter(request))
-        request_run_cleanups(request); /* the body may never come */
-    else
+    if (!enter(request))
         handler_conclude(request);
-    request->stage_mount = NULL;
     leave(request);
 }
 

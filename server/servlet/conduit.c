@@ -93,7 +93,7 @@ static bool must_tell(const struct conduit *conduit) {
 }
 
 static bool must_conclude(const struct conduit *conduit) {
-    return conduit->finished && !conduit->concluded;
+    return conduit->is_unused && !conduit->concluded;
 }
 
 /* For a crash to be traced to. The request itself would take this for its handler's thread. */
@@ -204,6 +204,13 @@ void conduit_fail(struct conduit *conduit) {
 void conduit_finish(struct conduit *conduit) {
     pthread_mutex_lock(&conduit->lock);
     conduit->finished = true;
+    pthread_cond_broadcast(&conduit->changed);
+    pthread_mutex_unlock(&conduit->lock);
+}
+
+void conduit_set_unused(struct conduit *conduit) {
+    pthread_mutex_lock(&conduit->lock);
+    conduit->is_unused = true;
     conduit_unlock(conduit);
 }
 

@@ -72,7 +72,7 @@ struct conduit {
     bool input_ended;
     struct refusal input_refusal;
     int why; /* the first interruption, or 0 */
-    bool told, finished, concluded;
+    bool told, finished, is_unused, concluded;
     bool errand_is_out, is_abandoned;
     struct task errand;
     struct encoding *encoding; /* set with the answer, or NULL */
@@ -126,8 +126,10 @@ void conduit_abandon(struct conduit *conduit);
  * the caller is the handler or has yet to finish the request. */
 void conduit_unlock(struct conduit *conduit);
 
-/* eg_finish has been called, and no other thread is inside a call on the request. */
+/* eg_finish has been called, which ends any other thread's wait in a call on the request. */
 void conduit_finish(struct conduit *conduit);
+/* After that, once all those calls have returned. The conduit may be gone afterwards. */
+void conduit_set_unused(struct conduit *conduit);
 
 /* Under the lock: takes over the piece, for the protocol. */
 void conduit_append(struct conduit *conduit, struct piece *piece);

@@ -116,6 +116,23 @@ static const struct error_document_config *choose(const struct config *config,
     return chosen;
 }
 
+/* No filter is run for a page, and any may be a guard. So a page may have only the request's own. */
+static bool has_other_filters(const struct location_config *page,
+                              const struct location_config *asked) {
+    return page->filter_count > asked->filter_count ||
+           (page->filter_count > 0 &&
+            memcmp(page->filters, asked->filters, page->filter_count * sizeof *page->filters) != 0);
+}
+
+/* As in httpd, a location's own page is not guarded again, so it can be its 401 or 403. */
+static bool may_show(const struct eg_request *request, const struct location_config *page,
+                     size_t path_size) {
+    const struct location_config *asked =
+        request->location ? request->location : page->host->locations;
+    return page == request->location ||
+           (!has_other_filters(page, asked) && access_is_known_at(request, page, path_size));
+}
+
 bool error_pages_answer(const struct error_pages *pages, struct eg_request *request, int status) {
     const struct error_document_config *document = choose(pages->config, request, status);
     if (!document || document->action == ERROR_DEFAULT)
@@ -131,9 +148,7 @@ bool error_pages_answer(const struct error_pages *pages, struct eg_request *requ
     if (document->action == ERROR_FILE) {
         const struct error_file *file = &pages->files[document - pages->config->error_documents];
         location = host_locate(request->host ? request->host : document->host, body, size);
-        /* As in httpd, a location's own page is not guarded again, so it can be its 401 or 403. */
-        if (!file->is_read ||
-            (location != request->location && !access_is_known_at(request, location, size)))
+        if (!file->is_read || !may_show(request, location, size))
             return false;
         body = file->content.data;
         size = file->content.size;

@@ -16,7 +16,7 @@ enum {
 
 static bool is_utf8(const char *charset) {
     return !*charset || eg_strcasecmp(charset, "utf-8") == 0 || eg_strcasecmp(charset, "utf8") == 0 ||
-           eg_strcasecmp(charset, "us-ascii") == 0;
+           eg_strcasecmp(charset, "us-ascii") == 0 || eg_strcasecmp(charset, "ascii") == 0;
 }
 
 const char *form_charset(char *parameters) {
@@ -30,7 +30,7 @@ const char *form_charset(char *parameters) {
 static bool is_allowed(const char *charset) {
     static const char *const families[] = {"iso-8859-", "latin",  "windows-", "cp125",
                                            "koi8-",     "utf-16", "euc-jp",   "euc-kr",
-                                           "shift_jis", "gb",     "big5"};
+                                           "shift_jis", "gb",     "big5", "iso8859", "iso_8859-", "cp932", "tis-620"};
     for (const char *at = charset; *at; at++)
         if (!is_alphanumeric(*at) && !is_one_of(*at, "-_"))
             return false;
@@ -40,6 +40,18 @@ static bool is_allowed(const char *charset) {
     return false;
 }
 
+/* Such text reads the same in nearly every charset, known or not. ESC shifts ISO 2022's. */
+static bool is_plain_ascii(const char *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)data[i] > 127 || data[i] == '\033' || data[i] == '\0')
+            return false;
+    return true;
+}
+
+static int pass_if_ascii(struct form *form, const char *charset, const char *data, size_t size) {
+    return is_plain_ascii(data, size) ? 0 : form_refuse_charset(form, charset);
+}
+
 /* Replaces `*data` and `*size`. */
 static int convert(struct form *form, const char *charset, const char **data, size_t *size) {
     size_t room = MOST_GROWTH * *size;
@@ -47,10 +59,10 @@ static int convert(struct form *form, const char *charset, const char **data, si
     if (!start)
         return EG_ENOMEM;
     if (!is_allowed(charset))
-        return form_refuse_charset(form, charset);
+        return pass_if_ascii(form, charset, *data, *size);
     iconv_t converter = iconv_open("UTF-8", charset);
     if ((intptr_t)converter == -1)
-        return errno == EINVAL ? form_refuse_charset(form, charset) : EG_ENOMEM;
+        return errno == EINVAL ? pass_if_ascii(form, charset, *data, *size) : EG_ENOMEM;
     bool is_valid = iconv(converter, &in, size, &out, &room) != (size_t)-1 &&
                     iconv(converter, NULL, NULL, &out, &room) != (size_t)-1;
     iconv_close(converter);

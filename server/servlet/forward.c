@@ -48,49 +48,16 @@ static int publish_copy(struct eg_request *request) {
     return request->give_up & NOBODY_LISTENS ? EG_ECLOSED : 0;
 }
 
-/* With the filters that the request has entered, and room for `room` more. NULL when
- * memory runs out. */
-static struct forwarding *begin_forwarding(struct eg_request *request, size_t room) {
-    const struct location_config *location = request->location;
-    const struct forwarding *last = request->forwarding;
-    size_t entered = last ? last->filter_count : location->filter_count;
-    entered = request->stage < entered ? request->stage : entered;
-    struct forwarding *next = arena_alloc(&request->arena, sizeof *next);
-    size_t *filters = arena_alloc(&request->arena, (entered + room) * sizeof *filters);
-    if (!next || !filters)
-        return NULL;
-    for (size_t i = 0; i < entered; i++)
-        filters[i] = last ? last->filters[i] : location->filters[i];
-    *next = (struct forwarding){last ? last->count + 1 : 1, filters, entered};
-    return next;
-}
-
-static void add_new_filters(struct forwarding *forwarding, const struct location_config *location) {
-    size_t entered = forwarding->filter_count;
-    for (size_t i = 0; i < location->filter_count; i++) {
-        size_t found = 0;
-        while (found < entered && forwarding->filters[found] != location->filters[i])
-            found++;
-        if (found == entered)
-            forwarding->filters[forwarding->filter_count++] = location->filters[i];
-    }
-}
-
-/* Puts the headers from before the forward in front of those that a provider has set since. One
- * that is asked a second time sets the same again. */
+/* Brings back the headers from before the forward. A provider's take the place of those of their
+ * name, which it may itself have set when it was first asked; but cookies add up. */
 static void restore_headers(struct eg_request *request, const struct response *earlier) {
     struct headers added = request->response.headers;
     request->response = *earlier;
-    for (const struct header *line = added.lines; line && line < added.lines + added.count;
-         line++) {
-        const char *value;
-        size_t index = 0;
-        while ((value = headers_find(&earlier->headers, line->name, index++)) &&
-               strcmp(value, line->value) != 0)
-            continue;
-        if (!value)
-            response_add_header(request, line->name, line->value);
-    }
+    for (size_t i = 0; i < added.count; i++)
+        if (!header_is(&added.lines[i], "Set-Cookie"))
+            eg_set_header(request, added.lines[i].name, NULL);
+    for (size_t i = 0; i < added.count; i++)
+        response_add_header(request, added.lines[i].name, added.lines[i].value);
 }
 
 /* False if the new path's rules have answered the request. */
@@ -121,8 +88,7 @@ int eg_forward(eg_request *req, const char *path, const char *query) {
     if (error || (error = publish_copy(req)))
         return error;
     size_t size = strlen(path);
-    const struct location_config *location = host_locate(req->host, path, size);
-    struct forwarding *forwarding = begin_forwarding(req, location->filter_count);
+    struct forwarding *forwarding = arena_zalloc(&req->arena, sizeof *forwarding);
     path = arena_copy(&req->arena, path, size);
     const char *new_query = query ? arena_string(&req->arena, query) : req->query;
     if (!forwarding || !path || (query && !new_query))
@@ -134,10 +100,10 @@ int eg_forward(eg_request *req, const char *path, const char *query) {
     req->path = path;
     req->path_size = size;
     req->query = new_query;
-    req->stage = (unsigned)forwarding->filter_count;
+    req->stage = 0;
+    forwarding->count = req->forwarding ? req->forwarding->count + 1 : 1;
     req->forwarding = forwarding;
     req->may_go_on = false;
-    add_new_filters(forwarding, location);
     bool goes_on = start_again(req);
     req->stage_mount = caller;
     current_module = caller->module;

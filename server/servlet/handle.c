@@ -40,6 +40,7 @@ static char *route_labels[1 << ROUTE_BITS];
 static unsigned route_count;
 
 _Thread_local struct handle_binding current_handle;
+static _Thread_local struct handle_slot *last_pinned; /* NULL once that call has returned */
 
 /* ---- Slots ---- */
 
@@ -118,11 +119,18 @@ void handle_close(struct eg_request *request) {
         usleep(100);
 }
 
+static void release_pin(struct handle_slot *slot) {
+    uint64_t state = --slot->state;
+    if ((state & IS_FINISHING) && (state & PINS) == 0)
+        conduit_set_unused(slot->request->conduit);
+}
+
 void handle_finish(struct eg_request *request) {
     struct handle_slot *slot = request->slot;
     slot->state += IS_FINISHING + 1; /* with a pin, so that the count falls to 0 just once */
     handle_revoke(request);
-    handle_unpin(slot);
+    conduit_finish(request->conduit);
+    release_pin(slot);
 }
 
 /* ---- Calls from other threads ---- */
@@ -142,15 +150,23 @@ struct handle_pin handle_pin(eg_request *handle, const char *function) {
     struct handle_slot *chunk = chunks[index / CHUNK_SLOTS];
     struct handle_slot *slot = chunk ? &chunk[index % CHUNK_SLOTS] : NULL;
     uint64_t state = slot ? slot->state : 0;
-    while ((state & ~PINS) == open_state(handle))
-        if (atomic_compare_exchange_weak(&slot->state, &state, state + 1))
+    while ((state & ~PINS) == open_state(handle)) {
+        if (atomic_compare_exchange_weak(&slot->state, &state, state + 1)) {
+            last_pinned = slot;
             return (struct handle_pin){slot->request, slot};
+        }
+    }
     log_stale_call(handle, function);
     return (struct handle_pin){.request = handle};
 }
 
 void handle_unpin(struct handle_slot *slot) {
-    uint64_t state = --slot->state;
-    if ((state & IS_FINISHING) && (state & PINS) == 0)
-        conduit_finish(slot->request->conduit);
+    last_pinned = NULL;
+    release_pin(slot);
+}
+
+void handle_drop_pin(void) {
+    if (last_pinned)
+        last_pinned->state--;
+    last_pinned = NULL;
 }

@@ -33,8 +33,12 @@ void handle_open(struct eg_request *request);
 void handle_close(struct eg_request *request);
 /* Ends it and waits for nothing, as after a crash. Returns how many calls are under way. */
 unsigned handle_revoke(struct eg_request *request);
-/* Ends it for a suspended request. The last of the calls under way then calls conduit_finish. */
+/* Ends it for a suspended request, and tells its conduit: at once that it is finished, and when the
+ * calls under way have returned, that it is unused. */
 void handle_finish(struct eg_request *request);
+/* For a thread that has crashed, and so will never return from its call. Safe in a signal handler.
+ */
+void handle_drop_pin(void);
 
 /* ---- Calling a module ---- */
 

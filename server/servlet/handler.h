@@ -34,7 +34,7 @@ static inline bool request_has_streamed_body(const struct eg_request *request) {
     return request_as_submitted(request)->route->is_streamed;
 }
 
-/* Runs the request's next filter, or else its handler, which leaves a response or a conduit. */
+/* Runs the request's next stage, which leaves a response or a conduit. */
 void handler_run_stage(struct eg_request *request);
 
 /* Logs a result that is no success, after the words `who`, and makes the response fit it. */

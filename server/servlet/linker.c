@@ -131,6 +131,15 @@ static bool is_process_wide(const char *name) {
     return false;
 }
 
+/* An allocator's strdup and the like give memory that only its own free could take back. */
+static bool is_part_of_an_allocator(const struct image *image, const char *name) {
+    static const char *const NAMES[] = {"strdup", "strndup", "wcsdup", "realpath", "cfree"};
+    bool allocates = strncmp(name, "__libc_", strlen("__libc_")) == 0;
+    for (size_t i = 0; i < array_length(NAMES); i++)
+        allocates |= strcmp(name, NAMES[i]) == 0;
+    return allocates && image_definition(image, "malloc", NULL);
+}
+
 /* Whether LD_PRELOAD has put it between the program and the program's first library. */
 static bool is_preloaded(const struct images *all, const struct image *image) {
     const char *first_library = image_needed(all->items, 0);
@@ -185,7 +194,7 @@ static const char *bind_in_module(const struct images *all, const struct scope *
     /* A library that was linked with zlib gets zlib's crc32, even if the module has one. */
     const struct image *linked_with = find(all, own, reference).image;
     bool wants_servers = linked_with ? is_servers(all, linked_with) : is_sanitizer(all, rival);
-    if (is_servers(all, wanted.image) || wants_servers ||
+    if (is_servers(all, wanted.image) || wants_servers || is_part_of_an_allocator(wanted.image, reference->name) ||
         is_settled(scope, reference->name, wanted.symbol))
         return NULL;
     /* The loader shares a unique symbol among all images, even those of RTLD_LOCAL. */
@@ -261,7 +270,7 @@ static void bind_plugin(const struct images *all, const struct image *plugin,
         struct definition wanted = find(all, &own, &reference);
         if (!wanted.image || ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL)
             wanted = find(all, &host, &reference);
-        if (!wanted.image || is_servers(all, wanted.image) ||
+        if (!wanted.image || is_servers(all, wanted.image) || is_part_of_an_allocator(wanted.image, reference.name) ||
             (ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL &&
              is_settled(&host, reference.name, wanted.symbol)))
             continue;

@@ -2,6 +2,7 @@
 #include "servlet/mount.h"
 
 #include "base/log.h"
+#include "eagerd_hooks.h"
 #include "servlet/handle.h"
 
 /* Set only on the thread that is in an init, which is how the others are refused. */
@@ -36,6 +37,13 @@ int eg_route_streamed(eg_mount *mount, const char *pattern, eg_handler handler) 
     if (!error)
         mount->router.newest->is_streamed = true;
     return error;
+}
+
+int eg_set_mapper(eg_mount *mount, eg_handler mapper) {
+    if (mount != opening.mount)
+        return EG_ESTATE;
+    mount->mapper = mapper;
+    return 0;
 }
 
 const char *eg_mount_path(eg_mount *mount) {

@@ -12,6 +12,7 @@ struct eg_mount {
     bool is_filter, runs_on_admin;
     struct arena arena;
     struct router router;
+    eg_handler mapper; /* or NULL */
     size_t first_lane; /* each route has a lane in every executor, numbered from here */
     void *state;
     bool initialised;

@@ -73,7 +73,7 @@ int eg_set_peer(eg_request *req, const char *address) {
     req->is_never_local = !address || !peer_is_local(req);
     req->from_own_address &= address_has_same_host(&client, &req->peer);
     req->peer = client;
-    req->peer_text[0] = '\0';
+    request_peer_text(req)[0] = '\0';
     return 0;
 }
 
@@ -88,5 +88,4 @@ void peer_reset(struct eg_request *request) {
     request->peer = request->proxy;
     request->from_own_address = request->proxy_is_own_address;
     request->is_forwarded = request->is_never_local = request->client_is_unknown = false;
-    request->peer_text[0] = '\0';
 }

@@ -9,5 +9,5 @@ bool peer_is_local(const struct eg_request *request);
 /* The name of a header that a proxy has added, if no module has called eg_set_peer; or NULL. */
 const char *peer_unread_proxy_header(const struct eg_request *request);
 
-/* Undoes eg_set_peer. */
+/* Undoes eg_set_peer, for a request that has just been forwarded. */
 void peer_reset(struct eg_request *request);

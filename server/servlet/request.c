@@ -189,7 +189,8 @@ const char *eg_protocol(eg_request *req) {
 const char *eg_peer(eg_request *req) {
     RESOLVE(req, "");
     GUARD(req);
-    return req->peer_text[0] ? req->peer_text : address_host(&req->peer, req->peer_text);
+    char *text = request_peer_text(req);
+    return text[0] ? text : address_host(&req->peer, text);
 }
 
 const char *eg_user(eg_request *req) {
@@ -314,8 +315,8 @@ int eg_add_cleanup(eg_request *req, void (*cleanup)(void *data), void *data) {
     return 0;
 }
 
-void request_run_cleanups(struct eg_request *request) {
-    for (const struct cleanup *entry; (entry = request->cleanups);) {
+void request_run_cleanups(struct eg_request *request, const struct cleanup *earlier) {
+    for (const struct cleanup *entry; (entry = request->cleanups) != earlier;) {
         request->cleanups = entry->next;
         *callers_mount(request) = entry->mount;
         current_module = entry->mount->module;

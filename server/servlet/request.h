@@ -45,11 +45,10 @@ static inline size_t response_length(const struct response *response) {
     return response->status == 205 ? 0 : response->body_size;
 }
 
-/* The filters of a request that has been forwarded: those that it has entered, then the others of
- * its new location. */
+/* One for each forward. */
 struct forwarding {
     unsigned count; /* of the calls of eg_forward */
-    size_t *filters, filter_count;
+    char peer_text[INET6_ADDRSTRLEN]; /* in place of the request's, which a module may still hold */
 };
 
 struct parameter {
@@ -163,6 +162,11 @@ static inline const struct eg_request *request_as_submitted(const struct eg_requ
     return copy ? copy : request;
 }
 
+/* Where eg_peer keeps its result. It is "" until that is asked for. */
+static inline char *request_peer_text(struct eg_request *request) {
+    return request->forwarding ? request->forwarding->peer_text : request->peer_text;
+}
+
 static inline pthread_mutex_t *request_lock(const struct eg_request *request) {
     if (request->guard)
         pthread_mutex_lock(request->guard);
@@ -206,7 +210,8 @@ bool request_decode_parameters(struct eg_request *request);
 /* Adds the pairs of a query or of a urlencoded form. False when memory runs out. */
 bool request_decode_pairs(struct eg_request *request, const char *text,
                           struct parameters *parameters);
-void request_run_cleanups(struct eg_request *request);
+/* Runs those that were added after `earlier`; with NULL, all. */
+void request_run_cleanups(struct eg_request *request, const struct cleanup *earlier);
 
 /* Replaces whatever response there is with the server's own. */
 void response_refuse(struct eg_request *request, struct refusal refusal);

@@ -43,13 +43,14 @@ static int await_input(struct conduit *conduit) {
             conduit->news.wants_input = true;
             request->carrier->stir(request);
         }
-        if (conduit->unread.size > 0 || conduit->input_ended || (request->give_up & NOBODY_LISTENS))
+        if (conduit->unread.size > 0 || conduit->input_ended || conduit->finished || (request->give_up & NOBODY_LISTENS))
             break;
         pthread_cond_wait(&conduit->changed, &conduit->lock);
     }
     struct refusal refusal = conduit->input_refusal;
+    bool is_finished = conduit->finished;
     pthread_mutex_unlock(&conduit->lock);
-    if (request->give_up & NOBODY_LISTENS)
+    if (is_finished || (request->give_up & NOBODY_LISTENS))
         return EG_ECLOSED;
     return conduit->unread.size == 0 && refusal.status
                ? eg_error(request, refusal.status, "%s", refusal.cause)

@@ -83,10 +83,8 @@ static bool guard_is_taken(const struct eg_request *request) {
 
 int eg_finish(eg_request *req, int result) {
     RESOLVE(req, EG_ESTATE);
-    /* A task that has crashed inside an eg_ function keeps its pin, and maybe the guard, for good.
-     */
-    if (result == EG_ECRASHED && req->guard &&
-        (handle_revoke(req) > (pin.slot != NULL) || guard_is_taken(req))) {
+    /* A task that has crashed inside an eg_ function keeps the guard for good. */
+    if (result == EG_ECRASHED && req->guard && guard_is_taken(req)) {
         conduit_abandon(req->conduit);
         return 0;
     }

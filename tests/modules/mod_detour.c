@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* ---- Forwarding ---- */
@@ -48,14 +49,16 @@ static int linger(eg_request *req) {
 
 static int filter(eg_request *req) {
     eg_add_header(req, "Entered", eg_path(req));
+    const char *peer = eg_peer(req);
     int error = eg_next(req);
+    eg_add_header(req, "Peer", peer);
     return error ? error
                  : eg_add_header(req, "Saw", eg_format(req, "%d", eg_response(req, NULL, NULL)));
 }
 
 static int not_secret(eg_request *req, const char *const *words) {
     (void)words;
-    eg_add_header(req, "Asked", "yes");
+    eg_set_header(req, "Asked", eg_path(req));
     return !strstr(eg_path(req), "secret");
 }
 
@@ -116,8 +119,42 @@ static int misuse(eg_request *req) {
     return eg_textf(req, 200, "%d", succeeded);
 }
 
+/* ---- Calls that overlap the end ---- */
+
+static void *read_on(void *req) {
+    char byte;
+    size_t size;
+    while (eg_read(req, &byte, 1, &size) == 0 && size > 0)
+        waiting = req;
+    return NULL;
+}
+
+static int read_elsewhere(eg_request *req) {
+    pthread_t thread;
+    int error = eg_suspend(req, 0, NULL);
+    return error ? error : pthread_create(&thread, NULL, read_on, req) || pthread_detach(thread);
+}
+
+static int crash_in_a_call(void *req) {
+    const char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    eg_log(req, EG_LOG_NOTICE, "%s", unreadable);
+    return 0;
+}
+
+static void answer_502(void *req, int result) {
+    eg_finish(req, eg_text(req, 502, eg_strerror(result)));
+}
+
+static eg_job *crashing_job;
+
+static int crash(eg_request *req) {
+    int error = eg_suspend(req, 0, NULL);
+    return error ? error : eg_submit(crashing_job, req);
+}
+
 static int init(eg_mount *mount) {
-    return eg_route(mount, "/go", go) || eg_route_streamed(mount, "/streamed-go", go) ||
+    crashing_job = eg_add_job(mount, "crash", NULL, crash_in_a_call, answer_502);
+    return eg_route_streamed(mount, "/read", read_elsewhere) || eg_route(mount, "/crash", crash) || eg_route(mount, "/go", go) || eg_route_streamed(mount, "/streamed-go", go) ||
            eg_route(mount, "/show/{name}", show) ||
            eg_route_streamed(mount, "/streamed/{name}", show) || eg_route(mount, "/later", later) ||
            eg_route(mount, "/linger", linger) || eg_route(mount, "GET /keep", keep) ||

@@ -66,7 +66,7 @@ class Site:
         """What `eagerd -t` says against the config, whose lines are those of site.conf; or ""."""
         (self.folder / "site.conf").write_text(config)
         (self.folder / "check.conf").write_text(
-            "Listen 127.0.0.1:1\n" + self.for_eagerd("Include site.conf\n"))
+            "Listen 127.0.0.1:1\nServerName main.test\n" + self.for_eagerd("Include site.conf\n"))
         result = run(EAGERD, "-t", "-f", self.folder / "check.conf")
         return result.stderr.replace(f"{self.folder}/", "") if result.returncode else ""
 

@@ -2,11 +2,12 @@
 import os
 import re
 import signal
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from harness import TEST_MODULES, SANITIZED, at, is_alive, wait_until
+from harness import TEST_MODULES, SANITIZED, at, compile_module, is_alive, wait_until
 
 PARENT = f'LoadModule parent "{TEST_MODULES}/mod_parent.so"\n' + at("/p", "SetHandler parent")
 BOTH_MODES = pytest.mark.parametrize("flags", [[], ["-X"]], ids=["supervised", "-X"])
@@ -66,3 +67,50 @@ def test_a_child_has_only_the_modules_descriptors_and_signal_handling(prepare, t
     finally:
         os.kill(child, signal.SIGKILL)
         wait_until(lambda: not is_alive(child))
+
+
+BUSY_CLOCK = """
+#include <pthread.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+static _Atomic int done;
+static void *tell_time(void *nothing) {
+    while (!done)
+        gmtime_r(&(time_t){0}, &(struct tm){0});
+    return nothing;
+}
+static int fork_many(eg_request *req) {
+    pthread_t thread;
+    int status = 0;
+    pthread_create(&thread, NULL, tell_time, NULL);
+    for (int i = 0; i < 40 && status == 0; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(5);
+            eg_log(NULL, EG_LOG_NOTICE, "from a child");
+            _exit(0);
+        }
+        waitpid(child, &status, 0);
+    }
+    done = 1;
+    pthread_join(thread, NULL);
+    eg_log(req, EG_LOG_NOTICE, "from the parent");
+    return eg_textf(req, 200, "%d", status);
+}
+static int init(eg_mount *mount) {
+    return eg_route(mount, "GET /", fork_many);
+}
+EG_MODULE(clock, .init = init);
+"""
+
+
+def test_a_child_logs_the_right_time_although_another_thread_held_the_clocks_lock(prepare):
+    server = prepare("LoadModule clock mod_clock.so\n" + at("/c", "SetHandler clock"))
+    compile_module(server.folder / "mod_clock.so", BUSY_CLOCK)
+    assert server.start(env={"TZ": "XXX3:30"}).request("/c").text == "0"
+    child, parent = (
+        datetime.strptime(server.expect_log(rf"\[(\S+)\].*from {who}")[1], "%Y-%m-%dT%H:%M:%S.%f%z")
+        for who in ("a child", "the parent"))
+    assert child.utcoffset() == parent.utcoffset() == -timedelta(hours=3, minutes=30)
+    assert timedelta(0) <= parent - child < timedelta(minutes=1)

@@ -1,6 +1,7 @@
 """A module's call on a request that has ended reaches no other client."""
 import pytest
 
+from deploys import allow_crashes
 from harness import EVERY_PROTOCOL, wait_until
 from intercepting import DETOUR
 
@@ -39,3 +40,18 @@ def test_a_second_finish_by_the_handler_itself_is_logged(serve):
     server = serve(DETOUR)
     assert server.request("/d/twice").text == "once"
     server.expect_log(r"\[route GET /d/twice\] eg_finish was called twice")
+
+
+def test_a_finish_ends_the_wait_of_another_threads_read(serve):
+    server = serve(DETOUR)
+    server.allow_log("eg_read was called on a request that has ended")  # if it is between two
+    client = server.connect().start("/d/read", "POST", headers={"Content-Length": 2}).send(b"x")
+    wait_until(lambda: server.request("/d/finish").status == 200, "the first byte being read")
+    assert client.response().text == "its own"
+
+
+def test_a_task_that_crashes_inside_a_call_does_not_hold_the_request(serve):
+    server = serve(DETOUR)
+    allow_crashes(server)
+    assert server.request("/d/crash").status == 502
+    server.settle()

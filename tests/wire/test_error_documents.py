@@ -200,3 +200,12 @@ def test_a_file_is_sent_only_to_clients_that_may_ask_for_it(prepare):
     server.start()
     assert server.connect(source="127.0.0.2").request("/absent").text == "inside"
     assert server.request("/absent").text == "404 Not Found\n"
+
+
+def test_a_file_behind_a_filter_is_not_sent_for_a_request_outside_it(prepare):
+    server = prepare(STATIC + bundled("token") + "ErrorDocument 404 /pages/a.html\n"
+                     + at("/pages", "Filter token", "Token t"))
+    put(server.folder, "a.html", b"inside")
+    server.start()
+    assert server.request("/pages/absent", headers={"Authorization": "Bearer t"}).text == "inside"
+    assert server.request("/absent").text == "404 Not Found\n"

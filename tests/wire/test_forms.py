@@ -217,6 +217,11 @@ def test_text_in_a_declared_charset_becomes_utf_8(forms):
     assert post(forms, b"a=%FC", URLENCODED).body == b"[\xfc]"
 
 
+def test_ascii_passes_under_any_name_of_a_charset(forms):
+    for charset in "ascii", "ISO8859-1", "utf_8", "x-sjis", "binary", "latin99":
+        assert post(forms, b"a=b", f"{URLENCODED}; charset={charset}").text == "[b]"
+
+
 def test_a_byte_order_mark_is_dropped_from_text_and_kept_in_a_file(forms):
     assert post(forms, BOM + b"a=1", URLENCODED).text == "[1]"
     assert post(forms, BOM + part() + part(content=BOM + b"2") + END).text == "[1][2]"
@@ -305,8 +310,9 @@ def test_a_malformed_form_names_its_cause(forms):
         (MULTIPART, part(b"name=a; filename*0=a; filename*1=b") + END, 400, "in pieces"),
         (MULTIPART, part(b'name="=?utf-8?B?*?="') + END, 400, "base64"),
         (MULTIPART, part(b'name="=?utf-8?B?AA==?="') + END, 400, "NUL"),
-        (MULTIPART, part(b"name=a; filename*=utf-7''a") + END, 415, 'charset "utf-7"'),
-        (MULTIPART, part(more=typed(b"text/plain; charset=gbk//IGNORE")) + END, 415, "charset"),
+        (MULTIPART, part(b"name=a; filename*=utf-7''%FC") + END, 415, 'charset "utf-7"'),
+        (MULTIPART, part(content=b"\xfc", more=typed(b"text/plain; charset=gbk//IGNORE")) + END,
+         415, "charset"),
         (MULTIPART, part(content=b"\x81", more=typed(b"text/plain; charset=GBK")) + END, 400,
          "is not valid GBK"),
         (URLENCODED + "; charset=utf-16", b"ab=1", 415, 'charset "utf-16"'),

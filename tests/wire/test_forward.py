@@ -32,14 +32,14 @@ def test_the_rules_of_the_new_path_apply(serve, line, status):
     assert server.request("/d/go?to=/d/show/other", "POST", b"four").status == 200
 
 
-def test_a_provider_is_asked_again_and_a_filter_runs_once(serve):
+def test_providers_and_filters_judge_the_new_path_too(serve):
     server = serve(DETOUR + HEADERS + at("/d", "Filter detour", "Require not-secret")
                    + at("/d/go", "Header set Place go")
                    + at("/d/show", "Filter detour", "Header set Place show"))
     response = server.request("/d/go?to=/d/show/a")
-    assert values(response, "Entered") == ["/d/go", "/d/show/a"]
-    assert values(response, "Saw") == ["200", "200"]
-    assert (values(response, "Asked"), values(response, "Place")) == (["yes"], ["show"])
+    assert values(response, "Entered") == ["/d/go", "/d/show/a", "/d/show/a"]
+    assert values(response, "Saw") == ["200"] * 3
+    assert (values(response, "Asked"), values(response, "Place")) == (["/d/show/a"], ["show"])
     response = server.request("/d/go?to=/d/show/secret")
     assert (response.status, values(response, "Saw")) == (403, ["403"])
 
@@ -47,9 +47,11 @@ def test_a_provider_is_asked_again_and_a_filter_runs_once(serve):
 def test_the_client_is_found_anew(serve):
     proxy = "RemoteIPHeader X-Real-IP\nRemoteIPInternalProxy 127.0.0.1"
     server = serve(DETOUR + bundled("remoteip") + at("/d/show/a", proxy)
-                   + at("/e", "SetHandler detour", proxy))
+                   + at("/e", "SetHandler detour", "Filter detour", proxy))
     for target, peer in ("/d/go?to=/d/show/a", "192.0.2.9"), ("/e/go?to=/d/show/b", "127.0.0.1"):
-        assert f"peer={peer} " in server.request(target, headers={"X-Real-IP": "192.0.2.9"}).text
+        response = server.request(target, headers={"X-Real-IP": "192.0.2.9"})
+        assert f"peer={peer} " in response.text
+    assert values(response, "Peer") == ["192.0.2.9"]  # the string from before the forward
 
 
 @pytest.mark.parametrize("target, cause", [
@@ -85,6 +87,6 @@ def test_an_index_file_meets_the_rules_of_its_own_url(prepare):
     assert get("/f/filtered/", headers={"Authorization": "Bearer t"}).text == "filtered"
     response = get("/f/marked/")
     assert (response.text, response.headers["cache-control"]) == ("marked", "no-store")
-    assert (values(response, "Entered"), values(response, "Saw")) == (["/f/marked/"], ["200"])
+    assert values(response, "Entered") == ["/f/marked/index.html"]  # once, and with the file's path
     assert (get("/f/dot/").text, get("/f/dot/.first").status) == ("dot", 404)
     assert len(server.descriptors()) <= before + 1  # the connection's

@@ -99,6 +99,15 @@ REFUSED = {
     "slash in a host": (at("/a", DENIED) + host("main.test", at("/a/", GRANTED)),
                         r"site.conf:7: .* site.conf:2; write the path of both sections alike"),
     "brackets": (at("/[ab]/f.txt", DENIED), r"site.conf:1: .*wildcards like \[a-z\]"),
+    "negated": (at("/a", SECOND, block("!mod_rewrite.c", GRANTED)),
+                r"site.conf:4: this Require would let clients in .* of site.conf:3"),
+    "negated section": (at("/", DENIED) + block("!mod_rewrite.c", at("/a", SECOND)),
+                        r"site.conf:6: this Require would let clients in .* of site.conf:4"),
+    "defined": (block("mod_expires.c", "Define LOCK") + f"<IfDefine LOCK>\n{at('/a', DENIED)}"
+                "</IfDefine>\n", r"site.conf:4: <IfDefine LOCK> is skipped, .* mod_expires.c"),
+    "doubled slash": (at("/", DENIED) + at("//a", GRANTED), r"site.conf:4: .*doubled slash"),
+    "nameless first": (f"<VirtualHost *>\n{at('/', DENIED)}</VirtualHost>\n" + host("main.test"),
+                       r"site.conf:1: httpd would apply this host's Require lines to main.test"),
     "continued comment": (at("/", DENIED) + at("/a", "# no longer: \\", GRANTED),
                           r"site.conf:6: the comment above ends with"),
 }

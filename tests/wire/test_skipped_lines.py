@@ -27,6 +27,9 @@ def check(tmp_path):
     ("mod_authn_file.c", "AuthUserFile ${NOT_SET}", "LoadModule auth_basic"),
     ("mod_dir.c", "Redirect / /new/", "LoadModule static"),
     ("mod_remoteip.c", "RemoteIPHeader X-Real-IP", "LoadModule remoteip"),
+    ("mod_cgi.c", "ScriptAlias /cgi-bin/ /srv/www/cgi-bin/", "Require and Redirect"),
+    ("mod_proxy.c", "ProxyPass /private http://127.0.0.1:1/", "Require and Redirect"),
+    ("php_module", "SetHandler application/x-httpd-php", "Require and Redirect"),
     ("mod_php.c", "Include ${NOT_SET}/php.conf", "Require and Redirect"),
 ])
 def test_a_skipped_access_rule_is_an_error(check, module, line, remedy):
@@ -53,11 +56,20 @@ def test_the_files_that_a_skipped_block_includes_are_searched(check, tmp_path):
     (block("mod_rewrite.c", "# Nothing"), ""),
     (block("status", at("/s", "SetHandler status", "Require local")), ""),
     (block("!mod_authz_core.c", at("/a", "Deny from all")), ""),
+    (block("!mod_auth_basic.c", at("/a", DENIED)), ""),
+    (block("!mod_rewrite.c", at("/a", "Require local")), ""),
     ("<IfDefine NEVER>\n" + block("mod_rewrite.c", "RewriteRule . - [F]") + "</IfDefine>\n", ""),
 ])
 def test_other_skipped_blocks_pass(check, config, warning):
     passed, said = check(config)
     assert passed and warning in said and bool(said) == bool(warning)
+
+
+def test_a_block_that_mounts_its_module_may_guard_only_that(check):
+    mount = at("/s", "SetHandler status")
+    assert check(block("status", mount, at("/s/ready", DENIED))) == (True, "")
+    assert not check(block("status", mount, at("/secret", DENIED)))[0]
+    assert not check(block("status", at("/secret", DENIED), mount))[0]
 
 
 def test_the_warning_is_logged_at_the_start(serve):
@@ -71,9 +83,11 @@ def test_a_hidden_file_in_an_included_folder_may_hold_no_guard(check, tmp_path):
     (tmp_path / "parts/.a.conf.swp").write_bytes(b"\0\nRequire all denied\n")
     (tmp_path / "parts/.note").write_text("Not a directive\n")
     assert check("Include parts\n") == (True, "")
-    (tmp_path / "parts/.guard.conf").write_text(at("/a", DENIED))
-    passed, said = check("Include parts\n")
-    assert not passed and "a.conf:1: Include skips the hidden file parts/.guard.conf" in said
+    (tmp_path / "parts/.sub").mkdir()
+    for name in "parts/.guard.conf", "parts/.sub/guard.conf":
+        (tmp_path / name).write_text(at("/a", DENIED))
+        passed, said = check("Include parts\n")
+        assert not passed and f"a.conf:1: Include skips the hidden file {name}" in said
 
 
 @pytest.mark.parametrize("config, cause", [

@@ -118,7 +118,7 @@ def test_a_library_still_gets_the_functions_that_it_was_linked_with(prepare):
 def test_the_process_keeps_one_allocator_and_one_environment(prepare):
     server = prepare(mounted("a"))
     allocator = build(server.folder / "liballocator.so", "void *malloc() { return 0; }\n"
-                      "void free() { __builtin_trap(); }")
+                      "void free() { __builtin_trap(); }\nchar *strdup() { return \"own\"; }")
     module(server, "a", """#include <stdio.h>
         #include <stdlib.h>
         #include <string.h>
@@ -128,7 +128,7 @@ def test_the_process_keeps_one_allocator_and_one_environment(prepare):
             free(strdup("from the C library"));
             free(memory);
             return memory && environ && strchr(environ[0], '=') && fileno(stdout) == 1;
-        }""", "-Wl,--no-as-needed", allocator)
+        }""", "-fno-builtin", "-Wl,--no-as-needed", allocator)
     assert answers(server.start(), "a") == ["1"]
 
 
