@@ -27,8 +27,6 @@ EG_REQUIRE_LIBRARY([DW], [elfutils/libdwfl.h], [dw], [dwfl_frame_reg], [libdw-de
 # Likewise, this one is opened only in a server that systemd has started.
 EG_REQUIRE_LIBRARY([SYSTEMD], [systemd/sd-daemon.h], [systemd], [sd_watchdog_enabled],
                    [libsystemd-dev])
-EG_REQUIRE_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64],
-                   [libsqlite3-dev, 3.37 or later])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 # Without these, some modules are left out, or the dashboard's charts.
@@ -37,6 +35,8 @@ AM_CONDITIONAL([HAVE_CURL], [test -n "$CURL_LIBS"])
 EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt],
                 [zoo_set_servers_resolution_delay])
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
+EG_FIND_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64])
+AM_CONDITIONAL([HAVE_SQLITE], [test -n "$SQLITE_LIBS"])
 EG_FIND_APR_UTIL
 AM_CONDITIONAL([HAVE_APR_UTIL], [test -n "$APR_UTIL_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
@@ -66,6 +66,8 @@ AM_COND_IF([HAVE_CURL], [], [AC_MSG_WARN(m4_normalize([[mod_notify, mod_etcd, mo
   libcurl4-openssl-dev]]))])
 AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is left out: it needs
   ZooKeeper's C client, 3.7 or later; on Debian, install libzookeeper-mt-dev]))])
+AM_COND_IF([HAVE_SQLITE], [], [AC_MSG_WARN(m4_normalize([the example mod_notes is left out: it needs
+  SQLite 3.37 or later; on Debian, install libsqlite3-dev]))])
 AM_COND_IF([HAVE_APR_UTIL], [], [AC_MSG_WARN(m4_normalize([mod_auth_basic is left out: it needs
   APR-util 1.6 or later; on Debian, install libaprutil1-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while

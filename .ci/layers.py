@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TABLE = "docs/architecture.md"
 PUBLIC, SERVER, COMMON = Path("include"), Path("server"), Path("modules/common")
 SCAFFOLD, TEST_MODULES = Path("server/xs/scaffold"), Path("tests/modules")
+EXAMPLES = Path("modules/examples")
 SEARCHED = [Path("."), PUBLIC, SERVER]  # by -I; Automake adds the first
 
 # What a module would be tied to, if a public header brought it in.
@@ -30,6 +31,8 @@ def part_of(file: Path) -> Path:
     for part in (SCAFFOLD, TEST_MODULES):
         if file.is_relative_to(part):
             return part
+    if file.is_relative_to(EXAMPLES):
+        return Path(*file.parts[:3])
     return Path(*file.parts[:2 if file.parts[0] in ("server", "modules") else 1])
 
 
@@ -67,8 +70,9 @@ def judge(includer: Path, spelling: str, layers: list[Path]) -> str | None:
     if own == PUBLIC:
         return "a public header includes nothing of ours from outside include/"
     if own == SCAFFOLD or not own.is_relative_to(SERVER):
-        return None if other == COMMON else (
-            "a module includes only include/, its own files and modules/common/")
+        common = EXAMPLES / "common" if own.is_relative_to(EXAMPLES) else COMMON
+        return None if other == common else (
+            f"a module includes only include/, its own files and {common}/")
     if other not in layers:
         return f"{other} is no layer of the server"
     if own in layers and layers.index(other) < layers.index(own):

@@ -12,7 +12,7 @@ nodist_man1_MANS = filled/eagerxs.1
 nodist_man8_MANS = filled/eagerd.8 filled/eagerctl.8
 # bash-completion loads the file that has the command's name.
 completion_DATA = filled/bash/eagerd filled/bash/eagerctl filled/bash/eagerxs
-noinst_DATA = filled/logrotate
+noinst_DATA = filled/eagerd.conf filled/logrotate
 
 EXTRA_DIST += conf/completion.bash conf/eagerd.service.in conf/logrotate.in
 MOSTLYCLEANFILES += $(unit_DATA) $(nodist_man1_MANS) $(nodist_man8_MANS) $(completion_DATA) \

@@ -74,7 +74,8 @@ def assert_kept(name, lines, applies=lambda line: True):
 
 def test_no_directive_or_option_is_gone_or_has_another_default(tmp_path):
     """A module whose library is missing is not built, but one that was removed must show."""
-    absent = {path.name for path in (SOURCE / "modules").iterdir()} - set(surface.MODULES)
+    absent = {path.stem[4:] for path in (SOURCE / "modules").rglob("mod_*.c")} - set(
+        surface.MODULES)
     assert_kept("directives.txt", surface.directives(tmp_path),
                 lambda line: line.split(":")[0] not in absent)
 

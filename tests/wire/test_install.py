@@ -101,3 +101,17 @@ def test_a_failing_configure_names_the_package(tmp_path, header, package):
     result = run("./configure", "CPPFLAGS=-I.", cwd=tmp_path)
     assert result.returncode != 0
     assert f"{header} is missing; on Debian, install {package}" in result.stderr
+
+
+@pytest.mark.extra
+def test_without_sqlite_only_the_notes_example_is_left_out(tmp_path):
+    source = shutil.copytree(SOURCE, tmp_path / "source", ignore=shutil.ignore_patterns(
+        ".git", "build*", "config.status", "Makefile", "autom4te.cache"))
+    (tmp_path / "sqlite3.h").write_text("#error as good as missing\n")
+    result = run(source / "configure", "CPPFLAGS=-I.", cwd=tmp_path, timeout=300)
+    assert result.returncode == 0 and "mod_notes is left out" in result.stderr
+    modules = output("make", "-s", "--eval=show:;@echo $(pkglib_LTLIBRARIES)", "show", cwd=tmp_path)
+    assert "mod_upload" in modules and "mod_notes" not in modules
+    output("make", "-s", "filled/eagerd.conf", cwd=tmp_path)
+    config = (tmp_path / "filled/eagerd.conf").read_text()
+    assert "SetHandler       upload" in config and "notes" not in config

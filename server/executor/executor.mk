@@ -1,0 +1,10 @@
+CORE_FILES += \
+    server/executor/admission.c server/executor/admission.h \
+    server/executor/advice.c server/executor/advice.h \
+    server/executor/codel.c server/executor/codel.h \
+    server/executor/executor.c server/executor/executor.h \
+    server/executor/histogram.h \
+    server/executor/ledger.c server/executor/ledger.h \
+    server/executor/pool.c server/executor/pool.h \
+    server/executor/task.h \
+    server/executor/upkeep.c

@@ -1,0 +1,23 @@
+libserver_a_SOURCES += \
+    server/net/acceptor.c server/net/acceptor.h \
+    server/net/connection.c server/net/connection.h \
+    server/net/connection_end.c \
+    server/net/deadline.c server/net/deadline.h \
+    server/net/dispatch.c server/net/dispatch.h \
+    server/net/download.c server/net/download.h \
+    server/net/exchange.c server/net/exchange.h \
+    server/net/handover.c server/net/handover.h \
+    server/net/intake.c server/net/intake.h \
+    server/net/loop.c server/net/loop.h \
+    server/net/network.c server/net/network.h \
+    server/net/ownership.h \
+    server/net/pace.h \
+    server/net/relay.c server/net/relay.h \
+    server/net/reply.c server/net/reply.h \
+    server/net/seats.h \
+    server/net/session.c server/net/session.h \
+    server/net/session_frames.c \
+    server/net/strand.c server/net/strand.h \
+    server/net/stream.c server/net/stream.h \
+    server/net/stream_bytes.c \
+    server/net/wire.c server/net/wire.h
