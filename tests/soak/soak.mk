@@ -10,6 +10,6 @@ SOAK_SEED = 1
 .PHONY: soak
 soak: all
 	@$(PYTHON_CHECK)
-	@EAGERD_BUILD="$$PWD" EAGERD_CC='$(CC) $(CFLAGS)' PYTHONPATH='$(abs_srcdir)/tests/wire' \
+	@EAGERD_BUILD="$$PWD" EAGERD_CC='$(CC) $(CFLAGS)' PYTHONPATH='$(abs_srcdir)/tests/wire/support' \
 	    '$(PYTHON)' -B $(srcdir)/tests/soak/main.py --seconds $(SOAK_SECONDS) --rate $(SOAK_RATE) \
 	    --seed $(SOAK_SEED) $(SOAK_ARGS)

@@ -1,11 +1,10 @@
 """Require: the built-in providers, and those of modules."""
 import sys
-from pathlib import Path
 
 import pytest
 
-from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, HTTP1_ONLY, ONCE, at, compile_module,
-                     free_port, run)
+from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, HTTP1_ONLY, ONCE, SUPPORT, at,
+                     compile_module, free_port, run)
 
 pytestmark = EVERY_PROTOCOL
 
@@ -168,7 +167,7 @@ def test_local_is_also_the_address_that_was_connected_to(site, tmp_path):
         pytest.skip("this user may not make a network namespace")
     result = run("unshare", "-rn", sys.executable, "-B", "-c", IN_A_NETWORK_OF_ITS_OWN, tmp_path,
                  f"Listen 192.0.2.1:1234\n{site}{at('/', 'Require local')}",
-                 cwd=Path(__file__).parent)
+                 cwd=SUPPORT)
     assert (result.returncode, result.stdout) == (0, "200\n403\n"), result.stderr
 
 

@@ -19,7 +19,8 @@ from certificates import root, signed
 from client import PATIENCE
 from secure_clients import CLIENTS
 
-SOURCE = Path(__file__).resolve().parents[2]
+SUPPORT = Path(__file__).resolve().parent
+SOURCE = SUPPORT.parents[2]
 BUILD = Path(os.environ.get("EAGERD_BUILD", SOURCE / "build")).resolve()
 EAGERD = BUILD / "eagerd"
 EAGERCTL = BUILD / "eagerctl"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import BUILD, SOURCE, run
+from harness import BUILD, SOURCE, SUPPORT, run
 
 sys.path.append(str(SOURCE / "tests/soak"))
 from accounts import (COUNTERS, Change, History, Ledger, Outcome, Request,  # noqa: E402
@@ -20,7 +20,7 @@ def soak(folder, seconds, *options):
     result = run(sys.executable, "-B", SOURCE / "tests/soak/main.py", "--seconds", seconds,
                  "--rate", 100, "--seed", 1, *options, timeout=600,
                  env={**os.environ, "EAGERD_BUILD": str(BUILD), "TMPDIR": str(folder),
-                      "PYTHONPATH": str(SOURCE / "tests/wire")})
+                      "PYTHONPATH": str(SUPPORT)})
     failed = set(re.findall(r"^(.+?)  .*FAILED \(\d+\)$", result.stdout, re.MULTILINE))
     return result.returncode, failed, result.stdout + result.stderr
 

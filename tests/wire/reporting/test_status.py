@@ -3,12 +3,11 @@ import json
 import re
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from client import PATIENCE, Client
-from harness import at, free_port, pool, run, wait_until
+from harness import SUPPORT, at, free_port, pool, run, wait_until
 from monitoring import CREW, LOAD_STATUS, STATUS, saturate
 
 FIGURES = ["/server/metrics", "/server/status.json", "/server?auto", "/server/live",
@@ -100,7 +99,7 @@ def test_a_client_that_is_not_on_loopback_needs_a_require_line(tmp_path):
         pytest.skip("this user may not make a network namespace")
     result = run("unshare", "-rn", sys.executable, "-B", "-c", FROM_ANOTHER_ADDRESS, tmp_path,
                  STATUS + at("/open", "SetHandler status", "Require ip 192.0.2.0/24"),
-                 "/open/metrics", *EVERYTHING, cwd=Path(__file__).parent)
+                 "/open/metrics", *EVERYTHING, cwd=SUPPORT)
     assert result.stdout.split() == ["200", *["403"] * len(EVERYTHING)], result.stderr
     assert result.returncode == 0, result.stderr
 
