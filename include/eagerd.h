@@ -89,7 +89,8 @@ typedef enum eg_type {
 } eg_type;
 
 /* The `flags` of a directive, and of the rules and options of eagerd_hooks.h. Each struct says
- * which it takes, and any other fails the load. Without an _ONLY, a line may stand at the top level and in a <Location>. */
+ * which it takes, and any other fails the load. Without an _ONLY, a line may stand at the top level
+ * and in a <Location>. */
 enum {
     EG_REQUIRED = 1,
     EG_SERVER_ONLY = 2,
@@ -114,8 +115,8 @@ typedef struct eg_directive {
     int type_class;       /* likewise */
     const char *fallback; /* the default, as a user would write it */
     long long min, max;   /* unless min is negative, a max of 0 is all that the field can hold */
-    unsigned flags;       /* EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY; for EG_TEXT, EG_SECRET */
-    const char *help;     /* for eagerd -L */
+    unsigned flags;   /* EG_REQUIRED, EG_SERVER_ONLY, EG_LOCATION_ONLY; for EG_TEXT, EG_SECRET */
+    const char *help; /* for eagerd -L */
 } eg_directive;
 
 #define EG_FIELD(type, field)                                                                      \
@@ -228,8 +229,9 @@ EG_API void *eg_thread_state(eg_request *req);
 /* The method as sent. It is "HEAD" when a GET route serves a HEAD request. Never NULL. */
 EG_API const char *eg_method(eg_request *req);
 
-/* The whole path, mount included, or that of the last eg_forward: percent-decoded once, then with dot segments resolved and doubled
- * slashes merged. It starts with '/' and may hold any byte but NUL. Never NULL. */
+/* The whole path, mount included, or that of the last eg_forward: percent-decoded once, then with
+ * dot segments resolved and doubled slashes merged. It starts with '/' and may hold any byte but
+ * NUL. Never NULL. */
 EG_API const char *eg_path(eg_request *req);
 
 /* The request target as sent, with its query. Never NULL. */
@@ -422,7 +424,8 @@ EG_API int eg_finish(eg_request *req, int result);
  *
  * `path` is decoded, like eg_path's. `query` is as in a URL, without the '?'; NULL keeps the one
  * there is. The method, headers, body, eg_target, attributes and user stay, and so do the response
- * headers set so far. It all runs inside the call, on this thread and so on this executor. A filter that both paths have runs again there, inside its own eg_next.
+ * headers set so far. It all runs inside the call, on this thread and so on this executor. A filter
+ * that both paths have runs again there, inside its own eg_next.
  *
  * For a handler, or a filter in place of eg_next. EG_EINVAL unless `path` starts with '/' and has
  * no empty, "." or ".." segment; EG_ESTATE once there is a response, after eg_suspend, and on a

@@ -105,7 +105,9 @@ typedef struct eg_provider {
 
 /* Promises that the module's provider of that name does not read the body; eg_body gives it
  * EG_ESTATE. Where all of a location's providers have promised that, they are asked before a body
- * of over 64 KiB or of unknown size is taken in, and before "100 Continue". Such a provider's cleanups always run as soon as it returns, so what it leaves in an attribute must come from eg_alloc or eg_format. EG_EINVAL if the module has no such provider. */
+ * of over 64 KiB or of unknown size is taken in, and before "100 Continue". Such a provider's
+ * cleanups always run as soon as it returns, so what it leaves in an attribute must come from
+ * eg_alloc or eg_format. EG_EINVAL if the module has no such provider. */
 EG_API int eg_ask_before_body(eg_module *module, const char *provider);
 
 /* Not 0 if Require lines have let the request in, so that a handler which is closed by default may

@@ -138,8 +138,8 @@ static inline int eg_json_fields(eg_request *req, const char *format, ...) {
     int cuts = strchr(format, 'i') ? eg_json_has_cut_int_(req, value, format, arguments) : 0;
     va_end(arguments);
     return cuts > 0 ? eg_error(req, 400, "the JSON has a number that is not from %d to %d", INT_MIN,
-                           INT_MAX)
-                : cuts;
+                               INT_MAX)
+                    : cuts;
 }
 
 /* eg_send for a value, which stays yours, as application/json. EG_EINVAL if it is NULL, as

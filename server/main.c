@@ -127,7 +127,8 @@ static int obey(const struct document_source *source, const char *verb) {
         return EXIT_USAGE;
     }
     char *folder = control_find_folder(source);
-    bool done = folder && (reloads ? reload(folder) : control_stop(folder, strcmp(verb, "stop") == 0));
+    bool done =
+        folder && (reloads ? reload(folder) : control_stop(folder, strcmp(verb, "stop") == 0));
     free(folder);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

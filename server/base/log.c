@@ -21,8 +21,8 @@ static _Atomic enum log_level threshold = LEVEL_WARN;
 static _Atomic long zone_offset_s; /* when the local time was last looked up */
 static bool is_forked_child;
 
-/* Another thread may have held the C library's time zone lock at a fork, and then it stays locked in
- * the child, for gmtime_r too. So a child counts the days itself. */
+/* Another thread may have held the C library's time zone lock at a fork, and then it stays locked
+ * in the child, for gmtime_r too. So a child counts the days itself. */
 static struct tm local_time(time_t now) {
     struct tm local = {.tm_year = 70, .tm_gmtoff = zone_offset_s};
     if (!is_forked_child) {

@@ -28,7 +28,7 @@ static struct found {
     int fd;
     dev_t device;
     ino_t inode;
-} *found;
+} * found;
 static size_t found_count;
 
 static uint64_t bit_of(int fd) {

@@ -92,8 +92,10 @@ void gather_requirements(struct builder *builder, struct location_config *sectio
 
 /* For the <Location> that has just been read. */
 void note_guards(struct builder *builder, const struct node *node);
-void combine_guards(struct builder *builder, struct location_config *first, const struct location_config *later);
+void combine_guards(struct builder *builder, struct location_config *first,
+                    const struct location_config *later);
 /* For a location that is otherwise merged, from the top level's section of its path and its host's.
  * `outer` is the location around it, or NULL for "/". */
 void merge_guards(struct builder *builder, struct location_config *location,
-                  const struct location_config *outer, const struct location_config *const sections[2]);
+                  const struct location_config *outer,
+                  const struct location_config *const sections[2]);

@@ -295,8 +295,10 @@ size_t scope_rank(const struct host_config *host, const char *path,
                   const struct location_config *location);
 
 /* In httpd, <Location /a/> does not cover /a. So if a guard is written in such a section, a request
- * for /a itself must also pass the guard of the location around it, which this returns. Else NULL. */
-const struct location_config *location_outer_guard(const struct location_config *location, size_t path_size);
+ * for /a itself must also pass the guard of the location around it, which this returns. Else NULL.
+ */
+const struct location_config *location_outer_guard(const struct location_config *location,
+                                                   size_t path_size);
 
 /* Whether a client that one of them lets in is sure to be let in by the other. */
 bool locations_have_same_guards(const struct location_config *a, const struct location_config *b);

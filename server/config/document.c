@@ -42,8 +42,8 @@ struct reader {
     struct report *limit_report; /* always the caller's */
     struct variables variables;
     struct variables skipped_defines; /* each with the module of httpd whose block defines it */
-    const struct node *condition; /* for the nodes that are read now */
-    const char **modules; /* the names of LoadModule so far, for <IfModule> */
+    const struct node *condition;     /* for the nodes that are read now */
+    const char **modules;             /* the names of LoadModule so far, for <IfModule> */
     size_t module_count;
     const struct open_file *open;
     unsigned depth, files;
@@ -56,9 +56,9 @@ struct skipped {
     const char *module; /* that their <IfModule> names; NULL for a hidden file */
     bool has_lines;
     const char *first_location;
-    bool mounts_module;     /* by a SetHandler in that <Location>, or outside any */
+    bool mounts_module;      /* by a SetHandler in that <Location>, or outside any */
     bool has_other_location; /* that is not below that one */
-    const char *rule; /* the name of the first access rule; or NULL */
+    const char *rule;        /* the name of the first access rule; or NULL */
     struct place rule_place;
 };
 
@@ -75,7 +75,8 @@ static bool is_named(const struct node *node, const char *name) {
 
 static bool give_up(struct reader *reader, struct place place, const char *what, int limit) {
     if (!reader->gave_up)
-        report_add(reader->limit_report, place, "the configuration has more than %d %s", limit, what);
+        report_add(reader->limit_report, place, "the configuration has more than %d %s", limit,
+                   what);
     reader->gave_up = true;
     return false;
 }
@@ -250,8 +251,8 @@ static void note_location(struct skipped *skipped, const char *path) {
     const char *first = skipped->first_location;
     size_t size = first ? strlen(first) : 0;
     if (first)
-        skipped->has_other_location |=
-            !skipped->mounts_module || strncmp(path, first, size) != 0 || (path[size] && path[size] != '/');
+        skipped->has_other_location |= !skipped->mounts_module || strncmp(path, first, size) != 0 ||
+                                       (path[size] && path[size] != '/');
     else
         skipped->first_location = path;
 }
@@ -261,7 +262,8 @@ static void search_line(struct reader *reader, const char *line, struct place pl
                         struct skipped *skipped) {
     struct document *document = reader->document;
     const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
-    bool includes = eg_strcasecmp(name, "Include") == 0 || eg_strcasecmp(name, "IncludeOptional") == 0;
+    bool includes =
+        eg_strcasecmp(name, "Include") == 0 || eg_strcasecmp(name, "IncludeOptional") == 0;
     struct node *node = NULL;
     bool is_httpds = skipped->module && httpd_has_module(skipped->module);
     bool defines = is_httpds && eg_strcasecmp(name, "Define") == 0;
@@ -278,12 +280,14 @@ static void search_line(struct reader *reader, const char *line, struct place pl
         search_path(reader, glob_below(&document->arena, document->root, node->words[0]), place,
                     skipped);
     else if (node && node->word_count > 0 && defines)
-        variables_define(&reader->skipped_defines, &document->arena, node->words[0], skipped->module);
+        variables_define(&reader->skipped_defines, &document->arena, node->words[0],
+                         skipped->module);
     else if (is_location)
         note_location(skipped, node && node->word_count > 0 ? node->words[0] : "");
     else if (node && node->word_count > 0 && skipped->module)
         skipped->mounts_module |= same_module_name(node->words[0], skipped->module);
-    if (!skipped->rule && (is_access_rule(name) || (includes && !node) || (is_httpds && maps_a_path(name)))) {
+    if (!skipped->rule &&
+        (is_access_rule(name) || (includes && !node) || (is_httpds && maps_a_path(name)))) {
         skipped->rule = name;
         skipped->rule_place = place;
     }
@@ -294,24 +298,26 @@ static void judge_skipped(struct reader *reader, const struct node *node,
                           const struct skipped *skipped) {
     const char *module = skipped->module, *replacement = httpd_module_replacement(module);
     bool is_httpds = httpd_has_module(module);
-    if ((skipped->mounts_module && !skipped->has_other_location) || !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
+    if ((skipped->mounts_module && !skipped->has_other_location) ||
+        !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
         return;
     struct arena *arena = &reader->document->arena;
     const char *cause = "no LoadModule above has that name";
     if (replacement)
-        cause = must(arena_format(
-            arena, "no line above says: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"", replacement,
-            replacement));
+        cause = must(
+            arena_format(arena, "no line above says: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"",
+                         replacement, replacement));
     else if (is_httpds)
         cause = must(arena_format(arena, "eagerd lacks that module of httpd, %s", module));
     if (!skipped->rule)
-        report_add(&reader->document->warnings, node->place, "%s %s> is skipped, since %s", node->name, node->words[0],
-                   cause);
+        report_add(&reader->document->warnings, node->place, "%s %s> is skipped, since %s",
+                   node->name, node->words[0], cause);
     else
         report_add(is_httpds ? reader->report : &reader->document->warnings, node->place,
                    "%s %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
                    "the block",
-                   node->name, node->words[0], skipped->rule, skipped->rule_place.file, skipped->rule_place.line, cause,
+                   node->name, node->words[0], skipped->rule, skipped->rule_place.file,
+                   skipped->rule_place.line, cause,
                    is_httpds && !replacement ? "write its rules with Require and Redirect"
                                              : "put that line above it");
 }
@@ -335,7 +341,8 @@ static void read_conditional(struct reader *reader, struct lines *lines, const c
         read_block(reader, lines, section, position);
         reader->condition = outer;
     } else {
-        read_block(reader, lines, section, &(struct position){.skipped = lacking ? &skipped : NULL});
+        read_block(reader, lines, section,
+                   &(struct position){.skipped = lacking ? &skipped : NULL});
     }
     if (lacking && !is_negated)
         judge_skipped(reader, node, &skipped);
@@ -384,7 +391,8 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
     struct node *node = position->tail ? parse_line(reader, line, lines->place) : NULL;
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
         append(position, node);
-        read_block(reader, lines, name, &(struct position){.tail = &node->children, .in_section = true});
+        read_block(reader, lines, name,
+                   &(struct position){.tail = &node->children, .in_section = true});
     } else if (node && has_arguments(reader, node)) {
         read_conditional(reader, lines, name, node, position);
     } else {
@@ -514,8 +522,10 @@ bool document_read(struct document *document, const struct document_source *sour
                    struct report *report) {
     *document = (struct document){0};
     struct arena *arena = &document->arena;
-    struct reader reader = {
-        .document = document, .report = report, .limit_report = report, .variables.module_folder = source->module_folder};
+    struct reader reader = {.document = document,
+                            .report = report,
+                            .limit_report = report,
+                            .variables.module_folder = source->module_folder};
     for (size_t i = 0; i < source->define_count; i++)
         variables_define(&reader.variables, arena, source->defines[i], NULL);
 

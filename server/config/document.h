@@ -12,8 +12,8 @@ struct node {
     const char **words;
     size_t word_count;
     struct node *children, *next;
-    /* An <IfModule !NAME> around it that holds only because eagerd lacks a module of httpd; or NULL.
-     * A snapshot does not keep it. */
+    /* An <IfModule !NAME> around it that holds only because eagerd lacks a module of httpd; or
+     * NULL. A snapshot does not keep it. */
     const struct node *condition;
 };
 

@@ -20,15 +20,15 @@ struct guard_lines {
     const struct node *first; /* the others are among the nodes that follow it */
     const char *path;
     bool is_in_host;
-    bool has_conditions; /* they are Require lines, and check_conditions may yet refuse one */
-    bool names_provider; /* a Require line of the section names a module's */
+    bool has_conditions;  /* they are Require lines, and check_conditions may yet refuse one */
+    bool names_provider;  /* a Require line of the section names a module's */
     size_t order;         /* of the section in the file */
     bool ends_with_slash; /* as written, so that in httpd it does not cover `path` itself */
     const struct guard_lines *blamed; /* the last that it was reported with */
 };
 
-/* Which section's lines of each kind apply: here, and in httpd. Locations without lines of their own
- * share that of the one around them. A section that is yet to be merged has only `ours`. */
+/* Which section's lines of each kind apply: here, and in httpd. Locations without lines of their
+ * own share that of the one around them. A section that is yet to be merged has only `ours`. */
 struct guards {
     struct guard_lines *ours[GUARD_KINDS];
     const struct guard_lines *httpds[GUARD_KINDS];
@@ -61,10 +61,11 @@ static void check_path(struct builder *builder, const struct node *section) {
                    "apply where it does in httpd; write a <Location> for each path",
                    path, rule->name);
     else if (rule && strstr(path, "//"))
-        report_add(builder->report, section->place,
-                   "<Location %.200s>: with a doubled slash, its %s applies to no request in httpd; "
-                   "write one slash, or remove the section",
-                   path, rule->name);
+        report_add(
+            builder->report, section->place,
+            "<Location %.200s>: with a doubled slash, its %s applies to no request in httpd; "
+            "write one slash, or remove the section",
+            path, rule->name);
 }
 
 static bool names_a_provider(const struct config *config, const struct indexes *requirements) {
@@ -83,15 +84,15 @@ void note_guards(struct builder *builder, const struct node *node) {
         if (!first)
             continue;
         struct guard_lines *lines = must(arena_alloc(&builder->config->arena, sizeof *lines));
-        *lines = (struct guard_lines){.kind = kind,
-                                      .first = first,
-                                      .path = section->path.text,
-                                      .is_in_host = builder->host->is_virtual,
-                                      .names_provider = names_a_provider(builder->config, &section->written.requirements),
+        *lines = (struct guard_lines){
+            .kind = kind,
+            .first = first,
+            .path = section->path.text,
+            .is_in_host = builder->host->is_virtual,
+            .names_provider = names_a_provider(builder->config, &section->written.requirements),
             .has_conditions = kind == GUARD_REQUIRE,
             .order = section->order,
-                                      .ends_with_slash = section->path.text[1] &&
-                                                         written[strlen(written) - 1] == '/'};
+            .ends_with_slash = section->path.text[1] && written[strlen(written) - 1] == '/'};
         if (!section->guards)
             section->guards = copy_guards(builder, NULL);
         section->guards->ours[kind] = lines;
@@ -188,11 +189,12 @@ static void check_conditions(struct builder *builder, struct guard_lines *lines,
     }
     lines->has_conditions = doubtful && !has_others; /* another host may yet have earlier ones */
     if (doubtful && has_others)
-        report_add(builder->report, doubtful->place,
-                   "this Require would let clients in only because eagerd lacks a module that httpd "
-                   "may have, by the %s %s> of %s:%u; remove the condition, or the line",
-                   doubtful->condition->name, doubtful->condition->words[0],
-                   doubtful->condition->place.file, doubtful->condition->place.line);
+        report_add(
+            builder->report, doubtful->place,
+            "this Require would let clients in only because eagerd lacks a module that httpd "
+            "may have, by the %s %s> of %s:%u; remove the condition, or the line",
+            doubtful->condition->name, doubtful->condition->words[0],
+            doubtful->condition->place.file, doubtful->condition->place.line);
 }
 
 static void overlay(struct builder *builder, struct location_config *location,

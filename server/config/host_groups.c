@@ -133,10 +133,11 @@ static void check_nameless(struct builder *builder, const struct host_group *gro
     const struct host_config *taker = group->nameless ? host_group_find(group, name) : NULL;
     for (size_t i = 0; taker && taker > group->nameless && i < config->requirement_count; i++) {
         if (config->requirements[i].host == group->nameless) {
-            report_add(builder->report, group->nameless->place,
-                       "httpd would apply this host's Require lines to %s, which eagerd gives to the "
-                       "host at %s:%u; give this one a ServerName",
-                       name, taker->place.file, taker->place.line);
+            report_add(
+                builder->report, group->nameless->place,
+                "httpd would apply this host's Require lines to %s, which eagerd gives to the "
+                "host at %s:%u; give this one a ServerName",
+                name, taker->place.file, taker->place.line);
             return;
         }
     }

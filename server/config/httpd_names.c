@@ -69,7 +69,8 @@ static struct name stem_of(const char *name) {
     size_t size = strlen(name);
     if (size > 7 && eg_strcasecmp(name + size - 7, "_module") == 0)
         return (struct name){name, size - 7};
-    if (size > 6 && eg_strncasecmp(name, "mod_", 4) == 0 && eg_strcasecmp(name + size - 2, ".c") == 0)
+    if (size > 6 && eg_strncasecmp(name, "mod_", 4) == 0 &&
+        eg_strcasecmp(name + size - 2, ".c") == 0)
         return (struct name){name + 4, size - 6};
     return (struct name){name, size};
 }

@@ -17,8 +17,8 @@ const char *httpd_module_replacement(const char *name);
  * elsewhere, in httpd or here. */
 bool is_access_rule(const char *name);
 
-/* Whether it hands a path to a script, a proxy or another folder. Without it, the files at that path
- * would be served as they are. */
+/* Whether it hands a path to a script, a proxy or another folder. Without it, the files at that
+ * path would be served as they are. */
 bool maps_a_path(const char *name);
 
 /* For a directive of httpd that eagerd lacks: what to write instead, or why there is nothing. NULL

@@ -64,7 +64,8 @@ char *lines_next(struct lines *lines, struct report *report) {
         /* Unlike httpd's, a comment never continues: that would swallow a directive unseen, and a
          * character of Big5 or Shift JIS can end in the backslash's byte. */
         if (size == 0 || *start == '#') {
-            lines->follows_backslash = size > 1 && start[size - 1] == '\\' && (unsigned char)start[size - 2] < 128;
+            lines->follows_backslash =
+                size > 1 && start[size - 1] == '\\' && (unsigned char)start[size - 2] < 128;
             continue;
         }
         join_continued(lines, start, size);

@@ -158,7 +158,7 @@ void apply_listen(struct builder *builder, const struct node *node) {
     add_line(builder, node);
     for (size_t i = first; i < builder->config->listen_count; i++) {
         struct listen_config *listen = &builder->config->listens[i];
-        listen->is_secure =
-            protocol ? eg_strcasecmp(protocol, "https") == 0 : address_port(&listen->address) == 443;
+        listen->is_secure = protocol ? eg_strcasecmp(protocol, "https") == 0
+                                     : address_port(&listen->address) == 443;
     }
 }

@@ -73,7 +73,8 @@ static void read_options(struct builder *builder, struct outlet *outlet, const s
         else if (!*value)
             report_add(builder->report, node->place, "%s: %s has no value", outlet->label, name);
         else
-            outlet->options[outlet->option_count++] = option_locate(arena, builder->config->document->root, name, value);
+            outlet->options[outlet->option_count++] =
+                option_locate(arena, builder->config->document->root, name, value);
     }
 }
 

@@ -146,7 +146,9 @@ static void add(struct builder *builder, const struct node *node, struct locatio
     struct redirect *line = must(arena_zalloc(&config->arena, sizeof *line));
     bool is_short_form = eg_strcasecmp(node->name, "Redirect") != 0;
     int written = is_short_form ? 0 : read_status(node->words[0]);
-    line->status = written ? written : eg_strcasecmp(node->name, "RedirectPermanent") == 0 ? 301 : 302;
+    line->status = written                                               ? written
+                   : eg_strcasecmp(node->name, "RedirectPermanent") == 0 ? 301
+                                                                         : 302;
     size_t skipped = written != 0;
     const char *problem = "the status must be 204, 300 to 303, 307, 308, or from 400 to 599";
     if (written >= 0)

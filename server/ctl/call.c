@@ -4,9 +4,9 @@
 #include "base/files.h"
 #include "base/must.h"
 #include "config/directive.h"
+#include "eagerd.h"
 #include "host/runtime_dir.h"
 #include "ipc/control_protocol.h"
-#include "eagerd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +46,8 @@ static bool runs_another_config(const char *folder, const char *config) {
     int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool is_another = runtime_dir_config(fd, running) && strcmp(running, config) != 0 && !is_same_file(running, config);
+    bool is_another = runtime_dir_config(fd, running) && strcmp(running, config) != 0 &&
+                      !is_same_file(running, config);
     close(fd);
     if (is_another)
         complain("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "

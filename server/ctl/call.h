@@ -4,7 +4,8 @@
 #include "config/document.h"
 #include "ipc/json.h"
 
-/* The config's RuntimeDir, whatever else is wrong with the file. The caller frees it. NULL, once it has said so, if the server there runs another config. */
+/* The config's RuntimeDir, whatever else is wrong with the file. The caller frees it. NULL, once it
+ * has said so, if the server there runs another config. */
 char *control_find_folder(const struct document_source *source);
 
 /* Takes the request, and shows on standard error what the server is waiting for. Returns the

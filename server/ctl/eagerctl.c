@@ -155,7 +155,7 @@ static bool choose_verb(struct command *command, const char *name) {
     if (!command->verb)
         fprintf(stderr, "eagerctl: unknown verb \"%s\"%s\n", name,
                 eg_strcasecmp(name, "start") == 0 ? "; a server is started by: eagerd -k start"
-                                               : nearest_hint(&nearest));
+                                                  : nearest_hint(&nearest));
     else if (command->word_count < command->verb->least_words)
         fprintf(stderr, "eagerctl: %s needs an executor%s\n", command->verb->name,
                 command->verb->least_words > 1

@@ -12,7 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char PID_FILE[] = "eagerd.pid", LAYOUT_FILE[] = "eagerd.layout", CONFIG_FILE[] = "eagerd.config";
+static const char PID_FILE[] = "eagerd.pid", LAYOUT_FILE[] = "eagerd.layout",
+                  CONFIG_FILE[] = "eagerd.config";
 
 enum {
     LAYOUT = 1
@@ -103,7 +104,8 @@ static void close_both(struct runtime_dir *runtime) {
     *runtime = (struct runtime_dir){.folder = -1, .pid_file = -1};
 }
 
-bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config, struct report *report) {
+bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
+                       struct report *report) {
     struct word path = config->runtime_dir;
     *runtime = (struct runtime_dir){.folder = -1, .pid_file = -1};
     int error = -make_folders(path.text, 0755);

@@ -14,9 +14,10 @@ struct runtime_dir {
     bool was_abandoned;   /* by a server that was killed */
 };
 
-/* Creates the folder if need be, and writes this process's pid and its config's path. One with a layout that it does not
- * know is refused untouched. docs/deploying.md has the layout. */
-bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config, struct report *report);
+/* Creates the folder if need be, and writes this process's pid and its config's path. One with a
+ * layout that it does not know is refused untouched. docs/deploying.md has the layout. */
+bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
+                       struct report *report);
 void runtime_dir_release(struct runtime_dir *runtime);
 
 /* The pid of the server that has claimed the folder, or 0. */

@@ -1,9 +1,9 @@
 /* The rules on a request's head as a whole: Host, framing, persistence and Expect. */
 #include "base/chars.h"
 #include "http/http1.h"
-#include "servlet/over_limit.h"
 #include "http/target.h"
 #include "servlet/figures.h"
+#include "servlet/over_limit.h"
 
 /* Whether a comma-separated list has that item. */
 static bool lists(const char *list, const char *wanted) {

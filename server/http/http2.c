@@ -3,8 +3,8 @@
 
 #include "base/calendar.h"
 #include "base/chars.h"
-#include "servlet/over_limit.h"
 #include "http/own_lines.h"
+#include "servlet/over_limit.h"
 
 #include <stdlib.h>
 

@@ -110,9 +110,9 @@ void dispatch_answer_overdue(struct connection *connection) {
     const struct eg_request *request = request_as_submitted(&orphan->request);
     struct exchange *exchange = exchange_stand_in(orphan, request);
     const struct task *task = &orphan->request.task;
-    request_log(
-        request, LEVEL_WARN, "the handler has run for %" PRId64 " ms (RunTimeout)%s",
-        (loop->now_us - task->started_us) / 1000, connection->broken ? "" : "; sending 504");
+    request_log(request, LEVEL_WARN, "the handler has run for %" PRId64 " ms (RunTimeout)%s",
+                (loop->now_us - task->started_us) / 1000,
+                connection->broken ? "" : "; sending 504");
     connection->exchange = exchange;
     if (!exchange) {
         exchange_free(orphan);

@@ -20,8 +20,8 @@ struct exchange {
     struct stream *stream;     /* if the request, or the orphan's, has a conduit */
     _Atomic bool parted; /* from its connection, by RunTimeout or by a conduit: the first wins */
     _Atomic int sharers; /* beside the one who frees it last */
-    struct exchange *orphan; /* whose request this one answers, and whose memory it shares */
-    struct seats *seats;     /* of an HTTP/2 session, if it holds one of those */
+    struct exchange *orphan;  /* whose request this one answers, and whose memory it shares */
+    struct seats *seats;      /* of an HTTP/2 session, if it holds one of those */
     struct handle_slot *slot; /* it stays with the memory when that is reused */
     struct exchange *next_spare;
     max_align_t memory[]; /* the start of the request's arena */

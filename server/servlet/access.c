@@ -123,7 +123,8 @@ static struct provision *provision_of(const struct eg_request *request,
     return &request->site->provisions[line - request->site->config->requirements];
 }
 
-/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's clients.
+/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's
+ * clients.
  */
 static bool holds_client(const struct subnet *subnet, const struct eg_request *request) {
     return subnet_holds(subnet, &request->peer) &&

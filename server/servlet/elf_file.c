@@ -56,8 +56,8 @@ static bool find_symbol(const struct file *file, const section_header *table, co
     char *names = read_section(file, &strings);
     symbol *symbols = read_section(file, table);
     size_t count = names && symbols ? table->sh_size / sizeof *symbols : 0, i = 0;
-    while (i < count &&
-           (symbols[i].st_name >= strings.sh_size || fnmatch(pattern, names + symbols[i].st_name, 0) != 0))
+    while (i < count && (symbols[i].st_name >= strings.sh_size ||
+                         fnmatch(pattern, names + symbols[i].st_name, 0) != 0))
         i++;
     if (i < count)
         *found = symbols[i];
@@ -91,7 +91,8 @@ static void read_facts(const struct file *file, const char *name, struct elf_fac
             section.sh_type == SHT_PROGBITS &&
             read_at(file, section.sh_offset + descriptor.st_value - section.sh_addr, version,
                     sizeof version))
-            *facts = (struct elf_facts){true, version[0], version[1], .sanitizer = facts->sanitizer};
+            *facts =
+                (struct elf_facts){true, version[0], version[1], .sanitizer = facts->sanitizer};
         return;
     }
 }

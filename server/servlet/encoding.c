@@ -41,7 +41,8 @@ int encoding_begin(struct eg_request *request, const struct interception *interc
     current_module = interception->module;
     BIND_HANDLE(request);
     request->is_in_head_hook = true;
-    void *coder = interception->interceptor->encoder->begin(current_handle.handle, interception->state, size);
+    void *coder =
+        interception->interceptor->encoder->begin(current_handle.handle, interception->state, size);
     request->is_in_head_hook = false;
     current_module = caller;
     *made = (struct encoding){request, interception, PTHREAD_MUTEX_INITIALIZER, .coder = coder};

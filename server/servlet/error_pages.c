@@ -116,7 +116,8 @@ static const struct error_document_config *choose(const struct config *config,
     return chosen;
 }
 
-/* No filter is run for a page, and any may be a guard. So a page may have only the request's own. */
+/* No filter is run for a page, and any may be a guard. So a page may have only the request's own.
+ */
 static bool has_other_filters(const struct location_config *page,
                               const struct location_config *asked) {
     return page->filter_count > asked->filter_count ||
@@ -153,6 +154,7 @@ bool error_pages_answer(const struct error_pages *pages, struct eg_request *requ
         body = file->content.data;
         size = file->content.size;
     }
-    request->response = (struct response){.status = status, .body = body, .body_size = size, .document = location};
+    request->response =
+        (struct response){.status = status, .body = body, .body_size = size, .document = location};
     return response_add_header(request, "Content-Type", document->type);
 }

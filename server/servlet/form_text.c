@@ -15,8 +15,9 @@ enum {
 /* ---- Charsets ---- */
 
 static bool is_utf8(const char *charset) {
-    return !*charset || eg_strcasecmp(charset, "utf-8") == 0 || eg_strcasecmp(charset, "utf8") == 0 ||
-           eg_strcasecmp(charset, "us-ascii") == 0 || eg_strcasecmp(charset, "ascii") == 0;
+    return !*charset || eg_strcasecmp(charset, "utf-8") == 0 ||
+           eg_strcasecmp(charset, "utf8") == 0 || eg_strcasecmp(charset, "us-ascii") == 0 ||
+           eg_strcasecmp(charset, "ascii") == 0;
 }
 
 const char *form_charset(char *parameters) {
@@ -28,9 +29,9 @@ const char *form_charset(char *parameters) {
 /* The families that the web uses. A client must not choose among all of iconv's converters, or pass
  * it options, since the rare ones have had overflows. */
 static bool is_allowed(const char *charset) {
-    static const char *const families[] = {"iso-8859-", "latin",  "windows-", "cp125",
-                                           "koi8-",     "utf-16", "euc-jp",   "euc-kr",
-                                           "shift_jis", "gb",     "big5", "iso8859", "iso_8859-", "cp932", "tis-620"};
+    static const char *const families[] = {
+        "iso-8859-", "latin", "windows-", "cp125",   "koi8-",     "utf-16", "euc-jp", "euc-kr",
+        "shift_jis", "gb",    "big5",     "iso8859", "iso_8859-", "cp932",  "tis-620"};
     for (const char *at = charset; *at; at++)
         if (!is_alphanumeric(*at) && !is_one_of(*at, "-_"))
             return false;

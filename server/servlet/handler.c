@@ -58,7 +58,8 @@ void eg_log(eg_request *req, eg_level level, const char *format, ...) {
     errno = saved_errno;
     va_list arguments;
     va_start(arguments, format);
-    write_line(is_handle(req) ? NULL : req, current_module, known > LEVEL_DEBUG ? LEVEL_DEBUG : known, format, arguments);
+    write_line(is_handle(req) ? NULL : req, current_module,
+               known > LEVEL_DEBUG ? LEVEL_DEBUG : known, format, arguments);
     va_end(arguments);
     va_start(arguments, format);
     if (known <= LEVEL_WARN)

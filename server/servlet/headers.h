@@ -21,7 +21,7 @@ struct headers {
 static inline bool header_is(const struct header *header, const char *name) {
     return header->name_size == strlen(name) && (header->name[0] | 0x20) == (name[0] | 0x20) &&
            (memcmp(header->name, name, strlen(name)) == 0 || /* the usual case, and quicker */
- eg_strncasecmp(header->name, name, header->name_size) == 0);
+            eg_strncasecmp(header->name, name, header->name_size) == 0);
 }
 
 /* The value of the line at `index` among those of that name, or NULL. */

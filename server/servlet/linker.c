@@ -194,7 +194,8 @@ static const char *bind_in_module(const struct images *all, const struct scope *
     /* A library that was linked with zlib gets zlib's crc32, even if the module has one. */
     const struct image *linked_with = find(all, own, reference).image;
     bool wants_servers = linked_with ? is_servers(all, linked_with) : is_sanitizer(all, rival);
-    if (is_servers(all, wanted.image) || wants_servers || is_part_of_an_allocator(wanted.image, reference->name) ||
+    if (is_servers(all, wanted.image) || wants_servers ||
+        is_part_of_an_allocator(wanted.image, reference->name) ||
         is_settled(scope, reference->name, wanted.symbol))
         return NULL;
     /* The loader shares a unique symbol among all images, even those of RTLD_LOCAL. */
@@ -270,7 +271,8 @@ static void bind_plugin(const struct images *all, const struct image *plugin,
         struct definition wanted = find(all, &own, &reference);
         if (!wanted.image || ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL)
             wanted = find(all, &host, &reference);
-        if (!wanted.image || is_servers(all, wanted.image) || is_part_of_an_allocator(wanted.image, reference.name) ||
+        if (!wanted.image || is_servers(all, wanted.image) ||
+            is_part_of_an_allocator(wanted.image, reference.name) ||
             (ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL &&
              is_settled(&host, reference.name, wanted.symbol)))
             continue;

@@ -140,7 +140,8 @@ static bool refuse_httpds(const struct module_config *config, struct report *rep
     char memory[256];
     struct text remedy = TEXT_IN(memory);
     if (replacement)
-        text_format(&remedy, "; in its place, have one line: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"",
+        text_format(&remedy,
+                    "; in its place, have one line: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"",
                     replacement, replacement);
     else
         text_string(&remedy, httpd_module_is_built_in(config->name)

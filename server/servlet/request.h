@@ -31,7 +31,7 @@ struct response {
     bool is_streamed;           /* the head has left, and the body goes through the conduit */
     struct response_file *file; /* if the body is there instead */
     const struct location_config *document; /* of the ErrorDocument file that it is; or NULL */
-    bool is_custom;             /* a module has set it, and not by eg_error or eg_redirect */
+    bool is_custom; /* a module has set it, and not by eg_error or eg_redirect */
     bool is_sealed; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
 };
 
@@ -47,7 +47,7 @@ static inline size_t response_length(const struct response *response) {
 
 /* One for each forward. */
 struct forwarding {
-    unsigned count; /* of the calls of eg_forward */
+    unsigned count;                   /* of the calls of eg_forward */
     char peer_text[INET6_ADDRSTRLEN]; /* in place of the request's, which a module may still hold */
 };
 
@@ -118,7 +118,7 @@ struct eg_request {
     const char *_Atomic user; /* any thread; it points into the arena */
     _Atomic bool is_admitted; /* any thread; a module's provider has let it in at its location */
 
-    /* Any thread. A copy of the fields above `task`, made before eg_forward changes any; or NULL. */
+    /* Any thread. The fields above `task` as they were before any eg_forward, or NULL. */
     const struct eg_request *_Atomic before_forward;
 
     const struct carrier *carrier;
@@ -139,10 +139,10 @@ struct eg_request {
     struct form *form;            /* NULL until it is asked for */
     struct cleanup *cleanups;
     struct attribute *attributes;
-    struct eg_mount *stage_mount; /* of the filter or the handler that is running */
-    struct headers inherited;     /* what the response had when that began */
-    unsigned stage;               /* how many of those have begun */
-    bool may_go_on, may_replace;  /* what that filter may do now */
+    struct eg_mount *stage_mount;  /* of the filter or the handler that is running */
+    struct headers inherited;      /* what the response had when that began */
+    unsigned stage;                /* how many of those have begun */
+    bool may_go_on, may_replace;   /* what that filter may do now */
     struct forwarding *forwarding; /* NULL until eg_forward */
     const struct location_config *provider_location; /* whose provider is running; or NULL */
     bool provider_precedes_body, is_arriving, is_in_head_hook;

@@ -27,10 +27,10 @@ struct route {
     struct segment *segments;
     size_t segment_count;
     eg_handler handler;
-    bool is_streamed;   /* the handler takes the body as it comes */
-    size_t number;      /* in its router, from 0 */
+    bool is_streamed;     /* the handler takes the body as it comes */
+    size_t number;        /* in its router, from 0 */
     unsigned handle_name; /* from handle_name_route */
-    struct route *next; /* of the same path */
+    struct route *next;   /* of the same path */
 };
 
 /* A tree with a level for each segment. All zero is an empty one. */

@@ -4,7 +4,6 @@
 #include "base/chars.h"
 #include "config/directive.h"
 
-
 const eg_interceptor *interceptor_of(const struct eg_module *module) {
     return module->descriptor ? module->descriptor->interceptor : NULL;
 }

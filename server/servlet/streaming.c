@@ -43,7 +43,8 @@ static int await_input(struct conduit *conduit) {
             conduit->news.wants_input = true;
             request->carrier->stir(request);
         }
-        if (conduit->unread.size > 0 || conduit->input_ended || conduit->finished || (request->give_up & NOBODY_LISTENS))
+        if (conduit->unread.size > 0 || conduit->input_ended || conduit->finished ||
+            (request->give_up & NOBODY_LISTENS))
             break;
         pthread_cond_wait(&conduit->changed, &conduit->lock);
     }

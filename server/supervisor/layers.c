@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/must.h"
-#include "supervisor/centre.h"
 #include "eagerd.h"
+#include "supervisor/centre.h"
 
 #include <stdlib.h>
 

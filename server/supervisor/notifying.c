@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/nearest.h"
-#include "supervisor/deputy.h"
 #include "eagerd.h"
+#include "supervisor/deputy.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -346,9 +346,8 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
         supervisor->notices = json_array();
         /* Before the pid file exists, since that invites signals. */
         process_watch_signals(&self.signals, &supervisor->uv, on_signal, !detach);
-        bool started =
-            runtime_dir_claim(&supervisor->runtime, &snapshot->config, report) &&
-            start(supervisor, snapshot);
+        bool started = runtime_dir_claim(&supervisor->runtime, &snapshot->config, report) &&
+                       start(supervisor, snapshot);
         snapshot_release(snapshot);
         if (started) {
             uv_async_init(&supervisor->uv, &supervisor->wake, on_wake);

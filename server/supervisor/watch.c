@@ -5,11 +5,11 @@
 #include "alarm/wording.h"
 #include "base/clock.h"
 #include "base/must.h"
+#include "eagerd.h"
 #include "supervisor/centre.h"
 #include "supervisor/journal.h"
 #include "supervisor/layers.h"
 #include "supervisor/notifying.h"
-#include "eagerd.h"
 
 #include <stdlib.h>
 

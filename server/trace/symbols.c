@@ -153,7 +153,8 @@ static bool is_in(const struct target *target, const struct stack *stack, size_t
 
 /* Whether the frames from here on are only the server's way to a module's code. */
 static bool calls_the_module(const struct target *target, const struct stack *stack, size_t index) {
-    return is_in(target, stack, index + is_in(target, stack, index, "handler_run_stage"), "handler_run") ||
+    return is_in(target, stack, index + is_in(target, stack, index, "handler_run_stage"),
+                 "handler_run") ||
            is_in(target, stack, index, "run_and_conclude");
 }
 

@@ -2,9 +2,9 @@
 #include "base/files.h"
 #include "base/must.h"
 #include "config/lines.h"
+#include "eagerd.h"
 #include "xs/job.h"
 #include "xs/output.h"
-#include "eagerd.h"
 
 #include <errno.h>
 #include <stdlib.h>

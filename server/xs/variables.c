@@ -4,8 +4,8 @@
 
 #include "base/must.h"
 #include "base/nearest.h"
-#include "xs/output.h"
 #include "eagerd.h"
+#include "xs/output.h"
 
 #include <libgen.h>
 #include <stdlib.h>

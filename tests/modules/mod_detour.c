@@ -154,7 +154,8 @@ static int crash(eg_request *req) {
 
 static int init(eg_mount *mount) {
     crashing_job = eg_add_job(mount, "crash", NULL, crash_in_a_call, answer_502);
-    return eg_route_streamed(mount, "/read", read_elsewhere) || eg_route(mount, "/crash", crash) || eg_route(mount, "/go", go) || eg_route_streamed(mount, "/streamed-go", go) ||
+    return eg_route_streamed(mount, "/read", read_elsewhere) || eg_route(mount, "/crash", crash) ||
+           eg_route(mount, "/go", go) || eg_route_streamed(mount, "/streamed-go", go) ||
            eg_route(mount, "/show/{name}", show) ||
            eg_route_streamed(mount, "/streamed/{name}", show) || eg_route(mount, "/later", later) ||
            eg_route(mount, "/linger", linger) || eg_route(mount, "GET /keep", keep) ||

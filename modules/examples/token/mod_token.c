@@ -44,7 +44,8 @@ static int filter(eg_request *req) {
     if (error || (error = eg_next(req)))
         return error;
     long tenths = (long)((now_ms() - begun_ms) * 10); /* %f would follow the locale */
-    return eg_add_header(req, "Server-Timing", eg_format(req, "app;dur=%ld.%ld", tenths / 10, tenths % 10));
+    return eg_add_header(req, "Server-Timing",
+                         eg_format(req, "app;dur=%ld.%ld", tenths / 10, tenths % 10));
 }
 
 /* Taken as it stands, such a value would be a token that anyone can guess. */
@@ -56,4 +57,5 @@ static int init(eg_mount *mount) {
     return EG_EINVAL;
 }
 
-EG_MODULE(token, .init = init, .directives = directives, .state_size = sizeof(struct token), .filter = filter);
+EG_MODULE(token, .init = init, .directives = directives, .state_size = sizeof(struct token),
+          .filter = filter);

@@ -1,9 +1,9 @@
 /* Serves the page and its files from memory. Only Chart.js is not built in: it is the system's. */
 #include "dashboard.h"
 
+#include "../../common/fields.h"
 #include "../../common/text.h"
 #include "embedded.h"
-#include "../../common/fields.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -92,8 +92,7 @@ static int send_file(eg_request *req, const char *type, const char *data, size_t
  * /a/status/ the segment is empty, and they need nothing. */
 static void write_prefix(FILE *out, const char *segment) {
     for (const unsigned char *byte = (const unsigned char *)segment; *byte; byte++)
-        fprintf(out, strchr(ALPHANUMERICS "-._~", *byte) ? "%c" : "%%%02X",
-                *byte);
+        fprintf(out, strchr(ALPHANUMERICS "-._~", *byte) ? "%c" : "%%%02X", *byte);
     if (*segment)
         fputc('/', out);
 }
