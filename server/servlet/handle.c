@@ -150,7 +150,7 @@ struct handle_pin handle_pin(eg_request *handle, const char *function) {
     struct handle_slot *chunk = chunks[index / CHUNK_SLOTS];
     struct handle_slot *slot = chunk ? &chunk[index % CHUNK_SLOTS] : NULL;
     uint64_t state = slot ? slot->state : 0;
-    while ((state & ~PINS) == open_state(handle)) {
+    while (slot && (state & ~PINS) == open_state(handle)) {
         if (atomic_compare_exchange_weak(&slot->state, &state, state + 1)) {
             last_pinned = slot;
             return (struct handle_pin){slot->request, slot};

@@ -93,10 +93,9 @@ static inline void handle_release(const struct handle_pin *pin) {
 #define PIN(req)                                                                                   \
     const struct handle_pin pin __attribute__((cleanup(handle_release))) =                         \
         handle_resolve(req, __func__);                                                             \
-    req = pin.request
+    (req) = pin.request
 
-/* The first line of each eg_ function that takes a request. It returns `stale` for a stale handle.
- */
+/* Begins each eg_ function that takes a request, and returns `stale` for a stale handle. */
 #define RESOLVE(req, stale)                                                                        \
     PIN(req);                                                                                      \
     if (is_handle(req))                                                                            \
