@@ -8,6 +8,7 @@
 #include "http/http1.h"
 #include "net/acceptor.h"
 #include "net/connection.h"
+#include "servlet/handle.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -49,17 +50,19 @@ static void add_line(struct buffer *seen, const char *name, const char *value) {
     append_text(seen, "\n");
 }
 
-static int echo(eg_request *request) {
+/* It looks behind the handle, to see more than a module can. */
+static int echo(eg_request *handle) {
+    struct eg_request *request = current_handle.request;
     struct buffer seen = {0};
     const void *body;
     size_t size;
-    add_line(&seen, eg_method(request), eg_target(request));
-    add_line(&seen, eg_protocol(request), eg_path(request));
-    add_line(&seen, "rest", eg_path_param(request, "rest"));
+    add_line(&seen, eg_method(handle), eg_target(handle));
+    add_line(&seen, eg_protocol(handle), eg_path(handle));
+    add_line(&seen, "rest", eg_path_param(handle, "rest"));
     add_line(&seen, "query", request->query);
     for (size_t i = 0; i < request->headers.count; i++)
         add_line(&seen, request->headers.lines[i].name, request->headers.lines[i].value);
-    REQUIRE(eg_body(request, &body, &size) == 0);
+    REQUIRE(eg_body(handle, &body, &size) == 0);
     REQUIRE(size <= (size_t)request->location->body_limit);
     append(&seen, body, size);
     const char *copy = arena_copy(&request->arena, seen.data, seen.size);
