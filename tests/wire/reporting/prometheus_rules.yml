@@ -1,6 +1,6 @@
 # Cases for `promtool test rules`. Each has series that must fire and series that must not, and
 # lists all that is firing. A value stands for a minute.
-rule_files: [../../conf/prometheus-rules.yml]
+rule_files: [../../../conf/prometheus-rules.yml]
 evaluation_interval: 1m
 
 tests:
