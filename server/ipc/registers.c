@@ -13,6 +13,7 @@
 enum {
     FRAME = 6,
     SP = 7,
+    PC = 16,
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
 };
 
@@ -109,7 +110,8 @@ uint64_t registers_direct_call(const unsigned char before[8], uint64_t address) 
 enum {
     FRAME = 29,
     LINK = 30,
-    SP = 31
+    SP = 31,
+    PC = -1
 };
 
 void registers_from_context(struct registers *registers, const ucontext_t *context) {
@@ -168,4 +170,8 @@ uint64_t registers_sp(const struct registers *registers) {
 
 int registers_sp_number(void) {
     return SP;
+}
+
+int registers_pc_number(void) {
+    return PC;
 }

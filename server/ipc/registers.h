@@ -28,6 +28,7 @@ void registers_from_stack(struct registers *registers, uint64_t sp, uint64_t pc)
 
 uint64_t registers_sp(const struct registers *registers);
 int registers_sp_number(void);
+int registers_pc_number(void); /* -1 if unwinding rules never read it as a register */
 
 /* After a call to an address with no code, goes back to the caller. `top` is the word at sp. */
 void registers_undo_call(struct registers *registers, uint64_t top);

@@ -81,6 +81,9 @@ static bool set_registers(Dwfl_Thread *thread, void *argument) {
     for (int i = 0; i < MAX_REGISTERS; i++)
         if (registers->known >> i & 1)
             libdw.dwfl_thread_state_registers(thread, i, 1, &registers->values[i]);
+    /* The rule for a stub of the PLT computes its frame from pc, by that number. */
+    if (registers_pc_number() >= 0)
+        libdw.dwfl_thread_state_registers(thread, registers_pc_number(), 1, &registers->pc);
     libdw.dwfl_thread_state_register_pc(thread, registers->pc);
     return true;
 }

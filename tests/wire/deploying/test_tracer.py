@@ -1,4 +1,5 @@
 """Stacks that are hard to take: of unknown shape, too deep, overwritten, or two at once."""
+import platform
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from harness import at, compile_module, pool, wait_until
 AWKWARD = r"""
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define OWN_FRAME __attribute__((noinline)) static int
@@ -52,6 +54,12 @@ static int overwrite(eg_request *req) {
     return overrun() + forever;
 }
 
+/* It faults in the PLT's stub for getppid, which can no longer read where to jump. */
+static int stub(eg_request *req) {
+    mprotect((void *)((size_t)&forever & ~4095UL), 4096, PROT_NONE); /* the GOT shares this page */
+    return getppid() + 1;
+}
+
 static pthread_barrier_t both;
 static int together(eg_request *req) {
     pthread_barrier_wait(&both);
@@ -61,7 +69,8 @@ static int together(eg_request *req) {
 static int init(eg_mount *mount) {
     pthread_barrier_init(&both, NULL, 2);
     return eg_route(mount, "/array", array) || eg_route(mount, "/deep", deep) ||
-           eg_route(mount, "/overwrite", overwrite) || eg_route(mount, "/together", together);
+           eg_route(mount, "/overwrite", overwrite) || eg_route(mount, "/together", together) ||
+           eg_route(mount, "/stub", stub);
 }
 EG_MODULE(awkward, .init = init);
 """
@@ -72,7 +81,8 @@ def awkward(prepare):
     def start(optimisation="-O0"):
         server = prepare("LoadModule awkward mod_awkward.so\nGracefulShutdownTimeout 100ms\n"
                          + at("/a", "SetHandler awkward") + pool(ReservedThreads=0))
-        compile_module(server.folder / "mod_awkward.so", AWKWARD, "-fno-sanitize=all", optimisation)
+        compile_module(server.folder / "mod_awkward.so", AWKWARD, "-fno-sanitize=all", optimisation,
+                       "-Wl,-z,lazy")
         return server.start()
     return start
 
@@ -101,6 +111,14 @@ def test_an_overwritten_stack_is_said_to_be(awkward):
     allow_crashes(server)
     assert server.request("/a/overwrite").status == 500
     server.expect_log("no stack: it is overwritten")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there can a PLT be unwound")
+def test_a_stack_goes_on_from_a_stub_of_the_plt(awkward):
+    server = awkward()
+    allow_crashes(server)
+    assert server.request("/a/stub").status == 500
+    server.expect_log("#1 stub at mod_awkward.c")
 
 
 def test_two_handlers_that_crash_together_both_get_a_500_and_a_stack(awkward):
