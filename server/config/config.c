@@ -3,7 +3,6 @@
 #include "base/must.h"
 #include "config/apply.h"
 #include "config/lines.h"
-#include "eagerd.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -61,17 +60,11 @@ void apply_load_module(struct builder *builder, const struct node *node) {
     module->path = path_resolve(&config->arena, config->document->root, node->words[1]);
 }
 
-static bool has_directive(const struct document *document, const char *name) {
-    const struct node *node = document->first;
-    while (node && eg_strcasecmp(node->name, name) != 0)
-        node = node->next;
-    return node != NULL;
-}
-
 void config_build(struct config *config, const struct document *document, struct report *report) {
     *config = (struct config){.document = document};
-    struct builder builder = {
-        .config = config, .report = report, .loads_modules = has_directive(document, "LoadModule")};
+    struct builder builder = {.config = config,
+                              .report = report,
+                              .loads_modules = node_find(document->first, "LoadModule") != NULL};
     report_add_lines(&config->warnings, document->warnings.lines.data);
     struct node read_timeout = {0};
     split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, report);
@@ -98,7 +91,7 @@ void config_build(struct config *config, const struct document *document, struct
     tdestroy(builder.labels, leave_to_the_arena);
     tdestroy(builder.log_files, leave_to_the_arena);
     /* After another error, the Listen may be the very line that could not be read. */
-    if (report->count == 0 && !document->is_text && !has_directive(document, "Listen"))
+    if (report->count == 0 && !document->is_text && !node_find(document->first, "Listen"))
         report_add(report, (struct place){document->file, 0},
                    "there is no Listen directive; add one, such as: Listen 127.0.0.1:8080");
 }

@@ -73,6 +73,12 @@ static bool is_named(const struct node *node, const char *name) {
     return eg_strcasecmp(node->name, name) == 0;
 }
 
+const struct node *node_find(const struct node *node, const char *name) {
+    while (node && !is_named(node, name))
+        node = node->next;
+    return node;
+}
+
 static bool give_up(struct reader *reader, struct place place, const char *what, int limit) {
     if (!reader->gave_up)
         report_add(reader->limit_report, place, "the configuration has more than %d %s", limit,

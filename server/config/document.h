@@ -17,6 +17,9 @@ struct node {
     const struct node *condition;
 };
 
+/* The first of that name, in any letter case, among `node` and those after it; or NULL. */
+const struct node *node_find(const struct node *node, const char *name);
+
 struct document {
     struct arena arena; /* holds the nodes and the strings */
     const char *file;   /* the main file, as the user named it */

@@ -42,12 +42,6 @@ static struct guards *copy_guards(struct builder *builder, const struct guards *
     return copy;
 }
 
-static const struct node *find_line(const struct node *node, const char *name) {
-    while (node && eg_strcasecmp(node->name, name) != 0)
-        node = node->next;
-    return node;
-}
-
 /* httpd takes brackets for a wildcard, and matches no path with a doubled slash. So a guard there
  * would cover other paths than it does here. */
 static void check_path(struct builder *builder, const struct node *section) {
@@ -80,7 +74,7 @@ void note_guards(struct builder *builder, const struct node *node) {
     const char *written = node->words[0];
     check_path(builder, node);
     for (enum guard_kind kind = 0; kind < GUARD_KINDS; kind++) {
-        const struct node *first = find_line(node->children, GUARD_NAMES[kind]);
+        const struct node *first = node_find(node->children, GUARD_NAMES[kind]);
         if (!first)
             continue;
         struct guard_lines *lines = must(arena_alloc(&builder->config->arena, sizeof *lines));
@@ -113,8 +107,8 @@ static bool are_alike(const struct guard_lines *a, const struct guard_lines *b) 
     const char *name = GUARD_NAMES[a->kind];
     const struct node *left = a->first, *right = b->first;
     while (a != b && left && right && has_same_words(left, right)) {
-        left = find_line(left->next, name);
-        right = find_line(right->next, name);
+        left = node_find(left->next, name);
+        right = node_find(right->next, name);
     }
     return left == right;
 }
@@ -182,7 +176,7 @@ static void check_conditions(struct builder *builder, struct guard_lines *lines,
                              const struct guard_lines *earlier) {
     const struct node *doubtful = NULL;
     bool has_others = earlier != NULL;
-    for (const struct node *line = lines->first; line; line = find_line(line->next, "Require")) {
+    for (const struct node *line = lines->first; line; line = node_find(line->next, "Require")) {
         bool denies = line->word_count == 2 && eg_strcasecmp(line->words[1], "denied") == 0;
         doubtful = line->condition && !denies ? line : doubtful;
         has_others |= !line->condition;
