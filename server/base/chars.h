@@ -83,3 +83,10 @@ static inline const char *find_in_any_case(const char *text, const char *wanted)
             return text;
     return NULL;
 }
+
+#define BOM "\xef\xbb\xbf"
+
+/* 3 if the bytes start with UTF-8's byte order mark, else 0. */
+static inline size_t byte_order_mark_size(const char *data, size_t size) {
+    return size >= strlen(BOM) && memcmp(data, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+}

@@ -3,8 +3,6 @@
 
 #include "config/document.h"
 
-#define BOM "\xef\xbb\xbf"
-
 enum {
     MAX_CONFIG_LINE_BYTES = 65536
 };

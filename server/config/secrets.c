@@ -48,7 +48,7 @@ static const char *read_variable(const char *name, struct buffer *content) {
 }
 
 static const char *trim(const char **text, size_t *size) {
-    size_t skipped = *size >= strlen(BOM) && memcmp(*text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+    size_t skipped = byte_order_mark_size(*text, *size);
     skipped += strspn(*text + skipped, " \t\r\n");
     *text += skipped;
     *size -= skipped;

@@ -1,6 +1,7 @@
 /* The functions of eagerd.h that read a form. */
 #include "servlet/form.h"
 
+#include "base/chars.h"
 #include "servlet/form_text.h"
 #include "servlet/mime_header.h"
 

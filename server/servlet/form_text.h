@@ -8,11 +8,6 @@
  * text in it is UTF-8 already. */
 const char *form_charset(char *parameters);
 
-/* 3 if the bytes start with UTF-8's byte order mark, else 0. */
-static inline size_t byte_order_mark_size(const char *data, size_t size) {
-    return size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
 /* Copies the bytes as a string, converted from `charset` unless that is NULL. A NUL is refused. */
 int form_decode_text(struct form *form, const char *charset, const char *data, size_t size,
                      char **text);

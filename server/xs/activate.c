@@ -1,4 +1,5 @@
 /* -a: gives the config one LoadModule line for a module, and changes no other byte of it. */
+#include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
 #include "config/lines.h"
