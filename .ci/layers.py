@@ -1,4 +1,4 @@
-"""Checks every #include against the table under "Layers" in docs/architecture.md, which is the one
+"""Checks every #include against the table under "Layers" in docs/internals/architecture.md, which is the one
 list of them. A file is judged by where it is, however the #include spells its path."""
 import re
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TABLE = "docs/architecture.md"
+TABLE = "docs/internals/architecture.md"
 PUBLIC, SERVER, COMMON = Path("include"), Path("server"), Path("modules/common")
 SCAFFOLD, TEST_MODULES = Path("server/xs/scaffold"), Path("tests/modules")
 EXAMPLES = Path("modules/examples")

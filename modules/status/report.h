@@ -1,4 +1,4 @@
-/* Reads the server's report, which docs/report.md describes. */
+/* Reads the server's report, which docs/reference/report.md describes. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* Every directive of the core, one row each. docs/configuration.md lists the same, and a test holds
+/* Every directive of the core, one row each. docs/reference/configuration.md lists the same, and a test holds
  * the two together. */
 #include "base/list.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-/* A generation's part of the status report. docs/report.md lists the fields, which scripts rely on.
+/* A generation's part of the status report. docs/reference/report.md lists the fields, which scripts rely on.
  */
 #pragma once
 

@@ -15,7 +15,7 @@ struct runtime_dir {
 };
 
 /* Creates the folder if need be, and writes this process's pid and its config's path. One with a
- * layout that it does not know is refused untouched. docs/deploying.md has the layout. */
+ * layout that it does not know is refused untouched. docs/operating/deploying.md has the layout. */
 bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
                        struct report *report);
 void runtime_dir_release(struct runtime_dir *runtime);

@@ -1,5 +1,5 @@
 /* What the supervisor and the processes that it starts agree on. All run the same executable, so
- * none of this is a public format. docs/architecture.md lists the messages. */
+ * none of this is a public format. docs/internals/architecture.md lists the messages. */
 #pragma once
 
 #include "base/thread.h"

@@ -1,5 +1,5 @@
 /* Who may touch a connection: its loop, or the thread that it is lent to. This is the only place
- * where that changes; docs/architecture.md draws it.
+ * where that changes; docs/internals/architecture.md draws it.
  *
  *   HELD      The loop has it.
  *   LENT      A task has it. When the task is done it gives it back without a word.

@@ -1,4 +1,4 @@
-/* Each centre's last good value, as RuntimeDir/centre-NAME. docs/deploying.md has the format. */
+/* Each centre's last good value, as RuntimeDir/centre-NAME. docs/operating/deploying.md has the format. */
 #pragma once
 
 #include "supervisor/state.h"

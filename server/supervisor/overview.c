@@ -1,4 +1,4 @@
-/* docs/report.md lists the fields, which scripts rely on. */
+/* docs/reference/report.md lists the fields, which scripts rely on. */
 #include "supervisor/overview.h"
 
 #include "ipc/report_head.h"

@@ -3,7 +3,7 @@
     python3 tests/bench/growth.py --build build [CASE...]
 
 Both figures are counts under valgrind, less those of the same run at size 0, so a busy machine
-does not change them. It exits with 1 if one grows faster than docs/limits.md allows."""
+does not change them. It exits with 1 if one grows faster than docs/reference/limits.md allows."""
 import argparse
 import re
 import socket

@@ -1,4 +1,4 @@
-# `make coverage`, which docs/coverage.md describes. Included by tests.mk.
+# `make coverage`, which docs/internals/coverage.md describes. Included by tests.mk.
 
 EXTRA_DIST += tests/coverage
 

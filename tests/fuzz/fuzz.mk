@@ -1,4 +1,4 @@
-# `make fuzz` and `make fuzz-check`, which docs/fuzzing.md describes. Included by tests.mk.
+# `make fuzz` and `make fuzz-check`, which docs/internals/fuzzing.md describes. Included by tests.mk.
 # These rules are not Automake's, since they need clang whatever the build's own compiler is.
 
 EXTRA_DIST += tests/fuzz

@@ -189,7 +189,7 @@ def positive(text: str) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="make soak", description="See docs/soak.md.")
+    parser = argparse.ArgumentParser(prog="make soak", description="See docs/internals/soak.md.")
     parser.add_argument("--seconds", type=positive, required=True)
     parser.add_argument("--rate", type=positive, required=True, help="requests a second")
     parser.add_argument("--seed", type=int, required=True)

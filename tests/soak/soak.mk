@@ -1,4 +1,4 @@
-# `make soak`, which docs/soak.md describes. Included by tests.mk.
+# `make soak`, which docs/internals/soak.md describes. Included by tests.mk.
 
 EXTRA_DIST += tests/soak
 

@@ -1,4 +1,4 @@
-/* A JSON notes service on SQLite. docs/notes.md lists its routes. */
+/* A JSON notes service on SQLite. docs/writing-modules/notes.md lists its routes. */
 #include <eagerd.h>
 #include <eagerd_json.h>
 

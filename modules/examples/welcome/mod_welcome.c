@@ -18,7 +18,7 @@ static const char PAGE[] =
     "<li><a href=\"/events\">/events</a> streams events, and holds no thread.\n"
     "<li><a href=\"/server-status\">/server-status</a> shows the threads at work.\n"
     "</ul>\n"
-    "<p>To write your own, start from <code>docs/tutorial.md</code>.\n";
+    "<p>To write your own, start from <code>docs/getting-started/tutorial.md</code>.\n";
 /* clang-format on */
 
 static int welcome(eg_request *req) {

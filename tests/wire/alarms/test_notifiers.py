@@ -553,7 +553,7 @@ def test_a_bad_option_is_refused_without_showing_a_secret(prepare, line, url, pr
 # ---- The manual ----
 
 def test_the_manuals_config_is_valid(prepare):
-    server = prepare(re.sub("LoadModule .*\n", LOAD, blocks_of("docs/notifiers.md")[0].text))
+    server = prepare(re.sub("LoadModule .*\n", LOAD, blocks_of("docs/operating/notifiers.md")[0].text))
     (server.folder / "secrets").mkdir()
     for name in ("ops.url", "ops.key", "smtp"):
         (server.folder / "secrets" / name).write_text("http://127.0.0.1/")
@@ -562,7 +562,7 @@ def test_the_manuals_config_is_valid(prepare):
 
 
 def test_the_manuals_notifier_delivers(prepare, tmp_path):
-    *_, module, config = blocks_of("docs/notifiers.md")
+    *_, module, config = blocks_of("docs/operating/notifiers.md")
     spool = tmp_path / "spool"
     server = prepare(config.text.replace("/var/spool/sms", f"{spool} {AT_ONCE}"))
     compile_module(server.folder / "mod_spool.so", module.text)

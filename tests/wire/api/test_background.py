@@ -42,7 +42,7 @@ def test_a_task_outlasts_its_request_and_has_its_id(serve):
 
 
 def test_the_manuals_example(prepare):
-    page = (SOURCE / "docs/background.md").read_text()
+    page = (SOURCE / "docs/writing-modules/background.md").read_text()
     source, config = (re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("c", "apache"))
     server = prepare(config)
     compile_module(server.folder / "mod_club.so", source, "-Wall", "-Werror")

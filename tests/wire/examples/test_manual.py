@@ -1,4 +1,4 @@
-"""Builds and runs the manual's C examples. docs/contributing.md says what a page must do."""
+"""Builds and runs the manual's C examples. docs/internals/contributing.md says what a page must do."""
 import re
 import socket
 
@@ -127,13 +127,13 @@ def test_the_reference_has_every_function_with_its_arguments_and_every_error():
         parameters = re.sub(r"\(\*(\w+)\)\(.*?\)", r"\1", parameters)
         parameters = [] if parameters == "void" else parameters.split(",")
         declared.add(f"{name}({', '.join(re.split('[ *]', text)[-1] for text in parameters)})")
-    page = (SOURCE / "docs/api.md").read_text()
+    page = (SOURCE / "docs/reference/api.md").read_text()
     assert set(re.findall(r"`(eg_\w+\(.*?\))`", page)) == declared
     assert set(re.findall(r"`(EG_E\w+)`", page)) == set(re.findall(r"(EG_E\w+) = -", code))
 
 
 def test_the_provider_of_the_access_page_lets_in_the_teams_named(installed, prepare):
-    block = next(block for block in MODULES if block.page == "docs/access.md")
+    block = next(block for block in MODULES if block.page == "docs/configuring/access.md")
     server = prepare(config_for(block), probe=False)
     build(installed, block, server.folder)
     server.start(env={"EAGERD_MODULES": str(installed.lib / "eagerd")})
@@ -142,7 +142,7 @@ def test_the_provider_of_the_access_page_lets_in_the_teams_named(installed, prep
 
 
 def test_the_collector_of_the_monitoring_page_sends_each_executors_load(installed, prepare):
-    block = next(block for block in MODULES if block.page == "docs/monitoring.md")
+    block = next(block for block in MODULES if block.page == "docs/operating/monitoring.md")
     with socket.socket(type=socket.SOCK_DGRAM) as agent:
         agent.bind(("127.0.0.1", 0))
         agent.settimeout(PATIENCE)

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md to the letter, but on a free port, with only the programs in PATH."""
+"""Follows docs/getting-started/tutorial.md to the letter, but on a free port, with only the programs in PATH."""
 import os
 import re
 import signal
@@ -71,7 +71,7 @@ class Reader:
 def test_the_tutorial(installed, tmp_path):
     reader = Reader(installed, tmp_path / ODD)
     try:
-        for block in blocks_of("docs/tutorial.md"):
+        for block in blocks_of("docs/getting-started/tutorial.md"):
             reader.follow(block)
     finally:
         left = run(installed.bin / "eagerctl", "-r", reader.folder / "run", "stop", "--now")

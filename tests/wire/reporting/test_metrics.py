@@ -202,7 +202,7 @@ def test_the_manual_lists_every_metric_and_the_shipped_files_name_no_other(prepa
     assert metrics("eagerd_notifier_info", notifier="night", type="pager") == 1
     assert metrics("eagerd_notifier_last_attempt_successful", notifier="night") == 1
     rows = re.findall(r"(?m)^\| (`(?:eagerd|process)_.*?) \| (\w+) \|",
-                      (SOURCE / "docs/monitoring.md").read_text())
+                      (SOURCE / "docs/operating/monitoring.md").read_text())
     assert {name: kind for names, kind in rows
             for name in re.findall(r"`(\w+)`", names)} == metrics.types
     for file in "prometheus-rules.yml", "grafana-dashboard.json":

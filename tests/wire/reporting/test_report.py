@@ -36,7 +36,7 @@ def test_the_manual_has_every_field_and_eagerctl_the_same(serve, outlet):
     server.ask("reload")
     whole = report(server)
     documented = set(re.findall(r"\w+", " ".join(
-        re.findall(r"`(.*?)`", (SOURCE / "docs/report.md").read_text()))))
+        re.findall(r"`(.*?)`", (SOURCE / "docs/reference/report.md").read_text()))))
     assert {"draining_ms", "answer", "p99_us", "title", "tid"} <= keys_of(whole) <= documented
     assert set(whole) == {*server.status(), "requests"}
     assert abs(whole["time_ms"] / 1000 - time.time()) < 60

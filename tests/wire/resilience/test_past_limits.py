@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md that no other file tests, and large inputs below them. The server
+"""The limits of docs/reference/limits.md that no other file tests, and large inputs below them. The server
 has little memory and CPU time, so one that hoards or grinds before it answers is ended."""
 import base64
 import hashlib

@@ -7,7 +7,7 @@ import pytest
 from harness import EAGERD, SOURCE, bundled, pool, run
 
 LISTEN = "Listen 127.0.0.1:8080\n"
-MANUAL = (SOURCE / "docs/configuration.md").read_text()
+MANUAL = (SOURCE / "docs/reference/configuration.md").read_text()
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_the_manual_has_exactly_the_directives_and_defaults_of_the_server():
         listed.append((syntax, default[1] if default else ""))
     documented = [(syntax.replace("`", ""), default.replace("`", ""))
                   for syntax, default, _ in manual_rows("Directives")]
-    alarms = manual_rows("Kinds", (SOURCE / "docs/alarms.md").read_text())
+    alarms = manual_rows("Kinds", (SOURCE / "docs/operating/alarms.md").read_text())
     for _, syntax, _, threshold, hold, silence in alarms:
         name = syntax.strip("`").split()[0]
         documented += [(syntax.strip("`"), threshold), (f"{name}Hold DURATION", hold),
@@ -141,7 +141,7 @@ def test_the_table_of_httpds_directives_is_right_on_which_there_are(tmp_path):
     modules = ("static", "headers", "deflate", "auth_basic", "remoteip")
     (tmp_path / "a.conf").write_text("Listen 1\n" + "".join(map(bundled, modules)))
     listed = set(re.findall(r"(?m)^<?(\w+)", run(EAGERD, "-L", "-f", tmp_path / "a.conf").stdout))
-    sections = (SOURCE / "docs/httpd.md").read_text().split("\n## ")
+    sections = (SOURCE / "docs/migrating/httpd.md").read_text().split("\n## ")
     supported, absent = (set(re.findall(r"`<?(\w+)", "".join(re.findall(cell, section))))
                          for cell, section in ((r"(?m)^\|.*?\|(.*?)\|", sections[1]),
                                                (r"(?m)^\|(.*?)\|", sections[3])))

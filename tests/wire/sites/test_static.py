@@ -497,7 +497,7 @@ def test_a_bad_setting_fails_the_deploy(site):
 def test_the_manual_has_the_directives_and_their_defaults(prepare):
     listing = run(EAGERD, "-L", "-f", prepare(static(), probe=False).config).stdout
     listed = re.findall(r"^(\S.*)\n(?:\t.*\n)*?\tDefault: (.*)\n\tModule: static", listing, re.M)
-    section = (SOURCE / "docs/static.md").read_text().split("\n## ")[1]
+    section = (SOURCE / "docs/configuring/static.md").read_text().split("\n## ")[1]
     assert len(listed) == 4 and listed == re.findall(r"^\| `(.*?)` \| `?(.*?)`? \|", section, re.M)
 
 

@@ -37,5 +37,6 @@ def blocks_of(page):
             for match in FENCE.finditer(text)]
 
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (SOURCE / "docs").glob("*.md"))]
+PAGES = ["README.md", *sorted(str(path.relative_to(SOURCE))
+                              for path in (SOURCE / "docs").rglob("*.md"))]
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]

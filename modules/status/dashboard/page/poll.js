@@ -5,7 +5,7 @@ const LEAST_PAUSE_MS = 250;
 const TIMEOUT_MS = 4000;
 
 /**
- * @typedef {Record<string, any>} Report As docs/report.md describes it.
+ * @typedef {Record<string, any>} Report As docs/reference/report.md describes it.
  * @typedef {{report: Report} | {failure: string}} Outcome
  */
 
