@@ -28,7 +28,7 @@ SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_
 ARFLAGS = cr
 
 bin_PROGRAMS = eagerd
-eagerd_SOURCES = server/main.c
+eagerd_SOURCES = server/cli/main.c
 eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
 eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. The server itself calls only some,
@@ -42,10 +42,10 @@ pkgconfig_DATA = eagerd.pc
 include server/alarm/alarm.mk
 include server/base/base.mk
 include server/config/config.mk
-include server/ctl/ctl.mk
+include server/cli/ctl/ctl.mk
 include server/executor/executor.mk
 include server/generation/generation.mk
-include server/host/host.mk
+include server/os/os.mk
 include server/http/http.mk
 include server/ipc/ipc.mk
 include server/kit/kit.mk
@@ -54,7 +54,7 @@ include server/servlet/servlet.mk
 include server/supervisor/supervisor.mk
 include server/tls/tls.mk
 include server/trace/trace.mk
-include server/xs/xs.mk
+include server/cli/xs/xs.mk
 
 # ---- Bundled modules ----
 

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([eagerd], [1.0.0])
-AC_CONFIG_SRCDIR([server/main.c])
+AC_CONFIG_SRCDIR([server/cli/main.c])
 AC_CONFIG_AUX_DIR([m4/tools])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])

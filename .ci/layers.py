@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TABLE = "docs/internals/architecture.md"
 PUBLIC, SERVER, COMMON = Path("include"), Path("server"), Path("modules/common")
-SCAFFOLD, TEST_MODULES = Path("server/xs/scaffold"), Path("tests/modules")
+SCAFFOLD, TEST_MODULES = Path("server/cli/xs/scaffold"), Path("tests/modules")
 EXAMPLES = Path("modules/examples")
 SEARCHED = [Path("."), PUBLIC, SERVER]  # by -I; Automake adds the first
 
@@ -20,20 +20,22 @@ INCLUDE = re.compile(r"^[ \t]*#[ \t]*(?:include_next|include|import)\b(?:[ \t]|\
                      re.MULTILINE)
 
 
-def read_layers() -> list[Path]:
-    """From the top down."""
-    section = (ROOT / TABLE).read_text().partition("\n## Layers\n")[2].partition("\n## ")[0]
-    return [Path(name) for name in re.findall(r"^\| `(server/[^`]+)` \|", section, re.MULTILINE)]
+# From the top down.
+LAYERS = [Path(name) for name in re.findall(
+    r"^\| `(server/[^`]+)` \|",
+    (ROOT / TABLE).read_text().partition("\n## Layers\n")[2].partition("\n## ")[0], re.MULTILINE)]
 
 
 def part_of(file: Path) -> Path:
-    """Its layer, its module, or else its folder at the top."""
+    """Its layer, which is the innermost row that covers it; its module; or its top folder."""
     for part in (SCAFFOLD, TEST_MODULES):
         if file.is_relative_to(part):
             return part
+    if file.is_relative_to(SERVER):
+        return next((part for part in (file, *file.parents) if part in LAYERS), file.parent)
     if file.is_relative_to(EXAMPLES):
         return Path(*file.parts[:3])
-    return Path(*file.parts[:2 if file.parts[0] in ("server", "modules") else 1])
+    return Path(*file.parts[:2 if file.parts[0] == "modules" else 1])
 
 
 def includes_of(file: Path) -> Iterator[tuple[int, str]]:
@@ -53,7 +55,7 @@ def locate(includer: Path, spelling: str) -> Path | None:
     return None
 
 
-def judge(includer: Path, spelling: str, layers: list[Path]) -> str | None:
+def judge(includer: Path, spelling: str) -> str | None:
     """What is wrong with that #include, if anything."""
     if not re.fullmatch(r'"[^"]+"|<[^>]+>', spelling):
         return "it names no file, so it cannot be checked"
@@ -73,26 +75,25 @@ def judge(includer: Path, spelling: str, layers: list[Path]) -> str | None:
         common = EXAMPLES / "common" if own.is_relative_to(EXAMPLES) else COMMON
         return None if other == common else (
             f"a module includes only include/, its own files and {common}/")
-    if other not in layers:
+    if other not in LAYERS:
         return f"{other} is no layer of the server"
-    if own in layers and layers.index(other) < layers.index(own):
+    if own in LAYERS and LAYERS.index(other) < LAYERS.index(own):
         return f"{other} is above {own} in {TABLE}"
     return None
 
 
 def problems() -> Iterator[str]:
-    layers = read_layers()
     files = sorted(path.relative_to(ROOT) for folder in (PUBLIC, SERVER, "modules", TEST_MODULES)
                    for path in (ROOT / folder).rglob("*.[ch]"))
     present = {part_of(file) for file in files if file.is_relative_to(SERVER)} - {SCAFFOLD}
-    for part in sorted(present - set(layers)):
+    for part in sorted(present - set(LAYERS)):
         yield f"{part} has no row in the table of layers in {TABLE}"
-    for part in layers:
-        if part not in present or layers.count(part) > 1:
+    for part in LAYERS:
+        if part not in present or LAYERS.count(part) > 1:
             yield f"{TABLE}: the layer {part} has no code, or more than one row"
     for file in files:  # which grows by what is included and has another ending
         for line, spelling in includes_of(file):
-            if problem := judge(file, spelling, layers):
+            if problem := judge(file, spelling):
                 yield f"{file}:{line}: #include {spelling}: {problem}"
             elif (target := locate(file, spelling)) and target.suffix != ".h":
                 files.extend({target} - set(files))

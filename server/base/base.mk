@@ -14,7 +14,7 @@ CORE_FILES += \
     server/base/nearest.c server/base/nearest.h \
     server/base/percent.h \
     server/base/private_fds.c server/base/private_fds.h \
-    server/base/report.c server/base/report.h \
+    server/base/diagnostics.c server/base/diagnostics.h \
     server/base/scheduling.h \
     server/base/sink.c server/base/sink.h \
     server/base/subnet.c server/base/subnet.h \

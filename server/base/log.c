@@ -129,8 +129,8 @@ void log_core(enum log_level level, const char *format, ...) {
     va_end(arguments);
 }
 
-void log_report(enum log_level level, const struct report *report) {
-    for (const char *at = report->lines.data; at && *at; at += strcspn(at, "\n") + 1)
+void log_diagnostics(enum log_level level, const struct diagnostics *diag) {
+    for (const char *at = diag->lines.data; at && *at; at += strcspn(at, "\n") + 1)
         log_core(level, "%.*s", (int)strcspn(at, "\n"), at);
 }
 

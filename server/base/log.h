@@ -1,7 +1,7 @@
 /* The error log: one per process, written from any thread without blocking. */
 #pragma once
 
-#include "base/report.h"
+#include "base/diagnostics.h"
 #include "base/sink.h"
 
 #include <stdarg.h>
@@ -42,7 +42,7 @@ void log_write(enum log_level level, const char *module, const char *context, co
 void log_core(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Each of its lines. */
-void log_report(enum log_level level, const struct report *report);
+void log_diagnostics(enum log_level level, const struct diagnostics *diag);
 
 /* For a condition that may recur on every request: true at most once in ten seconds. */
 bool log_is_due(_Atomic int64_t *next_ms);

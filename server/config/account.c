@@ -26,10 +26,10 @@ static void find_user(struct builder *builder, char *memory) {
         account->gid = found->pw_gid;
         account->login = must(arena_string(&builder->config->arena, found->pw_name));
     } else if (!numeric) {
-        report_add(builder->report, account->user.place, "User: there is no user \"%s\"",
+        diag_add(builder->diag, account->user.pos, "User: there is no user \"%s\"",
                    account->user.text);
     } else if (!account->group.text) {
-        report_add(builder->report, account->user.place,
+        diag_add(builder->diag, account->user.pos,
                    "User %s has no entry that gives its group; add a Group", account->user.text);
     }
 }
@@ -41,7 +41,7 @@ void find_group(struct builder *builder, const char *directive, struct word grou
     if (found)
         *gid = found->gr_gid;
     else if (!read_id(group.text, gid))
-        report_add(builder->report, group.place, "%s: there is no group \"%s\"", directive,
+        diag_add(builder->diag, group.pos, "%s: there is no group \"%s\"", directive,
                    group.text);
     arena_release(&scratch);
 }

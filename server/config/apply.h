@@ -46,12 +46,12 @@ void apply_log_format(struct builder *builder, const struct node *node);
 void apply_custom_log(struct builder *builder, const struct node *node);
 void finish_logs(struct builder *builder);
 /* Made absolute. It reports what is no file. */
-struct word log_path(struct builder *builder, const char *path, struct place place);
+struct word log_path(struct builder *builder, const char *path, struct source_pos pos);
 
 void apply_collect(struct builder *builder, const struct node *node);
 void apply_notify(struct builder *builder, const struct node *node);
 void apply_config_centre(struct builder *builder, const struct node *node);
-void finish_outlets(struct builder *builder);
+void finish_plugins(struct builder *builder);
 
 void begin_executors(struct builder *builder);
 void apply_executor(struct builder *builder, const struct node *node);

@@ -14,11 +14,11 @@ enum {
 
 struct reader {
     struct centre_value *value;
-    struct report *report;
-    struct place place;
+    struct diagnostics *diag;
+    struct source_pos pos;
     struct centre_section *open;  /* whose <Executor> it is in */
     struct centre_section faulty; /* stands in for one that is wrongly begun */
-    struct place opened;
+    struct source_pos opened;
 };
 
 const struct centre_section *centre_value_find(const struct centre_value *value, const char *name) {
@@ -33,11 +33,11 @@ static struct centre_section *section_named(struct reader *reader, const char *n
     const struct centre_section *known = centre_value_find(value, name);
     if (known)
         return &value->sections[known - value->sections];
-    if (!executor_name_check((struct word){name, reader->place}, "an executor's name",
-                             reader->report))
+    if (!executor_name_check((struct word){name, reader->pos}, "an executor's name",
+                             reader->diag))
         return &reader->faulty;
     if (value->count == MAX_EXECUTORS) {
-        report_add(reader->report, reader->place, "there are more than %d executors",
+        diag_add(reader->diag, reader->pos, "there are more than %d executors",
                    MAX_EXECUTORS);
         return &reader->faulty;
     }
@@ -45,7 +45,7 @@ static struct centre_section *section_named(struct reader *reader, const char *n
         must(arena_grow(&value->arena, value->sections, value->count, sizeof *value->sections));
     struct centre_section *section = &value->sections[value->count++];
     *section =
-        (struct centre_section){.name = {must(arena_string(&value->arena, name)), reader->place}};
+        (struct centre_section){.name = {must(arena_string(&value->arena, name)), reader->pos}};
     directives_clear(IN_EXECUTOR, &section->values);
     return section;
 }
@@ -62,15 +62,15 @@ static const struct directive *live_row(struct reader *reader, const char *name)
     const struct directive *row = setting_find_live(&nearest),
                            *other = directive_find(name, IN_ANY);
     if (!row && other)
-        report_add(reader->report, reader->place,
+        diag_add(reader->diag, reader->pos,
                    "%s cannot come from a config centre, which has only the settings of executors "
                    "that change live",
                    other->name);
     else if (!row && is_a_name(name))
-        report_add(reader->report, reader->place, "unknown setting \"%.64s\"%s", name,
+        diag_add(reader->diag, reader->pos, "unknown setting \"%.64s\"%s", name,
                    nearest_hint(&nearest));
     else if (!row)
-        report_add(reader->report, reader->place,
+        diag_add(reader->diag, reader->pos,
                    "the line names no setting; write \"MaxThreads 32\" in a section, or "
                    "\"EXECUTOR.MaxThreads=32\" outside one");
     return row;
@@ -80,20 +80,20 @@ static const struct directive *live_row(struct reader *reader, const char *name)
 static void take_setting(struct reader *reader, struct centre_section *section,
                          const struct node *node) {
     const struct directive *row = live_row(reader, node->name);
-    struct report problem = {0};
+    struct diagnostics problem = {0};
     if (row && node->word_count != 1)
-        report_add(&problem, NOWHERE, "%s takes one value: %s", row->name, row->syntax);
+        diag_add(&problem, NOWHERE, "%s takes one value: %s", row->name, row->syntax);
     else if (row)
         value_read(row, node->words[0], setting_slot(&section->values, row), NOWHERE, &problem);
     if (problem.lines.data)
-        report_add(reader->report, reader->place, "executor \"%s\": %.*s", section->name.text,
+        diag_add(reader->diag, reader->pos, "executor \"%s\": %.*s", section->name.text,
                    (int)strcspn(problem.lines.data, "\n"), problem.lines.data);
-    report_free(&problem);
+    diag_free(&problem);
 }
 
 static bool split(struct reader *reader, const char *line, struct node *node) {
-    *node = (struct node){.place = reader->place};
-    return split_words(node, line, &reader->value->arena, reader->report);
+    *node = (struct node){.pos = reader->pos};
+    return split_words(node, line, &reader->value->arena, reader->diag);
 }
 
 /* EXECUTOR.Name=VALUE. An executor's name may have dots. One with a '=' needs a section, or two
@@ -111,7 +111,7 @@ static void read_property(struct reader *reader, char *line) {
     line[strcspn(line, " \t=:")] = '\0';
     const struct directive *row = directive_find(line, IN_ANY) ? live_row(reader, line) : NULL;
     if (row || !directive_find(line, IN_ANY))
-        report_add(reader->report, reader->place,
+        diag_add(reader->diag, reader->pos,
                    "outside an <Executor> section, a line is EXECUTOR.Name=VALUE, as in "
                    "default.%s=%s",
                    row ? row->name : "MaxThreads", row ? "VALUE" : "32");
@@ -126,14 +126,14 @@ static void read_bracket(struct reader *reader, char *line) {
     bool is_right = is_whole && split(reader, line, &node) && node.word_count == !closes &&
                     eg_strcasecmp(node.name + 1 + closes, "Executor") == 0;
     if (!is_right)
-        report_add(reader->report, reader->place,
+        diag_add(reader->diag, reader->pos,
                    "the only section is <Executor NAME> ... </Executor>, with a line for each end");
     else if (closes && !reader->open)
-        report_add(reader->report, reader->place, "</Executor> closes nothing");
+        diag_add(reader->diag, reader->pos, "</Executor> closes nothing");
     else if (!closes && reader->open)
-        report_add(reader->report, reader->place, "the section of line %u is still open",
+        diag_add(reader->diag, reader->pos, "the section of line %u is still open",
                    reader->opened.line);
-    reader->opened = reader->place;
+    reader->opened = reader->pos;
     reader->open = closes     ? NULL
                    : is_right ? section_named(reader, node.words[0])
                               : &reader->faulty;
@@ -142,7 +142,7 @@ static void read_bracket(struct reader *reader, char *line) {
 static void read_line(struct reader *reader, char *line) {
     struct node node;
     if (strstr(line, "${"))
-        report_add(reader->report, reader->place, "a config centre's value can have no ${VAR}");
+        diag_add(reader->diag, reader->pos, "a config centre's value can have no ${VAR}");
     else if (line[0] == '<')
         read_bracket(reader, line);
     else if (!reader->open)
@@ -152,21 +152,21 @@ static void read_line(struct reader *reader, char *line) {
 }
 
 bool centre_value_read(struct centre_value *value, const char *origin, const struct buffer *text,
-                       struct report *report) {
-    struct reader reader = {.value = value, .report = report, .faulty.name.text = "?"};
+                       struct diagnostics *diag) {
+    struct reader reader = {.value = value, .diag = diag, .faulty.name.text = "?"};
     struct lines lines;
     *value = (struct centre_value){0};
-    bool is_text = lines_open(&lines, must(arena_string(&value->arena, origin)), text, report);
+    bool is_text = lines_open(&lines, must(arena_string(&value->arena, origin)), text, diag);
     for (char *line;
-         is_text && report->count < MAX_ERRORS && (line = lines_next(&lines, report));) {
-        reader.place = lines.place;
+         is_text && diag->count < MAX_ERRORS && (line = lines_next(&lines, diag));) {
+        reader.pos = lines.pos;
         if (line[0] != '!') /* the other comment of a properties file */
             read_line(&reader, line);
     }
-    if (reader.open && report->count == 0)
-        report_add(report, reader.opened, "<Executor> is never closed; add </Executor>");
+    if (reader.open && diag->count == 0)
+        diag_add(diag, reader.opened, "<Executor> is never closed; add </Executor>");
     lines_close(&lines);
-    return report->count == 0;
+    return diag->count == 0;
 }
 
 void centre_value_free(struct centre_value *value) {

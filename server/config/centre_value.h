@@ -15,7 +15,7 @@ struct centre_value {
 
 /* `origin` stands for a file's name in the errors. It needs freeing either way. */
 bool centre_value_read(struct centre_value *value, const char *origin, const struct buffer *text,
-                       struct report *report);
+                       struct diagnostics *diag);
 
 /* In any letter case, or NULL. */
 const struct centre_section *centre_value_find(const struct centre_value *value, const char *name);

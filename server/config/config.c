@@ -39,35 +39,35 @@ static void leave_to_the_arena(void *entry) {
 void apply_load_module(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (same_module_name("ssl", node->words[0]) || same_module_name("http2", node->words[0])) {
-        report_add(builder->report, node->place, "TLS and HTTP/2 are built in; remove this line");
+        diag_add(builder->diag, node->pos, "TLS and HTTP/2 are built in; remove this line");
         return;
     }
     if (config->module_count == MAX_MODULES) {
-        report_add(builder->report, node->place, "there are more than %d modules", MAX_MODULES);
+        diag_add(builder->diag, node->pos, "there are more than %d modules", MAX_MODULES);
         return;
     }
     for (size_t i = 0; i < config->module_count; i++) {
         const struct module_config *other = &config->modules[i];
         if (same_module_name(other->name, node->words[0])) {
-            report_add(builder->report, node->place, "module \"%s\" is already loaded at %s:%u",
-                       other->name, other->place.file, other->place.line);
+            diag_add(builder->diag, node->pos, "module \"%s\" is already loaded at %s:%u",
+                       other->name, other->pos.file, other->pos.line);
             return;
         }
     }
     struct module_config *module = CONFIG_ADD(config, modules, module_count);
-    module->place = node->place;
+    module->pos = node->pos;
     module->name = node->words[0];
     module->path = path_resolve(&config->arena, config->document->root, node->words[1]);
 }
 
-void config_build(struct config *config, const struct document *document, struct report *report) {
+void config_build(struct config *config, const struct document *document, struct diagnostics *diag) {
     *config = (struct config){.document = document};
     struct builder builder = {.config = config,
-                              .report = report,
+                              .diag = diag,
                               .loads_modules = node_find(document->first, "LoadModule") != NULL};
-    report_add_lines(&config->warnings, document->warnings.lines.data);
+    diag_add_lines(&config->warnings, document->warnings.lines.data);
     struct node read_timeout = {0};
-    split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, report);
+    split_words(&read_timeout, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &config->arena, diag);
     apply_read_timeout(&builder, &read_timeout);
     directives_clear(IN_SERVER, config);
     begin_hosts(&builder);
@@ -86,17 +86,17 @@ void config_build(struct config *config, const struct document *document, struct
     finish_tls(&builder);
     finish_logs(&builder);
     finish_executors(&builder);
-    finish_outlets(&builder);
+    finish_plugins(&builder);
     finish_locations(&builder);
     tdestroy(builder.labels, leave_to_the_arena);
     tdestroy(builder.log_files, leave_to_the_arena);
     /* After another error, the Listen may be the very line that could not be read. */
-    if (report->count == 0 && !document->is_text && !node_find(document->first, "Listen"))
-        report_add(report, (struct place){document->file, 0},
+    if (diag->count == 0 && !document->is_text && !node_find(document->first, "Listen"))
+        diag_add(diag, (struct source_pos){document->file, 0},
                    "there is no Listen directive; add one, such as: Listen 127.0.0.1:8080");
 }
 
 void config_free(struct config *config) {
-    report_free(&config->warnings);
+    diag_free(&config->warnings);
     arena_release(&config->arena);
 }

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "config/alarm_kinds.h"
 #include "config/document.h"
-#include "config/gates.h"
+#include "config/host_lookup.h"
 #include "config/log_format.h"
-#include "config/outlets.h"
+#include "config/plugins.h"
 #include "config/redirects.h"
 #include "config/tls.h"
 
@@ -35,7 +35,7 @@ struct socket_access {
 };
 
 struct module_config {
-    struct place place;
+    struct source_pos pos;
     const char *name, *path;
 };
 
@@ -142,7 +142,7 @@ struct access_log_config {
 
 /* The main server, or a <VirtualHost>. */
 struct host_config {
-    struct place place; /* of its section */
+    struct source_pos pos; /* of its section */
     bool is_virtual;
     const char *label; /* unique, like "example.com:443"; "" for the main server */
     struct host_address *addresses;
@@ -213,7 +213,7 @@ enum error_action {
 };
 
 struct error_document_config {
-    struct place place;
+    struct source_pos pos;
     const struct host_config *host;
     const char *location; /* its path; NULL outside any */
     int status;
@@ -243,7 +243,7 @@ struct read_timeout {
 struct config {
     struct arena arena;
     const struct document *document; /* borrowed: strings and places point into it */
-    struct report warnings;          /* of what is allowed, and likely a mistake */
+    struct diagnostics warnings;          /* of what is allowed, and likely a mistake */
 
     struct word runtime_dir, spool_dir, error_log;
     int64_t log_level, stats_interval_ms;
@@ -271,7 +271,7 @@ struct config {
     struct named_format *formats;
     size_t listen_count, module_count, executor_count, location_count, log_count, access_log_count,
         format_count;
-    struct outlet *collectors, *notifiers, *centres;
+    struct plugin_config *collectors, *notifiers, *centres;
     size_t collector_count, notifier_count, centre_count;
     struct executor_settings alarm_defaults; /* what stands at the top level; else UNSET */
     struct filter_config *filters;           /* in the order of the file */
@@ -285,7 +285,7 @@ struct config {
 };
 
 /* Reports every error. The config is usable if none was added, and needs freeing either way. */
-void config_build(struct config *config, const struct document *document, struct report *report);
+void config_build(struct config *config, const struct document *document, struct diagnostics *diag);
 void config_free(struct config *config);
 
 /* Whether what stands in that host and in the <Location> of that path, or outside any if `path` is

@@ -9,7 +9,7 @@ CORE_FILES += \
     server/config/error_documents.c \
     server/config/executors.c \
     server/config/filters.c \
-    server/config/gates.c server/config/gates.h \
+    server/config/host_lookup.c server/config/host_lookup.h \
     server/config/guard_order.c \
     server/config/host_groups.c \
     server/config/host_list.c server/config/host_list.h \
@@ -20,7 +20,7 @@ CORE_FILES += \
     server/config/locations.c \
     server/config/log_format.c server/config/log_format.h \
     server/config/logs.c \
-    server/config/outlets.c server/config/outlets.h \
+    server/config/plugins.c server/config/plugins.h \
     server/config/packed.c server/config/packed.h \
     server/config/read_timeout.c \
     server/config/redirects.c server/config/redirects.h \

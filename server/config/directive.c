@@ -87,7 +87,7 @@ static const char *surplus(const struct directive *directive, const struct node 
 }
 
 bool directive_check_words(const struct directive *directive, const struct node *node,
-                           struct report *report) {
+                           struct diagnostics *diag) {
     size_t least = 1 + directive->extra_words, most = least + directive->optional_words;
     const char *problem = NULL;
     if (node->word_count < least)
@@ -101,24 +101,24 @@ bool directive_check_words(const struct directive *directive, const struct node 
     if (!problem)
         return true;
     const char *bracket = closing_bracket(directive->name);
-    return report_add(report, node->place, "%s%s %s; write: %s %s%s", directive->name, bracket,
+    return diag_add(diag, node->pos, "%s%s %s; write: %s %s%s", directive->name, bracket,
                       problem, directive->name, directive->syntax, bracket);
 }
 
 /* Stores the node's value in `settings`, the struct of the directive's context. */
 static void apply(struct builder *builder, const struct directive *directive,
                   const struct node *node, void *settings) {
-    if (!directive_check_words(directive, node, builder->report))
+    if (!directive_check_words(directive, node, builder->diag))
         return;
     const char *word = node->words[0];
     if (directive->type == VALUE_CUSTOM) {
         directive->apply(builder, node);
     } else if (is_number(directive)) {
-        value_read(directive, word, field_of(directive, settings), node->place, builder->report);
+        value_read(directive, word, field_of(directive, settings), node->pos, builder->diag);
     } else {
         if (directive->type == VALUE_PATH)
             word = path_resolve(&builder->config->arena, builder->config->document->root, word);
-        *(struct word *)field_of(directive, settings) = (struct word){word, node->place};
+        *(struct word *)field_of(directive, settings) = (struct word){word, node->pos};
     }
 }
 
@@ -148,11 +148,11 @@ void directives_inherit(struct host_config *host, const struct host_config *main
 }
 
 bool directive_check_context(const struct directive *directive, const struct node *node,
-                             enum context context, struct report *report) {
+                             enum context context, struct diagnostics *diag) {
     bool is_for_all_hosts =
         context == IN_HOST && directive->contexts == IN_SERVER && directive->name[0] != '<';
     return (directive->contexts & context) ||
-           report_add(report, node->place, "%s%s is not allowed %s; it belongs %s%s",
+           diag_add(diag, node->pos, "%s%s is not allowed %s; it belongs %s%s",
                       directive->name, closing_bracket(directive->name), context_name(context).text,
                       places_of(directive).text,
                       is_for_all_hosts ? ", where it holds for all hosts" : "");
@@ -161,11 +161,11 @@ bool directive_check_context(const struct directive *directive, const struct nod
 static void defer(struct builder *builder, const struct node *node, enum context context) {
     struct config *config = builder->config;
     if (context == IN_EXECUTOR && directive_bundled_owner(node->name)) {
-        report_add(builder->report, node->place, "%s is not allowed inside <Executor>", node->name);
+        diag_add(builder->diag, node->pos, "%s is not allowed inside <Executor>", node->name);
         return;
     }
     if (node->name[0] == '<' || context == IN_EXECUTOR || !builder->loads_modules) {
-        directive_report_unknown(node, (struct nearest){0}, builder->report);
+        directive_report_unknown(node, (struct nearest){0}, builder->diag);
         return;
     }
     struct location_config *section = builder->section;
@@ -189,7 +189,7 @@ void directives_apply_all(struct builder *builder, const struct node *first, enu
         else if (directive->is_for_alarms && context == IN_SERVER)
             apply(builder, directive, node, &builder->config->alarm_defaults);
         else
-            directive_check_context(directive, node, context, builder->report);
+            directive_check_context(directive, node, context, builder->diag);
     }
 }
 

@@ -27,7 +27,7 @@ enum value_type {
 
 struct builder {
     struct config *config;
-    struct report *report;
+    struct diagnostics *diag;
     bool loads_modules;               /* so an unknown directive may be one of theirs */
     struct executor_config *executor; /* whose section is being read */
     struct host_config *host;         /* whose lines are being read; at the top level, hosts[0] */
@@ -61,15 +61,15 @@ extern const size_t directive_count;
 /* In any letter case; NULL if no row has that name in one of those contexts. */
 const struct directive *directive_find(const char *name, unsigned contexts);
 bool directive_check_words(const struct directive *directive, const struct node *node,
-                           struct report *report);
+                           struct diagnostics *diag);
 
 bool directive_check_context(const struct directive *directive, const struct node *node,
-                             enum context context, struct report *report);
+                             enum context context, struct diagnostics *diag);
 /* The bundled module that has a directive of that name; or NULL. */
 const char *directive_bundled_owner(const char *name);
 /* `nearest` has been offered the modules' names. */
 void directive_report_unknown(const struct node *node, struct nearest nearest,
-                              struct report *report);
+                              struct diagnostics *diag);
 
 /* Marks every number of that context UNSET. */
 void directives_clear(enum context context, void *settings);

@@ -38,8 +38,8 @@ struct file_text {
 
 struct reader {
     struct document *document;
-    struct report *report;       /* a throwaway while lines are only searched */
-    struct report *limit_report; /* always the caller's */
+    struct diagnostics *diag;       /* a throwaway while lines are only searched */
+    struct diagnostics *limit_report; /* always the caller's */
     struct variables variables;
     struct variables skipped_defines; /* each with the module of httpd whose block defines it */
     const struct node *condition;     /* for the nodes that are read now */
@@ -59,7 +59,7 @@ struct skipped {
     bool mounts_module;      /* by a SetHandler in that <Location>, or outside any */
     bool has_other_location; /* that is not below that one */
     const char *rule;        /* the name of the first access rule; or NULL */
-    struct place rule_place;
+    struct source_pos rule_place;
 };
 
 /* Where the next node goes. */
@@ -79,21 +79,21 @@ const struct node *node_find(const struct node *node, const char *name) {
     return node;
 }
 
-static bool give_up(struct reader *reader, struct place place, const char *what, int limit) {
+static bool give_up(struct reader *reader, struct source_pos pos, const char *what, int limit) {
     if (!reader->gave_up)
-        report_add(reader->limit_report, place, "the configuration has more than %d %s", limit,
+        diag_add(reader->limit_report, pos, "the configuration has more than %d %s", limit,
                    what);
     reader->gave_up = true;
     return false;
 }
 
 static bool has_arguments(struct reader *reader, const struct node *node) {
-    return directive_check_words(directive_find(node->name, IN_ANY), node, reader->report);
+    return directive_check_words(directive_find(node->name, IN_ANY), node, reader->diag);
 }
 
 /* ---- Includes ---- */
 
-static bool read_path(struct reader *reader, const char *path, const char *shown, struct place from,
+static bool read_path(struct reader *reader, const char *path, const char *shown, struct source_pos from,
                       struct position *position);
 
 /* `path`, with the characters that glob would obey made plain, and then `pattern`. */
@@ -112,12 +112,12 @@ static int stop_unless_missing(const char *path, int error) {
 }
 
 /* In alphabetical order. False if nothing matches and nothing was reported. */
-static bool read_matches(struct reader *reader, const char *pattern, struct place from,
+static bool read_matches(struct reader *reader, const char *pattern, struct source_pos from,
                          struct position *position) {
     glob_t found;
     int result = glob(pattern, 0, stop_unless_missing, &found);
     if (result != 0 && result != GLOB_NOMATCH)
-        report_add(reader->report, from, "cannot list %s: %s", pattern, strerror(errno));
+        diag_add(reader->diag, from, "cannot list %s: %s", pattern, strerror(errno));
     for (size_t i = 0; result == 0 && i < found.gl_pathc && !reader->gave_up; i++) {
         const char *path = must(arena_string(&reader->document->arena, found.gl_pathv[i]));
         read_path(reader, path, path, from, position);
@@ -127,18 +127,18 @@ static bool read_matches(struct reader *reader, const char *pattern, struct plac
 }
 
 /* Files that are not obeyed may well be missing or malformed, so their errors are dropped. */
-static void search_path(struct reader *reader, const char *pattern, struct place from,
+static void search_path(struct reader *reader, const char *pattern, struct source_pos from,
                         struct skipped *skipped) {
-    struct report *report = reader->report, ignored = {0};
-    reader->report = &ignored;
+    struct diagnostics *diag = reader->diag, ignored = {0};
+    reader->diag = &ignored;
     read_matches(reader, pattern, from, &(struct position){.skipped = skipped});
-    reader->report = report;
-    report_free(&ignored);
+    reader->diag = diag;
+    diag_free(&ignored);
 }
 
 /* httpd reads a folder's hidden files too. Most are an editor's, so they stay unread, but none may
  * hold a guard. */
-static void search_hidden_files(struct reader *reader, const char *folder, struct place from) {
+static void search_hidden_files(struct reader *reader, const char *folder, struct source_pos from) {
     struct arena *arena = &reader->document->arena;
     glob_t found = {0};
     struct stat status;
@@ -151,7 +151,7 @@ static void search_hidden_files(struct reader *reader, const char *folder, struc
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
             search_path(reader, glob_below(arena, path, "."), from, &skipped);
         if (skipped.rule)
-            report_add(reader->report, from,
+            diag_add(reader->diag, from,
                        "Include skips the hidden file %s, which httpd would read, and with it the "
                        "%s of line %u; rename the file or remove it",
                        path, skipped.rule, skipped.rule_place.line);
@@ -165,25 +165,25 @@ static void include(struct reader *reader, const struct node *node, struct posit
     bool optional = is_named(node, "IncludeOptional");
     if (!strpbrk(node->words[0], "*?[")) {
         if (!optional || access(path, F_OK) == 0 || errno != ENOENT)
-            read_path(reader, path, path, node->place, position);
+            read_path(reader, path, path, node->pos, position);
         return;
     }
     const char *pattern = glob_below(&document->arena, document->root, node->words[0]);
-    if (!read_matches(reader, pattern, node->place, position) && !optional)
-        report_add(reader->report, node->place,
+    if (!read_matches(reader, pattern, node->pos, position) && !optional)
+        diag_add(reader->diag, node->pos,
                    "no file matches %s; use IncludeOptional if that is fine", path);
 }
 
 /* ---- Directives ---- */
 
-static void set_root(struct reader *reader, const char *path, struct place place) {
+static void set_root(struct reader *reader, const char *path, struct source_pos pos) {
     struct document *document = reader->document;
     const char *root = path_resolve(&document->arena, document->root, path);
     struct stat status;
     if (stat(root, &status) != 0)
-        report_add(reader->report, place, "ServerRoot %s: %s", root, strerror(errno));
+        diag_add(reader->diag, pos, "ServerRoot %s: %s", root, strerror(errno));
     else if (!S_ISDIR(status.st_mode))
-        report_add(reader->report, place, "ServerRoot %s is not a folder", root);
+        diag_add(reader->diag, pos, "ServerRoot %s is not a folder", root);
     else
         document->root = root;
 }
@@ -197,7 +197,7 @@ static void read_directive(struct reader *reader, struct node *node, struct posi
     struct arena *arena = &reader->document->arena;
     const struct directive *directive = directive_find(node->name, IN_ANY);
     if (node->name[0] == '<') {
-        report_add(reader->report, node->place, "a section cannot start in quotes or a variable");
+        diag_add(reader->diag, node->pos, "a section cannot start in quotes or a variable");
         return;
     }
     if (is_named(node, "LoadModule") && node->word_count > 0) {
@@ -217,25 +217,25 @@ static void read_directive(struct reader *reader, struct node *node, struct posi
     else if (is_named(node, "UnDefine"))
         variables_undefine(&reader->variables, node->words[0]);
     else if (is_named(node, "ServerRoot"))
-        set_root(reader, node->words[0], node->place);
+        set_root(reader, node->words[0], node->pos);
     else
         include(reader, node, position);
 }
 
 /* NULL if the line is wrong, or expands to nothing. */
-static struct node *parse_line(struct reader *reader, const char *line, struct place place) {
+static struct node *parse_line(struct reader *reader, const char *line, struct source_pos pos) {
     struct arena *arena = &reader->document->arena;
     struct node *node = must(arena_zalloc(arena, sizeof *node));
-    node->place = place;
+    node->pos = pos;
     node->condition = reader->condition;
     struct buffer *expanded = &reader->document->expanded;
-    bool parsed = variables_expand(&reader->variables, line, expanded, place, reader->report) &&
-                  expanded->data && split_words(node, expanded->data, arena, reader->report);
+    bool parsed = variables_expand(&reader->variables, line, expanded, pos, reader->diag) &&
+                  expanded->data && split_words(node, expanded->data, arena, reader->diag);
     if (expanded->size > strlen(line))
         reader->bytes += expanded->size - strlen(line);
     buffer_free(expanded);
     if (reader->bytes > MAX_TOTAL_BYTES)
-        parsed = give_up(reader, place, "bytes", MAX_TOTAL_BYTES);
+        parsed = give_up(reader, pos, "bytes", MAX_TOTAL_BYTES);
     return parsed ? node : NULL;
 }
 
@@ -264,7 +264,7 @@ static void note_location(struct skipped *skipped, const char *path) {
 }
 
 /* Notes what a skipped line is. A section's has no closing bracket. */
-static void search_line(struct reader *reader, const char *line, struct place place,
+static void search_line(struct reader *reader, const char *line, struct source_pos pos,
                         struct skipped *skipped) {
     struct document *document = reader->document;
     const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
@@ -275,15 +275,15 @@ static void search_line(struct reader *reader, const char *line, struct place pl
     bool defines = is_httpds && eg_strcasecmp(name, "Define") == 0;
     bool is_location = eg_strcasecmp(name, "<Location") == 0;
     if (includes || defines || is_location || eg_strcasecmp(name, "SetHandler") == 0) {
-        struct report *report = reader->report, ignored = {0};
-        reader->report = &ignored;
-        node = parse_line(reader, line, place);
-        reader->report = report;
-        report_free(&ignored);
+        struct diagnostics *diag = reader->diag, ignored = {0};
+        reader->diag = &ignored;
+        node = parse_line(reader, line, pos);
+        reader->diag = diag;
+        diag_free(&ignored);
     }
     skipped->has_lines = true;
     if (node && node->word_count > 0 && includes)
-        search_path(reader, glob_below(&document->arena, document->root, node->words[0]), place,
+        search_path(reader, glob_below(&document->arena, document->root, node->words[0]), pos,
                     skipped);
     else if (node && node->word_count > 0 && defines)
         variables_define(&reader->skipped_defines, &document->arena, node->words[0],
@@ -295,7 +295,7 @@ static void search_line(struct reader *reader, const char *line, struct place pl
     if (!skipped->rule &&
         (is_access_rule(name) || (includes && !node) || (is_httpds && maps_a_path(name)))) {
         skipped->rule = name;
-        skipped->rule_place = place;
+        skipped->rule_place = pos;
     }
 }
 
@@ -316,10 +316,10 @@ static void judge_skipped(struct reader *reader, const struct node *node,
     else if (is_httpds)
         cause = must(arena_format(arena, "eagerd lacks that module of httpd, %s", module));
     if (!skipped->rule)
-        report_add(&reader->document->warnings, node->place, "%s %s> is skipped, since %s",
+        diag_add(&reader->document->warnings, node->pos, "%s %s> is skipped, since %s",
                    node->name, node->words[0], cause);
     else
-        report_add(is_httpds ? reader->report : &reader->document->warnings, node->place,
+        diag_add(is_httpds ? reader->diag : &reader->document->warnings, node->pos,
                    "%s %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
                    "the block",
                    node->name, node->words[0], skipped->rule, skipped->rule_place.file,
@@ -358,7 +358,7 @@ static void read_conditional(struct reader *reader, struct lines *lines, const c
 static void check_uncommented(struct reader *reader, const struct node *node) {
     const struct directive *directive = directive_find(node->name, IN_ANY);
     if (is_access_rule(node->name) || (directive && directive->type == VALUE_FOR_READER))
-        report_add(reader->report, node->place,
+        diag_add(reader->diag, node->pos,
                    "the comment above ends with \\, so httpd would take this %s for part of it; "
                    "remove the \\, or start this line with # too",
                    node->name);
@@ -366,10 +366,10 @@ static void check_uncommented(struct reader *reader, const struct node *node) {
 
 /* Cuts off the '>' that must end the line. What wrongly follows it goes too, so that the section
  * is still read and one slip gives one error. */
-static void cut_bracket(struct reader *reader, char *line, struct place place) {
+static void cut_bracket(struct reader *reader, char *line, struct source_pos pos) {
     char *bracket = strrchr(line, '>');
     if (!bracket || bracket[1])
-        report_add(reader->report, place, "%s",
+        diag_add(reader->diag, pos, "%s",
                    bracket && strchr(bracket, '#') ? "a comment needs a line of its own"
                                                    : "a line that starts with < must end with >");
     if (bracket)
@@ -380,21 +380,21 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
                          struct position *position) {
     const char *bracket = strchr(line, '>');
     if (bracket && strstr(bracket, "</")) {
-        report_add(reader->report, lines->place,
+        diag_add(reader->diag, lines->pos,
                    "a section's start, each directive in it and its end need a line each");
         return;
     }
     if (is_blank(line[1])) {
-        report_add(reader->report, lines->place, "no space may follow the <");
+        diag_add(reader->diag, lines->pos, "no space may follow the <");
         line += strspn(line + 1, " \t");
         line[0] = '<';
     }
     const char *name =
         must(arena_copy(&reader->document->arena, line + 1, strcspn(line + 1, " \t>")));
-    cut_bracket(reader, line, lines->place);
+    cut_bracket(reader, line, lines->pos);
     if (position->skipped)
-        search_line(reader, line, lines->place, position->skipped);
-    struct node *node = position->tail ? parse_line(reader, line, lines->place) : NULL;
+        search_line(reader, line, lines->pos, position->skipped);
+    struct node *node = position->tail ? parse_line(reader, line, lines->pos) : NULL;
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
         append(position, node);
         read_block(reader, lines, name,
@@ -407,15 +407,15 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
 }
 
 /* True if the line ends `section`. A wrong name does too, so that one slip gives one error. */
-static bool read_closing(struct reader *reader, char *line, struct place place, const char *section,
-                         struct place opened) {
-    cut_bracket(reader, line, place);
+static bool read_closing(struct reader *reader, char *line, struct source_pos pos, const char *section,
+                         struct source_pos opened) {
+    cut_bracket(reader, line, pos);
     char *name = line + 2;
     name[strcspn(name, " \t>")] = '\0';
     if (!section)
-        return report_add(reader->report, place, "</%s> closes nothing", name);
+        return diag_add(reader->diag, pos, "</%s> closes nothing", name);
     if (eg_strcasecmp(name, section) != 0)
-        report_add(reader->report, place, "</%s> stands where <%s> of line %u needs </%s>", name,
+        diag_add(reader->diag, pos, "</%s> stands where <%s> of line %u needs </%s>", name,
                    section, opened.line, section);
     return true;
 }
@@ -423,27 +423,27 @@ static bool read_closing(struct reader *reader, char *line, struct place place, 
 /* Reads up to the end of `section`, or of the file if that is NULL. */
 static void read_block(struct reader *reader, struct lines *lines, const char *section,
                        struct position *position) {
-    struct place opened = lines->place;
+    struct source_pos opened = lines->pos;
     bool closed = false;
     if (++reader->depth > MAX_DEPTH)
         give_up(reader, opened, "levels of sections and includes", MAX_DEPTH);
-    for (char *line; !closed && !reader->gave_up && (line = lines_next(lines, reader->report));) {
+    for (char *line; !closed && !reader->gave_up && (line = lines_next(lines, reader->diag));) {
         if (strncmp(line, "</", 2) == 0) {
-            closed = read_closing(reader, line, lines->place, section, opened);
+            closed = read_closing(reader, line, lines->pos, section, opened);
         } else if (line[0] == '<') {
             read_section(reader, lines, line, position);
         } else if (position->tail) {
-            struct node *node = parse_line(reader, line, lines->place);
+            struct node *node = parse_line(reader, line, lines->pos);
             if (node && lines->follows_backslash)
                 check_uncommented(reader, node);
             if (node)
                 read_directive(reader, node, position);
         } else if (position->skipped) {
-            search_line(reader, line, lines->place, position->skipped);
+            search_line(reader, line, lines->pos, position->skipped);
         }
     }
     if (section && !closed && !reader->gave_up)
-        report_add(reader->report, opened, "<%s> is never closed; add </%s>", section, section);
+        diag_add(reader->diag, opened, "<%s> is never closed; add </%s>", section, section);
     reader->depth--;
 }
 
@@ -456,7 +456,7 @@ static void drop_innermost_text(struct document *document) {
     buffer_free(&text->content);
 }
 
-static bool read_file(struct reader *reader, const char *path, const char *shown, struct place from,
+static bool read_file(struct reader *reader, const char *path, const char *shown, struct source_pos from,
                       struct position *position) {
     struct document *document = reader->document;
     struct file_text *text = must(arena_alloc(&document->arena, sizeof *text));
@@ -465,26 +465,26 @@ static bool read_file(struct reader *reader, const char *path, const char *shown
     int error = buffer_read_file(&text->content, path, MAX_TOTAL_BYTES - reader->bytes);
     reader->bytes += text->content.size;
     if (error == -EFBIG)
-        give_up(reader, from.file ? from : (struct place){shown, 0}, "bytes", MAX_TOTAL_BYTES);
+        give_up(reader, from.file ? from : (struct source_pos){shown, 0}, "bytes", MAX_TOTAL_BYTES);
     else if (error)
-        report_add(reader->report, from, "cannot read %s: %s", path, strerror(-error));
-    bool readable = !error && lines_open(&text->lines, shown, &text->content, reader->report);
+        diag_add(reader->diag, from, "cannot read %s: %s", path, strerror(-error));
+    bool readable = !error && lines_open(&text->lines, shown, &text->content, reader->diag);
     if (readable)
         read_block(reader, &text->lines, NULL, position);
     drop_innermost_text(document);
     return readable;
 }
 
-static bool read_path(struct reader *reader, const char *path, const char *shown, struct place from,
+static bool read_path(struct reader *reader, const char *path, const char *shown, struct source_pos from,
                       struct position *position) {
     struct open_file file = {.includer = reader->open};
     if (++reader->files > MAX_FILES)
         return give_up(reader, from, "included files", MAX_FILES);
     if (stat(path, &file.status) != 0)
-        return report_add(reader->report, from, "cannot read %s: %s", path, strerror(errno));
+        return diag_add(reader->diag, from, "cannot read %s: %s", path, strerror(errno));
     for (const struct open_file *open = reader->open; open; open = open->includer)
         if (open->status.st_dev == file.status.st_dev && open->status.st_ino == file.status.st_ino)
-            return report_add(reader->report, from, "Include cycle: %s is already being read",
+            return diag_add(reader->diag, from, "Include cycle: %s is already being read",
                               path);
 
     bool readable = true;
@@ -503,7 +503,7 @@ static bool read_path(struct reader *reader, const char *path, const char *shown
 static bool read_text(struct reader *reader, const char *text, struct position *position) {
     struct buffer content = {.data = (char *)text, .size = strlen(text)};
     struct lines lines;
-    bool readable = lines_open(&lines, reader->document->file, &content, reader->report);
+    bool readable = lines_open(&lines, reader->document->file, &content, reader->diag);
     if (readable)
         read_block(reader, &lines, NULL, position);
     lines_close(&lines);
@@ -512,31 +512,31 @@ static bool read_text(struct reader *reader, const char *text, struct position *
 
 /* A server may outlast the folder that it was started in. That matters only if it is needed. */
 static bool start_at_working_folder(struct document *document, const struct document_source *source,
-                                    struct report *report) {
+                                    struct diagnostics *diag) {
     char current[PATH_MAX];
     document->root = ".";
     if (getcwd(current, sizeof current))
         document->root = must(arena_string(&document->arena, current));
     else if (source->text || (source->root ? source->root : source->file)[0] != '/')
-        return report_add(report, NOWHERE,
+        return diag_add(diag, NOWHERE,
                           "cannot tell the working folder, where relative paths start: %s",
                           strerror(errno));
     return true;
 }
 
 bool document_read(struct document *document, const struct document_source *source,
-                   struct report *report) {
+                   struct diagnostics *diag) {
     *document = (struct document){0};
     struct arena *arena = &document->arena;
     struct reader reader = {.document = document,
-                            .report = report,
-                            .limit_report = report,
+                            .diag = diag,
+                            .limit_report = diag,
                             .variables.module_folder = source->module_folder};
     for (size_t i = 0; i < source->define_count; i++)
         variables_define(&reader.variables, arena, source->defines[i], NULL);
 
     document->file = must(arena_string(arena, source->file));
-    if (!start_at_working_folder(document, source, report))
+    if (!start_at_working_folder(document, source, diag))
         return false;
     document->is_text = source->text != NULL;
     if (source->text)
@@ -559,6 +559,6 @@ void document_free(struct document *document) {
     while (document->reading)
         drop_innermost_text(document);
     buffer_free(&document->expanded);
-    report_free(&document->warnings);
+    diag_free(&document->warnings);
     arena_release(&document->arena);
 }

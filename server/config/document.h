@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/report.h"
+#include "base/diagnostics.h"
 #include "config/httpd_names.h"
 
 /* A directive, or a section with the directives in it. */
 struct node {
-    struct place place;
+    struct source_pos pos;
     const char *name; /* as written; a section's starts with '<' */
     const char **words;
     size_t word_count;
@@ -26,7 +26,7 @@ struct document {
     const char *path;   /* the same, absolute; NULL for a snapshot or a text */
     const char *root;   /* ServerRoot, absolute */
     struct node *first;
-    struct report warnings;
+    struct diagnostics warnings;
     bool is_snapshot; /* a generation's copy: its listeners are open already */
     bool is_text;     /* a test's, which needs no listener */
 
@@ -49,5 +49,5 @@ struct document_source {
 /* Reads all that it can and reports the rest. False only if the main file cannot be found or read.
  * The document needs freeing either way. */
 bool document_read(struct document *document, const struct document_source *source,
-                   struct report *report);
+                   struct diagnostics *diag);
 void document_free(struct document *document);

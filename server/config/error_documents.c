@@ -86,12 +86,12 @@ static void add(struct builder *builder, const struct node *node, const char *lo
     struct config *config = builder->config;
     struct host_config *host = builder->host;
     struct error_document_config document = {
-        .place = node->place, .host = host, .location = location};
+        .pos = node->pos, .host = host, .location = location};
     const char *problem = host->error_document_count < MAX_ERROR_DOCUMENTS
                               ? read_words(config, node, &document)
                               : "there may be 1000 of these";
     if (problem) {
-        report_add(builder->report, node->place, "ErrorDocument %s: %s", node->words[0], problem);
+        diag_add(builder->diag, node->pos, "ErrorDocument %s: %s", node->words[0], problem);
         return;
     }
     host->error_documents = must(arena_grow(&config->arena, host->error_documents,

@@ -33,24 +33,24 @@ void begin_executors(struct builder *builder) {
     find_or_add(builder->config, "admin");
 }
 
-bool executor_name_check(struct word name, const char *what, struct report *report) {
+bool executor_name_check(struct word name, const char *what, struct diagnostics *diag) {
     size_t plain = 0;
     while (!is_control(name.text[plain]))
         plain++;
     return (!name.text[plain] && plain <= MAX_NAME_BYTES) ||
-           report_add(report, name.place, "%s has at most %d bytes, and no control character", what,
+           diag_add(diag, name.pos, "%s has at most %d bytes, and no control character", what,
                       MAX_NAME_BYTES);
 }
 
 void apply_executor(struct builder *builder, const struct node *node) {
     const char *name = node->words[0];
-    executor_name_check((struct word){name, node->place}, "an executor's name", builder->report);
+    executor_name_check((struct word){name, node->pos}, "an executor's name", builder->diag);
     struct executor_config *executor = find_or_add(builder->config, name);
     if (!executor) {
-        report_add(builder->report, node->place, "there are more than %d executors", MAX_EXECUTORS);
+        diag_add(builder->diag, node->pos, "there are more than %d executors", MAX_EXECUTORS);
         return;
     }
-    executor->name.place = node->place;
+    executor->name.pos = node->pos;
     builder->executor = executor;
     directives_apply_all(builder, node->children, IN_EXECUTOR, &executor->written);
 }
@@ -59,14 +59,14 @@ void apply_task_wrapper(struct builder *builder, const struct node *node) {
     struct executor_config *executor = builder->executor;
     for (size_t i = 0; i < node->word_count; i++) {
         if (executor->wrapper_count == MAX_WRAPPERS) {
-            report_add(builder->report, node->place, "executor \"%s\" has more than %d wrappers",
+            diag_add(builder->diag, node->pos, "executor \"%s\" has more than %d wrappers",
                        executor->name.text, MAX_WRAPPERS);
             return;
         }
         executor->wrappers = must(arena_grow(&builder->config->arena, executor->wrappers,
                                              executor->wrapper_count, sizeof *executor->wrappers));
         executor->wrappers[executor->wrapper_count++] =
-            (struct wrapper_config){.name = {node->words[i], node->place}};
+            (struct wrapper_config){.name = {node->words[i], node->pos}};
     }
 }
 
@@ -99,13 +99,13 @@ void finish_executors(struct builder *builder) {
         struct executor_config *executor = &builder->config->executors[i];
         struct resolved_settings resolved;
         inherit_alarms(builder->config, executor);
-        settings_resolve(&resolved, executor, NULL, 0, builder->report);
+        settings_resolve(&resolved, executor, NULL, 0, builder->diag);
         executor->effective = resolved.values;
         for (size_t j = 0; j < executor->wrapper_count; j++)
             find_module(builder, "TaskWrapper", executor->wrappers[j].name,
                         &executor->wrappers[j].module);
         if (executor->written.thread_name_prefix.text)
             executor_name_check(executor->written.thread_name_prefix, "ThreadNamePrefix",
-                                builder->report);
+                                builder->diag);
     }
 }

@@ -11,12 +11,12 @@ void apply_filter(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     for (size_t i = 0; i < node->word_count; i++) {
         if (config->filter_count == MAX_FILTERS) {
-            report_add(builder->report, node->place, "there are more than %d filters", MAX_FILTERS);
+            diag_add(builder->diag, node->pos, "there are more than %d filters", MAX_FILTERS);
             return;
         }
         indexes_add(config, &builder->section->written.filters, config->filter_count);
         struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
-        filter->name = (struct word){node->words[i], node->place};
+        filter->name = (struct word){node->words[i], node->pos};
         filter->host = builder->host;
     }
 }
@@ -40,7 +40,7 @@ void merge_filters(struct builder *builder, struct location_config *location,
     for (size_t i = 0; i < section->filter_count; i++) {
         struct filter_config *filter = &config->filters[section->filters[i]];
         if (count == MAX_CHAIN) {
-            report_add(builder->report, filter->name.place, "%s has more than %d filters",
+            diag_add(builder->diag, filter->name.pos, "%s has more than %d filters",
                        location->label, MAX_CHAIN);
             break;
         }

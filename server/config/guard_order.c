@@ -50,13 +50,13 @@ static void check_path(struct builder *builder, const struct node *section) {
     while (rule && (!is_access_rule(rule->name) || eg_strcasecmp(rule->name, "Filter") == 0))
         rule = rule->next;
     if (rule && bracket && strchr(bracket, ']'))
-        report_add(builder->report, section->place,
+        diag_add(builder->diag, section->pos,
                    "<Location %.200s>: wildcards like [a-z] are not supported, so its %s would not "
                    "apply where it does in httpd; write a <Location> for each path",
                    path, rule->name);
     else if (rule && strstr(path, "//"))
-        report_add(
-            builder->report, section->place,
+        diag_add(
+            builder->diag, section->pos,
             "<Location %.200s>: with a doubled slash, its %s applies to no request in httpd; "
             "write one slash, or remove the section",
             path, rule->name);
@@ -136,10 +136,10 @@ static void report_conflict(struct builder *builder, const struct location_confi
                            "if this one is meant, move <Location %s> below <Location %s>, and "
                            "otherwise remove it",
                            ours->path, httpds->path));
-    report_add(builder->report, ours->first->place,
+    diag_add(builder->diag, ours->first->pos,
                "%s: eagerd would apply this %s, and httpd the one at %s:%u; %s",
                location->label ? location->label : location->path.text, name,
-               httpds->first->place.file, httpds->first->place.line, remedy);
+               httpds->first->pos.file, httpds->first->pos.line, remedy);
 }
 
 /* ---- Merging ---- */
@@ -183,12 +183,12 @@ static void check_conditions(struct builder *builder, struct guard_lines *lines,
     }
     lines->has_conditions = doubtful && !has_others; /* another host may yet have earlier ones */
     if (doubtful && has_others)
-        report_add(
-            builder->report, doubtful->place,
+        diag_add(
+            builder->diag, doubtful->pos,
             "this Require would let clients in only because eagerd lacks a module that httpd "
             "may have, by the %s %s> of %s:%u; remove the condition, or the line",
             doubtful->condition->name, doubtful->condition->words[0],
-            doubtful->condition->place.file, doubtful->condition->place.line);
+            doubtful->condition->pos.file, doubtful->condition->pos.line);
 }
 
 static void overlay(struct builder *builder, struct location_config *location,

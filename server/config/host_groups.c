@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ADDRESSES = 10000, /* different ones; a gate has 16 bits for them */
+    MAX_ADDRESSES = 10000, /* different ones; a host key has 16 bits for them */
     MAX_PATTERNS = 100,    /* on one address */
 };
 
@@ -45,7 +45,7 @@ static void make_groups(struct builder *builder) {
     for (const struct member *member = members; member < members + count; member++) {
         if (!group || host_address_compare(&group->address, &member->address) != 0) {
             if (config->group_count > MAX_ADDRESSES) {
-                report_add(builder->report, member->host->place,
+                diag_add(builder->diag, member->host->pos,
                            "the hosts have more than %d addresses", MAX_ADDRESSES);
                 break;
             }
@@ -65,11 +65,11 @@ static const struct word *name_at(const struct host_config *host, size_t index) 
 }
 
 /* It searches, so it is not for a report that is full. */
-static struct place place_of(const struct host_name *name) {
+static struct source_pos pos_of(const struct host_name *name) {
     size_t index = 0;
     while (name_at(name->host, index)->text != name->text)
         index++;
-    return name_at(name->host, index)->place;
+    return name_at(name->host, index)->pos;
 }
 
 static int by_text_then_host(const void *left, const void *right) {
@@ -93,10 +93,10 @@ static void sort_names(struct builder *builder, struct host_names *names, const 
         const struct host_name *last = kept ? &names->items[kept - 1] : NULL;
         if (!last || strcmp(last->text, name->text) != 0)
             names->items[kept++] = *name;
-        else if (last->host != name->host && !report_is_full(builder->report))
-            report_add(builder->report, place_of(name),
+        else if (last->host != name->host && !diag_is_full(builder->diag))
+            diag_add(builder->diag, pos_of(name),
                        "another <VirtualHost %s> already has the name %s, at %s:%u", address,
-                       name->text, place_of(last).file, place_of(last).line);
+                       name->text, pos_of(last).file, pos_of(last).line);
     }
     names->count = kept;
 }
@@ -119,7 +119,7 @@ static void index_names(struct builder *builder, struct host_group *group, const
     if (group->patterns.count > 0)
         qsort(group->patterns.items, group->patterns.count, sizeof(struct host_name), by_host);
     if (group->patterns.count > MAX_PATTERNS) {
-        report_add(builder->report, place_of(&group->patterns.items[MAX_PATTERNS]),
+        diag_add(builder->diag, pos_of(&group->patterns.items[MAX_PATTERNS]),
                    "the hosts of %s have more than %d wildcards that are not like *.example.com",
                    address, MAX_PATTERNS);
         group->patterns.count = MAX_PATTERNS;
@@ -133,11 +133,11 @@ static void check_nameless(struct builder *builder, const struct host_group *gro
     const struct host_config *taker = group->nameless ? host_group_find(group, name) : NULL;
     for (size_t i = 0; taker && taker > group->nameless && i < config->requirement_count; i++) {
         if (config->requirements[i].host == group->nameless) {
-            report_add(
-                builder->report, group->nameless->place,
+            diag_add(
+                builder->diag, group->nameless->pos,
                 "httpd would apply this host's Require lines to %s, which eagerd gives to the "
                 "host at %s:%u; give this one a ServerName",
-                name, taker->place.file, taker->place.line);
+                name, taker->pos.file, taker->pos.line);
             return;
         }
     }
@@ -151,18 +151,18 @@ static void warn_of_names(struct config *config, const struct host_group *group,
         if (!group->hosts[i]->name.text && group->hosts[i]->alias_count == 0 &&
             (group->hosts[i] != group->nameless ||
              host_group_find(group, config->hosts[0].name.text)))
-            report_add(&config->warnings, group->hosts[i]->place,
+            diag_add(&config->warnings, group->hosts[i]->pos,
                        "this host gets no request on %s, since it has no ServerName and the one at "
                        "%s:%u comes first",
-                       address, group->hosts[0]->place.file, group->hosts[0]->place.line);
-    for (size_t i = 0; i < group->plain.count && !report_is_full(&config->warnings); i++) {
+                       address, group->hosts[0]->pos.file, group->hosts[0]->pos.line);
+    for (size_t i = 0; i < group->plain.count && !diag_is_full(&config->warnings); i++) {
         const struct host_name *name = &group->plain.items[i];
         const struct host_config *taker = host_group_find(group, name->text);
         if (taker != name->host)
-            report_add(&config->warnings, place_of(name),
+            diag_add(&config->warnings, pos_of(name),
                        "requests for %s on %s go to the host at %s:%u, whose wildcard comes first; "
                        "put this host above it",
-                       name->text, address, taker->place.file, taker->place.line);
+                       name->text, address, taker->pos.file, taker->pos.line);
     }
 }
 
@@ -176,7 +176,7 @@ static bool leads_to(const struct config *config, const struct listen_config *li
     if (IN6_IS_ADDR_UNSPECIFIED(&own.ip) && (listen->dual_stack || local.any.sa_family == family))
         local.v6 = (struct sockaddr_in6){
             .sin6_family = AF_INET6, .sin6_port = htons(own.port), .sin6_addr = *wanted};
-    return &config->groups[config_find_gate(config, &local).group] == group;
+    return &config->groups[config_find_host_key(config, &local).group] == group;
 }
 
 static void warn_of_address(struct config *config, const struct host_group *group,
@@ -186,7 +186,7 @@ static void warn_of_address(struct config *config, const struct host_group *grou
             return;
     /* A snapshot has no Listen, nor need a test's config. */
     for (size_t i = 0; config->listen_count > 0 && i < group->host_count; i++)
-        report_add(&config->warnings, group->hosts[i]->place,
+        diag_add(&config->warnings, group->hosts[i]->pos,
                    "no connection reaches <VirtualHost %s>: no Listen has that address, or other "
                    "hosts match it better",
                    address);

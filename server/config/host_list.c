@@ -5,8 +5,8 @@
 
 static void print_host(const struct host_config *host, bool is_default) {
     printf("    %s %s (%s:%u)\n", is_default ? "default server" : "namevhost",
-           host->name.text ? host->name.text : "without a name", host->place.file,
-           host->place.line);
+           host->name.text ? host->name.text : "without a name", host->pos.file,
+           host->pos.line);
     for (size_t i = 0; i < host->alias_count; i++)
         printf("        %salias %s\n", strpbrk(host->aliases[i].text, "*?") ? "wild " : "",
                host->aliases[i].text);

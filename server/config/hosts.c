@@ -74,7 +74,7 @@ static void add_address(struct builder *builder, const char *written) {
     struct host_address address;
     const char *problem = read_address(must(arena_string(arena, written)), &address);
     if (problem) {
-        report_add(builder->report, host->place, "<VirtualHost %s>: %s", written, problem);
+        diag_add(builder->diag, host->pos, "<VirtualHost %s>: %s", written, problem);
         return;
     }
     for (size_t i = 0; i < host->address_count; i++)
@@ -87,11 +87,11 @@ static void add_address(struct builder *builder, const char *written) {
 void apply_virtual_host(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (config->host_count > MAX_HOSTS) {
-        report_add(builder->report, node->place, "there are more than %d virtual hosts", MAX_HOSTS);
+        diag_add(builder->diag, node->pos, "there are more than %d virtual hosts", MAX_HOSTS);
         return;
     }
     struct host_config *host = builder->host = &config->hosts[config->host_count++];
-    host->place = node->place;
+    host->pos = node->pos;
     host->is_virtual = true;
     directives_clear(IN_HOST, host);
     for (size_t i = 0; i < node->word_count; i++)
@@ -143,9 +143,9 @@ static const char *read_server_name(char *text, struct host_config *host) {
 void apply_server_name(struct builder *builder, const struct node *node) {
     char *text = must(arena_string(&builder->config->arena, node->words[0]));
     const char *problem = read_server_name(text, builder->host);
-    builder->host->name.place = node->place;
+    builder->host->name.pos = node->pos;
     if (problem)
-        report_add(builder->report, node->place, "ServerName %s: %s", node->words[0], problem);
+        diag_add(builder->diag, node->pos, "ServerName %s: %s", node->words[0], problem);
 }
 
 void apply_server_alias(struct builder *builder, const struct node *node) {
@@ -156,12 +156,12 @@ void apply_server_alias(struct builder *builder, const struct node *node) {
         const char *problem =
             cut_port(name) ? "write the name alone, with no scheme or port" : tidy_name(name);
         if (problem) {
-            report_add(builder->report, node->place, "ServerAlias %s: %s", node->words[i], problem);
+            diag_add(builder->diag, node->pos, "ServerAlias %s: %s", node->words[i], problem);
             continue;
         }
         host->aliases =
             must(arena_grow(arena, host->aliases, host->alias_count, sizeof *host->aliases));
-        host->aliases[host->alias_count++] = (struct word){name, node->place};
+        host->aliases[host->alias_count++] = (struct word){name, node->pos};
     }
 }
 
@@ -204,7 +204,7 @@ void finish_hosts(struct builder *builder) {
     }
     config->needs_local_address |= config->host_count > 1;
     if (names > MAX_NAMES)
-        report_add(builder->report, (struct place){config->document->file, 0},
+        diag_add(builder->diag, (struct source_pos){config->document->file, 0},
                    "the hosts have more than %d names, counting each once for each address",
                    MAX_NAMES);
     else

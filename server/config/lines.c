@@ -6,12 +6,12 @@
 #include "base/must.h"
 
 bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
-                struct report *report) {
+                struct diagnostics *diag) {
     const char *data = content->data ? content->data : "";
     *lines = (struct lines){
-        .at = data, .end = data + content->size, .place = {file, 0}, .next_number = 1};
+        .at = data, .end = data + content->size, .pos = {file, 0}, .next_number = 1};
     if (memchr(data, '\0', content->size))
-        return report_add(report, (struct place){file, 1},
+        return diag_add(diag, (struct source_pos){file, 1},
                           "the file has NUL bytes, so it is UTF-16 or not text; save it as UTF-8");
     return true;
 }
@@ -52,11 +52,11 @@ static void join_continued(struct lines *lines, const char *start, size_t size) 
         lines->line.data[--lines->line.size] = '\0';
 }
 
-char *lines_next(struct lines *lines, struct report *report) {
+char *lines_next(struct lines *lines, struct diagnostics *diag) {
     lines->follows_backslash = false;
     while (lines->at < lines->end) {
         buffer_free(&lines->line);
-        lines->place.line = lines->next_number;
+        lines->pos.line = lines->next_number;
         const char *start;
         size_t size = take_line(lines, &start);
         for (; size > 0 && is_space(*start); size--)
@@ -70,7 +70,7 @@ char *lines_next(struct lines *lines, struct report *report) {
         }
         join_continued(lines, start, size);
         if (lines->line.size > MAX_CONFIG_LINE_BYTES)
-            report_add(report, lines->place, "the line is longer than %d bytes",
+            diag_add(diag, lines->pos, "the line is longer than %d bytes",
                        MAX_CONFIG_LINE_BYTES);
         else if (lines->line.size > 0)
             return lines->line.data + strspn(lines->line.data, " \t");
@@ -89,12 +89,12 @@ static const char *lookalike(const char *at) {
 
 /* Each of these copies a word to `*out`, and returns what follows it or NULL after a report. */
 
-static const char *take_quoted(const char *at, char **out, struct place place,
-                               struct report *report) {
+static const char *take_quoted(const char *at, char **out, struct source_pos pos,
+                               struct diagnostics *diag) {
     char quote = *at++;
     for (; *at != quote; at++) {
         if (!*at) {
-            report_add(report, place, "the closing %c is missing", quote);
+            diag_add(diag, pos, "the closing %c is missing", quote);
             return NULL;
         }
         if (*at == '\\' && (at[1] == quote || at[1] == '\\'))
@@ -102,17 +102,17 @@ static const char *take_quoted(const char *at, char **out, struct place place,
         *(*out)++ = *at;
     }
     if (at[1] && !is_space(at[1])) {
-        report_add(report, place, "a space must follow the closing %c", quote);
+        diag_add(diag, pos, "a space must follow the closing %c", quote);
         return NULL;
     }
     return at + 1;
 }
 
-static const char *take_bare(const char *at, char **out, struct place place,
-                             struct report *report) {
+static const char *take_bare(const char *at, char **out, struct source_pos pos,
+                             struct diagnostics *diag) {
     for (; *at && !is_space(*at); at++) {
         if (lookalike(at)) {
-            report_add(report, place, "the line has %s", lookalike(at));
+            diag_add(diag, pos, "the line has %s", lookalike(at));
             return NULL;
         }
         *(*out)++ = *at;
@@ -120,7 +120,7 @@ static const char *take_bare(const char *at, char **out, struct place place,
     return at;
 }
 
-bool split_words(struct node *node, const char *line, struct arena *arena, struct report *report) {
+bool split_words(struct node *node, const char *line, struct arena *arena, struct diagnostics *diag) {
     char *out = must(arena_alloc(arena, strlen(line) + 1));
     for (const char *at = line; *at;) {
         if (is_space(*at)) {
@@ -129,13 +129,13 @@ bool split_words(struct node *node, const char *line, struct arena *arena, struc
         }
         if (*at == '#') {
             /* The words before it are kept, or all that refers to them would fail too. */
-            report_add(report, node->place,
+            diag_add(diag, node->pos,
                        "a comment needs a line of its own; quote a value that starts with #");
             break;
         }
         const char *word = out;
-        at = is_one_of(*at, "\"'") ? take_quoted(at, &out, node->place, report)
-                                   : take_bare(at, &out, node->place, report);
+        at = is_one_of(*at, "\"'") ? take_quoted(at, &out, node->pos, diag)
+                                   : take_bare(at, &out, node->pos, diag);
         if (!at)
             return false;
         *out++ = '\0';

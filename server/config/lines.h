@@ -9,7 +9,7 @@ enum {
 
 struct lines {
     const char *at, *end;
-    struct place place; /* where the last line returned began */
+    struct source_pos pos; /* where the last line returned began */
     unsigned next_number;
     bool follows_backslash; /* the line before that one is a comment that ends with a backslash */
     struct buffer line;
@@ -17,12 +17,12 @@ struct lines {
 
 /* False, with a report, if the content is not text. */
 bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
-                struct report *report);
+                struct diagnostics *diag);
 void lines_close(struct lines *lines);
 
 /* The next line that is neither blank nor a comment, trimmed, with its continuations joined. Valid
  * until the next call; NULL at the end. */
-char *lines_next(struct lines *lines, struct report *report);
+char *lines_next(struct lines *lines, struct diagnostics *diag);
 
 /* Fills in the node's name and words. */
-bool split_words(struct node *node, const char *line, struct arena *arena, struct report *report);
+bool split_words(struct node *node, const char *line, struct arena *arena, struct diagnostics *diag);

@@ -41,7 +41,7 @@ static bool covers(const struct listen_config *wide, const struct listen_config 
 static void add(struct builder *builder, const struct listen_config *wanted) {
     struct config *config = builder->config;
     if (config->listen_count == MAX_LISTENS) {
-        report_add(builder->report, wanted->written.place,
+        diag_add(builder->diag, wanted->written.pos,
                    "there are more than %d addresses to listen on", MAX_LISTENS);
         return;
     }
@@ -51,9 +51,9 @@ static void add(struct builder *builder, const struct listen_config *wanted) {
         if (same && other->written.text == wanted->written.text)
             return; /* a host name that gives one address twice */
         if (same || covers(other, wanted) || covers(wanted, other)) {
-            report_add(builder->report, wanted->written.place,
+            diag_add(builder->diag, wanted->written.pos,
                        "Listen %s overlaps Listen %s at %s:%u", wanted->written.text,
-                       other->written.text, other->written.place.file, other->written.place.line);
+                       other->written.text, other->written.pos.file, other->written.pos.line);
             return;
         }
     }
@@ -69,7 +69,7 @@ static void add_host(struct builder *builder, struct word written, char *host, c
         hints.ai_family = AF_INET6;
         hints.ai_flags |= AI_NUMERICHOST;
     } else if (size == 0 || strpbrk(host, ":[]")) {
-        report_add(builder->report, written.place,
+        diag_add(builder->diag, written.pos,
                    "Listen %s: write ADDRESS:PORT, with an IPv6 address in brackets: [::1]:8080",
                    written.text);
         return;
@@ -78,7 +78,7 @@ static void add_host(struct builder *builder, struct word written, char *host, c
     }
     int error = getaddrinfo(host, port, &hints, &found);
     if (error) {
-        report_add(builder->report, written.place, "Listen %s: \"%s\" is not an address: %s",
+        diag_add(builder->diag, written.pos, "Listen %s: \"%s\" is not an address: %s",
                    written.text, host, gai_strerror(error));
         return;
     }
@@ -95,11 +95,11 @@ static void add_path(struct builder *builder, struct word written) {
     const char *given = written.text + strlen(UNIX_PREFIX);
     const char *path = path_resolve(&config->arena, config->document->root, given);
     if (!given[0] || given[0] == '@' || given[strlen(given) - 1] == '/')
-        report_add(builder->report, written.place,
+        diag_add(builder->diag, written.pos,
                    "Listen %s needs the path of a file, as in unix:/run/eagerd/http.sock",
                    written.text);
     else if (strlen(path) > MAX_SOCKET_PATH)
-        report_add(builder->report, written.place,
+        diag_add(builder->diag, written.pos,
                    "Listen: a socket's path may have %d bytes, and this has %zu: %s",
                    MAX_SOCKET_PATH, strlen(path), path);
     else
@@ -111,7 +111,7 @@ void finish_listens(struct builder *builder) {
     const char *mode = access->written_mode.text;
     unsigned long bits = strtoul(mode, NULL, 8);
     if (strlen(mode) < 3 || mode[strspn(mode, "01234567")] || bits > 0777)
-        report_add(builder->report, access->written_mode.place,
+        diag_add(builder->diag, access->written_mode.pos,
                    "UnixSocketMode needs an octal mode up to 0777, such as 0660; not \"%s\"", mode);
     access->mode = (unsigned)bits;
     access->gid = UNSET;
@@ -120,7 +120,7 @@ void finish_listens(struct builder *builder) {
 }
 
 static void add_line(struct builder *builder, const struct node *node) {
-    struct word written = {node->words[0], node->place};
+    struct word written = {node->words[0], node->pos};
     if (eg_strncasecmp(written.text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0) {
         add_path(builder, written);
         return;
@@ -130,7 +130,7 @@ static void add_line(struct builder *builder, const struct node *node) {
     const char *port = colon ? colon + 1 : host;
     int64_t number;
     if (!value_parse(VALUE_COUNT, port, &number) || number < 1 || number > 65535) {
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "Listen %s needs a port from 1 to 65535, as in 8080 or 127.0.0.1:8080",
                    written.text);
         return;
@@ -152,7 +152,7 @@ void apply_listen(struct builder *builder, const struct node *node) {
     size_t first = builder->config->listen_count;
     const char *protocol = node->word_count > 1 ? node->words[1] : NULL;
     if (protocol && eg_strcasecmp(protocol, "http") != 0 && eg_strcasecmp(protocol, "https") != 0)
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "Listen: the protocol \"%s\" is not supported; only http and https are",
                    protocol);
     add_line(builder, node);

@@ -50,12 +50,12 @@ void apply_location(struct builder *builder, const struct node *node) {
     char *path = must(arena_string(&builder->config->arena, node->words[0]));
     const char *problem = tidy_path(path);
     if (problem) {
-        report_add(builder->report, node->place, "<Location %.200s>: %s", node->words[0], problem);
+        diag_add(builder->diag, node->pos, "<Location %.200s>: %s", node->words[0], problem);
         /* Kept under a path of its own, so that its content is checked too. */
         path =
             must(arena_format(&builder->config->arena, "/?%zu", builder->config->location_count));
     }
-    builder->section = add(builder, (struct word){path, node->place});
+    builder->section = add(builder, (struct word){path, node->pos});
     directives_apply_all(builder, node->children, IN_LOCATION, builder->section);
     note_guards(builder, node);
     builder->section = NULL;
@@ -77,8 +77,8 @@ static void add_all(struct config *config, struct indexes *first, const struct i
 static void combine(struct builder *builder, struct location_config *first,
                     const struct location_config *later) {
     if (first->handler.text && later->handler.text)
-        report_add(builder->report, later->handler.place, "%s already has a SetHandler at %s:%u",
-                   first->path.text, first->handler.place.file, first->handler.place.line);
+        diag_add(builder->diag, later->handler.pos, "%s already has a SetHandler at %s:%u",
+                   first->path.text, first->handler.pos.file, first->handler.pos.line);
     if (later->handler.text)
         first->handler = later->handler;
     if (later->executor_name.text)
@@ -101,9 +101,9 @@ bool find_module(struct builder *builder, const char *directive, struct word nam
             return true;
         }
     }
-    for (size_t i = 0; i < config->module_count && !report_is_full(builder->report); i++)
+    for (size_t i = 0; i < config->module_count && !diag_is_full(builder->diag); i++)
         nearest_offer(&nearest, config->modules[i].name);
-    return report_add(builder->report, name.place, "%s: no LoadModule has the name \"%s\"%s",
+    return diag_add(builder->diag, name.pos, "%s: no LoadModule has the name \"%s\"%s",
                       directive, name.text,
                       strcmp(name.text, "server-status") == 0
                           ? "; load mod_status.so, and write: SetHandler status"
@@ -119,11 +119,11 @@ static void resolve_handler(struct builder *builder, struct location_config *loc
 static void resolve_executor(struct builder *builder, struct location_config *location) {
     char memory[512];
     struct text problem = TEXT_IN(memory);
-    if (report_is_full(builder->report)) /* the search for a typo is slow */
+    if (diag_is_full(builder->diag)) /* the search for a typo is slow */
         return;
     if (!config_find_executor(builder->config, location->executor_name.text, &location->executor,
                               &problem))
-        report_add(builder->report, location->executor_name.place, "Executor: %s",
+        diag_add(builder->diag, location->executor_name.pos, "Executor: %s",
                    text_end(&problem));
 }
 
@@ -291,7 +291,7 @@ void finish_locations(struct builder *builder) {
     struct sections top = take_sections(&all, &config->hosts[0]), shared = top;
     size_t virtual_count = config->host_count - 1;
     if (virtual_count * (size_t)(top.end - top.next) > MAX_INHERITED_LOCATIONS) {
-        report_add(builder->report, config->hosts[virtual_count].place,
+        diag_add(builder->diag, config->hosts[virtual_count].pos,
                    "the virtual hosts inherit more than %d locations in all; move some from the "
                    "top level into the hosts that need them",
                    MAX_INHERITED_LOCATIONS);

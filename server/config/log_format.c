@@ -87,7 +87,7 @@ static const char *take_literal(struct log_format *format, const char *at,
 }
 
 static const char *take_code(struct log_format *format, const char *start, enum log_context context,
-                             struct arena *arena, struct place place, struct report *report) {
+                             struct arena *arena, struct source_pos pos, struct diagnostics *diag) {
     /* < and > choose between an original and a redirected request, which here are one. */
     const char *at = start + 1 + strspn(start + 1, "<>"), *argument = "";
     size_t condition = strspn(at, "!,0123456789"); /* on the status; only shown, in the error */
@@ -109,7 +109,7 @@ static const char *take_code(struct log_format *format, const char *start, enum 
             nearest_offer(&nearest, code->argument);
     }
     at += *at != '\0';
-    report_add(report, place, "the log format has \"%.*s\", which is not supported%s",
+    diag_add(diag, pos, "the log format has \"%.*s\", which is not supported%s",
                (int)(at - start), start, nearest_hint(&nearest));
     return at;
 }
@@ -121,13 +121,13 @@ static bool is_json_object(const char *source) {
 }
 
 void log_format_compile(struct log_format *format, const char *source, struct arena *arena,
-                        struct place place, struct report *report) {
+                        struct source_pos pos, struct diagnostics *diag) {
     *format = (struct log_format){0};
     enum log_context context = is_json_object(source) ? LOG_JSON_VALUE : LOG_PLAIN;
     for (const char *at = source; *at;) {
         if (at[0] != '%' || at[1] == '%')
             at = take_literal(format, at, &context, arena);
         else
-            at = take_code(format, at, context, arena, place, report);
+            at = take_code(format, at, context, arena, pos, diag);
     }
 }

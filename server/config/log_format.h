@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/report.h"
+#include "base/diagnostics.h"
 
 enum log_field {
     FIELD_LITERAL,
@@ -60,4 +60,4 @@ struct log_format {
 };
 
 void log_format_compile(struct log_format *format, const char *source, struct arena *arena,
-                        struct place place, struct report *report);
+                        struct source_pos pos, struct diagnostics *diag);

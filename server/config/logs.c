@@ -23,51 +23,51 @@ struct named_format {
     struct log_format format;
 };
 
-struct word log_path(struct builder *builder, const char *path, struct place place) {
+struct word log_path(struct builder *builder, const char *path, struct source_pos pos) {
     if (path[0] == '|' || strcmp(path, "syslog") == 0 || strncmp(path, "syslog:", 7) == 0)
-        report_add(builder->report, place,
+        diag_add(builder->diag, pos,
                    "a log cannot go to a program or to syslog; name a file, a FIFO or /dev/stdout");
     struct config *config = builder->config;
-    return (struct word){path_resolve(&config->arena, config->document->root, path), place};
+    return (struct word){path_resolve(&config->arena, config->document->root, path), pos};
 }
 
 void apply_error_log(struct builder *builder, const struct node *node) {
-    builder->config->error_log = log_path(builder, node->words[0], node->place);
+    builder->config->error_log = log_path(builder, node->words[0], node->pos);
 }
 
 static void add_format(struct builder *builder, const char *nickname, const char *format,
-                       struct place place) {
+                       struct source_pos pos) {
     indexes_add(builder->config, &builder->host->formats, builder->config->format_count);
     struct named_format *named = CONFIG_ADD(builder->config, formats, format_count);
     named->nickname = nickname;
-    log_format_compile(&named->format, format, &builder->config->arena, place, builder->report);
+    log_format_compile(&named->format, format, &builder->config->arena, pos, builder->diag);
 }
 
 void apply_log_format(struct builder *builder, const struct node *node) {
     if (strchr(node->words[1], '%'))
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "LogFormat: a nickname has no %%; write the format first, in quotes");
     else if (builder->host->formats.count == MAX_FORMATS)
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "there are more than %d LogFormat lines for one host", MAX_FORMATS);
     else
-        add_format(builder, node->words[1], node->words[0], node->place);
+        add_format(builder, node->words[1], node->words[0], node->pos);
 }
 
 void apply_custom_log(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     struct host_config *host = builder->host;
-    struct word path = log_path(builder, node->words[0], node->place);
+    struct word path = log_path(builder, node->words[0], node->pos);
     size_t *ordinal = number_for(config, &builder->log_files, path.text);
     size_t file = *ordinal ? *ordinal - 1 : config->log_count;
     if (host->access_log_count == MAX_ACCESS_LOGS) {
-        report_add(builder->report, node->place, "there are more than %d access logs for one host",
+        diag_add(builder->diag, node->pos, "there are more than %d access logs for one host",
                    MAX_ACCESS_LOGS);
         return;
     }
     if (file == MAX_LOG_FILES) {
-        report_add(
-            builder->report, node->place,
+        diag_add(
+            builder->diag, node->pos,
             "the access logs have more than %d files; let hosts share one, with %%v in its format",
             MAX_LOG_FILES);
         return;
@@ -78,7 +78,7 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     host->access_logs = must(arena_grow(&config->arena, host->access_logs, host->access_log_count,
                                         sizeof *host->access_logs));
     host->access_logs[host->access_log_count++] =
-        (struct access_log_config){.format_name = {node->words[1], node->place}, .file = file};
+        (struct access_log_config){.format_name = {node->words[1], node->pos}, .file = file};
     config->access_log_count++;
 }
 
@@ -117,15 +117,15 @@ static void resolve_format(struct builder *builder, const struct host_config *ho
         if (eg_strcasecmp(built_in[i][0], name.text) == 0)
             format = built_in[i][1];
     if (format)
-        log_format_compile(&log->format, format, &config->arena, name.place, builder->report);
-    if (format || report_is_full(builder->report))
+        log_format_compile(&log->format, format, &config->arena, name.pos, builder->diag);
+    if (format || diag_is_full(builder->diag))
         return;
     struct nearest nearest = {.wanted = name.text};
     offer_formats(config, host, &nearest);
     offer_formats(config, &config->hosts[0], &nearest);
     for (size_t i = 0; i < array_length(built_in); i++)
         nearest_offer(&nearest, built_in[i][0]);
-    report_add(builder->report, name.place, "CustomLog: no LogFormat has the nickname \"%s\"%s",
+    diag_add(builder->diag, name.pos, "CustomLog: no LogFormat has the nickname \"%s\"%s",
                name.text, nearest_hint(&nearest));
 }
 

@@ -33,8 +33,8 @@ static void put_number(struct buffer *bytes, size_t number) {
 
 static void put_nodes(struct buffer *bytes, const struct node *node) {
     for (; node; node = node->next) {
-        put(bytes, node->place.file);
-        put_number(bytes, node->place.line);
+        put(bytes, node->pos.file);
+        put_number(bytes, node->pos.line);
         put(bytes, node->name);
         put_number(bytes, node->word_count);
         for (size_t i = 0; i < node->word_count; i++)
@@ -68,7 +68,7 @@ static struct node *take_nodes(struct cursor *cursor, struct arena *arena) {
     struct node *first = NULL, **tail = &first;
     for (const char *file; *(file = take(cursor));) {
         struct node *node = *tail = must(arena_zalloc(arena, sizeof *node));
-        node->place = (struct place){file, (unsigned)strtoul(take(cursor), NULL, 10)};
+        node->pos = (struct source_pos){file, (unsigned)strtoul(take(cursor), NULL, 10)};
         node->name = take(cursor);
         node->word_count = (uint16_t)strtoul(take(cursor), NULL, 10);
         node->words = must(arena_alloc(arena, node->word_count * sizeof(char *)));

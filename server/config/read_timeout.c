@@ -40,7 +40,7 @@ void apply_read_timeout(struct builder *builder, const struct node *node) {
             problem = strpbrk(rest, "-,") ? "a handshake has one time, with no maximum or MinRate"
                                           : parse_stage(rest, &config->handshake_timeout);
         if (problem)
-            report_add(builder->report, node->place, "RequestReadTimeout %s: %s", node->words[i],
+            diag_add(builder->diag, node->pos, "RequestReadTimeout %s: %s", node->words[i],
                        problem);
     }
 }

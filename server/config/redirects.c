@@ -157,7 +157,7 @@ static void add(struct builder *builder, const struct node *node, struct locatio
     if (!problem && ++builder->host->redirect_count > MAX_REDIRECTS)
         problem = "a host may have 10000 of these";
     if (problem) {
-        report_add(builder->report, node->place, "%s %s: %s", node->name, node->words[0], problem);
+        diag_add(builder->diag, node->pos, "%s %s: %s", node->name, node->words[0], problem);
         return;
     }
     config->has_redirects = true;
@@ -176,7 +176,7 @@ static bool says_none(const struct node *node) {
 
 void apply_redirect(struct builder *builder, const struct node *node) {
     if (says_none(node) && !builder->section)
-        report_add(builder->report, node->place, "Redirect None belongs inside <Location>");
+        diag_add(builder->diag, node->pos, "Redirect None belongs inside <Location>");
     else if (says_none(node))
         builder->section->redirects.is_exempt = true;
     else

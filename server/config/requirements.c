@@ -11,7 +11,7 @@ static void read_subnets(struct builder *builder, const struct node *node,
                          struct requirement *requirement) {
     size_t count = node->word_count - 1;
     if (count == 0) {
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "Require ip lacks an address; write: Require ip 10.0.0.0/8");
         return;
     }
@@ -20,7 +20,7 @@ static void read_subnets(struct builder *builder, const struct node *node,
     for (size_t i = 1; i <= count; i++) {
         const char *problem = subnet_read(&subnets[requirement->subnet_count], node->words[i]);
         if (problem)
-            report_add(builder->report, node->place, "Require ip: \"%s\" %s", node->words[i],
+            diag_add(builder->diag, node->pos, "Require ip: \"%s\" %s", node->words[i],
                        problem);
         else
             requirement->subnet_count++;
@@ -48,14 +48,14 @@ static enum requirement_kind read_kind(struct builder *builder, const struct nod
         return eg_strcasecmp(name, "ip") == 0 ? REQUIRE_IP : REQUIRE_PROVIDER;
     }
     if (problem)
-        report_add(builder->report, node->place, "Require %s: %s", name, problem);
+        diag_add(builder->diag, node->pos, "Require %s: %s", name, problem);
     return REQUIRE_NOBODY;
 }
 
 void apply_require(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (config->requirement_count == MAX_REQUIREMENTS) {
-        report_add(builder->report, node->place, "there are more than %d Require lines",
+        diag_add(builder->diag, node->pos, "there are more than %d Require lines",
                    MAX_REQUIREMENTS);
         return;
     }
@@ -64,7 +64,7 @@ void apply_require(struct builder *builder, const struct node *node) {
     const char **words = must(arena_alloc(&config->arena, node->word_count * sizeof *words));
     for (size_t i = 1; i <= node->word_count; i++)
         words[i - 1] = i < node->word_count ? node->words[i] : NULL;
-    requirement->name = (struct word){node->words[0], node->place};
+    requirement->name = (struct word){node->words[0], node->pos};
     requirement->words = words;
     requirement->path = builder->section->path.text;
     requirement->host = builder->host;
@@ -83,9 +83,9 @@ void gather_requirements(struct builder *builder, struct location_config *sectio
         /* In httpd the later section wins, so adding its lines up could open what it closes. */
         const struct requirement *later = section->requirements;
         if (later && later->section != requirement->section)
-            report_add(builder->report, later->name.place,
+            diag_add(builder->diag, later->name.pos,
                        "%s already has a Require at %s:%u; put all its lines in one section",
-                       later->path, requirement->name.place.file, requirement->name.place.line);
+                       later->path, requirement->name.pos.file, requirement->name.pos.line);
         requirement->next = section->requirements;
         section->requirements = requirement;
     }

@@ -1,5 +1,5 @@
 /* Reads the values that are kept out of the config, as env:VARIABLE or file:PATH. */
-#include "config/outlets.h"
+#include "config/plugins.h"
 
 #include "base/chars.h"
 #include "base/files.h"
@@ -15,13 +15,13 @@ enum {
     MAX_SECRET_BYTES = 8192
 };
 
-struct outlet_option option_locate(struct arena *arena, const char *root, const char *name,
+struct plugin_option option_locate(struct arena *arena, const char *root, const char *name,
                                    const char *value) {
     if (eg_strncasecmp(value, "env:", 4) == 0)
-        return (struct outlet_option){name, OPTION_IN_VARIABLE, value + 4};
+        return (struct plugin_option){name, OPTION_IN_VARIABLE, value + 4};
     if (eg_strncasecmp(value, "file:", 5) == 0)
-        return (struct outlet_option){name, OPTION_IN_FILE, path_resolve(arena, root, value + 5)};
-    return (struct outlet_option){name, OPTION_WRITTEN, value};
+        return (struct plugin_option){name, OPTION_IN_FILE, path_resolve(arena, root, value + 5)};
+    return (struct plugin_option){name, OPTION_WRITTEN, value};
 }
 
 /* Each of these returns NULL, or what is wrong. */
@@ -61,8 +61,8 @@ static const char *trim(const char **text, size_t *size) {
     return *size ? NULL : "it is empty";
 }
 
-const char *outlet_read_option(const struct outlet *outlet, const struct outlet_option *option,
-                               struct arena *arena, struct report *report) {
+const char *plugin_read_option(const struct plugin_config *plugin, const struct plugin_option *option,
+                               struct arena *arena, struct diagnostics *diag) {
     if (option->origin == OPTION_WRITTEN)
         return option->text;
     struct buffer content = {0};
@@ -76,33 +76,33 @@ const char *outlet_read_option(const struct outlet *outlet, const struct outlet_
     buffer_free(&content);
     /* A name that leads nowhere is not shown: in url=env:${HOOK}, it is the secret itself. */
     if (problem && !in_file && !getenv(option->text))
-        report_add(report, outlet->place,
+        diag_add(diag, plugin->pos,
                    "%s: cannot read %s: after env: comes the name of a variable that the server "
                    "was started with, and it has no such variable",
-                   outlet->label, option->name);
+                   plugin->label, option->name);
     else if (problem && in_file && access(option->text, F_OK) != 0)
-        report_add(report, outlet->place,
+        diag_add(diag, plugin->pos,
                    "%s: cannot read %s: %s; after file: comes a path, which starts at ServerRoot",
-                   outlet->label, option->name, problem);
+                   plugin->label, option->name, problem);
     else if (problem)
-        report_add(report, outlet->place, "%s: cannot read %s from %s%s: %s", outlet->label,
+        diag_add(diag, plugin->pos, "%s: cannot read %s from %s%s: %s", plugin->label,
                    option->name, in_file ? "" : "the variable ", option->text, problem);
     return value;
 }
 
-void outlets_try_options(const struct outlet *outlets, size_t count, struct report *report) {
+void plugins_try_options(const struct plugin_config *plugins, size_t count, struct diagnostics *diag) {
     struct arena arena = {0};
     for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < outlets[i].option_count; j++)
-            outlet_read_option(&outlets[i], &outlets[i].options[j], &arena, report);
+        for (size_t j = 0; j < plugins[i].option_count; j++)
+            plugin_read_option(&plugins[i], &plugins[i].options[j], &arena, diag);
     arena_release(&arena);
 }
 
-bool outlets_use_variable(const struct outlet *outlets, size_t count, const char *entry) {
+bool plugins_use_variable(const struct plugin_config *plugins, size_t count, const char *entry) {
     size_t size = strcspn(entry, "=");
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < outlets[i].option_count; j++) {
-            const struct outlet_option *option = &outlets[i].options[j];
+        for (size_t j = 0; j < plugins[i].option_count; j++) {
+            const struct plugin_option *option = &plugins[i].options[j];
             if (option->origin == OPTION_IN_VARIABLE && strlen(option->text) == size &&
                 memcmp(option->text, entry, size) == 0)
                 return true;

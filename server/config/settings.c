@@ -59,13 +59,13 @@ static void fall_back(int64_t *setting, int64_t value) {
         *setting = value;
 }
 
-static void derive(struct executor_settings *settings, const char *name, struct report *report) {
+static void derive(struct executor_settings *settings, const char *name, struct diagnostics *diag) {
     if (strcmp(name, "admin") == 0) {
         fall_back(&settings->min_spare_threads, 1);
         fall_back(&settings->max_threads, ADMIN_MAX_THREADS);
         fall_back(&settings->max_queue_size, ADMIN_MAX_QUEUE);
     }
-    directives_fill(&(struct builder){.report = report}, IN_EXECUTOR, settings);
+    directives_fill(&(struct builder){.diag = diag}, IN_EXECUTOR, settings);
     fall_back(&settings->min_spare_threads, earlier(settings->max_threads, 10));
     fall_back(&settings->max_queue_size, 5 * settings->max_threads);
     fall_back(&settings->reserved_threads, settings->max_threads / 50);
@@ -86,17 +86,17 @@ const char *settings_source(const struct resolved_settings *resolved, const char
 
 static bool within_max_threads(const struct resolved_settings *resolved,
                                const struct executor_config *executor, const char *name,
-                               int64_t value, struct report *report) {
+                               int64_t value, struct diagnostics *diag) {
     int64_t most = resolved->values.max_threads;
     const char *own = settings_source(resolved, name),
                *other = settings_source(resolved, "MaxThreads");
     if (value <= most || !own || !other)
         return true;
     if (strcmp(own, "file") == 0 && (strcmp(other, "file") == 0 || strcmp(other, "default") == 0))
-        return report_add(report, executor->name.place,
+        return diag_add(diag, executor->name.pos,
                           "executor \"%s\": %s %" PRId64 " is above MaxThreads %" PRId64,
                           executor->name.text, name, value, most);
-    return report_add(report, NOWHERE,
+    return diag_add(diag, NOWHERE,
                       "executor \"%s\": %s %" PRId64 " (%s) is above MaxThreads %" PRId64 " (%s)",
                       executor->name.text, name, value, own, most, other);
 }
@@ -113,15 +113,15 @@ static const char *honoured_names(const struct pool_terms *terms, struct text *n
 
 static bool meets_term(const struct resolved_settings *resolved,
                        const struct executor_config *executor, size_t index,
-                       struct report *report) {
+                       struct diagnostics *diag) {
     const struct pool_terms *terms = executor->terms;
     const char *source = resolved->sources[index];
-    struct place place = strcmp(source, "file") == 0 ? executor->name.place : NOWHERE;
+    struct source_pos pos = strcmp(source, "file") == 0 ? executor->name.pos : NOWHERE;
     struct directive row = *setting_row(index);
     char memory[512];
     struct text text = TEXT_IN(memory);
     if (!terms->rows[index].is_honoured)
-        return report_add(report, place,
+        return diag_add(diag, pos,
                           "executor \"%s\" cannot honour %s (%s): it is a pool of module \"%s\", "
                           "which takes %s",
                           executor->name.text, row.name, source, terms->module,
@@ -131,7 +131,7 @@ static bool meets_term(const struct resolved_settings *resolved,
     int64_t value = setting_value(&resolved->values, &row);
     value_print_range(&text, &row);
     return (value >= row.min && value <= row.max) ||
-           report_add(report, place,
+           diag_add(diag, pos,
                       "executor \"%s\" cannot honour %s %s (%s): it is a pool of module \"%s\", "
                       "which takes %s",
                       executor->name.text, row.name, setting_text(&resolved->values, &row).text,
@@ -140,7 +140,7 @@ static bool meets_term(const struct resolved_settings *resolved,
 
 /* Checks what was given, and fills in the pool's defaults ahead of the server's. */
 static bool apply_terms(struct resolved_settings *resolved, const struct executor_config *executor,
-                        struct report *report) {
+                        struct diagnostics *diag) {
     struct executor_settings *values = &resolved->values;
     bool valid = true, has_minimum = values->min_spare_threads != UNSET;
     for (size_t i = 0; setting_row(i); i++) {
@@ -148,7 +148,7 @@ static bool apply_terms(struct resolved_settings *resolved, const struct executo
         if (setting_row(i)->is_for_alarms)
             continue;
         if (strcmp(resolved->sources[i], "default") != 0)
-            valid &= meets_term(resolved, executor, i, report);
+            valid &= meets_term(resolved, executor, i, diag);
         else if (term->is_honoured)
             *setting_slot(values, setting_row(i)) = term->fallback;
         if (!term->is_honoured)
@@ -164,7 +164,7 @@ static bool apply_terms(struct resolved_settings *resolved, const struct executo
 /* ---- Merging ---- */
 
 static bool drop_inapplicable(struct resolved_settings *resolved,
-                              const struct executor_config *executor, struct report *report) {
+                              const struct executor_config *executor, struct diagnostics *diag) {
     const struct directive *row;
     bool valid = true;
     for (size_t i = 0; (row = setting_row(i)); i++) {
@@ -172,7 +172,7 @@ static bool drop_inapplicable(struct resolved_settings *resolved,
         if (!source || setting_applies(row, executor))
             continue;
         if (strcmp(source, "default") != 0)
-            valid = report_add(report, strcmp(source, "file") == 0 ? executor->name.place : NOWHERE,
+            valid = diag_add(diag, strcmp(source, "file") == 0 ? executor->name.pos : NOWHERE,
                                "executor \"%s\": %s concerns the whole server; set it at the top "
                                "level, or for the executor \"default\"",
                                executor->name.text, row->name);
@@ -184,7 +184,7 @@ static bool drop_inapplicable(struct resolved_settings *resolved,
 
 bool settings_resolve(struct resolved_settings *resolved, const struct executor_config *executor,
                       const struct settings_layer *layers, size_t layer_count,
-                      struct report *report) {
+                      struct diagnostics *diag) {
     struct executor_settings *values = &resolved->values;
     const struct directive *row;
     *resolved = (struct resolved_settings){.values = executor->written};
@@ -200,12 +200,12 @@ bool settings_resolve(struct resolved_settings *resolved, const struct executor_
             resolved->sources[i] = layers[j].source;
         }
     }
-    bool valid = !executor->terms || apply_terms(resolved, executor, report);
-    valid &= drop_inapplicable(resolved, executor, report);
-    derive(values, executor->name.text, report);
+    bool valid = !executor->terms || apply_terms(resolved, executor, diag);
+    valid &= drop_inapplicable(resolved, executor, diag);
+    derive(values, executor->name.text, diag);
     valid &= within_max_threads(resolved, executor, "MinSpareThreads", values->min_spare_threads,
-                                report);
+                                diag);
     return within_max_threads(resolved, executor, "ReservedThreads", values->reserved_threads,
-                              report) &&
+                              diag) &&
            valid;
 }

@@ -16,7 +16,7 @@ const struct directive *setting_row(size_t index);
 const struct directive *setting_find_live(struct nearest *nearest);
 
 /* Reports a name that is too long or has a control character. */
-bool executor_name_check(struct word name, const char *what, struct report *report);
+bool executor_name_check(struct word name, const char *what, struct diagnostics *diag);
 
 /* False for those of the whole server's alarms, unless it is the executor "default". */
 bool setting_applies(const struct directive *row, const struct executor_config *executor);
@@ -62,7 +62,7 @@ struct resolved_settings {
  * from the result. False, with a report, if that is not valid. */
 bool settings_resolve(struct resolved_settings *resolved, const struct executor_config *executor,
                       const struct settings_layer *layers, size_t layer_count,
-                      struct report *report);
+                      struct diagnostics *diag);
 
 /* Of the setting with exactly that name; NULL if the executor has no such setting. */
 const char *settings_source(const struct resolved_settings *resolved, const char *name);

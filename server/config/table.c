@@ -207,7 +207,7 @@ const struct directive directives[] = {
      .fallback = "off",
      .help = "How often each executor's counters are written to the error log"},
 
-    /* Outlets */
+    /* Plugins */
     {.name = "Collect", .syntax = "TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
      .optional_words = 32, .apply = apply_collect,
      .help = "Gives the server's figures to a module's collector, every=10s"},

@@ -10,13 +10,13 @@
 static struct word file_in(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     return (struct word){path_resolve(&config->arena, config->document->root, node->words[0]),
-                         node->place};
+                         node->pos};
 }
 
 static void add_file(struct builder *builder, const struct node *node, struct word *files,
                      size_t *count) {
     if (*count == MAX_CERTIFICATES)
-        report_add(builder->report, node->place, "a host has more than %d of %s", MAX_CERTIFICATES,
+        diag_add(builder->diag, node->pos, "a host has more than %d of %s", MAX_CERTIFICATES,
                    node->name);
     else
         files[(*count)++] = file_in(builder, node);
@@ -39,9 +39,9 @@ void apply_certificate_chain(struct builder *builder, const struct node *node) {
 /* ---- Settings ---- */
 
 void apply_ssl_engine(struct builder *builder, const struct node *node) {
-    builder->host->tls.engine = (struct word){node->words[0], node->place};
+    builder->host->tls.engine = (struct word){node->words[0], node->pos};
     if (eg_strcasecmp(node->words[0], "On") != 0 && eg_strcasecmp(node->words[0], "Off") != 0)
-        report_add(builder->report, node->place, "SSLEngine must be On or Off");
+        diag_add(builder->diag, node->pos, "SSLEngine must be On or Off");
 }
 
 /* A name without a sign replaces those before it, as in httpd. */
@@ -63,7 +63,7 @@ void apply_ssl_protocol(struct builder *builder, const struct node *node) {
         while (found < array_length(known) && eg_strcasecmp(known[found].name, name) != 0)
             found++;
         if (found == array_length(known) || (!known[found].versions && word[0] != '-')) {
-            report_add(builder->report, node->place,
+            diag_add(builder->diag, node->pos,
                        "SSLProtocol %s: only TLSv1.2, TLSv1.3 and all can be turned on", word);
             return;
         }
@@ -71,7 +71,7 @@ void apply_ssl_protocol(struct builder *builder, const struct node *node) {
                                   : known[found].versions | (word[0] == '+' ? versions : 0);
     }
     if (!versions)
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "SSLProtocol leaves no version on; begin with all, as in: all -TLSv1.2");
     builder->host->tls.versions = versions;
 }
@@ -79,13 +79,13 @@ void apply_ssl_protocol(struct builder *builder, const struct node *node) {
 void apply_cipher_suite(struct builder *builder, const struct node *node) {
     struct tls_config *tls = &builder->host->tls;
     const char *kind = node->word_count > 1 ? node->words[0] : "SSL";
-    struct word list = {node->words[node->word_count - 1], node->place};
+    struct word list = {node->words[node->word_count - 1], node->pos};
     if (eg_strcasecmp(kind, "SSL") == 0)
         tls->ciphers = list;
     else if (eg_strcasecmp(kind, "TLSv1.3") == 0)
         tls->ciphers_1_3 = list;
     else
-        report_add(builder->report, node->place,
+        diag_add(builder->diag, node->pos,
                    "SSLCipherSuite: ciphers are joined by colons, and may follow SSL or TLSv1.3");
 }
 
@@ -102,7 +102,7 @@ void apply_protocols(struct builder *builder, const struct node *node) {
         } else if (eg_strcasecmp(node->words[i], "http/1.1") == 0) {
             protocols->names_http1 = true;
         } else {
-            report_add(builder->report, node->place, "Protocols %s: there are h2, h2c and http/1.1",
+            diag_add(builder->diag, node->pos, "Protocols %s: there are h2, h2c and http/1.1",
                        node->words[i]);
         }
     }
@@ -119,12 +119,12 @@ bool tls_has_same_rules(const struct tls_config *a, const struct tls_config *b) 
 
 /* ---- At the end ---- */
 
-static void check_files(const struct tls_config *tls, struct report *report) {
+static void check_files(const struct tls_config *tls, struct diagnostics *diag) {
     if (tls->key_count > tls->certificate_count)
-        report_add(report, tls->keys[tls->certificate_count].place,
+        diag_add(diag, tls->keys[tls->certificate_count].pos,
                    "SSLCertificateKeyFile has no SSLCertificateFile beside it");
     else if (tls->chain.text && tls->certificate_count == 0)
-        report_add(report, tls->chain.place,
+        diag_add(diag, tls->chain.pos,
                    "SSLCertificateChainFile has no SSLCertificateFile beside it");
 }
 
@@ -178,33 +178,33 @@ static const struct listen_config *listen_of(const struct config *config,
 /* It is the Listen that turns TLS on. Whoever expects another line to must not serve in the clear.
  */
 static void check_listens(const struct config *config, const struct host_config *host,
-                          struct report *report) {
+                          struct diagnostics *diag) {
     const struct tls_config *tls = &host->tls;
     const struct listen_config *secure = listen_of(config, host, true);
     bool is_on = tls->engine.text && eg_strcasecmp(tls->engine.text, "On") == 0;
     if (!secure && (is_on || tls->certificate_count > 0))
-        report_add(report, is_on ? tls->engine.place : tls->certificates[0].place,
+        diag_add(diag, is_on ? tls->engine.pos : tls->certificates[0].pos,
                    "%s has no effect: TLS is turned on by a Listen%s, as in: Listen 8443 https",
                    is_on ? "SSLEngine" : "SSLCertificateFile",
                    host->is_virtual ? " with this <VirtualHost>'s address and port" : "");
     else if (is_on && host->is_virtual && listen_of(config, host, false))
-        report_add(report, tls->engine.place,
+        diag_add(diag, tls->engine.pos,
                    "SSLEngine is On, but this host is also on Listen %s, in the clear; give it the "
                    "port of https, as in <VirtualHost *:443>",
                    listen_of(config, host, false)->written.text);
     else if (secure && (host->is_virtual || config->host_count == 1) && tls->engine.text && !is_on)
-        report_add(report, tls->engine.place, "SSLEngine cannot turn off the TLS of Listen %s",
+        diag_add(diag, tls->engine.pos, "SSLEngine cannot turn off the TLS of Listen %s",
                    secure->written.text);
     else if (secure && host->is_virtual && !tls->certificate_count &&
              !config->hosts[0].tls.certificate_count)
-        report_add(report, host->place,
+        diag_add(diag, host->pos,
                    "this host is on Listen %s https, and has no SSLCertificateFile; add one, here "
                    "or at the top level, or give the host another port",
                    secure->written.text);
 }
 
 /* Where no host covers a whole Listen, the main server answers on some of its addresses. */
-static void check_main_server(const struct config *config, struct report *report) {
+static void check_main_server(const struct config *config, struct diagnostics *diag) {
     for (size_t i = 0; i < config->listen_count && !config->hosts[0].tls.certificate_count; i++) {
         const struct listen_config *listen = &config->listens[i];
         uint16_t port = host_address_of(&listen->address).port;
@@ -212,7 +212,7 @@ static void check_main_server(const struct config *config, struct report *report
         for (size_t j = 1; j < config->group_count; j++)
             has_host |= !config->groups[j].address.port || config->groups[j].address.port == port;
         if (listen->is_secure && !has_host) {
-            report_add(report, listen->written.place,
+            diag_add(diag, listen->written.pos,
                        "Listen %s is for https, which needs an SSLCertificateFile",
                        listen->written.text);
             return;
@@ -225,15 +225,15 @@ void finish_tls(struct builder *builder) {
                                             .ciphers.text = DEFAULT_CIPHERS};
     struct config *config = builder->config;
     struct host_config *main = &config->hosts[0];
-    bool knows_listens = config->listen_count > 0 && builder->report->count == 0;
+    bool knows_listens = config->listen_count > 0 && builder->diag->count == 0;
     if (knows_listens)
-        check_main_server(config, builder->report);
+        check_main_server(config, builder->diag);
     if (!main->protocols.is_written)
         main->protocols = (struct protocols){.has_h2 = true, .prefers_h2 = true};
     for (struct host_config *host = main; host < main + config->host_count; host++) {
-        check_files(&host->tls, builder->report);
+        check_files(&host->tls, builder->diag);
         if (knows_listens)
-            check_listens(config, host, builder->report);
+            check_listens(config, host, builder->diag);
         inherit(&host->tls, host == main ? &usual : &main->tls);
         if (!host->protocols.is_written)
             host->protocols = main->protocols;

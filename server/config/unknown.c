@@ -52,8 +52,8 @@ static bool is_surely_wrong(const struct node *node) {
 }
 
 void directive_report_unknown(const struct node *node, struct nearest nearest,
-                              struct report *report) {
-    if (report_is_full(report)) /* the search is slow, and this may be no config file at all */
+                              struct diagnostics *diag) {
+    if (diag_is_full(diag)) /* the search is slow, and this may be no config file at all */
         return;
     const char *owner = directive_bundled_owner(node->name);
     const char *advice = httpd_directive_advice(node->name);
@@ -67,31 +67,31 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
         advice = NULL;
     offer_core_names(node, &nearest);
     if (strchr(node->name, '=') || strstr(node->name, "://")) /* it may be a secret */
-        report_add(
-            report, node->place,
+        diag_add(
+            diag, node->pos,
             "the line starts with an option or a URL, not a directive; a directive takes its "
             "value after a blank, and continues only after a \\ at the end of a line");
     else if (!is_section && directive_find(section, IN_ANY))
-        report_add(report, node->place, "%s is a section; write: %s %s>", node->name, section,
+        diag_add(diag, node->pos, "%s is a section; write: %s %s>", node->name, section,
                    directive_find(section, IN_ANY)->syntax);
     else if (owner)
-        report_add(report, node->place,
+        diag_add(diag, node->pos,
                    "unknown directive \"%s\": its module is not loaded; add: LoadModule %s "
                    "\"${EAGERD_MODULES}/mod_%s.so\"",
                    node->name, owner, owner);
     else if (advice)
-        report_add(report, node->place, "unknown %s \"%s\": it is httpd's; %s", kind,
+        diag_add(diag, node->pos, "unknown %s \"%s\": it is httpd's; %s", kind,
                    nearest.wanted, advice);
     else if (eg_strcasecmp(node->name, "AcceptCount") == 0) /* Tomcat's */
-        report_add(report, node->place,
+        diag_add(diag, node->pos,
                    "unknown directive \"%s\"; eagerd has \"ListenBacklog\" in its place",
                    node->name);
     else
-        report_add(report, node->place, "unknown %s \"%s\"%s", kind, nearest.wanted,
+        diag_add(diag, node->pos, "unknown %s \"%s\"%s", kind, nearest.wanted,
                    nearest_is_typo(&nearest) ? nearest_hint(&nearest)
                    : is_section              ? ", which eagerd does not support"
                                 : ": eagerd does not support it, or its module is not loaded");
     for (const struct node *child = node->children; child; child = child->next)
-        if (!report_is_full(report) && is_surely_wrong(child))
-            directive_report_unknown(child, (struct nearest){0}, report);
+        if (!diag_is_full(diag) && is_surely_wrong(child))
+            directive_report_unknown(child, (struct nearest){0}, diag);
 }

@@ -56,7 +56,7 @@ void value_print_range(struct text *text, const struct directive *directive) {
 }
 
 static bool read_choice(const struct directive *directive, const char *word, int64_t *value,
-                        struct place place, struct report *report) {
+                        struct source_pos pos, struct diagnostics *diag) {
     struct nearest nearest = {.wanted = word};
     for (int64_t i = 0; directive->choices[i]; i++) {
         if (eg_strcasecmp(word, directive->choices[i]) == 0) {
@@ -66,25 +66,25 @@ static bool read_choice(const struct directive *directive, const char *word, int
         nearest_offer(&nearest, directive->choices[i]);
     }
     /* Only for a typo: the choice nearest to "yes" is "Off". */
-    return report_add(report, place, "%s takes %s, not \"%s\"%s", directive->name,
+    return diag_add(diag, pos, "%s takes %s, not \"%s\"%s", directive->name,
                       directive->syntax, word, nearest.distance <= 1 ? nearest_hint(&nearest) : "");
 }
 
 bool value_read(const struct directive *directive, const char *word, int64_t *value,
-                struct place place, struct report *report) {
+                struct source_pos pos, struct diagnostics *diag) {
     static const char *const expected[] = {
         [VALUE_COUNT] = "a whole number without a sign",
         [VALUE_SIZE] = "a size, a whole number with K, M, G or no unit",
         [VALUE_DURATION] = "a duration, a whole number with ms, s, m, h or no unit for seconds",
     };
     if (directive->type == VALUE_CHOICE)
-        return read_choice(directive, word, value, place, report);
+        return read_choice(directive, word, value, pos, diag);
 
     int64_t number = 0;
     bool is_off = directive->may_be_off && eg_strcasecmp(word, "off") == 0;
     bool negative = directive->min < 0 && word[0] == '-';
     if (!is_off && !value_parse(directive->type, word + negative, &number))
-        return report_add(report, place, "%s needs %s%s, not \"%s\"", directive->name,
+        return diag_add(diag, pos, "%s needs %s%s, not \"%s\"", directive->name,
                           directive->may_be_off ? "off or " : "",
                           directive->min < 0 ? "a whole number" : expected[directive->type], word);
     number = negative ? -number : number;
@@ -95,6 +95,6 @@ bool value_read(const struct directive *directive, const char *word, int64_t *va
     char memory[64];
     struct text range = TEXT_IN(memory);
     value_print_range(&range, directive);
-    return report_add(report, place, "%s must be from %s, not %s", directive->name,
+    return diag_add(diag, pos, "%s must be from %s, not %s", directive->name,
                       text_end(&range), word);
 }

@@ -13,4 +13,4 @@ void value_print_range(struct text *text, const struct directive *directive);
 
 /* A number or a choice, checked against the directive's range. */
 bool value_read(const struct directive *directive, const char *word, int64_t *value,
-                struct place place, struct report *report);
+                struct source_pos pos, struct diagnostics *diag);

@@ -67,8 +67,8 @@ const char *variables_value(const struct variables *variables, const char *name)
     return variable ? variable->value : NULL;
 }
 
-static const char *value_of(const struct variables *variables, const char *name, struct place place,
-                            struct report *report) {
+static const char *value_of(const struct variables *variables, const char *name, struct source_pos pos,
+                            struct diagnostics *diag) {
     const struct variable *variable = find(variables, name);
     const char *value = variable && variable->value ? variable->value : getenv(name);
     if (!value && strcmp(name, MODULES_VARIABLE) == 0)
@@ -78,24 +78,24 @@ static const char *value_of(const struct variables *variables, const char *name,
 
     struct nearest nearest = {.wanted = name};
     nearest_offer(&nearest, MODULES_VARIABLE);
-    variable = report_is_full(report) ? NULL : variables->newest;
+    variable = diag_is_full(diag) ? NULL : variables->newest;
     for (int count = 0; variable && count < MAX_OFFERED; variable = variable->older, count++)
         if (variable->value)
             nearest_offer(&nearest, variable->name);
-    report_add(report, place, "${%s} has no value from a Define or from the environment%s", name,
+    diag_add(diag, pos, "${%s} has no value from a Define or from the environment%s", name,
                nearest_hint(&nearest));
     return NULL;
 }
 
 bool variables_expand(const struct variables *variables, const char *line, struct buffer *out,
-                      struct place place, struct report *report) {
+                      struct source_pos pos, struct diagnostics *diag) {
     bool complete = true;
     for (const char *open; out->size <= MAX_CONFIG_LINE_BYTES && (open = strstr(line, "${"));) {
         const char *close = strchr(open, '}');
         if (!close)
-            return report_add(report, place, "\"${\" has no closing }");
+            return diag_add(diag, pos, "\"${\" has no closing }");
         char *name = must(strndup(open + 2, (size_t)(close - open) - 2));
-        const char *value = value_of(variables, name, place, report);
+        const char *value = value_of(variables, name, pos, diag);
         free(name);
         buffer_must_append(out, line, (size_t)(open - line));
         if (value)
@@ -106,7 +106,7 @@ bool variables_expand(const struct variables *variables, const char *line, struc
     }
     buffer_must_append_string(out, line);
     if (out->size > MAX_CONFIG_LINE_BYTES)
-        return report_add(report, place, "with its variables the line is longer than %d bytes",
+        return diag_add(diag, pos, "with its variables the line is longer than %d bytes",
                           MAX_CONFIG_LINE_BYTES);
     return complete;
 }

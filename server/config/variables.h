@@ -18,4 +18,4 @@ const char *variables_value(const struct variables *variables, const char *name)
 
 /* Appends `line` to `out` with each ${NAME} replaced. */
 bool variables_expand(const struct variables *variables, const char *line, struct buffer *out,
-                      struct place place, struct report *report);
+                      struct source_pos pos, struct diagnostics *diag);

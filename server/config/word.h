@@ -1,9 +1,9 @@
 /* A value that later errors point back to. */
 #pragma once
 
-#include "base/report.h"
+#include "base/diagnostics.h"
 
 struct word {
     const char *text; /* NULL if not given */
-    struct place place;
+    struct source_pos pos;
 };

@@ -25,7 +25,7 @@ static bool has_room(const struct admission *admission) {
 }
 
 /* `overflows`: the lane has a task for which the queue has no room. */
-static bool may_take_place(const struct admission *admission, const struct lane *lane,
+static bool may_take_permit(const struct admission *admission, const struct lane *lane,
                            bool overflows) {
     return may_grow(admission, lane) && (admission->settings.growth == GROWTH_EAGER ||
                                          admission->counts.active < admission->grown || overflows);
@@ -35,7 +35,7 @@ bool admission_full(const struct admission *admission, const struct lane *lane) 
     return !has_room(admission) && !may_grow(admission, lane);
 }
 
-static void give_place(struct admission *admission, struct task *task) {
+static void give_permit(struct admission *admission, struct task *task) {
     codel_note_start(admission, task);
     ledger_move(admission, task, TASK_READY);
     if (admission->grown < admission->counts.active)
@@ -50,7 +50,7 @@ static struct lane *next_in_turn(struct admission *admission) {
         return NULL;
     list_each (link, &admission->turns) {
         struct lane *lane = lane_of(link);
-        if (may_take_place(admission, lane, lane->counts.offering > 0 && !has_room(admission)))
+        if (may_take_permit(admission, lane, lane->counts.offering > 0 && !has_room(admission)))
             return lane;
     }
     return NULL;
@@ -62,7 +62,7 @@ static void serve(struct admission *admission, struct lane *lane) {
     if (tasks_waiting(&lane->counts) < waiting) /* that may change whose turn it is */
         return;
     struct list *tasks = lane->counts.queued > 0 ? &lane->queue : &lane->offers;
-    give_place(admission, task_of(newest_first ? tasks->previous : tasks->next));
+    give_permit(admission, task_of(newest_first ? tasks->previous : tasks->next));
     if (!list_empty(&lane->turn))
         list_append(&admission->turns, list_remove(&lane->turn));
 }
@@ -219,8 +219,8 @@ void admission_offer(struct admission *admission, struct task *task, int64_t now
 
     if (admission->closed) {
         ledger_move(admission, task, TASK_CANCELLED);
-    } else if (may_take_place(admission, lane, !has_room(admission))) {
-        give_place(admission, task);
+    } else if (may_take_permit(admission, lane, !has_room(admission))) {
+        give_permit(admission, task);
     } else {
         codel_note_wait(admission, lane);
         if (has_room(admission) || displace_for(admission, lane))

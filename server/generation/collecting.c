@@ -28,7 +28,7 @@ static char *take_sample(const struct collection *collection, char *previous) {
         write_lines(collection->log, lines.data, lines.size);
     else if (sample.log)
         log_core(LEVEL_ERROR, "%s: the lines of a sample are lost: out of memory",
-                 collection->binding->options.outlet->label);
+                 collection->binding->options.plugin->label);
     buffer_free(&lines);
     free(is_whole ? previous : status);
     return is_whole ? status : previous;
@@ -54,7 +54,7 @@ static void raise_flag(struct collection *collection, bool *flag) {
 
 static void *run(void *argument) {
     struct collection *collection = argument;
-    int64_t period_ms = collection->binding->options.outlet->every_ms, due_ms = clock_ms();
+    int64_t period_ms = collection->binding->options.plugin->every_ms, due_ms = clock_ms();
     char *previous = NULL;
     thread_begin("collect", collection->number);
     current_module = collection->binding->type.module;
@@ -71,19 +71,19 @@ void collecting_start(struct collecting *collecting, const struct site *site, st
     const struct config *config = site->config;
     collecting->all = must(calloc(config->collector_count + 1, sizeof *collecting->all));
     for (size_t i = 0; i < config->collector_count; i++) {
-        const struct outlet *outlet = &config->collectors[i];
+        const struct plugin_config *plugin = &config->collectors[i];
         struct collection *collection = &collecting->all[collecting->count];
         if (!site->bindings.collectors[i].type.collector)
             continue;
         *collection = (struct collection){.binding = &site->bindings.collectors[i],
-                                          .log = outlet->log_path ? logs[outlet->log] : NULL,
+                                          .log = plugin->log_path ? logs[plugin->log] : NULL,
                                           .number = (unsigned)i + 1,
                                           .lock = PTHREAD_MUTEX_INITIALIZER};
         condition_init(&collection->changed);
         int error = pthread_create(&collection->thread, NULL, run, collection);
         collecting->count += !error;
         if (error)
-            log_core(LEVEL_ERROR, "%s cannot start its thread: %s", outlet->label, strerror(error));
+            log_core(LEVEL_ERROR, "%s cannot start its thread: %s", plugin->label, strerror(error));
     }
 }
 
@@ -101,7 +101,7 @@ bool collecting_finish(struct collecting *collecting) {
         all_ended = false;
         pthread_detach(collecting->all[i].thread);
         log_core(LEVEL_WARN, "%s is still running, so no fini or stop is called",
-                 collecting->all[i].binding->options.outlet->label);
+                 collecting->all[i].binding->options.plugin->label);
     }
     if (all_ended)
         free(collecting->all);

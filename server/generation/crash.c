@@ -4,9 +4,9 @@
 #include "generation/crash.h"
 
 #include "base/clock.h"
-#include "host/forks.h"
+#include "os/forks.h"
 #include "ipc/protocol.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 #include "servlet/site.h"
 
 #include <dlfcn.h>

@@ -3,7 +3,7 @@
  * supervisor has a deadline of its own. */
 #pragma once
 
-#include "servlet/jobs.h"
+#include "servlet/jobs/jobs.h"
 
 #include <uv.h>
 

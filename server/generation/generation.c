@@ -5,10 +5,10 @@
 #include "base/handles.h"
 #include "config/settings.h"
 #include "generation/reporting.h"
-#include "host/forks.h"
-#include "host/process.h"
-#include "servlet/handler.h"
-#include "servlet/timetable.h"
+#include "os/forks.h"
+#include "os/process.h"
+#include "servlet/pipeline/handler.h"
+#include "servlet/jobs/timetable.h"
 #include "tls/tickets.h"
 
 #include <inttypes.h>
@@ -87,34 +87,34 @@ static void on_progress(uv_async_t *handle) {
         uv_stop(&generation->uv);
 }
 
-static bool cannot_start(int error, struct report *report) {
-    return report_add(report, NOWHERE, "cannot start: %s", strerror(-error));
+static bool cannot_start(int error, struct diagnostics *diag) {
+    return diag_add(diag, NOWHERE, "cannot start: %s", strerror(-error));
 }
 
-bool generation_init(struct generation *generation, struct report *report) {
+bool generation_init(struct generation *generation, struct diagnostics *diag) {
     generation->site.config = generation->config;
     forks_prepare();
     process_stop_ignoring_signals();
     int error = uv_loop_init(&generation->uv);
     generation->has_loop = !error;
     if (error)
-        return cannot_start(error, report);
+        return cannot_start(error, diag);
     uv_timer_init(&generation->uv, &generation->tick);
     uv_timer_init(&generation->uv, &generation->deadline);
     error = uv_async_init(&generation->uv, &generation->progress, on_progress);
-    return !error || cannot_start(error, report);
+    return !error || cannot_start(error, diag);
 }
 
-bool generation_load(struct generation *generation, const int *logs, struct report *report) {
+bool generation_load(struct generation *generation, const int *logs, struct diagnostics *diag) {
     int error = access_logs_open(&generation->logs, generation->config, logs);
     if (error)
-        return cannot_start(error, report);
+        return cannot_start(error, diag);
     process_keep_descriptors_to_itself();
-    return site_load(&generation->site, report) && site_start(&generation->site, report);
+    return site_load(&generation->site, diag) && site_start(&generation->site, diag);
 }
 
 bool generation_serve(struct generation *generation, struct network_inputs inputs,
-                      struct report *report) {
+                      struct diagnostics *diag) {
     inputs.site = &generation->site;
     inputs.logs = &generation->logs;
     inputs.tls = &generation->tls;
@@ -126,7 +126,7 @@ bool generation_serve(struct generation *generation, struct network_inputs input
     jobs_open(&generation->site, notify, generation);
     generation->serving_since_ms = clock_ms();
     reporting_open(generation);
-    generation->serving = network_start(&generation->network, &inputs, report);
+    generation->serving = network_start(&generation->network, &inputs, diag);
     if (!generation->serving) {
         reporting_close();
         return false;
@@ -163,7 +163,7 @@ static void log_cut(struct task *task, void *argument) {
 /* It waits for as long as connections keep closing, which takes a while for thousands. */
 static void on_cut_waited(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
-    int64_t open = generation->network.open_connections + generation->network.orphans;
+    int64_t open = generation->network.open_connections + generation->network.detached_exchanges;
     if (open == generation->open_at_last_look &&
         (generation->site.suspended > 0 || site_is_running(&generation->site)))
         uv_stop(timer->loop);

@@ -36,10 +36,10 @@ struct generation {
 };
 
 /* Sets up `uv`. Needs generation_close either way. */
-bool generation_init(struct generation *generation, struct report *report);
+bool generation_init(struct generation *generation, struct diagnostics *diag);
 
 /* Loads and starts the modules. */
-bool generation_load(struct generation *generation, const int *logs, struct report *report);
+bool generation_load(struct generation *generation, const int *logs, struct diagnostics *diag);
 
 /* Starts the executors or changes them, once the modules have started. `live` has the supervisor's
  * values, or is NULL for the file's. */
@@ -47,7 +47,7 @@ void generation_tune(struct generation *generation, const json_t *live);
 
 /* Takes requests from now on, after generation_tune. Only the descriptors in `inputs` are read. */
 bool generation_serve(struct generation *generation, struct network_inputs inputs,
-                      struct report *report);
+                      struct diagnostics *diag);
 
 /* Begins to drain, or changes how. The earliest deadline holds; a timeout of 0 sets none. */
 void generation_drain(struct generation *generation, enum network_mode mode, int64_t timeout_ms);

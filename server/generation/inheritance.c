@@ -3,7 +3,7 @@
 
 #include "base/must.h"
 #include "config/packed.h"
-#include "host/process.h"
+#include "os/process.h"
 #include "ipc/protocol.h"
 
 #include <limits.h>
@@ -25,25 +25,25 @@ const char *inheritance_module_path(struct arena *arena, int fd) {
     return reachable ? must(arena_string(arena, target)) : link;
 }
 
-bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report) {
+bool inheritance_read_config(struct inheritance *inheritance, int fd, struct diagnostics *diag) {
     struct buffer packed = {0};
     int error = buffer_read(&packed, fd, SIZE_MAX / 2);
     bool whole = !error && document_unpack(&inheritance->document, &packed);
     buffer_free(&packed);
     if (error)
-        return report_add(report, NOWHERE, "cannot read the snapshot: %s", strerror(-error));
+        return diag_add(diag, NOWHERE, "cannot read the snapshot: %s", strerror(-error));
     if (!whole)
-        return report_add(report, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
-    config_build(&inheritance->config, &inheritance->document, report);
-    return report->count == 0;
+        return diag_add(diag, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
+    config_build(&inheritance->config, &inheritance->document, diag);
+    return diag->count == 0;
 }
 
 bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
-                      struct report *report) {
+                      struct diagnostics *diag) {
     struct config *config = &inheritance->config;
     *inheritance = (struct inheritance){.listener_count = listener_count};
-    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, report) ||
-        !process_become(config, report))
+    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, diag) ||
+        !process_become(config, diag))
         return false;
 
     int next = SLOT_LISTS;

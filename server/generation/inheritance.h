@@ -13,8 +13,8 @@ struct inheritance {
 
 /* Reads the snapshot, and then becomes the config's User. It lasts as long as the process. */
 bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
-                      struct report *report);
+                      struct diagnostics *diag);
 
-/* The parts that a courier or a follower needs too. */
-bool inheritance_read_config(struct inheritance *inheritance, int fd, struct report *report);
+/* The parts that a notifier process or a watcher process needs too. */
+bool inheritance_read_config(struct inheritance *inheritance, int fd, struct diagnostics *diag);
 const char *inheritance_module_path(struct arena *arena, int fd);

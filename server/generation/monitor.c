@@ -5,7 +5,7 @@
 #include "base/cpus.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "generation/sightings.h"
+#include "generation/running.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,7 +131,7 @@ int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
             log_line(site->config->executors[i].name.text, &stats);
     }
     if (any_stuck)
-        monitor->on_stuck(sightings_take(site, true));
+        monitor->on_stuck(running_list(site, true));
     return earlier(monitor->next_sample_ms, monitor->next_line_ms) - now_ms;
 }
 

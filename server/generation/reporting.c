@@ -3,7 +3,7 @@
 #include "generation/reporting.h"
 
 #include "generation/status.h"
-#include "servlet/figures.h"
+#include "servlet/api/figures.h"
 
 #include <stdlib.h>
 

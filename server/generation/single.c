@@ -3,15 +3,15 @@
 
 #include "base/log.h"
 #include "generation/generation.h"
-#include "host/activation.h"
-#include "host/descriptors.h"
-#include "host/listeners.h"
-#include "host/process.h"
-#include "host/runtime_dir.h"
-#include "host/systemd.h"
+#include "os/activation.h"
+#include "os/descriptors.h"
+#include "os/listeners.h"
+#include "os/process.h"
+#include "os/runtime_dir.h"
+#include "os/systemd.h"
 #include "ipc/stack_lines.h"
-#include "servlet/figures.h"
-#include "servlet/timetable.h"
+#include "servlet/api/figures.h"
+#include "servlet/jobs/timetable.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -66,7 +66,7 @@ static void on_stuck(json_t *requests) {
 
 /* The network closes the listeners. Their files stay with `descriptors`. */
 static bool take_requests(struct generation *generation, struct descriptors *descriptors,
-                          struct report *report) {
+                          struct diagnostics *diag) {
     struct arena arena = {0};
     struct network_inputs inputs = {.listeners = descriptors->listeners,
                                     .listener_kinds =
@@ -74,7 +74,7 @@ static bool take_requests(struct generation *generation, struct descriptors *des
                                     .listener_count = descriptors->listener_count,
                                     .relay_send = -1,
                                     .relay_receive = -1};
-    bool serves = generation_serve(generation, inputs, report);
+    bool serves = generation_serve(generation, inputs, diag);
     for (size_t i = 0; i < descriptors->listener_count; i++)
         descriptors->listeners[i] = -1;
     arena_release(&arena);
@@ -82,23 +82,23 @@ static bool take_requests(struct generation *generation, struct descriptors *des
 }
 
 static void serve(const struct config *config, struct descriptors *descriptors,
-                  struct runtime_dir *runtime, struct report *report) {
+                  struct runtime_dir *runtime, struct diagnostics *diag) {
     struct generation generation = {
         .config = config, .number = 1, .tickets = -1, .monitor.on_stuck = on_stuck};
     struct operator_signals signals;
     generation.site.timetable = timetable_create();
     if (generation.site.timetable < 0) {
-        report_add(report, NOWHERE, "cannot start: %s", strerror(errno));
+        diag_add(diag, NOWHERE, "cannot start: %s", strerror(errno));
         return;
     }
-    bool loaded = tls_contexts_load(&generation.tls, config, report) &&
-                  process_become(config, report) && generation_init(&generation, report) &&
-                  generation_load(&generation, descriptors->logs, report);
+    bool loaded = tls_contexts_load(&generation.tls, config, diag) &&
+                  process_become(config, diag) && generation_init(&generation, diag) &&
+                  generation_load(&generation, descriptors->logs, diag);
     if (loaded)
         generation_tune(&generation, NULL);
-    if (loaded && take_requests(&generation, descriptors, report)) {
+    if (loaded && take_requests(&generation, descriptors, diag)) {
         process_watch_signals(&signals, &generation.uv, on_signal, true);
-        log_report(LEVEL_WARN, &config->warnings);
+        log_diagnostics(LEVEL_WARN, &config->warnings);
         listeners_announce(config);
         systemd_tell(SERVICE_READY, "serving, as one process");
         systemd_feed_watchdog(&generation.uv);
@@ -114,21 +114,21 @@ static void serve(const struct config *config, struct descriptors *descriptors,
     }
     generation_close(&generation);
     close(generation.site.timetable);
-    if (report->count == 0)
+    if (diag->count == 0)
         log_core(LEVEL_NOTICE, "stopped");
     else if (config->error_log.text)
-        log_report(LEVEL_ERROR, report);
+        log_diagnostics(LEVEL_ERROR, diag);
 }
 
-void single_run(const struct config *config, struct report *report) {
+void single_run(const struct config *config, struct diagnostics *diag) {
     struct runtime_dir runtime;
     struct descriptors descriptors;
-    if (!activation_begin(report) || !runtime_dir_claim(&runtime, config, report))
+    if (!activation_begin(diag) || !runtime_dir_claim(&runtime, config, diag))
         return;
-    bool opened = descriptors_open(&descriptors, config, NULL, report);
+    bool opened = descriptors_open(&descriptors, config, NULL, diag);
     activation_close();
-    if (opened && descriptors_start_log(&descriptors, report)) {
-        serve(config, &descriptors, &runtime, report);
+    if (opened && descriptors_start_log(&descriptors, diag)) {
+        serve(config, &descriptors, &runtime, diag);
         log_stop();
     }
     descriptors_close(&descriptors);

@@ -4,4 +4,4 @@
 #include "config/config.h"
 
 /* Serves until it is stopped, or reports why it cannot. */
-void single_run(const struct config *config, struct report *report);
+void single_run(const struct config *config, struct diagnostics *diag);

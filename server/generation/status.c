@@ -3,9 +3,9 @@
 
 #include "base/log.h"
 #include "generation/advice_report.h"
-#include "generation/sightings.h"
+#include "generation/running.h"
 #include "ipc/report_head.h"
-#include "servlet/figures.h"
+#include "servlet/api/figures.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -88,16 +88,16 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
 }
 
 /* Two mounts can give their routes one name, which then has the sum. */
-static void add_tally(json_t *responses, struct tally *tally) {
+static void add_counters(json_t *responses, struct route_counters *counters) {
     static const char *const keys[] = {
         [CLASS_UNANSWERED] = "unanswered", [FIRST_CLASS] = "2xx", "3xx", "4xx", "5xx"};
-    json_t *name = json_text(tally->route), *counts = json_object();
+    json_t *name = json_text(counters->route), *counts = json_object();
     json_t *earlier_counts = json_object_get(responses, json_string_value(name));
     for (size_t i = 0; i < array_length(keys); i++)
         if (keys[i])
             json_put_integer(counts, keys[i],
-                             tally->by_class[i] + json_integer_at(earlier_counts, keys[i]));
-    json_put_integer(counts, "bytes", tally->bytes + json_integer_at(earlier_counts, "bytes"));
+                             counters->by_class[i] + json_integer_at(earlier_counts, keys[i]));
+    json_put_integer(counts, "bytes", counters->bytes + json_integer_at(earlier_counts, "bytes"));
     json_object_set_new(responses, json_string_value(name), counts);
     json_decref(name);
 }
@@ -138,8 +138,8 @@ json_t *status_report(struct generation *generation) {
         json_put_by_text(executors, generation->config->executors[i].name.text,
                          describe_executor(generation, i));
     for (size_t i = 0; i < site->lane_count; i++)
-        if (site->tallies[i].route)
-            add_tally(responses, &site->tallies[i]);
+        if (site->route_counters[i].route)
+            add_counters(responses, &site->route_counters[i]);
     uint64_t dropped = log_dropped();
     for (size_t i = 0; i < generation->logs.sink_count; i++)
         dropped += sink_dropped(generation->logs.sinks[i]);
@@ -176,7 +176,7 @@ json_t *status_whole_report(struct generation *generation, json_t *overview) {
     report_add_settings(report, json_incref(json_object_get(overview, "settings")));
     json_object_set_new(
         report, "requests",
-        join_requests(sightings_take_oldest(&generation->site, LISTED_REQUESTS, generation->number),
+        join_requests(running_list_oldest(&generation->site, LISTED_REQUESTS, generation->number),
                       json_object_get(overview, "requests")));
     return report;
 }

@@ -7,16 +7,16 @@
 #include "generation/crash.h"
 #include "generation/generation.h"
 #include "generation/inheritance.h"
-#include "generation/pulse.h"
+#include "generation/load_sample.h"
 #include "generation/reporting.h"
-#include "generation/sightings.h"
+#include "generation/running.h"
 #include "generation/status.h"
-#include "host/process.h"
+#include "os/process.h"
 #include "ipc/channel.h"
 #include "ipc/pool_terms.h"
 #include "ipc/protocol.h"
-#include "servlet/figures.h"
-#include "servlet/handler.h"
+#include "servlet/api/figures.h"
+#include "servlet/pipeline/handler.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -33,12 +33,12 @@ static struct {
     const char *listener_kinds;
     struct generation generation;
     struct channel channel;
-    struct report report;
+    struct diagnostics diag;
     uv_timer_t heartbeat;
     uv_async_t crash_alarm;
     uv_signal_t term, interrupt;
     int64_t reported_sweep_ms;
-    struct executor_stats *told; /* by the last pulse */
+    struct executor_stats *told; /* by the last load sample */
     bool said_retired, was_at_rest;
 } self;
 
@@ -56,16 +56,16 @@ static void ask_overview(void) {
     say("overview");
 }
 
-static void send_pulse(void) {
+static void send_load_sample(void) {
     struct generation *generation = &self.generation;
-    json_t *executors = pulse_take(&generation->site, self.told);
+    json_t *executors = load_sample_take(&generation->site, self.told);
     bool is_at_rest = json_object_size(executors) == 0, is_news = !is_at_rest || !self.was_at_rest;
-    json_t *message = json_pack("{s:s, s:o}", "type", "pulse", "executors", executors);
+    json_t *message = json_pack("{s:s, s:o}", "type", "load-sample", "executors", executors);
     self.was_at_rest = is_at_rest;
     if (generation->network.mode != MODE_SERVING)
         json_object_set_new(
             message, "requests",
-            sightings_take_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
+            running_list_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
     if (is_news)
         channel_send(&self.channel, json_incref(message));
     json_decref(message);
@@ -122,7 +122,7 @@ static void on_heartbeat(uv_timer_t *timer) {
                      json_pack("{s:s, s:I}", "type", "alive", "connections",
                                (json_int_t)self.generation.network.open_connections));
     self.reported_sweep_ms = swept_ms;
-    send_pulse();
+    send_load_sample();
 }
 
 /* Ctrl-C and `pkill` reach every process. The supervisor knows whether it is a stop. */
@@ -137,7 +137,7 @@ static bool has_workers(struct site *site) {
     for (size_t i = 0; !site->is_repeat && i < site->config->executor_count; i++) {
         if (site->executors[i] && executor_settings(site->executors[i]).min_spare_threads > 0 &&
             site_executor_stats(site, i).threads == 0)
-            return report_add(&self.report, NOWHERE,
+            return diag_add(&self.diag, NOWHERE,
                               "executor \"%s\" cannot start any thread; check the limits on "
                               "processes and memory, and ThreadStackSize",
                               executor_name(site->executors[i]));
@@ -161,7 +161,7 @@ static void serve(const json_t *message) {
     crash_set_alarm(&self.crash_alarm);
     /* A crash before the alarm was set ends the process without a drain. */
     if (crash_has_happened() || !has_workers(&generation->site) ||
-        !generation_serve(generation, inputs, &self.report)) {
+        !generation_serve(generation, inputs, &self.diag)) {
         uv_stop(&generation->uv);
         return;
     }
@@ -185,7 +185,7 @@ static void answer(const json_t *question) {
     const char *about = json_text_at(question, "about");
     json_t *body = strcmp(about, "status") == 0 ? status_report(&self.generation) : json_object();
     if (strcmp(about, "requests") == 0)
-        json_object_set_new(body, "requests", sightings_take(&self.generation.site, false));
+        json_object_set_new(body, "requests", running_list(&self.generation.site, false));
     channel_send(&self.channel, json_pack("{s:s, s:O, s:o}", "type", "answer", "id",
                                           json_object_get(question, "id"), "body", body));
 }
@@ -254,9 +254,9 @@ static bool load_certificates(struct generation *generation) {
     close(SLOT_CREDENTIALS);
     generation->tickets = SLOT_TICKETS;
     bool is_good =
-        error ? report_add(&self.report, NOWHERE, "cannot read the certificates: %s",
+        error ? diag_add(&self.diag, NOWHERE, "cannot read the certificates: %s",
                            strerror(-error))
-              : tls_contexts_make(&generation->tls, generation->config, &credentials, &self.report);
+              : tls_contexts_make(&generation->tls, generation->config, &credentials, &self.diag);
     credentials_free(&credentials);
     return is_good;
 }
@@ -273,10 +273,10 @@ static bool load(void) {
     uv_async_init(&generation->uv, &self.crash_alarm, on_crash);
     int error = log_start(STDERR_FILENO, (enum log_level)generation->config->log_level);
     if (error)
-        return report_add(&self.report, NOWHERE, "cannot start the log: %s", strerror(-error));
+        return diag_add(&self.diag, NOWHERE, "cannot start the log: %s", strerror(-error));
     crash_watch(SLOT_FAULTS, generation->config->crash_drain_timeout_ms);
     if (!load_certificates(generation) ||
-        !generation_load(generation, self.inherited.logs, &self.report))
+        !generation_load(generation, self.inherited.logs, &self.diag))
         return false;
     crash_catch_exit();
     uv_signal_init(&generation->uv, &self.term);
@@ -291,10 +291,10 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
                               size_t count) {
     json_t *types = json_array();
     for (size_t i = 0; i < count; i++) {
-        const struct outlet_type *type = &bindings[i].type;
+        const struct plugin_type *type = &bindings[i].type;
         json_t *entry = json_object();
         if (type->row) {
-            bool is_centre = type->kind == OUTLET_CENTRE;
+            bool is_centre = type->kind == PLUGIN_CENTRE;
             json_put_integer(entry, "module", type->module - site->modules);
             json_put_integer(entry, is_centre ? "every_ms" : "per_minute",
                              is_centre ? type->centre->every_ms : type->notifier->per_minute);
@@ -334,7 +334,7 @@ static void say_last(json_t *message) {
 }
 
 static json_t *failure(void) {
-    const char *lines = self.report.lines.data;
+    const char *lines = self.diag.lines.data;
     return message_with_text("failed", lines ? lines : "out of memory\n");
 }
 
@@ -362,13 +362,13 @@ int supervised_main(const char *argument) {
                                     .on_end = on_end,
                                     .before_reading = attend_to_crash,
                                     .limit = MAX_MESSAGE_BYTES};
-    if (!generation_init(generation, &self.report))
+    if (!generation_init(generation, &self.diag))
         return fail_without_loop();
     if (channel_open(&self.channel, &generation->uv, SLOT_CHANNEL) != 0)
         return EXIT_FAILURE;
 
     bool drained = true;
-    if (inheritance_take(&self.inherited, listener_count, &self.report) &&
+    if (inheritance_take(&self.inherited, listener_count, &self.diag) &&
         tie_to_supervisor(supervisor) && load()) {
         on_shortage.waits = true; /* or a message that cannot be read would end the channel */
         await_log(&generation->site, begun_ms);
@@ -377,7 +377,7 @@ int supervised_main(const char *argument) {
     }
     crash_set_alarm(NULL);
     if (generation->serving) {
-        send_pulse(); /* or the events of its last moment would be missed */
+        send_load_sample(); /* or the events of its last moment would be missed */
         channel_flush(&self.channel);
     }
     if (crash_has_happened())
@@ -385,7 +385,7 @@ int supervised_main(const char *argument) {
     if (!drained)
         _exit(EXIT_SUCCESS);
 
-    bool failed = self.report.count > 0;
+    bool failed = self.diag.count > 0;
     say_last(failed ? failure() : message_new("drained"));
     channel_close(&self.channel, NULL);
     end_at_the_latest();

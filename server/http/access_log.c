@@ -7,7 +7,7 @@
 #include "base/must.h"
 #include "config/config.h"
 #include "http/log_json.h"
-#include "servlet/router.h"
+#include "servlet/pipeline/router.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -166,7 +166,7 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         add_port(line, request_server_port(request));
         break;
     case FIELD_LOCAL_PORT:
-        add_port(line, request->gate.port);
+        add_port(line, request->host_key.port);
         break;
     case FIELD_TIME:
         add_time(line, age_us);

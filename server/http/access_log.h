@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/sink.h"
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 struct access_logs {
     struct sink **sinks; /* as config.logs */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "servlet/status.h"
+#include "servlet/request/status.h"
 
 /* Set `room` and `past_room`, and leave the rest zero. */
 struct chunk_scan {

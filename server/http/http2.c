@@ -4,7 +4,7 @@
 #include "base/calendar.h"
 #include "base/chars.h"
 #include "http/own_lines.h"
-#include "servlet/over_limit.h"
+#include "servlet/request/over_limit.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Which of its own headers the server adds to a response, in any protocol. */
 #pragma once
 
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 #define SERVER_TOKEN "eagerd"
 

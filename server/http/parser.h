@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 /* One request's parser. All zero is the start. It may be copied between two calls. */
 struct parser {

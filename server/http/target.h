@@ -1,7 +1,7 @@
 /* Turns a request's target into the path that is matched, and checks host names. */
 #pragma once
 
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 /* Sets the request's path and query. In absolute form, the target's host replaces the Host header
  * (RFC 9112, section 3.2.2). */

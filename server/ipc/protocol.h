@@ -11,8 +11,8 @@
 #define LISTENERS_MARK "--listeners=" /* begins its argument, before a letter for each */
 #define REPEAT_MARK ",repeat" /* ends its argument if the snapshot is the one in force already */
 #define TRACER_FLAG "--tracer"
-#define COURIER_FLAG "--courier"
-#define FOLLOWER_FLAG "--follower"
+#define NOTIFIER_FLAG "--notifier"
+#define WATCHER_FLAG "--watcher"
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
@@ -27,10 +27,10 @@ enum {
     SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
 };
 
-/* Those of a courier or a follower, after SLOT_CHANNEL. */
+/* Those of a notifier process or a watcher process, after SLOT_CHANNEL. */
 enum {
-    DEPUTY_DOCUMENT = SLOT_CHANNEL + 1,
-    DEPUTY_MODULE,
+    HELPER_DOCUMENT = SLOT_CHANNEL + 1,
+    HELPER_MODULE,
 };
 
 enum {
@@ -40,7 +40,7 @@ enum {
     LEAST_CRASH_DRAIN_MS = 100,
     LAST_SAMPLE_S = 1, /* how long a drained generation waits for its collectors, in silence */
     TRACE_TIMEOUT_MS = 5000,
-    DEPUTY_GRACE_MS = 1000, /* past its line's timeout */
+    HELPER_GRACE_MS = 1000, /* past its line's timeout */
 };
 
 /* Sent from a signal handler, in one piece on a socket of its own. The supervisor answers with one

@@ -10,16 +10,16 @@ eg_test *eg_test_open(const char *config) {
     eg_test *test = must(calloc(1, sizeof *test));
     struct document_source source = {
         .file = "<config>", .text = config ? config : "", .module_folder = MODULE_FOLDER};
-    if (!document_read(&test->document, &source, &test->report))
+    if (!document_read(&test->document, &source, &test->diag))
         return test;
-    config_build(&test->config, &test->document, &test->report);
+    config_build(&test->config, &test->document, &test->diag);
     test->site.config = &test->config;
     /* As with eagerd -t, the modules are tried even if the config has errors. */
-    site_load(&test->site, &test->report);
-    if (test->report.count > 0)
+    site_load(&test->site, &test->diag);
+    if (test->diag.count > 0)
         return test;
     log_set_level((enum log_level)test->config.log_level);
-    if (!site_start(&test->site, &test->report))
+    if (!site_start(&test->site, &test->diag))
         return test;
     for (size_t i = 0; i < test->config.executor_count; i++) {
         struct executor_settings settings;
@@ -31,7 +31,7 @@ eg_test *eg_test_open(const char *config) {
 }
 
 const char *eg_test_error(const eg_test *test) {
-    return test->report.lines.data;
+    return test->diag.lines.data;
 }
 
 void eg_test_close(eg_test *test) {
@@ -41,7 +41,7 @@ void eg_test_close(eg_test *test) {
     site_close(&test->site);
     config_free(&test->config);
     document_free(&test->document);
-    report_free(&test->report);
+    diag_free(&test->diag);
     arena_release(&test->responses);
     free(test);
 }

@@ -7,17 +7,17 @@
 
 #include <uv.h>
 
-/* One request. With a conduit, it lasts until the test is closed. */
+/* One request. With an async context, it lasts until the test is closed. */
 struct call {
     struct eg_request request;
     struct http1 message;
     struct eg_test *test;
     struct eg_test_response *response;
-    _Atomic bool parted; /* by RunTimeout or by a conduit: the first wins */
+    _Atomic bool parted; /* by RunTimeout or by an async context: the first wins */
 
     uv_mutex_t lock; /* guards these three */
     uv_cond_t changed;
-    bool stirred, finished, has_conduit;
+    bool notified, finished, has_async;
 
     /* The test's thread. */
     const char *unsent; /* of a streamed route's body */
@@ -28,7 +28,7 @@ struct call {
 };
 
 struct eg_test {
-    struct report report; /* empty if it opened */
+    struct diagnostics diag; /* empty if it opened */
     struct document document;
     struct config config;
     struct site site;

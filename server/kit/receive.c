@@ -2,7 +2,7 @@
  * server's own headers are as on the wire. */
 #include "base/must.h"
 #include "kit/kit.h"
-#include "servlet/file.h"
+#include "servlet/request/file.h"
 
 static void read_headers(struct headers *headers, char *head, struct arena *arena) {
     char *rest = NULL;
@@ -37,7 +37,7 @@ static void read_file(struct eg_test_response *response, const struct eg_request
 void kit_receive(struct eg_test_response *response, const struct http1 *message,
                  struct eg_request *request, struct arena *arena) {
     struct http1_output output;
-    site_seal_response(request);
+    site_finalize_response(request);
     if (!http1_encode(message, request, &output))
         out_of_memory();
     const char *head = output.pieces[0].iov_base;

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/must.h"
 #include "kit/kit.h"
-#include "servlet/conduit.h"
-#include "servlet/file.h"
-#include "servlet/handler.h"
+#include "servlet/async/async.h"
+#include "servlet/request/file.h"
+#include "servlet/pipeline/handler.h"
 
 #include <stdlib.h>
 
@@ -23,19 +23,19 @@ static struct call *call_of(struct eg_request *request) {
 
 static void announce(struct call *call, bool *fact) {
     uv_mutex_lock(&call->lock);
-    *fact = call->stirred = true;
+    *fact = call->notified = true;
     uv_cond_signal(&call->changed);
     uv_mutex_unlock(&call->lock);
 }
 
-static void on_stir(struct eg_request *request) {
-    announce(call_of(request), &call_of(request)->stirred);
+static void on_notify(struct eg_request *request) {
+    announce(call_of(request), &call_of(request)->notified);
 }
 
 static int on_open(struct eg_request *request) {
     if (atomic_exchange(&call_of(request)->parted, true))
         return EG_ECLOSED;
-    announce(call_of(request), &call_of(request)->has_conduit);
+    announce(call_of(request), &call_of(request)->has_async);
     return 0;
 }
 
@@ -43,13 +43,13 @@ static void on_overdue(struct task *task) {
     struct eg_request *request = request_of(task);
     request->give_up |= GIVE_UP_TIMED_OUT;
     if (atomic_exchange(&call_of(request)->parted, true))
-        conduit_take_over(request->conduit, TOOK_TOO_LONG);
+        async_take_over(request->async, TOOK_TOO_LONG);
 }
 
 static void on_finish(struct task *task) {
     struct eg_request *request = request_of(task);
-    if (request->conduit)
-        conduit_task_ended(request->conduit);
+    if (request->async)
+        async_task_ended(request->async);
     else
         announce(call_of(request), &call_of(request)->finished);
 }
@@ -69,14 +69,14 @@ static void send_body(struct call *call) {
     }
     parser->sink = NULL;
     call->input_over = true;
-    conduit_deliver(call->request.conduit, &bytes, true,
+    async_deliver(call->request.async, &bytes, true,
                     refusal.status || parser->complete ? refusal : ENDED_EARLY);
 }
 
-static struct conduit_news serve_conduit(struct call *call) {
+static struct async_events serve_async(struct call *call) {
     struct list pieces;
     list_init(&pieces);
-    struct conduit_news news = conduit_look(call->request.conduit, &pieces);
+    struct async_events news = async_poll(call->request.async, &pieces);
     list_each (link, &pieces) {
         struct piece *piece = container_of(link, struct piece, link);
         buffer_must_append(&call->received, piece->data, piece->size);
@@ -86,7 +86,7 @@ static struct conduit_news serve_conduit(struct call *call) {
         send_body(call);
     if (news.is_suspended && !call->timed_out && clock_us() >= call->request.suspended_until_us) {
         call->timed_out = true;
-        conduit_interrupt(call->request.conduit, EG_ETIMEDOUT);
+        async_interrupt(call->request.async, EG_ETIMEDOUT);
     }
     return news;
 }
@@ -94,12 +94,12 @@ static struct conduit_news serve_conduit(struct call *call) {
 /* The handler that the test waits for may itself be waiting to write to one of these. */
 static void serve_open_calls(struct eg_test *test, bool is_last_look) {
     for (struct call *call = test->open_calls; call; call = call->next) {
-        serve_conduit(call);
-        conduit_set_clogged(call->request.conduit, is_last_look);
+        serve_async(call);
+        async_set_clogged(call->request.async, is_last_look);
     }
 }
 
-/* Returns whether the call has a conduit or has finished, which stays so. */
+/* Returns whether the call has an async context or has finished, which stays so. */
 static bool await_news(struct call *call) {
     int64_t patience_ms = site_tick(&call->test->site);
     int64_t until_us = call->request.suspended_until_us, now_us = clock_us();
@@ -109,18 +109,18 @@ static bool await_news(struct call *call) {
         patience_ms = earlier(patience_ms, OPEN_CALLS_PERIOD_MS);
     serve_open_calls(call->test, false);
     uv_mutex_lock(&call->lock);
-    if (!call->stirred)
+    if (!call->notified)
         uv_cond_timedwait(&call->changed, &call->lock, (uint64_t)patience_ms * 1000000);
-    call->stirred = false;
-    bool is_known = call->has_conduit || call->finished;
+    call->notified = false;
+    bool is_known = call->has_async || call->finished;
     uv_mutex_unlock(&call->lock);
     return is_known;
 }
 
 void kit_catch_up(struct call *call) {
     struct eg_test_response *response = call->response;
-    struct conduit_news news = serve_conduit(call);
-    conduit_set_clogged(call->request.conduit, true);
+    struct async_events news = serve_async(call);
+    async_set_clogged(call->request.async, true);
     if (!news.response.is_streamed)
         return;
     if (news.end == STREAM_FAILED || news.end == STREAM_DROPPED)
@@ -134,27 +134,27 @@ void kit_catch_up(struct call *call) {
 
 /* The module may still have the request, so the response is encoded from a copy of what is
  * constant. */
-static void receive_from_conduit(struct call *call) {
-    struct conduit_news news = serve_conduit(call);
+static void receive_from_async(struct call *call) {
+    struct async_events news = serve_async(call);
     while (!news.returned_us || (!news.has_events && news.end == STREAM_GOES_ON)) {
         await_news(call);
-        news = serve_conduit(call);
+        news = serve_async(call);
     }
-    struct eg_request stand_in = {.response = news.response};
-    memcpy(&stand_in, &call->request, offsetof(struct eg_request, task));
+    struct eg_request substitute = {.response = news.response};
+    memcpy(&substitute, &call->request, offsetof(struct eg_request, task));
     if (news.answer == ANSWER_REFUSAL)
-        response_refuse(&stand_in, news.refusal);
-    kit_receive(call->response, &call->message, &stand_in, &call->test->responses);
-    arena_release(&stand_in.arena);
+        response_refuse(&substitute, news.refusal);
+    kit_receive(call->response, &call->message, &substitute, &call->test->responses);
+    arena_release(&substitute.arena);
     call->response->call = call;
     kit_catch_up(call);
     call->input_over = true; /* the body was the caller's */
-    conduit_deliver(call->request.conduit, &(struct buffer){0}, true,
+    async_deliver(call->request.async, &(struct buffer){0}, true,
                     call->message.parser.complete ? ACCEPTED : ENDED_EARLY);
 }
 
 void kit_run(struct call *call) {
-    static const struct carrier carrier = {on_open, on_stir};
+    static const struct carrier carrier = {on_open, on_notify};
     struct eg_request *request = &call->request;
     request->carrier = &carrier;
     request->task = handler_task(request, on_finish, on_overdue);
@@ -163,8 +163,8 @@ void kit_run(struct call *call) {
     while (!await_news(call))
         continue;
 
-    if (call->has_conduit)
-        receive_from_conduit(call);
+    if (call->has_async)
+        receive_from_async(call);
     else if (request->task.timed_out)
         response_refuse(request, TOOK_TOO_LONG);
     else if (request->task.state == TASK_EXPIRED)
@@ -176,8 +176,8 @@ void kit_run(struct call *call) {
 
 void kit_free_call(struct call *call) {
     struct eg_request *request = &call->request;
-    if (request->conduit)
-        conduit_close(request->conduit);
+    if (request->async)
+        async_close(request->async);
     if (request->body.store)
         body_close(&request->body);
     file_close(&call->test->site.bodies, &request->file);
@@ -192,9 +192,9 @@ void kit_free_call(struct call *call) {
 void kit_end_calls(struct eg_test *test) {
     int64_t begun_ms = clock_ms(), timeout_ms = test->config.graceful_timeout_ms;
     for (struct call *call = test->open_calls; call; call = call->next)
-        conduit_interrupt(call->request.conduit, EG_ESTOPPING);
+        async_interrupt(call->request.async, EG_ESTOPPING);
     for (struct call *call; (call = test->open_calls);) {
-        while (!serve_conduit(call).is_done) {
+        while (!serve_async(call).is_done) {
             await_news(call);
             if (timeout_ms == 0 || clock_ms() - begun_ms < timeout_ms)
                 continue;

@@ -59,20 +59,20 @@ static struct refusal read_body(struct call *call, struct site *site, const char
 }
 
 /* As if the client had connected to 127.0.0.1, at the port that its Host names. */
-static struct gate gate_for(const struct config *config, const struct eg_request *request) {
+static struct host_key host_key_for(const struct config *config, const struct eg_request *request) {
     const char *host = headers_find(&request->headers, "Host", 0);
     const char *colon = host ? strrchr(host, ':') : NULL;
     unsigned long port = colon && !strchr(colon, ']') ? strtoul(colon + 1, NULL, 10) : 0;
     union address local = request->peer;
     local.v4.sin_port = htons(port > 0 && port <= UINT16_MAX ? (uint16_t)port : 80);
-    return config_find_gate(config, &local);
+    return config_find_host_key(config, &local);
 }
 
 static struct refusal read_request(struct call *call, struct site *site, const struct buffer *head,
                                    const char *body, size_t size) {
     struct refusal refusal =
         http1_read_head(&call->message, &call->request, head->data, head->size, site->config);
-    call->request.gate = gate_for(site->config, &call->request);
+    call->request.host_key = host_key_for(site->config, &call->request);
     if (refusal.status) {
         site_receive(site, &call->request); /* for its ErrorDocument */
         return refusal;

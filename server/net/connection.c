@@ -35,7 +35,7 @@ static void read_local_address(struct connection *connection, const struct confi
     if (getsockname(connection->fd, &own.any, &(socklen_t){sizeof own}) != 0)
         return;
     connection->from_own_address = address_has_same_host(&own, &connection->peer);
-    connection->gate = config_find_gate(config, &own);
+    connection->host_key = config_find_host_key(config, &own);
 }
 
 struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
@@ -67,16 +67,16 @@ static void close_now(struct connection *connection) {
     struct loop *loop = connection->loop;
     struct network *network = loop->network;
     int fd = connection->fd;
-    if (connection->is_strand)
-        strand_leave_seat(strand_of(connection));
+    if (connection->is_h2_stream)
+        h2_stream_release_slot(h2_stream_of(connection));
     if (connection->exchange && connection->exchange->stream)
         stream_detach(connection->exchange->stream);
     if (connection->exchange)
         reply_abandon(connection->exchange);
     buffer_free(&connection->input);
     list_remove(&connection->mail);
-    if (connection->is_strand) {
-        strand_free(strand_of(connection));
+    if (connection->is_h2_stream) {
+        h2_stream_free(h2_stream_of(connection));
         return;
     }
     if (connection->session)
@@ -110,7 +110,7 @@ void connection_lend(struct connection *connection, struct executor *executor, s
 void connection_give_back(struct connection *connection, struct exchange *exchange) {
     /* In these phases there is nothing to do until the client sends, which the loop watches for. */
     bool at_rest = connection->phase == PHASE_IDLE || connection->phase == PHASE_LINGERING;
-    if (at_rest && !connection->is_strand && ownership_give_back(&connection->owner))
+    if (at_rest && !connection->is_h2_stream && ownership_give_back(&connection->owner))
         exchange_free(exchange);
     else
         loop_post(connection->loop, &connection->mail);
@@ -223,7 +223,7 @@ static bool step(struct connection *connection, struct input *input) {
         return download_step(connection);
     case PHASE_LINGERING:
         input_use(input, input->size);
-        if (connection->input_ended && !connection->is_strand) /* that waits for its outbox */
+        if (connection->input_ended && !connection->is_h2_stream) /* that waits for its outbox */
             connection->phase = PHASE_CLOSING;
         return connection->phase == PHASE_CLOSING;
     default:
@@ -261,8 +261,8 @@ static void watch(struct connection *connection, bool held) {
 /* `fresh` is in the loop's shared memory. Usually all of it is used here, and never copied. */
 static void advance(struct connection *connection, struct input fresh) {
     struct buffer *kept = &connection->input;
-    if (wire_is_sealed(connection))
-        fresh = wire_unseal(connection, fresh);
+    if (wire_has_ciphertext(connection))
+        fresh = wire_decrypt(connection, fresh);
     bool was_kept = kept->size > 0;
     if (was_kept && !buffer_append(kept, fresh.data, fresh.size))
         connection->broken = true;
@@ -285,8 +285,8 @@ static void advance(struct connection *connection, struct input fresh) {
         connection_advance(connection);
         return;
     }
-    if (connection->is_strand)
-        strand_settle(strand_of(connection), held);
+    if (connection->is_h2_stream)
+        h2_stream_settle(h2_stream_of(connection), held);
     else if (held && connection->phase == PHASE_MOVING && handover_send(connection))
         close_now(connection);
     else
@@ -332,7 +332,7 @@ void connection_obey_mode(struct connection *connection) {
         connection->broken = true;
     /* One that cannot move may be ended for being idle, but not with a request in its socket. */
     bool cannot_move = connection->loop->mode == MODE_STOPPING || connection->is_secure;
-    if (cannot_move && !connection->is_strand && !connection->broken && !connection->input_ended &&
+    if (cannot_move && !connection->is_h2_stream && !connection->broken && !connection->input_ended &&
         may_keep_more(connection))
         receive(connection);
     else

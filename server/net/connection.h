@@ -17,8 +17,8 @@ enum phase {
     PHASE_HANDLING,
     PHASE_UNSTARTED, /* a crash came before its handler began */
     PHASE_OVERDUE,   /* its handler has passed RunTimeout */
-    PHASE_OPENING,   /* its handler has opened a conduit */
-    PHASE_STREAMING, /* the loop serves that conduit */
+    PHASE_OPENING,   /* its handler has opened an async context */
+    PHASE_STREAMING, /* the loop serves that async context */
     PHASE_WRITING,
     PHASE_DOWNLOADING, /* the head has left, and a file follows */
     PHASE_MOVING,      /* to the next generation */
@@ -31,10 +31,10 @@ struct connection {
     struct loop *loop;
     int fd;
     union address peer;
-    struct gate gate;
+    struct host_key host_key;
     bool from_own_address;
     bool is_secure; /* but for plain HTTP on a TLS port, which clears it */
-    bool is_strand; /* of an HTTP/2 session, with no socket of its own */
+    bool is_h2_stream; /* of an HTTP/2 session, with no socket of its own */
 
     ownership owner;
     struct list mail; /* under the mailbox's lock; while HELD, in the loop's `moving` */

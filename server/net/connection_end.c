@@ -37,7 +37,7 @@ void connection_reset_on_close(struct connection *connection, bool resets) {
 }
 
 void connection_reset(struct connection *connection) {
-    if (!connection->is_strand)
+    if (!connection->is_h2_stream)
         connection_reset_on_close(connection, true);
     connection->phase = PHASE_CLOSING;
 }

@@ -7,7 +7,7 @@
 #include "net/reply.h"
 #include "net/session.h"
 #include "net/stream.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 
 enum {
     LINGER_SILENT_MS = 2000,
@@ -61,13 +61,13 @@ static int64_t stream_deadline_ms(const struct connection *connection,
     return stream->takes_comments ? connection->since_ms + config->timeout_ms / 4 : INT64_MAX;
 }
 
-/* While it has strands, each has its own. */
+/* While it has HTTP/2 streams, each has its own. */
 static int64_t session_deadline_ms(const struct connection *connection,
                                    const struct config *config) {
     const struct session *session = connection->session;
     if (session->unsent.size > 0)
         return connection->since_ms + config->timeout_ms;
-    return list_empty(&session->strands)
+    return list_empty(&session->h2_streams)
                ? session->idle_since_ms + idle_allowance_ms(connection, config)
                : INT64_MAX;
 }
@@ -94,7 +94,7 @@ static int64_t deadline_ms(const struct connection *connection) {
     case PHASE_MOVING:
         return INT64_MAX;
     case PHASE_LINGERING:
-        if (connection->is_strand && !strand_has_answered(connection))
+        if (connection->is_h2_stream && !h2_stream_has_answered(connection))
             return since_ms + config->timeout_ms;
         if (connection->was_session && connection_is_sending(connection))
             return earlier(heard_ms + config->timeout_ms,
@@ -112,7 +112,7 @@ static bool is_due(const struct connection *connection) {
 /* A socket reports room only once much is free, so a slow reader's progress shows only by trying.
  */
 static bool reads_after_all(struct connection *connection) {
-    if (connection->is_strand)
+    if (connection->is_h2_stream)
         return false;
     if (connection->phase == PHASE_DOWNLOADING)
         return download_try_again(connection);
@@ -133,7 +133,7 @@ static void cut_unread_response(struct connection *connection) {
 /* libuv runs timers before it polls, so after a stall of ours the client's bytes may be unread. */
 static bool has_sent_meanwhile(struct connection *connection) {
     const struct connection *reader =
-        connection->is_strand ? strand_of(connection)->session->connection : connection;
+        connection->is_h2_stream ? h2_stream_of(connection)->session->connection : connection;
     if (reader->watched != UV_READABLE || recv(reader->fd, &(char){0}, 1, MSG_PEEK) <= 0)
         return false;
     connection->read_ms = connection->loop->now_us / 1000;
@@ -153,13 +153,13 @@ static void enforce_on_stream(struct connection *connection) {
 }
 
 /* Returns whether a head is overdue, which holds up the whole session. */
-static bool enforce_on_strands(struct session *session) {
-    list_each (link, &session->strands) {
-        struct connection *strand = container_of(link, struct connection, link);
-        strand_excuse_wait(strand_of(strand));
-        if (strand_of(strand)->head.complete)
-            deadline_enforce(strand);
-        else if (is_due(strand) && !has_sent_meanwhile(strand))
+static bool enforce_on_h2_streams(struct session *session) {
+    list_each (link, &session->h2_streams) {
+        struct connection *h2_stream = container_of(link, struct connection, link);
+        h2_stream_excuse_wait(h2_stream_of(h2_stream));
+        if (h2_stream_of(h2_stream)->head.complete)
+            deadline_enforce(h2_stream);
+        else if (is_due(h2_stream) && !has_sent_meanwhile(h2_stream))
             return true;
     }
     return false;
@@ -167,9 +167,9 @@ static bool enforce_on_strands(struct session *session) {
 
 static void enforce_on_session(struct connection *connection) {
     struct session *session = connection->session;
-    bool has_late_head = enforce_on_strands(session), is_late = is_due(connection);
-    if (!has_late_head && !is_late && session->farewell != FAREWELL_ANNOUNCED)
-        return; /* in that farewell, a step looks whether it has waited enough */
+    bool has_late_head = enforce_on_h2_streams(session), is_late = is_due(connection);
+    if (!has_late_head && !is_late && session->goaway != GOAWAY_ANNOUNCED)
+        return; /* in that goaway, a step looks whether it has waited enough */
     bool is_sending = session->unsent.size > 0;
     if (has_late_head || (is_late && !is_sending && !has_sent_meanwhile(connection)))
         session_end(session, NGHTTP2_NO_ERROR);

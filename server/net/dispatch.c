@@ -1,7 +1,7 @@
 /* The task's callbacks run on other threads, with the connection lent to them.
  *
  * When RunTimeout passes, the executor's lock keeps the task from finishing while the connection is
- * taken from it. The handler keeps its exchange, now an *orphan* that leads to no socket, and the
+ * taken from it. The handler keeps its exchange, now an *detached request* that leads to no socket, and the
  * loop answers from a second one. So the connection can go on, move or close, however long the
  * handler hangs. A handler that streams or suspends parts from its connection in the same way. */
 #include "net/dispatch.h"
@@ -11,7 +11,7 @@
 #include "net/handover.h"
 #include "net/reply.h"
 #include "net/stream.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,7 @@ static bool part(struct exchange *exchange, enum phase phase) {
     if (atomic_exchange(&exchange->parted, true))
         return false;
     exchange->sharers = 1; /* the handler and the loop */
-    exchange->loop->network->orphans++;
+    exchange->loop->network->detached_exchanges++;
     exchange->connection->phase = phase;
     connection_give_back(exchange->connection, exchange);
     return true;
@@ -34,7 +34,7 @@ static void on_overdue(struct task *task) {
     request_log(&exchange->request, LEVEL_WARN,
                 "the handler has run for %" PRId64 " ms (RunTimeout); ending its response",
                 (clock_us() - task->started_us) / 1000);
-    conduit_take_over(exchange->request.conduit, TOOK_TOO_LONG);
+    async_take_over(exchange->request.async, TOOK_TOO_LONG);
 }
 
 static int on_open(struct eg_request *request) {
@@ -45,8 +45,8 @@ static int on_open(struct eg_request *request) {
     return part(exchange, PHASE_OPENING) ? 0 : EG_ECLOSED;
 }
 
-static void on_stir(struct eg_request *request) {
-    stream_stir(exchange_of(&request->task)->stream);
+static void on_notify(struct eg_request *request) {
+    stream_notify(exchange_of(&request->task)->stream);
 }
 
 static struct refusal refusal_for(const struct eg_request *request) {
@@ -67,12 +67,12 @@ static void on_finish(struct task *task) {
     if (task->stuck)
         request_log(request, LEVEL_WARN, "the stuck handler has ended after %" PRId64 " ms",
                     (task->returned_us - task->started_us) / 1000);
-    if (request->conduit) {
-        conduit_task_ended(request->conduit);
+    if (request->async) {
+        async_task_ended(request->async);
         return;
     }
     if (task->timed_out) {
-        exchange_release_orphan(exchange);
+        exchange_release_detached(exchange);
         return;
     }
     struct connection *connection = exchange->connection;
@@ -93,7 +93,7 @@ static void on_finish(struct task *task) {
 }
 
 void dispatch_request(struct connection *connection, void (*run)(struct task *task)) {
-    static const struct carrier carrier = {on_open, on_stir};
+    static const struct carrier carrier = {on_open, on_notify};
     struct eg_request *request = &connection->exchange->request;
     request->carrier = &carrier;
     request->task = handler_task(request, on_finish, on_overdue);
@@ -106,16 +106,16 @@ void dispatch_request(struct connection *connection, void (*run)(struct task *ta
 
 void dispatch_answer_overdue(struct connection *connection) {
     struct loop *loop = connection->loop;
-    struct exchange *orphan = connection->exchange;
-    const struct eg_request *request = request_as_submitted(&orphan->request);
-    struct exchange *exchange = exchange_stand_in(orphan, request);
-    const struct task *task = &orphan->request.task;
+    struct exchange *detached = connection->exchange;
+    const struct eg_request *request = request_as_submitted(&detached->request);
+    struct exchange *exchange = exchange_substitute(detached, request);
+    const struct task *task = &detached->request.task;
     request_log(request, LEVEL_WARN, "the handler has run for %" PRId64 " ms (RunTimeout)%s",
                 (loop->now_us - task->started_us) / 1000,
                 connection->broken ? "" : "; sending 504");
     connection->exchange = exchange;
     if (!exchange) {
-        exchange_free(orphan);
+        exchange_free(detached);
         connection->phase = PHASE_CLOSING;
         return;
     }

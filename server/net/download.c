@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "net/reply.h"
-#include "net/strand.h"
+#include "net/h2_stream.h"
 #include "net/wire.h"
-#include "servlet/file.h"
-#include "servlet/handler.h"
+#include "servlet/request/file.h"
+#include "servlet/pipeline/handler.h"
 
 #include <errno.h>
 
@@ -66,8 +66,8 @@ static struct download *download_of(struct exchange *exchange) {
 
 bool download_step(struct connection *connection) {
     struct exchange *exchange = connection->exchange;
-    if (connection->is_strand)
-        connection->has_room = strand_has_room(strand_of(connection));
+    if (connection->is_h2_stream)
+        connection->has_room = h2_stream_has_room(h2_stream_of(connection));
     if (exchange->download && !connection->has_room)
         return false;
     struct download *download = download_of(exchange);

@@ -2,8 +2,8 @@
  * onto its loop's stack. The loop only ever takes the whole stack, which rules out ABA. */
 #include "net/exchange.h"
 
-#include "net/seats.h"
-#include "servlet/file.h"
+#include "net/stream_slots.h"
+#include "servlet/request/file.h"
 
 #include <stdlib.h>
 
@@ -43,37 +43,37 @@ struct exchange *exchange_new(struct loop *loop) {
     return exchange;
 }
 
-struct exchange *exchange_stand_in(struct exchange *orphan, const struct eg_request *request) {
-    struct exchange *exchange = exchange_new(orphan->loop);
+struct exchange *exchange_substitute(struct exchange *detached, const struct eg_request *request) {
+    struct exchange *exchange = exchange_new(detached->loop);
     if (!exchange)
         return NULL;
     /* Only what is constant is taken, since the handler may be changing the rest. */
     memcpy(&exchange->request, request, offsetof(struct eg_request, task));
     exchange->request.task = (struct task){.state = TASK_COMPLETED,
-                                           .submitted_us = orphan->request.task.submitted_us,
-                                           .started_us = orphan->request.task.started_us,
-                                           .returned_us = orphan->loop->now_us};
-    exchange->request.give_up = orphan->request.give_up & GIVE_UP_CLIENT_LEFT;
-    exchange->message = orphan->message;
-    exchange->orphan = orphan;
-    exchange->connection = orphan->connection;
-    exchange->begun_us = orphan->begun_us;
+                                           .submitted_us = detached->request.task.submitted_us,
+                                           .started_us = detached->request.task.started_us,
+                                           .returned_us = detached->loop->now_us};
+    exchange->request.give_up = detached->request.give_up & GIVE_UP_CLIENT_LEFT;
+    exchange->message = detached->message;
+    exchange->detached = detached;
+    exchange->connection = detached->connection;
+    exchange->begun_us = detached->begun_us;
     exchange->dispatched = true;
     return exchange;
 }
 
-void exchange_release_orphan(struct exchange *orphan) {
-    struct network *network = orphan->loop->network;
-    exchange_free(orphan);
-    network_release_orphan(network);
+void exchange_release_detached(struct exchange *detached) {
+    struct network *network = detached->loop->network;
+    exchange_free(detached);
+    network_release_detached(network);
 }
 
 void exchange_free(struct exchange *exchange) {
     if (exchange->sharers > 0 && exchange->sharers-- > 0)
         return;
-    if (exchange->orphan)
-        exchange_free(exchange->orphan);
-    seats_release(exchange->seats);
+    if (exchange->detached)
+        exchange_free(exchange->detached);
+    stream_slots_release(exchange->stream_slots);
     body_discard(&exchange->request.body);
     file_discard(&exchange->request);
     arena_release(&exchange->request.arena);

@@ -17,11 +17,11 @@ struct exchange {
     struct http1_output output;
     uint64_t sent;
     struct download *download; /* once a file is all that is left to send */
-    struct stream *stream;     /* if the request, or the orphan's, has a conduit */
-    _Atomic bool parted; /* from its connection, by RunTimeout or by a conduit: the first wins */
+    struct stream *stream;     /* if the request, or the detached request's, has an async context */
+    _Atomic bool parted; /* from its connection, by RunTimeout or by an async context: the first wins */
     _Atomic int sharers; /* beside the one who frees it last */
-    struct exchange *orphan;  /* whose request this one answers, and whose memory it shares */
-    struct seats *seats;      /* of an HTTP/2 session, if it holds one of those */
+    struct exchange *detached;  /* whose request this one answers, and whose memory it shares */
+    struct stream_slots *stream_slots;      /* of an HTTP/2 session, if it holds one of those */
     struct handle_slot *slot; /* it stays with the memory when that is reused */
     struct exchange *next_spare;
     max_align_t memory[]; /* the start of the request's arena */
@@ -35,9 +35,9 @@ static inline struct exchange *exchange_of(struct task *task) {
 struct exchange *exchange_new(struct loop *loop);
 /* The loop's thread. A second exchange, to answer for one that its handler still has. It becomes a
  * sharer of that, and copies the constant fields of `request`. NULL when memory runs out. */
-struct exchange *exchange_stand_in(struct exchange *orphan, const struct eg_request *request);
-/* Any thread. For when the handler is done with an orphan. */
-void exchange_release_orphan(struct exchange *orphan);
+struct exchange *exchange_substitute(struct exchange *detached, const struct eg_request *request);
+/* Any thread. For when the handler is done with a detached request. */
+void exchange_release_detached(struct exchange *detached);
 /* Any thread. Each sharer calls it. */
 void exchange_free(struct exchange *exchange);
 /* The loop's thread. Frees the spare ones beyond `kept`. */

@@ -7,7 +7,7 @@
  * arrives later can begin here, although a loop may not have woken yet. */
 static inline bool handover_is_due(const struct connection *connection) {
     return connection->loop->network->mode == MODE_RETIRING && !connection->is_secure &&
-           !connection->is_strand;
+           !connection->is_h2_stream;
 }
 
 /* For a MOVING connection. If true, the next generation has it, and this one must close its copy.

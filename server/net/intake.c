@@ -7,9 +7,9 @@
 #include "net/exchange.h"
 #include "net/reply.h"
 #include "net/session.h"
-#include "net/strand.h"
-#include "servlet/access.h"
-#include "servlet/handler.h"
+#include "net/h2_stream.h"
+#include "servlet/pipeline/access.h"
+#include "servlet/pipeline/handler.h"
 #include "tls/link.h"
 
 enum {
@@ -30,9 +30,9 @@ void intake_begin(struct connection *connection) {
     exchange->connection = connection;
     exchange->request.peer = connection->peer;
     exchange->request.is_secure = connection->is_secure;
-    exchange->request.gate = connection->gate;
+    exchange->request.host_key = connection->host_key;
     const struct tls_link *tls =
-        connection->is_strand ? strand_of(connection)->session->connection->tls : connection->tls;
+        connection->is_h2_stream ? h2_stream_of(connection)->session->connection->tls : connection->tls;
     exchange->request.host = tls ? tls->choice.host : NULL;
     exchange->request.from_own_address = connection->from_own_address;
 }
@@ -120,13 +120,13 @@ bool intake_head(struct connection *connection, struct input *input) {
     struct http1 *message = &exchange->message;
     struct network *network = connection->loop->network;
     struct refusal refusal;
-    if (connection->is_strand) {
-        struct strand *strand = strand_of(connection);
-        if (!strand->head.complete)
+    if (connection->is_h2_stream) {
+        struct h2_stream *h2_stream = h2_stream_of(connection);
+        if (!h2_stream->head.complete)
             return false;
-        if (!strand_take_seat(strand))
+        if (!h2_stream_take_slot(h2_stream))
             return true;
-        refusal = http2_read_head(&strand->head, message, &exchange->request,
+        refusal = http2_read_head(&h2_stream->head, message, &exchange->request,
                                   connection->input_ended && input->size == 0);
     } else {
         refusal =
@@ -161,12 +161,12 @@ bool intake_admitted(struct connection *connection, const struct input *input) {
 struct refusal intake_take(struct connection *connection, struct input *input, size_t most) {
     struct exchange *exchange = connection->exchange;
     size_t size = input->size < most ? input->size : most;
-    struct refusal refusal = connection->is_strand
+    struct refusal refusal = connection->is_h2_stream
                                  ? http2_read_body(&exchange->message, input->data, size)
                                  : http1_read_body(&exchange->message, input->data, &size);
     input_use(input, size);
     exchange->body_wire_bytes += size;
-    if (connection->is_strand)
+    if (connection->is_h2_stream)
         exchange->message.parser.complete = connection->input_ended && input->size == 0;
     return refusal;
 }

@@ -14,9 +14,9 @@ bool intake_head(struct connection *connection, struct input *input);
 bool intake_admitted(struct connection *connection, const struct input *input);
 bool intake_body(struct connection *connection, struct input *input);
 
-/* Whether there is something for intake_take: bytes, or the end of a strand's. */
+/* Whether there is something for intake_take: bytes, or the end of an HTTP/2 stream's. */
 static inline bool intake_has_more(const struct connection *connection, const struct input *input) {
-    return input->size > 0 || (connection->is_strand && connection->input_ended);
+    return input->size > 0 || (connection->is_h2_stream && connection->input_ended);
 }
 
 /* Passes so many bytes of the input at most on to where the parser keeps the body. */

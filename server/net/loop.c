@@ -82,12 +82,12 @@ static void enforce_deadlines(struct loop *loop) {
 
 static void on_wake(uv_async_t *handle) {
     struct loop *loop = handle->data;
-    struct list mail, stirred;
+    struct list mail, notified;
     list_init(&mail);
-    list_init(&stirred);
+    list_init(&notified);
     pthread_mutex_lock(&loop->mail_lock);
     list_splice(&mail, &loop->mailbox);
-    list_splice(&stirred, &loop->stirred);
+    list_splice(&notified, &loop->notified);
     bool ending = loop->ending;
     pthread_mutex_unlock(&loop->mail_lock);
 
@@ -107,7 +107,7 @@ static void on_wake(uv_async_t *handle) {
     list_each (link, &mail) {
         connection_arrive(container_of(list_remove(link), struct connection, mail));
     }
-    list_each (link, &stirred) {
+    list_each (link, &notified) {
         stream_review(container_of(list_remove(link), struct stream, mail));
     }
     if (loop->index == 0)
@@ -147,7 +147,7 @@ int loop_init(struct loop *loop, struct network *network, size_t index) {
     list_init(&loop->mailbox);
     list_init(&loop->streams);
     list_init(&loop->due_sessions);
-    list_init(&loop->stirred);
+    list_init(&loop->notified);
     private_fds_begin();
     int error = uv_loop_init(&loop->uv);
     if (!error)

@@ -47,7 +47,7 @@ struct loop {
     uv_async_t wake;
     pthread_mutex_t mail_lock; /* guards these three */
     struct list mailbox;       /* connections that are new or come back */
-    struct list stirred;       /* streams that have news */
+    struct list notified;       /* streams that have news */
     bool ending;
 };
 

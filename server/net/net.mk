@@ -14,10 +14,10 @@ libserver_a_SOURCES += \
     server/net/pace.h \
     server/net/relay.c server/net/relay.h \
     server/net/reply.c server/net/reply.h \
-    server/net/seats.h \
+    server/net/stream_slots.h \
     server/net/session.c server/net/session.h \
     server/net/session_frames.c \
-    server/net/strand.c server/net/strand.h \
+    server/net/h2_stream.c server/net/h2_stream.h \
     server/net/stream.c server/net/stream.h \
     server/net/stream_bytes.c \
     server/net/wire.c server/net/wire.h

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 bool network_start(struct network *network, const struct network_inputs *inputs,
-                   struct report *report) {
+                   struct diagnostics *diag) {
     const struct config *config = inputs->site->config;
     size_t wanted = (size_t)(config->io_threads == UNSET ? usable_cpus() : config->io_threads);
     *network = (struct network){
@@ -28,7 +28,7 @@ bool network_start(struct network *network, const struct network_inputs *inputs,
     /* The acceptor's loop goes last, so that nothing is served unless all can be. */
     for (size_t i = network->loop_count; !error && i-- > 0;)
         error = loop_start(&network->loops[i]);
-    return !error || report_add(report, NOWHERE, "cannot start %zu event loops (IOThreads): %s",
+    return !error || diag_add(diag, NOWHERE, "cannot start %zu event loops (IOThreads): %s",
                                 wanted, uv_strerror(error));
 }
 
@@ -50,7 +50,7 @@ void network_make_last_call(struct network *network) {
 }
 
 bool network_is_drained(struct network *network) {
-    return !network->accepting && network->open_connections == 0 && network->orphans == 0;
+    return !network->accepting && network->open_connections == 0 && network->detached_exchanges == 0;
 }
 
 bool network_waits_to_move(struct network *network) {

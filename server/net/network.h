@@ -36,7 +36,7 @@ struct network {
     struct acceptor *acceptor;
     _Atomic enum network_mode mode;
     _Atomic int64_t open_connections, accepted;
-    _Atomic int64_t orphans;   /* requests that have no connection to themselves */
+    _Atomic int64_t detached_exchanges;   /* requests that have no connection to themselves */
     int64_t descriptor_budget; /* for connections and spool files; constant once it has started */
     int64_t connection_limit;  /* likewise */
     _Atomic bool last_call;    /* handlers that start from now on are asked to give up */
@@ -49,7 +49,7 @@ struct network {
 
 /* Serves from now on. Needs network_close either way. */
 bool network_start(struct network *network, const struct network_inputs *inputs,
-                   struct report *report);
+                   struct diagnostics *diag);
 
 void network_set_mode(struct network *network, enum network_mode mode);
 void network_make_last_call(struct network *network);
@@ -74,8 +74,8 @@ static inline bool network_has_reserve(struct network *network) {
 }
 
 /* Any thread. */
-static inline void network_release_orphan(struct network *network) {
-    if (--network->orphans == 0 && network->mode != MODE_SERVING)
+static inline void network_release_detached(struct network *network) {
+    if (--network->detached_exchanges == 0 && network->mode != MODE_SERVING)
         network->inputs.notify(network->inputs.argument);
 }
 

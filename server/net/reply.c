@@ -1,9 +1,9 @@
 /* Whoever owns the connection writes to it, so most responses never pass through the loop. */
 #include "net/reply.h"
 
-#include "net/strand.h"
+#include "net/h2_stream.h"
 #include "net/wire.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 
 #include <errno.h>
 
@@ -36,7 +36,7 @@ bool reply_end_cut(struct exchange *exchange) {
     if (!exchange->responding)
         exchange->request.response.status =
             exchange->request.task.discarded ? STATUS_DISCARDED : STATUS_CLIENT_LEFT;
-    /* A strand has its target before it has been received. */
+    /* An HTTP/2 stream has its target before it has been received. */
     if (exchange->request.target && exchange->request.site)
         record(exchange, 'X');
     connection->exchange = NULL;
@@ -57,7 +57,7 @@ void reply_log_reset(struct exchange *exchange, struct refusal refusal) {
 bool reply_end_sent(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
     bool kept = exchange->message.keep_alive;
-    record(exchange, kept || connection->is_strand ? '+' : '-');
+    record(exchange, kept || connection->is_h2_stream ? '+' : '-');
     connection->exchange = NULL;
     connection->served += connection->served < UINT32_MAX;
     connection->phase = kept ? PHASE_IDLE : PHASE_LINGERING;
@@ -103,8 +103,8 @@ bool reply_may_keep_alive(const struct connection *connection) {
 
 bool reply_encode(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
-    return connection->is_strand
-               ? http2_encode(&exchange->request, &strand_of(connection)->fields, &exchange->output)
+    return connection->is_h2_stream
+               ? http2_encode(&exchange->request, &h2_stream_of(connection)->fields, &exchange->output)
                : http1_encode(&exchange->message, &exchange->request, &exchange->output);
 }
 
@@ -113,14 +113,14 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
     struct eg_request *request = &exchange->request;
     body_discard(&request->body);
     exchange->message.keep_alive &= reply_may_keep_alive(connection);
-    site_seal_response(request);
+    site_finalize_response(request);
     if ((request->give_up & GIVE_UP_CLIENT_LEFT) || !reply_encode(exchange))
         return reply_end_cut(exchange);
     exchange->responding = true;
     exchange->sent = 0;
     connection->phase = PHASE_WRITING;
     connection->since_ms = now_ms;
-    return !connection->is_strand && write_some(exchange, now_ms); /* a session is its loop's */
+    return !connection->is_h2_stream && write_some(exchange, now_ms); /* a session is its loop's */
 }
 
 void reply_with_nothing(struct exchange *exchange) {
@@ -134,8 +134,8 @@ void reply_from_loop(struct exchange *exchange) {
 }
 
 void reply_continue(struct exchange *exchange) {
-    if (exchange->connection->is_strand) {
-        strand_send_continue(strand_of(exchange->connection));
+    if (exchange->connection->is_h2_stream) {
+        h2_stream_send_continue(h2_stream_of(exchange->connection));
         return;
     }
     exchange->output.pieces[0] = (struct iovec){(void *)HTTP1_CONTINUE, strlen(HTTP1_CONTINUE)};
@@ -143,8 +143,8 @@ void reply_continue(struct exchange *exchange) {
 }
 
 void reply_resume(struct exchange *exchange) {
-    if (exchange->connection->is_strand)
-        strand_send_head(strand_of(exchange->connection));
+    if (exchange->connection->is_h2_stream)
+        h2_stream_send_head(h2_stream_of(exchange->connection));
     if (write_some(exchange, exchange->loop->now_us / 1000))
         exchange_free(exchange);
 }

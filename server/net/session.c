@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "net/wire.h"
-#include "servlet/figures.h"
+#include "servlet/api/figures.h"
 
 #include <errno.h>
 
@@ -26,7 +26,7 @@ bool session_may_begin(const struct connection *connection, struct input input) 
     const struct config *config = connection->loop->network->config;
     size_t size = input.size < NGHTTP2_CLIENT_MAGIC_LEN ? input.size : NGHTTP2_CLIENT_MAGIC_LEN;
     return !connection->is_secure && memcmp(input.data, NGHTTP2_CLIENT_MAGIC, size) == 0 &&
-           config_choose_host(config, connection->gate, NULL, 0)->protocols.has_h2c;
+           config_choose_host(config, connection->host_key, NULL, 0)->protocols.has_h2c;
 }
 
 static void *library_malloc(size_t size, void *context) {
@@ -86,43 +86,43 @@ void session_open(struct connection *connection) {
     if (!session)
         return;
     *session = (struct session){.connection = connection,
-                                .seats = calloc(1, sizeof *session->seats),
+                                .stream_slots = calloc(1, sizeof *session->stream_slots),
                                 .idle_since_ms = connection->loop->now_us / 1000};
-    list_init(&session->strands);
+    list_init(&session->h2_streams);
     list_init(&session->ready);
     list_init(&session->due);
-    if (session->seats && seats_hold(session->seats) &&
+    if (session->stream_slots && stream_slots_hold(session->stream_slots) &&
         start_library(session, connection->loop->network->config))
         connection->phase = PHASE_SESSION;
 }
 
-static void drop_strands(struct session *session) {
-    list_each (link, &session->strands) {
-        struct strand *strand = strand_of(container_of(list_remove(link), struct connection, link));
-        list_remove(&strand->ready);
-        if (strand->is_open)
-            nghttp2_session_set_stream_user_data(session->library, strand->id, NULL);
-        strand->session = NULL;
-        strand->is_open = false;
-        strand->connection.broken = true;
-        connection_advance(&strand->connection);
+static void drop_h2_streams(struct session *session) {
+    list_each (link, &session->h2_streams) {
+        struct h2_stream *h2_stream = h2_stream_of(container_of(list_remove(link), struct connection, link));
+        list_remove(&h2_stream->ready);
+        if (h2_stream->is_open)
+            nghttp2_session_set_stream_user_data(session->library, h2_stream->id, NULL);
+        h2_stream->session = NULL;
+        h2_stream->is_open = false;
+        h2_stream->connection.broken = true;
+        connection_advance(&h2_stream->connection);
     }
 }
 
 void session_close(struct connection *connection) {
     struct session *session = connection->session;
-    drop_strands(session);
+    drop_h2_streams(session);
     nghttp2_session_del(session->library);
     list_remove(&session->due);
     buffer_free(&session->unsent);
-    seats_release(session->seats);
+    stream_slots_release(session->stream_slots);
     free(session);
     connection->session = NULL;
 }
 
 void session_end(struct session *session, uint32_t error_code) {
-    session->farewell = FAREWELL_FINAL;
-    drop_strands(session);
+    session->goaway = GOAWAY_FINAL;
+    drop_h2_streams(session);
     session_check(session, nghttp2_session_terminate_session(session->library, error_code));
 }
 
@@ -135,7 +135,7 @@ static bool is_leaving(const struct connection *connection) {
 
 static bool has_waited_enough(const struct session *session) {
     const struct loop *loop = session->connection->loop;
-    return session->farewell == FAREWELL_HEARD || loop->last_call || loop->network->has_crashed ||
+    return session->goaway == GOAWAY_HEARD || loop->last_call || loop->network->has_crashed ||
            (loop->mode == MODE_STOPPING && now_ms(session) - session->announced_ms >= PING_WAIT_MS);
 }
 
@@ -145,17 +145,17 @@ static void obey_mode(struct session *session) {
     if (session->mode != loop->mode || session->last_call != loop->last_call) {
         session->mode = loop->mode;
         session->last_call = loop->last_call;
-        list_each (link, &session->strands) {
-            session_wake(strand_of(container_of(link, struct connection, link)));
+        list_each (link, &session->h2_streams) {
+            session_wake(h2_stream_of(container_of(link, struct connection, link)));
         }
     }
-    if (session->farewell == FAREWELL_NONE) {
-        session->farewell = FAREWELL_ANNOUNCED;
+    if (session->goaway == GOAWAY_NONE) {
+        session->goaway = GOAWAY_ANNOUNCED;
         session->announced_ms = now_ms(session);
         session_check(session, nghttp2_submit_shutdown_notice(library));
     }
-    if (session->farewell != FAREWELL_FINAL && has_waited_enough(session)) {
-        session->farewell = FAREWELL_FINAL;
+    if (session->goaway != GOAWAY_FINAL && has_waited_enough(session)) {
+        session->goaway = GOAWAY_FINAL;
         session_check(session,
                       nghttp2_submit_goaway(library, NGHTTP2_FLAG_NONE,
                                             nghttp2_session_get_last_proc_stream_id(library),
@@ -205,9 +205,9 @@ static void receive(struct session *session, struct input *input) {
 static bool gather(struct session *session) {
     const uint8_t *data = NULL;
     if (!list_empty(&session->ready)) {
-        struct strand *strand =
-            container_of(list_remove(session->ready.next), struct strand, ready);
-        connection_advance(&strand->connection);
+        struct h2_stream *h2_stream =
+            container_of(list_remove(session->ready.next), struct h2_stream, ready);
+        connection_advance(&h2_stream->connection);
         return true;
     }
     if (session->unsent.size >= GATHERED_BYTES)

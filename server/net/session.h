@@ -1,10 +1,10 @@
-/* An HTTP/2 connection. It is never lent: its strands are. All of this is its loop's.
+/* An HTTP/2 connection. It is never lent: its HTTP/2 streams are. All of this is its loop's.
  *
- * nghttp2's callbacks only take notes and wake strands, which are advanced between its calls. */
+ * nghttp2's callbacks only take notes and wake HTTP/2 streams, which are advanced between its calls. */
 #pragma once
 
-#include "net/seats.h"
-#include "net/strand.h"
+#include "net/stream_slots.h"
+#include "net/h2_stream.h"
 
 /* A token bucket, in thousandths. */
 struct budget {
@@ -14,24 +14,24 @@ struct budget {
 struct session {
     struct connection *connection;
     nghttp2_session *library;
-    struct list strands, ready;
+    struct list h2_streams, ready;
     struct list due; /* in the loop's `due_sessions`, or alone */
     struct buffer unsent;
-    struct seats *seats;
-    int64_t seated;
+    struct stream_slots *stream_slots;
+    int64_t slots_used;
     int64_t idle_since_ms, data_sent_ms;
     struct budget resets, controls;
     const char *offence; /* for which it is to be ended; or NULL */
     bool is_stepping, has_failed;
 
-    enum network_mode mode; /* the last that its strands have been told of */
+    enum network_mode mode; /* the last that its HTTP/2 streams have been told of */
     bool last_call;
     enum {
-        FAREWELL_NONE,
-        FAREWELL_ANNOUNCED, /* by a GOAWAY that refuses nothing, and a PING */
-        FAREWELL_HEARD,     /* so every request that was on its way has come */
-        FAREWELL_FINAL,
-    } farewell;
+        GOAWAY_NONE,
+        GOAWAY_ANNOUNCED, /* by a GOAWAY that refuses nothing, and a PING */
+        GOAWAY_HEARD,     /* so every request that was on its way has come */
+        GOAWAY_FINAL,
+    } goaway;
     int64_t announced_ms;
 };
 
@@ -42,7 +42,7 @@ bool session_may_begin(const struct connection *connection, struct input input);
 void session_open(struct connection *connection);
 /* Returns whether a further step may get somewhere. */
 bool session_step(struct connection *connection, struct input *input);
-/* Its strands close too, each once it is back. */
+/* Its HTTP/2 streams close too, each once it is back. */
 void session_close(struct connection *connection);
 /* Has the next step send a GOAWAY, and end it. */
 void session_end(struct session *session, uint32_t error_code);
@@ -55,10 +55,10 @@ void session_check(struct session *session, int result);
 /* Sends that. The responses of one poll thus leave in one write. */
 void sessions_flush(struct loop *loop);
 
-/* While the session steps: the strand is to be advanced. */
-static inline void session_wake(struct strand *strand) {
-    if (list_empty(&strand->ready))
-        list_append(&strand->session->ready, &strand->ready);
+/* While the session steps: the HTTP/2 stream is to be advanced. */
+static inline void session_wake(struct h2_stream *h2_stream) {
+    if (list_empty(&h2_stream->ready))
+        list_append(&h2_stream->session->ready, &h2_stream->ready);
 }
 
 /* ---- session_frames.c ---- */

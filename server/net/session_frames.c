@@ -1,4 +1,4 @@
-/* nghttp2's callbacks: they pass frames on to strands, and count those that do no work. */
+/* nghttp2's callbacks: they pass frames on to HTTP/2 streams, and count those that do no work. */
 #include "base/clock.h"
 #include "net/reply.h"
 #include "net/session.h"
@@ -13,7 +13,7 @@ enum {
     MOST_EARNED_CONTROLS = 100000,
 };
 
-static const uint8_t FAREWELL_PING[8] = "farewell";
+static const uint8_t GOAWAY_PING[8] = "farewell";
 
 /* ---- Budgets ---- */
 
@@ -47,7 +47,7 @@ static int on_begin_frame(nghttp2_session *library, const nghttp2_frame_hd *fram
 /* ---- Requests ---- */
 
 /* Or NULL. */
-static struct strand *strand_at(nghttp2_session *library, int32_t id) {
+static struct h2_stream *h2_stream_at(nghttp2_session *library, int32_t id) {
     return nghttp2_session_get_stream_user_data(library, id);
 }
 
@@ -63,14 +63,14 @@ static int on_begin_headers(nghttp2_session *library, const nghttp2_frame *frame
     int32_t id = frame->hd.stream_id;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
-    struct strand *strand =
-        session->farewell == FAREWELL_FINAL || session->offence ? NULL : strand_new(session, id);
-    if (!strand)
+    struct h2_stream *h2_stream =
+        session->goaway == GOAWAY_FINAL || session->offence ? NULL : h2_stream_new(session, id);
+    if (!h2_stream)
         return refuse(library, id, NGHTTP2_REFUSED_STREAM);
     /* Unless the client has priorities of its own, streams take turns. */
     nghttp2_extpri in_turns = {.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
     nghttp2_session_change_extpri_stream_priority(library, id, &in_turns, 0);
-    return nghttp2_session_set_stream_user_data(library, id, strand);
+    return nghttp2_session_set_stream_user_data(library, id, h2_stream);
 }
 
 /* Trailers are dropped, as in HTTP/1, but count like the head. */
@@ -79,19 +79,19 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
                      void *context) {
     (void)flags;
     const struct config *config = ((struct session *)context)->connection->loop->network->config;
-    struct strand *strand = strand_at(library, frame->hd.stream_id);
+    struct h2_stream *h2_stream = h2_stream_at(library, frame->hd.stream_id);
     struct header field = {(const char *)name, (const char *)value, (uint32_t)name_size,
                            (uint32_t)value_size};
-    if (!strand)
+    if (!h2_stream)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     bool is_bearable =
-        strand->head.complete
-            ? (strand->head.bytes += name_size + value_size) <= 3 * head_limit(config)
-            : http2_add_field(&strand->head, &strand->connection.exchange->request, field, config);
+        h2_stream->head.complete
+            ? (h2_stream->head.bytes += name_size + value_size) <= 3 * head_limit(config)
+            : http2_add_field(&h2_stream->head, &h2_stream->connection.exchange->request, field, config);
     if (is_bearable)
         return 0;
-    if (!strand->head.complete)
-        reply_log_reset(strand->connection.exchange, strand->head.refusal);
+    if (!h2_stream->head.complete)
+        reply_log_reset(h2_stream->connection.exchange, h2_stream->head.refusal);
     return refuse(library, frame->hd.stream_id, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
@@ -99,23 +99,23 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
 static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame, int error,
                             void *context) {
     (void)context;
-    struct strand *strand = strand_at(library, frame->hd.stream_id);
-    if (strand && !strand->head.complete && frame->hd.type == NGHTTP2_HEADERS)
-        reply_log_reset(strand->connection.exchange, bad_request(nghttp2_strerror(error)));
+    struct h2_stream *h2_stream = h2_stream_at(library, frame->hd.stream_id);
+    if (h2_stream && !h2_stream->head.complete && frame->hd.type == NGHTTP2_HEADERS)
+        reply_log_reset(h2_stream->connection.exchange, bad_request(nghttp2_strerror(error)));
     return 0;
 }
 
 static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const uint8_t *data,
                    size_t size, void *context) {
     (void)flags;
-    struct strand *strand = strand_at(library, id);
-    if (strand) {
-        if (buffer_append(&strand->connection.input, data, size))
-            strand->received += size;
+    struct h2_stream *h2_stream = h2_stream_at(library, id);
+    if (h2_stream) {
+        if (buffer_append(&h2_stream->connection.input, data, size))
+            h2_stream->received += size;
         else
-            strand->connection.broken = true;
-        strand->connection.read_ms = ((struct session *)context)->connection->read_ms;
-        session_wake(strand);
+            h2_stream->connection.broken = true;
+        h2_stream->connection.read_ms = ((struct session *)context)->connection->read_ms;
+        session_wake(h2_stream);
     }
     return nghttp2_session_consume_connection(library, size) == 0 ? 0
                                                                   : NGHTTP2_ERR_CALLBACK_FAILURE;
@@ -125,27 +125,27 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
     struct session *session = context;
     uint8_t type = frame->hd.type, flags = frame->hd.flags;
     if (type == NGHTTP2_PING && (flags & NGHTTP2_FLAG_ACK) &&
-        session->farewell == FAREWELL_ANNOUNCED &&
-        memcmp(frame->ping.opaque_data, FAREWELL_PING, sizeof FAREWELL_PING) == 0)
-        session->farewell = FAREWELL_HEARD;
-    struct strand *strand = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA
-                                ? strand_at(library, frame->hd.stream_id)
+        session->goaway == GOAWAY_ANNOUNCED &&
+        memcmp(frame->ping.opaque_data, GOAWAY_PING, sizeof GOAWAY_PING) == 0)
+        session->goaway = GOAWAY_HEARD;
+    struct h2_stream *h2_stream = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA
+                                ? h2_stream_at(library, frame->hd.stream_id)
                                 : NULL;
-    if (!strand)
+    if (!h2_stream)
         return 0;
-    strand->head.complete = true;
-    strand->connection.input_ended |= flags & NGHTTP2_FLAG_END_STREAM;
-    session_wake(strand);
+    h2_stream->head.complete = true;
+    h2_stream->connection.input_ended |= flags & NGHTTP2_FLAG_END_STREAM;
+    session_wake(h2_stream);
     return 0;
 }
 
 static int on_close(nghttp2_session *library, int32_t id, uint32_t error_code, void *context) {
     (void)error_code, (void)context;
-    struct strand *strand = strand_at(library, id);
-    if (strand) {
-        strand->is_open = false;
-        strand->connection.broken = true;
-        session_wake(strand);
+    struct h2_stream *h2_stream = h2_stream_at(library, id);
+    if (h2_stream) {
+        h2_stream->is_open = false;
+        h2_stream->connection.broken = true;
+        session_wake(h2_stream);
     }
     return 0;
 }
@@ -158,8 +158,8 @@ static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *c
     int error = 0;
     switch (frame->hd.type) {
     case NGHTTP2_GOAWAY: /* only now, since a PING would overtake it in the queue */
-        if (session->farewell == FAREWELL_ANNOUNCED)
-            error = nghttp2_submit_ping(library, NGHTTP2_FLAG_NONE, FAREWELL_PING);
+        if (session->goaway == GOAWAY_ANNOUNCED)
+            error = nghttp2_submit_ping(library, NGHTTP2_FLAG_NONE, GOAWAY_PING);
         break;
     case NGHTTP2_RST_STREAM: /* a client can have us reset what it would not itself */
         if (frame->rst_stream.error_code != NGHTTP2_NO_ERROR &&
@@ -170,8 +170,8 @@ static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *c
     case NGHTTP2_DATA:
         if (session->controls.spent > MOST_EARNED_CONTROLS * INT64_C(-1000))
             session->controls.spent -= CONTROLS_PER_FRAME * INT64_C(1000);
-        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && strand_at(library, id))
-            strand_at(library, id)->verdict = NGHTTP2_NO_ERROR;
+        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && h2_stream_at(library, id))
+            h2_stream_at(library, id)->verdict = NGHTTP2_NO_ERROR;
         break;
     default:
         break;

@@ -1,23 +1,23 @@
-/* A stream's life: from the handler opening its conduit until both sides are done with it. */
+/* A stream's life: from the handler opening its async context until both sides are done with it. */
 #include "net/stream.h"
 
 #include "base/clock.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 
 struct stream *stream_new(struct exchange *exchange) {
     struct stream *stream = arena_alloc(&exchange->request.arena, sizeof *stream);
     if (stream)
-        *stream = (struct stream){.orphan = exchange, .conduit = exchange->request.conduit};
+        *stream = (struct stream){.detached = exchange, .async = exchange->request.async};
     return stream;
 }
 
-void stream_stir(struct stream *stream) {
-    struct loop *loop = stream->orphan->loop;
+void stream_notify(struct stream *stream) {
+    struct loop *loop = stream->detached->loop;
     pthread_mutex_lock(&loop->mail_lock);
-    bool first = list_empty(&loop->stirred) && !stream->stirred;
-    if (!stream->stirred)
-        list_append(&loop->stirred, &stream->mail);
-    stream->stirred = true;
+    bool first = list_empty(&loop->notified) && !stream->notified;
+    if (!stream->notified)
+        list_append(&loop->notified, &stream->mail);
+    stream->notified = true;
     pthread_mutex_unlock(&loop->mail_lock);
     if (first)
         uv_async_send(&loop->wake);
@@ -25,16 +25,16 @@ void stream_stir(struct stream *stream) {
 
 void stream_attach(struct connection *connection) {
     struct loop *loop = connection->loop;
-    struct exchange *orphan = connection->exchange;
-    struct stream *stream = orphan->stream;
+    struct exchange *detached = connection->exchange;
+    struct stream *stream = detached->stream;
     stream->has_arrived = true;
     uv_timer_init(&loop->uv, &stream->timer);
     list_append(&loop->streams, &stream->link);
-    connection->exchange = exchange_stand_in(orphan, &orphan->request);
+    connection->exchange = exchange_substitute(detached, &detached->request);
     if (!connection->exchange) {
-        exchange_free(orphan);
+        exchange_free(detached);
         connection->phase = PHASE_CLOSING;
-        conduit_interrupt(stream->conduit, EG_ECLOSED);
+        async_interrupt(stream->async, EG_ECLOSED);
         return;
     }
     connection->exchange->stream = stream;
@@ -44,22 +44,22 @@ void stream_attach(struct connection *connection) {
 
 static void on_neglect(uv_timer_t *timer) {
     struct stream *stream = container_of(timer, struct stream, timer);
-    if (conduit_is_neglected(stream->conduit))
-        request_log(&stream->orphan->request, LEVEL_WARN,
+    if (async_is_neglected(stream->async))
+        request_log(&stream->detached->request, LEVEL_WARN,
                     "still suspended long after its response ended (StuckThreshold); it lasts "
                     "until it is given to eg_finish");
 }
 
 void stream_detach(struct stream *stream) {
     struct exchange *exchange = stream->connection->exchange;
-    int64_t returned_us = conduit_look(stream->conduit, NULL).returned_us;
+    int64_t returned_us = async_poll(stream->async, NULL).returned_us;
     exchange->request.task.returned_us = returned_us ? returned_us : exchange->loop->now_us;
     exchange->stream = NULL;
     stream->connection = NULL;
     buffer_free(&stream->unsent);
     uv_timer_stop(&stream->timer);
-    conduit_interrupt(stream->conduit, EG_ECLOSED); /* which stirs it */
-    int64_t patience_ms = conduit_is_neglected(stream->conduit)
+    async_interrupt(stream->async, EG_ECLOSED); /* which stirs it */
+    int64_t patience_ms = async_is_neglected(stream->async)
                               ? executor_settings(exchange->request.executor).stuck_threshold_ms
                               : 0;
     if (patience_ms > 0)
@@ -67,12 +67,12 @@ void stream_detach(struct stream *stream) {
 }
 
 static void on_timeout(uv_timer_t *timer) {
-    conduit_interrupt(container_of(timer, struct stream, timer)->conduit, EG_ETIMEDOUT);
+    async_interrupt(container_of(timer, struct stream, timer)->async, EG_ETIMEDOUT);
 }
 
-void stream_watch(struct stream *stream, const struct conduit_news *news) {
-    struct loop *loop = stream->orphan->loop;
-    int64_t until_us = stream->orphan->request.suspended_until_us;
+void stream_watch(struct stream *stream, const struct async_events *news) {
+    struct loop *loop = stream->detached->loop;
+    int64_t until_us = stream->detached->request.suspended_until_us;
     if (news->is_suspended && !stream->is_timed && until_us != INT64_MAX) {
         int64_t left_us = until_us - clock_us();
         stream->is_timed = true;
@@ -85,32 +85,32 @@ void stream_watch(struct stream *stream, const struct conduit_news *news) {
         news->has_events ? loop->mode != MODE_SERVING : news->is_suspended && loop->last_call;
     if (must_stop && !stream->told_to_stop) {
         stream->told_to_stop = true;
-        conduit_interrupt(stream->conduit, EG_ESTOPPING);
+        async_interrupt(stream->async, EG_ESTOPPING);
     }
 }
 
 static void on_closed(uv_handle_t *timer) {
     struct stream *stream = container_of(timer, struct stream, timer);
-    conduit_close(stream->conduit);
-    exchange_release_orphan(stream->orphan);
+    async_close(stream->async);
+    exchange_release_detached(stream->detached);
 }
 
-static bool take_stir(struct stream *stream, bool clears) {
-    struct loop *loop = stream->orphan->loop;
+static bool take_notification(struct stream *stream, bool clears) {
+    struct loop *loop = stream->detached->loop;
     pthread_mutex_lock(&loop->mail_lock);
-    bool stirred = stream->stirred;
-    stream->stirred &= !clears;
+    bool notified = stream->notified;
+    stream->notified &= !clears;
     pthread_mutex_unlock(&loop->mail_lock);
-    return stirred;
+    return notified;
 }
 
 /* Only this frees a stream, and only once it is in no mailbox and cannot get into one. */
 void stream_review(struct stream *stream) {
-    take_stir(stream, true);
+    take_notification(stream, true);
     if (stream->connection) {
         connection_advance(stream->connection);
-    } else if (stream->has_arrived && conduit_look(stream->conduit, NULL).is_done &&
-               !take_stir(stream, false)) {
+    } else if (stream->has_arrived && async_poll(stream->async, NULL).is_done &&
+               !take_notification(stream, false)) {
         list_remove(&stream->link);
         uv_close((uv_handle_t *)&stream->timer, on_closed);
     }
@@ -119,8 +119,8 @@ void stream_review(struct stream *stream) {
 void streams_log_neglected(struct loop *loop) {
     list_each (link, &loop->streams) {
         struct stream *stream = container_of(link, struct stream, link);
-        const struct eg_request *request = &stream->orphan->request;
-        if (conduit_is_neglected(stream->conduit))
+        const struct eg_request *request = &stream->detached->request;
+        if (async_is_neglected(stream->async))
             request_log(request, LEVEL_ERROR, "suspended, and never given to eg_finish: %s %s",
                         request->method, request->target);
     }

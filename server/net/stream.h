@@ -1,17 +1,17 @@
-/* The loop's end of a conduit. It lives in the handler's exchange, and may outlast the connection.
+/* The loop's end of an async context. It lives in the handler's exchange, and may outlast the connection.
  * These functions are the loop's, unless they say otherwise. */
 #pragma once
 
 #include "net/connection.h"
 #include "net/exchange.h"
-#include "servlet/conduit.h"
+#include "servlet/async/async.h"
 
 struct stream {
     /* Constant. */
-    struct exchange *orphan;
-    struct conduit *conduit;
+    struct exchange *detached;
+    struct async_context *async;
 
-    bool stirred;     /* under the mailbox's lock */
+    bool notified;     /* under the mailbox's lock */
     struct list mail; /* while it is stirred */
 
     /* The loop's. */
@@ -23,21 +23,21 @@ struct stream {
     bool clogged, probed;
     bool has_ended;              /* `unsent` is the last of the response */
     bool takes_comments;         /* an event stream, at the start of a line */
-    bool input_over;             /* the conduit has been told */
+    bool input_over;             /* the async context has been told */
     int64_t asked_ms, waited_ms; /* for the body: since when, or 0; and how long before that */
 };
 
 /* The handler's thread. NULL when memory runs out. */
 struct stream *stream_new(struct exchange *exchange);
 /* Any thread. Has the loop call stream_review. */
-void stream_stir(struct stream *stream);
+void stream_notify(struct stream *stream);
 
 /* For a connection that comes back OPENING. */
 void stream_attach(struct connection *connection);
 void stream_detach(struct stream *stream);
 void stream_review(struct stream *stream);
 /* Passes on a suspension's timeout and the drain. */
-void stream_watch(struct stream *stream, const struct conduit_news *news);
+void stream_watch(struct stream *stream, const struct async_events *news);
 void streams_log_neglected(struct loop *loop);
 
 /* ---- stream_bytes.c, for a connection that is STREAMING ---- */

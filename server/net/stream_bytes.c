@@ -1,11 +1,11 @@
-/* Moves bytes between a conduit and a connection. It takes from either only what the other
+/* Moves bytes between an async context and a connection. It takes from either only what the other
  * has room for, which is the back-pressure. */
 #include "net/intake.h"
 #include "net/reply.h"
-#include "net/strand.h"
+#include "net/h2_stream.h"
 #include "net/stream.h"
 #include "net/wire.h"
-#include "servlet/handler.h"
+#include "servlet/pipeline/handler.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ bool stream_flush(struct connection *connection) {
 void stream_end_input(struct stream *stream, struct refusal refusal) {
     stream->input_over = true;
     stream->asked_ms = 0;
-    conduit_deliver(stream->conduit, &(struct buffer){0}, true, refusal);
+    async_deliver(stream->async, &(struct buffer){0}, true, refusal);
 }
 
 static void pass_input(struct connection *connection, struct input *input) {
@@ -60,12 +60,12 @@ static void pass_input(struct connection *connection, struct input *input) {
         refusal = ENDED_EARLY;
     stream->input_over = refusal.status || message->parser.complete;
     if (stream->input_over || bytes.size > 0)
-        conduit_deliver(stream->conduit, &bytes, stream->input_over, refusal);
+        async_deliver(stream->async, &bytes, stream->input_over, refusal);
 }
 
 /* Only the time in which the handler has room for more counts against the client. */
 static void time_input(struct stream *stream, bool is_wanted) {
-    int64_t now_ms = stream->orphan->loop->now_us / 1000;
+    int64_t now_ms = stream->detached->loop->now_us / 1000;
     if (stream->asked_ms && !is_wanted)
         stream->waited_ms += now_ms - stream->asked_ms;
     if (!stream->asked_ms || !is_wanted)
@@ -73,7 +73,7 @@ static void time_input(struct stream *stream, bool is_wanted) {
 }
 
 /* Once a head has left it is too late to ask for the body, which the handler may yet read. */
-static void ask_for_body(struct connection *connection, const struct conduit_news *news) {
+static void ask_for_body(struct connection *connection, const struct async_events *news) {
     struct exchange *exchange = connection->exchange;
     struct http1 *message = &exchange->message;
     bool accepts = news->response.is_streamed && news->response.status < 300;
@@ -81,8 +81,8 @@ static void ask_for_body(struct connection *connection, const struct conduit_new
         !(news->wants_input || accepts))
         return;
     message->expects_continue = false;
-    if (connection->is_strand)
-        strand_send_continue(strand_of(connection));
+    if (connection->is_h2_stream)
+        h2_stream_send_continue(h2_stream_of(connection));
     else
         queue_string(connection, HTTP1_CONTINUE);
 }
@@ -95,7 +95,7 @@ static bool ends_by_close(const struct exchange *exchange) {
 }
 
 /* A reload ends an event stream, whose client must not come back on TLS that could not move. */
-static void queue_head(struct connection *connection, const struct conduit_news *news) {
+static void queue_head(struct connection *connection, const struct async_events *news) {
     struct exchange *exchange = connection->exchange;
     exchange->request.response = news->response;
     exchange->message.keep_alive &= !(news->has_events && connection->is_secure);
@@ -108,14 +108,14 @@ static void queue_head(struct connection *connection, const struct conduit_news 
         connection_reset_on_close(connection, true);
     exchange->responding = true;
     exchange->sent = 0;
-    if (connection->is_strand)
-        strand_send_head(strand_of(connection));
+    if (connection->is_h2_stream)
+        h2_stream_send_head(h2_stream_of(connection));
     else
         queue(connection, exchange->output.pieces[0].iov_base, exchange->output.head_size);
 }
 
 static bool sends_chunks(const struct exchange *exchange) {
-    return !exchange->connection->is_strand &&
+    return !exchange->connection->is_h2_stream &&
            http1_is_chunked(&exchange->message, &exchange->request.response) &&
            response_sends_body(&exchange->request);
 }
@@ -132,7 +132,7 @@ static void end_chunk(struct connection *connection) {
 }
 
 void stream_send_comment(struct connection *connection) {
-    if (conduit_comment(connection->exchange->stream->conduit))
+    if (async_comment(connection->exchange->stream->async))
         return;
     begin_chunk(connection, strlen(":\n"));
     queue_string(connection, ":\n");
@@ -144,7 +144,7 @@ static void queue_output(struct connection *connection) {
     struct stream *stream = connection->exchange->stream;
     struct list pieces;
     list_init(&pieces);
-    struct conduit_news news = conduit_look(stream->conduit, &pieces);
+    struct async_events news = async_poll(stream->async, &pieces);
     size_t size = 0;
     list_each (link, &pieces) {
         size += container_of(link, struct piece, link)->size;
@@ -170,7 +170,7 @@ static void queue_output(struct connection *connection) {
 
 /* A client that has closed looks like one that has only stopped sending, until it is sent
  * something: then it answers with a reset. Any HTTP/1.1 client must accept an interim response. */
-static void probe(struct connection *connection, const struct conduit_news *news) {
+static void probe(struct connection *connection, const struct async_events *news) {
     struct exchange *exchange = connection->exchange;
     if (exchange->stream->takes_comments)
         stream_send_comment(connection);
@@ -181,7 +181,7 @@ static void probe(struct connection *connection, const struct conduit_news *news
     exchange->stream->probed = true;
 }
 
-static void answer_whole(struct connection *connection, const struct conduit_news *news) {
+static void answer_whole(struct connection *connection, const struct async_events *news) {
     struct exchange *exchange = connection->exchange;
     stream_detach(exchange->stream);
     if (news->answer == ANSWER_REFUSAL)
@@ -194,7 +194,7 @@ static void answer_whole(struct connection *connection, const struct conduit_new
 /* A missing last chunk tells the client of a failure. HTTP/1.0 has only a reset for that. */
 static void end(struct connection *connection) {
     struct exchange *exchange = connection->exchange;
-    bool whole = conduit_look(exchange->stream->conduit, NULL).end == STREAM_WHOLE;
+    bool whole = async_poll(exchange->stream->async, NULL).end == STREAM_WHOLE;
     stream_detach(exchange->stream);
     if (whole) {
         if (ends_by_close(exchange))
@@ -202,9 +202,9 @@ static void end(struct connection *connection) {
         reply_end_sent(exchange);
     } else {
         reply_end_cut(exchange);
-        if (connection->is_strand) {
+        if (connection->is_h2_stream) {
             connection_linger(connection);
-            strand_of(connection)->end = STRAND_FAILED;
+            h2_stream_of(connection)->end = H2_STREAM_FAILED;
         } else if (sends_chunks(exchange)) {
             connection_end_idle(connection);
         } else {
@@ -217,7 +217,7 @@ static void end(struct connection *connection) {
 bool stream_step(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct stream *stream = exchange->stream;
-    struct conduit_news news = conduit_look(stream->conduit, NULL);
+    struct async_events news = async_poll(stream->async, NULL);
     if (news.end == STREAM_DROPPED) {
         request_log(&exchange->request, LEVEL_INFO, "the client is too far behind its events");
         connection_reset(connection);
@@ -227,7 +227,7 @@ bool stream_step(struct connection *connection, struct input *input) {
     ask_for_body(connection, &news);
     if (news.wants_input && !stream->input_over)
         pass_input(connection, input);
-    time_input(stream, news.wants_input && conduit_look(stream->conduit, NULL).wants_input);
+    time_input(stream, news.wants_input && async_poll(stream->async, NULL).wants_input);
 
     bool clogged = stream_flush(connection);
     if (!clogged && news.answer != ANSWER_NONE && !stream->has_ended) {
@@ -241,12 +241,12 @@ bool stream_step(struct connection *connection, struct input *input) {
         }
         queue_output(connection);
     }
-    if (connection->input_ended && !connection->is_strand && !stream->probed)
+    if (connection->input_ended && !connection->is_h2_stream && !stream->probed)
         probe(connection, &news);
     /* If it was clogged, no stir comes for the output left waiting, so it must watch for room. */
     clogged = clogged || stream_flush(connection);
     if (clogged != stream->clogged)
-        conduit_set_clogged(stream->conduit, stream->clogged = clogged);
+        async_set_clogged(stream->async, stream->clogged = clogged);
     if (connection->broken || clogged || !stream->has_ended)
         return connection->broken;
     end(connection);

@@ -3,8 +3,8 @@
 
 #include "base/chars.h"
 #include "base/log.h"
-#include "net/strand.h"
-#include "servlet/file.h"
+#include "net/h2_stream.h"
+#include "servlet/request/file.h"
 #include "tls/link.h"
 
 #include <sys/sendfile.h>
@@ -31,12 +31,12 @@ static struct input open_records(struct connection *connection, struct input fre
 }
 
 /* Sealed bytes wait only in a connection that is RECALLED, so they are opened when it is back. */
-struct input wire_unseal(struct connection *connection, struct input fresh) {
+struct input wire_decrypt(struct connection *connection, struct input fresh) {
     if (!connection->tls) {
         if (fresh.size == 0 || is_letter(fresh.data[0]))
             return fresh; /* plain HTTP, which is refused */
         connection->tls =
-            tls_link_new(connection->loop->network->inputs.tls, connection->fd, connection->gate);
+            tls_link_new(connection->loop->network->inputs.tls, connection->fd, connection->host_key);
         connection->broken |= !connection->tls;
     }
     if (connection->broken)
@@ -54,8 +54,8 @@ struct input wire_unseal(struct connection *connection, struct input fresh) {
 }
 
 static ssize_t send_pieces(struct connection *connection, const struct iovec pieces[2], int flags) {
-    if (connection->is_strand)
-        return strand_send(strand_of(connection), pieces);
+    if (connection->is_h2_stream)
+        return h2_stream_send(h2_stream_of(connection), pieces);
     if (connection->tls)
         return tls_send(connection->tls, pieces);
     if (pieces[1].iov_len == 0)
@@ -90,14 +90,14 @@ __attribute__((noinline)) static ssize_t copy_file(struct connection *connection
 }
 
 ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size) {
-    return connection->is_strand || connection->tls || file->parts
+    return connection->is_h2_stream || connection->tls || file->parts
                ? copy_file(connection, file, size)
                : sendfile(connection->fd, file->fd, &file->offset, size);
 }
 
 void wire_shut(struct connection *connection) {
-    if (connection->is_strand) {
-        strand_of(connection)->end = STRAND_WHOLE;
+    if (connection->is_h2_stream) {
+        h2_stream_of(connection)->end = H2_STREAM_WHOLE;
         return;
     }
     if (connection->tls)

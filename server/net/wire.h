@@ -3,18 +3,18 @@
 #pragma once
 
 #include "net/connection.h"
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 #include <sys/uio.h>
 
-/* Whether what it reads is TLS. A strand's bytes have been opened by its session. */
-static inline bool wire_is_sealed(const struct connection *connection) {
-    return connection->is_secure && !connection->is_strand;
+/* Whether what it reads is TLS. An HTTP/2 stream's bytes have been opened by its session. */
+static inline bool wire_has_ciphertext(const struct connection *connection) {
+    return connection->is_secure && !connection->is_h2_stream;
 }
 
 /* The loop's, for such a connection, lent or not. Turns what has been read into what can be used
  * now, in the loop's shared memory. */
-struct input wire_unseal(struct connection *connection, struct input fresh);
+struct input wire_decrypt(struct connection *connection, struct input fresh);
 
 /* Both are like the system's calls. The next must begin with the bytes that one has left. */
 ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]);

@@ -1,52 +1,52 @@
 CORE_FILES += \
-    server/servlet/access.c server/servlet/access.h \
-    server/servlet/ambient.c server/servlet/ambient.h \
-    server/servlet/bindings.c server/servlet/bindings.h \
-    server/servlet/body.c server/servlet/body.h \
-    server/servlet/chain.c \
-    server/servlet/conduit.c server/servlet/conduit.h \
-    server/servlet/cookies.c \
-    server/servlet/elf_file.c server/servlet/elf_file.h \
-    server/servlet/elf_image.c server/servlet/elf_image.h \
-    server/servlet/encoding.c server/servlet/encoding.h \
-    server/servlet/error_pages.c server/servlet/error_pages.h \
-    server/servlet/escape.c server/servlet/escape.h \
-    server/servlet/figures.c server/servlet/figures.h \
-    server/servlet/file.c server/servlet/file.h \
-    server/servlet/form.c server/servlet/form.h \
-    server/servlet/form_text.c server/servlet/form_text.h \
-    server/servlet/forward.c \
-    server/servlet/handle.c server/servlet/handle.h \
-    server/servlet/handler.c server/servlet/handler.h \
-    server/servlet/headers.c server/servlet/headers.h \
-    server/servlet/input.c \
-    server/servlet/interceptors.c server/servlet/interceptors.h \
-    server/servlet/job_task.c \
-    server/servlet/jobs.c server/servlet/jobs.h \
-    server/servlet/linker.c server/servlet/linker.h \
-    server/servlet/mime_header.c server/servlet/mime_header.h \
-    server/servlet/module.c server/servlet/module.h \
-    server/servlet/mount.c server/servlet/mount.h \
-    server/servlet/multipart.c \
-    server/servlet/open_below.c \
-    server/servlet/options.c server/servlet/options.h \
-    server/servlet/over_limit.c server/servlet/over_limit.h \
-    server/servlet/peer.c server/servlet/peer.h \
-    server/servlet/pools.c server/servlet/pools.h \
-    server/servlet/redirect.c \
-    server/servlet/redirection.c server/servlet/redirection.h \
-    server/servlet/request.c server/servlet/request.h \
-    server/servlet/request_id.c \
-    server/servlet/response.c \
-    server/servlet/router.c server/servlet/router.h \
-    server/servlet/rules.c server/servlet/rules.h \
-    server/servlet/scopes.c server/servlet/scopes.h \
+    server/servlet/pipeline/access.c server/servlet/pipeline/access.h \
+    server/servlet/request/current_request.c server/servlet/request/current_request.h \
+    server/servlet/loader/bindings.c server/servlet/loader/bindings.h \
+    server/servlet/request/body.c server/servlet/request/body.h \
+    server/servlet/pipeline/chain.c \
+    server/servlet/async/async.c server/servlet/async/async.h \
+    server/servlet/api/cookies.c \
+    server/servlet/loader/elf_file.c server/servlet/loader/elf_file.h \
+    server/servlet/loader/elf_image.c server/servlet/loader/elf_image.h \
+    server/servlet/async/encoding.c server/servlet/async/encoding.h \
+    server/servlet/pipeline/error_pages.c server/servlet/pipeline/error_pages.h \
+    server/servlet/api/escape.c server/servlet/api/escape.h \
+    server/servlet/api/figures.c server/servlet/api/figures.h \
+    server/servlet/request/file.c server/servlet/request/file.h \
+    server/servlet/api/form.c server/servlet/api/form.h \
+    server/servlet/api/form_text.c server/servlet/api/form_text.h \
+    server/servlet/pipeline/forward.c \
+    server/servlet/request/handle.c server/servlet/request/handle.h \
+    server/servlet/pipeline/handler.c server/servlet/pipeline/handler.h \
+    server/servlet/request/headers.c server/servlet/request/headers.h \
+    server/servlet/api/input.c \
+    server/servlet/pipeline/interceptors.c server/servlet/pipeline/interceptors.h \
+    server/servlet/jobs/job_task.c \
+    server/servlet/jobs/jobs.c server/servlet/jobs/jobs.h \
+    server/servlet/loader/linker.c server/servlet/loader/linker.h \
+    server/servlet/api/mime_header.c server/servlet/api/mime_header.h \
+    server/servlet/loader/module.c server/servlet/loader/module.h \
+    server/servlet/loader/mount.c server/servlet/loader/mount.h \
+    server/servlet/api/multipart.c \
+    server/servlet/api/open_below.c \
+    server/servlet/loader/options.c server/servlet/loader/options.h \
+    server/servlet/request/over_limit.c server/servlet/request/over_limit.h \
+    server/servlet/request/peer.c server/servlet/request/peer.h \
+    server/servlet/loader/pools.c server/servlet/loader/pools.h \
+    server/servlet/api/redirect.c \
+    server/servlet/pipeline/redirection.c server/servlet/pipeline/redirection.h \
+    server/servlet/request/request.c server/servlet/request/request.h \
+    server/servlet/request/request_id.c \
+    server/servlet/request/response.c \
+    server/servlet/pipeline/router.c server/servlet/pipeline/router.h \
+    server/servlet/loader/rules.c server/servlet/loader/rules.h \
+    server/servlet/loader/scopes.c server/servlet/loader/scopes.h \
     server/servlet/site.c server/servlet/site.h \
-    server/servlet/site_route.c \
-    server/servlet/status.c server/servlet/status.h \
-    server/servlet/streaming.c \
-    server/servlet/suspension.c \
-    server/servlet/tally.h \
-    server/servlet/thread_state.c \
-    server/servlet/timetable.c server/servlet/timetable.h \
-    server/servlet/wrappers.c server/servlet/wrappers.h
+    server/servlet/pipeline/phases.c \
+    server/servlet/request/status.c server/servlet/request/status.h \
+    server/servlet/async/streaming.c \
+    server/servlet/async/suspension.c \
+    server/servlet/request/counters.h \
+    server/servlet/api/thread_state.c \
+    server/servlet/jobs/timetable.c server/servlet/jobs/timetable.h \
+    server/servlet/jobs/wrappers.c server/servlet/jobs/wrappers.h

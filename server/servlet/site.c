@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "servlet/access.h"
-#include "servlet/options.h"
-#include "servlet/rules.h"
+#include "servlet/pipeline/access.h"
+#include "servlet/loader/options.h"
+#include "servlet/loader/rules.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ static void announce(const struct site *site, const char *step, size_t module, c
 
 static void place_mount(struct site *site, struct eg_mount *mount,
                         const struct location_config *location, const struct filter_config *filter,
-                        struct report *report) {
+                        struct diagnostics *diag) {
     struct eg_module *module = &site->modules[filter ? filter->module : location->module];
     const char *path = location->path.text;
     if (!module->descriptor)
@@ -32,79 +32,79 @@ static void place_mount(struct site *site, struct eg_mount *mount,
     *mount = (struct eg_mount){.module = module,
                                .location = location,
                                .prefix_size = path[1] ? strlen(path) : 0,
-                               .place = filter ? filter->name.place : location->handler.place,
+                               .pos = filter ? filter->name.pos : location->handler.pos,
                                .is_filter = filter != NULL,
                                .runs_on_admin = module->descriptor->runs_on_admin};
     if (filter && !module->descriptor->filter)
-        report_add(report, mount->place,
+        diag_add(diag, mount->pos,
                    "module \"%s\" is not a filter: its EG_MODULE names no .filter",
                    module->descriptor->name);
-    options_fill(mount, site->config, report);
+    options_fill(mount, site->config, diag);
 }
 
 /* A folder or a page that has gone since the deploy must not keep a crashed server down. */
-static void look_at_files(struct site *site, struct report *report) {
+static void look_at_files(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
-    struct report warnings = {0}, *missing = site->is_repeat ? &warnings : report;
+    struct diagnostics warnings = {0}, *missing = site->is_repeat ? &warnings : diag;
     for (size_t i = 0; i < config->filter_count; i++)
         options_check_folders(&site->filters[i], config, missing);
     for (size_t i = 0; i < config->location_count; i++)
         options_check_folders(&site->mounts[i], config, missing);
     error_pages_load(&site->error_pages, config, site->mounts, missing);
     if (warnings.count > 0)
-        log_report(LEVEL_WARN, &warnings);
-    report_free(&warnings);
+        log_diagnostics(LEVEL_WARN, &warnings);
+    diag_free(&warnings);
 }
 
-bool site_load(struct site *site, struct report *report) {
+bool site_load(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
     site->modules = must(calloc(config->module_count + 1, sizeof *site->modules));
     site->mounts = must(calloc(config->location_count, sizeof *site->mounts));
     site->filters = must(calloc(config->filter_count + 1, sizeof *site->filters));
     jobs_init(&site->jobs);
-    unsigned earlier_errors = report->count;
+    unsigned earlier_errors = diag->count;
     for (size_t i = 0; i < config->module_count; i++) {
         const char *file = site->module_files ? site->module_files[i] : config->modules[i].path;
         announce(site, "loading", i, NULL);
-        if (module_load(&site->modules[i], &config->modules[i], file, report) &&
-            !(options_check_table(&site->modules[i], report) &&
-              rules_check_table(&site->modules[i], report)))
+        if (module_load(&site->modules[i], &config->modules[i], file, diag) &&
+            !(options_check_table(&site->modules[i], diag) &&
+              rules_check_table(&site->modules[i], diag)))
             site->modules[i].descriptor = NULL;
         site->modules[i].site = site;
     }
-    options_check(config, site->modules, report);
+    options_check(config, site->modules, diag);
     for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location)
             place_mount(site, &site->filters[i], config->filters[i].location, &config->filters[i],
-                        report);
+                        diag);
     for (size_t i = 0; i < config->location_count; i++)
         if (config->locations[i].mount == &config->locations[i])
-            place_mount(site, &site->mounts[i], &config->locations[i], NULL, report);
-    access_bind(site, report);
-    scopes_build(site, report);
-    bindings_make(site, report);
-    look_at_files(site, report);
-    return report->count == earlier_errors;
+            place_mount(site, &site->mounts[i], &config->locations[i], NULL, diag);
+    access_bind(site, diag);
+    scopes_build(site, diag);
+    bindings_make(site, diag);
+    look_at_files(site, diag);
+    return diag->count == earlier_errors;
 }
 
-bool site_start(struct site *site, struct report *report) {
+bool site_start(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
-    unsigned earlier_errors = report->count;
-    site->report = report;
+    unsigned earlier_errors = diag->count;
+    site->diag = diag;
     site->pools = must(calloc(config->executor_count, sizeof *site->pools));
     site->wrappings = must(calloc(config->executor_count, sizeof *site->wrappings));
     request_ids_seed();
-    if (!body_store_open(&site->bodies, config, report))
+    if (!body_store_open(&site->bodies, config, diag))
         return false;
-    site->errands = executor_create_own("errand");
+    site->async_executor = executor_create_own("async");
     for (size_t i = 0; i < config->module_count; i++) {
         announce(site, "start", i, NULL);
-        if (!module_start(&site->modules[i], report))
+        if (!module_start(&site->modules[i], diag))
             return false;
     }
     for (size_t i = 0; i < config->filter_count; i++) {
         announce(site, "init", config->filters[i].module, config->filters[i].location->label);
-        if (!mount_open(&site->filters[i], report))
+        if (!mount_open(&site->filters[i], diag))
             return false;
     }
     site->own_mount =
@@ -114,19 +114,19 @@ bool site_start(struct site *site, struct report *report) {
         if (location->mount != location)
             continue;
         announce(site, "init", location->module, location->label);
-        if (!mount_open(&site->mounts[i], report))
+        if (!mount_open(&site->mounts[i], diag))
             return false;
         site->mounts[i].first_lane = site->lane_count;
         site->lane_count += site->mounts[i].router.route_count;
     }
-    size_t tally_bytes = site->lane_count * sizeof *site->tallies;
-    site->tallies =
-        memset(must(aligned_alloc(_Alignof(struct tally), tally_bytes)), 0, tally_bytes);
+    size_t counters_add_bytes = site->lane_count * sizeof *site->route_counters;
+    site->route_counters =
+        memset(must(aligned_alloc(_Alignof(struct route_counters), counters_add_bytes)), 0, counters_add_bytes);
     site->executors = must(calloc(config->executor_count, sizeof(struct executor *)));
     for (size_t i = 0; i < config->executor_count; i++)
-        wrapping_init(&site->wrappings[i], &config->executors[i], site->modules, report);
-    pools_check_unused(site, report);
-    return report->count == earlier_errors;
+        wrapping_init(&site->wrappings[i], &config->executors[i], site->modules, diag);
+    pools_check_unused(site, diag);
+    return diag->count == earlier_errors;
 }
 
 void site_set_executor(struct site *site, size_t index, const struct executor_settings *settings) {
@@ -176,7 +176,7 @@ bool site_is_running(struct site *site) {
 }
 
 int64_t site_tick(struct site *site) {
-    int64_t due_ms = earlier(executor_tick(site->bodies.spooler), executor_tick(site->errands));
+    int64_t due_ms = earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
     if (site->jobs.notifier)
         due_ms = earlier(due_ms, executor_tick(site->jobs.notifier));
     for (size_t i = 0; i < site->config->executor_count; i++)
@@ -199,9 +199,9 @@ void site_join(struct site *site) {
             executor_destroy(site->executors[i]);
     free(site->executors);
     site->executors = NULL;
-    if (site->errands)
-        executor_destroy(site->errands);
-    site->errands = NULL;
+    if (site->async_executor)
+        executor_destroy(site->async_executor);
+    site->async_executor = NULL;
     body_store_close(&site->bodies);
 }
 
@@ -224,7 +224,7 @@ void site_close(struct site *site) {
     jobs_free(&site->jobs);
     arena_release(&site->bindings.arena);
     arena_release(&site->scopes.arena);
-    free(site->tallies);
+    free(site->route_counters);
     free(site->wrappings);
     free(site->pools);
     free(site->provisions);

@@ -1,16 +1,16 @@
 /* All that a config deploys in one process: modules, mounts and executors. */
 #pragma once
 
-#include "servlet/bindings.h"
-#include "servlet/error_pages.h"
-#include "servlet/interceptors.h"
-#include "servlet/jobs.h"
-#include "servlet/mount.h"
-#include "servlet/pools.h"
-#include "servlet/request.h"
-#include "servlet/scopes.h"
-#include "servlet/tally.h"
-#include "servlet/wrappers.h"
+#include "servlet/loader/bindings.h"
+#include "servlet/pipeline/error_pages.h"
+#include "servlet/pipeline/interceptors.h"
+#include "servlet/jobs/jobs.h"
+#include "servlet/loader/mount.h"
+#include "servlet/loader/pools.h"
+#include "servlet/request/request.h"
+#include "servlet/loader/scopes.h"
+#include "servlet/request/counters.h"
+#include "servlet/jobs/wrappers.h"
 
 struct site {
     /* Set these, and leave the rest zero. */
@@ -32,22 +32,22 @@ struct site {
     struct scopes scopes;
     struct bindings bindings;
     struct jobs jobs;
-    struct report *report; /* during site_start */
+    struct diagnostics *diag; /* during site_start */
     bool has_crashed;
     size_t lane_count;
-    struct tally *tallies; /* by lane */
+    struct route_counters *route_counters; /* by lane */
     struct body_store bodies;
     struct error_pages error_pages;
-    struct executor *errands; /* runs modules' callbacks for suspended requests */
+    struct executor *async_executor; /* runs modules' callbacks for suspended requests */
     _Atomic int64_t suspended;
 };
 
 /* Loads the modules and reads their directives, without running them, and reports all that fails.
  * Needs site_close either way. */
-bool site_load(struct site *site, struct report *report);
+bool site_load(struct site *site, struct diagnostics *diag);
 
 /* Runs each start, then each init, up to the first that fails. */
-bool site_start(struct site *site, struct report *report);
+bool site_start(struct site *site, struct diagnostics *diag);
 
 /* Starts the executor at that index of the config, or gives it new settings. */
 void site_set_executor(struct site *site, size_t index, const struct executor_settings *settings);
@@ -57,7 +57,7 @@ bool site_executor_settings(struct site *site, size_t index, struct executor_set
 /* Of an executor or a module's pool, once it has started. */
 struct executor_stats site_executor_stats(struct site *site, size_t index);
 
-/* Gives the request its site and its host, by its gate and its Host header if it has one. It is for
+/* Gives the request its site and its host, by its host key and its Host header if it has one. It is for
  * a request that is refused before site_route. Any thread. */
 void site_receive(struct site *site, struct eg_request *request);
 
@@ -71,9 +71,9 @@ bool site_reroute(struct eg_request *request);
 
 /* For the protocol, just before it encodes a response that is not a stream's. It gives the
  * interceptors the server's own responses; a module's have been to them already. Any thread. */
-static inline void site_seal_response(struct eg_request *request) {
+static inline void site_finalize_response(struct eg_request *request) {
     if (request->site && request->site->scopes.by_location)
-        interceptors_seal(request);
+        interceptors_finalize(request);
 }
 
 /* For the protocol, once it is done with the request. Any thread. */

@@ -10,7 +10,7 @@
 
 struct centre {
     struct list link;
-    const struct outlet *line; /* in the current config; NULL while only a candidate has it */
+    const struct plugin_config *line; /* in the current config; NULL while only a candidate has it */
     const char *name, *key;
     struct arena arena; /* of those two */
 
@@ -26,7 +26,7 @@ struct centre {
 
     /* The connection, which following.c keeps. */
     struct connection_state {
-        struct deputy *follower; /* or NULL */
+        struct helper *watcher; /* or NULL */
         json_t *address;         /* that it has, or that is next */
         /* {ADDRESS: the failure last logged} since it was last stable; and "": true if the last
          * line says that it is connected. */
@@ -49,7 +49,7 @@ static inline struct centre *centre_of(struct list *link) {
 }
 
 /* Or NULL. */
-static inline struct centre *centre_for(struct supervisor *supervisor, const struct outlet *line) {
+static inline struct centre *centre_for(struct supervisor *supervisor, const struct plugin_config *line) {
     list_each (link, &supervisor->centres) {
         struct centre *centre = centre_of(link);
         if (strcmp(centre->name, line->type) == 0 && strcmp(centre->key, line->key) == 0)

@@ -55,14 +55,14 @@ static void warn_of_skipped(const struct centre *centre, const struct config *co
 
 /* Makes it the centre's layer, or else changes nothing and reports why. */
 static bool install(struct supervisor *supervisor, struct basis basis, struct centre *centre,
-                    json_t *offer, struct report *report) {
+                    json_t *offer, struct diagnostics *report) {
     char origin[1100];
     struct buffer text = {0};
     struct centre_value other = centre->value;
     snprintf(origin, sizeof origin, "%s %s", centre->name, centre->key);
     if (json_true_at(offer, "is_too_large") ||
         strlen(json_text_at(offer, "value")) > (size_t)3 * EG_VALUE_BYTES)
-        return report_add(report, (struct place){origin, 0}, "the value is larger than %dK",
+        return diag_add(report, (struct source_pos){origin, 0}, "the value is larger than %dK",
                           EG_VALUE_BYTES >> 10);
     offer_unpack(offer, &text);
     bool is_good = centre_value_read(&centre->value, origin, &text, report) &&
@@ -74,9 +74,9 @@ static bool install(struct supervisor *supervisor, struct basis basis, struct ce
     return is_good;
 }
 
-static void refuse(struct supervisor *supervisor, struct centre *centre, struct report *report) {
+static void refuse(struct supervisor *supervisor, struct centre *centre, struct diagnostics *report) {
     const char *version = json_text_at(centre->offered, "version");
-    report_add(report, NOWHERE, "centre %s: %s%s is refused, and has changed nothing", centre->name,
+    diag_add(report, NOWHERE, "centre %s: %s%s is refused, and has changed nothing", centre->name,
                *version                           ? "version "
                : offer_has_value(centre->offered) ? "the value"
                                                   : "the deletion",
@@ -85,7 +85,7 @@ static void refuse(struct supervisor *supervisor, struct centre *centre, struct 
     json_t *refusal = wording_bounded(text);
     free(text);
     if (!json_equal(refusal, centre->refusal)) {
-        log_report(LEVEL_ERROR, report);
+        log_diagnostics(LEVEL_ERROR, report);
         centre_note_error(centre, report->lines.data);
         watch_note_refusal(supervisor, json_string_value(refusal));
         centre->refused++;
@@ -96,7 +96,7 @@ static void refuse(struct supervisor *supervisor, struct centre *centre, struct 
 
 /* False if it is refused. */
 static bool apply(struct supervisor *supervisor, struct centre *centre) {
-    struct report report = {0};
+    struct diagnostics report = {0};
     struct resolved_settings *before = layers_capture(supervisor);
     bool is_good = install(supervisor, current_basis(supervisor), centre, centre->offered, &report);
     const char *version = json_text_at(centre->offered, "version");
@@ -116,7 +116,7 @@ static bool apply(struct supervisor *supervisor, struct centre *centre) {
         refuse(supervisor, centre, &report);
     }
     free(before);
-    report_free(&report);
+    diag_free(&report);
     return is_good;
 }
 
@@ -138,7 +138,7 @@ static void consider(struct supervisor *supervisor, struct centre *centre) {
 
 static bool recall(struct supervisor *supervisor, struct basis basis, struct centre *centre,
                    json_t *kept, bool is_last_try) {
-    struct report report = {0};
+    struct diagnostics report = {0};
     bool fits = install(supervisor, basis, centre, kept, &report);
     if (fits) {
         log_core(LEVEL_NOTICE, "centre %s: using the value kept in RuntimeDir until it answers",
@@ -148,11 +148,11 @@ static bool recall(struct supervisor *supervisor, struct basis basis, struct cen
         centre->applied_time_ms = json_integer_at(kept, "time_ms");
         centre->is_kept = true;
     } else if (is_last_try) {
-        report_add(&report, NOWHERE, "centre %s: the value kept in RuntimeDir is left out",
+        diag_add(&report, NOWHERE, "centre %s: the value kept in RuntimeDir is left out",
                    centre->name);
-        log_report(LEVEL_WARN, &report);
+        log_diagnostics(LEVEL_WARN, &report);
     }
-    report_free(&report);
+    diag_free(&report);
     return fits;
 }
 
@@ -164,9 +164,9 @@ void centres_drop_unused(struct supervisor *supervisor) {
 }
 
 void centres_recall(struct supervisor *supervisor, struct basis basis) {
-    const struct outlet *lines = basis.config->centres;
+    const struct plugin_config *lines = basis.config->centres;
     size_t count = basis.config->centre_count;
-    json_t *kept[MAX_OUTLETS] = {0};
+    json_t *kept[MAX_PLUGINS] = {0};
     for (size_t i = 0; i < count; i++) {
         if (centre_for(supervisor, &lines[i]))
             continue;

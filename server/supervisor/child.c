@@ -40,7 +40,7 @@ void child_explain(struct child *child, const char *format, ...) {
     if (child->has_served)
         log_core(LEVEL_CRIT, "%s", text_end(&line));
     else
-        report_add(&child->cause, NOWHERE, "%s", text_end(&line));
+        diag_add(&child->cause, NOWHERE, "%s", text_end(&line));
 }
 
 /* ---- Telling ---- */
@@ -121,8 +121,8 @@ static void on_message(struct channel *channel, json_t *message) {
         child->connections = json_integer_at(message, "connections");
         if (child == child->supervisor->serving)
             child->supervisor->last_connections = child->connections;
-    } else if (message_is(message, "pulse")) {
-        watch_take_pulse(child, message);
+    } else if (message_is(message, "load-sample")) {
+        watch_take_load_sample(child, message);
     } else if (message_is(message, "overview")) {
         /* One that asks again before it has read the answer is broken. */
         if (child->channel.output.size < MAX_UNREAD_BYTES)
@@ -135,7 +135,7 @@ static void on_message(struct channel *channel, json_t *message) {
         reach(child, CHILD_READY);
     } else if (message_is(message, "failed")) {
         child->failed = true;
-        report_add_lines(&child->cause, text);
+        diag_add_lines(&child->cause, text);
         child_kill_within(child, GRACE_MS);
     } else if (message_is(message, "serving") && !child->failed) {
         child->has_served = true;
@@ -255,7 +255,7 @@ static int start_process(struct child *child, const struct descriptors *descript
 }
 
 struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapshot,
-                          const struct descriptors *descriptors, struct report *report) {
+                          const struct descriptors *descriptors, struct diagnostics *diag) {
     struct child *child = must(malloc(sizeof *child));
     *child = (struct child){.supervisor = supervisor,
                             .snapshot = snapshot_keep(snapshot),
@@ -266,7 +266,7 @@ struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapsh
     int error = start_process(child, descriptors);
     if (!error)
         return child;
-    report_add(report, NOWHERE, "cannot start a generation from %s: %s", snapshot->folder,
+    diag_add(diag, NOWHERE, "cannot start a generation from %s: %s", snapshot->folder,
                strerror(-error));
     child_free(child);
     return NULL;
@@ -279,9 +279,9 @@ static void free_handle(uv_handle_t *handle) {
 void child_free(struct child *child) {
     list_remove(&child->link);
     snapshot_release(child->snapshot);
-    report_free(&child->cause);
+    diag_free(&child->cause);
     buffer_free(&child->epitaph);
-    json_decref(child->pulse);
+    json_decref(child->load_sample);
     if (child->faults) {
         uv_close((uv_handle_t *)child->faults, free_handle);
         close(child->fault_socket);

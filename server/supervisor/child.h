@@ -34,12 +34,12 @@ struct child {
     char step[512];      /* of its loading */
     char signalled[8];   /* the name of a signal that it got, not yet acted on */
     int64_t connections; /* as last heard */
-    json_t *pulse;       /* the last, or NULL */
+    json_t *load_sample;       /* the last, or NULL */
 
     bool failed; /* it has crashed, hung or died, and so is on its way out */
     bool killed, ended;
     unsigned fault_count, traces; /* the latter are under way */
-    struct report cause;          /* why it never served; later failures go to the log */
+    struct diagnostics cause;          /* why it never served; later failures go to the log */
 
     /* For the crash alarm. */
     bool owes_alarm;
@@ -58,7 +58,7 @@ static inline bool child_is_gone(const struct child *child) {
 
 /* NULL after a report. */
 struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapshot,
-                          const struct descriptors *descriptors, struct report *report);
+                          const struct descriptors *descriptors, struct diagnostics *diag);
 
 static inline bool child_is_ready(const struct child *child) {
     return child->stage == CHILD_READY && !child->failed && !child->killed && !child->ended;

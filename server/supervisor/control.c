@@ -94,7 +94,7 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
         client_fail(client, "256 commands are waiting already; try again later");
 }
 
-bool control_open(struct control *control, struct supervisor *supervisor, struct report *report) {
+bool control_open(struct control *control, struct supervisor *supervisor, struct diagnostics *diag) {
     struct sockaddr_un address = runtime_dir_control_address(supervisor->runtime.folder);
     /* The pid file's lock says that it is stale. */
     unlinkat(supervisor->runtime.folder, CONTROL_SOCKET, 0);
@@ -107,7 +107,7 @@ bool control_open(struct control *control, struct supervisor *supervisor, struct
     if (error) {
         if (fd >= 0)
             close(fd);
-        return report_add(report, NOWHERE, "cannot make the control socket in RuntimeDir: %s",
+        return diag_add(diag, NOWHERE, "cannot make the control socket in RuntimeDir: %s",
                           strerror(error));
     }
     control->supervisor = supervisor;

@@ -12,7 +12,7 @@ struct control {
     int fd;
 };
 
-bool control_open(struct control *control, struct supervisor *supervisor, struct report *report);
+bool control_open(struct control *control, struct supervisor *supervisor, struct diagnostics *diag);
 
 /* Frees the clients that are done, or have stalled. */
 void control_review(struct control *control);

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/value.h"
-#include "host/process.h"
+#include "os/process.h"
 #include "ipc/protocol.h"
 #include "ipc/stack_lines.h"
 #include "supervisor/tracing.h"

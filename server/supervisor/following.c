@@ -2,7 +2,7 @@
 #include "supervisor/following.h"
 
 #include "base/log.h"
-#include "supervisor/deputy.h"
+#include "supervisor/helper.h"
 
 enum {
     FIRST_PAUSE_MS = 250,
@@ -37,9 +37,9 @@ static void choose_address(struct centre *centre, size_t index) {
 }
 
 void following_stop(struct centre *centre) {
-    if (centre->connection.follower)
-        deputy_free(centre->connection.follower);
-    centre->connection.follower = NULL;
+    if (centre->connection.watcher)
+        helper_free(centre->connection.watcher);
+    centre->connection.watcher = NULL;
 }
 
 void following_renew(struct centre *centre) {
@@ -50,7 +50,7 @@ void following_renew(struct centre *centre) {
     memset(centre->connection.not_before_ms, 0, sizeof centre->connection.not_before_ms);
 }
 
-static int64_t every_ms(struct supervisor *supervisor, const struct outlet *line) {
+static int64_t every_ms(struct supervisor *supervisor, const struct plugin_config *line) {
     int64_t usual = json_integer_at(snapshot_type_of(supervisor->current, line), "every_ms");
     if (line->every_ms)
         return line->every_ms;
@@ -65,10 +65,10 @@ static int64_t pause_ms(unsigned rounds) {
     return most - chance % (most / 2);
 }
 
-/* A follower reports once when it has read the key, and again whenever a watch has ended well. */
+/* A watcher process reports once when it has read the key, and again whenever a watch has ended well. */
 static void note_failed_watch(struct connection_state *connection) {
-    int64_t age_ms = deputy_age_ms(connection->follower);
-    if (deputy_news_count(connection->follower) != 1)
+    int64_t age_ms = helper_age_ms(connection->watcher);
+    if (helper_news_count(connection->watcher) != 1)
         return;
     if (connection->failed_watches++ == 0 || age_ms > connection->longest_failed_watch_ms)
         connection->longest_failed_watch_ms = age_ms;
@@ -76,13 +76,13 @@ static void note_failed_watch(struct connection_state *connection) {
 
 /* A quiet watch may last minutes, so outlasting those that have failed is proof enough. */
 static bool watch_works(const struct connection_state *connection) {
-    int64_t reports = deputy_news_count(connection->follower);
-    int64_t age_ms = deputy_age_ms(connection->follower);
+    int64_t reports = helper_news_count(connection->watcher);
+    int64_t age_ms = helper_age_ms(connection->watcher);
     return reports > 1 || (reports == 1 && age_ms >= STABLE_AFTER_MS &&
                            age_ms >= 2 * connection->longest_failed_watch_ms);
 }
 
-static void note_failure(struct centre *centre, const struct deputy_outcome *outcome) {
+static void note_failure(struct centre *centre, const struct helper_outcome *outcome) {
     struct connection_state *connection = &centre->connection;
     const char *address = json_string_value(connection->address);
     size_t count = centre->line->address_count;
@@ -104,7 +104,7 @@ static void note_failure(struct centre *centre, const struct deputy_outcome *out
 }
 
 static void take_news(struct centre *centre) {
-    json_t *news = deputy_take_news(centre->connection.follower);
+    json_t *news = helper_take_news(centre->connection.watcher);
     if (!news)
         return;
     centre->is_due |= !json_equal(news, centre->offered);
@@ -116,7 +116,7 @@ static void note_health(struct centre *centre) {
     struct connection_state *connection = &centre->connection;
     if (watch_works(connection))
         connection->failed_watches = 0;
-    if (!deputy_news_count(connection->follower) ||
+    if (!helper_news_count(connection->watcher) ||
         connection->failed_watches >= MAX_FAILED_WATCHES)
         return;
     if (!connection->is_up && !json_true_at(connection->logged, ""))
@@ -124,7 +124,7 @@ static void note_health(struct centre *centre) {
                  json_string_value(connection->address));
     json_object_set_new(connection->logged, "", json_true());
     connection->is_up = true;
-    if (deputy_age_ms(connection->follower) >= STABLE_AFTER_MS) {
+    if (helper_age_ms(connection->watcher) >= STABLE_AFTER_MS) {
         connection->failures_in_a_row = 0;
         json_object_clear(connection->logged);
     }
@@ -145,9 +145,9 @@ static bool choose_willing_address(struct centre *centre) {
 void following_review(struct supervisor *supervisor, struct centre *centre) {
     struct connection_state *connection = &centre->connection;
     int64_t period_ms = every_ms(supervisor, centre->line);
-    if (connection->follower) {
-        const struct deputy_outcome *outcome =
-            deputy_review(connection->follower, period_ms + SILENCE_MS);
+    if (connection->watcher) {
+        const struct helper_outcome *outcome =
+            helper_review(connection->watcher, period_ms + SILENCE_MS);
         take_news(centre);
         note_health(centre);
         if (outcome) {
@@ -155,10 +155,10 @@ void following_review(struct supervisor *supervisor, struct centre *centre) {
             following_stop(centre);
         }
     }
-    if (!connection->follower && clock_ms() >= connection->retry_at_ms &&
+    if (!connection->watcher && clock_ms() >= connection->retry_at_ms &&
         choose_willing_address(centre))
-        connection->follower =
-            deputy_start(supervisor, centre->line,
+        connection->watcher =
+            helper_start(supervisor, centre->line,
                          json_pack("{s:I, s:I}", "address", (json_int_t)address_index(centre),
                                    "every_ms", (json_int_t)period_ms));
 }

@@ -63,9 +63,9 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
 
 static bool resolve_under(struct resolved_settings *resolved, struct supervisor *supervisor,
                           const struct config *config, size_t index,
-                          const struct settings_layer *top, struct report *report) {
+                          const struct settings_layer *top, struct diagnostics *diag) {
     const struct executor_config *executor = &config->executors[index];
-    struct settings_layer layers[MAX_OUTLETS + 1];
+    struct settings_layer layers[MAX_PLUGINS + 1];
     size_t count = 0;
     for (size_t i = 0; i < config->centre_count; i++) {
         const struct centre *centre = centre_for(supervisor, &config->centres[i]);
@@ -75,21 +75,21 @@ static bool resolve_under(struct resolved_settings *resolved, struct supervisor 
             layers[count++] = (struct settings_layer){centre->name, section->values};
     }
     layers[count++] = *top;
-    return settings_resolve(resolved, executor, layers, count, report);
+    return settings_resolve(resolved, executor, layers, count, diag);
 }
 
 static bool resolve(struct resolved_settings *resolved, struct supervisor *supervisor,
-                    struct basis basis, size_t index, struct report *report) {
+                    struct basis basis, size_t index, struct diagnostics *diag) {
     struct settings_layer layer = layers_get(supervisor, basis, index);
-    return resolve_under(resolved, supervisor, basis.config, index, &layer, report);
+    return resolve_under(resolved, supervisor, basis.config, index, &layer, diag);
 }
 
 struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
                                          size_t index) {
     struct resolved_settings resolved;
-    struct report ignored = {0};
+    struct diagnostics ignored = {0};
     resolve(&resolved, supervisor, basis, index, &ignored);
-    report_free(&ignored);
+    diag_free(&ignored);
     return resolved;
 }
 
@@ -116,29 +116,29 @@ static json_t *log_changes(const char *name, const struct resolved_settings *bef
 }
 
 json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
-                   struct report *report) {
+                   struct diagnostics *diag) {
     const struct executor_config *executor = &supervisor->current->config.executors[index];
     struct resolved_settings before = layers_resolved(supervisor, current_basis(supervisor), index),
                              after;
-    if (!resolve_under(&after, supervisor, &supervisor->current->config, index, layer, report))
+    if (!resolve_under(&after, supervisor, &supervisor->current->config, index, layer, diag))
         return NULL;
     keep(supervisor, executor->name.text, layer);
     return log_changes(executor->name.text, &before, &after);
 }
 
 bool layers_check(struct supervisor *supervisor, struct basis basis,
-                  const struct centre_value *value, struct report *report) {
+                  const struct centre_value *value, struct diagnostics *diag) {
     for (size_t index = 0; index < basis.config->executor_count; index++) {
         const struct centre_section *section =
             centre_value_find(value, basis.config->executors[index].name.text);
         struct resolved_settings resolved;
-        struct report clash = {0};
+        struct diagnostics clash = {0};
         if (!resolve(&resolved, supervisor, basis, index, &clash) && clash.lines.data)
-            report_add(report, section ? section->name.place : NOWHERE, "%.*s",
+            diag_add(diag, section ? section->name.pos : NOWHERE, "%.*s",
                        (int)strcspn(clash.lines.data, "\n"), clash.lines.data);
-        report_free(&clash);
+        diag_free(&clash);
     }
-    return report->count == 0;
+    return diag->count == 0;
 }
 
 struct resolved_settings *layers_capture(struct supervisor *supervisor) {
@@ -168,14 +168,14 @@ void layers_note_change(struct supervisor *supervisor) {
     }
 }
 
-json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct report *report) {
+json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct diagnostics *diag) {
     json_t *executors = json_array();
     bool valid = true;
     for (size_t index = 0; index < basis.config->executor_count; index++) {
         struct resolved_settings resolved;
         json_t *values = json_object();
         const struct directive *row;
-        valid &= resolve(&resolved, supervisor, basis, index, report);
+        valid &= resolve(&resolved, supervisor, basis, index, diag);
         for (size_t i = 0; (row = setting_row(i)); i++)
             if (!row->needs_reload && resolved.sources[i])
                 json_put_integer(values, row->name, setting_value(&resolved.values, row));
@@ -184,7 +184,7 @@ json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct r
     if (valid)
         return executors;
     json_decref(executors);
-    report_add(report, NOWHERE,
+    diag_add(diag, NOWHERE,
                "`eagerctl reset EXECUTOR` drops the values that eagerctl has set%s",
                basis.config->centre_count ? "; a config centre's are changed at that centre" : "");
     return NULL;

@@ -22,11 +22,11 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
 /* Replaces it, on the current basis, unless the result is not valid. Returns the changes, which it
  * has logged, or NULL after a report. */
 json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
-                   struct report *report);
+                   struct diagnostics *diag);
 
 /* Whether all merge, now that a centre has that value. The errors are at its lines. */
 bool layers_check(struct supervisor *supervisor, struct basis basis,
-                  const struct centre_value *value, struct report *report);
+                  const struct centre_value *value, struct diagnostics *diag);
 
 /* Each executor's settings now, to be freed; and the changes since then, which it has logged. */
 struct resolved_settings *layers_capture(struct supervisor *supervisor);
@@ -36,7 +36,7 @@ json_t *layers_log_since(struct supervisor *supervisor, const struct resolved_se
 void layers_note_change(struct supervisor *supervisor);
 
 /* For a generation: an array as config.executors, of {Name: number}. NULL after a report. */
-json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct report *report);
+json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct diagnostics *diag);
 
 /* Call it just before the basis becomes the current one. Returns the changes, which it has logged.
  */

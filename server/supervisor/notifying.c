@@ -9,7 +9,7 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "eagerd.h"
-#include "supervisor/deputy.h"
+#include "supervisor/helper.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ struct recipient {
     char name[40];
     uint64_t key; /* the random half of its messages' ids */
     struct outbox outbox;
-    struct deputy *delivery; /* under way, or NULL */
+    struct helper *delivery; /* under way, or NULL */
     struct trial *trial;     /* that it is for, or NULL */
     json_t *last;            /* its outcome, or NULL */
     json_t *destination;     /* the line's type and options, as written */
@@ -46,7 +46,7 @@ static struct trial *trial_of(struct list *link) {
     return container_of(link, struct trial, link);
 }
 
-static const struct outlet *line_of(const struct recipient *recipient) {
+static const struct plugin_config *line_of(const struct recipient *recipient) {
     return &recipient->supervisor->current->config.notifiers[recipient->line];
 }
 
@@ -80,7 +80,7 @@ static void give_result(struct trial *trial, const struct recipient *recipient, 
 static void dismiss(struct recipient *recipient, const char *why) {
     size_t lost = outbox_size(&recipient->outbox);
     if (recipient->delivery)
-        deputy_free(recipient->delivery);
+        helper_free(recipient->delivery);
     if (lost > 0)
         log_core(LEVEL_WARN, "notifier \"%s\": %s, with notices undelivered: %zu", recipient->name,
                  why, lost);
@@ -97,7 +97,7 @@ static void dismiss(struct recipient *recipient, const char *why) {
 
 /* A Retry-After outlasts a reload, unless the line may now lead elsewhere. */
 static void note_destination(struct recipient *recipient) {
-    const struct outlet *line = line_of(recipient);
+    const struct plugin_config *line = line_of(recipient);
     json_t *destination = json_pack("[o]", json_text(line->type));
     for (size_t i = 0; i < line->option_count; i++)
         json_array_append_new(destination,
@@ -132,7 +132,7 @@ void notifying_adopt(struct supervisor *supervisor) {
     }
 }
 
-static bool wants_executor(const struct outlet *line, const char *executor) {
+static bool wants_executor(const struct plugin_config *line, const char *executor) {
     bool wants = !line->executors || !*executor;
     for (const char **name = line->executors; !wants && *name; name++) {
         json_t *text = json_text(*name);
@@ -145,7 +145,7 @@ static bool wants_executor(const struct outlet *line, const char *executor) {
 /* A crash ends every executor's generation. */
 void notifying_post(struct supervisor *supervisor, enum alarm_kind kind, json_t *notice) {
     list_each (link, &supervisor->recipients) {
-        const struct outlet *line = line_of(recipient_of(link));
+        const struct plugin_config *line = line_of(recipient_of(link));
         if ((line->kinds & 1U << kind) &&
             (kind == ALARM_CRASH || wants_executor(line, json_text_at(notice, "executor"))))
             outbox_add(&recipient_of(link)->outbox, notice);
@@ -169,7 +169,7 @@ json_t *notifying_describe(struct supervisor *supervisor) {
 
 /* ---- Sending ---- */
 
-static void log_outcome(const struct recipient *recipient, const struct deputy_outcome *outcome) {
+static void log_outcome(const struct recipient *recipient, const struct helper_outcome *outcome) {
     const struct outbox *outbox = &recipient->outbox;
     char how[32] = "";
     if (outcome->retry_after_ms > 0)
@@ -189,8 +189,8 @@ static void log_outcome(const struct recipient *recipient, const struct deputy_o
 }
 
 static void take_outcome(struct recipient *recipient) {
-    const struct deputy_outcome *outcome =
-        recipient->delivery ? deputy_review(recipient->delivery, 0) : NULL;
+    const struct helper_outcome *outcome =
+        recipient->delivery ? helper_review(recipient->delivery, 0) : NULL;
     if (!outcome)
         return;
     outbox_end(&recipient->outbox,
@@ -206,7 +206,7 @@ static void take_outcome(struct recipient *recipient) {
         give_result(recipient->trial, recipient, line_of(recipient)->type, outcome->is_ok,
                     outcome->answer);
     log_outcome(recipient, outcome);
-    deputy_free(recipient->delivery);
+    helper_free(recipient->delivery);
     recipient->delivery = NULL;
     recipient->trial = NULL;
 }
@@ -246,7 +246,7 @@ static void send_what_is_due(struct recipient *recipient) {
             : outbox_begin(outbox, &serial);
     char id[33];
     snprintf(id, sizeof id, "%016" PRIx64 "%016" PRIx64, recipient->key, serial);
-    recipient->delivery = deputy_start(recipient->supervisor, line_of(recipient),
+    recipient->delivery = helper_start(recipient->supervisor, line_of(recipient),
                                        json_pack("{s:s, s:o}", "id", id, "notices", notices));
 }
 
@@ -319,8 +319,8 @@ void notifying_review(struct supervisor *supervisor) {
 
 bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms) {
     list_each (link, &supervisor->recipients) {
-        const struct deputy *delivery = recipient_of(link)->delivery;
-        if (delivery && deputy_age_ms(delivery) < within_ms)
+        const struct helper *delivery = recipient_of(link)->delivery;
+        if (delivery && helper_age_ms(delivery) < within_ms)
             return true;
     }
     return false;

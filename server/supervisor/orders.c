@@ -31,7 +31,7 @@ struct order {
     struct list link;
     enum order_kind kind;
     struct client *client;
-    void (*started)(struct supervisor *supervisor, const struct report *cause); /* of the first */
+    void (*started)(struct supervisor *supervisor, const struct diagnostics *cause); /* of the first */
     enum {
         WAITING,
         PREPARING, /* on another thread, which has the next five fields meanwhile */
@@ -43,7 +43,7 @@ struct order {
     struct snapshot *snapshot;
     struct descriptors descriptors;
     json_t *changes;
-    struct report report;
+    struct diagnostics diag;
     bool lacked_memory;
 
     pthread_t preparer;
@@ -79,7 +79,7 @@ void orders_add(struct supervisor *supervisor, enum order_kind kind, struct clie
 
 void orders_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
                       struct descriptors descriptors,
-                      void (*done)(struct supervisor *supervisor, const struct report *cause)) {
+                      void (*done)(struct supervisor *supervisor, const struct diagnostics *cause)) {
     struct order *order = append(supervisor);
     order->stage = PREPARED;
     order->snapshot = snapshot;
@@ -99,7 +99,7 @@ static bool keeps_runtime_dir(struct order *order) {
     const char *current = order->supervisor->current->config.runtime_dir.text;
     if (strcmp(wanted.text, current) == 0 || is_same_file(wanted.text, current))
         return true;
-    return report_add(&order->report, wanted.place,
+    return diag_add(&order->diag, wanted.pos,
                       "RuntimeDir cannot change from %s to %s until the server is stopped", current,
                       wanted.text);
 }
@@ -108,13 +108,13 @@ static void prepare(struct order *order) {
     const struct supervisor *supervisor = order->supervisor;
     if (order->kind == ORDER_RELOAD) {
         order->snapshot = snapshot_new();
-        if (!snapshot_read(order->snapshot, supervisor->source, &order->report) ||
-            !keeps_runtime_dir(order) || !snapshot_store(order->snapshot, &order->report))
+        if (!snapshot_read(order->snapshot, supervisor->source, &order->diag) ||
+            !keeps_runtime_dir(order) || !snapshot_store(order->snapshot, &order->diag))
             return;
     }
     order->changes = snapshot_compare(supervisor->current, order->snapshot);
     descriptors_open(&order->descriptors, &order->snapshot->config, &supervisor->descriptors,
-                     &order->report);
+                     &order->diag);
 }
 
 /* Here and now, since the loop may be waiting for this very memory. */
@@ -173,7 +173,7 @@ static bool has_room(struct order *order) {
 static bool begin(struct order *order) {
     struct supervisor *supervisor = order->supervisor;
     if (order->kind == ORDER_ROLLBACK && !supervisor->previous)
-        return !report_add(&order->report, NOWHERE, "there is no earlier deploy to go back to");
+        return !diag_add(&order->diag, NOWHERE, "there is no earlier deploy to go back to");
     if (!has_room(order))
         return false;
     if (order->kind != ORDER_RELOAD)
@@ -182,7 +182,7 @@ static bool begin(struct order *order) {
     order->begun_ms = clock_ms();
     int error = pthread_create(&order->preparer, NULL, run_preparer, order);
     if (error)
-        report_add(&order->report, NOWHERE, "cannot start a thread: %s", strerror(error));
+        diag_add(&order->diag, NOWHERE, "cannot start a thread: %s", strerror(error));
     else
         order->stage = PREPARING;
     return true;
@@ -193,12 +193,12 @@ static struct basis basis_of(const struct order *order) {
 }
 
 static bool start(struct order *order) {
-    json_t *settings = layers_merge(order->supervisor, basis_of(order), &order->report);
+    json_t *settings = layers_merge(order->supervisor, basis_of(order), &order->diag);
     if (!settings)
         return true;
     json_decref(settings); /* they may yet change while it loads */
     order->child =
-        child_spawn(order->supervisor, order->snapshot, &order->descriptors, &order->report);
+        child_spawn(order->supervisor, order->snapshot, &order->descriptors, &order->diag);
     order->stage = STARTING;
     return true;
 }
@@ -210,7 +210,7 @@ static bool switch_descriptors(struct order *order) {
     for (size_t i = 0; i < current->listener_count; i++)
         drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
     log_redirect(next->error_log, (enum log_level)next->config->log_level);
-    log_report(LEVEL_WARN, &next->config->warnings);
+    log_diagnostics(LEVEL_WARN, &next->config->warnings);
     descriptors_close(current);
     *current = *next;
     *next = (struct descriptors){.error_log = -1};
@@ -258,9 +258,9 @@ static bool await_serving(struct order *order) {
         return true;
     }
     if (child_is_gone(child)) {
-        report_add_lines(&order->report, child->cause.lines.data);
-        if (order->report.count == 0)
-            report_add(&order->report, NOWHERE, "the new generation ended before it served");
+        diag_add_lines(&order->diag, child->cause.lines.data);
+        if (order->diag.count == 0)
+            diag_add(&order->diag, NOWHERE, "the new generation ended before it served");
         return true;
     }
     client_note(order->client, "%s", child->step);
@@ -315,19 +315,19 @@ static void succeed(struct order *order) {
 
 static void fail(struct order *order) {
     const struct child *serving = order->supervisor->serving;
-    struct report *report = &order->report;
+    struct diagnostics *diag = &order->diag;
     if (serving)
-        report_add(report, NOWHERE,
+        diag_add(diag, NOWHERE,
                    "the %s has failed and changed nothing; generation %u serves on",
                    NAMES[order->kind], serving->number);
     else
-        report_add(report, NOWHERE, "the %s has failed", NAMES[order->kind]);
-    log_report(LEVEL_ERROR, report);
+        diag_add(diag, NOWHERE, "the %s has failed", NAMES[order->kind]);
+    log_diagnostics(LEVEL_ERROR, diag);
     order->supervisor->failed_reloads++;
-    journal_note_deploy(order->supervisor, NAMES[order->kind], 0, report->lines.data);
+    journal_note_deploy(order->supervisor, NAMES[order->kind], 0, diag->lines.data);
     if (order->snapshot || order->kind == ORDER_RELOAD) /* else there was nothing to go back to */
-        watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, report->lines.data);
-    client_fail(order->client, report->lines.data);
+        watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, diag->lines.data);
+    client_fail(order->client, diag->lines.data);
 }
 
 static void conclude(struct order *order, bool abandoned) {
@@ -337,15 +337,15 @@ static void conclude(struct order *order, bool abandoned) {
     if (abandoned)
         client_fail(order->client, "the server is stopping");
     else if (order->started)
-        order->started(order->supervisor, order->report.count ? &order->report : NULL);
-    else if (order->report.count)
+        order->started(order->supervisor, order->diag.count ? &order->diag : NULL);
+    else if (order->diag.count)
         fail(order);
     else
         succeed(order);
     snapshot_release(order->snapshot);
     json_decref(order->changes);
     json_decref(order->settings);
-    report_free(&order->report);
+    diag_free(&order->diag);
     free(order);
 }
 
@@ -356,7 +356,7 @@ static bool pursue(struct order *order) {
             client_note(order->client, "the config to be read and the modules to be copied");
             return false;
         }
-        if (order->report.count > 0)
+        if (order->diag.count > 0)
             return true;
         if (order->stage == SWITCHING)
             return old_ones_have_retired(order);
@@ -376,7 +376,7 @@ void orders_review(struct supervisor *supervisor) {
             pthread_join(order->preparer, NULL);
             order->stage = PREPARED;
             if (order->lacked_memory)
-                report_add(&order->report, NOWHERE, "the supervisor is out of memory");
+                diag_add(&order->diag, NOWHERE, "the supervisor is out of memory");
         }
         if (order->stage == WAITING ? supervisor->leaving
                                     : supervisor->stopping && order->stage != PREPARING)

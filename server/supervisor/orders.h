@@ -16,7 +16,7 @@ void orders_add(struct supervisor *supervisor, enum order_kind kind, struct clie
 /* The start itself, which takes the snapshot and the descriptors. `done` gets NULL or the cause. */
 void orders_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
                       struct descriptors descriptors,
-                      void (*done)(struct supervisor *supervisor, const struct report *cause));
+                      void (*done)(struct supervisor *supervisor, const struct diagnostics *cause));
 
 void orders_review(struct supervisor *supervisor);
 

@@ -48,7 +48,7 @@ void overview_send(struct child *child, const json_t *answers) {
     json_t *requests = json_array();
     list_each (link, &supervisor->children) {
         if (is_draining(child_of(link), child))
-            json_array_extend(requests, json_object_get(child_of(link)->pulse, "requests"));
+            json_array_extend(requests, json_object_get(child_of(link)->load_sample, "requests"));
     }
     channel_send(&child->channel,
                  json_pack("{s:s, s:I, s:o, s:o, s:o}", "type", "overview", "started_ms",

@@ -2,7 +2,7 @@
  * them and the last good snapshot. */
 #include "supervisor/readiness.h"
 
-#include "host/systemd.h"
+#include "os/systemd.h"
 #include "supervisor/child.h"
 
 static void tell_serving(const struct supervisor *supervisor) {

@@ -28,13 +28,13 @@ struct snapshot *snapshot_new(void) {
 }
 
 bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
-                   struct report *report) {
-    if (document_read(&snapshot->document, source, report))
-        config_build(&snapshot->config, &snapshot->document, report);
-    outlets_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, report);
-    outlets_try_options(snapshot->config.centres, snapshot->config.centre_count, report);
-    return report->count == 0 &&
-           credentials_read(&snapshot->credentials, &snapshot->config, report);
+                   struct diagnostics *diag) {
+    if (document_read(&snapshot->document, source, diag))
+        config_build(&snapshot->config, &snapshot->document, diag);
+    plugins_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, diag);
+    plugins_try_options(snapshot->config.centres, snapshot->config.centre_count, diag);
+    return diag->count == 0 &&
+           credentials_read(&snapshot->credentials, &snapshot->config, diag);
 }
 
 /* ---- Storing ---- */
@@ -46,25 +46,25 @@ static int create(const char *path, mode_t mode) {
     return fd;
 }
 
-static bool cannot_store(const struct snapshot *snapshot, int error, struct report *report) {
-    return report_add(report, snapshot->config.runtime_dir.place,
+static bool cannot_store(const struct snapshot *snapshot, int error, struct diagnostics *diag) {
+    return diag_add(diag, snapshot->config.runtime_dir.pos,
                       "cannot store a snapshot in RuntimeDir %s: %s",
                       snapshot->config.runtime_dir.text, strerror(error));
 }
 
 static bool cannot_load(const struct module_config *module, const char *why,
-                        struct report *report) {
-    return report_add(report, module->place, "cannot load %s: %s", module->path, why);
+                        struct diagnostics *diag) {
+    return diag_add(diag, module->pos, "cannot load %s: %s", module->path, why);
 }
 
 static bool copy_open_module(const struct snapshot *snapshot, size_t index, int from,
-                             struct report *report) {
+                             struct diagnostics *diag) {
     const struct module_config *module = &snapshot->config.modules[index];
     struct stat before, after;
     if (fstat(from, &before) != 0 || !S_ISREG(before.st_mode))
-        return cannot_load(module, "it is not a regular file", report);
+        return cannot_load(module, "it is not a regular file", diag);
     if (before.st_size > MAX_MODULE_BYTES)
-        return cannot_load(module, "it is larger than 1G", report);
+        return cannot_load(module, "it is larger than 1G", diag);
     int to = create(snapshot->copies[index], 0444), error = to < 0 ? errno : 0;
     for (ssize_t left = before.st_size, count = 1; !error && left > 0 && count > 0; left -= count)
         if ((count = sendfile(to, from, NULL, (size_t)left)) < 0)
@@ -72,16 +72,16 @@ static bool copy_open_module(const struct snapshot *snapshot, size_t index, int 
     if (to >= 0 && close(to) != 0 && !error)
         error = errno;
     if (error)
-        return cannot_store(snapshot, error, report);
+        return cannot_store(snapshot, error, diag);
     if (fstat(from, &after) != 0 || after.st_size != before.st_size ||
         after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
         after.st_mtim.tv_nsec != before.st_mtim.tv_nsec)
         return cannot_load(module, "the file changed as it was read; was it still being copied?",
-                           report);
+                           diag);
     return true;
 }
 
-static bool copy_module(struct snapshot *snapshot, size_t index, struct report *report) {
+static bool copy_module(struct snapshot *snapshot, size_t index, struct diagnostics *diag) {
     const struct module_config *module = &snapshot->config.modules[index];
     struct arena *arena = &snapshot->config.arena;
     const char *name = strrchr(module->path, '/') + 1;
@@ -91,8 +91,8 @@ static bool copy_module(struct snapshot *snapshot, size_t index, struct report *
             must(arena_format(arena, "%s/%zu-%s", snapshot->folder, index, name));
     int from = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (from < 0)
-        return cannot_load(module, strerror(errno), report);
-    bool copied = copy_open_module(snapshot, index, from, report);
+        return cannot_load(module, strerror(errno), diag);
+    bool copied = copy_open_module(snapshot, index, from, diag);
     close(from);
     return copied;
 }
@@ -122,24 +122,24 @@ static int make_folder(struct snapshot *snapshot) {
     return 0;
 }
 
-bool snapshot_store(struct snapshot *snapshot, struct report *report) {
+bool snapshot_store(struct snapshot *snapshot, struct diagnostics *diag) {
     struct config *config = &snapshot->config;
     struct statvfs filesystem;
     int error = make_folder(snapshot);
     if (!error)
         error = store_document(snapshot);
     if (error)
-        return cannot_store(snapshot, error, report);
+        return cannot_store(snapshot, error, diag);
     if (statvfs(snapshot->folder, &filesystem) == 0 && (filesystem.f_flag & ST_NOEXEC))
-        return report_add(
-            report, config->runtime_dir.place,
+        return diag_add(
+            diag, config->runtime_dir.pos,
             "RuntimeDir %s is mounted noexec, and modules run from copies there; choose "
             "another, such as /var/lib/eagerd",
             config->runtime_dir.text);
     snapshot->copies = must(arena_zalloc(&config->arena, config->module_count * sizeof(char *)));
     bool stored = true;
     for (size_t i = 0; i < config->module_count; i++)
-        stored &= copy_module(snapshot, i, report);
+        stored &= copy_module(snapshot, i, diag);
     return stored;
 }
 

@@ -23,8 +23,8 @@ struct snapshot *snapshot_new(void);
 /* All of these may block. However far they get, the snapshot can be released. */
 
 bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
-                   struct report *report);
-bool snapshot_store(struct snapshot *snapshot, struct report *report);
+                   struct diagnostics *diag);
+bool snapshot_store(struct snapshot *snapshot, struct diagnostics *diag);
 
 /* {"config", "certificates": whether they differ,
  * "modules": [{"name", "change": "added|changed|removed"}]} */
@@ -37,8 +37,8 @@ void snapshot_learn(struct snapshot *snapshot, const json_t *ready);
 
 /* Of a notifier or a centre: {"module", and "per_minute" or "every_ms"}. */
 static inline const json_t *snapshot_type_of(const struct snapshot *snapshot,
-                                             const struct outlet *line) {
-    const char *kind = line->kind == OUTLET_CENTRE ? "centres" : "notifiers";
+                                             const struct plugin_config *line) {
+    const char *kind = line->kind == PLUGIN_CENTRE ? "centres" : "notifiers";
     return json_array_get(json_object_get(snapshot->types, kind), line->index);
 }
 

@@ -2,7 +2,7 @@
 #include "supervisor/spawn.h"
 
 #include "base/must.h"
-#include "host/systemd.h"
+#include "os/systemd.h"
 #include "ipc/protocol.h"
 
 #include <errno.h>
@@ -31,9 +31,9 @@ static char **environment_for(const struct spawn *spawn) {
     for (char **entry = environ; *entry; entry++) {
         if (systemd_owns_variable(*entry))
             continue;
-        if (outlets_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
-            !(outlets_use_variable(config->notifiers, config->notifier_count, *entry) ||
-              outlets_use_variable(config->centres, config->centre_count, *entry)))
+        if (plugins_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
+            !(plugins_use_variable(config->notifiers, config->notifier_count, *entry) ||
+              plugins_use_variable(config->centres, config->centre_count, *entry)))
             *end++ = *entry;
     }
     return kept;

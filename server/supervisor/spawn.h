@@ -12,7 +12,7 @@ struct spawn {
     const struct account *account; /* to run as, or NULL */
     /* It gets no variable that holds a secret of this config's lines, but those of `own_lines`. */
     const struct config *config;
-    const struct outlet *own_lines;
+    const struct plugin_config *own_lines;
     size_t own_line_count;
     bool leads_group; /* so that what it starts can be ended with it */
     uv_exit_cb on_exit;

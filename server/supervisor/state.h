@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/list.h"
-#include "host/descriptors.h"
-#include "host/runtime_dir.h"
+#include "os/descriptors.h"
+#include "os/runtime_dir.h"
 #include "supervisor/snapshot.h"
 
 #include <uv.h>

@@ -41,9 +41,9 @@ static void plan_respawn(struct supervisor *supervisor, int64_t max_pause_ms) {
     supervisor->respawn_at_ms = clock_ms() + pause_ms;
 }
 
-static void respawn_failed(struct supervisor *supervisor, const struct report *cause) {
+static void respawn_failed(struct supervisor *supervisor, const struct diagnostics *cause) {
     log_core(LEVEL_ERROR, "the respawn has failed:");
-    log_report(LEVEL_ERROR, cause);
+    log_diagnostics(LEVEL_ERROR, cause);
     journal_note_deploy(supervisor, "respawn", 0, cause->lines.data ? cause->lines.data : "");
     if (!supervisor->respawn_has_failed)
         watch_note_outage(supervisor);
@@ -53,12 +53,12 @@ static void respawn_failed(struct supervisor *supervisor, const struct report *c
 }
 
 static void respawn(struct supervisor *supervisor) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     supervisor->replacement =
-        child_spawn(supervisor, supervisor->current, &supervisor->descriptors, &report);
+        child_spawn(supervisor, supervisor->current, &supervisor->descriptors, &diag);
     if (!supervisor->replacement)
-        respawn_failed(supervisor, &report);
-    report_free(&report);
+        respawn_failed(supervisor, &diag);
+    diag_free(&diag);
 }
 
 void succession_cover_stop(struct supervisor *supervisor) {

@@ -5,12 +5,12 @@
 #include "base/handles.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "host/activation.h"
-#include "host/detach.h"
-#include "host/listeners.h"
-#include "host/process.h"
-#include "host/systemd.h"
-#include "servlet/timetable.h"
+#include "os/activation.h"
+#include "os/detach.h"
+#include "os/listeners.h"
+#include "os/process.h"
+#include "os/systemd.h"
+#include "servlet/jobs/timetable.h"
 #include "supervisor/centres.h"
 #include "supervisor/control.h"
 #include "supervisor/faults.h"
@@ -30,7 +30,7 @@
 #include <stdlib.h>
 
 enum {
-    ORPHAN_WAIT_MS = 2000,
+    DETACHED_WAIT_MS = 2000,
     LAST_NOTICES_MS = 1000,
 };
 
@@ -39,7 +39,7 @@ static struct {
     struct control control;
     struct operator_signals signals;
     uv_timer_t tick;
-    struct report *report; /* of the start */
+    struct diagnostics *diag; /* of the start */
     struct arena arena;
     const char *runtime_path;
     int starter;              /* the pipe to `-k start`, or -1 */
@@ -233,11 +233,11 @@ static void tell_starter(bool serving, const char *text) {
     self.starter = -1;
 }
 
-static void on_started(struct supervisor *supervisor, const struct report *cause) {
+static void on_started(struct supervisor *supervisor, const struct diagnostics *cause) {
     if (cause) {
-        report_add_lines(self.report, cause->lines.data);
+        diag_add_lines(self.diag, cause->lines.data);
         if (self.logs_to_file)
-            log_report(LEVEL_ERROR, cause);
+            log_diagnostics(LEVEL_ERROR, cause);
         stop(supervisor, true, NULL);
         return;
     }
@@ -254,15 +254,15 @@ static void on_started(struct supervisor *supervisor, const struct report *cause
 
 /* The generations of a killed supervisor need a moment to notice, and to let go of its ports. */
 static bool open_descriptors(struct descriptors *descriptors, const struct config *config,
-                             bool has_orphans) {
-    int64_t deadline_ms = clock_ms() + (has_orphans ? ORPHAN_WAIT_MS : 0);
-    while (!descriptors_open(descriptors, config, NULL, self.report) && clock_ms() < deadline_ms) {
+                             bool has_detached) {
+    int64_t deadline_ms = clock_ms() + (has_detached ? DETACHED_WAIT_MS : 0);
+    while (!descriptors_open(descriptors, config, NULL, self.diag) && clock_ms() < deadline_ms) {
         descriptors_close(descriptors);
-        report_free(self.report);
+        diag_free(self.diag);
         usleep(20000);
     }
     activation_close();
-    return self.report->count == 0;
+    return self.diag->count == 0;
 }
 
 static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
@@ -277,10 +277,10 @@ static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
             0 ||
         (supervisor->timetable = timetable_create()) < 0 ||
         (supervisor->tickets = tickets_create()) < 0)
-        return report_add(self.report, NOWHERE, "cannot start: %s", strerror(errno));
+        return diag_add(self.diag, NOWHERE, "cannot start: %s", strerror(errno));
     if (open_descriptors(&descriptors, config, supervisor->runtime.was_abandoned) &&
-        descriptors_start_log(&descriptors, self.report) && snapshot_store(snapshot, self.report) &&
-        control_open(&self.control, supervisor, self.report)) {
+        descriptors_start_log(&descriptors, self.diag) && snapshot_store(snapshot, self.diag) &&
+        control_open(&self.control, supervisor, self.diag)) {
         orders_add_first(supervisor, snapshot_keep(snapshot), descriptors, on_started);
         return true;
     }
@@ -319,14 +319,14 @@ static void end(struct supervisor *supervisor) {
     close_loop(&supervisor->uv);
 }
 
-void supervisor_run(const struct document_source *source, bool detach, struct report *report) {
+void supervisor_run(const struct document_source *source, bool detach, struct diagnostics *diag) {
     struct snapshot *snapshot = snapshot_new();
-    if (!activation_begin(report) || !snapshot_read(snapshot, source, report)) {
+    if (!activation_begin(diag) || !snapshot_read(snapshot, source, diag)) {
         snapshot_release(snapshot);
         return;
     }
     struct supervisor *supervisor = &self.state;
-    self.report = report;
+    self.diag = diag;
     process_keep_descriptors_to_itself(); /* what root passed in is not the User's */
     self.starter = detach ? detach_begin() : -1;
     self.control.on_request = on_request;
@@ -340,13 +340,13 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
         list_init(lists[i]);
     int error = uv_loop_init(&supervisor->uv);
     if (error) {
-        report_add(report, NOWHERE, "cannot start: %s", uv_strerror(error));
+        diag_add(diag, NOWHERE, "cannot start: %s", uv_strerror(error));
     } else {
         supervisor->deploys = json_array();
         supervisor->notices = json_array();
         /* Before the pid file exists, since that invites signals. */
         process_watch_signals(&self.signals, &supervisor->uv, on_signal, !detach);
-        bool started = runtime_dir_claim(&supervisor->runtime, &snapshot->config, report) &&
+        bool started = runtime_dir_claim(&supervisor->runtime, &snapshot->config, diag) &&
                        start(supervisor, snapshot);
         snapshot_release(snapshot);
         if (started) {
@@ -359,9 +359,9 @@ void supervisor_run(const struct document_source *source, bool detach, struct re
         end(supervisor);
     }
     if (self.starter >= 0) {
-        tell_starter(false, report->lines.data ? report->lines.data
+        tell_starter(false, diag->lines.data ? diag->lines.data
                                                : "eagerd: stopped before it was serving\n");
-        buffer_free(&report->lines);
+        buffer_free(&diag->lines);
     }
     arena_release(&self.arena);
 }

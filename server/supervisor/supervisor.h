@@ -6,4 +6,4 @@
 
 /* Runs until the server is stopped. It reports why, if it never served. With `detach`, the
  * calling process instead exits once the outcome of the start is known. */
-void supervisor_run(const struct document_source *source, bool detach, struct report *report);
+void supervisor_run(const struct document_source *source, bool detach, struct diagnostics *diag);

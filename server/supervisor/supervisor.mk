@@ -4,7 +4,7 @@ libserver_a_SOURCES += \
     server/supervisor/child.c server/supervisor/child.h \
     server/supervisor/client.c server/supervisor/client.h \
     server/supervisor/control.c server/supervisor/control.h \
-    server/supervisor/deputy.c server/supervisor/deputy.h \
+    server/supervisor/helper.c server/supervisor/helper.h \
     server/supervisor/draining.c server/supervisor/draining.h \
     server/supervisor/faults.c server/supervisor/faults.h \
     server/supervisor/following.c server/supervisor/following.h \

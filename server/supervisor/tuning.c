@@ -24,27 +24,27 @@ void tuning_add(struct client *client, json_t *request) {
     list_append(&client->supervisor->tunings, &tuning->link);
 }
 
-static const struct directive *live_row(const char *name, struct report *report) {
+static const struct directive *live_row(const char *name, struct diagnostics *report) {
     struct nearest nearest = {.wanted = name};
     const struct directive *row = setting_find_live(&nearest),
                            *other = directive_find(name, IN_ANY);
     if (row)
         return row;
     if (other)
-        report_add(report, NOWHERE, "%s cannot be changed live; edit the file and reload",
+        diag_add(report, NOWHERE, "%s cannot be changed live; edit the file and reload",
                    other->name);
     else
-        report_add(report, NOWHERE, "unknown setting \"%s\"%s", name, nearest_hint(&nearest));
+        diag_add(report, NOWHERE, "unknown setting \"%s\"%s", name, nearest_hint(&nearest));
     return NULL;
 }
 
 static void take_word(struct settings_layer *layer, const char *word, bool sets,
-                      struct report *report) {
+                      struct diagnostics *report) {
     char *copy = must(strdup(word)), *value = copy;
     const char *name = strsep(&value, "=");
     const struct directive *row = live_row(name, report);
     if (row && sets != (value != NULL))
-        report_add(report, NOWHERE,
+        diag_add(report, NOWHERE,
                    sets ? "write %s=VALUE, with no blanks" : "reset takes %s without a value",
                    row->name);
     else if (row && sets)
@@ -54,18 +54,18 @@ static void take_word(struct settings_layer *layer, const char *word, bool sets,
     free(copy);
 }
 
-static int named_executor(const struct config *config, const char *name, struct report *report) {
+static int named_executor(const struct config *config, const char *name, struct diagnostics *report) {
     struct nearest nearest = {.wanted = name};
     int index = config_executor_index(config, name);
     for (size_t i = 0; i < config->executor_count; i++)
         nearest_offer(&nearest, config->executors[i].name.text);
     if (index < 0)
-        report_add(report, NOWHERE, "there is no executor \"%s\"%s", name, nearest_hint(&nearest));
+        diag_add(report, NOWHERE, "there is no executor \"%s\"%s", name, nearest_hint(&nearest));
     return index;
 }
 
 /* The changes, or NULL after a report. */
-static json_t *apply(struct supervisor *supervisor, const json_t *request, struct report *report) {
+static json_t *apply(struct supervisor *supervisor, const json_t *request, struct diagnostics *report) {
     int index =
         named_executor(&supervisor->current->config, json_text_at(request, "executor"), report);
     if (index < 0)
@@ -89,7 +89,7 @@ static json_t *apply(struct supervisor *supervisor, const json_t *request, struc
 void tuning_publish(struct supervisor *supervisor, const json_t *changes) {
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
-        struct report ignored = {0};
+        struct diagnostics ignored = {0};
         json_t *settings =
             child->has_served && !child->failed && child->stage < CHILD_CLOSING
                 ? layers_merge(supervisor, (struct basis){.config = &child->snapshot->config},
@@ -97,23 +97,23 @@ void tuning_publish(struct supervisor *supervisor, const json_t *changes) {
                 : NULL;
         if (settings)
             child_tune(child, settings);
-        report_free(&ignored);
+        diag_free(&ignored);
     }
     layers_note_change(supervisor);
     watch_adopt(supervisor, changes);
 }
 
 static void carry_out(struct supervisor *supervisor, const struct tuning *tuning) {
-    struct report report = {0};
+    struct diagnostics report = {0};
     json_t *changes = apply(supervisor, tuning->request, &report);
     if (!changes) {
-        report_add(&report, NOWHERE, "nothing was changed");
+        diag_add(&report, NOWHERE, "nothing was changed");
         client_fail(tuning->client, report.lines.data);
     } else {
         tuning_publish(supervisor, changes);
         inquiry_confirm(tuning->client, json_pack("{s:o}", "changes", changes));
     }
-    report_free(&report);
+    diag_free(&report);
 }
 
 /* One that has been told to serve has its settings, and may be about to change the basis. */

@@ -116,7 +116,7 @@ void watch_adopt(struct supervisor *supervisor, const json_t *changes) {
     }
 }
 
-void watch_take_pulse(struct child *child, json_t *message) {
+void watch_take_load_sample(struct child *child, json_t *message) {
     static const char *const counters[] = {[ALARM_REJECT] = "rejected",
                                            [ALARM_QUEUE_TIMEOUT] = "expired",
                                            [ALARM_RUN_TIMEOUT] = "timed_out"};
@@ -125,8 +125,8 @@ void watch_take_pulse(struct child *child, json_t *message) {
     /* They are passed on to other generations, whose channel an outsize message would end. */
     if (json_dumpb(json_object_get(message, "requests"), NULL, 0, JSON_COMPACT) > MAX_LISTED_BYTES)
         json_object_del(message, "requests");
-    json_decref(child->pulse);
-    child->pulse = json_incref(message);
+    json_decref(child->load_sample);
+    child->load_sample = json_incref(message);
     json_object_foreach (json_object_get(message, "executors"), name, figures) {
         struct watch *watch = find(child->supervisor, name);
         for (size_t kind = ALARM_REJECT; watch && kind < array_length(counters); kind++)
@@ -203,7 +203,7 @@ static void take_reading(struct supervisor *supervisor, struct watch *watch) {
         (struct reading){.max_threads = reading->max_threads, .max_queue = reading->max_queue};
     list_each (link, &supervisor->children) {
         const struct child *child = child_of(link);
-        json_t *figures = json_object_get(json_object_get(child->pulse, "executors"),
+        json_t *figures = json_object_get(json_object_get(child->load_sample, "executors"),
                                           json_string_value(watch->name));
         if (figures && !child->ended)
             add_generation(reading, figures, child != supervisor->serving);

@@ -7,7 +7,7 @@
  */
 void watch_adopt(struct supervisor *supervisor, const json_t *changes);
 
-void watch_take_pulse(struct child *child, json_t *message);
+void watch_take_load_sample(struct child *child, json_t *message);
 /* Once the crash has been explained. */
 void watch_note_crash(struct child *child);
 /* The first respawn after a crash has failed. */

@@ -26,7 +26,7 @@ static int note_encryption(char *phrase, int room, int writes, void *is_encrypte
 }
 
 static bool read_certificates(STACK_OF(X509) * all, const struct credentials *credentials,
-                              const char *directive, struct word path, struct report *report) {
+                              const char *directive, struct word path, struct diagnostics *diag) {
     BIO *file = open_file(credentials, path);
     int before = sk_X509_num(all);
     for (X509 *next; (next = PEM_read_bio_X509_AUX(file, NULL, note_encryption, &(bool){false}));)
@@ -36,16 +36,16 @@ static bool read_certificates(STACK_OF(X509) * all, const struct credentials *cr
     bool has_ended = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     const char *reason = openssl_reason();
     if (!has_ended)
-        return report_add(report, path.place, "%s %s: a certificate is damaged or cut short: %s",
+        return diag_add(diag, path.pos, "%s %s: a certificate is damaged or cut short: %s",
                           directive, path.text, reason);
     return sk_X509_num(all) > before ||
-           report_add(report, path.place, "%s %s: it has no -----BEGIN CERTIFICATE-----", directive,
+           diag_add(diag, path.pos, "%s %s: it has no -----BEGIN CERTIFICATE-----", directive,
                       path.text);
 }
 
 /* Or NULL. */
 static EVP_PKEY *read_key(const struct tls_config *tls, size_t index,
-                          const struct credentials *credentials, struct report *report) {
+                          const struct credentials *credentials, struct diagnostics *diag) {
     struct word path = tls_key_of(tls, index);
     BIO *file = open_file(credentials, path);
     bool is_encrypted = false, has_line = index < tls->key_count;
@@ -53,7 +53,7 @@ static EVP_PKEY *read_key(const struct tls_config *tls, size_t index,
     BIO_free(file);
     ERR_clear_error();
     if (!key)
-        report_add(report, path.place, "%s %s: %s",
+        diag_add(diag, path.pos, "%s %s: %s",
                    has_line ? "SSLCertificateKeyFile" : "SSLCertificateFile", path.text,
                    is_encrypted
                        ? "the key has a pass phrase; take that off with `openssl pkey`, and "
@@ -64,11 +64,11 @@ static EVP_PKEY *read_key(const struct tls_config *tls, size_t index,
 }
 
 static bool install(SSL_CTX *context, X509 *own, EVP_PKEY *key, STACK_OF(X509) * chain,
-                    const struct tls_config *tls, size_t index, struct report *report) {
+                    const struct tls_config *tls, size_t index, struct diagnostics *diag) {
     struct word path = tls->certificates[index], key_path = tls_key_of(tls, index);
     if (!X509_check_private_key(own, key)) {
         ERR_clear_error();
-        return report_add(report, key_path.place,
+        return diag_add(diag, key_path.pos,
                           "the key in %s does not match the first certificate in %s", key_path.text,
                           path.text);
     }
@@ -76,7 +76,7 @@ static bool install(SSL_CTX *context, X509 *own, EVP_PKEY *key, STACK_OF(X509) *
         return true;
     bool is_second = ERR_GET_REASON(ERR_peek_error()) == SSL_R_NOT_REPLACING_CERTIFICATE;
     const char *reason = openssl_reason();
-    return report_add(report, path.place, "SSLCertificateFile %s: %s", path.text,
+    return diag_add(diag, path.pos, "SSLCertificateFile %s: %s", path.text,
                       is_second ? "this host already has one with that kind of key; another name "
                                   "needs a <VirtualHost> of its own"
                                 : reason);
@@ -90,18 +90,18 @@ static int64_t expiry_ms(const X509 *certificate) {
 
 bool certificates_use(SSL_CTX *context, const struct tls_config *tls,
                       const struct credentials *credentials, int64_t expiries_ms[MAX_CERTIFICATES],
-                      struct report *report) {
+                      struct diagnostics *diag) {
     bool is_good = true;
     for (size_t i = 0; is_good && i < tls->certificate_count; i++) {
         STACK_OF(X509) *chain = must(sk_X509_new_null());
         is_good =
             read_certificates(chain, credentials, "SSLCertificateFile", tls->certificates[i],
-                              report) &&
+                              diag) &&
             (!tls->chain.text ||
-             read_certificates(chain, credentials, "SSLCertificateChainFile", tls->chain, report));
+             read_certificates(chain, credentials, "SSLCertificateChainFile", tls->chain, diag));
         X509 *own = sk_X509_shift(chain);
-        EVP_PKEY *key = is_good ? read_key(tls, i, credentials, report) : NULL;
-        is_good = key && install(context, own, key, chain, tls, i, report);
+        EVP_PKEY *key = is_good ? read_key(tls, i, credentials, diag) : NULL;
+        is_good = key && install(context, own, key, chain, tls, i, diag);
         expiries_ms[i] = is_good ? expiry_ms(own) : 0;
         EVP_PKEY_free(key);
         X509_free(own);

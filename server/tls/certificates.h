@@ -8,7 +8,7 @@
 /* Gives the dates on which they expire, as tls->certificates. */
 bool certificates_use(SSL_CTX *context, const struct tls_config *tls,
                       const struct credentials *credentials, int64_t expiries_ms[MAX_CERTIFICATES],
-                      struct report *report);
+                      struct diagnostics *diag);
 
 /* OpenSSL's reason for the first of this thread's errors, which it then forgets. */
 const char *openssl_reason(void);

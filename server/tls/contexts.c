@@ -16,12 +16,12 @@
 
 /* RFC 6066, section 3: a list of one name. OpenSSL checks its form later. */
 static const struct host_config *host_named_in(SSL *ssl, const struct config *config,
-                                               struct gate gate) {
+                                               struct host_key host_key) {
     const unsigned char *list;
     size_t size;
     bool has_name =
         SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &list, &size) && size > 5;
-    return config_choose_host(config, gate, has_name ? (const char *)list + 5 : NULL,
+    return config_choose_host(config, host_key, has_name ? (const char *)list + 5 : NULL,
                               has_name ? size - 5 : 0);
 }
 
@@ -30,7 +30,7 @@ static int on_hello(SSL *ssl, int *alert, void *argument) {
     const struct tls_contexts *contexts = argument;
     const struct config *config = contexts->config;
     struct tls_choice *choice = SSL_get_app_data(ssl);
-    choice->host = host_named_in(ssl, config, choice->gate);
+    choice->host = host_named_in(ssl, config, choice->host_key);
     SSL_CTX *context = contexts->hosts[choice->host - config->hosts].context;
     *alert = SSL_AD_UNRECOGNIZED_NAME;
     unsigned char realm[SHA256_DIGEST_LENGTH]; /* so that a session resumes only for its own host */
@@ -89,14 +89,14 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
 
 /* ---- Making them ---- */
 
-static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct report *report) {
+static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct diagnostics *diag) {
     const struct word *wrong = NULL;
     if (!SSL_CTX_set_cipher_list(context, tls->ciphers.text))
         wrong = &tls->ciphers;
     else if (tls->ciphers_1_3.text && !SSL_CTX_set_ciphersuites(context, tls->ciphers_1_3.text))
         wrong = &tls->ciphers_1_3;
     return !wrong ||
-           report_add(report, wrong->place, "SSLCipherSuite %s: %s; `openssl ciphers` lists them%s",
+           diag_add(diag, wrong->pos, "SSLCipherSuite %s: %s; `openssl ciphers` lists them%s",
                       wrong->text, openssl_reason(),
                       wrong == &tls->ciphers && strncmp(wrong->text, "TLS_", 4) == 0
                           ? ", and those of TLS 1.3 follow the word TLSv1.3"
@@ -140,8 +140,8 @@ static SSL_CTX *make_context(struct tls_contexts *contexts, const struct tls_con
 }
 
 bool tls_contexts_make(struct tls_contexts *contexts, const struct config *config,
-                       const struct credentials *credentials, struct report *report) {
-    unsigned earlier_errors = report->count;
+                       const struct credentials *credentials, struct diagnostics *diag) {
+    unsigned earlier_errors = diag->count;
     *contexts = (struct tls_contexts){
         .config = config, .hosts = must(calloc(config->host_count, sizeof *contexts->hosts))};
     for (size_t i = 0; i < config->host_count; i++) {
@@ -152,20 +152,20 @@ bool tls_contexts_make(struct tls_contexts *contexts, const struct config *confi
         if (!tls->is_own && SSL_CTX_up_ref(contexts->hosts[0].context))
             host->context = contexts->hosts[0].context;
         else if (!(host->context = make_context(contexts, tls)))
-            return report_add(report, NOWHERE, "cannot set OpenSSL up: %s", openssl_reason());
-        else if (set_ciphers(host->context, tls, report))
-            certificates_use(host->context, tls, credentials, host->expiries_ms, report);
+            return diag_add(diag, NOWHERE, "cannot set OpenSSL up: %s", openssl_reason());
+        else if (set_ciphers(host->context, tls, diag))
+            certificates_use(host->context, tls, credentials, host->expiries_ms, diag);
         if (!contexts->first)
             contexts->first = host->context;
     }
-    return report->count == earlier_errors;
+    return diag->count == earlier_errors;
 }
 
 bool tls_contexts_load(struct tls_contexts *contexts, const struct config *config,
-                       struct report *report) {
+                       struct diagnostics *diag) {
     struct credentials credentials = {0};
-    bool is_good = credentials_read(&credentials, config, report) &&
-                   tls_contexts_make(contexts, config, &credentials, report);
+    bool is_good = credentials_read(&credentials, config, diag) &&
+                   tls_contexts_make(contexts, config, &credentials, diag);
     credentials_free(&credentials);
     return is_good;
 }

@@ -17,15 +17,15 @@ struct tls_contexts {
 
 /* What a connection's SSL has as its application data. */
 struct tls_choice {
-    struct gate gate;
+    struct host_key host_key;
     const struct host_config *host; /* once the client has named it */
 };
 
 /* Reports all that is wrong. Needs tls_contexts_free either way. */
 bool tls_contexts_make(struct tls_contexts *contexts, const struct config *config,
-                       const struct credentials *credentials, struct report *report);
+                       const struct credentials *credentials, struct diagnostics *diag);
 /* For a process that may read the files itself. */
 bool tls_contexts_load(struct tls_contexts *contexts, const struct config *config,
-                       struct report *report);
+                       struct diagnostics *diag);
 void tls_contexts_warn_of_expiry(const struct tls_contexts *contexts);
 void tls_contexts_free(struct tls_contexts *contexts);

@@ -43,14 +43,14 @@ static const char *read_text(const char *path, struct buffer *content) {
 }
 
 static void add(struct credentials *credentials, const char *directive, struct word path,
-                struct report *report) {
+                struct diagnostics *diag) {
     if (!path.text || credentials_find(credentials, path.text))
         return;
     struct buffer content = {0};
     size_t start = credentials->bytes.size;
     const char *problem = read_text(path.text, &content);
     if (problem)
-        report_add(report, path.place, "%s %s: %s", directive, path.text, problem);
+        diag_add(diag, path.pos, "%s %s: %s", directive, path.text, problem);
     if (!buffer_append(&credentials->bytes, path.text, strlen(path.text) + 1) ||
         !buffer_append(&credentials->bytes, content.data, problem ? 0 : content.size) ||
         !buffer_append(&credentials->bytes, "", 1))
@@ -60,17 +60,17 @@ static void add(struct credentials *credentials, const char *directive, struct w
 }
 
 bool credentials_read(struct credentials *credentials, const struct config *config,
-                      struct report *report) {
-    unsigned earlier_errors = report->count;
+                      struct diagnostics *diag) {
+    unsigned earlier_errors = diag->count;
     for (size_t i = 0; i < config->host_count; i++) {
         const struct tls_config *tls = &config->hosts[i].tls;
         for (size_t j = 0; j < tls->certificate_count; j++) {
-            add(credentials, "SSLCertificateFile", tls->certificates[j], report);
-            add(credentials, "SSLCertificateKeyFile", tls->keys[j], report);
+            add(credentials, "SSLCertificateFile", tls->certificates[j], diag);
+            add(credentials, "SSLCertificateKeyFile", tls->keys[j], diag);
         }
-        add(credentials, "SSLCertificateChainFile", tls->chain, report);
+        add(credentials, "SSLCertificateChainFile", tls->chain, diag);
     }
-    return report->count == earlier_errors;
+    return diag->count == earlier_errors;
 }
 
 int credentials_share(const struct credentials *credentials) {

@@ -15,7 +15,7 @@ struct credentials {
 
 /* It may block. Reports each that fails. */
 bool credentials_read(struct credentials *credentials, const struct config *config,
-                      struct report *report);
+                      struct diagnostics *diag);
 
 /* The content of that file, which ends with a NUL and has no other. */
 const char *credentials_find(const struct credentials *credentials, const char *path);

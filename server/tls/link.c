@@ -63,7 +63,7 @@ static const BIO_METHOD *own_method(void) {
 
 /* ---- The link ---- */
 
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct gate gate) {
+struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct host_key host_key) {
     const BIO_METHOD *method = own_method();
     struct tls_link *link = malloc(sizeof *link);
     SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
@@ -74,7 +74,7 @@ struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struc
         ERR_clear_error();
         return NULL;
     }
-    *link = (struct tls_link){.ssl = ssl, .fd = fd, .choice.gate = gate};
+    *link = (struct tls_link){.ssl = ssl, .fd = fd, .choice.host_key = host_key};
     BIO_set_data(bio, link);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);

@@ -29,7 +29,7 @@ struct tls_link {
 };
 
 /* NULL when memory runs out. */
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct gate gate);
+struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct host_key host_key);
 void tls_link_free(struct tls_link *link);
 
 /* Opens `sealed` and then the fresh bytes, and returns how much it has put into `plain`. That needs

@@ -1,5 +1,5 @@
 /* Linked into each program and library of `make coverage`. gcov writes its counts in exit, which a
- * follower or a crashed generation never reaches. So here they live in a file that every process
+ * watcher or a crashed generation never reaches. So here they live in a file that every process
  * maps, and are turned into gcov's own files once the tests are over. */
 #include <fcntl.h>
 #include <inttypes.h>

@@ -94,11 +94,11 @@ const char *scratch_folder(void) {
 }
 
 void read_own_config(struct document *document, struct config *config, const char *text) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     REQUIRE(
-        document_read(document, &(struct document_source){.file = "own", .text = text}, &report));
-    config_build(config, document, &report);
-    if (report.lines.data)
-        fputs(report.lines.data, stderr);
-    REQUIRE(report.count == 0);
+        document_read(document, &(struct document_source){.file = "own", .text = text}, &diag));
+    config_build(config, document, &diag);
+    if (diag.lines.data)
+        fputs(diag.lines.data, stderr);
+    REQUIRE(diag.count == 0);
 }

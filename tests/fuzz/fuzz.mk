@@ -19,7 +19,7 @@ FUZZ_UNTRACED = tests/% server/base/nearest
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c server/servlet/%.c \
         server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
-    server/host/runtime_dir.c server/supervisor/client.c server/supervisor/control.c \
+    server/os/runtime_dir.c server/supervisor/client.c server/supervisor/control.c \
     server/supervisor/layers.c server/supervisor/tuning.c modules/static/ranges.c
 
 $(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk

@@ -56,10 +56,10 @@ static void write_section(struct buffer *text, const struct centre_section *sect
 static void check_section(const struct centre_section *section) {
     struct buffer text = {0};
     struct centre_value again;
-    struct report report = {0};
+    struct diagnostics diag = {0};
     const struct directive *row;
     write_section(&text, section);
-    REQUIRE(centre_value_read(&again, "again", &text, &report) && again.count == 1);
+    REQUIRE(centre_value_read(&again, "again", &text, &diag) && again.count == 1);
     REQUIRE(strcmp(again.sections[0].name.text, section->name.text) == 0);
     for (size_t i = 0; (row = setting_row(i)); i++)
         REQUIRE(row->needs_reload || setting_value(&again.sections[0].values, row) ==
@@ -69,10 +69,10 @@ static void check_section(const struct centre_section *section) {
 
     struct resolved_settings merged;
     struct settings_layer layer = {"centre", section->values};
-    if (settings_resolve(&merged, &config.executors[0], &layer, 1, &report))
+    if (settings_resolve(&merged, &config.executors[0], &layer, 1, &diag))
         REQUIRE(merged.values.min_spare_threads <= merged.values.max_threads &&
                 merged.values.reserved_threads <= merged.values.max_threads);
-    report_free(&report);
+    diag_free(&diag);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -80,12 +80,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     append(&sent, data, size);
     struct buffer text = pass_on(&sent);
     struct centre_value value;
-    struct report report = {0};
-    bool is_accepted = centre_value_read(&value, "centre", &text, &report);
+    struct diagnostics diag = {0};
+    bool is_accepted = centre_value_read(&value, "centre", &text, &diag);
     for (size_t i = 0; is_accepted && i < value.count; i++)
         check_section(&value.sections[i]);
     centre_value_free(&value);
-    report_free(&report);
+    diag_free(&diag);
     buffer_free(&text);
     buffer_free(&sent);
     return 0;

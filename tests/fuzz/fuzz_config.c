@@ -30,22 +30,22 @@ static void fill(int file, struct bytes content) {
     REQUIRE(ftruncate(file, (off_t)content.size) == 0);
 }
 
-static void check_lines(const struct report *report) {
+static void check_lines(const struct diagnostics *diag) {
     unsigned lines = 0;
-    for (size_t i = 0; i < report->lines.size; i++) {
-        lines += report->lines.data[i] == '\n';
-        REQUIRE(report->lines.data[i] == '\n' || !is_control(report->lines.data[i]));
+    for (size_t i = 0; i < diag->lines.size; i++) {
+        lines += diag->lines.data[i] == '\n';
+        REQUIRE(diag->lines.data[i] == '\n' || !is_control(diag->lines.data[i]));
     }
-    REQUIRE(lines == report->count || report_is_full(report));
+    REQUIRE(lines == diag->count || diag_is_full(diag));
 }
 
 static void check_generation_accepts(const struct document *copy) {
     struct config config;
-    struct report report = {0};
-    config_build(&config, copy, &report);
-    if (report.lines.data)
-        fputs(report.lines.data, stderr);
-    REQUIRE(report.count == 0);
+    struct diagnostics diag = {0};
+    config_build(&config, copy, &diag);
+    if (diag.lines.data)
+        fputs(diag.lines.data, stderr);
+    REQUIRE(diag.count == 0);
     config_free(&config);
 }
 
@@ -75,14 +75,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct document_source source = {.file = main_path, .module_folder = "modules"};
     struct document document;
     struct config config;
-    struct report report = {0};
-    REQUIRE(document_read(&document, &source, &report));
-    config_build(&config, &document, &report);
-    check_lines(&report);
+    struct diagnostics diag = {0};
+    REQUIRE(document_read(&document, &source, &diag));
+    config_build(&config, &document, &diag);
+    check_lines(&diag);
     check_lines(&config.warnings);
-    check_snapshot(&document, report.count == 0, size);
+    check_snapshot(&document, diag.count == 0, size);
     config_free(&config);
     document_free(&document);
-    report_free(&report);
+    diag_free(&diag);
     return 0;
 }

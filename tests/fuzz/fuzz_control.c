@@ -48,7 +48,7 @@ static void review(struct supervisor *supervisor) {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
-    struct report report = {0};
+    struct diagnostics diag = {0};
     struct list *lists[] = {&state.children, &state.layers, &state.centres, &state.tunings,
                             &state.clients};
     for (size_t i = 0; i < array_length(lists); i++)
@@ -60,7 +60,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     state.review = review;
     state.runtime.folder = open(scratch_folder(), O_DIRECTORY);
     control.on_request = on_request;
-    REQUIRE(uv_loop_init(&state.uv) == 0 && control_open(&control, &state, &report));
+    REQUIRE(uv_loop_init(&state.uv) == 0 && control_open(&control, &state, &diag));
     return 0;
 }
 
@@ -92,11 +92,11 @@ static struct buffer ask(struct bytes rest, const struct bytes *plan) {
 }
 
 static void check_outcome(const struct buffer *answer) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     json_t *message = json_loadb(answer->data, answer->size, 0, NULL);
     REQUIRE(message_is(message, "result") || message_is(message, "error"));
     REQUIRE(message_is(message, "result") || list_empty(&state.layers));
-    json_t *merged = layers_merge(&state, current_basis(&state), &report);
+    json_t *merged = layers_merge(&state, current_basis(&state), &diag);
     REQUIRE(merged != NULL);
     json_decref(merged);
     json_decref(message);

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/must.h"
-#include "servlet/request.h"
+#include "servlet/request/request.h"
 
 static const char *read_cookie(struct eg_request *request, const char *name, const char *line) {
     request->headers = (struct headers){0};

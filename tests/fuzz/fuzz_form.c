@@ -4,8 +4,8 @@
 
 #include "base/chars.h"
 #include "base/must.h"
-#include "servlet/form.h"
-#include "servlet/router.h"
+#include "servlet/api/form.h"
+#include "servlet/pipeline/router.h"
 
 #define DASHED_BOUNDARY "--edge"
 

@@ -5,7 +5,7 @@
 #include "base/must.h"
 #include "base/percent.h"
 #include "http/target.h"
-#include "servlet/escape.h"
+#include "servlet/api/escape.h"
 
 static void check_stays_below_root(const char *path) {
     REQUIRE(path[0] == '/');

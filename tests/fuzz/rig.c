@@ -8,7 +8,7 @@
 #include "http/http1.h"
 #include "net/acceptor.h"
 #include "net/connection.h"
-#include "servlet/handle.h"
+#include "servlet/request/handle.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -76,12 +76,12 @@ static int init(eg_mount *mount) {
 }
 
 bool load_echo(struct eg_module *module, const struct module_config *config, const char *file,
-               struct report *report) __asm__("__wrap_module_load");
+               struct diagnostics *diag) __asm__("__wrap_module_load");
 
 bool load_echo(struct eg_module *module, const struct module_config *config, const char *file,
-               struct report *report) {
+               struct diagnostics *diag) {
     static const eg_descriptor descriptor = {.name = "echo", .init = init};
-    (void)file, (void)report;
+    (void)file, (void)diag;
     *module = (struct eg_module){.config = config, .descriptor = &descriptor};
     return true;
 }
@@ -132,7 +132,7 @@ static void open_network(struct network *network, struct loop *loop, int relay_s
 
 void rig_open(void) {
     char text[sizeof CONFIG + PATH_MAX];
-    struct report report = {0};
+    struct diagnostics diag = {0};
     int relay[2];
     snprintf(text, sizeof text, CONFIG, scratch_folder());
     read_own_config(&rig.document, &rig.config, text);
@@ -140,7 +140,7 @@ void rig_open(void) {
     parser_prepare();
     list_init(&rig.held);
     rig.site.config = &rig.config;
-    REQUIRE(site_load(&rig.site, &report) && site_start(&rig.site, &report));
+    REQUIRE(site_load(&rig.site, &diag) && site_start(&rig.site, &diag));
     for (size_t i = 0; i < rig.config.executor_count; i++) {
         struct executor_settings settings = rig.config.executors[i].effective;
         settings.min_spare_threads = 0;

@@ -80,7 +80,7 @@ static void make_wait(struct model *model, struct model_task *task, enum task_st
     task->state = state;
 }
 
-static void place(struct model *model, struct model_task *task) {
+static void permit(struct model *model, struct model_task *task) {
     task->state = TASK_READY;
     task->placed = ++model->last_ticket;
     if (model_active(model, ANY_LANE) > model->threads)
@@ -127,7 +127,7 @@ static bool serve_a_lane(struct model *model) {
     if (next == ANY_LANE)
         return false;
     struct model_task *task = find(model, FIRST, next, TASK_QUEUED);
-    place(model, task ? task : find(model, FIRST, next, TASK_OFFERING));
+    permit(model, task ? task : find(model, FIRST, next, TASK_OFFERING));
     model->turns[next] = ++model->last_ticket;
     return true;
 }
@@ -178,7 +178,7 @@ void model_submit(struct model *model, int slot, int lane, int64_t submitted_us)
     if (model->closed)
         task->state = TASK_CANCELLED;
     else if (may_start(model, lane, true))
-        place(model, task);
+        permit(model, task);
     else if (!queue_is_full(model) || displace(model, lane))
         make_wait(model, task, TASK_QUEUED);
     else if (model_may_offer(model, task))

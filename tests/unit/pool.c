@@ -98,7 +98,7 @@ void pool_close(void) {
     int wrong = 0;
     for (struct job *job = all_jobs; job < all_jobs + job_count; job++) {
         wrong += job->finishes != 1 || job->runs != (job->outcome == TASK_COMPLETED);
-        sem_destroy(&job->gate);
+        sem_destroy(&job->host_key);
     }
     CHECK_INT(wrong, 0);
     job_count = 0;
@@ -155,7 +155,7 @@ static void run_job(struct task *task) {
     phase = IN_A_JOB;
     job->thread = gettid();
     job->runs++;
-    while (sem_wait(&job->gate) != 0)
+    while (sem_wait(&job->host_key) != 0)
         continue;
 }
 
@@ -174,7 +174,7 @@ struct job *jobs_make(int count, enum job_kind kind) {
     struct job *jobs = &all_jobs[job_count];
     for (int i = 0; i < count; i++) {
         jobs[i] = (struct job){.task = {.run = run_job, .finish = finish_job}};
-        sem_init(&jobs[i].gate, 0, kind == QUICK);
+        sem_init(&jobs[i].host_key, 0, kind == QUICK);
     }
     job_count += count;
     return jobs;
@@ -201,7 +201,7 @@ struct job *hold(int count) {
 
 void jobs_release(struct job *jobs, int count) {
     for (int i = 0; i < count; i++)
-        sem_post(&jobs[i].gate);
+        sem_post(&jobs[i].host_key);
 }
 
 int jobs_started(struct job *jobs, int count) {

@@ -15,7 +15,7 @@ enum {
 struct job {
     struct task task;
     void (*then)(struct job *job); /* optional; the last thing that `finish` does */
-    sem_t gate;                    /* `run` waits here */
+    sem_t host_key;                    /* `run` waits here */
     atomic_int runs, finishes;
     _Atomic pid_t thread;
     _Atomic enum task_state outcome; /* TASK_NEW until it has finished */

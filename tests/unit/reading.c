@@ -34,13 +34,13 @@ const char *relative(const char *path) {
 }
 
 const char *read_source(struct document_source source) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     config_free(&config);
     document_free(&document);
-    if (document_read(&document, &source, &report))
-        config_build(&config, &document, &report);
-    const char *errors = relative(report.lines.data);
-    report_free(&report);
+    if (document_read(&document, &source, &diag))
+        config_build(&config, &document, &diag);
+    const char *errors = relative(diag.lines.data);
+    diag_free(&diag);
     return errors;
 }
 
@@ -79,9 +79,9 @@ const char *outline(void) {
 }
 
 void check_error(struct origin origin, const char *text, unsigned line, const char *words) {
-    const char *errors = read_lines(text), *place = printed("main.conf:%u: ", line);
-    if (strncmp(errors, place, strlen(place)) == 0 && strchr(errors, '\n')[1] == '\0')
+    const char *errors = read_lines(text), *pos = printed("main.conf:%u: ", line);
+    if (strncmp(errors, pos, strlen(pos)) == 0 && strchr(errors, '\n')[1] == '\0')
         check_contains(origin, errors, words);
     else
-        check_string(origin, errors, printed("%s... %s ...\n", place, words));
+        check_string(origin, errors, printed("%s... %s ...\n", pos, words));
 }

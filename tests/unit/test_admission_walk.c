@@ -21,7 +21,7 @@ static int64_t due_us;
 
 /* ---- The rules ---- */
 
-static bool has_place(enum task_state state) {
+static bool has_permit(enum task_state state) {
     return state == TASK_READY || state == TASK_RUNNING;
 }
 
@@ -50,7 +50,7 @@ static void check_caps(void) {
     int64_t queued = model_count(model, ANY_LANE, TASK_QUEUED);
     int placed = 0, lane = 0;
     for (int slot = 0; slot < MODEL_SLOTS; slot++) {
-        if (has_place(model->tasks[slot].state) && !has_place(before.tasks[slot].state)) {
+        if (has_permit(model->tasks[slot].state) && !has_permit(before.tasks[slot].state)) {
             placed++;
             lane = model->tasks[slot].lane;
         }

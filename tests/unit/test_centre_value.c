@@ -18,14 +18,14 @@ SUITE(.name = "centre_value", .after_each = forget);
 
 /* Gives the errors. */
 static const char *read_value(const char *text) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     struct buffer bytes = {0};
     centre_value_free(&value);
     buffer_append(&bytes, text, strlen(text));
-    bool is_good = centre_value_read(&value, "key", &bytes, &report);
-    const char *errors = printed("%s", report.lines.data ? report.lines.data : "");
+    bool is_good = centre_value_read(&value, "key", &bytes, &diag);
+    const char *errors = printed("%s", diag.lines.data ? diag.lines.data : "");
     CHECK_INT(is_good, *errors == '\0');
-    report_free(&report);
+    diag_free(&diag);
     buffer_free(&bytes);
     return errors;
 }

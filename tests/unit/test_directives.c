@@ -95,12 +95,12 @@ TEST(numbers_take_the_units_of_their_kind) {
 }
 
 static bool accepts(const struct directive *directive, int64_t value) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     int64_t read = UNSET;
     const char *unit = directive->type == VALUE_DURATION ? "ms" : "";
-    value_read(directive, printed("%lld%s", (long long)value, unit), &read, NOWHERE, &report);
-    bool accepted = report.count == 0 && read == value;
-    report_free(&report);
+    value_read(directive, printed("%lld%s", (long long)value, unit), &read, NOWHERE, &diag);
+    bool accepted = diag.count == 0 && read == value;
+    diag_free(&diag);
     return accepted;
 }
 

@@ -119,7 +119,7 @@ static void submit_next(struct job *job) {
     executor_submit(pool, &job[1].task);
 }
 
-TEST(a_place_is_given_up_before_finish) {
+TEST(a_permit_is_given_up_before_finish) {
     POOL(.max_threads = 1, .max_queue_size = 0, .max_idle_ms = 1000);
     struct job *jobs = jobs_make(2, QUICK);
     jobs[0].then = submit_next;
@@ -129,7 +129,7 @@ TEST(a_place_is_given_up_before_finish) {
 }
 
 static void wait_again(struct job *job) {
-    sem_wait(&job->gate);
+    sem_wait(&job->host_key);
 }
 
 /* Like a response that takes long to write. */

@@ -11,16 +11,16 @@ static const char *host(const char *addresses, const char *content) {
     return printed("<VirtualHost %s>\n%s\n</VirtualHost>\n", addresses, content);
 }
 
-static struct gate gate(const char *ip, uint16_t port) {
+static struct host_key host_key(const char *ip, uint16_t port) {
     union address local = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
     if (inet_pton(AF_INET, ip, &local.v4.sin_addr) == 1)
         local.v4.sin_family = AF_INET;
     else
         CHECK_INT(inet_pton(AF_INET6, ip, &local.v6.sin6_addr), 1);
-    return config_find_gate(&config, &local);
+    return config_find_host_key(&config, &local);
 }
 
-static ptrdiff_t chosen(struct gate by, const char *name) {
+static ptrdiff_t chosen(struct host_key by, const char *name) {
     return config_choose_host(&config, by, name, strlen(name)) - config.hosts;
 }
 
@@ -32,31 +32,31 @@ TEST(the_best_address_wins_whatever_the_order_and_the_names) {
     ACCEPT(printed("%s%s%s%s%s", host("_default_:*", "ServerName a"), host("*:80", ""),
                    host("10.0.0.1", ""), host("10.0.0.1:80 [2001:db8::1]:80", ""),
                    host("[::1]", "")));
-    CHECK_INT(chosen(gate("10.0.0.2", 81), "a"), 1);
-    CHECK_INT(chosen(gate("10.0.0.2", 80), "a"), 2);
-    CHECK_INT(chosen(gate("10.0.0.1", 81), "a"), 3);
-    CHECK_INT(chosen(gate("10.0.0.1", 80), "a"), 4);
-    CHECK_INT(chosen(gate("::ffff:10.0.0.1", 80), "a"), 4);
-    CHECK_INT(chosen(gate("2001:db8:0::1", 80), "a"), 4);
-    CHECK_INT(chosen(gate("::1", 80), "a"), 5);
+    CHECK_INT(chosen(host_key("10.0.0.2", 81), "a"), 1);
+    CHECK_INT(chosen(host_key("10.0.0.2", 80), "a"), 2);
+    CHECK_INT(chosen(host_key("10.0.0.1", 81), "a"), 3);
+    CHECK_INT(chosen(host_key("10.0.0.1", 80), "a"), 4);
+    CHECK_INT(chosen(host_key("::ffff:10.0.0.1", 80), "a"), 4);
+    CHECK_INT(chosen(host_key("2001:db8:0::1", 80), "a"), 4);
+    CHECK_INT(chosen(host_key("::1", 80), "a"), 5);
 }
 
 TEST(an_address_without_a_host_leads_to_the_main_server) {
     ACCEPT(printed("%s%s", host("0.0.0.0:80", "ServerName a"), host("[::]:81", "ServerName a")));
-    CHECK_INT(chosen(gate("::1", 80), ""), 1);
-    CHECK_INT(chosen(gate("10.0.0.1", 81), ""), 2);
-    CHECK_INT(chosen(gate("10.0.0.1", 82), "a"), 0);
-    CHECK_INT(gate("10.0.0.1", 82).port, 82);
-    CHECK_INT(chosen((struct gate){0}, "a"), 0);
+    CHECK_INT(chosen(host_key("::1", 80), ""), 1);
+    CHECK_INT(chosen(host_key("10.0.0.1", 81), ""), 2);
+    CHECK_INT(chosen(host_key("10.0.0.1", 82), "a"), 0);
+    CHECK_INT(host_key("10.0.0.1", 82).port, 82);
+    CHECK_INT(chosen((struct host_key){0}, "a"), 0);
 }
 
 TEST(a_unix_socket_matches_only_a_star_without_a_port) {
     const union address local = {.any = {AF_UNIX, "/run/socket"}};
     ACCEPT(host("*:80 127.0.0.1", ""));
-    CHECK_INT(chosen(config_find_gate(&config, &local), ""), 0);
+    CHECK_INT(chosen(config_find_host_key(&config, &local), ""), 0);
     ACCEPT(printed("%s%s", host("*:80", ""), host("*", "")));
-    CHECK_INT(chosen(config_find_gate(&config, &local), ""), 2);
-    CHECK_INT(config_find_gate(&config, &local).port, 0);
+    CHECK_INT(chosen(config_find_host_key(&config, &local), ""), 2);
+    CHECK_INT(config_find_host_key(&config, &local).port, 0);
 }
 
 TEST(the_first_host_to_have_a_name_gets_it) {
@@ -76,10 +76,10 @@ TEST(the_first_host_to_have_a_name_gets_it) {
                  {".", 1},           {":80", 1},           {"[", 1},
                  {"..a.example", 3}};
     for (size_t i = 0; i < array_length(cases); i++)
-        check_int(ORIGIN(cases[i].name), chosen(gate("::1", 1), cases[i].name), cases[i].host);
-    CHECK_INT(chosen(gate("::1", 1), printed("%s.example", repeated("a", 247))), 4);
-    CHECK_INT(chosen(gate("::1", 1), printed("%s.example", repeated("a", 248))), 1);
-    CHECK_INT(config_choose_host(&config, gate("::1", 1), "a.example\0x", 11) - config.hosts, 1);
+        check_int(ORIGIN(cases[i].name), chosen(host_key("::1", 1), cases[i].name), cases[i].host);
+    CHECK_INT(chosen(host_key("::1", 1), printed("%s.example", repeated("a", 247))), 4);
+    CHECK_INT(chosen(host_key("::1", 1), printed("%s.example", repeated("a", 248))), 1);
+    CHECK_INT(config_choose_host(&config, host_key("::1", 1), "a.example\0x", 11) - config.hosts, 1);
 }
 
 TEST(each_of_thousands_of_hosts_is_found) {
@@ -89,8 +89,8 @@ TEST(each_of_thousands_of_hosts_is_found) {
         end = stpcpy(end, host("*:1", printed("ServerName h%d\nServerAlias *.h%d", i, i)));
     ACCEPT(text);
     for (int i = 1; i <= count; i++)
-        REQUIRE(CHECK_INT(chosen(gate("::1", 1), printed("h%d", i)), i) &&
-                CHECK_INT(chosen(gate("::1", 1), printed("www.h%d", i)), i));
+        REQUIRE(CHECK_INT(chosen(host_key("::1", 1), printed("h%d", i)), i) &&
+                CHECK_INT(chosen(host_key("::1", 1), printed("www.h%d", i)), i));
 }
 
 TEST(a_label_tells_each_host_from_the_others) {

@@ -20,13 +20,13 @@ static void write_file(const char *lines) {
 
 /* Gives the errors. */
 static const char *resolve(void) {
-    struct report report = {0};
+    struct diagnostics diag = {0};
     const struct executor_config *executor = config.executors;
     while (strcmp(executor->name.text, "db") != 0)
         executor++;
-    bool valid = settings_resolve(&resolved, executor, layers, array_length(layers), &report);
-    const char *errors = relative(report.lines.data);
-    report_free(&report);
+    bool valid = settings_resolve(&resolved, executor, layers, array_length(layers), &diag);
+    const char *errors = relative(diag.lines.data);
+    diag_free(&diag);
     CHECK_INT(valid, *errors == '\0');
     return errors;
 }

@@ -245,7 +245,7 @@ static void check_sample(const char *variant, const char *text) {
                  printed("%s %d %d %d %d, mounted at line %u", relative(config.modules[0].path),
                          (int)config.timeout_ms, (int)config.keep_alive, (int)notes->body_limit,
                          (int)config.executors[notes->executor].effective.max_threads,
-                         notes->mount ? notes->handler.place.line : 0),
+                         notes->mount ? notes->handler.pos.line : 0),
                  "notes.so 420000 0 2048 3, mounted at line 11");
 }
 

@@ -9,7 +9,7 @@ from browser import Browser
 from deploys import FAULTY, SWAPPED, put_faulty, put_probe
 from harness import Server
 from installation import Installation
-from outlets import Outlet
+from recorders import Recorder
 from shelf import Shelf
 
 
@@ -67,8 +67,8 @@ def server(serve):
 
 
 @pytest.fixture
-def outlet(tmp_path):
-    return Outlet(tmp_path / "outlet")
+def recorder(tmp_path):
+    return Recorder(tmp_path / "recorder")
 
 
 @pytest.fixture

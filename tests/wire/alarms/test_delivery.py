@@ -11,7 +11,7 @@ import pytest
 
 from deploys import allow_crashes, refused
 from harness import EAGERD, compile_module, is_alive, pool, run, wait_until
-from outlets import OUTLETS, Outlet
+from recorders import RECORDERS, Recorder
 
 FAILED = r'notifier "ops" has failed'
 TOKEN = "s3cr3t-t0ken-of-some-length"
@@ -24,8 +24,8 @@ def change(server, value, executor="default"):
     wait_until(lambda: server.status()["alarms"]["raised"][executor]["settings"] > before)
 
 
-def changes(outlet):
-    return [notice["text"].split()[3] for notice in outlet.notices("settings")]
+def changes(recorder):
+    return [notice["text"].split()[3] for notice in recorder.notices("settings")]
 
 
 def figures(server):
@@ -34,108 +34,108 @@ def figures(server):
 
 # ---- The queue ----
 
-def test_a_failure_is_logged_counted_and_retried_with_what_has_come_since(serve, outlet):
-    server = serve(OUTLETS + outlet.notify())
-    outlet.behave("fail")
+def test_a_failure_is_logged_counted_and_retried_with_what_has_come_since(serve, recorder):
+    server = serve(RECORDERS + recorder.notify())
+    recorder.behave("fail")
     change(server, 1)
     server.expect_log(FAILED + ": refused it")
     assert "notifier ops has failed (refused it); notices waiting: 1" in server.ask("status")
-    first, second = outlet.wait_for_calls(2)[:2]
+    first, second = recorder.wait_for_calls(2)[:2]
     assert first["id"] == second["id"] and second["at"] - first["at"] >= 1
     change(server, 2)
-    outlet.behave()
+    recorder.behave()
     wait_until(lambda: figures(server)["sent"])
-    assert changes(outlet) == ["1s", "2s"] and outlet.calls()[-1]["id"] != first["id"]
-    assert figures(server).items() >= {"failed": len(outlet.calls()) - 1, "queued": 0}.items()
+    assert changes(recorder) == ["1s", "2s"] and recorder.calls()[-1]["id"] != first["id"]
+    assert figures(server).items() >= {"failed": len(recorder.calls()) - 1, "queued": 0}.items()
 
 
-def test_what_exceeds_the_rate_is_merged(serve, outlet):
-    server = serve(OUTLETS + outlet.notify("per-minute=60"))
+def test_what_exceeds_the_rate_is_merged(serve, recorder):
+    server = serve(RECORDERS + recorder.notify("per-minute=60"))
     for value in range(1, 9):
         change(server, value)
-    wait_until(lambda: len(changes(outlet)) == 8)
-    times = [call["at"] for call in outlet.calls()]
-    assert changes(outlet) == [f"{value}s" for value in range(1, 9)] and len(times) < 8
+    wait_until(lambda: len(changes(recorder)) == 8)
+    times = [call["at"] for call in recorder.calls()]
+    assert changes(recorder) == [f"{value}s" for value in range(1, 9)] and len(times) < 8
     assert all(later - earlier >= 1 for earlier, later in zip(times, times[1:]))
 
 
-def test_the_queue_is_bounded_and_says_what_it_dropped(serve, outlet):
+def test_the_queue_is_bounded_and_says_what_it_dropped(serve, recorder):
     def pools(timeout):
-        return OUTLETS + outlet.notify() + "".join(
+        return RECORDERS + recorder.notify() + "".join(
             pool(f"p{number}", MinSpareThreads=0, RunTimeout=timeout) for number in range(130))
     server = serve(pools(1))
     server.configure(pools(2))
     server.ask("reload")
-    [dropped, *kept] = wait_until(outlet.notices)
+    [dropped, *kept] = wait_until(recorder.notices)
     assert dropped["kind"] == "dropped" and dropped["title"].endswith("dropped: 30")
     assert [notice["executor"] for notice in kept] == [f"p{number}" for number in range(30, 130)]
     assert figures(server)["dropped"] == 30
 
 
-def test_the_queue_outlasts_a_crash_and_a_reload_that_mends_its_line(deploy, outlet, tmp_path):
-    mended = Outlet(tmp_path / "mended")
-    server = deploy(OUTLETS + outlet.notify())
+def test_the_queue_outlasts_a_crash_and_a_reload_that_mends_its_line(deploy, recorder, tmp_path):
+    mended = Recorder(tmp_path / "mended")
+    server = deploy(RECORDERS + recorder.notify())
     allow_crashes(server)
-    outlet.behave("fail")
+    recorder.behave("fail")
     change(server, 1)
     server.expect_log(FAILED)
     server.request("/faulty/segv")
     wait_until(lambda: figures(server)["queued"] == 2)
-    server.reconfigure(OUTLETS + mended.notify(name="OPS"))
+    server.reconfigure(RECORDERS + mended.notify(name="OPS"))
     server.ask("reload")
     mended.wait_for("crash", "raised")
     assert changes(mended) == ["1s"]
 
 
-def test_a_reload_does_not_disturb_a_delivery(serve, outlet):
-    server = serve(OUTLETS + outlet.notify())
-    outlet.behave("hang")
+def test_a_reload_does_not_disturb_a_delivery(serve, recorder):
+    server = serve(RECORDERS + recorder.notify())
+    recorder.behave("hang")
     change(server, 1)
-    outlet.wait_for_calls(1)
+    recorder.wait_for_calls(1)
     server.ask("reload")
-    outlet.behave()
+    recorder.behave()
     wait_until(lambda: figures(server)["sent"])
-    assert len(outlet.calls()) == 1 and figures(server)["queued"] == 0
+    assert len(recorder.calls()) == 1 and figures(server)["queued"] == 0
 
 
-def test_a_line_takes_only_its_executors_and_kinds(serve, outlet, tmp_path):
-    crashes = Outlet(tmp_path / "crashes")
-    server = serve(OUTLETS + outlet.notify("Executors=admin,DB") + pool("db")
+def test_a_line_takes_only_its_executors_and_kinds(serve, recorder, tmp_path):
+    crashes = Recorder(tmp_path / "crashes")
+    server = serve(RECORDERS + recorder.notify("Executors=admin,DB") + pool("db")
                    + crashes.notify("kinds=crash,Reload", name="pager"))
     change(server, 1)
     change(server, 2, "db")
     server.configure("Nonsense")
     refused(server, "reload")
-    outlet.wait_for("reload", "raised")
+    recorder.wait_for("reload", "raised")
     crashes.wait_for("reload", "raised")
-    assert (changes(outlet), changes(crashes)) == (["2s"], [])
+    assert (changes(recorder), changes(crashes)) == (["2s"], [])
 
 
 # ---- The process ----
 
 @pytest.mark.parametrize("mode, answer", [("hang", "no answer within timeout=100ms"),
                                           ("crash", "its process was ended by SIGABRT")])
-def test_a_notifier_that_hangs_or_crashes_harms_nothing_else(serve, outlet, tmp_path, mode, answer):
-    other = Outlet(tmp_path / "other")
-    server = serve(OUTLETS + outlet.notify("timeout=100ms") + other.notify(name="other"))
+def test_a_notifier_that_hangs_or_crashes_harms_nothing_else(serve, recorder, tmp_path, mode, answer):
+    other = Recorder(tmp_path / "other")
+    server = serve(RECORDERS + recorder.notify("timeout=100ms") + other.notify(name="other"))
     client = server.connect()
-    outlet.behave(mode)
+    recorder.behave(mode)
     change(server, 1)
     other.wait_for("settings", "notice")
     server.expect_log(f"{FAILED}: {answer}")
     server.allow_log(FAILED)
-    outlet.behave()
-    outlet.wait_for("settings", "notice")
+    recorder.behave()
+    recorder.wait_for("settings", "notice")
     assert client.request("/").status == 200 and server.status()["crashes"] == 0
-    assert not any(call["started"] for call in outlet.calls())
+    assert not any(call["started"] for call in recorder.calls())
 
 
 @pytest.mark.parametrize("ending", ["stop", "reload"])
-def test_a_delivery_that_hangs_ends_with_its_line(serve, outlet, ending):
-    server = serve(OUTLETS + outlet.notify("timeout=5m"))
-    outlet.behave("hang")
+def test_a_delivery_that_hangs_ends_with_its_line(serve, recorder, ending):
+    server = serve(RECORDERS + recorder.notify("timeout=5m"))
+    recorder.behave("hang")
     change(server, 1)
-    [call] = outlet.wait_for_calls(1)
+    [call] = recorder.wait_for_calls(1)
     with server.begin("alarm-test") as trial:
         assert 'waiting for notifier "ops"' in trial.stdout.readline()
         server.configure()
@@ -150,30 +150,30 @@ def test_a_delivery_that_hangs_ends_with_its_line(serve, outlet, ending):
 def test_it_runs_as_the_user_with_a_secret_that_only_root_can_read(prepare):
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, "nobody")
-        outlet = Outlet(Path(folder) / "outlet")
-        server = prepare("User nobody\n" + OUTLETS + outlet.notify("token=file:token"))
+        recorder = Recorder(Path(folder) / "recorder")
+        server = prepare("User nobody\n" + RECORDERS + recorder.notify("token=file:token"))
         (server.folder / "token").write_text(TOKEN)
         (server.folder / "token").chmod(0o600)
         server.start().ask("alarm-test")
-        [call] = outlet.calls()
+        [call] = recorder.calls()
     assert (call["uid"], call["token"]) == (pwd.getpwnam("nobody").pw_uid, TOKEN)
 
 
 # ---- alarm-test ----
 
-def test_a_trial_prints_each_answer_and_is_not_retried(serve, outlet, tmp_path):
-    broken = Outlet(tmp_path / "broken")
+def test_a_trial_prints_each_answer_and_is_not_retried(serve, recorder, tmp_path):
+    broken = Recorder(tmp_path / "broken")
     broken.behave("fail")
-    server = serve(OUTLETS + outlet.notify() + broken.notify(name="broken"))
+    server = serve(RECORDERS + recorder.notify() + broken.notify(name="broken"))
     result = server.control("alarm-test")
     assert (result.returncode, result.stdout) == (
         1, "ops (file): delivered: took it\nbroken (file): FAILED: refused it\n")
     assert json.loads(server.ask("alarm-test", "OPS", "--json")) == {
         "notifiers": {"ops": {"type": "file", "ok": True, "answer": "took it"}}}
-    assert [notice["kind"] for notice in outlet.notices()] == ["test", "test"]
+    assert [notice["kind"] for notice in recorder.notices()] == ["test", "test"]
     assert server.status()["notifiers"]["broken"]["queued"] == 0
     assert 'did you mean "broken"' in refused(server, "alarm-test", "ops", "brokn")
-    assert len(outlet.calls()) == 2
+    assert len(recorder.calls()) == 2
 
 
 def test_a_trial_needs_a_line(server):
@@ -191,15 +191,15 @@ def memory_of(pid):
                 yield os.pread(memory.fileno(), end - first, first)
 
 
-def test_a_secret_is_read_for_each_message_and_shown_nowhere(prepare, outlet):
-    server = prepare(OUTLETS + outlet.notify("token=file:token") + "LogLevel debug")
+def test_a_secret_is_read_for_each_message_and_shown_nowhere(prepare, recorder):
+    server = prepare(RECORDERS + recorder.notify("token=file:token") + "LogLevel debug")
     secret = server.folder / "token"
     secret.write_bytes(f"\ufeff {TOKEN}\r\n\r\n".encode())
     shown = [server.start().ask("alarm-test")]
     secret.write_text(TOKEN + "-rotated")
     shown += [server.ask("alarm-test"), server.ask("status", "--json"), server.log(),
               run(EAGERD, "-L", "-f", server.config).stdout]
-    assert [call["token"] for call in outlet.calls()] == [TOKEN, TOKEN + "-rotated"]
+    assert [call["token"] for call in recorder.calls()] == [TOKEN, TOKEN + "-rotated"]
     assert shown[0] == "ops (file): delivered: took ***\n"
     assert "Notify NAME file [OPTION=VALUE]...\n\tto, required: The file\n" in shown[-1]
     assert not any(TOKEN[4:14] in text for text in shown)
@@ -212,20 +212,20 @@ def test_a_secret_is_read_for_each_message_and_shown_nowhere(prepare, outlet):
     server.ask("reopen")
 
 
-def test_a_secrets_variable_reaches_only_its_own_line(serve, outlet):
-    server = serve(OUTLETS + outlet.notify("token=env:HOOK", "timeout=5m")
-                   + outlet.notify("token=env:HOOK2", "kinds=crash", name="other"),
+def test_a_secrets_variable_reaches_only_its_own_line(serve, recorder):
+    server = serve(RECORDERS + recorder.notify("token=env:HOOK", "timeout=5m")
+                   + recorder.notify("token=env:HOOK2", "kinds=crash", name="other"),
                    env={"HOOK": TOKEN, "HOOK2": "second", "HOOK3": "harmless"})
-    outlet.behave("hang")
+    recorder.behave("hang")
     change(server, 1)
-    [call] = outlet.wait_for_calls(1)
+    [call] = recorder.wait_for_calls(1)
 
     def hooks_of(pid):
         return sorted(re.findall(rb"\0(HOOK\d?)=", Path(f"/proc/{pid}/environ").read_bytes()))
     assert call["token"] == TOKEN
     assert hooks_of(server.pid) == [b"HOOK3"]
     assert os.geteuid() != 0 or hooks_of(call["pid"]) == [b"HOOK", b"HOOK3"]
-    outlet.behave()
+    recorder.behave()
 
 
 def test_a_program_that_a_notifier_has_started_ends_with_the_attempt(serve, tmp_path):
@@ -244,15 +244,15 @@ def test_a_program_that_a_notifier_has_started_ends_with_the_attempt(serve, tmp_
     wait_until(lambda: not is_alive(int((tmp_path / "pid").read_text())), "its end")
 
 
-def test_a_graceful_stop_sends_the_last_moments_alarms(serve, outlet):
-    server = serve(OUTLETS + outlet.notify())
+def test_a_graceful_stop_sends_the_last_moments_alarms(serve, recorder):
+    server = serve(RECORDERS + recorder.notify())
     server.ask("set", "default", "RunTimeout=1")
     assert server.stop() == 0
-    assert outlet.states("settings") == ["notice"]
+    assert recorder.states("settings") == ["notice"]
 
 
 def errors(folder, config, **variables):
-    (folder / "test.conf").write_text(f"Listen 127.0.0.1:1\n{OUTLETS}{config}\n")
+    (folder / "test.conf").write_text(f"Listen 127.0.0.1:1\n{RECORDERS}{config}\n")
     result = run(EAGERD, "-t", "-f", "test.conf", cwd=folder, env={**os.environ, **variables})
     assert result.returncode == 1 and "test.conf:" in result.stderr, result
     assert TOKEN[4:14] not in result.stderr

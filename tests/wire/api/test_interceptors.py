@@ -43,7 +43,7 @@ def test_an_encoder_runs_on_no_loop(marked):
     for target, size, thread in [("/", 13, "default-"), ("/f/small", 100_000, "default-"),
                                  ("/f/large", 1_000_000, "spool-"),
                                  ("/s/download?size=9", -1, "spool-"),
-                                 ("/s/race", 7, "errand-")]:
+                                 ("/s/race", 7, "async-")]:
         response = marked.request(target, headers=ENCODE)
         assert (response.headers["size"], response.text[:len(thread)]) == (str(size), thread)
     assert marked.request("/absent", headers=ENCODE).text.startswith("404")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from centre_fixtures import Follower, stage_fixture, threads  # noqa: F401
+from centre_fixtures import Watcher, stage_fixture, threads  # noqa: F401
 from centre_servers import Consul, Etcd, ZooKeeper, encoded
 from centre_standins import Apollo, NacosV1, StandIn
 from harness import EAGERD, free_port, run, wait_until
@@ -37,43 +37,43 @@ def test_a_line_that_cannot_work_is_refused(prepare, kind, words, complaint):
 
 def test_each_question_goes_through_the_environments_proxy(stage, prepare):
     nacos, address = stage.start(NacosV1), f"http://{ELSEWHERE}:{free_port()}"
-    follower = Follower(prepare(), nacos, "", [address], None, nacos.secret)
-    stage.followers.append(follower)
-    follower.server.start(env={**NO_PROXIES, "http_proxy": nacos.address()})
-    follower.check_write(20)
-    assert follower.check_write(21)["failed"] == 0
+    watcher = Watcher(prepare(), nacos, "", [address], None, nacos.secret)
+    stage.watchers.append(watcher)
+    watcher.server.start(env={**NO_PROXIES, "http_proxy": nacos.address()})
+    watcher.check_write(20)
+    assert watcher.check_write(21)["failed"] == 0
     assert all(request.target.startswith(f"{address}/nacos/") for request in nacos.requests)
 
 
 def test_a_file_that_is_no_client_certificate_is_named(stage, tmp_path):
     own = Certificate(tmp_path)
-    follower = stage.follow(stage.start(Apollo, certificate=own), f"ca={own.path} cert={own.path}")
-    assert "cert or its key cannot be used" in follower.wait_for_failures()
+    watcher = stage.follow(stage.start(Apollo, certificate=own), f"ca={own.path} cert={own.path}")
+    assert "cert or its key cannot be used" in watcher.wait_for_failures()
 
 
 def test_a_reply_too_large_to_read_changes_nothing(stage):
     nacos = stage.start(NacosV1)
-    follower = stage.follow(nacos)
-    follower.check_write(20)
-    follower.server.allow_log(r"larger than 256K| is refused")
+    watcher = stage.follow(nacos)
+    watcher.check_write(20)
+    watcher.server.allow_log(r"larger than 256K| is refused")
     nacos.put(nacos.key, f"{threads(21)}\n".ljust((4 << 20) + 1, "#"))
-    follower.server.expect_log("the reply is larger than 4M")
-    assert "larger than 256K" in follower.wait_for(refused=1)["refusal"]
-    assert follower.threads() == (20, "nacos")
-    follower.check_write(22)
+    watcher.server.expect_log("the reply is larger than 4M")
+    assert "larger than 256K" in watcher.wait_for(refused=1)["refusal"]
+    assert watcher.threads() == (20, "nacos")
+    watcher.check_write(22)
 
 
 def test_a_listener_that_nacos_turns_away_is_a_failure_and_the_value_still_applies(stage):
     nacos = stage.start(NacosV1)
     nacos.listen = lambda request: (503, "too many listeners\n")
     nacos.put(nacos.key, threads(20))
-    follower = stage.follow(nacos)
-    follower.server.expect_log("watching the key: HTTP 503: too many listeners")
-    follower.wait_for_threads(20)
+    watcher = stage.follow(nacos)
+    watcher.server.expect_log("watching the key: HTTP 503: too many listeners")
+    watcher.wait_for_threads(20)
 
 
-def is_down(follower):
-    return "centre-down" in [alarm["kind"] for alarm in follower.server.status()["alarms"]["open"]]
+def is_down(watcher):
+    return "centre-down" in [alarm["kind"] for alarm in watcher.server.status()["alarms"]["open"]]
 
 
 @pytest.mark.parametrize("after_s", [0, 1.5], ids=["at once", "after a while"])
@@ -86,24 +86,24 @@ def test_a_watch_that_keeps_failing_raises_centre_down_until_it_works(stage, aft
     nacos = stage.start(NacosV1)
     nacos.listen = refuse
     nacos.put(nacos.key, threads(20))
-    follower = stage.follow(nacos, config="CentreDownAlarmHold 6s\nAlarmClearAfter 500ms")
-    wait_until(lambda: is_down(follower), "the alarm")
-    assert "watching the key: HTTP 504" in follower.server.status()["alarms"]["open"][0]["text"]
-    assert (follower.threads(), follower.state()["connected"]) == ((20, "nacos"), False)
+    watcher = stage.follow(nacos, config="CentreDownAlarmHold 6s\nAlarmClearAfter 500ms")
+    wait_until(lambda: is_down(watcher), "the alarm")
+    assert "watching the key: HTTP 504" in watcher.server.status()["alarms"]["open"][0]["text"]
+    assert (watcher.threads(), watcher.state()["connected"]) == ((20, "nacos"), False)
     nacos.hold_s = 0.1
     del nacos.listen
-    wait_until(lambda: not is_down(follower), "the alarm clearing")
-    follower.check_write(21)
+    wait_until(lambda: not is_down(watcher), "the alarm clearing")
+    watcher.check_write(21)
 
 
 def test_a_quiet_watch_counts_as_mended_once_it_has_outlasted_those_that_failed(stage):
     nacos = stage.start(NacosV1)
     nacos.listen = lambda request: (503, "too many listeners\n")
     nacos.put(nacos.key, threads(20))
-    follower = stage.follow(nacos, "every=5m")
-    follower.wait_for_failures(2)
+    watcher = stage.follow(nacos, "every=5m")
+    watcher.wait_for_failures(2)
     del nacos.listen
-    follower.wait_for(connected=True)
+    watcher.wait_for(connected=True)
     assert (nacos.holding, nacos.lapsed) == (1, 0)
 
 
@@ -124,9 +124,9 @@ def test_an_address_is_left_alone_for_as_long_as_its_retry_after_says(stage):
 
 def test_a_zookeeper_that_never_answers_is_given_up(stage):
     centre = stage.make(ZooKeeper)
-    follower = stage.follow(centre, "timeout=300ms", [centre.address(stage.relay().port)])
+    watcher = stage.follow(centre, "timeout=300ms", [centre.address(stage.relay().port)])
     # Whichever clock is first: the client's, the module's or the server's.
-    assert re.search("Connection timed out|no answer within", follower.wait_for_failures())
+    assert re.search("Connection timed out|no answer within", watcher.wait_for_failures())
 
 
 # ---- etcd ----
@@ -161,9 +161,9 @@ class Gateway(StandIn):
 def test_a_fault_of_etcds_gateway_is_named(stage, path, reply, error):
     gateway = stage.make(Gateway)
     gateway.replies = {**Gateway.replies, path: reply}
-    follower = stage.follow(gateway.start(), "" if reply else "timeout=1s every=1s")
-    follower.server.expect_log(error)
-    follower.wait_for_threads(20 if path == "watch" else None)
+    watcher = stage.follow(gateway.start(), "" if reply else "timeout=1s every=1s")
+    watcher.server.expect_log(error)
+    watcher.wait_for_threads(20 if path == "watch" else None)
 
 
 OLD_REVISION = "etcdserver: revision of auth store is old"
@@ -182,16 +182,16 @@ def test_etcd_is_logged_in_to_again_however_it_says_that_the_token_is_stale(stag
     gateway.replies = {**Gateway.replies, "watch": [event, None]}
     gateway.replies[path] = [event if path == "watch" else Gateway.replies[path], refusal,
                              Gateway.replies[path]]
-    follower = stage.follow(gateway.start())
+    watcher = stage.follow(gateway.start())
     wait_until(lambda: gateway.holding, "the watch")
-    follower.wait_for(connected=True)
-    assert (len(gateway.asked("authenticate")), follower.state()["failed"]) == (2, 0)
+    watcher.wait_for(connected=True)
+    assert (len(gateway.asked("authenticate")), watcher.state()["failed"]) == (2, 0)
 
 
 def test_one_empty_answer_from_etcd_deletes_nothing(stage):
     gateway, found = stage.make(Gateway), Gateway.replies["kv/range"]
     gateway.replies = {**Gateway.replies, "watch": [(200, {"result": {"events": [{}]}}), None],
                        "kv/range": [found, (200, {"header": {"revision": "7"}}), found]}
-    follower = stage.follow(gateway.start())
+    watcher = stage.follow(gateway.start())
     wait_until(lambda: gateway.holding, "the watch")
-    assert follower.wait_for(has_value=True)["applied"] == 1
+    assert watcher.wait_for(has_value=True)["applied"] == 1

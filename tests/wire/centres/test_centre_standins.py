@@ -23,23 +23,23 @@ def test_an_open_centre_needs_no_credentials(stage, kind):
 def test_a_poll_that_ends_with_no_news_is_renewed(stage, kind):
     centre = stage.start(kind)
     centre.hold_s = 0.1
-    follower = stage.follow(centre)
-    follower.check_write(20)
+    watcher = stage.follow(centre)
+    watcher.check_write(20)
     lapsed = centre.lapsed
     wait_until(lambda: centre.lapsed >= lapsed + 2, "two polls")
-    follower.check_write(21)
-    follower.wait_for(applied=2, failed=0)
+    watcher.check_write(21)
+    watcher.wait_for(applied=2, failed=0)
 
 
 @pytest.mark.parametrize("slips", [1, 3])
 @for_each([NacosV1, Apollo])
 def test_stray_404s_delete_nothing(stage, kind, slips):
     centre = stage.start(kind)
-    follower = stage.follow(centre)
-    follower.check_write(20)
+    watcher = stage.follow(centre)
+    watcher.check_write(20)
     wait_until(lambda: centre.holding, "the watch")
     centre.slips = slips
-    assert (follower.check_write(21)["applied"], centre.slips) == (2, 0)
+    assert (watcher.check_write(21)["applied"], centre.slips) == (2, 0)
 
 
 # ---- Nacos ----
@@ -51,9 +51,9 @@ def test_auto_takes_v1_if_the_server_has_it(stage, apis, missing, used):
     nacos = stage.start(NacosV3)
     nacos.apis, nacos.missing = apis, missing
     nacos.put(nacos.key, threads(20))
-    follower = stage.follow(nacos)
-    follower.wait_for_threads(20)
-    follower.wait_for(applied=1, failed=0)
+    watcher = stage.follow(nacos)
+    watcher.wait_for_threads(20)
+    watcher.wait_for(applied=1, failed=0)
     wait_until(lambda: nacos.holding or nacos.asked(READ_V3), "the watch")
     assert nacos.requests[-1].path.endswith(used)
 
@@ -63,69 +63,69 @@ def test_an_api_that_the_server_lacks_is_a_failure_and_no_deleted_key(stage, kin
     nacos = stage.start(kind)
     nacos.put(nacos.key, threads(20))
     stage.follow(nacos, f"api={own}").wait_for_threads(20)
-    follower = stage.follow(nacos, f"api={other}")
-    assert "404" in follower.wait_for_failures()
-    assert "is connected" not in follower.server.log()
+    watcher = stage.follow(nacos, f"api={other}")
+    assert "404" in watcher.wait_for_failures()
+    assert "is connected" not in watcher.server.log()
 
 
 def test_an_upgrade_that_drops_v1_deletes_nothing(stage):
     nacos = stage.start(NacosV3)
     nacos.apis, nacos.hold_s = ["v1"], 0.1
-    follower = stage.follow(nacos)
-    follower.check_write(20)
+    watcher = stage.follow(nacos)
+    watcher.check_write(20)
     nacos.apis = ["v3"]
     wait_until(lambda: nacos.asked(READ_V3), "v3")
-    assert follower.check_write(21)["applied"] == 2
+    assert watcher.check_write(21)["applied"] == 2
 
 
 def test_a_key_that_is_being_written_is_read_again(stage):
     nacos = stage.start(NacosV1)
-    follower = stage.follow(nacos)
-    follower.check_write(20)
+    watcher = stage.follow(nacos)
+    watcher.check_write(20)
     wait_until(lambda: nacos.holding, "the watch")
     nacos.conflicts = 2
-    state = follower.check_write(21)
+    state = watcher.check_write(21)
     assert (nacos.conflicts, state["applied"], state["failed"]) == (0, 2, 0)
 
 
 def test_v3s_not_found_for_a_key_that_is_being_written_deletes_nothing(stage):
     nacos = stage.start(NacosV3)
-    follower = stage.follow(nacos)
-    follower.check_write(20)
+    watcher = stage.follow(nacos)
+    watcher.check_write(20)
     nacos.conflicts = 3
     wait_until(lambda: not nacos.conflicts, "the reads")
-    assert follower.check_write(21)["applied"] == 2
+    assert watcher.check_write(21)["applied"] == 2
 
 
 def test_a_new_connections_first_not_found_deletes_nothing(stage):
     nacos = stage.start(NacosV3)
-    follower = stage.follow(nacos, "api=v3")
-    follower.check_write(20)
-    assert follower.server.stop() == 0
+    watcher = stage.follow(nacos, "api=v3")
+    watcher.check_write(20)
+    assert watcher.server.stop() == 0
     nacos.conflicts = 1
-    follower.server.start()
-    assert follower.wait_for(connected=True).items() >= {"has_value": True, "applied": 0}.items()
+    watcher.server.start()
+    assert watcher.wait_for(connected=True).items() >= {"has_value": True, "applied": 0}.items()
 
 
 @BOTH
 def test_a_user_who_may_read_only_that_key_can_watch_it(stage, kind):
     nacos = stage.start(kind)
     nacos.may_read = lambda *resource: resource == ("live", "WEB", nacos.odd_key)
-    follower = stage.follow(nacos, "group=WEB namespace=live", key=nacos.odd_key)
+    watcher = stage.follow(nacos, "group=WEB namespace=live", key=nacos.odd_key)
     for count in (20, 21):
-        assert follower.check_write(count, group="WEB", namespace="live")["failed"] == 0
+        assert watcher.check_write(count, group="WEB", namespace="live")["failed"] == 0
     assert len(nacos.tokens) == 1
 
 
 @BOTH
 def test_a_token_that_has_lapsed_is_replaced(stage, kind):
     nacos = stage.start(kind)
-    follower = stage.follow(nacos)
-    follower.check_write(20)
+    watcher = stage.follow(nacos)
+    watcher.check_write(20)
     with nacos.changing():
         [token] = nacos.tokens
         nacos.tokens[token] = time.monotonic()
-    assert follower.check_write(21)["failed"] == 0
+    assert watcher.check_write(21)["failed"] == 0
     assert len(nacos.tokens) == 2
 
 
@@ -138,9 +138,9 @@ def test_group_namespace_and_path_choose_the_key(stage, kind):
     nacos.put(nacos.key, threads(22), group="WEB:1", namespace="live")
     there = [nacos.address() + nacos.context]
     stage.follow(nacos, "namespace=public", there).wait_for_threads(20)
-    follower = stage.follow(nacos, "group=WEB:1 namespace=live", there)
-    follower.wait_for_threads(22)
-    assert follower.check_write(23, group="WEB:1", namespace="live")["failed"] == 0
+    watcher = stage.follow(nacos, "group=WEB:1 namespace=live", there)
+    watcher.wait_for_threads(22)
+    assert watcher.check_write(23, group="WEB:1", namespace="live")["failed"] == 0
 
 
 @BOTH
@@ -160,19 +160,19 @@ def test_the_stand_in_signs_like_the_test_vector():
 
 def test_a_namespace_of_text_can_have_sections(stage):
     apollo = stage.start(Apollo)
-    follower = stage.follow(apollo, key="pools.txt")
+    watcher = stage.follow(apollo, key="pools.txt")
     version = apollo.put("pools.txt", "# 线程池\n<Executor default>\n  MaxThreads 20\n</Executor>")
-    assert follower.wait_for_threads(20)["version"] == version
+    assert watcher.wait_for_threads(20)["version"] == version
 
 
 def test_app_cluster_and_a_properties_suffix_choose_the_namespace(stage):
     apollo = stage.start(Apollo)
     apollo.put("pools", threads(20))
     apollo.put("pools", threads(21), app="shop", cluster="east")
-    follower = stage.follow(apollo, "app=shop cluster=east", key="pools.properties")
-    follower.wait_for_threads(21)
+    watcher = stage.follow(apollo, "app=shop cluster=east", key="pools.properties")
+    watcher.wait_for_threads(21)
     apollo.put("pools", threads(22), app="shop", cluster="east")
-    assert follower.wait_for_threads(22)["failed"] == 0
+    assert watcher.wait_for_threads(22)["failed"] == 0
 
 
 def test_messages_get_a_release_past_a_cache_that_lags(stage):
@@ -180,23 +180,23 @@ def test_messages_get_a_release_past_a_cache_that_lags(stage):
     apollo.put(apollo.key, threads(19))
     apollo.is_lagging = True
     apollo.put(apollo.key, threads(20))
-    follower = stage.follow(apollo)
-    assert follower.wait_for_threads(20)["applied"] == 1
-    assert follower.check_write(21)["failed"] == 0
+    watcher = stage.follow(apollo)
+    assert watcher.wait_for_threads(20)["applied"] == 1
+    assert watcher.check_write(21)["failed"] == 0
 
 
 def test_a_slow_web_server_in_apollos_place_deletes_nothing(stage):
     other = stage.make(WebServer).start()
     other.reply, other.delay_s = (404, "<html>Not here</html>"), 0.6
-    follower = stage.follow(stage.make(Apollo), addresses=[other.address()])
-    assert "not as from Apollo" in follower.wait(lambda state: state["failed"], "it")["error"]
-    assert "is connected" not in follower.server.log()
+    watcher = stage.follow(stage.make(Apollo), addresses=[other.address()])
+    assert "not as from Apollo" in watcher.wait(lambda state: state["failed"], "it")["error"]
+    assert "is connected" not in watcher.server.log()
 
 
 def test_an_item_cannot_smuggle_in_a_second_setting(stage):
     apollo = stage.start(Apollo)
-    follower = stage.follow(apollo)
-    follower.server.allow_log(r":error\].* (pools:1:|is refused)")
+    watcher = stage.follow(apollo)
+    watcher.server.allow_log(r":error\].* (pools:1:|is refused)")
     apollo.publish("eagerd+default+pools", {"default.MaxQueueSize": "5\n" + threads(20)})
-    follower.wait_for(refused=1)
-    assert follower.threads() == FILE
+    watcher.wait_for(refused=1)
+    assert watcher.threads() == FILE

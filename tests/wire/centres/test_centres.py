@@ -14,7 +14,7 @@ import pytest
 from deploys import FAULTY, allow_crashes, put_faulty, refused
 from harness import BUNDLED_MODULES, EAGERD, at, is_alive, pool, run, wait_until
 from monitoring import CREW, STATUS, scrape
-from outlets import OUTLETS
+from recorders import RECORDERS
 from shelf import SHELF, Shelf
 
 FILE = pool(MaxThreads=50) + pool("db", MaxThreads=10)
@@ -22,12 +22,12 @@ REFUSALS = r":error\].* (shelf pools|is refused, and has changed nothing)"
 
 
 @pytest.fixture
-def following(prepare, shelf, outlet):
+def following(prepare, shelf, recorder):
     """following(config) gives a running Server that has heard from the shelf, or tried to."""
     def start(config=FILE, line=None):
         server = prepare()
         server.reconfigure = lambda config=FILE, line=None: server.configure(
-            SHELF + OUTLETS + outlet.notify() + (shelf.line() if line is None else line) + config)
+            SHELF + RECORDERS + recorder.notify() + (shelf.line() if line is None else line) + config)
         server.reconfigure(config, line)
         server.start()
         wait_until(lambda: all(centre["connected"] or centre["failed"]
@@ -59,7 +59,7 @@ def setting(server, executor="default", name="MaxThreads"):
 
 # ---- The layer ----
 
-def test_a_value_retunes_the_running_pool_and_is_logged_told_and_shown(following, shelf, outlet):
+def test_a_value_retunes_the_running_pool_and_is_logged_told_and_shown(following, shelf, recorder):
     server = following(STATUS + pool(MaxThreads=1))
     assert f"centre shelf: connected to {shelf.folder}, key pools, no value" in server.ask("status")
     server.hold(3)
@@ -67,7 +67,7 @@ def test_a_value_retunes_the_running_pool_and_is_logged_told_and_shown(following
     version = write(server, shelf, "default.MaxThreads=3")["version"]
     server.gate.wait(3)
     server.expect_log(re.escape('executor "default": MaxThreads 1 (file) -> 3 (shelf)'))
-    assert "MaxThreads 1 -> 3 (shelf)" in outlet.wait_for("settings", "notice")["text"]
+    assert "MaxThreads 1 -> 3 (shelf)" in recorder.wait_for("settings", "notice")["text"]
     assert f"key pools, version {version} applied" in server.ask("status")
     metrics = scrape(server)
     assert metrics("eagerd_centre_version_info", centre="shelf", version=version) == 1
@@ -147,32 +147,32 @@ def test_a_write_during_a_reload_is_not_lost(following, shelf):
 
 # ---- Refusals ----
 
-def test_a_bad_value_changes_nothing_and_raises_an_alarm_with_its_line(following, shelf, outlet):
+def test_a_bad_value_changes_nothing_and_raises_an_alarm_with_its_line(following, shelf, recorder):
     shelf.put("default.MaxThreads=20")
     server = following(STATUS + FILE)
     server.allow_log(REFUSALS)
     now = write(server, shelf, "default.MaxThreads=21\n\ndb.MaxThread=5\n")
     cause = 'shelf pools:3: unknown setting "MaxThread"; did you mean "MaxThreads"?'
     assert (now["error"], now["version"], setting(server)) == (cause, "21", ("20", "shelf"))
-    assert cause in outlet.wait_for("centre-value", "raised")["text"]
+    assert cause in recorder.wait_for("centre-value", "raised")["text"]
     assert re.search(f"is REFUSED\n  last error, .*: {re.escape(cause)}", server.ask("status"))
     assert scrape(server)("eagerd_centre_last_error_info", centre="shelf", error=cause) == 1
     server.ask("reload")
     write(server, shelf, "#" * (256 << 10) + "\n")
-    assert "larger than 256K" in outlet.wait_for("centre-value", "lasting")["text"]
+    assert "larger than 256K" in recorder.wait_for("centre-value", "lasting")["text"]
     assert "refusal" not in write(server, shelf, "default.MaxThreads=22")
-    outlet.wait_for("centre-value", "cleared")
-    assert outlet.states("centre-value") == ["raised", "lasting", "cleared"]
+    recorder.wait_for("centre-value", "cleared")
+    assert recorder.states("centre-value") == ["raised", "lasting", "cleared"]
 
 
-def test_going_back_to_the_value_in_force_clears_the_alarm(following, shelf, outlet):
+def test_going_back_to_the_value_in_force_clears_the_alarm(following, shelf, recorder):
     shelf.put("default.MaxThreads=20")
     server = following()
     server.allow_log(REFUSALS)
     write(server, shelf, b"\xff\x00 secret")
-    assert "secret" not in outlet.wait_for("centre-value", "raised")["text"]
+    assert "secret" not in recorder.wait_for("centre-value", "raised")["text"]
     shelf.put("default.MaxThreads=20")
-    outlet.wait_for("centre-value", "cleared")
+    recorder.wait_for("centre-value", "cleared")
     assert state(server)["applied"] == 1
 
 
@@ -206,7 +206,7 @@ def test_a_set_or_a_reload_that_clashes_with_the_value_is_refused(following, she
 @pytest.mark.parametrize("mode, error", [
     ("fail", "is refused with nothing"), ("crash", "ended by SIGABRT"),
     ("hang", "no answer within timeout=100ms")])
-def test_the_value_stays_while_it_is_down_and_people_are_told(following, shelf, outlet, mode,
+def test_the_value_stays_while_it_is_down_and_people_are_told(following, shelf, recorder, mode,
                                                               error):
     shelf.put("default.MaxThreads=20")
     config = FILE + "CentreDownAlarmHold 0\nAlarmClearAfter 500ms\n"
@@ -214,12 +214,12 @@ def test_the_value_stays_while_it_is_down_and_people_are_told(following, shelf, 
     shelf.behave(mode)
     server.reconfigure(config, shelf.line("timeout=100ms"))
     server.ask("reload")
-    assert error in outlet.wait_for("centre-down", "raised")["text"]
+    assert error in recorder.wait_for("centre-down", "raised")["text"]
     assert "centre shelf: NOT CONNECTED" in server.ask("status")
     assert (server.request("/").status, setting(server)) == (200, ("20", "shelf"))
     shelf.put("default.MaxThreads=300")
     shelf.behave()
-    outlet.wait_for("centre-down", "cleared")
+    recorder.wait_for("centre-down", "cleared")
     assert setting(server) == ("300", "shelf")
     server.expect_log(r"(?s)has failed, and is tried again.*centre shelf is connected")
 
@@ -234,7 +234,7 @@ def test_retries_back_off_and_are_logged_once(following, shelf):
     assert server.log().count("has failed, and is tried again") == 1
 
 
-def test_a_follower_ends_with_a_supervisor_that_is_killed(following, shelf):
+def test_a_watcher_ends_with_a_supervisor_that_is_killed(following, shelf):
     server = following()
     shelf.behave("doze")
     wait_for(server, version="dozing")
@@ -353,18 +353,18 @@ def test_a_reload_may_add_move_change_and_remove_the_line(following, shelf, tmp_
     assert setting(server) == ("20", "shelf")
     reload("")
     assert (setting(server), server.status()["centres"]) == (("50", "file"), {})
-    wait_until(lambda: not server.followers())
+    wait_until(lambda: not server.watchers())
 
 
 def test_a_failed_reload_leaves_the_watch_as_it_is(following, shelf):
     server = following()
-    followers = server.followers()
+    watchers = server.watchers()
     put_faulty(server, "start", "error")
     server.reconfigure(FILE + FAULTY, shelf.line(key="other"))
     refused(server, "reload")
     server.allow_log("faulty")
     assert write(server, shelf, "default.MaxThreads=20")["key"] == "pools"
-    assert server.followers() == followers
+    assert server.watchers() == watchers
 
 
 def test_under_x_it_is_not_watched_and_the_log_says_so(prepare, shelf):

@@ -57,17 +57,17 @@ def test_idle_fresh_and_half_read_connections_move(deploy):
 
 def test_what_has_begun_ends_on_the_old_code_and_what_follows_moves(deploy):
     server = deploy(pool(MaxThreads=1))
-    follower = request_bytes("GET", "/build")
-    unread = server.connect(receive_buffer=4096).start("/bytes?size=8000000").send(follower)
+    watcher = request_bytes("GET", "/build")
+    unread = server.connect(receive_buffer=4096).start("/bytes?size=8000000").send(watcher)
     wait_until(unread.has_news)
-    running, queued = (client.send(follower * 3) for client in server.hold(2))
+    running, queued = (client.send(watcher * 3) for client in server.hold(2))
     queued.half_close()
     sending = server.connect().start("/hold", "POST", None, {"Content-Length": 2,
                                                              "Expect": "100-continue"})
     assert sending.response().status == 100
     server.wait_for(active=1, queued=1)
     swap(server, "v2")
-    sending.send(b"ab" + follower)
+    sending.send(b"ab" + watcher)
     server.gate.release(3)
     for client in (running, queued):
         assert [client.response().text for _ in range(4)] == ["v1", "v2", "v2", "v2"]

@@ -37,8 +37,8 @@ def test_a_client_that_leaves_during_its_handshake_is_let_go_at_once(serve, sent
 def test_a_stop_serves_those_that_wait_for_room_in_the_relay(deploy):
     """The new generation is paused, so the relay fills with the requests that follow /hold."""
     server = deploy("WatchdogTimeout 1h")
-    old, follower = server.pid, request_bytes("GET", "/build", bytes(15000))
-    clients = [client.send(follower) for client in server.hold(40)]
+    old, watcher = server.pid, request_bytes("GET", "/build", bytes(15000))
+    clients = [client.send(watcher) for client in server.hold(40)]
     server.gate.wait(len(clients))
     put_probe(server, "v2")
     server.ask("reload")

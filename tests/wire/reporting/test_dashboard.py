@@ -76,7 +76,7 @@ def test_the_report_and_the_gauges_count_a_draining_generation_even_a_silent_one
     server = serve(STATUS + pool(MaxThreads=4, LivenessAlarmHold=0))
     server.hold(12)
     server.wait_for(active=4, queued=8)
-    wait_until(lambda: "queued 8" in str(server.status()["alarms"]["open"]), "a pulse")
+    wait_until(lambda: "queued 8" in str(server.status()["alarms"]["open"]), "a load sample")
     old = server.pid
     server.ask("reload")
 

@@ -9,9 +9,9 @@ import time
 import pytest
 
 from harness import SOURCE, at, pool, wait_until
-from outlets import OUTLETS
+from recorders import RECORDERS
 
-REPORT = OUTLETS + at("/report", "SetHandler outlets")
+REPORT = RECORDERS + at("/report", "SetHandler recorders")
 
 
 def report(server):
@@ -29,8 +29,8 @@ def keys_of(value, named=()):
         keys_of(item, key in by_name) for key, item in value.items() if key != "raised"))
 
 
-def test_the_manual_has_every_field_and_eagerctl_the_same(serve, outlet):
-    server = serve(REPORT + outlet.notify() + pool(MaxThreads=1, LivenessAlarmHold=0))
+def test_the_manual_has_every_field_and_eagerctl_the_same(serve, recorder):
+    server = serve(REPORT + recorder.notify() + pool(MaxThreads=1, LivenessAlarmHold=0))
     server.hold(1)
     wait_until(lambda: server.status()["notifiers"]["ops"]["sent"])
     server.ask("reload")
@@ -118,8 +118,8 @@ def test_many_ask_at_once_through_reloads(serve):
         assert all(generations == sorted(generations) for generations in seen)
 
 
-def test_one_process_reports_without_a_supervisor(prepare, outlet):
-    server = prepare(REPORT + outlet.notify()).start("-X")
+def test_one_process_reports_without_a_supervisor(prepare, recorder):
+    server = prepare(REPORT + recorder.notify()).start("-X")
     whole = report(server)
     assert (whole["generation"], whole["state"], whole["pid"]) == (1, "serving", server.pid)
     server.expect_log("with -X there are no alarms")
@@ -138,13 +138,13 @@ def test_a_module_runs_on_admin_unless_its_mount_says_otherwise(serve, config, e
 
 # ---- Collectors ----
 
-def test_a_collector_gets_each_period_and_a_last_sample(serve, outlet):
-    server = serve(OUTLETS + outlet.collect("every=100ms", "token=env:TOKEN", "log=logs/lines"),
+def test_a_collector_gets_each_period_and_a_last_sample(serve, recorder):
+    server = serve(RECORDERS + recorder.collect("every=100ms", "token=env:TOKEN", "log=logs/lines"),
                    env={"TOKEN": "open sesame"})
-    outlet.wait_for_calls(3)
+    recorder.wait_for_calls(3)
     server.request("/")
     assert server.stop() == 0
-    calls = outlet.calls()
+    calls = recorder.calls()
     assert [call["previous"] for call in calls] == [None] + [call["status"] for call in calls[:-1]]
     assert calls[2]["status"]["serving_ms"] >= 300
     assert calls[-1]["status"]["executors"]["default"]["completed"] == 1
@@ -153,8 +153,8 @@ def test_a_collector_gets_each_period_and_a_last_sample(serve, outlet):
     assert "stop has a report" in server.log()
 
 
-def test_a_collectors_log_is_rotated_like_an_access_log(serve, outlet):
-    server = serve(OUTLETS + outlet.collect("every=100ms", "log=lines") + "CustomLog access %U")
+def test_a_collectors_log_is_rotated_like_an_access_log(serve, recorder):
+    server = serve(RECORDERS + recorder.collect("every=100ms", "log=lines") + "CustomLog access %U")
     server.request("/")
     (server.folder / "lines").rename(server.folder / "lines.1")
     server.ask("reopen")
@@ -162,28 +162,28 @@ def test_a_collectors_log_is_rotated_like_an_access_log(serve, outlet):
     assert wait_until(lambda: (server.folder / "access").read_text()) == "/\n"
 
 
-def test_a_collector_that_hangs_holds_up_neither_requests_nor_the_stop(serve, outlet):
-    outlet.behave("hang")
-    server = serve(REPORT + outlet.collect("every=100ms"))
-    outlet.wait_for_calls(1)
+def test_a_collector_that_hangs_holds_up_neither_requests_nor_the_stop(serve, recorder):
+    recorder.behave("hang")
+    server = serve(REPORT + recorder.collect("every=100ms"))
+    recorder.wait_for_calls(1)
     assert report(server)["state"] == "serving"
     assert server.stop() == 0
     assert "Collect file is still running, so no fini or stop" in server.log()
     assert "stop has" not in server.log()
 
 
-def test_a_collectors_crash_names_its_module(serve, outlet):
-    outlet.behave("crash")
-    server = serve(OUTLETS + outlet.collect("every=100ms"))
+def test_a_collectors_crash_names_its_module(serve, recorder):
+    recorder.behave("crash")
+    server = serve(RECORDERS + recorder.collect("every=100ms"))
     server.allow_log(r"\[core:(crit|error)\]")
-    server.expect_log('module "outlets" crashed with SIGABRT.*thread collect-1')
-    outlet.behave()
-    wait_until(lambda: any(call["previous"] for call in outlet.calls()))
+    server.expect_log('module "recorders" crashed with SIGABRT.*thread collect-1')
+    recorder.behave()
+    wait_until(lambda: any(call["previous"] for call in recorder.calls()))
     server.settle()
 
 
-def test_a_collectors_secret_that_has_gone_does_not_keep_the_server_down(prepare, outlet):
-    server = prepare(OUTLETS + outlet.collect("token=file:token"))
+def test_a_collectors_secret_that_has_gone_does_not_keep_the_server_down(prepare, recorder):
+    server = prepare(RECORDERS + recorder.collect("token=file:token"))
     (server.folder / "token").write_text("there")
     server.start()
     (server.folder / "token").unlink()
@@ -191,4 +191,4 @@ def test_a_collectors_secret_that_has_gone_does_not_keep_the_server_down(prepare
     server.expect_log(r"\[core:warn\].*cannot read token")
     server.settle()
     assert server.stop() == 0
-    assert [call["token"] for call in outlet.calls()] == ["there"]
+    assert [call["token"] for call in recorder.calls()] == ["there"]

@@ -212,7 +212,7 @@ def test_the_servers_own_chores_wait_for_their_first_thread(server, faults):
     server.allow_log("")
     for _ in faults.sweep(lambda: server.control("reload"), THREADS, NEW_GENERATION):
         assert is_served(server, LARGE["large gzip"]) and is_served(server, LARGE["suspended"])
-    for name in ("spool", "errand"):
+    for name in ("spool", "async"):
         server.expect_log(f'executor "{name}" cannot start a thread beyond its 0')
 
 

@@ -17,7 +17,7 @@ from client import PATIENCE
 from deploys import allow_crashes, refused, snapshots
 from faults import PRELOADS, built
 from harness import EAGERCTL, TEST_MODULES, at, is_alive, wait_until
-from outlets import OUTLETS
+from recorders import RECORDERS
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
 
@@ -102,8 +102,8 @@ def test_modules_whose_files_have_one_name_get_a_copy_each(prepare):
 
 # ---- Running ----
 
-def test_a_reload_mends_a_server_whose_snapshots_were_cleaned_away(serve, outlet):
-    server = serve(OUTLETS + outlet.notify())
+def test_a_reload_mends_a_server_whose_snapshots_were_cleaned_away(serve, recorder):
+    server = serve(RECORDERS + recorder.notify())
     allow_crashes(server)
     server.allow_log("the respawn has failed|its process cannot be started")
     shutil.rmtree(server.folder / "run/snapshots")

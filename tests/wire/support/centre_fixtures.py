@@ -25,7 +25,7 @@ def threads(count):
     return f"default.MaxThreads={count}"
 
 
-class Follower:
+class Watcher:
     """A server with one ConfigCentre line."""
 
     def __init__(self, server, centre, options, addresses, key, secret, config=""):
@@ -95,7 +95,7 @@ class Stage:
 
     def __init__(self, folder, prepare, stack):
         self.folder, self.prepare, self.stack = folder, prepare, stack
-        self.centres, self.followers = [], []
+        self.centres, self.watchers = [], []
 
     def make(self, kind, **options):
         """A centre that has not started."""
@@ -111,19 +111,19 @@ class Stage:
 
     def follow(self, centre, options="", addresses=(), key=None, secret=True, config=""):
         """`secret` is the right one, another, or None."""
-        follower = Follower(self.prepare(), centre, options, addresses, key,
+        watcher = Watcher(self.prepare(), centre, options, addresses, key,
                             centre.secret if secret is True else secret, config)
-        follower.server.start(env=NO_PROXIES)
-        self.followers.append(follower)
-        return follower
+        watcher.server.start(env=NO_PROXIES)
+        self.watchers.append(watcher)
+        return watcher
 
     def finish(self):
         """Every test also fails if a secret has been shown."""
-        for follower in self.followers:
-            if follower.server.process.returncode is None:
-                follower.assert_discreet(*follower.centre.secrets())
+        for watcher in self.watchers:
+            if watcher.server.process.returncode is None:
+                watcher.assert_discreet(*watcher.centre.secrets())
                 # Connections may still come and go, which would confuse the harness's checks.
-                assert follower.server.stop() == 0, follower.server.log()
+                assert watcher.server.stop() == 0, watcher.server.log()
 
 
 @pytest.fixture(name="stage")

@@ -263,9 +263,9 @@ class Server:
         path = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return [int(pid) for pid in path.read_text().split()]
 
-    def followers(self):
+    def watchers(self):
         """The connections to config centres."""
-        return [pid for pid in self.children() if role_of(pid) == "--follower"]
+        return [pid for pid in self.children() if role_of(pid) == "--watcher"]
 
     @property
     def pid(self):
@@ -310,7 +310,7 @@ class Server:
 
     def settle(self):
         """Waits until one generation is left."""
-        wait_until(lambda: sum(role_of(pid) != "--follower" for pid in self.children()) == 1,
+        wait_until(lambda: sum(role_of(pid) != "--watcher" for pid in self.children()) == 1,
                    "the old generations ending")
 
     def connect(self, **options):

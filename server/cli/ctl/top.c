@@ -1,0 +1,140 @@
+/* The terminal: its modes, its size and its keys. */
+#include "cli/ctl/top.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/must.h"
+#include "cli/ctl/call.h"
+#include "cli/ctl/top_frame.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l" /* its own screen; no cursor; no wrapping */
+#define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
+
+enum {
+    PERIOD_MS = 1000
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number) {
+    interrupted |= number != SIGWINCH;
+}
+
+/* The bytes of a line that fit. One that is cut ends with '>', or half a number could pass for one.
+ */
+static int fitting(const char *line, int columns) {
+    int size = 0;
+    for (int used = 0; line[size] && line[size] != '\n'; size++)
+        if ((line[size] & 0xc0) != 0x80 && ++used == columns)
+            break;
+    return size;
+}
+
+static void draw(const char *frame) {
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    int rows = size.ws_row > 0 ? size.ws_row : 24, columns = size.ws_col > 1 ? size.ws_col : 80;
+    fputs("\033[H", stdout);
+    for (int row = 1, wrapping = 0; *frame && row <= rows; row++) {
+        int length = (int)strcspn(frame, "\n"), shown = fitting(frame, columns);
+        const char *blank = memrchr(frame, ' ', (size_t)shown);
+        wrapping = shown < length && blank && (wrapping || strncmp(frame, "advice ", 7) == 0);
+        if (wrapping)
+            length = shown = (int)(blank - frame);
+        printf("\033[2K%.*s%s%s", shown, frame, shown < length ? ">" : "", row < rows ? "\n" : "");
+        frame += length + (frame[length] != '\0');
+    }
+    fputs("\033[J", stdout);
+    fflush(stdout);
+}
+
+/* False if the user has had enough. */
+static bool show_for_a_while(const char *frame, int64_t duration_ms) {
+    struct pollfd keys = {.fd = STDIN_FILENO, .events = POLLIN};
+    for (int64_t end_ms = clock_ms() + duration_ms, left_ms;
+         !interrupted && (left_ms = end_ms - clock_ms()) > 0;) {
+        char key = 0;
+        draw(frame);
+        if (poll(&keys, 1, (int)left_ms) > 0 && read(STDIN_FILENO, &key, 1) != 1)
+            keys.fd = -1;
+        if (key == 'q' || key == 'Q')
+            return false;
+    }
+    return !interrupted;
+}
+
+/* A signal would fail the read, which has a timeout and so is never restarted. */
+static json_t *ask_undisturbed(const char *folder) {
+    sigset_t resize;
+    sigemptyset(&resize);
+    sigaddset(&resize, SIGWINCH);
+    sigprocmask(SIG_BLOCK, &resize, NULL);
+    json_t *status = control_call(folder, message_new("status"));
+    sigprocmask(SIG_UNBLOCK, &resize, NULL);
+    return status;
+}
+
+/* Takes `status`, which is the first. */
+static void watch(const char *folder, json_t *status) {
+    json_t *before = NULL;
+    for (bool going = true; going;) {
+        struct buffer frame = {0};
+        FILE *out = must(buffer_open(&frame));
+        if (status)
+            top_print_frame(out, before, status);
+        else
+            fputs("the server is unreachable; trying again every second\n", out);
+        fputs("\nq quits\n", out);
+        if (!buffer_close(out))
+            out_of_memory();
+        going = show_for_a_while(frame.data, PERIOD_MS);
+        buffer_free(&frame);
+        json_decref(before);
+        before = status;
+        status = going ? ask_undisturbed(folder) : NULL;
+    }
+    json_decref(before);
+}
+
+static int print_once(const char *folder, json_t *before) {
+    usleep(PERIOD_MS * 1000);
+    json_t *status = control_call(folder, message_new("status"));
+    if (status)
+        top_print_frame(stdout, before, status);
+    json_decref(before);
+    json_decref(status);
+    return status ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int top_run(const char *folder) {
+    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
+    json_t *status = control_call(folder, message_new("status"));
+    if (!status)
+        return EXIT_FAILURE;
+    if (!isatty(STDOUT_FILENO))
+        return print_once(folder, status);
+
+    struct termios saved, raw;
+    bool has_keys = tcgetattr(STDIN_FILENO, &saved) == 0;
+    for (size_t i = 0; i < sizeof SIGNALS / sizeof *SIGNALS; i++)
+        sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+    if (has_keys) {
+        raw = saved;
+        raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+        raw.c_cc[VMIN] = 1;
+        raw.c_cc[VSUSP] = _POSIX_VDISABLE; /* or the shell would come back to this screen */
+        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    }
+    fputs(ENTER_SCREEN, stdout);
+    watch(folder, status);
+    fputs(LEAVE_SCREEN, stdout);
+    if (has_keys)
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
+    return EXIT_SUCCESS;
+}

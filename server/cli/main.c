@@ -1,0 +1,201 @@
+/* eagerd's command line. */
+#include "config/directive.h"
+#include "config/host_list.h"
+#include "config/source.h"
+#include "cli/ctl/call.h"
+#include "generation/notifier_process.h"
+#include "generation/watcher_process.h"
+#include "generation/single.h"
+#include "generation/supervised.h"
+#include "os/process.h"
+#include "ipc/protocol.h"
+#include "servlet/loader/options.h"
+#include "servlet/site.h"
+#include "supervisor/supervisor.h"
+#include "tls/contexts.h"
+#include "trace/tracer.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <uv.h>
+
+static const char USAGE[] =
+    "Usage: eagerd [-f FILE] [-d FOLDER] [-D NAME]... [-k VERB | -X | -t | -M | -S | -L | -v | "
+    "-V]\n"
+    "  -f FILE    the config file (default: " DEFAULT_CONFIG ")\n"
+    "  -d FOLDER  the first ServerRoot (default: the config file's folder)\n"
+    "  -D NAME    defines a name for <IfDefine>\n"
+    "  -k VERB    start: detaches, and returns once serving; graceful or restart: reloads;\n"
+    "             graceful-stop: drains and stops; stop: stops at once\n"
+    "  -X         runs as one process, for gdb and valgrind\n"
+    "  -t         checks the config and loads its modules, without running them\n"
+    "  -M         the same, and lists the modules\n"
+    "  -S         the same, and lists the virtual hosts\n"
+    "  -L         lists the directives; with -f, those of its modules too\n"
+    "  -v, -V     shows the version; -V adds how it was built\n";
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static void print_version(bool in_full) {
+    puts("Server version: eagerd/" PACKAGE_VERSION);
+    if (in_full)
+        printf("Module ABI:     %d.%d\nCompiler:       %s\nlibuv:          %s\n"
+               "Config file:    " DEFAULT_CONFIG "\nModule folder:  " MODULE_FOLDER "\n",
+               EG_ABI_MAJOR, EG_ABI_MINOR, __VERSION__, uv_version_string());
+}
+
+static void print_warnings(const struct diagnostics *warnings) {
+    for (const char *at = warnings->lines.data; at && *at; at += strcspn(at, "\n") + 1)
+        fprintf(stderr, "warning: %.*s\n", (int)strcspn(at, "\n"), at);
+}
+
+/* The modules are tried even if the config has errors, so that one run shows them all. */
+static void check(const struct config *config, int action, struct diagnostics *diag) {
+    struct site site = {.config = config, .is_a_check = action != 'L'};
+    struct tls_contexts tls = {0};
+    if (action != 'L')
+        tls_contexts_load(&tls, config, diag);
+    tls_contexts_warn_of_expiry(&tls);
+    tls_contexts_free(&tls);
+    site_load(&site, diag);
+    if (diag->count == 0)
+        print_warnings(&config->warnings);
+    if (action == 'L') {
+        for (size_t i = 0; i < config->module_count; i++) {
+            options_print(&site.modules[i]);
+            bindings_print_types(&site.modules[i]);
+        }
+    } else if (diag->count == 0 && action == 'M') {
+        puts("Loaded Modules:");
+        for (size_t i = 0; i < config->module_count; i++)
+            printf(" %s_module (shared) %s\n", site.modules[i].descriptor->name,
+                   config->modules[i].path);
+    } else if (diag->count == 0 && action == 'S') {
+        host_list_print(config);
+    } else if (diag->count == 0) {
+        fputs("Syntax OK\n", stderr);
+    }
+    site_close(&site);
+}
+
+static int conclude(struct diagnostics *diag) {
+    bool failed = diag->count > 0;
+    if (diag->lines.data)
+        fputs(diag->lines.data, stderr);
+    diag_free(diag);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run_in_this_process(const struct document_source *source, int action) {
+    struct diagnostics diag = {0};
+    struct document document;
+    if (document_read(&document, source, &diag)) {
+        struct config config;
+        config_build(&config, &document, &diag);
+        if (action != 'X')
+            check(&config, action, &diag);
+        else if (diag.count == 0)
+            single_run(&config, &diag);
+        config_free(&config);
+    }
+    document_free(&document);
+    return conclude(&diag);
+}
+
+static int supervise(const struct document_source *source, bool detach) {
+    struct diagnostics diag = {0};
+    supervisor_run(source, detach, &diag);
+    return conclude(&diag);
+}
+
+static bool reload(const char *folder) {
+    json_t *result = control_call(folder, message_new("reload"));
+    if (result)
+        puts(json_text_at(result, "text"));
+    json_decref(result);
+    return result != NULL;
+}
+
+static int obey(const struct document_source *source, const char *verb) {
+    bool reloads = strcmp(verb, "graceful") == 0 || strcmp(verb, "restart") == 0;
+    if (strcmp(verb, "start") == 0)
+        return supervise(source, true);
+    if (!reloads && strcmp(verb, "stop") != 0 && strcmp(verb, "graceful-stop") != 0) {
+        fprintf(stderr, "eagerd: unknown verb \"%s\" for -k\n%s", verb, USAGE);
+        return EXIT_USAGE;
+    }
+    char *folder = control_find_folder(source);
+    bool done =
+        folder && (reloads ? reload(folder) : control_stop(folder, strcmp(verb, "stop") == 0));
+    free(folder);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int act(const struct document_source *source, int action, const char *verb) {
+    switch (action) {
+    case '?':
+        fputs(USAGE, stderr);
+        return EXIT_USAGE;
+    case 'h':
+        fputs(USAGE, stdout);
+        return EXIT_SUCCESS;
+    case 'L':
+        directives_print();
+        return source->is_named ? run_in_this_process(source, action) : EXIT_SUCCESS;
+    case 'v':
+    case 'V':
+        print_version(action == 'V');
+        return EXIT_SUCCESS;
+    case 'k':
+        return obey(source, verb);
+    case 0:
+        return supervise(source, false);
+    default:
+        return run_in_this_process(source, action);
+    }
+}
+
+/* Of two actions, the one that does less wins, so that adding -t to any command is safe. */
+static int lesser_action(int a, int b) {
+    static const char ORDER[] = "?hVvLMStXk";
+    return strchr(ORDER, a) < strchr(ORDER, b) ? a : b;
+}
+
+int main(int count, char **arguments) {
+    static const struct option long_options[] = {
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'v'}, {0}};
+    process_prepare();
+    if (count == 3 && strcmp(arguments[1], GENERATION_FLAG) == 0)
+        return supervised_main(arguments[2]);
+    if (count == 2 && strcmp(arguments[1], TRACER_FLAG) == 0)
+        tracer_main();
+    if (count == 2 && strcmp(arguments[1], NOTIFIER_FLAG) == 0)
+        notifier_process_main();
+    if (count == 2 && strcmp(arguments[1], WATCHER_FLAG) == 0)
+        watcher_process_main();
+
+    struct document_source source = source_default(count);
+    const char *verb = "";
+    int action = 0;
+    for (int flag;
+         (flag = getopt_long(count, arguments, "f:d:D:k:XtMSLvVh", long_options, NULL)) > 0;) {
+        if (!source_take_flag(&source, flag, optarg))
+            action = lesser_action(action, flag);
+        if (flag == 'k')
+            verb = optarg;
+    }
+    if (action != '?' && optind < count) {
+        fprintf(stderr,
+                "eagerd: unexpected argument \"%s\"; a config file needs -f, and a verb -k\n",
+                arguments[optind]);
+        action = '?';
+    } else if (action == 'X' && *verb) {
+        fputs("eagerd: -X stays in the foreground, so it takes no -k\n", stderr);
+        action = '?';
+    }
+    int status = act(&source, action, verb);
+    free(source.defines);
+    return status;
+}

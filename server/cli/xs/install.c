@@ -1,0 +1,74 @@
+/* -i: checks that a file is a module, and puts it in the module folder. */
+#include "base/chars.h"
+#include "base/files.h"
+#include "base/must.h"
+#include "servlet/loader/elf_file.h"
+#include "cli/xs/job.h"
+#include "cli/xs/output.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+bool is_module_name(const char *name) {
+    size_t size = 0;
+    while (is_alphanumeric(name[size]) || name[size] == '_')
+        size++;
+    return !name[size] && size <= 64 && is_alphanumeric(name[0]) && !is_digit(name[0]);
+}
+
+/* mod_NAME.so and NAME.so both give NAME. NULL if that cannot be a module's. */
+static const char *name_from(const char *leaf, struct arena *arena) {
+    leaf += strncmp(leaf, "mod_", 4) == 0 ? 4 : 0;
+    const char *name = must(arena_copy(arena, leaf, strcspn(leaf, ".")));
+    return is_module_name(name) ? name : NULL;
+}
+
+static bool copy(const char *from, const char *to) {
+    struct buffer content = {0};
+    bool copied =
+        xs_read(&content, from) &&
+        xs_replace(to, &content,
+                   &(struct stat){.st_mode = 0755, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1});
+    buffer_free(&content);
+    return copied;
+}
+
+static bool install(const struct job *job, const char *file, struct arena *arena) {
+    struct elf_facts facts;
+    const char *problem = elf_inspect(file, "eg_module_descriptor", &facts);
+    if (problem || !facts.has_abi)
+        return xs_fail("cannot install %s: %s", file,
+                       problem ? problem : "it is not a module; its source needs EG_MODULE");
+    const char *slash = strrchr(file, '/'), *leaf = slash ? slash + 1 : file;
+    const char *name = job->name ? job->name : name_from(leaf, arena);
+    if (job->activates && !name)
+        return xs_fail("the name of the module in %s is not plain; give it with -n", file);
+
+    const char *folder = job->variables.of[XS_LIBEXECDIR];
+    if (folder[0] != '/') {
+        char *current = getcwd(NULL, 0);
+        if (!current)
+            return xs_fail("cannot tell the working folder: %s", strerror(errno));
+        folder = path_resolve(arena, current, folder);
+        free(current);
+    }
+    int error = make_folders(folder, 0755);
+    if (error)
+        return xs_fail("cannot create %s: %s", folder, strerror(-error));
+    const char *path = path_resolve(arena, folder, leaf);
+    if (!copy(file, path))
+        return false;
+    printf("installed %s\n", path);
+    return !job->activates || activate_module(job, name, path, arena);
+}
+
+bool install_module(const struct job *job, const char *file) {
+    struct arena arena = {0};
+    /* With apxs, it is libtool's file that is named. */
+    size_t size = strlen(file);
+    if (size > 3 && strcmp(file + size - 3, ".la") == 0)
+        file = must(arena_format(&arena, "%.*s.so", (int)size - 3, file));
+    bool installed = install(job, file, &arena);
+    arena_release(&arena);
+    return installed;
+}

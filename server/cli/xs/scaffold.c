@@ -1,0 +1,80 @@
+/* -g: copies the installed files of server/cli/xs/scaffold/ to a new folder, and fills in the names. */
+#include "base/list.h"
+#include "base/must.h"
+#include "cli/xs/job.h"
+#include "cli/xs/output.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const struct {
+    const char *from, *to;
+} FILES[] = {{"mod_NAME.c", "mod_NAME.c"},
+             {"test_NAME.c", "test_NAME.c"},
+             {"NAME.conf", "NAME.conf"},
+             {"NAME.mk", "Makefile"}};
+
+/* As one word for the shell, in the value of a make variable. */
+static void append_for_make(struct buffer *out, const char *text) {
+    buffer_must_append_string(out, "'");
+    for (; *text; text++) {
+        const char *escaped = *text == '\'' ? "'\\''" : *text == '$' ? "$$" : "\\#";
+        if (strchr("'$#", *text))
+            buffer_must_append_string(out, escaped);
+        else
+            buffer_must_append(out, text, 1);
+    }
+    buffer_must_append_string(out, "'");
+}
+
+static void fill_in(struct buffer *out, const char *text, const struct job *job) {
+    static const char NAME[] = "NAME", PROGRAMS[] = "@BINDIR@";
+    while (*text) {
+        if (strncmp(text, NAME, strlen(NAME)) == 0) {
+            buffer_must_append_string(out, job->name);
+            text += strlen(NAME);
+        } else if (strncmp(text, PROGRAMS, strlen(PROGRAMS)) == 0) {
+            append_for_make(out, job->variables.of[XS_BINDIR]);
+            text += strlen(PROGRAMS);
+        } else {
+            buffer_must_append(out, text++, 1);
+        }
+    }
+}
+
+static bool write_file(const struct job *job, const char *name, const struct buffer *model) {
+    struct buffer path = {0}, content = {0};
+    fill_in(&path, "NAME/", job);
+    fill_in(&path, name, job);
+    fill_in(&content, model->data ? model->data : "", job);
+    mode_t mask = umask(0);
+    umask(mask);
+    bool written = xs_replace(
+        path.data, &content,
+        &(struct stat){.st_mode = 0666 & ~mask, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1});
+    if (written)
+        printf("wrote %s\n", path.data);
+    buffer_free(&content);
+    buffer_free(&path);
+    return written;
+}
+
+bool scaffold_write(struct job *job) {
+    struct buffer models[array_length(FILES)] = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < array_length(FILES); i++)
+        good =
+            xs_read(&models[i], must(arena_format(&job->arena, "%s/scaffold/%s",
+                                                  job->variables.of[XS_DATADIR], FILES[i].from)));
+    if (good && mkdir(job->name, 0777) != 0)
+        good = errno == EEXIST
+                   ? xs_fail("%s exists already; choose another name, or move it away", job->name)
+                   : xs_fail("cannot create %s: %s", job->name, strerror(errno));
+    for (size_t i = 0; i < array_length(FILES); i++) {
+        good = good && write_file(job, FILES[i].to, &models[i]);
+        buffer_free(&models[i]);
+    }
+    if (good)
+        printf("next: cd %s && make test start\n", job->name);
+    return good;
+}

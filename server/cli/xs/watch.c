@@ -1,0 +1,137 @@
+/* --watch. It looks at its files by name, ten times a second. Unlike inotify, that needs no special
+ * case for a rename over a file, a link, a folder that is replaced, or a mount from another
+ * machine. */
+#include "base/files.h"
+#include "base/must.h"
+#include "cli/ctl/call.h"
+#include "cli/xs/job.h"
+#include "cli/xs/output.h"
+
+#include <libgen.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    INTERVAL_MS = 100
+};
+
+struct watched {
+    const char *path;
+    struct stat seen; /* all zero while it is missing */
+};
+
+/* A file is never dropped: what a broken source includes cannot be known. */
+struct watch {
+    struct job *job;
+    struct watched *files;
+    size_t count;
+};
+
+static bool look_at(struct watched *file) {
+    struct stat now, before = file->seen;
+    file->seen = stat(file->path, &now) == 0 ? now : (struct stat){0};
+    return file->seen.st_ino != before.st_ino || file->seen.st_size != before.st_size ||
+           file->seen.st_ctim.tv_sec != before.st_ctim.tv_sec ||
+           file->seen.st_ctim.tv_nsec != before.st_ctim.tv_nsec;
+}
+
+static void add(struct watch *watch, const char *path) {
+    struct arena *arena = &watch->job->arena;
+    for (size_t i = 0; i < watch->count; i++)
+        if (strcmp(watch->files[i].path, path) == 0)
+            return;
+    watch->files = must(arena_grow(arena, watch->files, watch->count, sizeof *watch->files));
+    watch->files[watch->count] = (struct watched){.path = must(arena_string(arena, path))};
+    look_at(&watch->files[watch->count++]);
+}
+
+/* ---- What the sources include ---- */
+
+/* The words of a rule that the compiler wrote for make, without its target. */
+static struct words prerequisites(const char *rule, struct arena *arena) {
+    struct words words = {0};
+    char *out = must(arena_zalloc(arena, strlen(rule) + 1)), *word = out;
+    for (const char *at = rule + strcspn(rule, " "); *at; at++) {
+        if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '#')) || (at[0] == '$' && at[1] == '$')) {
+            *out++ = *++at;
+        } else if (*at != ' ' && *at != '\n' && strncmp(at, "\\\n", 2) != 0) {
+            *out++ = *at;
+        } else if (out > word) {
+            words_add(&words, arena, word);
+            word = ++out;
+        }
+    }
+    return words;
+}
+
+/* A header that has yet to be written is listed as it was included, so it is awaited in every
+ * folder where it could be found. */
+static void add_listed(struct watch *watch, const struct words *files, struct arena *arena) {
+    const struct words *folders = &watch->job->include_folders;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *file = files->items[i];
+        bool missing = access(file, F_OK) != 0;
+        add(watch, file);
+        for (size_t j = 0; missing && j < folders->count; j++)
+            add(watch, path_resolve(arena, folders->items[j], file));
+        for (size_t j = 0; missing && j < i; j++)
+            add(watch,
+                path_resolve(arena, dirname(must(arena_string(arena, files->items[j]))), file));
+    }
+}
+
+static void add_headers_of(struct watch *watch, const char *source) {
+    struct arena arena = {0};
+    struct words command = {0};
+    struct buffer rule = {0};
+    if (build_begin_command(watch->job, source, &command, &arena)) {
+        WORDS_ADD(&command, &arena, "-MM", "-MG", "-MT", "module");
+        command_read(&command, &rule);
+        struct words files = prerequisites(rule.data ? rule.data : "", &arena);
+        add_listed(watch, &files, &arena);
+    }
+    buffer_free(&rule);
+    arena_release(&arena);
+}
+
+/* ---- The cycle ---- */
+
+static bool has_changed(struct watch *watch) {
+    poll(NULL, 0, INTERVAL_MS);
+    bool changed = false;
+    for (size_t i = 0; i < watch->count; i++)
+        changed |= look_at(&watch->files[i]);
+    return changed;
+}
+
+static void reload(const struct job *job) {
+    char *folder =
+        job->runtime_dir ? must(strdup(job->runtime_dir)) : control_find_folder(&job->config);
+    json_t *result = folder ? control_call(folder, message_new("reload")) : NULL;
+    if (result)
+        puts(json_text_at(result, "text"));
+    json_decref(result);
+    free(folder);
+}
+
+void watch_sources(struct job *job, bool (*make)(const struct job *job)) {
+    struct watch watch = {.job = job};
+    add(&watch, job->config.file);
+    for (size_t i = 0; i < job->operands.count; i++)
+        add(&watch, job->operands.items[i]);
+    for (;;) {
+        /* Each file is looked at before the build reads it, so a save during one is noticed. */
+        for (size_t i = 0; i < job->operands.count; i++)
+            add_headers_of(&watch, job->operands.items[i]);
+        if (make(job))
+            reload(job);
+        else
+            xs_fail("nothing was reloaded");
+        puts("waiting for a change");
+        while (!has_changed(&watch))
+            continue;
+        while (has_changed(&watch)) /* a save can take several steps */
+            continue;
+    }
+}

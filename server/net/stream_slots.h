@@ -1,0 +1,20 @@
+/* Counts a session's handlers that run on after their streams were reset. It lasts for as long as
+ * the session or one of those does. Any thread. */
+#pragma once
+
+#include <stdint.h>
+#include <stdlib.h>
+
+struct stream_slots {
+    _Atomic int64_t holders; /* the session too */
+};
+
+static inline struct stream_slots *stream_slots_hold(struct stream_slots *stream_slots) {
+    stream_slots->holders++;
+    return stream_slots;
+}
+
+static inline void stream_slots_release(struct stream_slots *stream_slots) {
+    if (stream_slots && --stream_slots->holders == 0)
+        free(stream_slots);
+}

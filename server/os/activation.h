@@ -1,0 +1,18 @@
+/* Socket activation: listeners that systemd has bound, each of which stands in for a Listen line.
+ */
+#pragma once
+
+#include "config/config.h"
+
+/* Calls systemd_attach, and takes the sockets that were passed. */
+bool activation_begin(struct diagnostics *diag);
+
+/* Reports each passed socket that the config has no Listen line for. systemd goes on listening
+ * there, so its clients would wait for ever. Any thread. */
+bool activation_check(const struct config *config, struct diagnostics *diag);
+
+/* The socket for that line, to be copied; or -1. Any thread. */
+int activation_find(const struct listen_config *wanted);
+
+/* Once the first config has its copies, which later ones share as they do any listener. */
+void activation_close(void);

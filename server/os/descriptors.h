@@ -1,0 +1,42 @@
+/* The listeners and log files that a config names, opened. A serving process takes them as inputs,
+ * and so needs no right to open them itself. */
+#pragma once
+
+#include "os/socket_file.h"
+
+/* -1 stands for one that is not open. */
+struct descriptors {
+    const struct config *config;
+    int *listeners;             /* as config.listens */
+    struct socket_file **files; /* likewise; NULL but for a Unix socket that is bound here */
+    int *logs;
+    size_t listener_count, log_count;
+    int error_log;
+};
+
+/* Shares the listeners that `current` has too, if that is not NULL; logs are always opened anew.
+ * Reports each that fails. Needs descriptors_close either way. */
+bool descriptors_open(struct descriptors *descriptors, const struct config *config,
+                      const struct descriptors *current, struct diagnostics *diag);
+
+/* Once a generation is about to accept from them: every listener listens, with the config's
+ * backlog and permissions. */
+bool descriptors_listen(const struct descriptors *descriptors, const struct descriptors *current,
+                        struct diagnostics *diag);
+
+/* From now on, a log on standard error goes to this file instead. Borrows the path. */
+void descriptors_replace_standard_error(const char *path);
+
+/* The index of that listener, or -1. */
+int descriptors_find_listener(const struct descriptors *descriptors,
+                              const struct listen_config *wanted);
+
+/* A letter for each listener: 's' if it is secure, else 'p'. */
+const char *descriptors_listener_kinds(const struct descriptors *descriptors, struct arena *arena);
+
+/* Starts this process's error log, on a descriptor of its own. */
+bool descriptors_start_log(const struct descriptors *descriptors, struct diagnostics *diag);
+
+/* Also removes the socket files that no other set has. */
+void descriptors_close_listeners(struct descriptors *descriptors);
+void descriptors_close(struct descriptors *descriptors);

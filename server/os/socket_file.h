@@ -1,0 +1,22 @@
+/* The file of a `Listen unix:PATH`. Each set of descriptors that has the socket holds a reference,
+ * so the file lasts through reloads and goes with the last config that names it. */
+#pragma once
+
+#include "config/config.h"
+
+struct socket_file;
+
+/* Binds the socket, in place of a stale one if need be. NULL after a report. */
+struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
+                                     struct diagnostics *diag);
+
+/* Gives it the config's mode and group. */
+bool socket_file_permit(const struct socket_file *file, const struct config *config,
+                        struct diagnostics *diag);
+
+/* False once somebody has removed or replaced it. */
+bool socket_file_is_in_place(const struct socket_file *file);
+
+/* Both do nothing for NULL. The last release removes the file, if it is still in place. */
+struct socket_file *socket_file_keep(struct socket_file *file);
+void socket_file_release(struct socket_file *file);

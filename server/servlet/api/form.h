@@ -1,0 +1,54 @@
+/* The fields and files of a request's body, in the request's memory. */
+#pragma once
+
+#include "servlet/request/request.h"
+
+enum {
+    FORM_MAX_FIELDS = 1000,
+    FORM_MAX_TEXT_BYTES = 1 << 20, /* all that is copied out of the body */
+};
+
+struct form_file {
+    const char *field;
+    eg_upload upload;
+    bool was_text; /* by its headers; it is a file only because it has a NUL */
+};
+
+struct form {
+    struct arena *arena; /* the request's */
+    struct parameters fields;
+    struct form_file *files;
+    size_t file_count;
+    int error;              /* of the parse, for every later call too */
+    struct refusal refusal; /* if the form itself was at fault */
+};
+
+/* `cause` is NULL if there was no memory to word it. */
+static inline int form_refuse(struct form *form, int status, const char *cause) {
+    if (!cause)
+        return EG_ENOMEM;
+    form->refusal = (struct refusal){status, cause};
+    return EG_EREPLY;
+}
+
+static inline int form_refuse_nul(struct form *form) {
+    return form_refuse(form, 400, "a form's text has a NUL byte");
+}
+
+static inline int form_refuse_charset(struct form *form, const char *charset) {
+    return form_refuse(
+        form, 415,
+        arena_format(form->arena, "the charset \"%.40s\" is not supported; send UTF-8", charset));
+}
+
+/* 0, or a refusal if a form of that many fields and bytes of text is too large. */
+static inline int form_check_size(struct form *form, size_t fields, size_t text_bytes) {
+    if (fields > FORM_MAX_FIELDS)
+        return form_refuse(form, 413, "a form may have 1000 fields");
+    if (text_bytes > FORM_MAX_TEXT_BYTES)
+        return form_refuse(form, 413, "a form may have 1 MiB of text");
+    return 0;
+}
+
+/* Fills in the form, whose files then point into `body`. 0, EG_EREPLY or EG_ENOMEM. */
+int multipart_parse(struct form *form, const char *content_type, const char *body, size_t size);

@@ -1,0 +1,243 @@
+/* One task of a job, from eg_submit on. Whatever becomes of it, its done is called exactly once: by
+ * the submitter if it is refused, by its worker if it runs, and else by the notifier. */
+#include "base/clock.h"
+#include "servlet/pipeline/handler.h"
+#include "servlet/site.h"
+#include "servlet/jobs/timetable.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    MAX_NOTICES = 10000 /* of one job */
+};
+
+_Thread_local struct job_task *current_task;
+_Thread_local struct eg_mount *current_job_mount;
+
+/* Inside executor_submit. If it finishes there, it has been refused. */
+static _Thread_local const struct job_task *submitting;
+
+/* ---- Logging ---- */
+
+void job_task_add_context(const struct job_task *task, struct text *text) {
+    text_format(text, "[id %s] [%s] ", task->id, task->job->label);
+}
+
+void job_task_log(const struct job_task *task, enum log_level level, const char *format, ...) {
+    char memory[512];
+    struct text context = TEXT_IN(memory);
+    job_task_add_context(task, &context);
+    va_list arguments;
+    va_start(arguments, format);
+    log_write(level, task->job->mount->module->descriptor->name, text_end(&context), format,
+              arguments);
+    va_end(arguments);
+}
+
+/* ---- The count that a drain waits for ---- */
+
+static int count_in(struct jobs *jobs) {
+    pthread_mutex_lock(&jobs->lock);
+    enum jobs_stage stage = jobs->stage;
+    bool allowed = (stage == JOBS_OPEN || (stage == JOBS_CLOSING && current_task)) &&
+                   clock_us() < request_last_call_us;
+    jobs->unfinished += allowed;
+    pthread_mutex_unlock(&jobs->lock);
+    return allowed ? 0 : stage == JOBS_EARLY ? EG_ESTATE : EG_EBUSY;
+}
+
+/* It tells under the lock, since the main thread takes everything apart once it has seen the 0. */
+static void count_out(struct jobs *jobs) {
+    pthread_mutex_lock(&jobs->lock);
+    if (--jobs->unfinished == 0 && jobs->stage >= JOBS_CLOSING) {
+        pthread_cond_signal(&jobs->idle);
+        if (jobs->on_idle)
+            jobs->on_idle(jobs->argument);
+    }
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+static void let_go(struct job_task *task) {
+    struct jobs *jobs = &task->job->site->jobs;
+    if (--task->references > 0)
+        return;
+    if (task->is_periodic)
+        timetable_release(task->job);
+    if (!task->crashed) /* that thread may hold malloc's lock */
+        free(task);
+    count_out(jobs);
+}
+
+/* ---- Calling the module ---- */
+
+static const struct wrapping *wrapping_of(const struct eg_job *job) {
+    return &job->site->wrappings[job->executor];
+}
+
+static void call_done(const struct eg_job *job, void *data, int result) {
+    const struct eg_module *outer_module = current_module;
+    struct eg_mount *outer_mount = current_job_mount;
+    current_module = job->mount->module;
+    current_job_mount = job->mount;
+    if (job->done)
+        job->done(data, result);
+    current_module = outer_module;
+    current_job_mount = outer_mount;
+}
+
+static void run_and_conclude(struct task *own) {
+    struct job_task *task = job_task_of(own);
+    const struct eg_job *job = task->job;
+    current_module = job->mount->module;
+    current_job_mount = job->mount;
+    int result = job->run(task->data);
+    current_job_mount = NULL;
+    if (result != 0 && !job->done && !(result == EG_ECLOSED && eg_should_give_up(NULL)))
+        job_task_log(task, LEVEL_ERROR, "the task returned %s", module_result(result).text);
+    task->done_has_begun = true;
+    call_done(job, task->data, result);
+}
+
+static void on_run(struct task *own) {
+    struct job_task *task = job_task_of(own);
+    current_task = task;
+    if (task->is_periodic)
+        timetable_note_start(task->job);
+    wrapping_run(wrapping_of(task->job), task->contexts, own, run_and_conclude);
+    wrapping_release(wrapping_of(task->job), task->contexts);
+    current_task = NULL;
+    current_module = NULL;
+}
+
+/* ---- A task that its own thread does not conclude ---- */
+
+static void give_notice(struct task *notice) {
+    struct job_task *task = container_of(notice, struct job_task, notice);
+    current_task = task;
+    task->done_has_begun = true;
+    call_done(task->job, task->data, task->crashed ? EG_ECRASHED : EG_EBUSY);
+    if (!task->crashed)
+        wrapping_release(wrapping_of(task->job), task->contexts);
+    current_task = NULL;
+}
+
+static void on_notice_given(struct task *notice) {
+    struct job_task *task = container_of(notice, struct job_task, notice);
+    struct eg_job *job = task->job; /* it lasts until the notifier has been joined */
+    let_go(task);
+    job->notices--;
+}
+
+static void complain(const struct job_task *task) {
+    struct eg_job *job = task->job;
+    const char *executor = job->site->config->executors[job->executor].name.text;
+    if (task->task.state == TASK_EXPIRED && log_is_due(&job->next_complaint_ms))
+        job_task_log(task, LEVEL_WARN,
+                     "tasks wait too long in executor \"%s\" and are dropped (QueueTimeout or "
+                     "QueuePolicy)",
+                     executor);
+    else if (task->task.state == TASK_REJECTED && log_is_due(&job->next_complaint_ms))
+        job_task_log(task, LEVEL_WARN, "tasks are turned away, since executor \"%s\" is full",
+                     executor);
+}
+
+static void on_finish(struct task *own) {
+    struct job_task *task = job_task_of(own);
+    complain(task);
+    if (own->stuck)
+        job_task_log(task, LEVEL_WARN, "the stuck task has ended after %" PRId64 " ms",
+                     (own->returned_us - own->started_us) / 1000);
+    if (task == submitting)
+        task->refused = true;
+    if (task->refused || task->done_has_begun) {
+        let_go(task);
+        return;
+    }
+    task->job->notices++;
+    task->notice = (struct task){.run = give_notice, .finish = on_notice_given};
+    executor_submit(task->job->site->jobs.notifier, &task->notice);
+}
+
+static void on_overdue(struct task *own) {
+    job_task_log(job_task_of(own), LEVEL_WARN,
+                 "the task has passed RunTimeout, and is asked to give up");
+}
+
+void job_task_abandon(struct job_task *task) {
+    const struct site *site = task->job->site;
+    task->crashed = true;
+    if (task->notice.run)
+        executor_abandon(site->jobs.notifier, &task->notice);
+    else
+        executor_abandon(site->executors[task->job->executor], &task->task);
+}
+
+/* ---- Submitting ---- */
+
+static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodic) {
+    struct job_task *task = calloc(1, sizeof *task + wrapping_of(job)->count * sizeof(void *));
+    if (!task)
+        return NULL;
+    task->task = (struct task){.run = on_run,
+                               .finish = on_finish,
+                               .overdue = on_overdue,
+                               .is_background = true,
+                               .lane_number = job->lane,
+                               .lane_name = job->label};
+    task->job = job;
+    task->data = data;
+    task->number = ++job->site->jobs.last_number;
+    task->is_periodic = is_periodic;
+    task->references = 2;
+    struct text id = TEXT_IN(task->id);
+    text_string(&id, eg_request_id(NULL));
+    if (id.size == 0)
+        request_add_task_id(task->number, &id);
+    if (!is_periodic)
+        wrapping_capture(wrapping_of(job), task->contexts);
+    return task;
+}
+
+/* An executor that drops old tasks for new ones never refuses, so nothing else limits them. */
+static bool is_backed_up(struct eg_job *job) {
+    if (job->notices < MAX_NOTICES)
+        return false;
+    if (log_is_due(&job->next_backlog_ms))
+        log_core(LEVEL_WARN, "%s is refused, since %d dropped tasks wait for their done",
+                 job->label, MAX_NOTICES);
+    return true;
+}
+
+static int submit(struct eg_job *job, void *data, bool is_periodic) {
+    struct site *site = job->site;
+    int error = is_backed_up(job) ? EG_EBUSY : count_in(&site->jobs);
+    struct job_task *task = error ? NULL : task_new(job, data, is_periodic);
+    if (!task) {
+        if (is_periodic)
+            timetable_release(job);
+        else
+            call_done(job, data, error ? error : EG_ENOMEM);
+        if (!error)
+            count_out(&site->jobs);
+        return error ? error : EG_ENOMEM;
+    }
+    submitting = is_periodic ? NULL : task; /* a done that blocks must not hold the main thread */
+    executor_submit(site->executors[job->executor], &task->task);
+    submitting = NULL;
+    bool refused = task->refused;
+    if (refused) {
+        call_done(job, data, EG_EBUSY);
+        wrapping_release(wrapping_of(job), task->contexts);
+    }
+    let_go(task);
+    return refused ? EG_EBUSY : 0;
+}
+
+int eg_submit(eg_job *job, void *data) {
+    return job ? submit(job, data, false) : EG_EINVAL;
+}
+
+void job_submit_periodic(struct eg_job *job) {
+    submit(job, NULL, true);
+}

@@ -1,0 +1,172 @@
+/* Declaring jobs, and the count of unfinished tasks that a drain waits for. */
+#include "servlet/jobs/jobs.h"
+
+#include "base/chars.h"
+#include "base/clock.h"
+#include "base/must.h"
+#include "servlet/site.h"
+
+#include <poll.h>
+#include <search.h>
+
+enum {
+    MAX_NAME_BYTES = 64,
+    NOTICE_WAIT_MS = 1000, /* well within the supervisor's grace */
+};
+
+/* ---- Declaring ---- */
+
+static bool is_plain_name(const char *name) {
+    size_t size = 0;
+    while (is_alphanumeric(name[size]) || is_one_of(name[size], "-_."))
+        size++;
+    return !name[size] && size > 0 && size <= MAX_NAME_BYTES;
+}
+
+static int by_label(const void *a, const void *b) {
+    return strcmp(((const struct eg_job *)a)->label, ((const struct eg_job *)b)->label);
+}
+
+/* Reports name a lane by its label, so jobs with one label share a lane. */
+static const char *find_lane(struct site *site, struct eg_job *job) {
+    struct eg_job **newest = (struct eg_job **)must(tsearch(job, &site->jobs.by_label, by_label));
+    job->namesake = *newest == job ? NULL : *newest;
+    for (const struct eg_job *other = job->namesake; other; other = other->namesake) {
+        if (other->mount == job->mount)
+            return "it is declared twice";
+        job->namesakes += other->mount->module == job->mount->module;
+    }
+    job->lane = job->namesake ? job->namesake->lane : site->lane_count++;
+    *newest = job;
+    return NULL;
+}
+
+eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int (*run)(void *data),
+                   void (*done)(void *data, int result)) {
+    if (!mount_is_opening(mount))
+        return NULL;
+    struct site *site = mount->module->site;
+    struct eg_job *job = must(arena_alloc(&site->jobs.arena, sizeof *job));
+    name = name ? name : "";
+    *job = (struct eg_job){.site = site,
+                           .mount = mount,
+                           .label = must(arena_format(&site->jobs.arena, "task %s at %s", name,
+                                                      mount->location->label)),
+                           .executor = mount_executor(mount, mount->location),
+                           .run = run,
+                           .done = done,
+                           .entry = -1};
+    char memory[512];
+    struct text missing = TEXT_IN(memory);
+    const char *problem;
+    if (!is_plain_name(name))
+        problem = "a name is 1 to 64 letters, digits, '-', '_' and '.'";
+    else if (!run)
+        problem = "its run is NULL";
+    else if (executor && !config_find_executor(site->config, executor, &job->executor, &missing))
+        problem = text_end(&missing);
+    else
+        problem = find_lane(site, job);
+    if (problem) {
+        diag_add(site->diag, mount->pos, "module \"%s\" at %s has a bad job \"%s\": %s",
+                   mount->module->descriptor->name, mount->location->label, name, problem);
+        return NULL;
+    }
+    list_append(&site->jobs.all, &job->link);
+    return job;
+}
+
+/* ---- Opening and draining ---- */
+
+void jobs_init(struct jobs *jobs) {
+    *jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .idle = PTHREAD_COND_INITIALIZER};
+    list_init(&jobs->all);
+}
+
+static void leave_to_the_arena(void *job) {
+    (void)job;
+}
+
+void jobs_free(struct jobs *jobs) {
+    tdestroy(jobs->by_label, leave_to_the_arena);
+    arena_release(&jobs->arena);
+}
+
+/* Returns whether no task is left. */
+static bool reach(struct jobs *jobs, enum jobs_stage stage) {
+    pthread_mutex_lock(&jobs->lock);
+    if (jobs->stage < stage)
+        jobs->stage = stage;
+    bool is_idle = jobs->unfinished == 0;
+    pthread_mutex_unlock(&jobs->lock);
+    return is_idle;
+}
+
+void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argument) {
+    /* Its thread is started ahead, since that may not be possible after a crash. It keeps the
+     * stack size of the default executor's. */
+    struct executor_settings settings = {
+        .min_spare_threads = 1,
+        .max_threads = 1,
+        .max_queue_size = INT64_MAX,
+        .reject_policy = REJECT_CALLER_RUNS,
+        .thread_stack_bytes = site->config->executors[0].effective.thread_stack_bytes};
+    struct jobs *jobs = &site->jobs;
+    if (!list_empty(&jobs->all))
+        jobs->notifier = executor_create("dropped", &settings, 1, NULL);
+    jobs->on_idle = on_idle;
+    jobs->argument = argument;
+    reach(jobs, JOBS_OPEN);
+}
+
+bool jobs_drain(struct jobs *jobs) {
+    return reach(jobs, JOBS_CLOSING);
+}
+
+void jobs_close(struct jobs *jobs) {
+    reach(jobs, JOBS_CLOSED);
+}
+
+static bool is_of_a_job(struct task *task) {
+    return task->is_background;
+}
+
+static bool is_periodic(struct task *task) {
+    return task->is_background && job_task_of(task)->is_periodic;
+}
+
+void jobs_cancel(struct site *site, bool only_periodic) {
+    for (size_t i = 0; site->jobs.notifier && i < site->config->executor_count; i++)
+        if (site->executors[i])
+            executor_cancel_where(site->executors[i], only_periodic ? is_periodic : is_of_a_job);
+}
+
+void jobs_await_notices(struct jobs *jobs) {
+    int64_t until_ms = clock_ms() + NOTICE_WAIT_MS;
+    list_each (link, &jobs->all) {
+        const struct eg_job *job = container_of(link, struct eg_job, link);
+        while (job->notices > 0 && clock_ms() < until_ms)
+            poll(NULL, 0, 1);
+        if (job->notices > 0)
+            log_core(LEVEL_ERROR, "%s: dropped tasks that get no done: %d", job->label,
+                     job->notices);
+    }
+}
+
+void jobs_join(struct site *site) {
+    struct jobs *jobs = &site->jobs;
+    if (!jobs->notifier)
+        return;
+    int64_t patience_ms = site->config->graceful_timeout_ms;
+    for (int64_t begun_ms = clock_ms(); !jobs_drain(jobs);) {
+        if (patience_ms > 0 && clock_ms() - begun_ms >= patience_ms)
+            jobs_close(jobs);
+        struct timespec until = clock_timespec(clock_ms() + site_tick(site));
+        pthread_mutex_lock(&jobs->lock);
+        if (jobs->unfinished > 0)
+            pthread_cond_clockwait(&jobs->idle, &jobs->lock, CLOCK_MONOTONIC, &until);
+        pthread_mutex_unlock(&jobs->lock);
+    }
+    executor_destroy(jobs->notifier);
+    jobs->notifier = NULL;
+}

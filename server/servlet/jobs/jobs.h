@@ -1,0 +1,109 @@
+/* Background work: the jobs that mounts declare, and their tasks from eg_submit until done. */
+#pragma once
+
+#include "base/log.h"
+#include "executor/executor.h"
+#include "servlet/loader/mount.h"
+#include "servlet/request/request.h"
+
+struct eg_job {
+    struct list link;
+    struct site *site;
+    struct eg_mount *mount;
+    const char *label; /* "task NAME at PATH" */
+    size_t executor, lane;
+    const struct eg_job *namesake; /* the one before it with this label, or NULL */
+    unsigned namesakes;            /* its module's earlier jobs with this label, as of a filter */
+    int (*run)(void *data);
+    void (*done)(void *data, int result);
+    _Atomic int64_t next_complaint_ms, next_backlog_ms;
+    _Atomic int notices; /* its tasks that are with the notifier */
+
+    /* For eg_repeat. The main thread's, which lends them to a task while `is_under_way`. */
+    int64_t period_ms; /* 0: it does not repeat */
+    off_t entry;       /* in the timetable; -1 until it is known */
+    _Atomic bool is_under_way;
+    int64_t next_look_ms; /* never lent */
+};
+
+struct job_task {
+    struct task task;
+    struct task notice; /* calls done, if the task's own thread does not */
+    struct eg_job *job;
+    void *data;
+    uint64_t number; /* unique among this process's job tasks */
+    char id[REQUEST_ID_BYTES];
+    bool is_periodic;
+    bool reported_stuck;    /* under the executor's lock */
+    _Atomic int references; /* eg_submit's and the executor's */
+    /* These belong to whichever thread has the task. */
+    bool refused, done_has_begun, crashed;
+    void *contexts[]; /* one for each of the executor's wrappers */
+};
+
+/* NULL for a request's. */
+static inline struct job_task *job_task_of(struct task *task) {
+    return task->is_background ? container_of(task, struct job_task, task) : NULL;
+}
+
+/* Who may submit, until request_last_call_us. It only ever moves down this list. */
+enum jobs_stage {
+    JOBS_EARLY,   /* nobody: the executors have yet to start */
+    JOBS_OPEN,    /* any thread */
+    JOBS_CLOSING, /* only tasks, so that the last one ends the drain for good */
+    JOBS_CLOSED,  /* nobody, and the tasks are asked to give up */
+};
+
+struct jobs {
+    struct list all; /* constant once the last init has returned */
+    void *by_label;  /* for tsearch: the newest of each */
+    size_t repeating;
+    struct arena arena;
+    /* Tasks are turned away on any thread, a loop too. A module's done runs here instead. */
+    struct executor *notifier;
+    void (*on_idle)(void *argument); /* any thread; or NULL */
+    void *argument;
+    _Atomic uint64_t last_number;
+
+    pthread_mutex_t lock;
+    pthread_cond_t idle;
+    _Atomic enum jobs_stage stage; /* changed under the lock */
+    int64_t unfinished;            /* under the lock */
+};
+
+/* The task that this thread runs, or calls the done of; or NULL. */
+extern _Thread_local struct job_task *current_task;
+/* The mount of the job whose run or done this thread is in, or NULL. */
+extern _Thread_local struct eg_mount *current_job_mount;
+
+/* The rest is the main thread's, unless it says otherwise. */
+
+void jobs_init(struct jobs *jobs);
+void jobs_free(struct jobs *jobs);
+/* Takes tasks from now on, once the executors have started. `on_idle` is called whenever
+ * jobs_drain may have become true. */
+void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argument);
+/* For when no request is left. Returns whether every task has ended; if so, none will follow. */
+bool jobs_drain(struct jobs *jobs);
+/* Refuses further tasks, and asks those that there are to give up. */
+void jobs_close(struct jobs *jobs);
+/* Drops the tasks that have not started: all of them, or only eg_repeat's. */
+void jobs_cancel(struct site *site, bool only_periodic);
+/* For when the drain's time is up. Gives the done of the dropped tasks a moment, blocking. */
+void jobs_await_notices(struct jobs *jobs);
+/* Drains, blocking, and ends the notifier. Tasks are asked to give up after
+ * GracefulShutdownTimeout. */
+void jobs_join(struct site *site);
+
+/* Submits a run of a job that repeats. */
+void job_submit_periodic(struct eg_job *job);
+/* Ends a task whose thread has crashed. */
+void job_task_abandon(struct job_task *task);
+
+/* Any thread. */
+
+/* Adds "[id ...] [task ...] ". */
+void job_task_add_context(const struct job_task *task, struct text *text);
+/* A line in the error log with that context. */
+void job_task_log(const struct job_task *task, enum log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

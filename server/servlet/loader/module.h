@@ -1,0 +1,38 @@
+/* A module's code in this process. It is never unloaded: a thread or a callback that it left behind
+ * would then run into unmapped memory. */
+#pragma once
+
+#include "config/config.h"
+#include "eagerd_hooks.h"
+
+struct eg_module {
+    const struct module_config *config;
+    const eg_descriptor *descriptor; /* NULL until it is loaded */
+    struct site *site;
+    bool started;
+    eg_wrapper wrapper; /* all NULL if it has set none */
+};
+
+/* The module whose code this thread is in, or NULL. */
+extern _Thread_local const struct eg_module *current_module;
+
+/* `file` is the config's path, or a snapshot's copy of that. */
+bool module_load(struct eg_module *module, const struct module_config *config, const char *file,
+                 struct diagnostics *diag);
+bool module_start(struct eg_module *module, struct diagnostics *diag);
+/* Does nothing unless it started. */
+void module_stop(struct eg_module *module);
+
+/* A start or an init that fails has usually just logged why, and whoever deploys it wants to know.
+ * module_complaint gives `; it logged: ...`, or "", for the call that module_enter began. */
+void module_enter(const struct eg_module *module);
+bool module_is_setting_up(const struct eg_module *module); /* on this thread */
+void module_note_complaint(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0)));
+const char *module_complaint(void);
+
+/* What a callback or a handler returned, in words: "-1001 (an argument is not valid)", or "7". */
+struct result_text {
+    char text[64];
+};
+struct result_text module_result(int result);

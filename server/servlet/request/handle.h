@@ -1,0 +1,102 @@
+/* The eg_request pointer that a module gets is a handle, not an address: the index of a slot, a
+ * serial number and the number of the route. A request's memory soon serves another client, but
+ * that one has another handle, so a call with a stale one is recognised, logged and refused.
+ *
+ * A thread that the server has called into a module for a request finds that request in a
+ * thread-local variable. Any other thread goes through the slot, and pins the request there for the
+ * length of one eg_ call. */
+#pragma once
+
+#include "eagerd.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct handle_slot;
+
+/* ---- For the protocol. A slot serves one request after another. Any thread. ---- */
+
+/* NULL when memory runs out. */
+struct handle_slot *handle_slot_new(void);
+void handle_slot_free(struct handle_slot *slot);
+
+/* ---- A handle's life ---- */
+
+/* Copies a route's label, for the log of stale calls, and returns its number. While modules start.
+ */
+unsigned handle_name_route(const char *label);
+/* The handle of the slot's next request. A `route` of 0 is none. */
+eg_request *handle_issue(struct handle_slot *slot, unsigned route);
+/* From here on, any thread may use the request's handle. */
+void handle_open(struct eg_request *request);
+/* Ends that for a request that is not suspended, and waits for the calls that are under way. */
+void handle_close(struct eg_request *request);
+/* Ends it and waits for nothing, as after a crash. Returns how many calls are under way. */
+unsigned handle_revoke(struct eg_request *request);
+/* Ends it for a suspended request, and tells its async context: at once that it is finished, and when the
+ * calls under way have returned, that it is unused. */
+void handle_finish(struct eg_request *request);
+/* For a thread that has crashed, and so will never return from its call. Safe in a signal handler.
+ */
+void handle_drop_pin(void);
+
+/* ---- Calling a module ---- */
+
+struct handle_binding {
+    eg_request *handle;
+    struct eg_request *request;
+};
+
+/* The request that the server has called a module for on this thread. */
+extern _Thread_local struct handle_binding current_handle;
+
+static inline void handle_unbind(const struct handle_binding *outer) {
+    current_handle = *outer;
+}
+
+/* Until the block ends, the handle means `request` on this thread, even after eg_finish.
+ * current_handle.handle is then what to pass to a module. */
+#define BIND_HANDLE(req)                                                                           \
+    const struct handle_binding outer_binding __attribute__((cleanup(handle_unbind), unused)) =    \
+        current_handle;                                                                            \
+    current_handle = (struct handle_binding) {                                                     \
+        (req)->handle ? (req)->handle : (req), (req)                                               \
+    }
+
+/* ---- Being called by a module ---- */
+
+/* The server's own code passes addresses, which are even. */
+static inline bool is_handle(const eg_request *req) {
+    return (uintptr_t)req & 1;
+}
+
+struct handle_pin {
+    struct eg_request *request; /* still the handle, if that is stale */
+    struct handle_slot *slot;   /* NULL if nothing is pinned */
+};
+
+struct handle_pin handle_pin(eg_request *handle, const char *function);
+void handle_unpin(struct handle_slot *slot);
+
+static inline struct handle_pin handle_resolve(eg_request *req, const char *function) {
+    if (req == current_handle.handle)
+        return (struct handle_pin){.request = current_handle.request};
+    return is_handle(req) ? handle_pin(req, function) : (struct handle_pin){.request = req};
+}
+
+static inline void handle_release(const struct handle_pin *pin) {
+    if (pin->slot)
+        handle_unpin(pin->slot);
+}
+
+/* Turns `req` from a handle into the request's address, for the rest of the block. */
+#define PIN(req)                                                                                   \
+    const struct handle_pin pin __attribute__((cleanup(handle_release))) =                         \
+        handle_resolve(req, __func__);                                                             \
+    (req) = pin.request
+
+/* Begins each eg_ function that takes a request, and returns `stale` for a stale handle. */
+#define RESOLVE(req, stale)                                                                        \
+    PIN(req);                                                                                      \
+    if (is_handle(req))                                                                            \
+    return stale

@@ -1,0 +1,86 @@
+/* A request's id: the client's or a proxy's if that is well formed, and else one of this process.
+ */
+#include "base/chars.h"
+#include "servlet/request/current_request.h"
+#include "servlet/request/request.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <uv.h>
+
+enum {
+    TRACE_ID_BYTES = 32
+};
+
+static char id_prefix[16];
+
+void request_ids_seed(void) {
+    uint64_t random = 0;
+    uv_random(NULL, NULL, &random, sizeof random, 0, NULL);
+    snprintf(id_prefix, sizeof id_prefix, "%010" PRIx64 "-", random >> 24);
+}
+
+/* Nothing that a log's reader, a shell or a page would take for more than a word. */
+static bool is_plain_id(const struct header *header) {
+    size_t size = 0;
+    while (is_alphanumeric(header->value[size]) || is_one_of(header->value[size], "-_.:"))
+        size++;
+    return size == header->value_size && size > 0 && size <= MAX_ADOPTED_ID_BYTES;
+}
+
+/* W3C Trace Context: version-trace-parent-flags, in lower-case hexadecimal. A later version may add
+ * fields, and an id of all zeros is not valid. */
+static bool is_traceparent(const char *text) {
+    static const size_t sizes[] = {2, TRACE_ID_BYTES, 16, 2};
+    const char *at = text;
+    for (size_t i = 0; i < array_length(sizes); i++) {
+        bool is_id = i == 1 || i == 2;
+        if ((i > 0 && *at++ != '-') || strspn(at, "0123456789abcdef") != sizes[i] ||
+            (is_id && strspn(at, "0") == sizes[i]))
+            return false;
+        at += sizes[i];
+    }
+    return strncmp(text, "ff", 2) != 0 &&
+           (*at == '\0' || (*at == '-' && strncmp(text, "00", 2) != 0));
+}
+
+void request_adopt_id(struct eg_request *request) {
+    for (size_t i = 0; i < request->headers.count; i++) {
+        const struct header *header = &request->headers.lines[i];
+        if (header_is(header, "X-Request-Id") && is_plain_id(header)) {
+            request->adopted_id = header->value;
+            request->adopted_id_size = header->value_size;
+            return;
+        }
+        if (!request->adopted_id && header_is(header, "traceparent") &&
+            is_traceparent(header->value)) {
+            request->adopted_id = header->value + strlen("00-");
+            request->adopted_id_size = TRACE_ID_BYTES;
+        }
+    }
+}
+
+void request_add_id(const struct eg_request *request, struct text *text) {
+    if (request->adopted_id) {
+        text_bytes(text, request->adopted_id, request->adopted_id_size);
+        return;
+    }
+    text_string(text, id_prefix);
+    text_number(text, request->number);
+}
+
+void request_add_task_id(uint64_t number, struct text *text) {
+    text_format(text, "%st%" PRIu64, id_prefix, number);
+}
+
+const char *eg_request_id(eg_request *req) {
+    RESOLVE(req, "");
+    if (!req)
+        return ambient_id();
+    GUARD(req);
+    if (req->id[0])
+        return req->id;
+    struct text id = TEXT_IN(req->id);
+    request_add_id(req, &id);
+    return text_end(&id);
+}
