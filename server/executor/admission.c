@@ -1,15 +1,16 @@
-/* Growth, the reserve, lanes, the policies for a full queue, and the timeouts of waiting. */
+/* Implements Growth, ReservedThreads, fairness between lanes, RejectPolicy and the timeouts of
+ * waiting tasks. */
 #include "executor/admission.h"
 
 #include "base/clock.h"
 #include "executor/codel.h"
-#include "executor/ledger.h"
+#include "executor/transition.h"
 
 #include <assert.h>
 
-/* ---- Who may have a place ---- */
+/* ---- Permits ---- */
 
-/* Whether it may have one if a thread is to be had. */
+/* Whether MaxThreads, ReservedThreads and the thread limit allow the lane another permit. */
 static bool may_grow(const struct admission *admission, const struct lane *lane) {
     int64_t free = admission->settings.max_threads - admission->counts.active;
     if (free <= 0 || admission->counts.active >= admission->thread_limit)
@@ -26,9 +27,10 @@ static bool has_room(const struct admission *admission) {
 
 /* `overflows`: the lane has a task for which the queue has no room. */
 static bool may_take_permit(const struct admission *admission, const struct lane *lane,
-                           bool overflows) {
-    return may_grow(admission, lane) && (admission->settings.growth == GROWTH_EAGER ||
-                                         admission->counts.active < admission->grown || overflows);
+                            bool overflows) {
+    return may_grow(admission, lane) &&
+           (admission->settings.growth == GROWTH_EAGER ||
+            admission->counts.active < admission->lazy_limit || overflows);
 }
 
 bool admission_full(const struct admission *admission, const struct lane *lane) {
@@ -37,18 +39,18 @@ bool admission_full(const struct admission *admission, const struct lane *lane) 
 
 static void give_permit(struct admission *admission, struct task *task) {
     codel_note_start(admission, task);
-    ledger_move(admission, task, TASK_READY);
-    if (admission->grown < admission->counts.active)
-        admission->grown = admission->counts.active;
+    task_transition(admission, task, TASK_READY);
+    if (admission->lazy_limit < admission->counts.active)
+        admission->lazy_limit = admission->counts.active;
 }
 
-/* ---- Moving the waiting ones on ---- */
+/* ---- Dispatching waiting tasks ---- */
 
-static struct lane *next_in_turn(struct admission *admission) {
+static struct lane *next_lane_to_serve(struct admission *admission) {
     if (admission->counts.active >=
         earlier(admission->settings.max_threads, admission->thread_limit))
         return NULL;
-    list_each (link, &admission->turns) {
+    list_each (link, &admission->waiting_lanes) {
         struct lane *lane = lane_of(link);
         if (may_take_permit(admission, lane, lane->counts.offering > 0 && !has_room(admission)))
             return lane;
@@ -59,19 +61,19 @@ static struct lane *next_in_turn(struct admission *admission) {
 static void serve(struct admission *admission, struct lane *lane) {
     int64_t waiting = tasks_waiting(&lane->counts);
     bool newest_first = codel_shed(admission, lane);
-    if (tasks_waiting(&lane->counts) < waiting) /* that may change whose turn it is */
+    if (tasks_waiting(&lane->counts) < waiting) /* shedding may change which lane is next */
         return;
     struct list *tasks = lane->counts.queued > 0 ? &lane->queue : &lane->offers;
     give_permit(admission, task_of(newest_first ? tasks->previous : tasks->next));
-    if (!list_empty(&lane->turn))
-        list_append(&admission->turns, list_remove(&lane->turn));
+    if (!list_empty(&lane->waiting_link))
+        list_append(&admission->waiting_lanes, list_remove(&lane->waiting_link));
 }
 
-static void move_on(struct admission *admission) {
+static void dispatch_waiting(struct admission *admission) {
     for (;;) {
         while (has_room(admission) && !list_empty(&admission->offering))
-            ledger_move(admission, task_by_age(admission->offering.next), TASK_QUEUED);
-        struct lane *lane = next_in_turn(admission);
+            task_transition(admission, task_by_age(admission->offering.next), TASK_QUEUED);
+        struct lane *lane = next_lane_to_serve(admission);
         if (!lane)
             return;
         serve(admission, lane);
@@ -82,7 +84,7 @@ static void move_on(struct admission *admission) {
 
 static void reject(struct admission *admission, struct task *task) {
     task->discarded = admission->settings.reject_policy == REJECT_DISCARD;
-    ledger_move(admission, task, TASK_REJECTED);
+    task_transition(admission, task, TASK_REJECTED);
 }
 
 static int64_t offer_deadline_us(const struct admission *admission, const struct task *task) {
@@ -101,7 +103,7 @@ static bool may_offer(const struct admission *admission, const struct task *task
     return !task->is_background && has_time_to_offer(admission, task);
 }
 
-/* For a task that has found no room, and may wait for none any longer. */
+/* For a task that found the queue full, and may not wait for room any longer. */
 static void apply_reject_policy(struct admission *admission, struct task *task) {
     bool has_waiter = admission->counts.queued > 0;
     if (admission->settings.reject_policy != REJECT_DISCARD_OLDEST || !has_waiter) {
@@ -110,22 +112,23 @@ static void apply_reject_policy(struct admission *admission, struct task *task) 
     }
     int64_t progress_us = admission->progress_us;
     reject(admission, task_by_age(admission->queued.next));
-    ledger_move(admission, task, TASK_QUEUED);
-    admission->progress_us = progress_us; /* that moment with nobody waiting ends no stall */
+    task_transition(admission, task, TASK_QUEUED);
+    admission->progress_us = progress_us; /* the queue was empty only briefly, so a stall goes on */
 }
 
-static void turn_out(struct admission *admission, struct task *task) {
+static void evict(struct admission *admission, struct task *task) {
     if (may_offer(admission, task))
-        ledger_move(admission, task, TASK_OFFERING);
+        task_transition(admission, task, TASK_OFFERING);
     else
         reject(admission, task);
 }
 
-/* Only if that evens the lanes out, and does not merely swap their lengths. */
+/* Makes room for a task of `lane` by evicting one from the longest lane, but only if that evens the
+ * lanes out and does not merely swap their lengths. Returns whether it made room. */
 static bool displace_for(struct admission *admission, const struct lane *lane) {
     struct lane *longest = NULL;
     int64_t length = tasks_waiting(&lane->counts) + 1;
-    list_each (link, &admission->turns) {
+    list_each (link, &admission->waiting_lanes) {
         if (lane_of(link)->counts.queued > length) {
             longest = lane_of(link);
             length = longest->counts.queued;
@@ -136,7 +139,7 @@ static bool displace_for(struct admission *admission, const struct lane *lane) {
     struct task *newest = task_of(longest->queue.previous);
     bool oldest_goes =
         admission->settings.reject_policy == REJECT_DISCARD_OLDEST && !may_offer(admission, newest);
-    turn_out(admission, oldest_goes ? task_of(longest->queue.next) : newest);
+    evict(admission, oldest_goes ? task_of(longest->queue.next) : newest);
     return true;
 }
 
@@ -150,16 +153,16 @@ static int64_t queue_deadline_us(const struct admission *admission, const struct
 static void expire(struct admission *admission, struct list *by_age) {
     while (!list_empty(by_age) &&
            admission->now_us >= queue_deadline_us(admission, task_by_age(by_age->next)))
-        ledger_move(admission, task_by_age(by_age->next), TASK_EXPIRED);
+        task_transition(admission, task_by_age(by_age->next), TASK_EXPIRED);
 }
 
-/* Follows every change. */
-static void review(struct admission *admission) {
-    if (list_empty(&admission->turns))
+/* Expires, dispatches and rejects waiting tasks as needed. Called after every change. */
+static void apply_rules(struct admission *admission) {
+    if (list_empty(&admission->waiting_lanes))
         return;
     expire(admission, &admission->queued);
     expire(admission, &admission->offering);
-    move_on(admission);
+    dispatch_waiting(admission);
     while (!list_empty(&admission->offering) &&
            !may_offer(admission, task_by_age(admission->offering.next)))
         apply_reject_policy(admission, task_by_age(admission->offering.next));
@@ -171,7 +174,8 @@ static void set_time(struct admission *admission, int64_t now_us) {
         admission->now_us = now_us;
 }
 
-/* A task that is yet to be offered cannot be due sooner than a whole timeout from now. */
+/* When the oldest task in the list times out. If the list is empty, a task offered from now on
+ * cannot time out sooner than a whole timeout from now. */
 static int64_t due_by(const struct admission *admission, struct list *by_age, int64_t timeout_ms) {
     if (timeout_ms == 0)
         return INT64_MAX;
@@ -188,7 +192,7 @@ static int64_t offers_due_us(struct admission *admission) {
         !has_time_to_offer(admission, task_by_age(admission->queued.previous)))
         return due_us;
     /* A queued task may be displaced, and then has only the rest of its OfferTimeout. Looking again
-     * soon costs less than searching a long queue for the first that has any left. */
+     * soon costs less than searching a long queue for the first task with time left. */
     int64_t oldest_us = due_by(admission, &admission->queued, timeout_ms);
     return earlier(due_us, oldest_us > admission->now_us ? oldest_us : admission->now_us + 1);
 }
@@ -196,17 +200,17 @@ static int64_t offers_due_us(struct admission *admission) {
 int64_t admission_tick(struct admission *admission, int64_t now_us) {
     const struct executor_settings *settings = &admission->settings;
     set_time(admission, now_us);
-    list_each (link, &admission->turns) {
+    list_each (link, &admission->waiting_lanes) {
         codel_shed(admission, lane_of(link));
     }
-    review(admission);
+    apply_rules(admission);
 
     int64_t due_us = earlier(due_by(admission, &admission->queued, settings->queue_timeout_ms),
                              due_by(admission, &admission->offering, settings->queue_timeout_ms));
     return earlier(due_us, earlier(offers_due_us(admission), codel_due_us(admission)));
 }
 
-/* ---- A task's life ---- */
+/* ---- A task's lifecycle ---- */
 
 void admission_offer(struct admission *admission, struct task *task, int64_t now_us) {
     struct lane *lane = task->lane;
@@ -215,21 +219,21 @@ void admission_offer(struct admission *admission, struct task *task, int64_t now
     set_time(admission, now_us);
     if (tasks_waiting(&lane->counts) > 0)
         codel_shed(admission, lane);
-    review(admission);
+    apply_rules(admission);
 
     if (admission->closed) {
-        ledger_move(admission, task, TASK_CANCELLED);
+        task_transition(admission, task, TASK_CANCELLED);
     } else if (may_take_permit(admission, lane, !has_room(admission))) {
         give_permit(admission, task);
     } else {
         codel_note_wait(admission, lane);
         if (has_room(admission) || displace_for(admission, lane))
-            ledger_move(admission, task, TASK_QUEUED);
+            task_transition(admission, task, TASK_QUEUED);
         else if (may_offer(admission, task))
-            ledger_move(admission, task, TASK_OFFERING);
+            task_transition(admission, task, TASK_OFFERING);
         else
             apply_reject_policy(admission, task);
-        review(admission); /* under lazy growth, a displaced task may start a thread */
+        apply_rules(admission); /* under lazy growth, a displaced task may start a thread */
     }
 }
 
@@ -238,10 +242,10 @@ struct task *admission_take(struct admission *admission, int64_t now_us) {
     while (!list_empty(&admission->ready)) {
         struct task *task = task_of(admission->ready.next);
         bool expired = admission->now_us >= queue_deadline_us(admission, task);
-        ledger_move(admission, task, expired ? TASK_EXPIRED : TASK_RUNNING);
+        task_transition(admission, task, expired ? TASK_EXPIRED : TASK_RUNNING);
         if (!expired)
             return task;
-        review(admission);
+        apply_rules(admission);
     }
     return NULL;
 }
@@ -249,16 +253,16 @@ struct task *admission_take(struct admission *admission, int64_t now_us) {
 void admission_complete(struct admission *admission, struct task *task, int64_t now_us) {
     assert(task->state == TASK_RUNNING);
     set_time(admission, now_us);
-    ledger_move(admission, task, TASK_COMPLETED);
-    review(admission);
+    task_transition(admission, task, TASK_COMPLETED);
+    apply_rules(admission);
 }
 
 void admission_cancel(struct admission *admission, struct task *task, int64_t now_us) {
     if (task->state == TASK_NEW || task->state >= TASK_RUNNING)
         return;
     set_time(admission, now_us);
-    ledger_move(admission, task, TASK_CANCELLED);
-    review(admission);
+    task_transition(admission, task, TASK_CANCELLED);
+    apply_rules(admission);
 }
 
 void admission_cancel_where(struct admission *admission, task_test *is_wanted, int64_t now_us) {
@@ -268,20 +272,20 @@ void admission_cancel_where(struct admission *admission, task_test *is_wanted, i
         list_each (link, lists[i]) {
             struct task *task = i == 0 ? task_of(link) : task_by_age(link);
             if (is_wanted(task))
-                ledger_move(admission, task, TASK_CANCELLED);
+                task_transition(admission, task, TASK_CANCELLED);
         }
     }
-    review(admission);
+    apply_rules(admission);
 }
 
 void admission_close(struct admission *admission) {
     admission->closed = true;
     while (!list_empty(&admission->ready))
-        ledger_move(admission, task_of(admission->ready.next), TASK_CANCELLED);
+        task_transition(admission, task_of(admission->ready.next), TASK_CANCELLED);
     while (!list_empty(&admission->queued))
-        ledger_move(admission, task_by_age(admission->queued.next), TASK_CANCELLED);
+        task_transition(admission, task_by_age(admission->queued.next), TASK_CANCELLED);
     while (!list_empty(&admission->offering))
-        ledger_move(admission, task_by_age(admission->offering.next), TASK_CANCELLED);
+        task_transition(admission, task_by_age(admission->offering.next), TASK_CANCELLED);
 }
 
 /* ---- Limits ---- */
@@ -289,9 +293,9 @@ void admission_close(struct admission *admission) {
 void admission_shrink(struct admission *admission, int64_t threads) {
     int64_t least =
         admission->settings.min_spare_threads > 0 ? admission->settings.min_spare_threads : 1;
-    if (least < admission->counts.active) /* the threads of READY tasks are yet to be counted */
+    if (least < admission->counts.active) /* READY tasks may not have their threads yet */
         least = admission->counts.active;
-    admission->grown = threads > least ? threads : least;
+    admission->lazy_limit = threads > least ? threads : least;
 }
 
 void admission_configure(struct admission *admission, const struct executor_settings *settings,
@@ -308,26 +312,26 @@ void admission_limit_threads(struct admission *admission, int64_t limit, int64_t
         struct task *task = task_of(admission->ready.previous);
         bool overflows = !has_room(admission);
         codel_note_wait(admission, task->lane);
-        ledger_move(admission, task, TASK_QUEUED);
+        task_transition(admission, task, TASK_QUEUED);
         if (overflows)
-            turn_out(admission, task_by_age(admission->queued.previous));
+            evict(admission, task_by_age(admission->queued.previous));
     }
     while (limit == 0 && !admission->queues_without_threads && !list_empty(&admission->queued))
-        turn_out(admission, task_by_age(admission->queued.previous));
-    review(admission);
+        evict(admission, task_by_age(admission->queued.previous));
+    apply_rules(admission);
 }
 
 void lane_init(struct lane *lane) {
     *lane = (struct lane){0};
     list_init(&lane->queue);
     list_init(&lane->offers);
-    list_init(&lane->turn);
+    list_init(&lane->waiting_link);
 }
 
 void admission_init(struct admission *admission, const struct executor_settings *settings) {
     *admission = (struct admission){.settings = *settings, .thread_limit = INT64_MAX};
-    struct list *lists[] = {&admission->running,  &admission->ready, &admission->queued,
-                            &admission->offering, &admission->turns, &admission->ended};
+    struct list *lists[] = {&admission->running,  &admission->ready,         &admission->queued,
+                            &admission->offering, &admission->waiting_lanes, &admission->ended};
     for (size_t i = 0; i < array_length(lists); i++)
         list_init(lists[i]);
     admission_shrink(admission, 0);

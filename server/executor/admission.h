@@ -1,21 +1,23 @@
-/* Decides, by counts and timestamps alone, which tasks run, wait or are turned away. It has no
- * threads, no lock and no clock: the executor calls it under its lock, with the time.
+/* Admission control: decides, from counts and timestamps alone, which tasks run, wait or are
+ * rejected. It has no threads, no lock and no clock: the executor calls it under its lock, and
+ * passes the time.
  *
- * A *place* is the right to a thread. A task keeps it from admission until its work returns. After
- * every call, no task waits while its lane may take a place. */
+ * A *permit* is the right to a thread, and there are MaxThreads of them. A task holds its permit
+ * from when it becomes READY until its `run` returns. After every call, no task waits while its
+ * lane may take a permit. */
 #pragma once
 
 #include "config/config.h"
 #include "executor/task.h"
 
-/* The tasks of one route. */
+/* The tasks of one route. Lanes are served round-robin, so a flood cannot starve other routes. */
 struct lane {
     struct task_counts counts;
     struct list queue, offers; /* oldest first */
-    struct list turn;          /* among the lanes that have a task waiting */
+    struct list waiting_link;  /* in admission.waiting_lanes */
 
     /* For CoDel. */
-    int64_t slow_since_us; /* every wait since then has passed the target; 0: the last has not */
+    int64_t slow_since_us; /* all waits since then exceeded the target; 0 if the last did not */
     int64_t last_slow_us;
     int64_t shedding_until_us;
 };
@@ -23,18 +25,18 @@ struct lane {
 struct admission {
     struct executor_settings settings;
     int64_t thread_limit;        /* below MaxThreads while threads cannot be started */
-    bool queues_without_threads; /* until a later try starts one */
-    int64_t grown;               /* the places that lazy growth has opened so far */
+    bool queues_without_threads; /* tasks may queue although no thread could be started yet */
+    int64_t lazy_limit;          /* Growth lazy: the permits usable until the queue overflows */
     bool closed;
 
     struct task_counts counts;
-    int64_t ready_count;          /* counts.active is this and the running ones */
+    int64_t ready_count;          /* READY tasks; counts.active also has the RUNNING ones */
     struct list running, ready;   /* oldest first */
-    struct list queued, offering; /* likewise, by `age_link` */
-    struct list turns;            /* the lane at the front is served next */
+    struct list queued, offering; /* oldest first, by `age_link` */
+    struct list waiting_lanes;    /* round-robin: the front lane is served next */
     uint64_t last_sequence;
     int64_t now_us;
-    int64_t progress_us;  /* when a task last completed, or the first of those waiting came */
+    int64_t progress_us;  /* for stalls: the last completion, or when tasks began to wait */
     int64_t last_wait_us; /* when a wait last ended */
 
     /* Tasks that have ended without running. The caller takes them from here, and finishes them. */
@@ -44,35 +46,30 @@ struct admission {
 void lane_init(struct lane *lane);
 void admission_init(struct admission *admission, const struct executor_settings *settings);
 
-static inline int64_t tasks_waiting(const struct task_counts *counts) {
-    return counts->queued + counts->offering;
-}
-
-/* Whether a task of that lane would find neither a place nor room in the queue. */
+/* Whether a new task in that lane would find neither a permit nor room in the queue. */
 bool admission_full(const struct admission *admission, const struct lane *lane);
 
-/* The task's `lane` and `submitted_us` are set. */
+/* Admits, queues or rejects a new task. The caller has set its `lane` and `submitted_us`. */
 void admission_offer(struct admission *admission, struct task *task, int64_t now_us);
-/* The oldest READY task, now RUNNING; or NULL. */
+/* Makes the oldest READY task RUNNING and returns it. NULL if there is none. */
 struct task *admission_take(struct admission *admission, int64_t now_us);
 void admission_complete(struct admission *admission, struct task *task, int64_t now_us);
 /* Does nothing unless the task has been offered and has neither started nor ended. */
 void admission_cancel(struct admission *admission, struct task *task, int64_t now_us);
-/* Cancels those of the tasks that have not started that pass the test. */
+/* Cancels each task that has not started and for which `is_wanted` returns true. */
 typedef bool task_test(struct task *task);
 void admission_cancel_where(struct admission *admission, task_test *is_wanted, int64_t now_us);
 /* Cancels every task that has not started, now and from now on. */
 void admission_close(struct admission *admission);
 
-/* Applies the timeouts. Returns the latest time for the next call, whatever is offered meanwhile.
- */
+/* Applies the timeouts. Returns when to call it next, allowing for tasks offered until then. */
 int64_t admission_tick(struct admission *admission, int64_t now_us);
 
-/* Lower limits turn no task out. `threads` is how many there are, which lazy growth starts from. */
+/* Lowering a limit evicts no task. `threads` is the current number, for admission_shrink. */
 void admission_configure(struct admission *admission, const struct executor_settings *settings,
                          int64_t threads, int64_t now_us);
-/* Lazy growth starts again from the threads that there are. */
+/* Restarts lazy growth from the current number of threads. */
 void admission_shrink(struct admission *admission, int64_t threads);
-/* READY tasks beyond the limit go back to the queue, and RejectPolicy applies to what overflows.
- * INT64_MAX lifts it. */
+/* Caps the permits at `limit`, because no more threads can be started; INT64_MAX lifts the cap.
+ * READY tasks beyond it go back to the queue, and are evicted if the queue is full. */
 void admission_limit_threads(struct admission *admission, int64_t limit, int64_t now_us);

@@ -1,5 +1,6 @@
-/* Little's law: the threads needed are the rate of requests times how long each runs. The advised
- * MaxThreads is so far above that figure that the same load raises no alarm. */
+/* Computes sizing advice by Little's law: the threads needed are the rate of requests times how
+ * long each runs. The advised MaxThreads is far enough above that for the same load to raise no
+ * alarm. */
 #include "executor/advice.h"
 
 #include "base/clock.h"
@@ -12,7 +13,7 @@
 enum {
     LEAST_SAMPLES = 3,
     MOST_SAMPLES = 80, /* beyond 20 s, the older half is forgotten */
-    SPELL_GAP_MS = 5000,
+    EPISODE_GAP_MS = 5000,
     WITHDRAWN_AFTER_MS = 3000, /* without pressure */
     NEARLY_FULL_PERCENT = 90,  /* from which the dashboard calls an executor busy */
     MOST_THREADS = 100000,     /* that MaxThreads accepts */
@@ -21,11 +22,11 @@ enum {
 
 static const double BUSY_CPU = 0.85, IDLE_CPU = 0.5, HEADROOM = 1.2;
 
-static double least(double a, double b) {
+static double min_of(double a, double b) {
     return a < b ? a : b;
 }
 
-static double most(double a, double b) {
+static double max_of(double a, double b) {
     return a > b ? a : b;
 }
 
@@ -57,27 +58,27 @@ bool advisor_sees_pressure(const struct advisor *advisor, const struct executor_
            (is_short_of_threads(advisor, tasks) || reaches_alarm(settings, tasks));
 }
 
-static void halve(struct spell *spell) {
-    double *sums[] = {&spell->samples,
-                      &spell->calm_samples,
-                      &spell->short_samples,
-                      &spell->starved_samples,
-                      &spell->seconds,
-                      &spell->cpu_seconds,
-                      &spell->run_seconds,
-                      &spell->active,
-                      &spell->waiting,
-                      &spell->runnable,
-                      &spell->runnable_elsewhere,
-                      &spell->submitted,
-                      &spell->completed,
-                      &spell->rejected,
-                      &spell->expired,
-                      &spell->age_seconds};
+static void halve(struct episode *episode) {
+    double *sums[] = {&episode->samples,
+                      &episode->calm_samples,
+                      &episode->short_samples,
+                      &episode->starved_samples,
+                      &episode->seconds,
+                      &episode->cpu_seconds,
+                      &episode->run_seconds,
+                      &episode->active,
+                      &episode->waiting,
+                      &episode->runnable,
+                      &episode->runnable_elsewhere,
+                      &episode->submitted,
+                      &episode->completed,
+                      &episode->rejected,
+                      &episode->expired,
+                      &episode->age_seconds};
     for (size_t i = 0; i < array_length(sums); i++)
         *sums[i] /= 2;
-    spell->earlier_peaks = spell->peaks;
-    spell->peaks = (struct peaks){0};
+    episode->earlier_peaks = episode->peaks;
+    episode->peaks = (struct peaks){0};
 }
 
 static struct peaks higher_peaks(struct peaks a, struct peaks b) {
@@ -87,54 +88,54 @@ static struct peaks higher_peaks(struct peaks a, struct peaks b) {
 
 static void add_pressure(struct advisor *advisor, const struct executor_settings *settings,
                          const struct advice_sample *sample) {
-    struct spell *spell = &advisor->spell;
+    struct episode *episode = &advisor->episode;
     const struct advice_sample *last = &advisor->last;
     const struct task_counts *before = &last->stats.tasks, *now = &sample->stats.tasks;
-    if (spell->samples == 0 || sample->now_ms - spell->last_ms > SPELL_GAP_MS)
-        *spell = (struct spell){.first_ms = last->now_ms};
+    if (episode->samples == 0 || sample->now_ms - episode->last_ms > EPISODE_GAP_MS)
+        *episode = (struct episode){.first_ms = last->now_ms};
     else
-        spell->calm_samples += (double)(last->now_ms - spell->last_ms) / ADVICE_SAMPLE_MS;
-    if (spell->samples >= MOST_SAMPLES)
-        halve(spell);
-    spell->last_ms = sample->now_ms;
-    spell->samples++;
-    spell->short_samples += is_short_of_threads(advisor, now);
-    spell->starved_samples += settings->growth == GROWTH_EAGER && tasks_waiting(now) > 0 &&
-                              now->active < usable_threads(settings);
-    spell->seconds += (double)(sample->now_ms - last->now_ms) / 1e3;
-    spell->cpu_seconds += (double)(sample->cpu_us - last->cpu_us) / 1e6;
-    spell->run_seconds += (double)(sample->stats.run_sum_us - last->stats.run_sum_us) / 1e6;
-    spell->age_seconds += (double)sample->median_age_us / 1e6;
-    spell->active += (double)now->active;
-    spell->waiting += (double)tasks_waiting(now);
-    spell->runnable += sample->runnable;
-    spell->runnable_elsewhere += least(sample->runnable_elsewhere, sample->cpus);
-    spell->submitted += (double)(now->submitted - before->submitted);
-    spell->completed += (double)(now->completed - before->completed);
-    spell->rejected += (double)(now->rejected - before->rejected);
-    spell->expired += (double)(now->expired - before->expired);
-    spell->peaks = higher_peaks(spell->peaks,
-                                (struct peaks){now->active + tasks_waiting(now),
-                                               newly_refused(advisor, now), sample->connections});
+        episode->calm_samples += (double)(last->now_ms - episode->last_ms) / ADVICE_SAMPLE_MS;
+    if (episode->samples >= MOST_SAMPLES)
+        halve(episode);
+    episode->last_ms = sample->now_ms;
+    episode->samples++;
+    episode->short_samples += is_short_of_threads(advisor, now);
+    episode->starved_samples += settings->growth == GROWTH_EAGER && tasks_waiting(now) > 0 &&
+                                now->active < usable_threads(settings);
+    episode->seconds += (double)(sample->now_ms - last->now_ms) / 1e3;
+    episode->cpu_seconds += (double)(sample->cpu_us - last->cpu_us) / 1e6;
+    episode->run_seconds += (double)(sample->stats.run_sum_us - last->stats.run_sum_us) / 1e6;
+    episode->age_seconds += (double)sample->median_age_us / 1e6;
+    episode->active += (double)now->active;
+    episode->waiting += (double)tasks_waiting(now);
+    episode->runnable += sample->runnable;
+    episode->runnable_elsewhere += min_of(sample->runnable_elsewhere, sample->cpus);
+    episode->submitted += (double)(now->submitted - before->submitted);
+    episode->completed += (double)(now->completed - before->completed);
+    episode->rejected += (double)(now->rejected - before->rejected);
+    episode->expired += (double)(now->expired - before->expired);
+    episode->peaks = higher_peaks(episode->peaks,
+                                  (struct peaks){now->active + tasks_waiting(now),
+                                                 newly_refused(advisor, now), sample->connections});
 }
 
 void advisor_add(struct advisor *advisor, const struct executor_settings *settings,
                  const struct advice_sample *sample) {
-    struct spell *spell = &advisor->spell;
+    struct episode *episode = &advisor->episode;
     if (advisor_sees_pressure(advisor, settings, &sample->stats.tasks))
         add_pressure(advisor, settings, sample);
     if (advisor->last.now_ms != 0 && reaches_alarm(settings, &sample->stats.tasks)) {
-        spell->busy_ms += sample->now_ms - advisor->last.now_ms;
-        spell->has_raised_alarm |= spell->busy_ms >= settings->alarms[ALARM_LIVENESS].hold_ms;
+        episode->busy_ms += sample->now_ms - advisor->last.now_ms;
+        episode->has_raised_alarm |= episode->busy_ms >= settings->alarms[ALARM_LIVENESS].hold_ms;
     } else {
-        spell->busy_ms = 0;
+        episode->busy_ms = 0;
     }
     advisor->last = *sample;
 }
 
 /* ---- The figures ---- */
 
-/* Up, to two figures: more would claim a precision that is not there. */
+/* Rounds up to two significant digits: more would claim a precision that is not there. */
 static int64_t rounded(double number) {
     int64_t whole = (int64_t)(number + 0.999), step = 1;
     while (whole / step >= 100)
@@ -143,19 +144,19 @@ static int64_t rounded(double number) {
 }
 
 /* A burst now and then is what the queue is for, and does not count. */
-static bool keeps_requests_waiting(const struct spell *spell) {
-    return spell->short_samples >= LEAST_SAMPLES &&
-           spell->samples + spell->calm_samples <= 4 * spell->short_samples;
+static bool keeps_requests_waiting(const struct episode *episode) {
+    return episode->short_samples >= LEAST_SAMPLES &&
+           episode->samples + episode->calm_samples <= 4 * episode->short_samples;
 }
 
-/* The threads that would be busy on average, had no request been refused. Beside a fast route, the
- * mean run time is too short for the refused ones, which are mostly of the route that holds the
- * threads. So they count for at least twice the age of a typical running handler. */
-static double mean_demand(const struct spell *spell) {
-    double mean_run = spell->run_seconds / spell->completed;
-    double refused_run = most(mean_run, 2 * spell->age_seconds / spell->samples);
-    double refused = spell->rejected + spell->expired;
-    return ((spell->submitted - refused) * mean_run + refused * refused_run) / spell->seconds;
+/* The threads that would be busy on average, had no request been refused. Refused requests mostly
+ * belong to the slow route that holds the threads, and a fast route makes the mean run time too
+ * short for them. So each counts for at least twice the age of a typical running handler. */
+static double mean_demand(const struct episode *episode) {
+    double mean_run = episode->run_seconds / episode->completed;
+    double refused_run = max_of(mean_run, 2 * episode->age_seconds / episode->samples);
+    double refused = episode->rejected + episode->expired;
+    return ((episode->submitted - refused) * mean_run + refused * refused_run) / episode->seconds;
 }
 
 /* Requests that arrive at random pass their mean by up to three times its square root. */
@@ -163,31 +164,33 @@ static double with_random_peaks(double mean) {
     double root = 1;
     while (root * root < mean)
         root++;
-    return most(mean + 3 * root, mean * HEADROOM);
+    return max_of(mean + 3 * root, mean * HEADROOM);
 }
 
 /* The most threads that this load would hold at once. */
-static double threads_needed(const struct spell *spell, const struct executor_settings *settings) {
-    struct peaks peaks = higher_peaks(spell->peaks, spell->earlier_peaks);
-    double present = (double)peaks.present, refused = spell->rejected + spell->expired;
-    if (refused == 0) /* clients wait for their turn, so all are counted */
+static double threads_needed(const struct episode *episode,
+                             const struct executor_settings *settings) {
+    struct peaks peaks = higher_peaks(episode->peaks, episode->earlier_peaks);
+    double present = (double)peaks.present, refused = episode->rejected + episode->expired;
+    if (refused == 0) /* none was refused, so this is the whole demand */
         return present;
-    /* Clients that retry at once inflate the rate. They are no more than the connections, though
-     * those may be idle, or another executor's. */
-    double base = most(present, (double)settings->max_threads);
-    double bound = most(4 * base, least((double)peaks.connections, 20 * base));
-    if (spell->completed == 0)
-        return least(present + refused, bound);
-    if (mean_demand(spell) < (double)usable_threads(settings)) /* so it comes in bursts */
-        return least(base + (double)peaks.refused, bound);
-    return least(with_random_peaks(mean_demand(spell)), bound);
+    /* Clients that retry at once inflate the rate. The number of connections bounds the number of
+     * clients, although some connections may be idle or use another executor. */
+    double base = max_of(present, (double)settings->max_threads);
+    double bound = max_of(4 * base, min_of((double)peaks.connections, 20 * base));
+    if (episode->completed == 0)
+        return min_of(present + refused, bound);
+    if (mean_demand(episode) < (double)usable_threads(settings)) /* the load comes in bursts */
+        return min_of(base + (double)peaks.refused, bound);
+    return min_of(with_random_peaks(mean_demand(episode)), bound);
 }
 
 /* The MaxThreads at which that many busy threads raise no alarm, and stay clear of the reserve. */
 static double limit_for(double needed, const struct executor_settings *settings) {
     int64_t percent = settings->alarms[ALARM_LIVENESS].threshold;
     percent = percent > 0 ? earlier(percent, NEARLY_FULL_PERCENT) : NEARLY_FULL_PERCENT;
-    return most((needed + 1) * 100 / (double)percent, needed + (double)settings->reserved_threads);
+    return max_of((needed + 1) * 100 / (double)percent,
+                  needed + (double)settings->reserved_threads);
 }
 
 /* ---- The advice ---- */
@@ -199,29 +202,30 @@ static double limit_for(double needed, const struct executor_settings *settings)
 struct cpu_use {
     double whole;     /* by the process */
     double own;       /* what grows with this executor's threads */
-    const char *word; /* for the case that it is not the limit */
+    const char *word; /* describes the CPU when it is not the limit */
 };
 
-static struct cpu_use cpu_use_of(const struct spell *spell, int cpus) {
-    double whole = least(spell->cpu_seconds / spell->seconds / cpus, 1);
-    double runnable = spell->runnable / spell->samples / cpus;
-    double elsewhere = spell->runnable_elsewhere / spell->samples / cpus;
+static struct cpu_use cpu_use_of(const struct episode *episode, int cpus) {
+    double whole = min_of(episode->cpu_seconds / episode->seconds / cpus, 1);
+    double runnable = episode->runnable / episode->samples / cpus;
+    double elsewhere = episode->runnable_elsewhere / episode->samples / cpus;
     const char *word = whole < IDLE_CPU ? "is idle" : NULL;
     /* Clients that retry at once keep a CPU busy with 503s, which more threads would end. */
-    if (spell->rejected > 10 * spell->completed)
-        return (struct cpu_use){whole, least(runnable, whole),
+    if (episode->rejected > 10 * episode->completed)
+        return (struct cpu_use){whole, min_of(runnable, whole),
                                 word ? word : "is idle but for refusing requests"};
     if (!word)
         word = elsewhere > whole / 2 ? "is used mostly by other executors" : "has some room";
-    return (struct cpu_use){whole, most(whole - elsewhere, least(runnable, whole)), word};
+    return (struct cpu_use){whole, max_of(whole - elsewhere, min_of(runnable, whole)), word};
 }
 
-static void advise_more_threads(const struct spell *spell, const struct executor_settings *settings,
-                                struct cpu_use cpu, struct advice *advice) {
-    double active = spell->active / spell->samples, needed = threads_needed(spell, settings);
+static void advise_more_threads(const struct episode *episode,
+                                const struct executor_settings *settings, struct cpu_use cpu,
+                                struct advice *advice) {
+    double active = episode->active / episode->samples, needed = threads_needed(episode, settings);
     bool fills_cpu = active > 0 && needed * cpu.own > active;
     int64_t threads = rounded(fills_cpu ? active / cpu.own : limit_for(needed, settings));
-    if (settings->growth == GROWTH_LAZY && keeps_requests_waiting(spell)) {
+    if (settings->growth == GROWTH_LAZY && keeps_requests_waiting(episode)) {
         SAY(advice,
             "Growth lazy keeps %.0f threads busy while requests queue and the CPU %s; set Growth "
             "eager%s",
@@ -236,37 +240,37 @@ static void advise_more_threads(const struct spell *spell, const struct executor
         threads = rounded((double)settings->max_threads * HEADROOM);
     threads = earlier(threads, MOST_THREADS);
     SAY(advice, "%s and the CPU %s (%.0f%% used); raise MaxThreads to about %" PRId64 ", %s",
-        keeps_requests_waiting(spell) ? "threads are the limit"
-                                      : "more threads are busy than LivenessAlarm allows",
+        keeps_requests_waiting(episode) ? "threads are the limit"
+                                        : "more threads are busy than LivenessAlarm allows",
         cpu.word, cpu.whole * 100, threads,
         fills_cpu ? "which fills the CPU; requests that still wait then need more CPUs or servers"
                   : "if what the handlers wait for can take it");
     ASK_FOR(advice, "MaxThreads=%" PRId64, threads);
 }
 
-/* The reserve keeps other routes completing beside one that hangs, and then there is no stall. */
-static bool mostly_hangs(const struct spell *spell, const struct executor_settings *settings) {
-    double held_seconds = spell->active / spell->samples * spell->seconds;
+/* Detects a hanging route that causes no stall, because the reserve lets other routes complete. */
+static bool mostly_hangs(const struct episode *episode, const struct executor_settings *settings) {
+    double held_seconds = episode->active / episode->samples * episode->seconds;
     return settings->stall_threshold_ms > 0 &&
-           spell->last_ms - spell->first_ms >= settings->stall_threshold_ms &&
-           spell->run_seconds < held_seconds / 10;
+           episode->last_ms - episode->first_ms >= settings->stall_threshold_ms &&
+           episode->run_seconds < held_seconds / 10;
 }
 
-/* The threads would do on average, and only the queue is too short. */
-static bool overflows_in_bursts(const struct spell *spell,
+/* Whether there are enough threads on average, and only the queue is too short. */
+static bool overflows_in_bursts(const struct episode *episode,
                                 const struct executor_settings *settings) {
-    return settings->growth == GROWTH_EAGER && spell->rejected > 0 && spell->expired == 0 &&
-           spell->completed > 0 && !spell->has_raised_alarm &&
-           mean_demand(spell) * 2 < (double)usable_threads(settings);
+    return settings->growth == GROWTH_EAGER && episode->rejected > 0 && episode->expired == 0 &&
+           episode->completed > 0 && !episode->has_raised_alarm &&
+           mean_demand(episode) * 2 < (double)usable_threads(settings);
 }
 
 static void advise_on_threads(const struct advisor *advisor,
                               const struct executor_settings *settings, struct advice *advice) {
-    const struct spell *spell = &advisor->spell;
+    const struct episode *episode = &advisor->episode;
     int cpus = advisor->last.cpus;
-    struct cpu_use cpu = cpu_use_of(spell, cpus);
-    double runnable = spell->runnable / spell->samples;
-    if (mostly_hangs(spell, settings)) {
+    struct cpu_use cpu = cpu_use_of(episode, cpus);
+    double runnable = episode->runnable / episode->samples;
+    if (mostly_hangs(episode, settings)) {
         SAY(advice, "most threads are held by handlers that do not return; see where they wait");
         advice->needs_stacks = true;
     } else if (cpu.own >= BUSY_CPU || runnable >= BUSY_CPU * cpus) {
@@ -275,12 +279,12 @@ static void advise_on_threads(const struct advisor *advisor,
             "CPU%s, and on average %.1f handlers were running or waiting for one; this load needs "
             "more CPUs, more servers or cheaper handlers",
             cpu.whole * 100, cpus, cpus == 1 ? "" : "s", runnable);
-    } else if (spell->starved_samples > spell->samples / 2) {
+    } else if (episode->starved_samples > episode->samples / 2) {
         SAY(advice, "the system lets no more threads start, so a higher MaxThreads will not help; "
                     "raise the server's limit on processes or memory (ulimit -u and -v, or "
                     "systemd's TasksMax), or lower ThreadStackSize");
-    } else if (overflows_in_bursts(spell, settings)) {
-        int64_t excess = MAX(spell->peaks.refused, spell->earlier_peaks.refused);
+    } else if (overflows_in_bursts(episode, settings)) {
+        int64_t excess = MAX(episode->peaks.refused, episode->earlier_peaks.refused);
         int64_t size =
             earlier(rounded(2 * (double)(settings->max_queue_size + excess)), LONGEST_QUEUE);
         SAY(advice,
@@ -289,16 +293,16 @@ static void advise_on_threads(const struct advisor *advisor,
             size);
         ASK_FOR(advice, "MaxQueueSize=%" PRId64, size);
     } else {
-        advise_more_threads(spell, settings, cpu, advice);
+        advise_more_threads(episode, settings, cpu, advice);
     }
 }
 
-static bool advise_on_queue(const struct spell *spell, const struct executor_settings *settings,
+static bool advise_on_queue(const struct episode *episode, const struct executor_settings *settings,
                             struct advice *advice) {
     /* Until something completes, there is no rate to go by. */
-    if (settings->queue_timeout_ms == 0 || spell->expired == 0 || spell->run_seconds == 0)
+    if (settings->queue_timeout_ms == 0 || episode->expired == 0 || episode->run_seconds == 0)
         return false;
-    double usable = spell->active / spell->samples * spell->completed / spell->run_seconds *
+    double usable = episode->active / episode->samples * episode->completed / episode->run_seconds *
                     (double)settings->queue_timeout_ms / 1e3;
     if (usable == 0 || (double)settings->max_queue_size <= 1.5 * usable + 1)
         return false;
@@ -312,7 +316,7 @@ static bool advise_on_queue(const struct spell *spell, const struct executor_set
 
 size_t advisor_explain(const struct advisor *advisor, const struct executor_settings *settings,
                        struct advice advice[MAX_ADVICE]) {
-    const struct spell *spell = &advisor->spell;
+    const struct episode *episode = &advisor->episode;
     memset(advice, 0, MAX_ADVICE * sizeof *advice);
     if (advisor->last.stats.stalled) {
         SAY(advice, "no handler completes, so more threads would only hang too; see where they "
@@ -320,10 +324,10 @@ size_t advisor_explain(const struct advisor *advisor, const struct executor_sett
         advice->needs_stacks = true;
         return 1;
     }
-    if (spell->samples < LEAST_SAMPLES ||
-        advisor->last.now_ms - spell->last_ms > WITHDRAWN_AFTER_MS ||
-        !(keeps_requests_waiting(spell) || spell->has_raised_alarm))
+    if (episode->samples < LEAST_SAMPLES ||
+        advisor->last.now_ms - episode->last_ms > WITHDRAWN_AFTER_MS ||
+        !(keeps_requests_waiting(episode) || episode->has_raised_alarm))
         return 0;
     advise_on_threads(advisor, settings, &advice[0]);
-    return 1 + advise_on_queue(spell, settings, &advice[1]);
+    return 1 + advise_on_queue(episode, settings, &advice[1]);
 }

@@ -1,11 +1,13 @@
-/* It is judged by lane, since one fast route's short waits would hide a slow one's standing queue.
+/* Implements CoDel for each lane separately, since one fast route's short waits would hide a slow
+ * route's standing queue.
  *
- * Serving the newest first makes the waits short, so they cannot also say when to stop. Shedding
- * ends once an interval has passed in which nothing needed to be shed. */
+ * While shedding, the newest task is served first. That makes the waits short, so they cannot show
+ * when the overload is over. Shedding ends after a whole interval in which nothing had to be
+ * shed. */
 #include "executor/codel.h"
 
 #include "base/clock.h"
-#include "executor/ledger.h"
+#include "executor/transition.h"
 
 static int64_t target_us(const struct admission *admission) {
     return admission->settings.codel_target_ms * 1000;
@@ -19,7 +21,7 @@ static bool applies(const struct admission *admission) {
     return admission->settings.queue_policy == QUEUE_CODEL;
 }
 
-/* These two keep track under any policy, so that a live change to codel acts at once. */
+/* The two codel_note functions work under any policy, so a live change to codel acts at once. */
 
 void codel_note_wait(const struct admission *admission, struct lane *lane) {
     bool stale = tasks_waiting(&lane->counts) == 0 &&
@@ -37,7 +39,7 @@ void codel_note_start(const struct admission *admission, const struct task *task
         lane->slow_since_us = others_wait ? admission->now_us : 0;
 }
 
-/* A wait for room in the queue counts too, or a short queue would hide the standing one. */
+/* Offering tasks count too, or a small MaxQueueSize would hide a standing queue. */
 static struct task *oldest_of(const struct lane *lane) {
     struct task *queued = list_empty(&lane->queue) ? NULL : task_of(lane->queue.next);
     struct task *offering = list_empty(&lane->offers) ? NULL : task_of(lane->offers.next);
@@ -61,7 +63,7 @@ bool codel_shed(struct admission *admission, struct lane *lane) {
         lane->shedding_until_us = now_us + interval_us(admission);
     }
     while (oldest_wait_us(admission, lane) > 2 * target_us(admission)) {
-        ledger_move(admission, oldest_of(lane), TASK_EXPIRED);
+        task_transition(admission, oldest_of(lane), TASK_EXPIRED);
         lane->last_slow_us = now_us;
         lane->shedding_until_us = now_us + interval_us(admission);
     }
@@ -80,10 +82,10 @@ int64_t codel_due_us(struct admission *admission) {
     if (!applies(admission))
         return INT64_MAX;
     /* A lane forgets its slow waits after an interval, and then needs another to start shedding. */
-    bool calm = list_empty(&admission->turns) &&
+    bool calm = list_empty(&admission->waiting_lanes) &&
                 admission->now_us - admission->last_wait_us > interval_us(admission);
     int64_t due_us = admission->now_us + (calm ? interval_us(admission) : 2 * target_us(admission));
-    list_each (link, &admission->turns) {
+    list_each (link, &admission->waiting_lanes) {
         due_us = earlier(due_us, lane_due_us(admission, lane_of(link)));
     }
     return due_us;

@@ -1,17 +1,17 @@
-/* Making an executor, submitting to it, and reading it. */
+/* Implements submitting to an executor, reading its figures, and creating and destroying it. */
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "executor/ledger.h"
 #include "executor/pool.h"
+#include "executor/transition.h"
 
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 
 enum {
-    GUARD_BYTES = 1 << 20, /* so that a large array overflows into it, and not over it */
+    GUARD_BYTES = 1 << 20, /* so that a large local array cannot jump over the stack's guard */
     PACE_US = 5000,
     PACE_BACKLOG = 64,
 };
@@ -27,12 +27,13 @@ static struct lane *lane_for(struct executor *executor, const struct task *task)
     return *slot ? &(*slot)->lane : &executor->shared_lane.lane;
 }
 
-/* Whether admitted tasks wait for threads that are asleep or yet to start. */
-static bool lags_by(const struct executor *executor, int64_t tasks) {
+/* Whether that many READY tasks wait for threads that are asleep or not yet started. */
+static bool has_backlog(const struct executor *executor, int64_t tasks) {
     return executor->admission.ready_count - executor->searching >= tasks;
 }
 
-static void submit(struct executor *executor, struct list *tasks, bool may_yield, bool gives_way) {
+static void submit(struct executor *executor, struct list *tasks, bool may_yield,
+                   bool yields_at_end) {
     struct admission *admission = &executor->admission;
     int64_t now_us = executor->system.now_us(), give_up_us = 0, rejected = 0;
     pthread_mutex_lock(&executor->lock);
@@ -40,7 +41,7 @@ static void submit(struct executor *executor, struct list *tasks, bool may_yield
         struct task *task = task_of(tasks->next);
         task->lane = lane_for(executor, task);
         if (!may_yield ||
-            !lags_by(executor, admission_full(admission, task->lane) ? 1 : PACE_BACKLOG)) {
+            !has_backlog(executor, admission_full(admission, task->lane) ? 1 : PACE_BACKLOG)) {
             task->submitted_us = task->submitted_us ? task->submitted_us : now_us;
             list_remove(&task->link);
             rejected -= admission->counts.rejected;
@@ -56,8 +57,8 @@ static void submit(struct executor *executor, struct list *tasks, bool may_yield
         pthread_mutex_lock(&executor->lock);
     }
     struct task_counts counts = admission->counts;
-    if (gives_way)
-        pool_stand_by(executor);
+    if (yields_at_end)
+        pool_yield(executor);
     pool_unlock(executor);
     if (rejected > 0 && log_is_due(&executor->next_overload_ms))
         log_core(LEVEL_WARN,
@@ -74,8 +75,8 @@ void executor_submit(struct executor *executor, struct task *task) {
     submit(executor, &tasks, false, false);
 }
 
-void executor_submit_batch(struct executor *executor, struct list *tasks, bool gives_way) {
-    submit(executor, tasks, true, gives_way);
+void executor_submit_batch(struct executor *executor, struct list *tasks, bool yields_at_end) {
+    submit(executor, tasks, true, yields_at_end);
 }
 
 void executor_cancel(struct executor *executor, struct task *task) {
@@ -108,11 +109,6 @@ void executor_abandon(struct executor *executor, struct task *task) {
 
 const char *executor_name(const struct executor *executor) {
     return executor->name;
-}
-
-int64_t executor_run_deadline_us(const struct executor *executor, const struct task *task) {
-    int64_t timeout_ms = executor->run_timeout_ms;
-    return timeout_ms > 0 ? task->started_us + timeout_ms * 1000 : INT64_MAX;
 }
 
 void executor_fence(struct executor *executor) {
@@ -184,7 +180,7 @@ size_t executor_busiest_lanes(struct executor *executor, struct lane_load *busie
     return count;
 }
 
-/* ---- Making, changing and ending ---- */
+/* ---- Creating, configuring and destroying ---- */
 
 struct executor_settings executor_settings(struct executor *executor) {
     pthread_mutex_lock(&executor->lock);
@@ -198,7 +194,7 @@ void executor_configure(struct executor *executor, const struct executor_setting
     executor->run_timeout_ms = settings->run_timeout_ms;
     admission_configure(&executor->admission, settings, executor->threads,
                         executor->system.now_us());
-    pool_dismiss_idle(executor, INT64_MIN);
+    pool_retire_idle(executor, INT64_MIN);
     pool_unlock(executor);
 }
 
@@ -237,7 +233,7 @@ struct executor *executor_create(const char *name, const struct executor_setting
 }
 
 struct executor *executor_create_own(const char *name) {
-    /* One thread is kept, since workers may later take all that the system allows. */
+    /* One thread is always kept, since workers may later use up the system's limit on threads. */
     struct executor_settings settings = {.min_spare_threads = 1,
                                          .max_threads = 4,
                                          .max_idle_ms = 60000,
@@ -251,8 +247,8 @@ struct executor *executor_create_own(const char *name) {
 void executor_destroy(struct executor *executor) {
     pthread_mutex_lock(&executor->lock);
     executor->stopping = true;
-    pool_dismiss_idle(executor, INT64_MAX);
-    while (executor->unended > 0)
+    pool_retire_idle(executor, INT64_MAX);
+    while (executor->live_threads > 0)
         pthread_cond_wait(&executor->all_ended, &executor->lock);
     admission_close(&executor->admission); /* some may be offering, if no thread could start */
     pool_unlock(executor);

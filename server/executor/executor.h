@@ -1,5 +1,6 @@
-/* A pool of worker threads, by default eager: an idle thread, else a new one, else the queue, else
- * rejection. It knows tasks, not HTTP. Every function may be called from any thread. */
+/* A pool of worker threads. By default it is eager: a task gets an idle thread, else a new thread,
+ * else it is queued, else it is rejected. It knows tasks, not HTTP. Every function may be called
+ * from any thread. */
 #pragma once
 
 #include "executor/admission.h"
@@ -9,7 +10,7 @@
 
 struct executor;
 
-/* Of the tasks that have started, and of those that have returned. */
+/* queue_wait counts a task when it starts, and run_time when it returns. */
 struct timings {
     struct histogram queue_wait, run_time;
 };
@@ -17,10 +18,10 @@ struct timings {
 struct executor_stats {
     struct task_counts tasks;
     int64_t threads, largest;
-    int64_t timed_out, stuck; /* so far */
+    int64_t timed_out, stuck; /* totals since the start */
     int64_t stuck_now;
     bool stalled;
-    int64_t run_sum_us; /* of the completed */
+    int64_t run_sum_us; /* of the completed tasks */
 };
 
 struct lane_stats {
@@ -35,7 +36,7 @@ struct lane_load {
     int64_t active;
 };
 
-/* What a test replaces. */
+/* The system's functions, which unit tests replace. */
 struct executor_system {
     int64_t (*now_us)(void);
     int (*create_thread)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
@@ -43,55 +44,57 @@ struct executor_system {
     int cpus; /* at least 1 */
 };
 
-/* Starts the minimum of threads. Borrows `name`; `system` is NULL for the real one. Tasks' lane
- * numbers are below `lane_count`. A stack size of 0 is the C library's. */
+/* Starts MinSpareThreads threads. Borrows `name`; `system` is NULL for the real one. Tasks' lane
+ * numbers are below `lane_count`. A stack size of 0 means the C library's default. */
 struct executor *executor_create(const char *name, const struct executor_settings *settings,
                                  size_t lane_count, const struct executor_system *system);
 
-/* A few threads for the server's own chores. It never rejects, so its callers bound their tasks. */
+/* A small executor for the server's internal work. Its queue has no limit, so callers must bound
+ * the number of tasks that they submit. */
 struct executor *executor_create_own(const char *name);
 
-/* Waits for the tasks submitted so far, and for the threads. No task may follow. */
+/* Waits for the tasks submitted so far, and for the threads. Submit nothing once this is called. */
 void executor_destroy(struct executor *executor);
 
 const char *executor_name(const struct executor *executor);
 
 /* Applies at once, also to the tasks that wait or run. The threads' name, nice value and stack size
- * stay. Call executor_tick after it. */
+ * do not change. Call executor_tick afterwards. */
 void executor_configure(struct executor *executor, const struct executor_settings *settings);
 struct executor_settings executor_settings(struct executor *executor);
 
-/* Has `around` called in place of each task's `run`. Only before the first task. */
+/* Makes workers call `around` instead of each task's `run`. Call it before the first submit. */
 void executor_wrap(struct executor *executor, void (*around)(struct task *task, void *argument),
                    void *argument);
 
 /* Admits or rejects the task. */
 void executor_submit(struct executor *executor, struct task *task);
 
-/* Submits each task of the list, which ends up empty, and summons at most one worker. It is for a
- * submitter that could outrun the workers, as a loop with thousands of ready sockets can. While
- * admitted tasks only wait for their threads to get a CPU, it yields rather than fill the queue or
- * be rejected: never to wait for a handler, and for 5 ms at most. If it `gives_way`, it also yields
- * once at the end, for a worker that may be waiting for its CPU. */
-void executor_submit_batch(struct executor *executor, struct list *tasks, bool gives_way);
+/* Submits each task of the list, which ends up empty, and wakes at most one worker. It is for a
+ * submitter that could outrun the workers, such as a loop with thousands of ready sockets. While
+ * admitted tasks are only waiting for their threads to get a CPU, the caller yields its CPU rather
+ * than fill the queue or have tasks rejected. It yields for 5 ms at most, and never to wait for a
+ * handler. With `yields_at_end` it also yields once at the end, in case a worker needs its CPU. */
+void executor_submit_batch(struct executor *executor, struct list *tasks, bool yields_at_end);
 
-/* Finishes the task as cancelled if it has not started. The caller keeps it alive. */
+/* Finishes the task as cancelled if it has not started. The task must stay valid during the
+ * call. */
 void executor_cancel(struct executor *executor, struct task *task);
 
-/* The same for each that passes the test, which is called under the executor's lock. */
+/* Cancels each task that has not started and matches `is_wanted`, which runs under the lock. */
 void executor_cancel_where(struct executor *executor, task_test *is_wanted);
 
 /* When a running task will pass RunTimeout, or INT64_MAX. It takes no lock. */
 int64_t executor_run_deadline_us(const struct executor *executor, const struct task *task);
 
-/* For after a crash. The first cancels every task that has not started, now and from now on. The
- * second finishes a running task whose thread will never return; the executor cannot be destroyed
- * after that. */
+/* For use after a crash. executor_close cancels every task that has not started, now and from now
+ * on. executor_abandon finishes a running task whose thread will never return; the executor cannot
+ * be destroyed after that. */
 void executor_close(struct executor *executor);
 void executor_abandon(struct executor *executor, struct task *task);
 
 /* Applies the timeouts and thresholds, retires idle threads, and tries again after a thread failed
- * to start. Returns the most milliseconds until the next call, from 1 to 250. */
+ * to start. Returns in how many milliseconds, from 1 to 250, it must be called again. */
 int64_t executor_tick(struct executor *executor);
 
 /* Calls `visit` for each running task, then each waiting one. The executor's lock is held, so the
@@ -105,8 +108,9 @@ void executor_fence(struct executor *executor);
 /* Reading resets nothing. */
 struct executor_stats executor_stats(struct executor *executor);
 void executor_timings(struct executor *executor, struct timings *timings);
-/* The first lane from `*number` on that has ever had a task; false if there is none. */
+/* Reads the first lane from `*number` on that has ever had a task, and stores its number. Returns
+ * false if there is none. */
 bool executor_next_lane(struct executor *executor, size_t *number, struct lane_stats *stats);
 
-/* Fills in up to `most` of the lanes that hold the most threads, busiest first, and counts them. */
+/* Fills in up to `most` lanes, those with the most active tasks first. Returns how many. */
 size_t executor_busiest_lanes(struct executor *executor, struct lane_load *busiest, size_t most);

@@ -4,7 +4,7 @@ CORE_FILES += \
     server/executor/codel.c server/executor/codel.h \
     server/executor/executor.c server/executor/executor.h \
     server/executor/histogram.h \
-    server/executor/ledger.c server/executor/ledger.h \
     server/executor/pool.c server/executor/pool.h \
     server/executor/task.h \
-    server/executor/upkeep.c
+    server/executor/tick.c \
+    server/executor/transition.c server/executor/transition.h

@@ -1,14 +1,15 @@
-/* Durations in microseconds, in four buckets to each doubling. Adding one is a few instructions. */
+/* A histogram of durations in microseconds, with four buckets for each power of two. Adding a value
+ * costs a few instructions. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    HISTOGRAM_BUCKETS = 128 /* the last takes all from 2 hours on */
+    HISTOGRAM_BUCKETS = 128 /* the last holds everything from 2 hours up */
 };
 
-/* All zero is an empty one. */
+/* A zeroed struct is an empty histogram. */
 struct histogram {
     int64_t count, sum_us, max_us;
     int64_t buckets[HISTOGRAM_BUCKETS];

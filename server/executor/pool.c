@@ -1,13 +1,16 @@
-/* The threads of an executor. admission.c decides what may run; this file sees that a thread comes.
+/* The worker threads of an executor. admission.c decides which tasks may run, and this file wakes
+ * or starts threads for them.
  *
- * The rule: while a task is READY, some thread is searching or standing by. One that is *searching*
- * will look at the ready list before it next blocks. So a submitter summons a thread only if none
- * is searching, and so does a worker that takes a task and leaves others behind. Short tasks are
- * thus run in a batch by one or two threads, and blocking ones fan out as fast as threads can wake.
- * Where there are CPUs for them, more are summoned once those that search have a backlog each.
+ * The invariant: while a task is READY, some worker is searching or some submitter is yielding.
  *
- * A submitter that *stands by* has only yielded its CPU, and will summon a thread if one is needed
- * when it has that back. The worker need then wake nobody, and a batch costs a single wake-up. */
+ * A *searching* worker is awake and will look at the ready list before it next blocks. So a
+ * submitter wakes a thread only if no worker is searching, and so does a worker that takes a task
+ * and leaves others behind. Short tasks thus run in a batch on one or two threads, and blocking
+ * tasks fan out as fast as threads can wake. If there are CPUs to spare, another thread is woken
+ * once each searching worker has a backlog.
+ *
+ * A *yielding* submitter is inside pool_yield. When it has the CPU back, it wakes a thread if one
+ * is needed. Workers need wake nobody until then, so a batch costs a single wake-up. */
 #include "executor/pool.h"
 
 #include "base/log.h"
@@ -23,75 +26,75 @@ enum {
     BACKLOG_PER_SEARCHER = 16,
 };
 
-/* What was decided under the lock, and is done after it. */
-struct summons {
+/* The thread to wake or create: decided under the lock, and done after unlocking. */
+struct wakeup {
     struct worker *wake;
     bool create;
 };
 
 static void *work(void *argument);
 
-static struct summons reserve_thread(struct executor *executor) {
+static struct wakeup reserve_thread(struct executor *executor) {
     executor->threads++;
-    executor->unended++;
+    executor->live_threads++;
     executor->searching++;
-    return (struct summons){.create = true};
+    return (struct wakeup){.create = true};
 }
 
 /* A thread that writes a response counts as searching, and for a short handler that is most of its
- * time. Without the backlog as a second reason, a few threads would do all the writing. */
-static bool is_short_of(const struct executor *executor, int64_t searchers) {
+ * time. If a backlog did not also wake threads, a few threads would do all the writing. */
+static bool needs_another_thread(const struct executor *executor, int64_t searchers) {
     return executor->admission.ready_count > searchers * BACKLOG_PER_SEARCHER &&
            searchers < executor->system.cpus;
 }
 
-static struct summons summon(struct executor *executor) {
-    if (!is_short_of(executor, executor->searching))
-        return (struct summons){0};
+static struct wakeup plan_wakeup(struct executor *executor) {
+    if (!needs_another_thread(executor, executor->searching))
+        return (struct wakeup){0};
     if (!list_empty(&executor->idle)) {
         executor->searching++;
-        return (struct summons){
+        return (struct wakeup){
             .wake = container_of(list_remove(executor->idle.next), struct worker, link)};
     }
-    /* More tasks have a place than there are threads, so this is within the cap. */
+    /* More tasks hold a permit than there are threads, so another thread is within MaxThreads. */
     return reserve_thread(executor);
 }
 
-/* Makes do with the threads that there are, until executor_tick tries again. Returns their number.
- */
-static int64_t make_do(struct executor *executor) {
+/* Undoes reserve_thread after a thread failed to start, and caps the permits at the number of
+ * existing threads until executor_tick tries again. Returns that number. */
+static int64_t cap_at_existing_threads(struct executor *executor) {
     int64_t now_us = executor->system.now_us();
     executor->threads--;
-    executor->unended--;
+    executor->live_threads--;
     executor->searching--;
     executor->retry_at_us = now_us + RETRY_US;
     admission_limit_threads(&executor->admission, executor->threads, now_us);
     return executor->threads;
 }
 
-static void unlock_and_carry_out(struct executor *executor, struct summons summons) {
+static void unlock_and_wake(struct executor *executor, struct wakeup wakeup) {
     struct list ended;
     list_init(&ended);
     list_splice(&ended, &executor->admission.ended);
     pthread_mutex_unlock(&executor->lock);
-    for (pthread_t thread; summons.create;) {
+    for (pthread_t thread; wakeup.create;) {
         int error = executor->system.create_thread(&thread, &executor->attributes, work, executor);
         if (!error)
             break;
         pthread_mutex_lock(&executor->lock);
-        int64_t threads = make_do(executor);
-        summons = summon(executor);
+        int64_t threads = cap_at_existing_threads(executor);
+        wakeup = plan_wakeup(executor);
         list_splice(&ended, &executor->admission.ended);
         pthread_mutex_unlock(&executor->lock);
-        if (log_is_due(&executor->next_complaint_ms))
+        if (log_is_due(&executor->next_warning_ms))
             log_core(LEVEL_ERROR,
                      "executor \"%s\" cannot start a thread beyond its %" PRId64
                      ": %s; requests queue "
                      "or get 503. Check the limits on processes and memory, or lower MaxThreads",
                      executor->name, threads, strerror(error));
     }
-    if (summons.wake)
-        sem_post(&summons.wake->wake);
+    if (wakeup.wake)
+        sem_post(&wakeup.wake->wake);
     list_each (link, &ended) {
         struct task *task = task_of(list_remove(link));
         task->finish(task);
@@ -99,53 +102,58 @@ static void unlock_and_carry_out(struct executor *executor, struct summons summo
 }
 
 void pool_unlock(struct executor *executor) {
-    unlock_and_carry_out(executor, summon(executor));
+    unlock_and_wake(executor, plan_wakeup(executor));
 }
 
-void pool_stand_by(struct executor *executor) {
-    executor->standing_by++;
+void pool_yield(struct executor *executor) {
+    executor->yielding++;
     pool_unlock(executor);
     executor->system.yield();
     pthread_mutex_lock(&executor->lock);
-    executor->standing_by--;
+    executor->yielding--;
 }
 
-/* For a worker that has taken a task. It may leave the summons to a submitter that stands by. */
+/* pool_unlock for a worker that has taken a task. It leaves the wake-up to a yielding submitter. */
 static void unlock_to_run(struct executor *executor) {
-    bool must_summon = is_short_of(executor, executor->searching + executor->standing_by);
-    unlock_and_carry_out(executor, must_summon ? summon(executor) : (struct summons){0});
+    bool must_wake = needs_another_thread(executor, executor->searching + executor->yielding);
+    unlock_and_wake(executor, must_wake ? plan_wakeup(executor) : (struct wakeup){0});
 }
 
 void pool_add_thread(struct executor *executor) {
-    unlock_and_carry_out(executor, reserve_thread(executor));
+    unlock_and_wake(executor, reserve_thread(executor));
     pthread_mutex_lock(&executor->lock);
 }
 
-/* ---- Leaving ---- */
+/* ---- Retiring threads ---- */
 
-static bool may_leave(const struct executor *executor, bool has_idled) {
+static bool may_retire(const struct executor *executor, bool has_idled) {
     const struct executor_settings *settings = &executor->admission.settings;
     return executor->stopping || executor->threads > settings->max_threads ||
            (has_idled && executor->threads > settings->min_spare_threads);
 }
 
-static void count_out(struct executor *executor) {
+static void uncount_thread(struct executor *executor) {
     admission_shrink(&executor->admission, --executor->threads);
 }
 
-void pool_dismiss_idle(struct executor *executor, int64_t since_us) {
+void pool_retire_idle(struct executor *executor, int64_t since_us) {
     while (!list_empty(&executor->idle)) {
         struct worker *coldest = container_of(executor->idle.previous, struct worker, link);
-        if (!may_leave(executor, coldest->idle_since_us <= since_us))
+        if (!may_retire(executor, coldest->idle_since_us <= since_us))
             break;
         list_remove(&coldest->link);
-        coldest->dismissed = true;
-        count_out(executor);
+        coldest->retired = true;
+        uncount_thread(executor);
         sem_post(&coldest->wake);
     }
 }
 
-/* ---- A worker's life. Each step holds the lock on entry and on return. ---- */
+/* ---- Running tasks. The static functions hold the lock on entry and on return. ---- */
+
+int64_t executor_run_deadline_us(const struct executor *executor, const struct task *task) {
+    int64_t timeout_ms = executor->run_timeout_ms;
+    return timeout_ms > 0 ? task->started_us + timeout_ms * 1000 : INT64_MAX;
+}
 
 void pool_check_run_timeout(struct executor *executor, struct task *task, int64_t now_us) {
     if (task->timed_out || now_us < executor_run_deadline_us(executor, task))
@@ -159,7 +167,7 @@ void pool_check_run_timeout(struct executor *executor, struct task *task, int64_
 
 void pool_complete(struct executor *executor, struct task *task) {
     int64_t run_us = task->returned_us - task->started_us;
-    /* So that the outcome does not depend on whether a tick came first. */
+    /* Checked here too, so that the outcome does not depend on whether a tick came first. */
     pool_check_run_timeout(executor, task, task->returned_us);
     executor->stuck_now -= task->stuck;
     histogram_add(&executor->timings.run_time, run_us);
@@ -179,8 +187,8 @@ static void run_task(struct executor *executor, struct task *task, int64_t now_u
         task->run(task);
     task->returned_us = executor->system.now_us();
 
-    /* The place is given up first: `finish` lets a client send its next request, which must not be
-     * turned away for want of the place that its last one held. */
+    /* Release the permit before `finish`, which lets the client send its next request. That request
+     * must not be rejected because the previous one still holds a permit. */
     pthread_mutex_lock(&executor->lock);
     pool_complete(executor, task);
     executor->searching++;
@@ -189,16 +197,16 @@ static void run_task(struct executor *executor, struct task *task, int64_t now_u
     pthread_mutex_lock(&executor->lock);
 }
 
-/* False if the thread is to end. */
-static bool wait_for_summons(struct executor *executor, struct worker *worker, int64_t now_us) {
-    if (!list_empty(&executor->admission.ended)) { /* they expired as it came for them */
+/* Returns false if the thread must exit. */
+static bool wait_for_wakeup(struct executor *executor, struct worker *worker, int64_t now_us) {
+    if (!list_empty(&executor->admission.ended)) { /* tasks expired in admission_take */
         executor->searching++;
         pool_unlock(executor);
         pthread_mutex_lock(&executor->lock);
         return true;
     }
-    if (may_leave(executor, executor->admission.settings.max_idle_ms == 0)) {
-        count_out(executor);
+    if (may_retire(executor, executor->admission.settings.max_idle_ms == 0)) {
+        uncount_thread(executor);
         return false;
     }
     worker->idle_since_us = now_us;
@@ -207,13 +215,13 @@ static bool wait_for_summons(struct executor *executor, struct worker *worker, i
     while (sem_wait(&worker->wake) != 0)
         continue;
     pthread_mutex_lock(&executor->lock);
-    return !worker->dismissed;
+    return !worker->retired;
 }
 
 static void set_nice(struct executor *executor) {
     if (executor->thread_nice != 0 &&
         setpriority(PRIO_PROCESS, (id_t)gettid(), executor->thread_nice) != 0 &&
-        log_is_due(&executor->next_complaint_ms))
+        log_is_due(&executor->next_warning_ms))
         log_core(LEVEL_WARN,
                  "executor \"%s\" cannot have ThreadNice %d: %s; a value below the server's "
                  "own needs root, CAP_SYS_NICE or RLIMIT_NICE",
@@ -237,7 +245,7 @@ static void *work(void *argument) {
         struct task *task = admission_take(&executor->admission, now_us);
         if (task)
             run_task(executor, task, now_us);
-        else if (!wait_for_summons(executor, &worker, now_us))
+        else if (!wait_for_wakeup(executor, &worker, now_us))
             break;
     }
 
@@ -245,7 +253,7 @@ static void *work(void *argument) {
     bool has_previous = executor->any_ended;
     executor->last_ended = pthread_self();
     executor->any_ended = true;
-    if (--executor->unended == 0)
+    if (--executor->live_threads == 0)
         pthread_cond_signal(&executor->all_ended);
     pthread_mutex_unlock(&executor->lock);
     if (has_previous)

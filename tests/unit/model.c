@@ -29,7 +29,7 @@ enum end {
 
 static bool comes_before(const struct model_task *a, const struct model_task *b) {
     if (a->state == TASK_READY)
-        return a->placed < b->placed;
+        return a->permitted < b->permitted;
     return a->submitted_us != b->submitted_us ? a->submitted_us < b->submitted_us
                                               : a->arrival < b->arrival;
 }
@@ -80,9 +80,9 @@ static void make_wait(struct model *model, struct model_task *task, enum task_st
     task->state = state;
 }
 
-static void permit(struct model *model, struct model_task *task) {
+static void give_permit(struct model *model, struct model_task *task) {
     task->state = TASK_READY;
-    task->placed = ++model->last_ticket;
+    task->permitted = ++model->last_ticket;
     if (model_active(model, ANY_LANE) > model->threads)
         model->threads = model_active(model, ANY_LANE);
 }
@@ -127,7 +127,7 @@ static bool serve_a_lane(struct model *model) {
     if (next == ANY_LANE)
         return false;
     struct model_task *task = find(model, FIRST, next, TASK_QUEUED);
-    permit(model, task ? task : find(model, FIRST, next, TASK_OFFERING));
+    give_permit(model, task ? task : find(model, FIRST, next, TASK_OFFERING));
     model->turns[next] = ++model->last_ticket;
     return true;
 }
@@ -149,7 +149,7 @@ void model_settle(struct model *model) {
         continue;
 }
 
-/* Of lanes that are equally long, the one whose turn is nearest gives way. */
+/* Of lanes that are equally long, the one whose turn is nearest loses a task. */
 static bool displace(struct model *model, int newcomer) {
     int longest = 0;
     for (int lane = 1; lane < MODEL_LANES; lane++) {
@@ -178,7 +178,7 @@ void model_submit(struct model *model, int slot, int lane, int64_t submitted_us)
     if (model->closed)
         task->state = TASK_CANCELLED;
     else if (may_start(model, lane, true))
-        permit(model, task);
+        give_permit(model, task);
     else if (!queue_is_full(model) || displace(model, lane))
         make_wait(model, task, TASK_QUEUED);
     else if (model_may_offer(model, task))
@@ -223,7 +223,7 @@ void model_close(struct model *model) {
             model->tasks[slot].state = TASK_CANCELLED;
 }
 
-/* A task that has its place has a thread coming, which counts too. */
+/* A READY task has a thread on its way, which counts too. */
 void model_set_threads(struct model *model, int64_t threads) {
     int64_t floors[] = {1, model->settings.min_spare_threads, model_active(model, ANY_LANE)};
     model->threads = threads;

@@ -15,7 +15,7 @@ struct model_task {
     enum task_state state; /* TASK_NEW: the slot is free */
     int lane;
     int64_t submitted_us;
-    int64_t arrival, placed; /* tickets: of its submission, and of getting its place */
+    int64_t arrival, permitted; /* sequence numbers of its submission and of its permit */
     bool discarded;
 };
 

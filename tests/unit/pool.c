@@ -26,7 +26,7 @@ static int job_count;
 
 /* ---- The system ---- */
 
-/* A worker must read the clock as it joins the idle, so a reading between jobs shows it at rest. */
+/* A worker reads the clock just before it goes idle, so a reading between jobs shows that. */
 static _Thread_local enum {
     NOT_A_WORKER,
     BETWEEN_JOBS,
@@ -98,7 +98,7 @@ void pool_close(void) {
     int wrong = 0;
     for (struct job *job = all_jobs; job < all_jobs + job_count; job++) {
         wrong += job->finishes != 1 || job->runs != (job->outcome == TASK_COMPLETED);
-        sem_destroy(&job->host_key);
+        sem_destroy(&job->release);
     }
     CHECK_INT(wrong, 0);
     job_count = 0;
@@ -155,7 +155,7 @@ static void run_job(struct task *task) {
     phase = IN_A_JOB;
     job->thread = gettid();
     job->runs++;
-    while (sem_wait(&job->host_key) != 0)
+    while (sem_wait(&job->release) != 0)
         continue;
 }
 
@@ -174,7 +174,7 @@ struct job *jobs_make(int count, enum job_kind kind) {
     struct job *jobs = &all_jobs[job_count];
     for (int i = 0; i < count; i++) {
         jobs[i] = (struct job){.task = {.run = run_job, .finish = finish_job}};
-        sem_init(&jobs[i].host_key, 0, kind == QUICK);
+        sem_init(&jobs[i].release, 0, kind == QUICK);
     }
     job_count += count;
     return jobs;
@@ -201,7 +201,7 @@ struct job *hold(int count) {
 
 void jobs_release(struct job *jobs, int count) {
     for (int i = 0; i < count; i++)
-        sem_post(&jobs[i].host_key);
+        sem_post(&jobs[i].release);
 }
 
 int jobs_started(struct job *jobs, int count) {

@@ -15,7 +15,7 @@ enum {
 struct job {
     struct task task;
     void (*then)(struct job *job); /* optional; the last thing that `finish` does */
-    sem_t host_key;                    /* `run` waits here */
+    sem_t release;                 /* `run` waits here */
     atomic_int runs, finishes;
     _Atomic pid_t thread;
     _Atomic enum task_state outcome; /* TASK_NEW until it has finished */
@@ -65,7 +65,7 @@ int jobs_ended(struct job *jobs, int count, enum task_state outcome);
     } while (0)
 bool keep_waiting(int64_t *give_up_ms);
 
-/* Waits until every worker is asleep among the idle, but for those of `held` running jobs. */
+/* Waits until every worker is idle and asleep, except the `held` workers that run held jobs. */
 void pool_await_rest(int held);
 
 /* Every counter that is not named must be 0. */

@@ -48,18 +48,18 @@ static void check_caps(void) {
     const struct executor_settings *settings = &model->settings;
     int64_t active = model_active(model, ANY_LANE), free = settings->max_threads - active;
     int64_t queued = model_count(model, ANY_LANE, TASK_QUEUED);
-    int placed = 0, lane = 0;
+    int permitted = 0, lane = 0;
     for (int slot = 0; slot < MODEL_SLOTS; slot++) {
         if (has_permit(model->tasks[slot].state) && !has_permit(before.tasks[slot].state)) {
-            placed++;
+            permitted++;
             lane = model->tasks[slot].lane;
         }
     }
     EXPECT(queued <= settings->max_queue_size ||
            queued <= model_count(&before, ANY_LANE, TASK_QUEUED));
-    if (placed > 0)
+    if (permitted > 0)
         EXPECT(free >= 0 && active <= model->thread_limit);
-    if (placed == 1 && free < settings->reserved_threads)
+    if (permitted == 1 && free < settings->reserved_threads)
         EXPECT(model_active(model, lane) <= free + 1);
 }
 

@@ -88,7 +88,7 @@ TEST(clients_that_wait_their_turn_get_threads_and_stay_below_the_alarm) {
     CHECK_CONTAINS(advice(), "[MaxThreads=57]");
 }
 
-TEST(following_it_ends_it_at_any_load_and_threshold) {
+TEST(following_the_advice_ends_it_at_any_load_and_threshold) {
     for (int64_t percent = 10; percent <= 100; percent += 15) {
         for (int64_t clients = 3; clients < 3000; clients += 1 + clients / 4) {
             struct advice pieces[MAX_ADVICE];
@@ -166,13 +166,13 @@ TEST(a_busy_cpu_is_the_limit) {
     CHECK_CONTAINS(advice(), "the CPU is the limit, so more threads will not");
 }
 
-TEST(so_is_a_cpu_that_another_program_takes) {
+TEST(a_cpu_that_another_program_takes_is_the_limit) {
     GIVEN(.max_threads = 10);
     OBSERVE(5, .active = 10, .queued = 40, .run_ms = 50, .cpu_percent = 30, .runnable = 10);
     CHECK_CONTAINS(advice(), "the CPU is the limit");
 }
 
-TEST(but_not_for_handlers_that_sleep_while_another_executor_computes) {
+TEST(the_cpu_is_no_limit_for_handlers_that_sleep_while_another_executor_computes) {
     GIVEN(.max_threads = 10);
     OBSERVE(5, .active = 10, .queued = 40, .run_ms = 50, .cpu_percent = 100,
             .runnable_elsewhere = 8);

@@ -56,7 +56,7 @@ static void await_start(void) {
     threads_at_yield = pool_threads_created;
 }
 
-TEST(a_submitter_that_gives_way_summons_for_the_worker_when_it_is_back) {
+TEST(a_submitter_that_yields_wakes_the_next_worker_when_it_is_back) {
     POOL(.max_threads = 10, .max_idle_ms = 1000);
     awaited = jobs_make(8, HELD);
     pool_on_yield = await_start;
@@ -129,7 +129,7 @@ TEST(a_permit_is_given_up_before_finish) {
 }
 
 static void wait_again(struct job *job) {
-    sem_wait(&job->host_key);
+    sem_wait(&job->release);
 }
 
 /* Like a response that takes long to write. */
@@ -140,7 +140,7 @@ static struct job *submit_slow_to_finish(void) {
     return job;
 }
 
-TEST(a_backlog_behind_threads_that_finish_summons_one_for_each_cpu) {
+TEST(a_backlog_behind_threads_that_finish_wakes_one_for_each_cpu) {
     pool_cpus = 3;
     POOL(.max_threads = 100, .max_idle_ms = 1000);
     struct job *jobs[80];
@@ -156,7 +156,7 @@ TEST(a_backlog_behind_threads_that_finish_summons_one_for_each_cpu) {
         jobs_release(jobs[i], 1);
 }
 
-TEST(a_backlog_makes_do_when_its_thread_cannot_start) {
+TEST(a_backlog_uses_the_existing_threads_when_another_cannot_start) {
     pool_cpus = 3;
     pool_threads_allowed = 1;
     POOL(.max_threads = 100, .max_queue_size = 100, .max_idle_ms = 1000);

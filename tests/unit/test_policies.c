@@ -51,7 +51,7 @@ TEST(lazy_growth_notices_threads_that_leave_without_a_tick) {
     CHECK_COUNTS(.submitted = 6, .completed = 4, .active = 1, .queued = 1);
 }
 
-/* On a worker that is about to look for tasks, so no other thread is summoned for them. */
+/* On a worker that is about to look for tasks, so no other thread is woken for them. */
 static void submit_and_cancel_four(struct job *job) {
     for (int i = 1; i <= 4; i++)
         executor_submit(pool, &job[i].task);
@@ -214,7 +214,7 @@ TEST(raised_limits_apply_to_those_already_waiting) {
     CHECK_INT(pool_stats().threads, 6);
 }
 
-TEST(lowered_limits_turn_no_task_out) {
+TEST(lowered_limits_evict_no_task) {
     POOL(.max_threads = 4, .max_queue_size = 4, .max_idle_ms = 1000);
     struct job *running = hold(4), *queued = jobs_submit(4, HELD);
     SET(max_threads, 1);

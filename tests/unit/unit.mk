@@ -33,7 +33,7 @@ tests_unit_run_SOURCES = \
     tests/unit/test_stress.c \
     tests/unit/test_subnets.c \
     tests/unit/test_syntax.c \
+    tests/unit/test_tick.c \
     tests/unit/test_tickets.c \
-    tests/unit/test_upkeep.c \
     tests/unit/walk.c tests/unit/walk.h
 endif

@@ -1,10 +1,11 @@
-/* Each move takes one from a counter and adds one to another, so the counts always add up. */
-#include "executor/ledger.h"
+/* Implements task_transition. Each transition subtracts one from a counter and adds one to another,
+ * so the counts always add up. */
+#include "executor/transition.h"
 
 static void count(struct task_counts *counts, enum task_state state, int64_t change) {
     /* clang-format off */
     switch (state) {
-    case TASK_NEW:       counts->submitted -= change; break; /* leaving it is being submitted */
+    case TASK_NEW:       counts->submitted -= change; break; /* leaving NEW is submission */
     case TASK_OFFERING:  counts->offering += change;  break;
     case TASK_QUEUED:    counts->queued += change;    break;
     case TASK_READY:
@@ -17,8 +18,8 @@ static void count(struct task_counts *counts, enum task_state state, int64_t cha
     /* clang-format on */
 }
 
-/* By the stamp, since each loop makes its own before it takes the lock, and the timeouts look only
- * at the front of a list. */
+/* Compares by submitted_us, not by order of arrival: each loop reads the clock before it takes the
+ * lock, and the timeouts look only at the front of a list. */
 static bool is_older(const struct task *task, struct list *link, size_t offset) {
     const struct task *other = (struct task *)((char *)link - offset);
     return task->submitted_us != other->submitted_us ? task->submitted_us < other->submitted_us
@@ -39,7 +40,7 @@ static bool is_waiting(enum task_state state) {
     return state == TASK_OFFERING || state == TASK_QUEUED;
 }
 
-static void enlist(struct admission *admission, struct task *task) {
+static void add_to_lists(struct admission *admission, struct task *task) {
     bool queued = task->state == TASK_QUEUED;
     if (is_waiting(task->state)) {
         insert_by_age(queued ? &task->lane->queue : &task->lane->offers, task,
@@ -55,7 +56,7 @@ static void enlist(struct admission *admission, struct task *task) {
     }
 }
 
-void ledger_move(struct admission *admission, struct task *task, enum task_state state) {
+void task_transition(struct admission *admission, struct task *task, enum task_state state) {
     struct lane *lane = task->lane;
     if (state == TASK_COMPLETED || (is_waiting(state) && tasks_waiting(&admission->counts) == 0))
         admission->progress_us = admission->now_us;
@@ -71,11 +72,11 @@ void ledger_move(struct admission *admission, struct task *task, enum task_state
     task->state = state;
     count(&admission->counts, state, 1);
     count(&lane->counts, state, 1);
-    enlist(admission, task);
+    add_to_lists(admission, task);
 
-    bool waits = tasks_waiting(&lane->counts) > 0, has_turn = !list_empty(&lane->turn);
-    if (waits && !has_turn)
-        list_append(&admission->turns, &lane->turn);
-    else if (!waits && has_turn)
-        list_remove(&lane->turn);
+    bool waits = tasks_waiting(&lane->counts) > 0, is_listed = !list_empty(&lane->waiting_link);
+    if (waits && !is_listed)
+        list_append(&admission->waiting_lanes, &lane->waiting_link);
+    else if (!waits && is_listed)
+        list_remove(&lane->waiting_link);
 }

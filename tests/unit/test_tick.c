@@ -3,7 +3,7 @@
 #include "pool.h"
 #include "suite.h"
 
-SUITE(.name = "upkeep", .after_each = pool_close);
+SUITE(.name = "tick", .after_each = pool_close);
 
 /* ---- RunTimeout ---- */
 

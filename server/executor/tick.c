@@ -1,4 +1,5 @@
-/* What time does to an executor: timeouts, stuck tasks, stalls, and threads that come and go. */
+/* Implements executor_tick: applies timeouts, detects stuck tasks and stalls, and resizes the
+ * pool. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "executor/pool.h"
@@ -9,7 +10,7 @@ enum {
     MAX_TICK_MS = 250
 };
 
-/* Each of these returns when it is next due. The lock is held. */
+/* The caller of the functions below holds the lock. Each returns when it is next due. */
 
 static int64_t after(int64_t begun_us, int64_t limit_ms) {
     return limit_ms > 0 ? begun_us + limit_ms * 1000 : INT64_MAX;
@@ -57,10 +58,10 @@ static int64_t watch_for_stall(struct executor *executor, int64_t now_us) {
     return executor->stalled_since_us ? INT64_MAX : due_us;
 }
 
-static int64_t tend_threads(struct executor *executor, int64_t now_us) {
+static int64_t resize_pool(struct executor *executor, int64_t now_us) {
     const struct executor_settings *settings = &executor->admission.settings;
-    pool_dismiss_idle(executor, now_us - settings->max_idle_ms * 1000);
-    /* Short tasks can overflow the queue and get places without ever needing more threads. */
+    pool_retire_idle(executor, now_us - settings->max_idle_ms * 1000);
+    /* Short tasks can overflow the queue and raise lazy_limit without ever needing more threads. */
     admission_shrink(&executor->admission, executor->threads);
     if (executor->retry_at_us && now_us >= executor->retry_at_us) {
         executor->retry_at_us = 0;
@@ -82,7 +83,7 @@ int64_t executor_tick(struct executor *executor) {
     int64_t due_us = admission_tick(&executor->admission, now_us);
     due_us = earlier(due_us, watch_running(executor, now_us));
     due_us = earlier(due_us, watch_for_stall(executor, now_us));
-    due_us = earlier(due_us, tend_threads(executor, now_us));
+    due_us = earlier(due_us, resize_pool(executor, now_us));
     pool_unlock(executor);
     return due_us <= now_us ? 1 : earlier((due_us - now_us - 1) / 1000 + 1, MAX_TICK_MS);
 }
