@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 from harness import SOURCE
 from manual import FENCE, PAGES
 
+INDEX = "docs/README.md"
+
 
 def prose(path):
     return FENCE.sub("", path.read_text())
@@ -31,7 +33,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert not broken, "\n".join(broken)
 
 
-def test_the_readme_has_a_row_for_every_page():
-    contents = prose(SOURCE / "README.md").split("\n## Manual\n")[1]
-    listed = re.findall(r"(?m)^\| \[.*?\]\((docs/.*?)\)", contents)
-    assert sorted(listed) == PAGES[1:]
+def test_the_index_has_a_line_for_every_page():
+    listed = re.findall(r"(?m)^- \[.*?\]\((.*?)\)", prose(SOURCE / INDEX))
+    assert sorted([INDEX, *(f"docs/{page}" for page in listed)]) == PAGES[1:]
+
+
+def test_the_readme_leads_to_every_part_of_the_index():
+    parts = {anchor for path, anchor in links("README.md") if path == (SOURCE / INDEX).resolve()}
+    assert parts == {path.name for path in (SOURCE / "docs").iterdir() if any(path.glob("*.md"))}

@@ -7,7 +7,6 @@ import pytest
 from harness import EAGERD, SOURCE, bundled, pool, run
 
 LISTEN = "Listen 127.0.0.1:8080\n"
-MANUAL = (SOURCE / "docs/reference/configuration.md").read_text()
 
 
 @pytest.fixture
@@ -97,9 +96,11 @@ def test_a_large_file_of_another_kind_gives_200_errors_promptly(errors):
 
 # ---- The manual ----
 
-def manual_rows(heading, page=MANUAL):
-    """The cells of each table row under that heading that starts with code."""
-    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+def manual_rows(page, heading=None):
+    """The cells of each table row that starts with code, in the page or under one heading."""
+    section = (SOURCE / page).read_text()
+    if heading:
+        section = section.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     return [[cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
             for line in section.splitlines() if line.startswith("| `")]
 
@@ -110,8 +111,8 @@ def test_the_manual_has_exactly_the_directives_and_defaults_of_the_server():
         default = re.search(r"\tDefault: (.*)", details)
         listed.append((syntax, default[1] if default else ""))
     documented = [(syntax.replace("`", ""), default.replace("`", ""))
-                  for syntax, default, _ in manual_rows("Directives")]
-    alarms = manual_rows("Kinds", (SOURCE / "docs/operating/alarms.md").read_text())
+                  for syntax, default, _ in manual_rows("docs/reference/configuration.md")]
+    alarms = manual_rows("docs/operating/alarms.md", "Kinds")
     for _, syntax, _, threshold, hold, silence in alarms:
         name = syntax.strip("`").split()[0]
         documented += [(syntax.strip("`"), threshold), (f"{name}Hold DURATION", hold),
@@ -121,7 +122,7 @@ def test_the_manual_has_exactly_the_directives_and_defaults_of_the_server():
 
 
 def test_the_manual_has_exactly_the_log_codes_of_the_server(errors):
-    cells = " ".join(row[0] for row in manual_rows("Log formats"))
+    cells = " ".join(row[0] for row in manual_rows("docs/configuring/logs.md", "Log formats"))
     documented = re.findall(r"`(%.*?)`", cells)
     assert errors(f"LogFormat {''.join(documented)} all\n") == []
 
@@ -132,7 +133,8 @@ def test_the_manual_has_exactly_the_log_codes_of_the_server(errors):
 
 
 def test_the_manual_has_exactly_the_options_of_the_usage():
-    documented = re.findall(r"`(-\w)", " ".join(row[0] for row in manual_rows("Command line")))
+    cells = " ".join(row[0] for row in manual_rows("docs/reference/command-line.md"))
+    documented = re.findall(r"`(-\w)", cells)
     in_usage = re.findall(r"(?:^  |, )(-\w)\b", run(EAGERD, "-h").stdout, re.M)
     assert sorted(documented) == sorted(in_usage + ["-h"])
 
