@@ -39,7 +39,6 @@ include_HEADERS = include/eagerd.h include/eagerd_json.h
 include_HEADERS += include/eagerd_hooks.h include/eagerd.hpp
 pkgconfig_DATA = eagerd.pc
 
-include server/alarm/alarm.mk
 include server/base/base.mk
 include server/config/config.mk
 include server/cli/ctl/ctl.mk

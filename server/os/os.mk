@@ -4,6 +4,7 @@ libserver_a_SOURCES += \
     server/os/detach.c server/os/detach.h \
     server/os/forks.c server/os/forks.h \
     server/os/listeners.c server/os/listeners.h \
+    server/os/open_in.h \
     server/os/process.c server/os/process.h \
     server/os/runtime_dir.c server/os/runtime_dir.h \
     server/os/socket_file.c server/os/socket_file.h \

@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "os/descriptors.h"
 #include "os/runtime_dir.h"
-#include "supervisor/snapshot.h"
+#include "supervisor/snapshot/snapshot.h"
 
 #include <uv.h>
 

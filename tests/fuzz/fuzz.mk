@@ -19,8 +19,9 @@ FUZZ_UNTRACED = tests/% server/base/nearest
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c server/servlet/%.c \
         server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
-    server/os/runtime_dir.c server/supervisor/client.c server/supervisor/control.c \
-    server/supervisor/layers.c server/supervisor/tuning.c modules/static/ranges.c
+    server/os/runtime_dir.c server/supervisor/control/client.c \
+    server/supervisor/control/socket.c server/supervisor/live_settings.c \
+    server/supervisor/settings/layers.c modules/static/ranges.c
 
 $(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk
 	@$(MKDIR_P) $(@D)

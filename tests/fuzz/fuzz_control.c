@@ -5,12 +5,12 @@
 
 #include "base/log.h"
 #include "base/must.h"
-#include "supervisor/child.h"
-#include "supervisor/control.h"
-#include "supervisor/inquiry.h"
-#include "supervisor/layers.h"
-#include "supervisor/tuning.h"
-#include "supervisor/watch.h"
+#include "supervisor/children/child.h"
+#include "supervisor/control/socket.h"
+#include "supervisor/status/queries.h"
+#include "supervisor/settings/layers.h"
+#include "supervisor/live_settings.h"
+#include "supervisor/alarms/alarms.h"
 
 #include <errno.h>
 #include <fcntl.h>

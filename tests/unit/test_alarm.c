@@ -1,6 +1,6 @@
 /* An alarm's life, on a clock that moves a second a step. */
-#include "alarm/alarm.h"
-#include "alarm/wording.h"
+#include "supervisor/alarms/lifecycle.h"
+#include "supervisor/alarms/wording.h"
 #include "dice.h"
 #include "reading.h"
 #include "suite.h"

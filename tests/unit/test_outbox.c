@@ -1,5 +1,5 @@
 /* A notifier's queue: its pace, its retries and its bound. */
-#include "alarm/outbox.h"
+#include "supervisor/alarms/outbox.h"
 #include "suite.h"
 
 static const struct attempt DELIVERED = {.is_delivered = true}, FAILED = {0},

@@ -1,0 +1,199 @@
+/* A file is replaced whole and only once it is on the disk, so a power cut leaves the old or the
+ * new one. That can take seconds, so a thread does it. */
+#include "supervisor/centres/last_good.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/must.h"
+#include "ipc/offer.h"
+#include "os/open_in.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+enum {
+    FORMAT = 1,
+    MAX_FILE_BYTES = 2 << 20,
+    RETRY_MS = 1000,
+};
+
+static struct {
+    json_t *waiting; /* {NAME: the file's text, or null to remove it}; or NULL */
+    json_t *batch;   /* the same, and the thread's for as long as it is not NULL */
+    bool is_failing; /* which has been logged; it goes with `batch` */
+    int64_t retry_at_ms;
+    pthread_t thread;
+    _Atomic bool is_done;
+} self;
+
+struct file_name {
+    char text[80];
+};
+
+static struct file_name file_of(const char *name, const char *ending) {
+    struct file_name file;
+    snprintf(file.text, sizeof file.text, "centre-%s%s", name, ending);
+    return file;
+}
+
+/* Returns 0 or -errno. `*kept` stays NULL for a file that is not JSON. */
+static int load(int folder, const char *name, json_t **kept) {
+    struct buffer content = {0};
+    int fd =
+        open_in(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd < 0)
+        return -errno;
+    int error = buffer_read(&content, fd, MAX_FILE_BYTES);
+    if (!error)
+        *kept = json_loadb(content.data, content.size, 0, NULL);
+    close(fd);
+    buffer_free(&content);
+    return error;
+}
+
+/* Why this release cannot use what `load` has found. NULL if it can, or if there is no file. */
+static const char *problem_with(json_t *kept, int error) {
+    if (error)
+        return error == -ENOENT ? NULL : strerror(-error);
+    if (json_integer_at(kept, "format") > FORMAT)
+        return "its format is a later release's";
+    bool is_whole = json_integer_at(kept, "format") == FORMAT && offer_has_value(kept);
+    return is_whole ? NULL : "it is damaged";
+}
+
+json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
+    json_t *kept = NULL, *wanted = json_text(key);
+    int error = load(supervisor->runtime.folder, name, &kept);
+    const char *problem = problem_with(kept, error);
+    if (kept && !problem && !json_equal(json_object_get(kept, "key"), wanted))
+        problem = "it is of another key";
+    json_decref(wanted);
+    if (!problem)
+        return kept;
+    log_core(LEVEL_WARN, "centre %s: the value kept in RuntimeDir is left out: %s", name, problem);
+    json_decref(kept);
+    return NULL;
+}
+
+/* What this release cannot read, another may, or a person. These return 0 or -errno. */
+static int set_aside_if_unread(int folder, const char *name) {
+    json_t *kept = NULL;
+    int error = load(folder, name, &kept);
+    const char *problem = problem_with(kept, error);
+    json_decref(kept);
+    if (error == -ENOMEM || error == -EMFILE || error == -ENFILE) /* no fault of the file's */
+        return error;
+    if (!problem)
+        return 0;
+    char ending[32];
+    snprintf(ending, sizeof ending, ".unread-%" PRId64, clock_date_ms());
+    struct file_name aside = file_of(name, ending);
+    if (renameat(folder, file_of(name, "").text, folder, aside.text) != 0)
+        return -errno;
+    log_core(LEVEL_WARN, "centre %s: the kept file that could not be read is now RuntimeDir/%s",
+             name, aside.text);
+    return 0;
+}
+
+static int write_draft(int folder, const char *draft, const char *text) {
+    unlinkat(folder, draft, 0);
+    int fd = open_in(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    int error = write_all(fd, text, strlen(text), NULL);
+    if (!error && (write(fd, "\n", 1) != 1 || fsync(fd) != 0))
+        error = -errno;
+    close(fd);
+    return error;
+}
+
+static int replace(int folder, const char *name, const char *text) {
+    struct file_name file = file_of(name, ""), draft = file_of(name, ".new");
+    int error = text ? write_draft(folder, draft.text, text) : 0;
+    if (!error)
+        error = set_aside_if_unread(folder, name);
+    if (!error && !text && unlinkat(folder, file.text, 0) != 0 && errno != ENOENT)
+        error = -errno;
+    if (!error && text && renameat(folder, draft.text, folder, file.text) != 0)
+        error = -errno;
+    if (error)
+        unlinkat(folder, draft.text, 0);
+    return error;
+}
+
+/* It leaves those that have failed. */
+static void write_batch(int folder) {
+    const char *name;
+    json_t *text;
+    void *next;
+    json_object_foreach_safe(self.batch, next, name, text) {
+        int error = replace(folder, name, json_string_value(text));
+        if (!error)
+            json_object_del(self.batch, name);
+        else if (!self.is_failing)
+            log_core(LEVEL_ERROR,
+                     "centre %s: the value is in force, but cannot be kept in RuntimeDir: %s", name,
+                     strerror(-error));
+    }
+    self.is_failing = json_object_size(self.batch) > 0;
+    fsync(folder);
+}
+
+static void *run(void *argument) {
+    struct supervisor *supervisor = argument;
+    on_shortage.waits = true; /* as on the main thread; Jansson would end in an abort */
+    write_batch(supervisor->runtime.folder);
+    self.is_done = true;
+    return NULL;
+}
+
+void keeping_store(struct supervisor *supervisor, const char *name, const char *key, json_t *offer,
+                   int64_t time_ms) {
+    json_t *kept = json_pack("{s:i, s:o, s:I, s:s, s:s}", "format", FORMAT, "key", json_text(key),
+                             "time_ms", (json_int_t)time_ms, "version",
+                             json_text_at(offer, "version"), "value", json_text_at(offer, "value"));
+    char *text = must(json_dumps(kept, JSON_INDENT(1)));
+    self.waiting = self.waiting ? self.waiting : json_object();
+    json_object_set_new(self.waiting, name, offer_has_value(offer) ? json_text(text) : json_null());
+    free(text);
+    json_decref(kept);
+    keeping_review(supervisor);
+}
+
+static void await_batch(void) {
+    if (!self.batch)
+        return;
+    pthread_join(self.thread, NULL);
+    if (self.is_failing) {
+        self.waiting = self.waiting ? self.waiting : json_object();
+        json_object_update_missing(self.waiting, self.batch);
+        self.retry_at_ms = clock_ms() + RETRY_MS;
+    }
+    json_decref(self.batch);
+    self.batch = NULL;
+}
+
+void keeping_review(struct supervisor *supervisor) {
+    if (self.batch && self.is_done)
+        await_batch();
+    if (self.batch || !self.waiting || clock_ms() < self.retry_at_ms)
+        return;
+    self.batch = self.waiting;
+    self.is_done = false;
+    if (pthread_create(&self.thread, NULL, run, supervisor) == 0)
+        self.waiting = NULL;
+    else
+        self.batch = NULL; /* until the next review */
+}
+
+void keeping_finish(struct supervisor *supervisor) {
+    await_batch();
+    self.batch = self.waiting;
+    if (self.batch)
+        write_batch(supervisor->runtime.folder);
+    json_decref(self.batch);
+    self.batch = self.waiting = NULL;
+}

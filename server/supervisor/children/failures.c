@@ -1,0 +1,259 @@
+/* Whatever is wrong, the child is marked as failed first, so that its replacement starts while its
+ * stack is being taken. */
+#include "supervisor/children/failures.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "config/value.h"
+#include "os/process.h"
+#include "ipc/protocol.h"
+#include "ipc/stack_lines.h"
+#include "supervisor/children/tracing.h"
+#include "trace/tracer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    MAX_TRACED_FAULTS = 4, /* of one generation: under load, many threads crash alike */
+    CRASH_GRACE_MS = 2000,
+    LEAST_SILENCE_MS = 1000,
+    MAX_OVERTIME_MS = 60000,
+};
+
+struct name {
+    char text[64];
+};
+
+static struct name name_of(const struct child *child) {
+    struct name name;
+    if (child->number)
+        snprintf(name.text, sizeof name.text, "generation %u (pid %d)", child->number,
+                 child->process.pid);
+    else
+        snprintf(name.text, sizeof name.text, "the new generation (pid %d)", child->process.pid);
+    return name;
+}
+
+static struct name duration(int64_t milliseconds) {
+    struct name name;
+    struct text text = TEXT_IN(name.text);
+    value_print(&text, VALUE_DURATION, milliseconds);
+    text_end(&text);
+    return name;
+}
+
+static const char *signal_name(int number) {
+    const char *name = sigabbrev_np(number);
+    return name ? name : "?";
+}
+
+static void mark_failed(struct child *child) {
+    bool is_crash = child->has_served && !child->failed;
+    child->supervisor->crashes += is_crash;
+    child->owes_alarm |= is_crash;
+    child->failed = true;
+}
+
+/* A thread's headline and its stack are logged together, so that other lines do not part them. */
+static void explain_threads(struct child *child, const json_t *threads) {
+    json_t *thread;
+    size_t index;
+    json_array_foreach (threads, index, thread) {
+        child_explain(child, "%s", json_text_at(thread, "headline"));
+        json_t *lines = stack_lines(thread);
+        for (size_t i = 0; i < json_array_size(lines); i++)
+            child_explain(child, "%s", json_string_value(json_array_get(lines, i)));
+        json_decref(lines);
+    }
+}
+
+/* ---- Crashes ---- */
+
+/* The report comes from a damaged process, so its strings may have no end. */
+#define FIELD(array) (int)sizeof(array), (array)
+
+static json_t *headline_of(const struct child *child, const struct fault *fault) {
+    char memory[2048];
+    struct text line = TEXT_IN(memory);
+    text_format(&line, "%.*s", FIELD(fault->context));
+    if (fault->module[0])
+        text_format(&line, "module \"%.*s\"", FIELD(fault->module));
+    else
+        text_string(&line, fault->thread[0] ? "the server" : "a module's own thread");
+    if (!fault->signal)
+        text_format(&line, " called exit(%d)", fault->exit_status);
+    else if (fault->sender)
+        text_format(&line, " was sent SIG%s by pid %d", signal_name(fault->signal), fault->sender);
+    else
+        text_format(&line, " crashed with SIG%s", signal_name(fault->signal));
+    if (fault->overflow)
+        text_string(&line, " (stack overflow)");
+    else if ((fault->signal == SIGSEGV || fault->signal == SIGBUS) && !fault->sender)
+        text_format(&line, " (address 0x%" PRIx64 ")", fault->address);
+    text_format(&line, " in %s, thread %.*s%s(tid %d)", name_of(child).text, FIELD(fault->thread),
+                fault->thread[0] ? " " : "", fault->tid);
+    if (fault->request[0])
+        text_format(&line, ": %.*s", FIELD(fault->request));
+    else if (child->stage == CHILD_LOADING)
+        text_format(&line, ", during %s", child->step);
+    return json_text(text_end(&line));
+}
+
+static void on_fault_traced(struct child *child, json_t *threads, void *argument) {
+    (void)argument;
+    explain_threads(child, threads);
+    send(child->fault_socket, "", 1, MSG_NOSIGNAL);
+}
+
+static void take_fault(struct child *child, const struct fault *fault) {
+    /* Its first request or task can crash it before it has said that it serves. */
+    child->has_served |= child->stage == CHILD_JOINING && fault->context[0];
+    if (!child->failed)
+        snprintf(child->crashed_in, sizeof child->crashed_in, "%.*s",
+                 (int)sizeof fault->executor - 1, fault->executor);
+    mark_failed(child);
+    child_kill_within(child, child->snapshot->config.crash_drain_timeout_ms + CRASH_GRACE_MS);
+    json_t *threads =
+        json_pack("[{s:i, s:o, s:o}]", "tid", fault->tid, "registers",
+                  registers_to_json(&fault->registers), "headline", headline_of(child, fault));
+    if (++child->fault_count <= MAX_TRACED_FAULTS) {
+        tracing_start(child, threads, on_fault_traced, NULL);
+        return;
+    }
+    on_fault_traced(child, threads, NULL);
+    json_decref(threads);
+}
+
+void faults_read(struct child *child) {
+    struct fault fault;
+    ssize_t size;
+    while ((size = recv(child->fault_socket, &fault, sizeof fault, 0)) > 0)
+        if (size == sizeof fault)
+            take_fault(child, &fault);
+    if (size == 0 || errno != EAGAIN)
+        uv_poll_stop(child->faults);
+}
+
+void faults_explain_retreat(struct child *child) {
+    faults_read(child); /* a crash is the usual reason, and was reported first */
+    if (child->failed || child->killed)
+        return;
+    mark_failed(child);
+    child_explain(child,
+                  "%s has stopped taking requests unasked; a module may have used or closed a "
+                  "descriptor that is not its own",
+                  name_of(child).text);
+}
+
+void faults_explain_exit(struct child *child, int status, int signal_number) {
+    bool was_due = child->stage >= CHILD_RETIRING && status == 0 && signal_number == 0;
+    if (was_due || child->failed || child->killed)
+        return;
+    const char *during = child->stage == CHILD_LOADING ? child->step : NULL;
+    mark_failed(child);
+    if (signal_number)
+        child_explain(child, "%s was ended by SIG%s%s%s%s", name_of(child).text,
+                      signal_name(signal_number), during ? " during " : "", during ? during : "",
+                      signal_number == SIGKILL ? "; if nobody sent that, memory ran out" : "");
+    else
+        child_explain(child, "%s exited with status %d%s%s%s", name_of(child).text, status,
+                      status == EXIT_OUT_OF_MEMORY ? " (out of memory)" : "",
+                      during ? " during " : "", during ? during : "");
+}
+
+/* ---- Hangs ---- */
+
+static void on_hang_traced(struct child *child, json_t *threads, void *argument) {
+    (void)argument;
+    explain_threads(child, threads);
+}
+
+static bool read_proc(const struct child *child, const char *file, struct buffer *content) {
+    char path[512];
+    snprintf(path, sizeof path, "/proc/%d/%s", child->process.pid, file);
+    return buffer_read_file(content, path, 65536) == 0 && content->data;
+}
+
+/* The main thread and the loops. */
+static json_t *vital_threads(const struct child *child) {
+    json_t *threads = json_array();
+    char path[300];
+    snprintf(path, sizeof path, "/proc/%d/task", child->process.pid);
+    DIR *tasks = opendir(path);
+    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+        struct buffer name = {0};
+        int tid = (int)strtol(task->d_name, NULL, 10);
+        snprintf(path, sizeof path, "task/%d/comm", tid);
+        if (read_proc(child, path, &name) &&
+            (tid == child->process.pid || strncmp(name.data, "io-", 3) == 0))
+            json_array_append_new(
+                threads, json_pack("{s:i, s:o}", "tid", tid, "headline",
+                                   json_textf("thread %.*s:", (int)name.size - 1, name.data)));
+        buffer_free(&name);
+    }
+    if (tasks)
+        closedir(tasks);
+    return threads;
+}
+
+/* Its main thread is where a start, an init, a fini or a stop hangs. */
+static void trace_main_and_kill(struct child *child, json_t *headline) {
+    child->failed = true;
+    child_kill_within(child, 0);
+    tracing_start(child, json_pack("[{s:i, s:o}]", "tid", child->process.pid, "headline", headline),
+                  on_hang_traced, NULL);
+}
+
+/* It counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
+static void check_heartbeat(struct child *child) {
+    const struct config *config = &child->snapshot->config;
+    bool may_await_collectors = child->stage >= CHILD_RETIRING && config->collector_count > 0;
+    child->silent_ms += TICK_MS;
+    int64_t silent_ms = child->silent_ms - (may_await_collectors ? LAST_SAMPLE_S * 1000 : 0);
+    if (config->watchdog_timeout_ms == 0 || silent_ms <= config->watchdog_timeout_ms ||
+        silent_ms <= LEAST_SILENCE_MS)
+        return;
+    mark_failed(child);
+    child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",
+                  name_of(child).text, duration(config->watchdog_timeout_ms).text);
+    tracing_start(child, vital_threads(child), on_hang_traced, NULL);
+    child_retire(child, false);
+    child_kill_within(child, config->crash_drain_timeout_ms);
+}
+
+static bool is_dumping_core(const struct child *child) {
+    struct buffer status = {0};
+    bool dumping = read_proc(child, "status", &status) && strstr(status.data, "CoreDumping:\t1");
+    buffer_free(&status);
+    return dumping;
+}
+
+void faults_tick(struct child *child) {
+    int64_t now_ms = clock_ms(), start_timeout_ms = child->snapshot->config.start_timeout_ms;
+    bool overdue = child->kill_at_ms && now_ms >= child->kill_at_ms;
+    if (child->ended || child->killed)
+        return;
+    /* After a crash, its connections may be waiting for a generation that is yet to serve. */
+    if (child->fault_count > 0 && child->has_served && !child->supervisor->serving &&
+        !child->supervisor->stopping && now_ms - child->stage_ms < MAX_OVERTIME_MS &&
+        child->kill_at_ms < now_ms + CRASH_GRACE_MS) {
+        child->kill_at_ms = now_ms + CRASH_GRACE_MS;
+    } else if (child->failed) {
+        if (overdue && child->traces == 0 && !is_dumping_core(child))
+            child_kill(child);
+    } else if (overdue) {
+        trace_main_and_kill(
+            child, json_textf("%s has outlasted its deadline%s; killing it", name_of(child).text,
+                              child->stage == CHILD_CLOSING ? " in a fini or a stop" : ""));
+    } else if (child->stage == CHILD_LOADING) {
+        if (now_ms - child->stage_ms > start_timeout_ms)
+            trace_main_and_kill(child,
+                                json_textf("not ready within StartTimeout %s: it hangs in %s",
+                                           duration(start_timeout_ms).text, child->step));
+    } else if (child->stage != CHILD_CLOSING) {
+        check_heartbeat(child);
+    }
+}

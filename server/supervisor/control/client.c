@@ -1,0 +1,54 @@
+/* The messages to eagerctl. */
+#include "supervisor/control/client.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "ipc/control_protocol.h"
+
+#include <stdlib.h>
+
+static void conclude(struct client *client, json_t *message) {
+    if (!client) {
+        json_decref(message);
+        return;
+    }
+    json_put_integer(message, "protocol", CONTROL_PROTOCOL);
+    channel_send(&client->channel, message);
+    client->stage = CLIENT_ANSWERED;
+    client->stage_ms = clock_ms();
+}
+
+void client_answer(struct client *client, json_t *result) {
+    conclude(client, json_pack("{s:s, s:o}", "type", "result", "body", result));
+}
+
+void client_fail(struct client *client, const char *cause) {
+    conclude(client, message_with_text("error", cause));
+}
+
+void client_note(struct client *client, const char *format, ...) {
+    int64_t now_ms = clock_ms();
+    if (!client || client->channel.output.size > 0 || now_ms - client->noted_ms < 1000)
+        return;
+    char memory[sizeof client->note];
+    struct text note = TEXT_IN(memory);
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&note, format, arguments);
+    va_end(arguments);
+    /* An unchanged note is repeated now and then, so that eagerctl knows that somebody is there. */
+    if (strcmp(text_end(&note), client->note) == 0 && now_ms - client->noted_ms < 5000)
+        return;
+    memcpy(client->note, memory, note.size + 1);
+    client->noted_ms = now_ms;
+    channel_send(&client->channel, message_with_text("waiting", client->note));
+}
+
+static void on_closed(uv_handle_t *handle) {
+    free(container_of(handle, struct client, channel.poll));
+}
+
+void client_free(struct client *client) {
+    list_remove(&client->link);
+    channel_close(&client->channel, on_closed);
+}

@@ -1,0 +1,4 @@
+libserver_a_SOURCES += \
+    server/supervisor/deploy/deploy_queue.c server/supervisor/deploy/deploy_queue.h \
+    server/supervisor/deploy/history.c server/supervisor/deploy/history.h \
+    server/supervisor/deploy/respawn.c server/supervisor/deploy/respawn.h

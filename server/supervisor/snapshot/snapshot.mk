@@ -1,0 +1,2 @@
+libserver_a_SOURCES += \
+    server/supervisor/snapshot/snapshot.c server/supervisor/snapshot/snapshot.h

@@ -1,0 +1,173 @@
+/* Whatever a module does there, be it a hang or a crash, ends with its process. */
+#include "supervisor/spawn/helper.h"
+
+#include "base/clock.h"
+#include "base/must.h"
+#include "config/value.h"
+#include "ipc/protocol.h"
+#include "supervisor/spawn/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+enum {
+    MAX_RETRY_AFTER_MS = 600000,
+    MAX_EXTRA_REQUESTS = 10,
+};
+
+struct helper {
+    struct supervisor *supervisor;
+    struct snapshot *snapshot; /* whose files it runs from */
+    const struct plugin_config *line;
+    uv_process_t process;
+    struct channel channel;
+    int64_t started_ms, heard_ms; /* the second is 0 before any news */
+    bool is_running;
+    json_t *news;
+    int64_t news_count;
+    json_t *answer; /* NULL until there is one */
+    struct helper_outcome outcome;
+};
+
+/* Takes `answer`. The first holds. */
+static void note_answer(struct helper *helper, json_t *answer) {
+    if (helper->answer)
+        json_decref(answer);
+    else
+        helper->answer = answer;
+}
+
+/* The number is a module's, so it may be anything. */
+static int64_t bounded_at(const json_t *message, const char *key, int64_t most) {
+    return json_integer_at(message, key) > 0 ? earlier(json_integer_at(message, key), most) : 0;
+}
+
+static void on_message(struct channel *channel, json_t *message) {
+    struct helper *helper = container_of(channel, struct helper, channel);
+    json_t *news = json_object_get(message, "news");
+    if (news && helper->line->kind == PLUGIN_CENTRE) {
+        json_decref(helper->news);
+        helper->news = json_incref(news);
+        helper->news_count++;
+        helper->heard_ms = clock_ms();
+        uv_async_send(&helper->supervisor->wake);
+        return;
+    }
+    helper->outcome = (struct helper_outcome){
+        .is_ok = json_true_at(message, "ok"),
+        .is_refused = json_true_at(message, "refused"),
+        .extra_requests = bounded_at(message, "extra_requests", MAX_EXTRA_REQUESTS),
+        .retry_after_ms = bounded_at(message, "retry_after_ms", MAX_RETRY_AFTER_MS)};
+    json_decref(helper->answer);
+    helper->answer = json_textf("%.1024s", json_text_at(message, "answer"));
+}
+
+static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
+    struct helper *helper = container_of(process, struct helper, process);
+    /* libuv reaps all that have ended and then calls back for each, even for one that an earlier
+     * callback has closed. */
+    if (uv_is_closing((uv_handle_t *)process))
+        return;
+    const char *name = sigabbrev_np(signal_number);
+    helper->is_running = false;
+    channel_drain(&helper->channel);
+    note_answer(helper, signal_number
+                            ? json_textf("its process was ended by SIG%s", name ? name : "?")
+                            : json_textf("its process exited with status %d", (int)status));
+    uv_async_send(&helper->supervisor->wake);
+}
+
+static void time_out(struct helper *helper, const char *what, int64_t limit_ms) {
+    char memory[32];
+    struct text limit = TEXT_IN(memory);
+    value_print(&limit, VALUE_DURATION, limit_ms);
+    note_answer(helper, json_textf("%s%s", what, text_end(&limit)));
+    kill(-helper->process.pid, SIGKILL);
+}
+
+/* Returns 0 or -errno. */
+static int start_process(struct helper *helper, size_t module) {
+    struct supervisor *supervisor = helper->supervisor;
+    int files[] = {open(helper->snapshot->document_file, O_RDONLY | O_CLOEXEC), -1};
+    if (files[0] >= 0)
+        files[1] = open(helper->snapshot->copies[module], O_RDONLY | O_CLOEXEC);
+    struct spawn spawn = {.flag =
+                              helper->line->kind == PLUGIN_CENTRE ? WATCHER_FLAG : NOTIFIER_FLAG,
+                          .error_log = supervisor->descriptors.error_log,
+                          .slots = files,
+                          .slot_count = array_length(files),
+                          .config = &helper->snapshot->config,
+                          .own_lines = helper->line,
+                          .own_line_count = 1,
+                          .leads_group = true,
+                          .on_exit = on_exit_of_process};
+    int error = files[1] < 0
+                    ? -errno
+                    : spawn_self(&supervisor->uv, &helper->process, &helper->channel, &spawn);
+    for (size_t i = 0; i < array_length(files); i++)
+        if (files[i] >= 0)
+            close(files[i]);
+    return error;
+}
+
+struct helper *helper_start(struct supervisor *supervisor, const struct plugin_config *line, json_t *job) {
+    struct helper *helper = must(malloc(sizeof *helper));
+    struct snapshot *snapshot = snapshot_keep(supervisor->current);
+    int64_t module = json_integer_at(snapshot_type_of(snapshot, line), "module");
+    *helper = (struct helper){.supervisor = supervisor,
+                              .snapshot = snapshot,
+                              .line = line,
+                              .started_ms = clock_ms(),
+                              .channel = {.on_message = on_message, .closed = true}};
+    int error = (uint64_t)module < snapshot->config.module_count
+                    ? start_process(helper, (size_t)module)
+                    : -EINVAL;
+    json_put_integer(job, "line", (int64_t)line->index);
+    json_put_integer(job, "module", module);
+    json_put_integer(job, "supervisor", getpid());
+    channel_send(&helper->channel, job);
+    helper->is_running = !error;
+    if (error)
+        note_answer(helper, json_textf("its process cannot be started: %s", strerror(-error)));
+    return helper;
+}
+
+json_t *helper_take_news(struct helper *helper) {
+    json_t *news = helper->news;
+    helper->news = NULL;
+    return news;
+}
+
+int64_t helper_news_count(const struct helper *helper) {
+    return helper->news_count;
+}
+
+const struct helper_outcome *helper_review(struct helper *helper, int64_t patience_ms) {
+    int64_t timeout_ms = helper->line->timeout_ms;
+    if (!helper->is_running) {
+        helper->outcome.answer = json_string_value(helper->answer);
+        return &helper->outcome;
+    }
+    if (!helper->heard_ms && helper_age_ms(helper) >= timeout_ms + HELPER_GRACE_MS)
+        time_out(helper, "no answer within timeout=", timeout_ms);
+    else if (helper->heard_ms && clock_ms() - helper->heard_ms >= patience_ms)
+        time_out(helper, "no report for ", patience_ms);
+    return NULL;
+}
+
+int64_t helper_age_ms(const struct helper *helper) {
+    return clock_ms() - helper->started_ms;
+}
+
+void helper_free(struct helper *helper) {
+    if (helper->is_running) {
+        kill(-helper->process.pid, SIGKILL);
+        waitpid(helper->process.pid, NULL, 0);
+    }
+    json_decref(helper->news);
+    json_decref(helper->answer);
+    snapshot_release(helper->snapshot);
+    spawn_close(&helper->process, &helper->channel, helper);
+}

@@ -1,0 +1,102 @@
+/* uv_spawn with a channel. */
+#include "supervisor/spawn/spawn.h"
+
+#include "base/must.h"
+#include "os/systemd.h"
+#include "ipc/protocol.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static uv_stdio_container_t inherited(int fd) {
+    return (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fd};
+}
+
+static void run_as(uv_process_options_t *options, const struct account *account) {
+    if (account->uid != UNSET && (uid_t)account->uid != geteuid())
+        options->flags |= UV_PROCESS_SETUID;
+    if (account->gid != UNSET && (gid_t)account->gid != getegid())
+        options->flags |= UV_PROCESS_SETGID;
+    options->uid = (uid_t)account->uid;
+    options->gid = (gid_t)account->gid;
+}
+
+/* To be freed. Not by unsetenv in the child, which leaves the bytes in its memory. */
+static char **environment_for(const struct spawn *spawn) {
+    const struct config *config = spawn->config;
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **kept = must(calloc(count + 1, sizeof *kept)), **end = kept;
+    for (char **entry = environ; *entry; entry++) {
+        if (systemd_owns_variable(*entry))
+            continue;
+        if (plugins_use_variable(spawn->own_lines, spawn->own_line_count, *entry) ||
+            !(plugins_use_variable(config->notifiers, config->notifier_count, *entry) ||
+              plugins_use_variable(config->centres, config->centre_count, *entry)))
+            *end++ = *entry;
+    }
+    return kept;
+}
+
+int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
+               const struct spawn *spawn) {
+    int ends[2];
+    *process = (uv_process_t){0};
+    channel->closed = true;
+    channel->limit = MAX_MESSAGE_BYTES;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -errno;
+
+    size_t count = SLOT_CHANNEL + 1 + spawn->slot_count;
+    uv_stdio_container_t *slots = must(calloc(count, sizeof *slots));
+    slots[STDOUT_FILENO] = inherited(STDOUT_FILENO);
+    slots[STDERR_FILENO] = inherited(spawn->error_log);
+    slots[SLOT_CHANNEL] = inherited(ends[1]);
+    for (size_t i = 0; i < spawn->slot_count; i++)
+        slots[SLOT_CHANNEL + 1 + i] = inherited(spawn->slots[i]);
+    char *arguments[] = {"eagerd", (char *)spawn->flag, (char *)spawn->argument, NULL};
+    uv_process_options_t options = {.file = "/proc/self/exe",
+                                    .args = arguments,
+                                    .env = environment_for(spawn),
+                                    .flags = spawn->leads_group ? UV_PROCESS_DETACHED : 0,
+                                    .exit_cb = spawn->on_exit,
+                                    .stdio = slots,
+                                    .stdio_count = (int)count};
+    if (spawn->account)
+        run_as(&options, spawn->account);
+    int error = channel_open(channel, loop, ends[0]);
+    if (!error)
+        error = uv_spawn(loop, process, &options);
+    close(ends[1]);
+    free(slots);
+    free(options.env);
+    return error;
+}
+
+struct closing {
+    void *owner;
+    int handles;
+};
+
+static void release(struct closing *closing) {
+    if (--closing->handles > 0)
+        return;
+    free(closing->owner);
+    free(closing);
+}
+
+static void on_closed(uv_handle_t *handle) {
+    release(handle->data);
+}
+
+/* Both at once, for the loop may be closed before it has run again. */
+void spawn_close(uv_process_t *process, struct channel *channel, void *owner) {
+    struct closing *closing = must(malloc(sizeof *closing));
+    *closing = (struct closing){owner, 1 + (process->loop != NULL) + !channel->closed};
+    process->data = channel->poll.data = closing;
+    if (process->loop)
+        uv_close((uv_handle_t *)process, on_closed);
+    channel_close(channel, on_closed);
+    release(closing);
+}

@@ -1,0 +1,58 @@
+/* docs/reference/report.md lists the fields, which scripts rely on. */
+#include "supervisor/status/report.h"
+
+#include "ipc/report_head.h"
+#include "supervisor/centres/centres.h"
+#include "supervisor/status/draining.h"
+#include "supervisor/alarms/notifiers.h"
+#include "supervisor/alarms/alarms.h"
+
+static json_t *describe_server(struct supervisor *supervisor, const struct child *reporter,
+                               const json_t *answers) {
+    return json_pack("{s:i, s:I, s:I, s:I, s:b, s:o, s:O, s:o, s:o, s:o}", "supervisor_pid",
+                     getpid(), "reloads", (json_int_t)supervisor->reloads, "failed_reloads",
+                     (json_int_t)supervisor->failed_reloads, "crashes",
+                     (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
+                     "draining", draining_describe(supervisor, reporter, answers), "deploys",
+                     supervisor->deploys, "alarms", watch_describe(supervisor), "notifiers",
+                     notifying_describe(supervisor), "centres", centres_describe(supervisor));
+}
+
+static json_t *describe_settings(const struct child *child) {
+    struct basis basis = {.config = &child->snapshot->config};
+    json_t *all = json_array();
+    for (size_t i = 0; i < basis.config->executor_count; i++)
+        json_array_append_new(all, layers_describe(child->supervisor, basis, i));
+    return all;
+}
+
+json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
+    const struct child *serving = supervisor->serving;
+    json_t *own = serving ? answer_of(answers, serving) : NULL;
+    const char *state = supervisor->current ? "respawning" : "starting";
+    if (supervisor->leaving || serving)
+        state = supervisor->leaving ? "stopping" : own ? "serving" : "not answering";
+    json_t *status = report_head(serving ? serving->number : supervisor->last_number,
+                                 serving ? json_integer(serving->process.pid) : json_null(), state,
+                                 supervisor->started_ms);
+    json_object_update_new(status, describe_server(supervisor, serving, answers));
+    if (own) {
+        report_add_settings(own, describe_settings(serving));
+        json_object_update_missing(status, own);
+    }
+    return status;
+}
+
+void overview_send(struct child *child, const json_t *answers) {
+    struct supervisor *supervisor = child->supervisor;
+    json_t *requests = json_array();
+    list_each (link, &supervisor->children) {
+        if (is_draining(child_of(link), child))
+            json_array_extend(requests, json_object_get(child_of(link)->load_sample, "requests"));
+    }
+    channel_send(&child->channel,
+                 json_pack("{s:s, s:I, s:o, s:o, s:o}", "type", "overview", "started_ms",
+                           (json_int_t)supervisor->started_ms, "server",
+                           describe_server(supervisor, child, answers), "settings",
+                           describe_settings(child), "requests", requests));
+}
