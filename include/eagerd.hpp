@@ -60,7 +60,7 @@ template <typename Result> Result fail(eg_request *req, const char *what) {
     if constexpr (std::is_same_v<Result, int>)
         return -1;
     else if constexpr (std::is_same_v<Result, const char *>)
-        return "the module has thrown an exception"; /* from a check, NULL would mean "good" */
+        return "the module has thrown an exception"; /* NULL from a check means success */
     else
         return Result();
 }
@@ -87,15 +87,14 @@ constexpr auto wrap(Result (*)(Arguments...)) {
 
 } // namespace detail
 
-/* A function of the same type as `function`, which is any callback of the eagerd headers or a
- * lambda without captures. It logs an exception that leaves `function`, with its type and its
- * what(), and then fails in the way of that callback:
+/* Wraps `function`, which is any callback of the eagerd headers or a lambda without captures, in a
+ * function of the same type. If `function` throws, the wrapper logs the exception's type and
+ * what(), and then fails as that kind of callback does:
  *
  *     a handler, a filter or a provider          the client gets 500
  *     start, init, a job's run, any other int    returns -1, which fails the deploy or the task
  *     thread_init, any other pointer             returns NULL
- *     a check or a rule's apply                  refuses the config
- */
+ *     a check or a rule's apply                  refuses the config */
 template <auto function> inline constexpr auto guarded = detail::wrap<function>(+function);
 
 } // namespace eg

@@ -6,8 +6,8 @@
  *         return error;
  *     return eg_send_json(req, 200, eg_json_own(req, json_pack("{s:s}", "hello", name)));
  *
- * The rules at the top of eagerd.h hold here too. All of it is compiled into the module.
- */
+ * The rules at the top of eagerd.h hold here too. The functions are inline, so they are compiled
+ * into the module. */
 #ifndef EAGERD_JSON_H
 #define EAGERD_JSON_H
 
@@ -18,7 +18,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-/* A parsed document takes many times its size. Define this first to allow more. */
+/* The largest body to parse, which takes many times its size in memory. To allow more, define this
+ * before the #include. */
 #ifndef EG_JSON_MAX_BYTES
 #define EG_JSON_MAX_BYTES (1024 * 1024)
 #endif
@@ -27,8 +28,8 @@ static inline void eg_json_release_(void *value) {
     json_decref((json_t *)value);
 }
 
-/* Makes the request the owner of a new value, and returns that. NULL if the value is NULL, or if
- * out of memory; it has then been released. */
+/* Makes the request the owner of a new value, and returns the value. Returns NULL if the value is
+ * NULL, or if out of memory, in which case the value has been released. */
 static inline json_t *eg_json_own(eg_request *req, json_t *value) {
     return value && eg_add_cleanup(req, eg_json_release_, value) == 0 ? value : NULL;
 }
@@ -36,9 +37,9 @@ static inline json_t *eg_json_own(eg_request *req, json_t *value) {
 /* Parses the body, anew on each call. The request owns the value.
  *
  * EG_EREPLY, for the handler to return: 415 unless the Content-Type is application/json or ends in
- * +json, which also keeps other sites' forms out; 413 past EG_JSON_MAX_BYTES; 400, with the place,
- * if it is malformed, not UTF-8, or has a key twice or a \u0000. The errors of eg_check_unencoded
- * and of eg_body. */
+ * +json, which also keeps other sites' forms out; 413 past EG_JSON_MAX_BYTES; 400, with the line
+ * and column, if it is malformed, not UTF-8, or has a key twice or a \u0000. The errors of
+ * eg_check_unencoded and of eg_body. */
 static inline int eg_json_body(eg_request *req, json_t **value) {
     const void *data;
     size_t size;
@@ -56,8 +57,7 @@ static inline int eg_json_body(eg_request *req, json_t **value) {
         return error;
     if (size > (size_t)EG_JSON_MAX_BYTES)
         return eg_error(req, 413, "a JSON body may have %zu bytes", (size_t)EG_JSON_MAX_BYTES);
-    size_t mark =
-        size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* as Windows saves it */
+    size_t mark = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* a byte order mark */
     json_t *parsed = json_loadb((const char *)data + mark, size - mark,
                                 JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!parsed) {
@@ -75,7 +75,7 @@ static inline int eg_json_passes_int_(const json_t *value) {
     return json_integer_value(value) < INT_MIN || json_integer_value(value) > INT_MAX;
 }
 
-/* Makes a real of each integer in the container that no int can hold. Returns their number. */
+/* Replaces each integer in the container that no int can hold by a real. Returns how many. */
 static inline size_t eg_json_mark_large_(json_t *container) {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(container); i++) {
@@ -92,9 +92,10 @@ static inline size_t eg_json_mark_large_(json_t *container) {
     return count;
 }
 
-/* Jansson's "i" silently cuts an integer that is too large. To see whether that has happened, this
- * unpacks a copy in which such integers are reals, by a format in which only "i" refuses a real.
- * Then it unpacks `value` again, to restore the targets. Returns 1 if it has, 0, or EG_ENOMEM. */
+/* Jansson's "i" silently truncates an integer that is too large. To detect that, this unpacks a
+ * copy in which such integers are reals, with a format in which only "i" refuses a real. Then it
+ * unpacks `value` again, to restore the targets. Returns 1 if an integer was truncated, else 0 or
+ * EG_ENOMEM. */
 static inline int eg_json_has_cut_int_(eg_request *req, json_t *value, const char *format,
                                        va_list arguments) {
     json_t *copy = eg_json_own(req, json_pack("[o]", json_deep_copy(value)));
@@ -103,7 +104,7 @@ static inline int eg_json_has_cut_int_(eg_request *req, json_t *value, const cha
         return EG_ENOMEM;
     if (eg_json_mark_large_(copy) == 0)
         return 0;
-    for (size_t i = 0; format[i]; i++) { /* each has a target of the same size */
+    for (size_t i = 0; format[i]; i++) { /* each substitute has a target of the same size */
         if (format[i] == 'O')
             borrowing[i] = lenient[i] = 'o';
         else if (format[i] == 'I')
@@ -117,9 +118,9 @@ static inline int eg_json_has_cut_int_(eg_request *req, json_t *value, const cha
     return has_cut;
 }
 
-/* eg_json_body, and then json_unpack with that format. Strings last as long as the request. A body
- * of another shape is EG_EREPLY with a 400 that says how, and so is a number that is too large for
- * the int of an "i". EG_EINVAL for a mistake in the format. */
+/* Calls eg_json_body, and then json_unpack with that format. Strings last as long as the request.
+ * EG_EREPLY, with a 400 that gives the cause, if the body has another shape or a number is too
+ * large for the int of an "i". EG_EINVAL for a mistake in the format. */
 static inline int eg_json_fields(eg_request *req, const char *format, ...) {
     json_t *value;
     json_error_t problem;
@@ -142,8 +143,8 @@ static inline int eg_json_fields(eg_request *req, const char *format, ...) {
                     : cuts;
 }
 
-/* eg_send for a value, which stays yours, as application/json. EG_EINVAL if it is NULL, as
- * json_pack gives for text that is not UTF-8, or if it contains itself. */
+/* Sends the value as application/json, like eg_send. You still own the value. EG_EINVAL if it
+ * contains itself or is NULL, which json_pack returns for text that is not UTF-8. */
 static inline int eg_send_json(eg_request *req, int status, const json_t *value) {
     size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
     char *text = (char *)eg_alloc(req, size);

@@ -26,11 +26,11 @@ typedef struct eg_test eg_test;                   /* a config's modules, mounts 
 typedef struct eg_test_response eg_test_response; /* what a client would have received */
 
 /* Reads `config` as the text of a config file in the working folder, loads its modules, and runs
- * each start and init. It needs no Listen, and opens none. The error log is standard error. Never
- * NULL: ask eg_test_error, and close it either way. */
+ * each start and init. It needs no Listen line, and opens no socket. The error log is standard
+ * error. Never NULL: check eg_test_error, and call eg_test_close either way. */
 EG_TEST_API eg_test *eg_test_open(const char *config);
 
-/* NULL if it opened; else the lines that eagerd would print, in which the text is "<config>". */
+/* NULL if the test opened; else the errors that eagerd would print, with "<config>" as the file. */
 EG_TEST_API const char *eg_test_error(const eg_test *test);
 
 /* Sends an HTTP/1.1 request from 127.0.0.1, and waits until its handler has returned. `target` is
@@ -39,33 +39,33 @@ EG_TEST_API const char *eg_test_error(const eg_test *test);
  * chunks' framing too. `body` may be NULL if `size` is 0. A <VirtualHost> is chosen as for a
  * connection to 127.0.0.1, at the port in Host, or else 80.
  *
- * It waits for a suspended request too, until that is finished or its timeout passes; but an event
+ * It waits for a suspended request too, until it is finished or its timeout passes, but an event
  * stream is left open.
  *
- * Never NULL. A malformed request gets the server's refusal. If the test did not open, the status
- * is 0 and the body is its error. */
+ * Never NULL. A malformed request gets the server's error response. If the test did not open, the
+ * status is 0 and the body is its error. */
 EG_TEST_API eg_test_response *eg_test_send(eg_test *test, const char *method, const char *target,
                                            const char *headers, const void *body, size_t size);
 
 /* The status code; 0 if the server would have closed the connection without a whole response. */
 EG_TEST_API int eg_test_status(const eg_test_response *response);
 
-/* The first header of that name, in any letter case. Those that the server adds, like
+/* The first response header of that name (case-insensitive). Headers that the server adds, like
  * Content-Length, are there too. NULL if absent. */
 EG_TEST_API const char *eg_test_header(const eg_test_response *response, const char *name);
 
-/* The line at `index`, counting from 0, of a repeated one. NULL past the last. */
+/* The line at `index`, counting from 0, of a repeated header. NULL past the last. */
 EG_TEST_API const char *eg_test_header_at(const eg_test_response *response, const char *name,
                                           size_t index);
 
-/* The body, followed by a NUL that `*size` does not count. `size` may be NULL. Never NULL. For an
- * event stream, each call gives all that has been written so far. */
+/* The body, NUL-terminated; `*size` excludes the NUL. `size` may be NULL. Never NULL. For an event
+ * stream, each call gives all that has been written so far. */
 EG_TEST_API const char *eg_test_body(const eg_test_response *response, size_t *size);
 
-/* Interrupts what is suspended, as a stop does; if eg_finish does not follow within
+/* Interrupts suspended requests, as a stop does; if eg_finish does not follow within
  * GracefulShutdownTimeout, the program exits with a message. Then it ends the worker threads, runs
- * each fini and stop, and frees all. Modules stay in memory, so their static variables keep their
- * values. `test` may be NULL. */
+ * each fini and stop, and frees everything. Modules stay in memory, so their static variables keep
+ * their values. `test` may be NULL. */
 EG_TEST_API void eg_test_close(eg_test *test);
 
 #ifdef __cplusplus
