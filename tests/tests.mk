@@ -67,3 +67,4 @@ bench: all
 include tests/fuzz/fuzz.mk
 include tests/coverage/coverage.mk
 include tests/soak/soak.mk
+include tests/picture/picture.mk
