@@ -1,4 +1,4 @@
-"""The experiments, in the order in which they run. docs/reference/performance.md has the method of each."""
+"""The experiments, in running order. docs/reference/performance.md has the method of each."""
 from collections.abc import Sequence
 from functools import partial
 

@@ -34,7 +34,7 @@ def panel(axes: Any, result: Result) -> None:
 
 
 def draw(results: list[Result], file: Path) -> None:
-    # No sooner, or this process takes a share of many libraries off a server's PSS.
+    # Imported late: libraries that this process shares with a server lower that server's PSS.
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

@@ -49,7 +49,7 @@ class Experiment:
     shared_cpus: bool = False  # the server and the client may both use both
 
     def is_bystander(self, case: Case) -> bool:
-        """It is only shown: the experiment has a target, which does not depend on this case."""
+        """Whether the case is only shown, because the experiment's targets do not use it."""
         return any(target.must for target in self.targets) and not any(
             case is self.cases[target.case] or case.name in target.against
             for target in self.targets)

@@ -31,7 +31,7 @@ def flood_in_full_swing(server: Server, patience_s: float) -> Report:
 
 
 def measure_eagerd(server: Server, seconds: int) -> Sample:
-    """With proof of the flood, which a low p99 needs."""
+    """Also checks that the flood was there, since a low p99 means nothing without it."""
     before = flood_in_full_swing(server, PATIENCE_S)
     fast = FAST(server, seconds)
     after = flood_in_full_swing(server, SLEEP_MS / 1000)

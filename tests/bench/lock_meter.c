@@ -1,5 +1,5 @@
 /* Preloaded into a server, this times every mutex. The figures are in the file "locks", which
- * locks.py reads while the server runs. Each mutex guards its own. */
+ * locks.py reads while the server runs. Each mutex guards its own figures. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -21,7 +21,7 @@ def metered(setting: Setting, folder: Path, port: int, io_threads: int) -> list[
 
 
 def busiest_lock(server: Server, seconds: int) -> Sample:
-    """That is the executor's, since no other is taken for every request."""
+    """The busiest lock is the executor's, since no other is taken for every request."""
     sample = Wrk()(server, seconds)
     holds, contended, interrupted, held_ns = max(
         METER.iter_unpack((server.folder / "locks").read_bytes()))

@@ -75,7 +75,7 @@ def prepare(chosen: list[Experiment], setting: Setting) -> str:
 
 
 def run_all(chosen: list[Experiment], setting: Setting) -> bool:
-    """Says if all went well. Whatever ends the run, it reports the experiments before that."""
+    """Returns whether all passed. An interrupted run still reports the finished experiments."""
     description = prepare(chosen, setting)
     print(description, flush=True)
     results: list[Result] = []
@@ -89,7 +89,7 @@ def run_all(chosen: list[Experiment], setting: Setting) -> bool:
                 results.append(result := rounds.run(experiment, setting, jvms))
                 print(*result.scores(), *result.misses(), "", sep="\n", flush=True)
     finally:
-        if results:  # or the last report would give way to an empty one
+        if results:  # never replace the last report with an empty one
             (folder := setting.build / "bench").mkdir(exist_ok=True)
             text = report.markdown(results, description, len(chosen))
             (folder / "report.md").write_text(text, "utf-8")

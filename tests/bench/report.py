@@ -1,4 +1,4 @@
-"""Puts the results into Markdown, as the manual has it."""
+"""Writes the full table of results as Markdown."""
 import os
 import platform
 import re

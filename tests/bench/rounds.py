@@ -1,4 +1,4 @@
-"""Runs an experiment in interleaved rounds, so that a change in the machine's speed meets all."""
+"""Runs an experiment in interleaved rounds, so that machine noise hits all servers alike."""
 import contextlib
 import math
 import subprocess
@@ -19,7 +19,7 @@ FAILURES = (BenchError, OSError, subprocess.SubprocessError)
 
 
 def jvm_warm_up_s(setting: Setting) -> int:
-    """A short run is not made to wait for it."""
+    """A short run gets a shorter warm-up."""
     return min(JVM_WARM_UP_S, 2 * setting.rounds * setting.seconds)
 
 

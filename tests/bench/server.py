@@ -69,7 +69,7 @@ class Server:
         return lambda: cpu_seconds(pids) - before_s
 
     def settle(self) -> None:
-        """Lets it close its connections or compile its code, which the next one would pay for."""
+        """Waits while the server closes connections or compiles, which would slow the next one."""
         deadline = time.monotonic() + MOST_SETTLING_S
         while time.monotonic() < deadline:
             used_s = self.stopwatch()
@@ -85,7 +85,7 @@ class Server:
         client = socket.create_connection(("127.0.0.1", self.port), PATIENCE_S)
         if not self.certificate:
             return client
-        import ssl  # no sooner, or this process takes a share of OpenSSL off a server's PSS
+        import ssl  # imported late: sharing OpenSSL with a server lowers its PSS
         return ssl.create_default_context(cafile=self.certificate).wrap_socket(
             client, server_hostname="127.0.0.1")
 

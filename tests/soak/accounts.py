@@ -143,7 +143,7 @@ def check_runs(requests: list[Request], ledger: Ledger) -> list[str]:
 
 
 def check_counters(requests: list[Request], ledger: Ledger) -> list[str]:
-    """A generation that has crashed gives no final figures, and any other must."""
+    """Every generation that did not crash must give final figures."""
     crashed = {request.id for request in requests if request.outcome is Outcome.CRASHED}
     complaints = []
     for process in ledger.processes:

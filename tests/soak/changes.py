@@ -12,11 +12,11 @@ from accounts import Change, History, Outcome
 from certificates import signed
 from deploys import FAULTY, put_faulty, refused
 from harness import Server, at, compile_module, is_alive, pool, wait_until
-from lanes import PATTERN, Load
+from senders import PATTERN, Load
 
 SLOW_THREADS = 3
-KEEPING = {"bad_deploy": 1, "set": 2, "reset": 1}
-REPLACING = KEEPING | {"reload": 5, "rollback": 2, "reopen": 1, "crash": 3, "crash_in_reload": 1}
+IN_PLACE = {"bad_deploy": 1, "set": 2, "reset": 1}
+REPLACING = IN_PLACE | {"reload": 5, "rollback": 2, "reopen": 1, "crash": 3, "crash_in_reload": 1}
 FIXED = f"""
 LoadModule soak mod_soak.so
 SoakLedger ledger
@@ -72,7 +72,7 @@ class Changes:
     # ---- The changes ----
 
     def reload(self) -> None:
-        """Of the config, the module or both; in any case of something else than what serves."""
+        """Changes the config, the module or both, so the deploy differs from the serving one."""
         while True:
             luck = self.random.randrange(3)
             self.edition += luck != 0
@@ -116,7 +116,7 @@ class Changes:
         self.server.ask("reset", "default")
 
     def crash(self, protocol: str = "") -> None:
-        """It lasts until the process has gone, and the next one serves."""
+        """Returns once the crashed process has gone and its replacement serves."""
         change = Change(time.monotonic())
         self.history.crashes.append(change)
         request = self.load.send_one("slow/crash", protocol or self.pick_protocol())

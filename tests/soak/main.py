@@ -15,17 +15,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from accounts import Ledger, Outcome, check_counters, check_growth, check_outcomes, check_runs
-from changes import CRASH_LINES, KEEPING, REPLACING, Changes
+from changes import CRASH_LINES, IN_PLACE, REPLACING, Changes
 from deploys import snapshots
 from harness import SANITIZED, Server, free_port, wait_until
-from lanes import Load
+from senders import Load
 
 FAULTS = ("corrupt", "twice", "memory", "descriptor", "process", "log")
 PR_SET_CHILD_SUBREAPER = 36
 SHOWN_COMPLAINTS = 10
-# Each one's share of the time. The first warms the supervisor up. One generation lasts through the
-# third, which warms it up, and the fourth.
-PHASES = ((0.10, REPLACING), (0.15, REPLACING), (0.10, KEEPING), (0.40, KEEPING), (0.25, REPLACING))
+# Each phase's share of the time, and its changes. The first phase warms the supervisor up. One
+# generation warms up in the third phase and is measured in the fourth.
+PHASES = ((0.10, REPLACING), (0.15, REPLACING), (0.10, IN_PLACE), (0.40, IN_PLACE),
+          (0.25, REPLACING))
 WHOLE_RUN, ONE_GENERATION = slice(0, 5), slice(2, 4)
 # Resident memory includes what malloc caches, and a sanitizer's own.
 LIMITS = (
@@ -88,7 +89,7 @@ class Soak:
         return Ledger(path.read_text() if path.exists() else "")
 
     def fewest_descriptors(self, pid: int) -> int:
-        """A process may be yet to close the connection of the last command or request."""
+        """A process may not yet have closed the connection of the last command or request."""
         counts = []
         for _ in range(20):
             counts.append(len(self.server.descriptors(pid)))

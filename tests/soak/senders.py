@@ -1,4 +1,4 @@
-"""The clients. Each lane is a thread with one connection at a time, and sends nothing twice."""
+"""The soak's clients. Each is a thread with one connection at a time, and never retries."""
 import contextlib
 import itertools
 import random
@@ -74,11 +74,11 @@ def end_with_response(request: Request, response: Response) -> None:
     end_with(request, response.status, response.headers.get("x-soak", ""), response.body)
 
 
-# ---- Lanes ----
+# ---- Senders ----
 
-class Lane:
-    """`batch` is the most requests that it has under way. A `brief` lane connects for each batch,
-    and any other only when the server has ended its connection."""
+class Sender:
+    """`batch` is the most requests that it has under way. A `brief` sender connects for each batch,
+    and the others reconnect only after the server has closed."""
 
     def __init__(self, load: "Load", protocol: str, batch: int = 1, brief: bool = False):
         self.load, self.protocol, self.batch, self.brief = load, protocol, batch, brief
@@ -135,9 +135,9 @@ class Lane:
             self.close()
 
 
-class Http1Lane(Lane):
+class Http1Sender(Sender):
     def new_batch(self) -> list[Request]:
-        """Only the first may be large, or this and the server could both wait to write."""
+        """Only the first request may be large, or client and server could both block in a write."""
         return [self.new_request(may_send_much=index == 0)
                 for index in range(self.random.randint(1, self.batch))]
 
@@ -156,7 +156,7 @@ class Http1Lane(Lane):
             self.client = (TlsClient if self.protocol == "tls" else Client)(self.port)
         for request in requests:
             self.begin(request)
-        with contextlib.suppress(ConnectionError):  # what can still be read says why
+        with contextlib.suppress(ConnectionError):  # the read that follows finds the cause
             self.send(b"".join(map(as_http1, requests)))
         if self.brief and self.may_abandon(requests[0]):
             time.sleep(self.random.random() / 200)
@@ -213,7 +213,7 @@ class EagerHttp2Client(Http2Client):
         return response
 
 
-class Http2Lane(Lane):
+class Http2Sender(Sender):
     def connect(self) -> None:
         self.close()
         self.connected = time.monotonic()
@@ -225,7 +225,7 @@ class Http2Lane(Lane):
         stream, frames = self.client.head(
             self.client.fields(target_of(request), method_of(request), length), not request.sent)
         self.client.credited[stream] = 0
-        with contextlib.suppress(ConnectionError):  # what can still be read says why
+        with contextlib.suppress(ConnectionError):  # the read that follows finds the cause
             self.client.write(frames)
             stream.send(body_of(request), ends=request.sent > 0)
         return stream
@@ -255,7 +255,7 @@ class Http2Lane(Lane):
             end(request, Outcome.GOAWAY)
 
 
-class CurlLane(Lane):
+class CurlSender(Sender):
     """A client that shares no code with the tests."""
 
     def carry(self, requests: list[Request]) -> None:
@@ -287,32 +287,32 @@ class Load:
         self.news = threading.Condition()  # guards the next two
         self.is_running, self.lead_s = False, 0.0
         self.shares = {
-            **{Http1Lane(self, protocol, batch, brief): share for protocol in ("http1", "tls")
+            **{Http1Sender(self, protocol, batch, brief): share for protocol in ("http1", "tls")
                for batch, brief, share in ((1, False, 7), (1, False, 7), (1, False, 7),
                                            (5, False, 8), (1, True, 4))},
-            **{Http2Lane(self, "h2", batch, brief): share
+            **{Http2Sender(self, "h2", batch, brief): share
                for batch, brief, share in ((1, False, 7), (8, False, 11), (8, False, 11),
                                            (3, True, 4))},
-            **{CurlLane(self, protocol): 1 / 3 for protocol in ports}}
+            **{CurlSender(self, protocol): 1 / 3 for protocol in ports}}
 
     def send_one(self, route: str, protocol: str = "http1") -> Request:
-        lane = (Http2Lane if protocol == "h2" else Http1Lane)(self, protocol, brief=True)
-        request = lane.new_request(route, may_send_much=False)
-        lane.run([request])
+        sender = (Http2Sender if protocol == "h2" else Http1Sender)(self, protocol, brief=True)
+        request = sender.new_request(route, may_send_much=False)
+        sender.run([request])
         return request
 
-    def drive(self, lane: Lane) -> None:
-        rate = self.rate * self.shares[lane] / sum(self.shares.values())
-        due = time.monotonic() + lane.random.expovariate(rate)
+    def drive(self, sender: Sender) -> None:
+        rate = self.rate * self.shares[sender] / sum(self.shares.values())
+        due = time.monotonic() + sender.random.expovariate(rate)
         while True:
             with self.news:
                 while self.is_running and (left := due - self.lead_s - time.monotonic()) > 0:
                     self.news.wait(left)
                 if not self.is_running:
                     return
-            requests = lane.new_batch()
-            lane.run(requests)
-            due = max(due, time.monotonic() - 1) + lane.random.expovariate(rate) * len(requests)
+            requests = sender.new_batch()
+            sender.run(requests)
+            due = max(due, time.monotonic() - 1) + sender.random.expovariate(rate) * len(requests)
 
     def tell(self, is_running: bool, lead_s: float = 0) -> None:
         with self.news:
@@ -322,7 +322,7 @@ class Load:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """The connections are still open afterwards."""
-        threads = [threading.Thread(target=self.drive, args=(lane,)) for lane in self.shares]
+        threads = [threading.Thread(target=self.drive, args=(sender,)) for sender in self.shares]
         self.tell(True)
         for thread in threads:
             thread.start()
@@ -335,7 +335,7 @@ class Load:
 
     @contextlib.contextmanager
     def surging(self) -> Iterator[None]:
-        """Brings the next second's requests forward, so a change meets many and the rate stays."""
+        """Sends the next second's requests now, so that a change meets many at the same rate."""
         self.tell(True, lead_s=1)
         try:
             yield
@@ -343,5 +343,5 @@ class Load:
             self.tell(True)
 
     def close(self) -> None:
-        for lane in self.shares:
-            lane.close()
+        for sender in self.shares:
+            sender.close()
