@@ -7,7 +7,7 @@
  * lane may take a permit. */
 #pragma once
 
-#include "config/config.h"
+#include "config/features/executors/settings.h"
 #include "executor/task.h"
 
 /* The tasks of one route. Lanes are served round-robin, so a flood cannot starve other routes. */

@@ -59,7 +59,7 @@ json_t *advice_report(struct generation *generation, size_t index, bool stalled)
         text_string(&line, advice[i].text);
         if (has_supervisor && (advice[i].needs_stacks || advice[i].settings[0]))
             add_command(&line, &advice[i], executor_name(executor),
-                        generation->config->runtime_dir.text);
+                        generation->config->process.runtime_dir.text);
         json_array_append_new(sentences, json_text(text_end(&line)));
     }
     return sentences;

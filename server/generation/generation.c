@@ -3,12 +3,12 @@
 
 #include "base/clock.h"
 #include "base/handles.h"
-#include "config/settings.h"
+#include "config/features/executors/layers.h"
 #include "generation/reporting.h"
 #include "os/forks.h"
 #include "os/process.h"
-#include "servlet/pipeline/handler.h"
 #include "servlet/jobs/timetable.h"
+#include "servlet/pipeline/handler.h"
 #include "tls/tickets.h"
 
 #include <inttypes.h>

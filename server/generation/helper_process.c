@@ -2,9 +2,9 @@
 #include "generation/helper_process.h"
 
 #include "base/log.h"
+#include "ipc/job.h"
 #include "os/forks.h"
 #include "os/process.h"
-#include "ipc/job.h"
 
 #include <sys/prctl.h>
 
@@ -20,11 +20,13 @@ static bool prepare(struct helper_process *helper_process, enum plugin_kind kind
     size_t module = (size_t)json_integer_at(helper_process->job, "module");
     forks_prepare();
     process_keep_descriptors_to_itself();
-    if (!inheritance_read_config(&helper_process->inherited, HELPER_DOCUMENT, &helper_process->diag))
+    if (!inheritance_read_config(&helper_process->inherited, HELPER_DOCUMENT,
+                                 &helper_process->diag))
         return false;
     const struct plugin_config *lines = kind == PLUGIN_CENTRE ? config->centres : config->notifiers;
-    log_set_level((enum log_level)config->log_level);
-    if (!binding_read_options(&helper_process->binding, &lines[json_integer_at(helper_process->job, "line")], true,
+    log_set_level((enum log_level)config->logs.level);
+    if (!binding_read_options(&helper_process->binding,
+                              &lines[json_integer_at(helper_process->job, "line")], true,
                               &config->arena, &helper_process->diag) ||
         !process_become(config, &helper_process->diag))
         return false;
@@ -32,8 +34,10 @@ static bool prepare(struct helper_process *helper_process, enum plugin_kind kind
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user undoes it */
     return getppid() == json_integer_at(helper_process->job, "supervisor") &&
            module_load(&helper_process->module, &config->modules[module],
-                       inheritance_module_path(&config->arena, HELPER_MODULE), &helper_process->diag) &&
-           binding_check(&helper_process->binding, &helper_process->module, 1, &helper_process->diag);
+                       inheritance_module_path(&config->arena, HELPER_MODULE),
+                       &helper_process->diag) &&
+           binding_check(&helper_process->binding, &helper_process->module, 1,
+                         &helper_process->diag);
 }
 
 void helper_process_begin(struct helper_process *helper_process, enum plugin_kind kind) {
@@ -47,7 +51,8 @@ void helper_process_begin(struct helper_process *helper_process, enum plugin_kin
     current_module = &helper_process->module;
 }
 
-void helper_process_end(struct helper_process *helper_process, const char *callback, int result, char *answer, json_t *outcome) {
+void helper_process_end(struct helper_process *helper_process, const char *callback, int result,
+                        char *answer, json_t *outcome) {
     char memory[1024];
     struct text masked = TEXT_IN(memory);
     answer[EG_ANSWER_BYTES - 1] = '\0';

@@ -2,9 +2,9 @@
 #include "generation/inheritance.h"
 
 #include "base/must.h"
-#include "config/packed.h"
-#include "os/process.h"
+#include "config/syntax/packed.h"
 #include "ipc/protocol.h"
+#include "os/process.h"
 
 #include <limits.h>
 #include <string.h>
@@ -42,13 +42,12 @@ bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
                       struct diagnostics *diag) {
     struct config *config = &inheritance->config;
     *inheritance = (struct inheritance){.listener_count = listener_count};
-    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, diag) ||
-        !process_become(config, diag))
+    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, diag) || !process_become(config, diag))
         return false;
 
     int next = SLOT_LISTS;
     close(SLOT_DOCUMENT);
-    inheritance->logs = take_slots(&config->arena, &next, config->log_count);
+    inheritance->logs = take_slots(&config->arena, &next, config->logs.file_count);
     const int *modules = take_slots(&config->arena, &next, config->module_count);
     inheritance->listeners = take_slots(&config->arena, &next, listener_count);
     inheritance->module_files =

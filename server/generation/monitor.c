@@ -120,7 +120,7 @@ int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
     if (comes_round(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS))
         take_samples(monitor, now_ms, open_connections);
     bool any_stuck = false;
-    bool logs = comes_round(&monitor->next_line_ms, now_ms, site->config->stats_interval_ms);
+    bool logs = comes_round(&monitor->next_line_ms, now_ms, site->config->logs.stats_interval_ms);
     for (size_t i = 0; i < site->config->executor_count; i++) {
         if (!site->executors[i] && !logs)
             continue;
@@ -143,7 +143,7 @@ void monitor_open(struct monitor *monitor, struct site *site) {
     monitor->stuck_seen = must(calloc(config->executor_count, sizeof *monitor->stuck_seen));
     monitor->cpus = usable_cpus();
     monitor->next_line_ms =
-        config->stats_interval_ms ? clock_ms() + config->stats_interval_ms : INT64_MAX;
+        config->logs.stats_interval_ms ? clock_ms() + config->logs.stats_interval_ms : INT64_MAX;
 }
 
 void monitor_close(struct monitor *monitor) {

@@ -3,13 +3,13 @@
 
 #include "base/log.h"
 #include "generation/generation.h"
+#include "ipc/stack_lines.h"
 #include "os/activation.h"
 #include "os/descriptors.h"
 #include "os/listeners.h"
 #include "os/process.h"
 #include "os/runtime_dir.h"
 #include "os/systemd.h"
-#include "ipc/stack_lines.h"
 #include "servlet/api/figures.h"
 #include "servlet/jobs/timetable.h"
 
@@ -19,12 +19,12 @@
 
 static void drain(uv_timer_t *timer) {
     struct generation *generation = container_of(timer->loop, struct generation, uv);
-    generation_drain(generation, MODE_STOPPING, generation->config->graceful_timeout_ms);
+    generation_drain(generation, MODE_STOPPING, generation->config->lifecycle.graceful_timeout_ms);
 }
 
 static void begin_stop(struct generation *generation, const char *signal_name) {
     static uv_timer_t delay;
-    int64_t delay_ms = generation->config->shutdown_delay_ms;
+    int64_t delay_ms = generation->config->lifecycle.shutdown_delay_ms;
     if (delay_ms > 0)
         log_core(LEVEL_NOTICE, "stopping on SIG%s, in %" PRId64 " ms (GracefulShutdownDelay)",
                  signal_name, delay_ms);
@@ -116,7 +116,7 @@ static void serve(const struct config *config, struct descriptors *descriptors,
     close(generation.site.timetable);
     if (diag->count == 0)
         log_core(LEVEL_NOTICE, "stopped");
-    else if (config->error_log.text)
+    else if (config->logs.error_log.text)
         log_diagnostics(LEVEL_ERROR, diag);
 }
 

@@ -11,10 +11,10 @@
 #include "generation/reporting.h"
 #include "generation/running.h"
 #include "generation/status.h"
-#include "os/process.h"
 #include "ipc/channel.h"
 #include "ipc/pool_terms.h"
 #include "ipc/protocol.h"
+#include "os/process.h"
 #include "servlet/api/figures.h"
 #include "servlet/pipeline/handler.h"
 
@@ -86,7 +86,7 @@ static void on_progress(struct generation *generation) {
 static void on_crash(uv_async_t *handle) {
     (void)handle;
     struct generation *generation = &self.generation;
-    int64_t timeout_ms = generation->config->crash_drain_timeout_ms;
+    int64_t timeout_ms = generation->config->lifecycle.crash_drain_timeout_ms;
     if (!generation->serving) {
         uv_stop(&generation->uv);
         return;
@@ -138,9 +138,9 @@ static bool has_workers(struct site *site) {
         if (site->executors[i] && executor_settings(site->executors[i]).min_spare_threads > 0 &&
             site_executor_stats(site, i).threads == 0)
             return diag_add(&self.diag, NOWHERE,
-                              "executor \"%s\" cannot start any thread; check the limits on "
-                              "processes and memory, and ThreadStackSize",
-                              executor_name(site->executors[i]));
+                            "executor \"%s\" cannot start any thread; check the limits on "
+                            "processes and memory, and ThreadStackSize",
+                            executor_name(site->executors[i]));
     }
     return true;
 }
@@ -178,7 +178,7 @@ static void drain(enum network_mode mode) {
     else if (mode == MODE_CUTTING)
         generation_cut(generation);
     else
-        generation_drain(generation, mode, generation->config->graceful_timeout_ms);
+        generation_drain(generation, mode, generation->config->lifecycle.graceful_timeout_ms);
 }
 
 static void answer(const json_t *question) {
@@ -214,7 +214,7 @@ static void on_message(struct channel *channel, json_t *message) {
 
 /* The supervisor's own deadline is earlier, but it may be gone by then. */
 static void end_at_the_latest(void) {
-    int64_t timeout_ms = self.generation.config->graceful_timeout_ms;
+    int64_t timeout_ms = self.generation.config->lifecycle.graceful_timeout_ms;
     if (timeout_ms > 0)
         alarm((unsigned)(timeout_ms / 1000) + 10);
 }
@@ -254,8 +254,7 @@ static bool load_certificates(struct generation *generation) {
     close(SLOT_CREDENTIALS);
     generation->tickets = SLOT_TICKETS;
     bool is_good =
-        error ? diag_add(&self.diag, NOWHERE, "cannot read the certificates: %s",
-                           strerror(-error))
+        error ? diag_add(&self.diag, NOWHERE, "cannot read the certificates: %s", strerror(-error))
               : tls_contexts_make(&generation->tls, generation->config, &credentials, &self.diag);
     credentials_free(&credentials);
     return is_good;
@@ -271,10 +270,10 @@ static bool load(void) {
     generation->ask_overview = ask_overview;
     uv_timer_init(&generation->uv, &self.heartbeat);
     uv_async_init(&generation->uv, &self.crash_alarm, on_crash);
-    int error = log_start(STDERR_FILENO, (enum log_level)generation->config->log_level);
+    int error = log_start(STDERR_FILENO, (enum log_level)generation->config->logs.level);
     if (error)
         return diag_add(&self.diag, NOWHERE, "cannot start the log: %s", strerror(-error));
-    crash_watch(SLOT_FAULTS, generation->config->crash_drain_timeout_ms);
+    crash_watch(SLOT_FAULTS, generation->config->lifecycle.crash_drain_timeout_ms);
     if (!load_certificates(generation) ||
         !generation_load(generation, self.inherited.logs, &self.diag))
         return false;
@@ -307,7 +306,7 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
 /* Or the supervisor's "is serving" would overtake what start and init have logged. A log that
  * stalls must not use up StartTimeout, nor keep clients waiting after a crash. */
 static void await_log(const struct site *site, int64_t begun_ms) {
-    int64_t left_ms = site->config->start_timeout_ms - (clock_ms() - begun_ms);
+    int64_t left_ms = site->config->lifecycle.start_timeout_ms - (clock_ms() - begun_ms);
     if (!site->is_repeat && left_ms > 0)
         log_catch_up(earlier(left_ms / 10, LOG_PATIENCE_MS));
 }

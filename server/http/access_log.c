@@ -19,12 +19,12 @@ enum {
 
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds) {
     *logs = (struct access_logs){
-        .sinks = must(calloc(config->log_count + 1, sizeof(struct sink *))),
-        .count = config->access_log_count,
+        .sinks = must(calloc(config->logs.file_count + 1, sizeof(struct sink *))),
+        .count = config->logs.access_log_count,
         .pid = getpid(),
     };
-    for (size_t i = 0; i < config->log_count; i++, logs->sink_count++)
-        if (!(logs->sinks[i] = sink_open(fds[i], config->logs[i].path.text, log_lost_lines)))
+    for (size_t i = 0; i < config->logs.file_count; i++, logs->sink_count++)
+        if (!(logs->sinks[i] = sink_open(fds[i], config->logs.files[i].text, log_lost_lines)))
             return -errno;
     return 0;
 }
@@ -217,8 +217,8 @@ __attribute__((noinline)) static void add_json_item(struct text *line, const str
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry) {
     int64_t age_us = clock_us() - entry->begun_us;
     const struct host_config *host = entry->request->host;
-    for (size_t i = 0; i < host->access_log_count; i++) {
-        const struct log_format *format = &host->access_logs[i].format;
+    for (size_t i = 0; i < host->logs.access_log_count; i++) {
+        const struct log_format *format = &host->logs.access_logs[i].format;
         char memory[LINE_BYTES];
         struct text line = TEXT_IN(memory);
         for (size_t j = 0; j < format->count; j++) {
@@ -229,6 +229,6 @@ void access_logs_write(struct access_logs *logs, const struct access_entry *entr
                 add_json_item(&line, item, logs, entry, age_us, room_for_json(&line, format, j));
         }
         text_end_line(&line);
-        sink_write(logs->sinks[host->access_logs[i].file], line.data, line.size);
+        sink_write(logs->sinks[host->logs.access_logs[i].file], line.data, line.size);
     }
 }

@@ -32,13 +32,13 @@ static struct refusal check_field_line(struct head_scan *scan, const char *line,
         return bad_request("a header line starts with a blank");
     if (name_size == 0 || line[name_size] != ':')
         return bad_request("a header's name is not a token followed by a colon");
-    if (++scan->fields > limits->limit_fields && limits->limit_fields > 0)
+    if (++scan->fields > limits->limits.fields && limits->limits.fields > 0)
         return too_many_fields(arena, limits);
     return ACCEPTED;
 }
 
 size_t head_limit(const struct config *limits) {
-    size_t needed = (size_t)(limits->limit_line + 2 * limits->limit_field_size) + 8;
+    size_t needed = (size_t)(limits->limits.line + 2 * limits->limits.field_size) + 8;
     return needed > USUAL_HEAD_BYTES ? needed : USUAL_HEAD_BYTES;
 }
 
@@ -65,7 +65,7 @@ struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
     while (!refusal.status && !scan->complete && scan->scanned < size) {
         bool first = scan->line_start == 0;
         size_t last =
-            scan->line_start + (size_t)(first ? limits->limit_line : limits->limit_field_size);
+            scan->line_start + (size_t)(first ? limits->limits.line : limits->limits.field_size);
         size_t at = scan->scanned, stop = size <= last ? size : last + 1;
         while ((at += length_before_control(data + at, stop - at)) < stop && data[at] == '\t')
             at++;

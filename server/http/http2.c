@@ -17,9 +17,9 @@ static struct refusal add_pseudo_header(struct http2_head *head, struct eg_reque
                         : header_is(&field, ":authority") ? &head->authority
                                                           : NULL;
     if (slot == &request->target &&
-        field.value_size + strlen("GET  HTTP/1.1") > (size_t)limits->limit_line)
+        field.value_size + strlen("GET  HTTP/1.1") > (size_t)limits->limits.line)
         return line_too_long(&request->arena, limits);
-    if (slot != &request->target && field.value_size > limits->limit_field_size)
+    if (slot != &request->target && field.value_size > limits->limits.field_size)
         return field_too_long(&request->arena, limits);
     return !slot || (*slot = arena_copy(&request->arena, field.value, field.value_size))
                ? ACCEPTED
@@ -39,7 +39,7 @@ static struct refusal add_header(struct http2_head *head, struct eg_request *req
     struct buffer *cookies = header_is(&field, "cookie") ? &head->cookies : NULL;
     size_t earlier = cookies && cookies->size ? cookies->size + strlen("; ") : 0;
     if (field.name_size + strlen(": ") + earlier + field.value_size >
-        (size_t)limits->limit_field_size)
+        (size_t)limits->limits.field_size)
         return field_too_long(&request->arena, limits);
     if (cookies)
         return buffer_append(cookies, "; ", earlier ? 2 : 0) &&
@@ -47,7 +47,7 @@ static struct refusal add_header(struct http2_head *head, struct eg_request *req
                    ? ACCEPTED
                    : OUT_OF_MEMORY;
     int64_t lines = (int64_t)request->headers.count + (head->authority != NULL);
-    return limits->limit_fields > 0 && lines >= limits->limit_fields
+    return limits->limits.fields > 0 && lines >= limits->limits.fields
                ? too_many_fields(&request->arena, limits)
                : add_line(request, field);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "config/log_format.h"
+#include "config/features/logs/format.h"
 
 enum {
     LOG_FIELD_BYTES =

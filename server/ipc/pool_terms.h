@@ -1,7 +1,7 @@
 /* How a generation tells the supervisor what a module's pool can honour. */
 #pragma once
 
-#include "config/settings.h"
+#include "config/features/executors/layers.h"
 #include "ipc/json.h"
 
 /* {"module", "settings": {Name: [fallback, min, max]}} */

@@ -18,7 +18,7 @@ eg_test *eg_test_open(const char *config) {
     site_load(&test->site, &test->diag);
     if (test->diag.count > 0)
         return test;
-    log_set_level((enum log_level)test->config.log_level);
+    log_set_level((enum log_level)test->config.logs.level);
     if (!site_start(&test->site, &test->diag))
         return test;
     for (size_t i = 0; i < test->config.executor_count; i++) {

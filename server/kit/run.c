@@ -6,8 +6,8 @@
 #include "base/must.h"
 #include "kit/kit.h"
 #include "servlet/async/async.h"
-#include "servlet/request/file.h"
 #include "servlet/pipeline/handler.h"
+#include "servlet/request/file.h"
 
 #include <stdlib.h>
 
@@ -70,7 +70,7 @@ static void send_body(struct call *call) {
     parser->sink = NULL;
     call->input_over = true;
     async_deliver(call->request.async, &bytes, true,
-                    refusal.status || parser->complete ? refusal : ENDED_EARLY);
+                  refusal.status || parser->complete ? refusal : ENDED_EARLY);
 }
 
 static struct async_events serve_async(struct call *call) {
@@ -150,7 +150,7 @@ static void receive_from_async(struct call *call) {
     kit_catch_up(call);
     call->input_over = true; /* the body was the caller's */
     async_deliver(call->request.async, &(struct buffer){0}, true,
-                    call->message.parser.complete ? ACCEPTED : ENDED_EARLY);
+                  call->message.parser.complete ? ACCEPTED : ENDED_EARLY);
 }
 
 void kit_run(struct call *call) {
@@ -190,7 +190,7 @@ void kit_free_call(struct call *call) {
 }
 
 void kit_end_calls(struct eg_test *test) {
-    int64_t begun_ms = clock_ms(), timeout_ms = test->config.graceful_timeout_ms;
+    int64_t begun_ms = clock_ms(), timeout_ms = test->config.lifecycle.graceful_timeout_ms;
     for (struct call *call = test->open_calls; call; call = call->next)
         async_interrupt(call->request.async, EG_ESTOPPING);
     for (struct call *call; (call = test->open_calls);) {

@@ -33,7 +33,7 @@ static struct refusal read_body(struct call *call, struct site *site, const char
     struct eg_request *request = &call->request;
     struct http1 *message = &call->message;
     struct body *body = &request->body;
-    struct refusal refusal = http1_limit_body(message, request->location->body_limit);
+    struct refusal refusal = http1_limit_body(message, request->location->limits.body);
     if (request->route && request->route->is_streamed) {
         call->unsent = data;
         call->unsent_size = left;

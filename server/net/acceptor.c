@@ -180,7 +180,7 @@ void acceptor_close(struct acceptor *acceptor) {
 /* Their clients count as connected, and closing the listener would reset them. */
 static void empty_backlog(struct listener *listener) {
     struct network *network = listener->acceptor->network;
-    int64_t left = listener->is_relay ? INT32_MAX : network->config->listen_backlog + 1;
+    int64_t left = listener->is_relay ? INT32_MAX : network->config->listen.backlog + 1;
     while (left-- > 0 && network_spare_descriptors(network) > 0 && accept_one(listener) == 0)
         continue;
 }
@@ -207,11 +207,11 @@ void acceptor_review(struct acceptor *acceptor) {
 /* Some descriptors are kept back for the server's own files, and for those of handlers. */
 static void choose_limit(struct acceptor *acceptor) {
     struct network *network = acceptor->network;
-    int64_t wanted = network->config->max_connections;
+    int64_t wanted = network->config->connections.max_connections;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     int64_t descriptors = files.rlim_cur < INT32_MAX ? (int64_t)files.rlim_cur : INT32_MAX;
-    int64_t own = 25 + (int64_t)(network->config->module_count + network->config->log_count) +
+    int64_t own = 25 + (int64_t)(network->config->module_count + network->config->logs.file_count) +
                   (int64_t)(4 * network->loop_count + acceptor->count);
     int64_t allowed = descriptors - own - earlier(descriptors / 8, 512);
     acceptor->limit = wanted == UNSET ? USUAL_MAX_CONNECTIONS : wanted;

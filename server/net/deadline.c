@@ -22,10 +22,11 @@ static int64_t capped(int64_t duration_ms, int64_t cap_ms) {
 }
 
 int64_t deadline_period_ms(const struct config *config) {
-    int64_t shortest_ms = earlier(config->timeout_ms, config->keep_alive_timeout_ms);
-    shortest_ms = capped(shortest_ms, config->handshake_timeout.initial_ms);
-    shortest_ms = capped(shortest_ms, config->head_timeout.initial_ms);
-    return tick_period_ms(capped(shortest_ms, config->body_timeout.initial_ms));
+    int64_t shortest_ms =
+        earlier(config->connections.timeout_ms, config->connections.keep_alive_timeout_ms);
+    shortest_ms = capped(shortest_ms, config->connections.handshake_timeout.initial_ms);
+    shortest_ms = capped(shortest_ms, config->connections.head_timeout.initial_ms);
+    return tick_period_ms(capped(shortest_ms, config->connections.body_timeout.initial_ms));
 }
 
 static int64_t allowance_ms(const struct read_timeout *stage, uint64_t bytes) {
@@ -37,11 +38,11 @@ static int64_t allowance_ms(const struct read_timeout *stage, uint64_t bytes) {
 
 static int64_t idle_allowance_ms(const struct connection *connection, const struct config *config) {
     if (connection->served > 0)
-        return config->keep_alive_timeout_ms;
+        return config->connections.keep_alive_timeout_ms;
     bool shakes_hands = connection->phase == PHASE_HANDSHAKE;
-    int64_t first_ms =
-        capped(config->timeout_ms, shakes_hands ? config->handshake_timeout.initial_ms
-                                                : config->head_timeout.initial_ms);
+    int64_t first_ms = capped(config->connections.timeout_ms,
+                              shakes_hands ? config->connections.handshake_timeout.initial_ms
+                                           : config->connections.head_timeout.initial_ms);
     return connection->loop->mode == MODE_STOPPING
                ? earlier(first_ms, FIRST_REQUEST_WHEN_STOPPING_MS)
                : first_ms;
@@ -52,13 +53,15 @@ static int64_t stream_deadline_ms(const struct connection *connection,
     const struct stream *stream = connection->exchange->stream;
     int64_t asked_ms = stream->asked_ms;
     if (stream->unsent.size > 0)
-        return connection->since_ms + config->timeout_ms;
+        return connection->since_ms + config->connections.timeout_ms;
     if (asked_ms)
-        return earlier(
-            (connection->read_ms > asked_ms ? connection->read_ms : asked_ms) + config->timeout_ms,
-            asked_ms - stream->waited_ms +
-                allowance_ms(&config->body_timeout, connection->exchange->body_wire_bytes));
-    return stream->takes_comments ? connection->since_ms + config->timeout_ms / 4 : INT64_MAX;
+        return earlier((connection->read_ms > asked_ms ? connection->read_ms : asked_ms) +
+                           config->connections.timeout_ms,
+                       asked_ms - stream->waited_ms +
+                           allowance_ms(&config->connections.body_timeout,
+                                        connection->exchange->body_wire_bytes));
+    return stream->takes_comments ? connection->since_ms + config->connections.timeout_ms / 4
+                                  : INT64_MAX;
 }
 
 /* While it has HTTP/2 streams, each has its own. */
@@ -66,7 +69,7 @@ static int64_t session_deadline_ms(const struct connection *connection,
                                    const struct config *config) {
     const struct session *session = connection->session;
     if (session->unsent.size > 0)
-        return connection->since_ms + config->timeout_ms;
+        return connection->since_ms + config->connections.timeout_ms;
     return list_empty(&session->h2_streams)
                ? session->idle_since_ms + idle_allowance_ms(connection, config)
                : INT64_MAX;
@@ -83,25 +86,26 @@ static int64_t deadline_ms(const struct connection *connection) {
     case PHASE_IDLE:
         return since_ms + idle_allowance_ms(connection, config);
     case PHASE_HEAD:
-        return earlier(heard_ms + config->timeout_ms,
-                       since_ms + allowance_ms(&config->head_timeout, connection->input.size));
+        return earlier(heard_ms + config->connections.timeout_ms,
+                       since_ms +
+                           allowance_ms(&config->connections.head_timeout, connection->input.size));
     case PHASE_BODY:
-        return earlier(
-            heard_ms + config->timeout_ms,
-            since_ms + allowance_ms(&config->body_timeout, connection->exchange->body_wire_bytes));
+        return earlier(heard_ms + config->connections.timeout_ms,
+                       since_ms + allowance_ms(&config->connections.body_timeout,
+                                               connection->exchange->body_wire_bytes));
     case PHASE_STREAMING:
         return stream_deadline_ms(connection, config);
     case PHASE_MOVING:
         return INT64_MAX;
     case PHASE_LINGERING:
         if (connection->is_h2_stream && !h2_stream_has_answered(connection))
-            return since_ms + config->timeout_ms;
+            return since_ms + config->connections.timeout_ms;
         if (connection->was_session && connection_is_sending(connection))
-            return earlier(heard_ms + config->timeout_ms,
-                           since_ms + SENDING_TIMEOUTS * config->timeout_ms);
+            return earlier(heard_ms + config->connections.timeout_ms,
+                           since_ms + SENDING_TIMEOUTS * config->connections.timeout_ms);
         return earlier(heard_ms + LINGER_SILENT_MS, since_ms + LINGER_MAX_MS);
     default:
-        return since_ms + config->timeout_ms;
+        return since_ms + config->connections.timeout_ms;
     }
 }
 

@@ -1,4 +1,5 @@
-/* An HTTP/2 stream's stream slot in its session, and the outbox from which nghttp2 takes its response. */
+/* An HTTP/2 stream's stream slot in its session, and the outbox from which nghttp2 takes its
+ * response. */
 #include "net/h2_stream.h"
 
 #include "net/exchange.h"
@@ -21,19 +22,19 @@ struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
     if (!h2_stream)
         return NULL;
     *h2_stream = (struct h2_stream){.connection = {.loop = carrier->loop,
-                                             .fd = -1,
-                                             .peer = carrier->peer,
-                                             .from_own_address = carrier->from_own_address,
-                                             .host_key = carrier->host_key,
-                                             .is_secure = carrier->is_secure,
-                                             .is_h2_stream = true,
-                                             .served = carrier->served,
-                                             .read_ms = carrier->read_ms,
-                                             .registered = true},
-                              .session = session,
-                              .id = id,
-                              .verdict = NGHTTP2_INTERNAL_ERROR,
-                              .is_open = true};
+                                                   .fd = -1,
+                                                   .peer = carrier->peer,
+                                                   .from_own_address = carrier->from_own_address,
+                                                   .host_key = carrier->host_key,
+                                                   .is_secure = carrier->is_secure,
+                                                   .is_h2_stream = true,
+                                                   .served = carrier->served,
+                                                   .read_ms = carrier->read_ms,
+                                                   .registered = true},
+                                    .session = session,
+                                    .id = id,
+                                    .verdict = NGHTTP2_INTERNAL_ERROR,
+                                    .is_open = true};
     intake_begin(&h2_stream->connection);
     if (!h2_stream->connection.exchange) {
         free(h2_stream);
@@ -50,8 +51,8 @@ struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
 bool h2_stream_take_slot(struct h2_stream *h2_stream) {
     struct session *session = h2_stream->session;
     int64_t left_behind = session->stream_slots->holders - 1;
-    h2_stream->has_slot =
-        session->slots_used + left_behind < h2_stream->connection.loop->network->config->max_streams;
+    h2_stream->has_slot = session->slots_used + left_behind <
+                          h2_stream->connection.loop->network->config->http2.max_streams;
     session->slots_used += h2_stream->has_slot;
     if (!h2_stream->has_slot) {
         h2_stream->verdict = NGHTTP2_REFUSED_STREAM;
@@ -60,7 +61,8 @@ bool h2_stream_take_slot(struct h2_stream *h2_stream) {
     return h2_stream->has_slot;
 }
 
-/* A handler that streams or is suspended outlives its HTTP/2 stream, so its exchange takes the stream slot. */
+/* A handler that streams or is suspended outlives its HTTP/2 stream, so its exchange takes the
+ * stream slot. */
 void h2_stream_release_slot(struct h2_stream *h2_stream) {
     struct exchange *exchange = h2_stream->connection.exchange;
     if (!h2_stream->session || !h2_stream->has_slot)
@@ -148,8 +150,9 @@ ssize_t h2_stream_send(struct h2_stream *h2_stream, const struct iovec pieces[2]
     }
     if (h2_stream->outbox.size == 0)
         errno = ENOMEM;
-    return h2_stream->outbox.size > before || wanted == 0 ? (ssize_t)(h2_stream->outbox.size - before)
-                                                       : -1;
+    return h2_stream->outbox.size > before || wanted == 0
+               ? (ssize_t)(h2_stream->outbox.size - before)
+               : -1;
 }
 
 /* The session's window is given back at once, so a body that nobody reads holds no other up. */
@@ -160,7 +163,8 @@ void h2_stream_settle(struct h2_stream *h2_stream, bool is_held) {
         return;
     h2_stream->received -= used;
     if (used > 0 && !h2_stream->connection.input_ended)
-        session_check(session, nghttp2_session_consume_stream(session->library, h2_stream->id, used));
+        session_check(session,
+                      nghttp2_session_consume_stream(session->library, h2_stream->id, used));
     if (is_held && h2_stream->is_deferred &&
         (h2_stream->outbox.size > 0 || h2_stream->end != H2_STREAM_GOES_ON)) {
         h2_stream->is_deferred = false;

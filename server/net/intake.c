@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "net/dispatch.h"
 #include "net/exchange.h"
+#include "net/h2_stream.h"
 #include "net/reply.h"
 #include "net/session.h"
-#include "net/h2_stream.h"
 #include "servlet/pipeline/access.h"
 #include "servlet/pipeline/handler.h"
 #include "tls/link.h"
@@ -31,8 +31,9 @@ void intake_begin(struct connection *connection) {
     exchange->request.peer = connection->peer;
     exchange->request.is_secure = connection->is_secure;
     exchange->request.host_key = connection->host_key;
-    const struct tls_link *tls =
-        connection->is_h2_stream ? h2_stream_of(connection)->session->connection->tls : connection->tls;
+    const struct tls_link *tls = connection->is_h2_stream
+                                     ? h2_stream_of(connection)->session->connection->tls
+                                     : connection->tls;
     exchange->request.host = tls ? tls->choice.host : NULL;
     exchange->request.from_own_address = connection->from_own_address;
 }
@@ -88,7 +89,7 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     struct exchange *exchange = connection->exchange;
     struct eg_request *request = &exchange->request;
     struct http1 *message = &exchange->message;
-    struct refusal refusal = http1_limit_body(message, request->location->body_limit);
+    struct refusal refusal = http1_limit_body(message, request->location->limits.body);
     if (!refusal.status && request->route && request->route->is_streamed) {
         message->expects_continue &= !has_begun;
         dispatch_request(connection, handler_run);

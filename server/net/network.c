@@ -13,7 +13,8 @@
 bool network_start(struct network *network, const struct network_inputs *inputs,
                    struct diagnostics *diag) {
     const struct config *config = inputs->site->config;
-    size_t wanted = (size_t)(config->io_threads == UNSET ? usable_cpus() : config->io_threads);
+    size_t wanted =
+        (size_t)(config->process.io_threads == UNSET ? usable_cpus() : config->process.io_threads);
     *network = (struct network){
         .inputs = *inputs, .config = config, .loops = must(calloc(wanted, sizeof(struct loop)))};
     parser_prepare();
@@ -28,8 +29,8 @@ bool network_start(struct network *network, const struct network_inputs *inputs,
     /* The acceptor's loop goes last, so that nothing is served unless all can be. */
     for (size_t i = network->loop_count; !error && i-- > 0;)
         error = loop_start(&network->loops[i]);
-    return !error || diag_add(diag, NOWHERE, "cannot start %zu event loops (IOThreads): %s",
-                                wanted, uv_strerror(error));
+    return !error || diag_add(diag, NOWHERE, "cannot start %zu event loops (IOThreads): %s", wanted,
+                              uv_strerror(error));
 }
 
 static void wake_loops(struct network *network) {
@@ -50,7 +51,8 @@ void network_make_last_call(struct network *network) {
 }
 
 bool network_is_drained(struct network *network) {
-    return !network->accepting && network->open_connections == 0 && network->detached_exchanges == 0;
+    return !network->accepting && network->open_connections == 0 &&
+           network->detached_exchanges == 0;
 }
 
 bool network_waits_to_move(struct network *network) {

@@ -95,8 +95,9 @@ static bool write_some(struct exchange *exchange, int64_t now_ms) {
 
 bool reply_may_keep_alive(const struct connection *connection) {
     const struct network *network = connection->loop->network;
-    int64_t limit = network->config->max_keep_alive_requests;
-    return network->config->keep_alive && (limit == 0 || (int64_t)connection->served + 1 < limit) &&
+    int64_t limit = network->config->connections.max_keep_alive_requests;
+    return network->config->connections.keep_alive &&
+           (limit == 0 || (int64_t)connection->served + 1 < limit) &&
            network->mode < (connection->is_secure ? MODE_RETIRING : MODE_STOPPING) &&
            connection->exchange->message.parser.complete;
 }
@@ -104,7 +105,8 @@ bool reply_may_keep_alive(const struct connection *connection) {
 bool reply_encode(struct exchange *exchange) {
     struct connection *connection = exchange->connection;
     return connection->is_h2_stream
-               ? http2_encode(&exchange->request, &h2_stream_of(connection)->fields, &exchange->output)
+               ? http2_encode(&exchange->request, &h2_stream_of(connection)->fields,
+                              &exchange->output)
                : http1_encode(&exchange->message, &exchange->request, &exchange->output);
 }
 

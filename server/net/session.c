@@ -54,8 +54,8 @@ static bool start_library(struct session *session, const struct config *config) 
     /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's header is
      * obeyed. nghttp2 skips its PRIORITY_UPDATE frame, since it is not asked for that. */
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)config->max_streams},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)config->stream_window},
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)config->http2.max_streams},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)config->http2.stream_window},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, (uint32_t)head_limit(config)},
         {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1}};
     const nghttp2_session_callbacks *callbacks = session_callbacks();
@@ -98,7 +98,8 @@ void session_open(struct connection *connection) {
 
 static void drop_h2_streams(struct session *session) {
     list_each (link, &session->h2_streams) {
-        struct h2_stream *h2_stream = h2_stream_of(container_of(list_remove(link), struct connection, link));
+        struct h2_stream *h2_stream =
+            h2_stream_of(container_of(list_remove(link), struct connection, link));
         list_remove(&h2_stream->ready);
         if (h2_stream->is_open)
             nghttp2_session_set_stream_user_data(session->library, h2_stream->id, NULL);
@@ -193,7 +194,7 @@ static void receive(struct session *session, struct input *input) {
             : 0;
     input_use(input, input->size);
     if (result >= 0 && nghttp2_session_get_outbound_queue_size(session->library) >
-                           (size_t)(MAX_QUEUED_FRAMES + 4 * config->max_streams))
+                           (size_t)(MAX_QUEUED_FRAMES + 4 * config->http2.max_streams))
         result = NGHTTP2_ERR_FLOODED;
     if (result < 0) {
         complain(session, nghttp2_strerror((int)result));

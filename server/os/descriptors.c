@@ -44,8 +44,8 @@ static int open_log(struct word path, struct diagnostics *diag) {
     if (fd >= 0)
         return fd;
     diag_add(diag, path.pos, "cannot open the log %s: %s",
-               path.text ? path.text : "on standard error",
-               fd == -ENXIO ? "nothing reads that FIFO" : strerror(-fd));
+             path.text ? path.text : "on standard error",
+             fd == -ENXIO ? "nothing reads that FIFO" : strerror(-fd));
     return -1;
 }
 
@@ -91,8 +91,8 @@ static int open_listener(const struct listen_config *wanted, const struct config
     if (wanted->path)
         return listener_open_unix(wanted, config, file, diag);
     unsigned port = address_port(&wanted->address);
-    int fd = listener_open(wanted, config->listen_backlog, allow_overlap_at(current, port, true),
-                           diag);
+    int fd =
+        listener_open(wanted, config->listen.backlog, allow_overlap_at(current, port, true), diag);
     allow_overlap_at(current, port, false);
     if (fd >= 0)
         listener_allow_overlap(fd, false);
@@ -106,10 +106,10 @@ bool descriptors_open(struct descriptors *descriptors, const struct config *conf
     *descriptors = (struct descriptors){.config = config, .error_log = -1};
     descriptors->listeners = must(calloc(config->listen_count + 1, sizeof(int)));
     descriptors->files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *)));
-    descriptors->logs = must(calloc(config->log_count + 1, sizeof(int)));
-    descriptors->error_log = open_log(config->error_log, diag);
-    for (size_t i = 0; i < config->log_count; descriptors->log_count = ++i)
-        descriptors->logs[i] = open_log(config->logs[i].path, diag);
+    descriptors->logs = must(calloc(config->logs.file_count + 1, sizeof(int)));
+    descriptors->error_log = open_log(config->logs.error_log, diag);
+    for (size_t i = 0; i < config->logs.file_count; descriptors->log_count = ++i)
+        descriptors->logs[i] = open_log(config->logs.files[i], diag);
     /* Binding beside a passed socket that nearly matches would only add a misleading error. */
     if (!activation_check(config, diag))
         return false;
@@ -128,12 +128,12 @@ bool descriptors_listen(const struct descriptors *descriptors, const struct desc
         bool overlaps =
             descriptors_find_listener(current, wanted) < 0 && allow_overlap_at(current, port, true);
         listener_allow_overlap(fd, overlaps);
-        int error = listen(fd, (int)descriptors->config->listen_backlog) == 0 ? 0 : errno;
+        int error = listen(fd, (int)descriptors->config->listen.backlog) == 0 ? 0 : errno;
         listener_allow_overlap(fd, false);
         allow_overlap_at(current, port, false);
         if (error)
             return diag_add(diag, wanted->written.pos, "cannot listen on %s: %s",
-                              wanted->written.text, strerror(error));
+                            wanted->written.text, strerror(error));
     }
     for (size_t i = 0; i < descriptors->listener_count; i++)
         if (descriptors->files[i] &&
@@ -151,7 +151,7 @@ const char *descriptors_listener_kinds(const struct descriptors *descriptors, st
 
 bool descriptors_start_log(const struct descriptors *descriptors, struct diagnostics *diag) {
     int fd = fcntl(descriptors->error_log, F_DUPFD_CLOEXEC, 0);
-    int error = fd < 0 ? -errno : log_start(fd, (enum log_level)descriptors->config->log_level);
+    int error = fd < 0 ? -errno : log_start(fd, (enum log_level)descriptors->config->logs.level);
     return !error || diag_add(diag, NOWHERE, "cannot start the log: %s", strerror(-error));
 }
 

@@ -47,13 +47,13 @@ static bool replace_unless_file(int stream) {
 }
 
 const char *detach_streams(const struct config *config, struct arena *arena) {
-    const char *fallback = path_resolve(arena, config->runtime_dir.text, "error.log");
+    const char *fallback = path_resolve(arena, config->process.runtime_dir.text, "error.log");
     replace_unless_file(STDIN_FILENO);
     replace_unless_file(STDOUT_FILENO);
     if (!replace_unless_file(STDERR_FILENO))
         return NULL;
     descriptors_replace_standard_error(fallback);
-    return config->error_log.text ? NULL : fallback;
+    return config->logs.error_log.text ? NULL : fallback;
 }
 
 void detach_tell(int fd, bool serving, const char *text) {

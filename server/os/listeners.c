@@ -66,7 +66,7 @@ int listener_open(const struct listen_config *wanted, int64_t backlog, bool over
     if (fd >= 0)
         return fd;
     diag_add(diag, wanted->written.pos, "cannot listen on %s: %s%s", wanted->written.text,
-               strerror(-fd), advice(-fd));
+             strerror(-fd), advice(-fd));
     return -1;
 }
 
@@ -76,11 +76,11 @@ int listener_open_unix(const struct listen_config *wanted, const struct config *
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     *file = fd < 0 ? NULL : socket_file_bind(fd, wanted, diag);
     if (*file && socket_file_permit(*file, config, diag) &&
-        listen(fd, (int)config->listen_backlog) == 0)
+        listen(fd, (int)config->listen.backlog) == 0)
         return fd;
     if (diag->count == earlier_errors)
         diag_add(diag, wanted->written.pos, "cannot listen on %s: %s", wanted->written.text,
-                   strerror(errno));
+                 strerror(errno));
     socket_file_release(*file);
     *file = NULL;
     if (fd >= 0)

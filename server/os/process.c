@@ -126,7 +126,7 @@ static void allow_nice_values(const struct config *config) {
 }
 
 bool process_become(const struct config *config, struct diagnostics *diag) {
-    const struct account *account = &config->account;
+    const struct account *account = &config->process.account;
     uid_t uid = account->uid == UNSET ? geteuid() : (uid_t)account->uid;
     gid_t gid = account->gid == UNSET ? getegid() : (gid_t)account->gid;
     if (uid == geteuid() && gid == getegid())
@@ -135,9 +135,8 @@ bool process_become(const struct config *config, struct diagnostics *diag) {
     if ((account->login ? initgroups(account->login, gid) : setgroups(0, NULL)) != 0 ||
         setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0) {
         struct word wanted = account->user.text ? account->user : account->group;
-        return diag_add(diag, wanted.pos, "cannot become %s: %s%s", wanted.text,
-                          strerror(errno),
-                          errno == EPERM ? "; User and Group need eagerd to start as root" : "");
+        return diag_add(diag, wanted.pos, "cannot become %s: %s%s", wanted.text, strerror(errno),
+                        errno == EPERM ? "; User and Group need eagerd to start as root" : "");
     }
     prctl(PR_SET_DUMPABLE, 1);
     return true;

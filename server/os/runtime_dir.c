@@ -32,17 +32,16 @@ static long read_layout(int folder, struct word path, struct diagnostics *diag) 
 
     long layout = strtol(text, &end, 10);
     if (error)
-        diag_add(diag, path.pos, "cannot read %s/%s: %s", path.text, LAYOUT_FILE,
-                   strerror(error));
+        diag_add(diag, path.pos, "cannot read %s/%s: %s", path.text, LAYOUT_FILE, strerror(error));
     else if (!is_digit(text[0]) || layout == 0 || *end != '\n')
         diag_add(diag, path.pos,
-                   "%s/%s is damaged; remove it, unless a later release has used that folder",
-                   path.text, LAYOUT_FILE);
+                 "%s/%s is damaged; remove it, unless a later release has used that folder",
+                 path.text, LAYOUT_FILE);
     else if (layout > LAYOUT)
         diag_add(diag, path.pos,
-                   "RuntimeDir %s has layout %ld, which is a later release's; run that release, or "
-                   "give this one a RuntimeDir of its own",
-                   path.text, layout);
+                 "RuntimeDir %s has layout %ld, which is a later release's; run that release, or "
+                 "give this one a RuntimeDir of its own",
+                 path.text, layout);
     else
         return layout;
     return -1;
@@ -106,7 +105,7 @@ static void close_both(struct runtime_dir *runtime) {
 
 bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
                        struct diagnostics *diag) {
-    struct word path = config->runtime_dir;
+    struct word path = config->process.runtime_dir;
     *runtime = (struct runtime_dir){.folder = -1, .pid_file = -1};
     int error = -make_folders(path.text, 0755);
     if (!error && (runtime->folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
@@ -132,9 +131,9 @@ bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
 
     if (error == EWOULDBLOCK)
         diag_add(diag, path.pos,
-                   "a server is already running on RuntimeDir %s, with pid %d; stop it, or give "
-                   "this one a RuntimeDir of its own",
-                   path.text, runtime_dir_owner(runtime->folder));
+                 "a server is already running on RuntimeDir %s, with pid %d; stop it, or give "
+                 "this one a RuntimeDir of its own",
+                 path.text, runtime_dir_owner(runtime->folder));
     else
         diag_add(diag, path.pos, "cannot use RuntimeDir %s: %s", path.text, strerror(error));
     close_both(runtime);

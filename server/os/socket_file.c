@@ -79,7 +79,7 @@ struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
     struct socket_file *file = malloc(sizeof *file);
     if (!file) {
         diag_add(diag, wanted->written.pos, "cannot listen on unix:%s: %s", wanted->path,
-                   strerror(ENOMEM));
+                 strerror(ENOMEM));
         return NULL;
     }
     *file = (struct socket_file){.references = 1, .handle = -1, .address.sun_family = AF_UNIX};
@@ -88,26 +88,26 @@ struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
     if (!error)
         return file;
     diag_add(diag, wanted->written.pos, "cannot listen on unix:%s: %s", wanted->path,
-               explain(error));
+             explain(error));
     discard(file);
     return NULL;
 }
 
 bool socket_file_permit(const struct socket_file *file, const struct config *config,
                         struct diagnostics *diag) {
-    const struct socket_access *access = &config->socket_access;
+    const struct socket_access *access = &config->listen.socket_access;
     gid_t gid = access->gid == UNSET ? file->created.st_gid : (gid_t)access->gid;
     struct stat status;
     if ((fstat(file->handle, &status) != 0 || status.st_gid != gid) &&
         fchownat(file->handle, "", (uid_t)-1, gid, AT_EMPTY_PATH) != 0)
         return diag_add(diag, access->group.pos, "cannot give %s to group %u: %s%s",
-                          file->address.sun_path, gid, strerror(errno),
-                          errno == EPERM ? "; that takes root, or a member of the group" : "");
+                        file->address.sun_path, gid, strerror(errno),
+                        errno == EPERM ? "; that takes root, or a member of the group" : "");
     char link[32]; /* fchmod refuses O_PATH */
     snprintf(link, sizeof link, "/proc/self/fd/%d", file->handle);
     return chmod(link, access->mode) == 0 ||
            diag_add(diag, access->written_mode.pos, "cannot set the mode of %s: %s",
-                      file->address.sun_path, strerror(errno));
+                    file->address.sun_path, strerror(errno));
 }
 
 bool socket_file_is_in_place(const struct socket_file *file) {

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "servlet/pipeline/access.h"
 #include "servlet/loader/options.h"
 #include "servlet/loader/rules.h"
+#include "servlet/pipeline/access.h"
 
 #include <stdlib.h>
 
@@ -25,20 +25,19 @@ static void announce(const struct site *site, const char *step, size_t module, c
 static void place_mount(struct site *site, struct eg_mount *mount,
                         const struct location_config *location, const struct filter_config *filter,
                         struct diagnostics *diag) {
-    struct eg_module *module = &site->modules[filter ? filter->module : location->module];
+    struct eg_module *module = &site->modules[filter ? filter->module : location->handler.module];
     const char *path = location->path.text;
     if (!module->descriptor)
         return;
     *mount = (struct eg_mount){.module = module,
                                .location = location,
                                .prefix_size = path[1] ? strlen(path) : 0,
-                               .pos = filter ? filter->name.pos : location->handler.pos,
+                               .pos = filter ? filter->name.pos : location->handler.name.pos,
                                .is_filter = filter != NULL,
                                .runs_on_admin = module->descriptor->runs_on_admin};
     if (filter && !module->descriptor->filter)
-        diag_add(diag, mount->pos,
-                   "module \"%s\" is not a filter: its EG_MODULE names no .filter",
-                   module->descriptor->name);
+        diag_add(diag, mount->pos, "module \"%s\" is not a filter: its EG_MODULE names no .filter",
+                 module->descriptor->name);
     options_fill(mount, site->config, diag);
 }
 
@@ -78,7 +77,7 @@ bool site_load(struct site *site, struct diagnostics *diag) {
             place_mount(site, &site->filters[i], config->filters[i].location, &config->filters[i],
                         diag);
     for (size_t i = 0; i < config->location_count; i++)
-        if (config->locations[i].mount == &config->locations[i])
+        if (config->locations[i].handler.mount == &config->locations[i])
             place_mount(site, &site->mounts[i], &config->locations[i], NULL, diag);
     access_bind(site, diag);
     scopes_build(site, diag);
@@ -111,9 +110,9 @@ bool site_start(struct site *site, struct diagnostics *diag) {
         (struct eg_mount){.module = &own_module, .first_lane = site->lane_count++, .state = site};
     for (size_t i = 0; i < config->location_count; i++) {
         const struct location_config *location = &config->locations[i];
-        if (location->mount != location)
+        if (location->handler.mount != location)
             continue;
-        announce(site, "init", location->module, location->label);
+        announce(site, "init", location->handler.module, location->label);
         if (!mount_open(&site->mounts[i], diag))
             return false;
         site->mounts[i].first_lane = site->lane_count;
@@ -121,7 +120,8 @@ bool site_start(struct site *site, struct diagnostics *diag) {
     }
     size_t counters_add_bytes = site->lane_count * sizeof *site->route_counters;
     site->route_counters =
-        memset(must(aligned_alloc(_Alignof(struct route_counters), counters_add_bytes)), 0, counters_add_bytes);
+        memset(must(aligned_alloc(_Alignof(struct route_counters), counters_add_bytes)), 0,
+               counters_add_bytes);
     site->executors = must(calloc(config->executor_count, sizeof(struct executor *)));
     for (size_t i = 0; i < config->executor_count; i++)
         wrapping_init(&site->wrappings[i], &config->executors[i], site->modules, diag);
@@ -176,7 +176,8 @@ bool site_is_running(struct site *site) {
 }
 
 int64_t site_tick(struct site *site) {
-    int64_t due_ms = earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
+    int64_t due_ms =
+        earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
     if (site->jobs.notifier)
         due_ms = earlier(due_ms, executor_tick(site->jobs.notifier));
     for (size_t i = 0; i < site->config->executor_count; i++)

@@ -5,10 +5,11 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/nearest.h"
-#include "config/value.h"
-#include "supervisor/status/queries.h"
-#include "supervisor/settings/layers.h"
+#include "config/build/features.h"
+#include "config/schema/value.h"
 #include "supervisor/alarms/alarms.h"
+#include "supervisor/settings/layers.h"
+#include "supervisor/status/queries.h"
 
 #include <stdlib.h>
 
@@ -26,13 +27,12 @@ void tuning_add(struct client *client, json_t *request) {
 
 static const struct directive *live_row(const char *name, struct diagnostics *report) {
     struct nearest nearest = {.wanted = name};
-    const struct directive *row = setting_find_live(&nearest),
-                           *other = directive_find(name, IN_ANY);
+    const struct directive *row = setting_find_live(&nearest), *other = directive_find(name);
     if (row)
         return row;
     if (other)
         diag_add(report, NOWHERE, "%s cannot be changed live; edit the file and reload",
-                   other->name);
+                 other->name);
     else
         diag_add(report, NOWHERE, "unknown setting \"%s\"%s", name, nearest_hint(&nearest));
     return NULL;
@@ -45,8 +45,8 @@ static void take_word(struct settings_layer *layer, const char *word, bool sets,
     const struct directive *row = live_row(name, report);
     if (row && sets != (value != NULL))
         diag_add(report, NOWHERE,
-                   sets ? "write %s=VALUE, with no blanks" : "reset takes %s without a value",
-                   row->name);
+                 sets ? "write %s=VALUE, with no blanks" : "reset takes %s without a value",
+                 row->name);
     else if (row && sets)
         value_read(row, value, setting_slot(&layer->values, row), NOWHERE, report);
     else if (row)
@@ -54,7 +54,8 @@ static void take_word(struct settings_layer *layer, const char *word, bool sets,
     free(copy);
 }
 
-static int named_executor(const struct config *config, const char *name, struct diagnostics *report) {
+static int named_executor(const struct config *config, const char *name,
+                          struct diagnostics *report) {
     struct nearest nearest = {.wanted = name};
     int index = config_executor_index(config, name);
     for (size_t i = 0; i < config->executor_count; i++)
@@ -65,7 +66,8 @@ static int named_executor(const struct config *config, const char *name, struct 
 }
 
 /* The changes, or NULL after a report. */
-static json_t *apply(struct supervisor *supervisor, const json_t *request, struct diagnostics *report) {
+static json_t *apply(struct supervisor *supervisor, const json_t *request,
+                     struct diagnostics *report) {
     int index =
         named_executor(&supervisor->current->config, json_text_at(request, "executor"), report);
     if (index < 0)
@@ -75,7 +77,7 @@ static json_t *apply(struct supervisor *supervisor, const json_t *request, struc
     bool sets = message_is(request, "set");
     size_t at;
     if (!sets && json_array_size(words) == 0)
-        directives_clear(IN_EXECUTOR, &layer.values);
+        settings_unset(&layer.values);
     json_array_foreach (words, at, word) {
         if (report->count > 0 && sets &&
             !strchr(json_is_string(word) ? json_string_value(word) : "", '='))

@@ -11,18 +11,18 @@
 #include "os/process.h"
 #include "os/systemd.h"
 #include "servlet/jobs/timetable.h"
-#include "supervisor/centres/centres.h"
-#include "supervisor/control/socket.h"
-#include "supervisor/children/failures.h"
-#include "supervisor/status/queries.h"
-#include "supervisor/deploy/history.h"
-#include "supervisor/settings/layers.h"
+#include "supervisor/alarms/alarms.h"
 #include "supervisor/alarms/notifiers.h"
+#include "supervisor/centres/centres.h"
+#include "supervisor/children/failures.h"
+#include "supervisor/control/socket.h"
 #include "supervisor/deploy/deploy_queue.h"
-#include "supervisor/systemd_status.h"
+#include "supervisor/deploy/history.h"
 #include "supervisor/deploy/respawn.h"
 #include "supervisor/live_settings.h"
-#include "supervisor/alarms/alarms.h"
+#include "supervisor/settings/layers.h"
+#include "supervisor/status/queries.h"
+#include "supervisor/systemd_status.h"
 #include "tls/tickets.h"
 
 #include <errno.h>
@@ -72,7 +72,8 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
 
 /* During the delay all goes on as before, respawns too, but `ready` fails and no reload begins. */
 static void ask_to_stop(struct supervisor *supervisor, bool at_once, const char *why) {
-    int64_t delay_ms = supervisor->current ? supervisor->current->config.shutdown_delay_ms : 0;
+    int64_t delay_ms =
+        supervisor->current ? supervisor->current->config.lifecycle.shutdown_delay_ms : 0;
     if (supervisor->leaving && !at_once)
         return;
     if (at_once || delay_ms == 0) {
@@ -268,8 +269,8 @@ static bool open_descriptors(struct descriptors *descriptors, const struct confi
 static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
     const struct config *config = &snapshot->config;
     struct descriptors descriptors = {.error_log = -1};
-    self.runtime_path = must(arena_string(&self.arena, config->runtime_dir.text));
-    self.logs_to_file = config->error_log.text != NULL;
+    self.runtime_path = must(arena_string(&self.arena, config->process.runtime_dir.text));
+    self.logs_to_file = config->logs.error_log.text != NULL;
     snapshots_prune(self.runtime_path);
     if (self.starter >= 0)
         self.fallback_log = detach_streams(config, &self.arena);
@@ -360,7 +361,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     }
     if (self.starter >= 0) {
         tell_starter(false, diag->lines.data ? diag->lines.data
-                                               : "eagerd: stopped before it was serving\n");
+                                             : "eagerd: stopped before it was serving\n");
         buffer_free(&diag->lines);
     }
     arena_release(&self.arena);

@@ -2,7 +2,7 @@
  * It never loads a module. */
 #pragma once
 
-#include "config/document.h"
+#include "config/syntax/document.h"
 
 /* Runs until the server is stopped. It reports why, if it never served. With `detach`, the
  * calling process instead exits once the outcome of the start is known. */

@@ -72,7 +72,7 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
                         const unsigned char *offers, unsigned size, void *argument) {
     (void)argument;
     const struct tls_choice *choice = SSL_get_app_data(ssl);
-    const struct protocols *protocols = &choice->host->protocols;
+    const struct host_protocols *protocols = &choice->host->protocols;
     const unsigned char *chosen = find_offer(offers, size, "http/1.1"),
                         *h2 = find_offer(offers, size, "h2");
     if (h2 && protocols->has_h2 && (protocols->prefers_h2 || !chosen) &&
@@ -97,10 +97,10 @@ static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct d
         wrong = &tls->ciphers_1_3;
     return !wrong ||
            diag_add(diag, wrong->pos, "SSLCipherSuite %s: %s; `openssl ciphers` lists them%s",
-                      wrong->text, openssl_reason(),
-                      wrong == &tls->ciphers && strncmp(wrong->text, "TLS_", 4) == 0
-                          ? ", and those of TLS 1.3 follow the word TLSv1.3"
-                          : "");
+                    wrong->text, openssl_reason(),
+                    wrong == &tls->ciphers && strncmp(wrong->text, "TLS_", 4) == 0
+                        ? ", and those of TLS 1.3 follow the word TLSv1.3"
+                        : "");
 }
 
 /* OpenSSL loads all the algorithms of a kind when the first is asked for, and one that it has no

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/must.h"
-#include "config/centre_value.h"
+#include "config/build/centre_value.h"
 #include "ipc/offer.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/chars.h"
-#include "config/packed.h"
+#include "config/syntax/packed.h"
 
 #include <fcntl.h>
 #include <limits.h>

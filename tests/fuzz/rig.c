@@ -63,7 +63,7 @@ static int echo(eg_request *handle) {
     for (size_t i = 0; i < request->headers.count; i++)
         add_line(&seen, request->headers.lines[i].name, request->headers.lines[i].value);
     REQUIRE(eg_body(handle, &body, &size) == 0);
-    REQUIRE(size <= (size_t)request->location->body_limit);
+    REQUIRE(size <= (size_t)request->location->limits.body);
     append(&seen, body, size);
     const char *copy = arena_copy(&request->arena, seen.data, seen.size);
     int error = response_set(request, 200, "text/plain", copy, seen.size);

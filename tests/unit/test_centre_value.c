@@ -1,6 +1,6 @@
 /* What a config centre's key may hold. */
 #include "base/list.h"
-#include "config/centre_value.h"
+#include "config/build/centre_value.h"
 #include "reading.h"
 #include "suite.h"
 

@@ -1,8 +1,8 @@
 /* From directives to settings: values, defaults, and the errors of each. */
 #include "base/list.h"
 #include "base/log.h"
-#include "config/directive.h"
-#include "config/value.h"
+#include "config/build/features.h"
+#include "config/schema/value.h"
 #include "reading.h"
 #include "scratch.h"
 #include "suite.h"
@@ -50,23 +50,23 @@ TEST(wrong_arguments_are_shown_the_syntax) {
 
 TEST(what_is_not_given_has_its_default) {
     ACCEPT("");
-    CHECK_INT(config.timeout_ms, 60000);
-    CHECK_INT(config.keep_alive, true);
-    CHECK_INT(config.keep_alive_timeout_ms, 75000);
-    CHECK_INT(config.max_keep_alive_requests, 0);
-    CHECK_INT(config.listen_backlog, 4096);
-    CHECK_INT(config.limit_line, 8190);
-    CHECK_INT(config.limit_field_size, 8190);
-    CHECK_INT(config.limit_fields, 100);
-    CHECK_INT(config.hosts[0].body_limit, 64 << 20);
-    CHECK_INT(config.max_buffered_bodies, 1 << 30);
-    CHECK_INT(config.graceful_timeout_ms, 30000);
-    CHECK_INT(config.log_level, LEVEL_WARN);
-    CHECK_INT(config.io_threads, UNSET);
-    CHECK_INT(config.max_connections, UNSET);
-    CHECK_STRING(relative(config.runtime_dir.text), "run");
-    CHECK_STRING(config.error_log.text, NULL);
-    CHECK_INT(config.access_log_count, 0);
+    CHECK_INT(config.connections.timeout_ms, 60000);
+    CHECK_INT(config.connections.keep_alive, true);
+    CHECK_INT(config.connections.keep_alive_timeout_ms, 75000);
+    CHECK_INT(config.connections.max_keep_alive_requests, 0);
+    CHECK_INT(config.listen.backlog, 4096);
+    CHECK_INT(config.limits.line, 8190);
+    CHECK_INT(config.limits.field_size, 8190);
+    CHECK_INT(config.limits.fields, 100);
+    CHECK_INT(config.hosts[0].location_defaults.limits.body, 64 << 20);
+    CHECK_INT(config.limits.buffered_bodies, 1 << 30);
+    CHECK_INT(config.lifecycle.graceful_timeout_ms, 30000);
+    CHECK_INT(config.logs.level, LEVEL_WARN);
+    CHECK_INT(config.process.io_threads, UNSET);
+    CHECK_INT(config.connections.max_connections, UNSET);
+    CHECK_STRING(relative(config.process.runtime_dir.text), "run");
+    CHECK_STRING(config.logs.error_log.text, NULL);
+    CHECK_INT(config.logs.access_log_count, 0);
 }
 
 static int64_t parsed(enum value_type type, const char *word) {
@@ -105,11 +105,12 @@ static bool accepts(const struct directive *directive, int64_t value) {
 }
 
 TEST(every_range_holds_at_both_ends) {
-    for (const struct directive *row = directives; row < directives + directive_count; row++)
-        if (row->type >= VALUE_COUNT && row->type <= VALUE_DURATION)
-            check_true(ORIGIN(row->name), accepts(row, row->min) && accepts(row, row->max) &&
-                                              !accepts(row, row->min - 1) &&
-                                              !accepts(row, row->max + 1));
+    for (const struct feature *feature = features; feature->rows; feature++)
+        for (const struct directive *row = feature->rows; row->name; row++)
+            if (row->type >= VALUE_COUNT && row->type <= VALUE_DURATION)
+                check_true(ORIGIN(row->name), accepts(row, row->min) && accepts(row, row->max) &&
+                                                  !accepts(row, row->min - 1) &&
+                                                  !accepts(row, row->max + 1));
     CHECK_ERROR("IOThreads 0", 1, "IOThreads must be from 1 to 1024, not 0");
     CHECK_ERROR("Timeout 0", 1, "from 1ms to 8760h");
     CHECK_ERROR("LimitRequestBody 17179869184G", 1, "from 0 to 1024G"); /* wraps to 0 */
@@ -118,7 +119,7 @@ TEST(every_range_holds_at_both_ends) {
 
 TEST(a_choice_is_suggested_only_for_a_typo) {
     ACCEPT("LogLevel info\nLogLevel DEBUG");
-    CHECK_INT(config.log_level, LEVEL_DEBUG);
+    CHECK_INT(config.logs.level, LEVEL_DEBUG);
     CHECK_ERROR("LogLevel eror", 1, "did you mean \"error\"?");
     CHECK_ERROR("KeepAlive yes", 1, "KeepAlive takes On|Off, not \"yes\"\n");
 }
@@ -126,10 +127,10 @@ TEST(a_choice_is_suggested_only_for_a_typo) {
 TEST(paths_start_at_the_server_root) {
     scratch_write("site/part.conf", "SpoolDir /var/spool");
     ACCEPT("ErrorLog ./logs/error\nServerRoot site\nInclude part.conf\nLoadModule a \"a b.so\"");
-    CHECK_STRING(config.error_log.text, scratch_path("site/logs/error"));
+    CHECK_STRING(config.logs.error_log.text, scratch_path("site/logs/error"));
     CHECK_STRING(config.modules[0].path, scratch_path("site/a b.so"));
-    CHECK_STRING(config.runtime_dir.text, scratch_path("site/run"));
-    CHECK_STRING(config.spool_dir.text, "/var/spool");
+    CHECK_STRING(config.process.runtime_dir.text, scratch_path("site/run"));
+    CHECK_STRING(config.process.spool_dir.text, "/var/spool");
     CHECK_ERROR("ServerRoot none", 1, "ServerRoot none: No such file");
     CHECK_ERROR("ServerRoot main.conf", 1, "is not a folder");
 }
@@ -145,11 +146,11 @@ static const char *stage(struct read_timeout timeout) {
 
 TEST(request_read_timeout_sets_the_stages_it_names) {
     ACCEPT("RequestReadTimeout Header=500ms-1m,minrate=1K");
-    CHECK_STRING(stage(config.head_timeout), "500-60000,1024");
-    CHECK_STRING(stage(config.body_timeout), "20000-0,500");
+    CHECK_STRING(stage(config.connections.head_timeout), "500-60000,1024");
+    CHECK_STRING(stage(config.connections.body_timeout), "20000-0,500");
     ACCEPT("RequestReadTimeout body=0");
-    CHECK_STRING(stage(config.head_timeout), "20000-0,0");
-    CHECK_STRING(stage(config.body_timeout), "0-0,0");
+    CHECK_STRING(stage(config.connections.head_timeout), "20000-0,0");
+    CHECK_STRING(stage(config.connections.body_timeout), "0-0,0");
     CHECK_ERROR("RequestReadTimeout 20", 1, "must start with handshake=, header= or body=");
     CHECK_ERROR("RequestReadTimeout header=soon", 1, "a time is a whole number");
     CHECK_ERROR("RequestReadTimeout header=5,MinRate=0", 1, "after the comma comes MinRate=");
@@ -240,7 +241,7 @@ TEST(an_executors_name_is_short_and_printable) {
 /* ---- Logs ---- */
 
 static void check_format(size_t log, const struct log_item *items, size_t count) {
-    const struct log_format *format = &config.hosts[0].access_logs[log].format;
+    const struct log_format *format = &config.hosts[0].logs.access_logs[log].format;
     REQUIRE(CHECK_INT(format->count, count));
     for (size_t i = 0; i < count; i++) {
         CHECK_INT(format->items[i].field, items[i].field);

@@ -79,7 +79,8 @@ TEST(the_first_host_to_have_a_name_gets_it) {
         check_int(ORIGIN(cases[i].name), chosen(host_key("::1", 1), cases[i].name), cases[i].host);
     CHECK_INT(chosen(host_key("::1", 1), printed("%s.example", repeated("a", 247))), 4);
     CHECK_INT(chosen(host_key("::1", 1), printed("%s.example", repeated("a", 248))), 1);
-    CHECK_INT(config_choose_host(&config, host_key("::1", 1), "a.example\0x", 11) - config.hosts, 1);
+    CHECK_INT(config_choose_host(&config, host_key("::1", 1), "a.example\0x", 11) - config.hosts,
+              1);
 }
 
 TEST(each_of_thousands_of_hosts_is_found) {
@@ -104,9 +105,10 @@ TEST(a_label_tells_each_host_from_the_others) {
 static const char *settings_at(size_t index, const char *path) {
     const struct location_config *found = host_locate(&config.hosts[index], path, strlen(path));
     return printed("%s on %s, limit %d, %zu filters, Require %s",
-                   found->mount ? found->mount->label : "-",
-                   config.executors[found->executor].name.text, (int)found->body_limit,
-                   found->filter_count, found->requirements ? found->requirements->name.text : "-");
+                   found->handler.mount ? found->handler.mount->label : "-",
+                   config.executors[found->handler.executor].name.text, (int)found->limits.body,
+                   found->filters.chain.count,
+                   found->access.requirements ? found->access.requirements->name.text : "-");
 }
 
 TEST(locations_merge_by_length_and_at_one_path_the_host_is_last) {

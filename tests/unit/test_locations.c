@@ -18,9 +18,9 @@ static const char *located(const char *path) {
 static const char *settings_at(const char *path) {
     const struct location_config *found = host_locate(config.hosts, path, strlen(path));
     return printed("%s at %s on %s, limit %d",
-                   found->mount ? config.modules[found->module].name : "-",
-                   found->mount ? found->mount->path.text : "-",
-                   config.executors[found->executor].name.text, (int)found->body_limit);
+                   found->handler.mount ? config.modules[found->handler.module].name : "-",
+                   found->handler.mount ? found->handler.mount->path.text : "-",
+                   config.executors[found->handler.executor].name.text, (int)found->limits.body);
 }
 
 TEST(the_longest_location_matches_on_segment_boundaries) {

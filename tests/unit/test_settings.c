@@ -1,6 +1,6 @@
 /* An executor's settings, merged from the defaults, the file and the live layers. */
 #include "base/list.h"
-#include "config/settings.h"
+#include "config/features/executors/layers.h"
 #include "reading.h"
 #include "suite.h"
 
@@ -14,8 +14,8 @@ static void write_file(const char *lines) {
     ACCEPT(printed("<Executor db>\n%s\n</Executor>", lines));
     layers[0].source = "etcd";
     layers[1].source = "eagerctl";
-    directives_clear(IN_EXECUTOR, centre);
-    directives_clear(IN_EXECUTOR, live);
+    settings_unset(centre);
+    settings_unset(live);
 }
 
 /* Gives the errors. */

@@ -243,9 +243,10 @@ static void check_sample(const char *variant, const char *text) {
     const struct location_config *notes = host_locate(config.hosts, "/notes", 6);
     check_string(ORIGIN(variant),
                  printed("%s %d %d %d %d, mounted at line %u", relative(config.modules[0].path),
-                         (int)config.timeout_ms, (int)config.keep_alive, (int)notes->body_limit,
-                         (int)config.executors[notes->executor].effective.max_threads,
-                         notes->mount ? notes->handler.pos.line : 0),
+                         (int)config.connections.timeout_ms, (int)config.connections.keep_alive,
+                         (int)notes->limits.body,
+                         (int)config.executors[notes->handler.executor].effective.max_threads,
+                         notes->handler.mount ? notes->handler.name.pos.line : 0),
                  "notes.so 420000 0 2048 3, mounted at line 11");
 }
 

@@ -3,10 +3,10 @@
 
 #include "base/files.h"
 #include "base/must.h"
-#include "config/directive.h"
+#include "config/build/features.h"
 #include "eagerd.h"
-#include "os/runtime_dir.h"
 #include "ipc/control_protocol.h"
+#include "os/runtime_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,8 +61,7 @@ char *control_find_folder(const struct document_source *source) {
     struct document document;
     if (!document_read(&document, source, &ignored))
         fprintf(stderr, "%s", ignored.lines.data);
-    const char *written =
-        last_runtime_dir(document.first, directive_find("RuntimeDir", IN_SERVER)->fallback);
+    const char *written = last_runtime_dir(document.first, directive_find("RuntimeDir")->fallback);
     char *folder = must(strdup(path_resolve(&document.arena, document.root, written)));
     if (document.path && runs_another_config(folder, document.path)) {
         free(folder);

@@ -1,7 +1,7 @@
 /* A command's side of the control socket. */
 #pragma once
 
-#include "config/document.h"
+#include "config/syntax/document.h"
 #include "ipc/json.h"
 
 /* The config's RuntimeDir, whatever else is wrong with the file. The caller frees it. NULL, once it

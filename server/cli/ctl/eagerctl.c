@@ -2,10 +2,10 @@
 #include "base/list.h"
 #include "base/must.h"
 #include "base/nearest.h"
-#include "config/source.h"
 #include "cli/ctl/call.h"
 #include "cli/ctl/show.h"
 #include "cli/ctl/top.h"
+#include "config/syntax/source.h"
 #include "eagerd.h"
 
 #include <getopt.h>

@@ -2,10 +2,10 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "config/lines.h"
-#include "eagerd.h"
 #include "cli/xs/job.h"
 #include "cli/xs/output.h"
+#include "config/syntax/lines.h"
+#include "eagerd.h"
 
 #include <errno.h>
 #include <stdlib.h>

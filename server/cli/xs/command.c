@@ -2,8 +2,8 @@
 #include "cli/xs/command.h"
 
 #include "base/must.h"
-#include "config/lines.h"
 #include "cli/xs/output.h"
+#include "config/syntax/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ bool words_split(struct words *words, struct arena *arena, const char *text) {
     split_words(&line, text, arena, &diag);
     words_add_all(words, arena, line.words, line.word_count);
     bool split = diag.count == 0 || xs_fail("cannot make words of %s: %.*s", text,
-                                              (int)diag.lines.size - 1, diag.lines.data);
+                                            (int)diag.lines.size - 1, diag.lines.data);
     diag_free(&diag);
     return split;
 }

@@ -1,9 +1,9 @@
 /* What eagerxs has been asked to do, and the steps that do it. A step that fails has said why. */
 #pragma once
 
-#include "config/document.h"
 #include "cli/xs/command.h"
 #include "cli/xs/variables.h"
+#include "config/syntax/document.h"
 
 struct job {
     struct arena arena; /* holds all below */

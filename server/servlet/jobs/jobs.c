@@ -69,7 +69,7 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
         problem = find_lane(site, job);
     if (problem) {
         diag_add(site->diag, mount->pos, "module \"%s\" at %s has a bad job \"%s\": %s",
-                   mount->module->descriptor->name, mount->location->label, name, problem);
+                 mount->module->descriptor->name, mount->location->label, name, problem);
         return NULL;
     }
     list_append(&site->jobs.all, &job->link);
@@ -157,7 +157,7 @@ void jobs_join(struct site *site) {
     struct jobs *jobs = &site->jobs;
     if (!jobs->notifier)
         return;
-    int64_t patience_ms = site->config->graceful_timeout_ms;
+    int64_t patience_ms = site->config->lifecycle.graceful_timeout_ms;
     for (int64_t begun_ms = clock_ms(); !jobs_drain(jobs);) {
         if (patience_ms > 0 && clock_ms() - begun_ms >= patience_ms)
             jobs_close(jobs);

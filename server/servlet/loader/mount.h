@@ -7,7 +7,7 @@
 struct eg_mount {
     struct eg_module *module;
     const struct location_config *location;
-    size_t prefix_size; /* of the location's path; 0 for "/" */
+    size_t prefix_size;    /* of the location's path; 0 for "/" */
     struct source_pos pos; /* of its SetHandler or Filter */
     bool is_filter, runs_on_admin;
     struct arena arena;
@@ -28,7 +28,8 @@ void mount_close(struct eg_mount *mount);
 /* The index of the executor for the mount's work at that location. */
 static inline size_t mount_executor(const struct eg_mount *mount,
                                     const struct location_config *location) {
-    return mount->runs_on_admin && !location->names_executor ? ADMIN_EXECUTOR : location->executor;
+    return mount->runs_on_admin && !location->handler.names_executor ? ADMIN_EXECUTOR
+                                                                     : location->handler.executor;
 }
 
 static inline const char *mount_path_below(const struct eg_mount *mount, const char *path) {

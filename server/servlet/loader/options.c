@@ -5,7 +5,9 @@
 #include "base/files.h"
 #include "base/list.h"
 #include "base/must.h"
-#include "config/value.h"
+#include "config/build/features.h"
+#include "config/build/unknown.h"
+#include "config/schema/value.h"
 #include "servlet/loader/rules.h"
 
 #include <dlfcn.h>
@@ -84,7 +86,7 @@ static const char *row_problem(const struct eg_module *module, const eg_directiv
         plain++;
     if (plain == 0 || row->name[plain])
         return "a name is letters and digits";
-    if (directive_find(row->name, IN_ANY))
+    if (directive_find(row->name))
         return "the server has one of that name";
     for (const eg_directive *other = first_row(module); other < row; other++)
         if (eg_strcasecmp(other->name, row->name) == 0)
@@ -112,9 +114,9 @@ bool options_check_table(const struct eg_module *module, struct diagnostics *dia
     for (const eg_directive *row = first_row(module); row->name; row++) {
         if (row != first_row(module) && !is_a_row(row))
             return diag_add(diag, module->config->pos,
-                              "module \"%s\" has no directive after \"%s\": a row needs an "
-                              "EG_FIELD, and the table must end with {0}",
-                              module->descriptor->name, row[-1].name);
+                            "module \"%s\" has no directive after \"%s\": a row needs an "
+                            "EG_FIELD, and the table must end with {0}",
+                            module->descriptor->name, row[-1].name);
         const char *problem = row_problem(module, row);
         struct diagnostics bad_default = {0};
         if (!problem && row->fallback && !is_text(row)) {
@@ -124,9 +126,8 @@ bool options_check_table(const struct eg_module *module, struct diagnostics *dia
         }
         diag_free(&bad_default);
         if (problem)
-            diag_add(diag, module->config->pos,
-                       "module \"%s\" has a bad directive \"%s\": %s", module->descriptor->name,
-                       row->name, problem);
+            diag_add(diag, module->config->pos, "module \"%s\" has a bad directive \"%s\": %s",
+                     module->descriptor->name, row->name, problem);
     }
     return diag->count == earlier_errors;
 }
@@ -148,45 +149,46 @@ struct reach {
 
 static void note_reach(const struct config *config, const struct location_config *location,
                        struct reach *reach) {
-    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
+    for (const struct line_group *group = location->module_lines.innermost; group;
+         group = group->outer) {
         if (!reach->groups)
-            reach->groups = must(calloc(config->deferred_count + 1, sizeof *reach->groups));
+            reach->groups = must(calloc(config->module_line_count + 1, sizeof *reach->groups));
         reach->groups[group->number] = true;
     }
 }
 
-static bool reaches_a_mount(const struct deferred *deferred, const struct reach *reach) {
-    return (!deferred->path && !deferred->host->is_virtual) ||
-           (reach->groups && reach->groups[deferred->group]);
+static bool reaches_a_mount(const struct module_line *module_line, const struct reach *reach) {
+    return (!module_line->path && !module_line->host->is_virtual) ||
+           (reach->groups && reach->groups[module_line->group]);
 }
 
-static void check_use(const eg_directive *row, const struct deferred *deferred,
+static void check_use(const eg_directive *row, const struct module_line *module_line,
                       struct diagnostics *diag) {
     struct directive core = as_core_row(row);
-    const struct node *node = deferred->node;
-    enum context outside = deferred->host->is_virtual ? IN_HOST : IN_SERVER;
-    if (directive_check_context(&core, node, deferred->path ? IN_LOCATION : outside, diag) &&
+    const struct node *node = module_line->node;
+    enum context outside = module_line->host->is_virtual ? IN_HOST : IN_SERVER;
+    if (directive_check_context(&core, node, module_line->path ? IN_LOCATION : outside, diag) &&
         directive_check_words(&core, node, diag) && !is_text(row))
         value_read(&core, node->words[0], &(int64_t){0}, node->pos, diag);
 }
 
 /* A host's line outside any location would lose, at every path, to one in <Location />. */
-static void check_not_outranked(const struct config *config, const struct deferred *deferred,
+static void check_not_outranked(const struct config *config, const struct module_line *module_line,
                                 struct diagnostics *diag) {
-    const struct node *node = deferred->node;
-    const struct deferred_group *root = config->hosts[0].locations[0].deferred;
-    const struct deferred *other = root ? deferred_find(config, root, node->name) : NULL;
+    const struct node *node = module_line->node;
+    const struct line_group *root = config->hosts[0].locations[0].module_lines.innermost;
+    const struct module_line *other = root ? line_group_find(config, root, node->name) : NULL;
     if (other && other->path)
         diag_add(diag, node->pos,
-                   "%s has no effect here; the top level's <Location /> has one at %s:%u, which "
-                   "wins, so put this one in a <Location> of the host",
-                   node->name, other->node->pos.file, other->node->pos.line);
+                 "%s has no effect here; the top level's <Location /> has one at %s:%u, which "
+                 "wins, so put this one in a <Location> of the host",
+                 node->name, other->node->pos.file, other->node->pos.line);
 }
 
-static void check_deferred(const struct config *config, const struct eg_module *modules,
-                           const struct reach *reaches, const struct deferred *deferred,
-                           struct diagnostics *diag) {
-    const struct node *node = deferred->node;
+static void check_module_line(const struct config *config, const struct eg_module *modules,
+                              const struct reach *reaches, const struct module_line *module_line,
+                              struct diagnostics *diag) {
+    const struct node *node = module_line->node;
     struct nearest nearest = {.wanted = node->name};
     const char *declarer = NULL;
     bool used = false, adds_up = false;
@@ -197,9 +199,9 @@ static void check_deferred(const struct config *config, const struct eg_module *
         adds_up |= rule && (rule->flags & EG_ADDS_UP);
         if (row || rule)
             declarer = modules[i].descriptor->name;
-        if (row && reaches_a_mount(deferred, &reaches[i])) {
+        if (row && reaches_a_mount(module_line, &reaches[i])) {
             used = true;
-            check_use(row, deferred, diag);
+            check_use(row, module_line, diag);
         }
     }
     for (size_t i = 0; !declarer && !diag_is_full(diag) && i < config->module_count; i++) {
@@ -212,27 +214,29 @@ static void check_deferred(const struct config *config, const struct eg_module *
         directive_report_unknown(node, nearest, diag);
     else if (!used)
         diag_add(diag, node->pos,
-                   "%s has no effect here; it belongs beside the SetHandler or Filter of %s, or "
-                   "around that%s",
-                   node->name, declarer,
-                   deferred->host->is_virtual ? ", in this <VirtualHost>: one at the top level is "
-                                                "shared by all hosts, with the top level's settings"
-                                              : "");
-    else if (deferred->host->is_virtual && !deferred->path && !adds_up)
-        check_not_outranked(config, deferred, diag);
+                 "%s has no effect here; it belongs beside the SetHandler or Filter of %s, or "
+                 "around that%s",
+                 node->name, declarer,
+                 module_line->host->is_virtual
+                     ? ", in this <VirtualHost>: one at the top level is "
+                       "shared by all hosts, with the top level's settings"
+                     : "");
+    else if (module_line->host->is_virtual && !module_line->path && !adds_up)
+        check_not_outranked(config, module_line, diag);
 }
 
 void options_check(const struct config *config, const struct eg_module *modules,
                    struct diagnostics *diag) {
     struct reach *reaches = must(calloc(config->module_count + 1, sizeof *reaches));
     for (size_t i = 0; i < config->location_count; i++)
-        if (config->locations[i].mount == &config->locations[i])
-            note_reach(config, &config->locations[i], &reaches[config->locations[i].module]);
+        if (config->locations[i].handler.mount == &config->locations[i])
+            note_reach(config, &config->locations[i],
+                       &reaches[config->locations[i].handler.module]);
     for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location)
             note_reach(config, config->filters[i].location, &reaches[config->filters[i].module]);
-    for (size_t i = 0; i < config->deferred_count; i++)
-        check_deferred(config, modules, reaches, &config->deferred[i], diag);
+    for (size_t i = 0; i < config->module_line_count; i++)
+        check_module_line(config, modules, reaches, &config->module_lines[i], diag);
     for (size_t i = 0; i < config->module_count; i++)
         free(reaches[i].groups);
     free(reaches);
@@ -240,8 +244,9 @@ void options_check(const struct config *config, const struct eg_module *modules,
 
 static const struct node *setting_for(const struct config *config, const char *name,
                                       const struct location_config *location) {
-    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
-        const struct deferred *found = deferred_find(config, group, name);
+    for (const struct line_group *group = location->module_lines.innermost; group;
+         group = group->outer) {
+        const struct module_line *found = line_group_find(config, group, name);
         if (found)
             return found->node;
     }
@@ -278,9 +283,9 @@ static const char *read_secret(struct eg_mount *mount, const struct config *conf
         return plugin_read_option(&(struct plugin_config){.pos = node->pos, .label = row->name},
                                   &secret, &mount->arena, diag);
     diag_add(diag, node->pos,
-               "%s is a secret, so it must not stand in the config; write: %s env:VARIABLE, or: %s "
-               "file:PATH",
-               row->name, row->name, row->name);
+             "%s is a secret, so it must not stand in the config; write: %s env:VARIABLE, or: %s "
+             "file:PATH",
+             row->name, row->name, row->name);
     return NULL;
 }
 
@@ -306,9 +311,8 @@ void options_fill(struct eg_mount *mount, const struct config *config, struct di
         else if (word)
             store(mount, config, row, word);
         else if (!node && (row->flags & EG_REQUIRED))
-            diag_add(diag, mount->pos, "module \"%s\" at %s needs a line: %s %s",
-                       descriptor->name, mount->location->label, row->name,
-                       as_core_row(row).syntax);
+            diag_add(diag, mount->pos, "module \"%s\" at %s needs a line: %s %s", descriptor->name,
+                     mount->location->label, row->name, as_core_row(row).syntax);
     }
 }
 
@@ -334,8 +338,7 @@ void options_check_folders(const struct eg_mount *mount, const struct config *co
             continue;
         const char *problem = strerror(exists && !S_ISDIR(status.st_mode) ? ENOTDIR : errno);
         const struct node *node = setting_for(config, row->name, mount->location);
-        diag_add(diag, node ? node->pos : mount->pos, "%s %s: %s", row->name, path,
-                   problem);
+        diag_add(diag, node ? node->pos : mount->pos, "%s %s: %s", row->name, path, problem);
     }
 }
 

@@ -7,7 +7,7 @@
 /* Reports what is wrong with a module's own table. */
 bool options_check_table(const struct eg_module *module, struct diagnostics *diag);
 
-/* Reports each of the config's deferred directives that no module declares, that is misplaced, or
+/* Reports each of the config's module lines that no module declares, that is misplaced, or
  * that has a bad value. `modules` is as config.modules; one that did not load has no descriptor. */
 void options_check(const struct config *config, const struct eg_module *modules,
                    struct diagnostics *diag);

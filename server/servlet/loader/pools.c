@@ -70,9 +70,9 @@ int eg_add_pool(eg_module *module, const eg_pool *pool) {
     const char *name = pool && pool->name ? pool->name : NULL;
     size_t index;
     if (!name || !describe(&own, pool, &problem) || !find_place(site, name, &index, &problem)) {
-        diag_add(site->diag, module->config->pos,
-                   "module \"%s\" cannot add the pool \"%s\": %s", module->descriptor->name,
-                   name ? name : "", name ? text_end(&problem) : "it has no name");
+        diag_add(site->diag, module->config->pos, "module \"%s\" cannot add the pool \"%s\": %s",
+                 module->descriptor->name, name ? name : "",
+                 name ? text_end(&problem) : "it has no name");
         return EG_EINVAL;
     }
     struct executor_config executor = site->config->executors[index];
@@ -85,25 +85,25 @@ int eg_add_pool(eg_module *module, const eg_pool *pool) {
     return 0;
 }
 
-static void refuse_use(const struct site *site, size_t index, struct source_pos pos, const char *work,
-                       struct diagnostics *diag) {
+static void refuse_use(const struct site *site, size_t index, struct source_pos pos,
+                       const char *work, struct diagnostics *diag) {
     if (site->pools[index].module)
         diag_add(diag, pos,
-                   "executor \"%s\" is a pool of module \"%s\", so the server cannot run %s there",
-                   site->config->executors[index].name.text, site->pools[index].terms.module, work);
+                 "executor \"%s\" is a pool of module \"%s\", so the server cannot run %s there",
+                 site->config->executors[index].name.text, site->pools[index].terms.module, work);
 }
 
 void pools_check_unused(const struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
     for (size_t i = 0; i < config->location_count; i++) {
         const struct location_config *location = &config->locations[i];
-        if (location->executor_name.text)
-            refuse_use(site, location->executor, location->executor_name.pos, "requests", diag);
+        if (location->handler.executor_name.text)
+            refuse_use(site, location->handler.executor, location->handler.executor_name.pos,
+                       "requests", diag);
     }
     for (size_t i = 0; i < config->executor_count; i++)
         if (config->executors[i].wrapper_count > 0)
-            refuse_use(site, i, config->executors[i].wrappers[0].name.pos, "a TaskWrapper",
-                       diag);
+            refuse_use(site, i, config->executors[i].wrappers[0].name.pos, "a TaskWrapper", diag);
     list_each (link, &site->jobs.all) {
         const struct eg_job *job = container_of(link, struct eg_job, link);
         refuse_use(site, job->executor, job->mount->pos, job->label, diag);

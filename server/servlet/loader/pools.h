@@ -1,7 +1,7 @@
 /* The pools that modules run themselves, each in the place of an executor. The main thread's. */
 #pragma once
 
-#include "config/settings.h"
+#include "config/features/executors/layers.h"
 #include "executor/executor.h"
 #include "servlet/loader/module.h"
 

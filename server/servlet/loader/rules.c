@@ -2,7 +2,7 @@
 #include "servlet/loader/rules.h"
 
 #include "base/chars.h"
-#include "config/directive.h"
+#include "config/build/features.h"
 
 const eg_interceptor *interceptor_of(const struct eg_module *module) {
     return module->descriptor ? module->descriptor->interceptor : NULL;
@@ -40,7 +40,7 @@ static const char *rule_problem(const struct eg_module *module, const eg_rule *r
         plain++;
     if (plain == 0 || rule->name[plain])
         return "a name is letters and digits";
-    if (directive_find(rule->name, IN_ANY))
+    if (directive_find(rule->name))
         return "the server has one of that name";
     if (rules_find(module, rule->name) != rule)
         return "it is declared twice";
@@ -62,17 +62,18 @@ bool rules_check_table(const struct eg_module *module, struct diagnostics *diag)
     const eg_encoder *encoder = interceptor->encoder;
     if (encoder && !(encoder->begin && encoder->encode && encoder->end))
         return diag_add(diag, pos, "the encoder of module \"%s\" needs begin, encode and end",
-                          name);
+                        name);
     for (const eg_rule *rule = interceptor->rules; rule->name; rule++) {
         const char *problem = rule_problem(module, rule);
         if (problem)
-            return diag_add(diag, pos, "module \"%s\" has a bad rule \"%s\": %s", name,
-                              rule->name, problem);
+            return diag_add(diag, pos, "module \"%s\" has a bad rule \"%s\": %s", name, rule->name,
+                            problem);
     }
     return true;
 }
 
-bool rules_check_line(const eg_rule *rule, const struct deferred *line, struct diagnostics *diag) {
+bool rules_check_line(const eg_rule *rule, const struct module_line *line,
+                      struct diagnostics *diag) {
     struct directive core = as_core_row(rule);
     enum context outside = line->host->is_virtual ? IN_HOST : IN_SERVER;
     return directive_check_context(&core, line->node, line->path ? IN_LOCATION : outside, diag) &&

@@ -14,7 +14,8 @@ const eg_rule *rules_find(const struct eg_module *module, const char *name);
 /* Reports what is wrong with a module's own interceptor. */
 bool rules_check_table(const struct eg_module *module, struct diagnostics *diag);
 /* Reports a line that is misplaced, or has too few or too many words. */
-bool rules_check_line(const eg_rule *rule, const struct deferred *line, struct diagnostics *diag);
+bool rules_check_line(const eg_rule *rule, const struct module_line *line,
+                      struct diagnostics *diag);
 
 /* For -L. */
 void rules_print(const struct eg_module *module);

@@ -5,8 +5,8 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "servlet/pipeline/access.h"
 #include "servlet/loader/rules.h"
+#include "servlet/pipeline/access.h"
 #include "servlet/site.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ struct eg_subnet {
 };
 
 struct line {
-    const struct deferred *deferred;
+    const struct module_line *module_line;
     const eg_rule *rule;
     const char **words;
     size_t depth, bytes;
@@ -32,7 +32,7 @@ struct line {
     bool has_been_applied, needs_require;
 };
 
-/* The module's lines of one deferred_group. */
+/* The module's lines of one line_group. */
 struct run {
     struct line *lines;
     size_t count;
@@ -79,9 +79,8 @@ const char *eg_scope_file(eg_scope *scope, const char *path) {
     if (is_readable && S_ISREG(status.st_mode))
         return path;
     struct diagnostics warnings = {0};
-    diag_add(site->is_repeat ? &warnings : scope->diag, line->deferred->node->pos,
-               "%s %s: %s", line->rule->name, path,
-               is_readable ? "it is not a regular file" : strerror(errno));
+    diag_add(site->is_repeat ? &warnings : scope->diag, line->module_line->node->pos, "%s %s: %s",
+             line->rule->name, path, is_readable ? "it is not a regular file" : strerror(errno));
     if (warnings.count > 0)
         log_diagnostics(LEVEL_WARN, &warnings);
     diag_free(&warnings);
@@ -114,17 +113,17 @@ static int outermost_first(const void *left, const void *right) {
     const struct line *a = left, *b = right;
     if (a->depth != b->depth)
         return a->depth < b->depth ? -1 : 1;
-    if (a->deferred->group != b->deferred->group)
-        return a->deferred->group < b->deferred->group ? -1 : 1;
-    return (a->deferred > b->deferred) - (a->deferred < b->deferred);
+    if (a->module_line->group != b->module_line->group)
+        return a->module_line->group < b->module_line->group ? -1 : 1;
+    return (a->module_line > b->module_line) - (a->module_line < b->module_line);
 }
 
 static void gather_lines(struct eg_scope *scope) {
     const struct config *config = scope->site->config;
-    scope->lines = must(calloc(config->deferred_count + 1, sizeof *scope->lines));
-    for (size_t i = 0; i < config->deferred_count; i++) {
-        const struct deferred *deferred = &config->deferred[i];
-        const struct node *node = deferred->node;
+    scope->lines = must(calloc(config->module_line_count + 1, sizeof *scope->lines));
+    for (size_t i = 0; i < config->module_line_count; i++) {
+        const struct module_line *module_line = &config->module_lines[i];
+        const struct node *node = module_line->node;
         const eg_rule *rule = rules_find(scope->module, node->name);
         if (!rule)
             continue;
@@ -135,21 +134,21 @@ static void gather_lines(struct eg_scope *scope) {
             bytes += 1 + strlen(words[j]);
         }
         /* Its rank is the same wherever it holds, so any such place tells it. */
-        struct location_config own = {.host = deferred->host,
-                                      .path.text = deferred->path ? deferred->path : "/"};
+        struct location_config own = {.host = module_line->host,
+                                      .path.text = module_line->path ? module_line->path : "/"};
         scope->lines[scope->line_count++] =
-            (struct line){deferred, rule,
-                          words,    scope_rank(deferred->host, deferred->path, &own),
-                          bytes,    .is_bad = !rules_check_line(rule, deferred, scope->diag)};
+            (struct line){module_line, rule,
+                          words,       scope_rank(module_line->host, module_line->path, &own),
+                          bytes,       .is_bad = !rules_check_line(rule, module_line, scope->diag)};
     }
     qsort(scope->lines, scope->line_count, sizeof *scope->lines, outermost_first);
 }
 
 static void gather_runs(struct eg_scope *scope) {
-    scope->runs = must(calloc(scope->site->config->deferred_count + 1, sizeof *scope->runs));
+    scope->runs = must(calloc(scope->site->config->module_line_count + 1, sizeof *scope->runs));
     scope->chosen = must(calloc(scope->line_count + 1, sizeof *scope->chosen));
     for (size_t i = scope->line_count; i-- > 0;) {
-        struct run *run = &scope->runs[scope->lines[i].deferred->group];
+        struct run *run = &scope->runs[scope->lines[i].module_line->group];
         run->lines = &scope->lines[i];
         run->count++;
     }
@@ -158,7 +157,7 @@ static void gather_runs(struct eg_scope *scope) {
 /* The location's first Require line that names a provider of the module; or NULL. */
 static const struct requirement *own_requirement(const struct eg_scope *scope,
                                                  const struct location_config *location) {
-    const struct requirement *line = location->requirements;
+    const struct requirement *line = location->access.requirements;
     while (line && access_module_of(scope->site, line) != scope->module)
         line = line->next;
     return line;
@@ -168,7 +167,8 @@ static const struct requirement *own_requirement(const struct eg_scope *scope,
 static bool choose_runs(struct eg_scope *scope, const struct location_config *location) {
     bool has_changed = false, has_require = own_requirement(scope, location) != NULL;
     size_t count = 0;
-    for (const struct deferred_group *group = location->deferred; group; group = group->outer) {
+    for (const struct line_group *group = location->module_lines.innermost; group;
+         group = group->outer) {
         struct run *run = &scope->runs[group->number];
         if (run->count == 0)
             continue;
@@ -189,10 +189,10 @@ static bool is_past_limit(const struct eg_scope *scope) {
 static bool charge(struct eg_scope *scope, const struct line *line) {
     scope->site->scopes.applied_bytes += line->bytes;
     return !is_past_limit(scope) ||
-           diag_add(scope->diag, line->deferred->node->pos,
-                      "%s: the modules' lines come to more than 64M, counting each once for each "
-                      "location that adds to it; move some into the sections that need them",
-                      line->rule->name);
+           diag_add(scope->diag, line->module_line->node->pos,
+                    "%s: the modules' lines come to more than 64M, counting each once for each "
+                    "location that adds to it; move some into the sections that need them",
+                    line->rule->name);
 }
 
 static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
@@ -201,7 +201,7 @@ static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
     line->has_been_applied = true;
     line->is_bad = problem != NULL;
     if (problem)
-        diag_add(scope->diag, line->deferred->node->pos, "%s: %s", line->rule->name, problem);
+        diag_add(scope->diag, line->module_line->node->pos, "%s: %s", line->rule->name, problem);
 }
 
 /* NULL if no line is chosen. A state that a bad line is missing from is not worth checking. */
@@ -229,7 +229,7 @@ static void *build_state(struct eg_scope *scope, bool *is_whole) {
     const char *problem = interceptor->check(state);
     last->is_blamed = problem != NULL;
     if (problem)
-        diag_add(scope->diag, last->deferred->node->pos, "%s", problem);
+        diag_add(scope->diag, last->module_line->node->pos, "%s", problem);
     return state;
 }
 
@@ -244,8 +244,8 @@ static void check_requirements(struct eg_scope *scope, const struct location_con
     if (!problem)
         return;
     *has_reported = true;
-    diag_add(scope->diag, line->name.pos, "Require %s at %s: %s", line->name.text,
-               location->label, problem);
+    diag_add(scope->diag, line->name.pos, "Require %s at %s: %s", line->name.text, location->label,
+             problem);
 }
 
 static void add_interception(struct eg_scope *scope, size_t location, void *state) {
@@ -273,12 +273,12 @@ static void build_for_module(struct eg_scope *scope) {
             check_requirements(scope, &config->locations[i], state ? state : blank);
     }
     for (const struct line *line = scope->lines; line < scope->lines + scope->line_count; line++)
-        if (line->needs_require && !scope->runs[line->deferred->group].meets_require &&
+        if (line->needs_require && !scope->runs[line->module_line->group].meets_require &&
             scope->diag->count == 0)
-            diag_add(scope->diag, line->deferred->node->pos,
-                       "%s guards nothing without a Require line for its module, beside it or in a "
-                       "<Location> that it covers",
-                       line->rule->name);
+            diag_add(scope->diag, line->module_line->node->pos,
+                     "%s guards nothing without a Require line for its module, beside it or in a "
+                     "<Location> that it covers",
+                     line->rule->name);
 }
 
 void scopes_build(struct site *site, struct diagnostics *diag) {

@@ -51,8 +51,8 @@ static void check_row(const struct site *site, const struct eg_module *module,
         if (eg_strcasecmp(row->name, BUILT_IN[i]) == 0)
             problem = "that name is the server's";
     if (problem)
-        diag_add(diag, module->config->pos, "the provider \"%s\" of module \"%s\": %s%s",
-                   row->name, module->descriptor->name, problem, other);
+        diag_add(diag, module->config->pos, "the provider \"%s\" of module \"%s\": %s%s", row->name,
+                 module->descriptor->name, problem, other);
 }
 
 static void bind_line(struct site *site, size_t index, bool all_loaded, struct diagnostics *diag) {
@@ -64,12 +64,12 @@ static void bind_line(struct site *site, size_t index, bool all_loaded, struct d
     site->provisions[index] = find(site, &nearest);
     if (!found->provider && all_loaded)
         diag_add(diag, line->name.pos,
-                   "Require: \"%s\" is neither built in nor a loaded module's provider%s",
-                   line->name.text,
-                   eg_strcasecmp(line->name.text, "valid-user") == 0 ||
-                           eg_strcasecmp(line->name.text, "user") == 0
-                       ? "; it needs LoadModule auth_basic"
-                       : nearest_hint(&nearest));
+                 "Require: \"%s\" is neither built in nor a loaded module's provider%s",
+                 line->name.text,
+                 eg_strcasecmp(line->name.text, "valid-user") == 0 ||
+                         eg_strcasecmp(line->name.text, "user") == 0
+                     ? "; it needs LoadModule auth_basic"
+                     : nearest_hint(&nearest));
     if (!found->provider || !found->provider->check)
         return;
     current_module = found->mount.module;
@@ -107,8 +107,8 @@ int eg_ask_before_body(eg_module *module, const char *provider) {
         row++;
     if (!row->name) {
         diag_add(site->diag, module->config->pos,
-                   "module \"%s\" gave eg_ask_before_body \"%s\", which is none of its providers",
-                   module->descriptor->name, provider ? provider : "");
+                 "module \"%s\" gave eg_ask_before_body \"%s\", which is none of its providers",
+                 module->descriptor->name, provider ? provider : "");
         return EG_EINVAL;
     }
     for (size_t i = 0; i < site->config->requirement_count; i++)
@@ -142,7 +142,7 @@ static bool admits(const struct requirement *line, const struct eg_request *requ
 /* By the built-in providers. `location` may be NULL. */
 static enum access judge_at(const struct eg_request *request,
                             const struct location_config *location) {
-    const struct requirement *line = location ? location->requirements : NULL;
+    const struct requirement *line = location ? location->access.requirements : NULL;
     enum access access = line ? ACCESS_DENIED : ACCESS_GRANTED;
     for (; line; line = line->next) {
         if (admits(line, request))
@@ -163,7 +163,7 @@ static struct guarding guards_of(const struct location_config *location, size_t 
 }
 
 static void deny(struct eg_request *request, const struct location_config *location) {
-    const struct requirement *first = location->requirements;
+    const struct requirement *first = location->access.requirements;
     const char *header = peer_unread_proxy_header(request);
     request_log(request, LEVEL_INFO, "denied by the Require lines of <Location %s>, from %s:%u%s%s",
                 first->path, first->name.pos.file, first->name.pos.line,
@@ -173,7 +173,7 @@ static void deny(struct eg_request *request, const struct location_config *locat
 }
 
 enum access access_judge(struct eg_request *request) {
-    if (!request->location->requirements)
+    if (!request->location->access.requirements)
         return ACCESS_GRANTED;
     struct guarding guards = guards_of(request->location, request->path_size);
     enum access access = ACCESS_GRANTED;
@@ -202,7 +202,8 @@ bool access_precedes_body(const struct eg_request *request) {
     for (size_t i = 0; i < array_length(guards.each); i++) {
         if (judge_at(request, guards.each[i]) != ACCESS_UNDECIDED)
             continue;
-        for (const struct requirement *line = guards.each[i]->requirements; line; line = line->next)
+        for (const struct requirement *line = guards.each[i]->access.requirements; line;
+             line = line->next)
             if (line->kind == REQUIRE_PROVIDER && !provision_of(request, line)->precedes_body)
                 return false;
     }
@@ -254,7 +255,7 @@ static bool log_result(struct eg_request *request, const struct requirement *lin
 static bool ask_at(struct eg_request *request, const struct location_config *location) {
     struct refusal error = ACCEPTED;
     struct response reply = {0}; /* the headers that came with it */
-    const struct requirement *line = location->requirements;
+    const struct requirement *line = location->access.requirements;
     do {
         if (line->kind != REQUIRE_PROVIDER)
             continue;
@@ -305,8 +306,8 @@ static bool admits_everybody(const struct requirement *line) {
 
 int eg_has_require(eg_request *req) {
     RESOLVE(req, 0);
-    const struct requirement *first = req->location ? req->location->requirements : NULL;
-    const struct location_config *mount = req->location ? req->location->mount : NULL;
+    const struct requirement *first = req->location ? req->location->access.requirements : NULL;
+    const struct location_config *mount = req->location ? req->location->handler.mount : NULL;
     bool is_inherited = first && mount && strlen(first->path) < strlen(mount->path.text);
     for (const struct requirement *line = first; is_inherited && line; line = line->next)
         if (admits_everybody(line))

@@ -1,11 +1,11 @@
 /* Runs a request's filters and its handler, each inside the one before. Whatever a stage returns,
  * it leaves a response, so the filter around it always has one to look at. */
-#include "servlet/pipeline/access.h"
 #include "servlet/async/async.h"
-#include "servlet/request/file.h"
+#include "servlet/loader/mount.h"
+#include "servlet/pipeline/access.h"
 #include "servlet/pipeline/handler.h"
 #include "servlet/pipeline/interceptors.h"
-#include "servlet/loader/mount.h"
+#include "servlet/request/file.h"
 
 static const char THE_FILTER[] = "the filter returned";
 
@@ -91,10 +91,11 @@ void handler_run_stage(struct eg_request *request) {
     struct eg_mount *outer = request->stage_mount, *mount = request->mount;
     struct headers inherited = request->inherited = headers_so_far(request);
     unsigned first_filter = mount->mapper != NULL;
-    bool is_handler = request->stage == first_filter + location->filter_count;
+    bool is_handler = request->stage == first_filter + location->filters.chain.count;
     eg_handler stage = is_handler ? request->route->handler : mount->mapper;
     if (!is_handler && request->stage >= first_filter) {
-        mount = &request->filter_mounts[location->filters[request->stage - first_filter]];
+        mount =
+            &request->filter_mounts[location->filters.chain.items[request->stage - first_filter]];
         stage = mount->module->descriptor->filter;
     }
 

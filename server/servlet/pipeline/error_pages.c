@@ -2,9 +2,9 @@
 #include "servlet/pipeline/error_pages.h"
 
 #include "base/must.h"
-#include "servlet/pipeline/access.h"
 #include "servlet/api/escape.h"
 #include "servlet/loader/options.h"
+#include "servlet/pipeline/access.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,21 +49,22 @@ static bool load_file(struct buffer *file, const struct error_document_config *d
                       const struct config *config, const struct eg_mount *mounts,
                       struct diagnostics *diag) {
     const char *path = document->text;
-    const struct location_config *location = host_locate(document->host, path, strlen(path))->mount;
+    const struct location_config *location =
+        host_locate(document->host, path, strlen(path))->handler.mount;
     const struct eg_mount *mount = location ? &mounts[location - config->locations] : NULL;
     if (mount && !mount->module) /* it has failed to load, and said so */
         return false;
     const char *root = mount ? options_path(mount, "DocumentRoot") : NULL;
     if (!root)
         return diag_add(diag, document->pos,
-                          "ErrorDocument %d: %s is a URL's path, and must be below a <Location> "
-                          "with SetHandler static and a DocumentRoot",
-                          document->status, path);
+                        "ErrorDocument %d: %s is a URL's path, and must be below a <Location> "
+                        "with SetHandler static and a DocumentRoot",
+                        document->status, path);
     path = mount_path_below(mount, path);
     path += *path == '/';
     const char *problem = read_file(file, root, path);
     return !problem || diag_add(diag, document->pos, "ErrorDocument %d: cannot use %s/%s: %s",
-                                  document->status, root, path, problem);
+                                document->status, root, path, problem);
 }
 
 void error_pages_load(struct error_pages *pages, const struct config *config,
@@ -79,7 +80,7 @@ void error_pages_load(struct error_pages *pages, const struct config *config,
         total += file->content.size;
         if (total > MAX_TOTAL_BYTES) {
             diag_add(diag, document->pos, "ErrorDocument %d: the files pass 16M in all",
-                       document->status);
+                     document->status);
             return;
         }
     }
@@ -100,10 +101,10 @@ static const struct error_document_config *choose(const struct config *config,
         request->location ? request->location : host->locations;
     const struct error_document_config *chosen = NULL;
     size_t highest = 1;
-    size_t shared = host->is_virtual ? config->hosts[0].error_document_count : 0;
-    for (size_t i = 0; i < shared + host->error_document_count; i++) {
-        size_t index =
-            i < shared ? config->hosts[0].error_documents[i] : host->error_documents[i - shared];
+    size_t shared = host->is_virtual ? config->hosts[0].error_documents.count : 0;
+    for (size_t i = 0; i < shared + host->error_documents.count; i++) {
+        size_t index = i < shared ? config->hosts[0].error_documents.items[i]
+                                  : host->error_documents.items[i - shared];
         const struct error_document_config *document = &config->error_documents[index];
         if (document->status != status || (document->location && !request->location))
             continue;
@@ -120,9 +121,10 @@ static const struct error_document_config *choose(const struct config *config,
  */
 static bool has_other_filters(const struct location_config *page,
                               const struct location_config *asked) {
-    return page->filter_count > asked->filter_count ||
-           (page->filter_count > 0 &&
-            memcmp(page->filters, asked->filters, page->filter_count * sizeof *page->filters) != 0);
+    return page->filters.chain.count > asked->filters.chain.count ||
+           (page->filters.chain.count > 0 &&
+            memcmp(page->filters.chain.items, asked->filters.chain.items,
+                   page->filters.chain.count * sizeof(size_t)) != 0);
 }
 
 /* As in httpd, a location's own page is not guarded again, so it can be its 401 or 403. */

@@ -70,7 +70,7 @@ static bool start_again(struct eg_request *request) {
     request->is_admitted = false;
     if (!site_reroute(request))
         return false;
-    int64_t limit = request->location->body_limit;
+    int64_t limit = request->location->limits.body;
     if (limit > 0 && request->body.size > (uint64_t)limit)
         response_refuse(request, body_too_large(&request->arena, limit));
     else if (!request_decode_parameters(request))

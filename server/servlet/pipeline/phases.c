@@ -1,14 +1,16 @@
 /* Leads a request to its route, and gives the answers that need no handler. */
 #include "servlet/pipeline/access.h"
-#include "servlet/request/peer.h"
 #include "servlet/pipeline/redirection.h"
+#include "servlet/request/peer.h"
 #include "servlet/site.h"
 
 static const struct refusal MISDIRECTED = {
     421, "this host has other TLS versions or ciphers than the one that the handshake named (SNI)"};
 
 static struct eg_mount *mount_at(struct site *site, const struct location_config *location) {
-    return location->mount ? &site->mounts[location->mount - site->config->locations] : NULL;
+    return location->handler.mount
+               ? &site->mounts[location->handler.mount - site->config->locations]
+               : NULL;
 }
 
 static void answer_unrouted(struct site *site, struct eg_request *request) {
@@ -56,7 +58,7 @@ void site_count_response(struct site *site, const struct eg_request *request, bo
     const struct eg_mount *mount = request->route ? request->mount : &site->own_mount;
     const struct route *route = request->route ? request->route : &no_route;
     counters_add(&site->route_counters[mount->first_lane + route->number], route->label,
-              is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
+                 is_answered ? request->response.status / 100 : CLASS_UNANSWERED, bytes);
 }
 
 void site_receive(struct site *site, struct eg_request *request) {
@@ -68,7 +70,8 @@ void site_receive(struct site *site, struct eg_request *request) {
     }
     const char *name = headers_find(&request->headers, "Host", 0);
     if (name || !request->host)
-        request->host = config_choose_host(config, request->host_key, name, name ? strlen(name) : 0);
+        request->host =
+            config_choose_host(config, request->host_key, name, name ? strlen(name) : 0);
 }
 
 /* Sets the location, and returns the route that its mount has for the request; or NULL. */
@@ -102,7 +105,7 @@ static void apply_rules(struct site *site, struct eg_request *request, const str
     if (route && !redirect) {
         request->mount = mount_at(site, request->location);
         request->route = route;
-    } else if (request->location->filter_count > 0 || request->needs_provider) {
+    } else if (request->location->filters.chain.count > 0 || request->needs_provider) {
         request->mount = &site->own_mount;
         request->route = &no_route;
     } else {

@@ -10,7 +10,7 @@ const struct redirect *redirection_before_access(const struct eg_request *reques
     const struct location_redirects *local = &request->location->redirects;
     if (local->whole || local->is_exempt)
         return local->whole;
-    return redirects_find(&request->host->redirects, request->path, request->path_size);
+    return redirects_find(&request->host->redirects.listed, request->path, request->path_size);
 }
 
 const struct redirect *redirection_after_access(const struct eg_request *request) {

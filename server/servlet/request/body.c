@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/private_fds.h"
+#include "config/config.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,17 +33,18 @@ static int open_nameless(const char *folder) {
     return fd;
 }
 
-bool body_store_open(struct body_store *store, const struct config *config, struct diagnostics *diag) {
-    *store =
-        (struct body_store){.folder = config->spool_dir.text, .limit = config->max_buffered_bodies};
+bool body_store_open(struct body_store *store, const struct config *config,
+                     struct diagnostics *diag) {
+    *store = (struct body_store){.folder = config->process.spool_dir.text,
+                                 .limit = config->limits.buffered_bodies};
     int result = make_folders(store->folder, 0700);
     if (result == 0)
         result = open_nameless(store->folder);
     if (result >= 0)
         private_fd_close(result);
-    else if (config->spool_dir.pos.file)
-        return diag_add(diag, config->spool_dir.pos, "SpoolDir %s takes no files: %s",
-                          store->folder, strerror(-result));
+    else if (config->process.spool_dir.pos.file)
+        return diag_add(diag, config->process.spool_dir.pos, "SpoolDir %s takes no files: %s",
+                        store->folder, strerror(-result));
     else /* A read-only container that never sees a large body is fine without. */
         log_core(LEVEL_WARN,
                  "%s takes no files: %s; bodies over 256K get 500 until SpoolDir is set",

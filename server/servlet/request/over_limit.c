@@ -1,7 +1,7 @@
 /* Words the causes of 413, 414 and 431. If memory runs out, a cause lacks only the value. */
 #include "servlet/request/over_limit.h"
 
-#include "config/value.h"
+#include "config/schema/value.h"
 
 #include <inttypes.h>
 
@@ -19,17 +19,17 @@ static struct refusal too_many_bytes(struct arena *arena, int status, const char
 
 struct refusal line_too_long(struct arena *arena, const struct config *limits) {
     return too_many_bytes(arena, 414, "the request line is longer than LimitRequestLine",
-                          limits->limit_line);
+                          limits->limits.line);
 }
 
 struct refusal field_too_long(struct arena *arena, const struct config *limits) {
     return too_many_bytes(arena, 431, "a header line is longer than LimitRequestFieldSize",
-                          limits->limit_field_size);
+                          limits->limits.field_size);
 }
 
 struct refusal too_many_fields(struct arena *arena, const struct config *limits) {
     const char *what = "there are more header lines than LimitRequestFields";
-    const char *cause = arena_format(arena, "%s, which is %" PRId64, what, limits->limit_fields);
+    const char *cause = arena_format(arena, "%s, which is %" PRId64, what, limits->limits.fields);
     return (struct refusal){431, cause ? cause : what};
 }
 

@@ -3,11 +3,11 @@
 
 #include "base/clock.h"
 #include "base/percent.h"
-#include "servlet/request/current_request.h"
 #include "servlet/async/async.h"
+#include "servlet/loader/mount.h"
 #include "servlet/pipeline/handler.h"
 #include "servlet/pipeline/interceptors.h"
-#include "servlet/loader/mount.h"
+#include "servlet/request/current_request.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -240,7 +240,7 @@ int eg_body(eg_request *req, const void **data, size_t *size) {
 
 long long eg_body_limit(eg_request *req) {
     RESOLVE(req, 0);
-    return req->location ? req->location->body_limit : 0;
+    return req->location ? req->location->limits.body : 0;
 }
 
 int eg_should_give_up(eg_request *req) {

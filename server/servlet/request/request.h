@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
-#include "config/host_lookup.h"
+#include "config/features/hosts/lookup.h"
 #include "eagerd.h"
 #include "executor/task.h"
 #include "servlet/request/body.h"
@@ -85,9 +85,9 @@ struct eg_request {
     bool extension_method, is_secure;
     struct headers headers;
     union address peer;
-    bool from_own_address; /* it is the address that the peer connected to, if the config asks */
-    struct host_key host_key;      /* its connection's */
-    uint64_t number;       /* unique in this process */
+    bool from_own_address;    /* it is the address that the peer connected to, if the config asks */
+    struct host_key host_key; /* its connection's */
+    uint64_t number;          /* unique in this process */
     struct handle_slot *slot;
 
     /* From site_route. Constant too, but for eg_forward: see `before_forward`. */
@@ -126,7 +126,7 @@ struct eg_request {
 
     /* Set on the handler's thread, before any other can have the request. */
     struct async_context *async; /* once it streams or is suspended */
-    pthread_mutex_t *guard;  /* once it is suspended */
+    pthread_mutex_t *guard;      /* once it is suspended */
 
     /* The rest belongs to whichever thread has the request, or its guard. */
     struct arena arena;

@@ -2,7 +2,7 @@
  * every time that it is given is above 0. */
 #pragma once
 
-#include "config/alarm_kinds.h"
+#include "config/features/executors/alarm_kinds.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* Gets notices to the notifiers: a queue for each Notify line, and `eagerctl alarm-test`. */
 #pragma once
 
-#include "config/alarm_kinds.h"
+#include "config/features/executors/alarm_kinds.h"
 #include "supervisor/control/client.h"
 
 /* After the current config has changed. */

@@ -3,14 +3,15 @@
 #pragma once
 
 #include "base/clock.h"
-#include "config/centre_value.h"
+#include "config/build/centre_value.h"
 #include "supervisor/state.h"
 
 #include <strings.h>
 
 struct centre {
     struct list link;
-    const struct plugin_config *line; /* in the current config; NULL while only a candidate has it */
+    const struct plugin_config
+        *line; /* in the current config; NULL while only a candidate has it */
     const char *name, *key;
     struct arena arena; /* of those two */
 
@@ -27,7 +28,7 @@ struct centre {
     /* The connection, which following.c keeps. */
     struct connection_state {
         struct helper *watcher; /* or NULL */
-        json_t *address;         /* that it has, or that is next */
+        json_t *address;        /* that it has, or that is next */
         /* {ADDRESS: the failure last logged} since it was last stable; and "": true if the last
          * line says that it is connected. */
         json_t *logged;
@@ -49,7 +50,8 @@ static inline struct centre *centre_of(struct list *link) {
 }
 
 /* Or NULL. */
-static inline struct centre *centre_for(struct supervisor *supervisor, const struct plugin_config *line) {
+static inline struct centre *centre_for(struct supervisor *supervisor,
+                                        const struct plugin_config *line) {
     list_each (link, &supervisor->centres) {
         struct centre *centre = centre_of(link);
         if (strcmp(centre->name, line->type) == 0 && strcmp(centre->key, line->key) == 0)

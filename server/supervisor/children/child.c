@@ -6,10 +6,10 @@
 #include "base/must.h"
 #include "base/text.h"
 #include "ipc/protocol.h"
-#include "supervisor/children/failures.h"
-#include "supervisor/status/queries.h"
-#include "supervisor/spawn/spawn.h"
 #include "supervisor/alarms/alarms.h"
+#include "supervisor/children/failures.h"
+#include "supervisor/spawn/spawn.h"
+#include "supervisor/status/queries.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,12 +94,12 @@ void child_leave(struct child *child) {
 
 void child_retire(struct child *child, bool empty_backlogs) {
     dismiss(child, json_pack("{s:s, s:b}", "type", "retire", "empty_backlogs", empty_backlogs),
-            child->snapshot->config.graceful_timeout_ms);
+            child->snapshot->config.lifecycle.graceful_timeout_ms);
 }
 
 void child_stop(struct child *child, bool at_once) {
     dismiss(child, message_new(at_once ? "cut" : "stop"),
-            at_once ? 1 : child->snapshot->config.graceful_timeout_ms);
+            at_once ? 1 : child->snapshot->config.lifecycle.graceful_timeout_ms);
 }
 
 /* ---- Hearing ---- */
@@ -267,7 +267,7 @@ struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapsh
     if (!error)
         return child;
     diag_add(diag, NOWHERE, "cannot start a generation from %s: %s", snapshot->folder,
-               strerror(-error));
+             strerror(-error));
     child_free(child);
     return NULL;
 }

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/value.h"
-#include "os/process.h"
+#include "config/schema/value.h"
 #include "ipc/protocol.h"
 #include "ipc/stack_lines.h"
+#include "os/process.h"
 #include "supervisor/children/tracing.h"
 #include "trace/tracer.h"
 
@@ -115,7 +115,8 @@ static void take_fault(struct child *child, const struct fault *fault) {
         snprintf(child->crashed_in, sizeof child->crashed_in, "%.*s",
                  (int)sizeof fault->executor - 1, fault->executor);
     mark_failed(child);
-    child_kill_within(child, child->snapshot->config.crash_drain_timeout_ms + CRASH_GRACE_MS);
+    child_kill_within(child,
+                      child->snapshot->config.lifecycle.crash_drain_timeout_ms + CRASH_GRACE_MS);
     json_t *threads =
         json_pack("[{s:i, s:o, s:o}]", "tid", fault->tid, "registers",
                   registers_to_json(&fault->registers), "headline", headline_of(child, fault));
@@ -213,15 +214,15 @@ static void check_heartbeat(struct child *child) {
     bool may_await_collectors = child->stage >= CHILD_RETIRING && config->collector_count > 0;
     child->silent_ms += TICK_MS;
     int64_t silent_ms = child->silent_ms - (may_await_collectors ? LAST_SAMPLE_S * 1000 : 0);
-    if (config->watchdog_timeout_ms == 0 || silent_ms <= config->watchdog_timeout_ms ||
-        silent_ms <= LEAST_SILENCE_MS)
+    if (config->lifecycle.watchdog_timeout_ms == 0 ||
+        silent_ms <= config->lifecycle.watchdog_timeout_ms || silent_ms <= LEAST_SILENCE_MS)
         return;
     mark_failed(child);
     child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",
-                  name_of(child).text, duration(config->watchdog_timeout_ms).text);
+                  name_of(child).text, duration(config->lifecycle.watchdog_timeout_ms).text);
     tracing_start(child, vital_threads(child), on_hang_traced, NULL);
     child_retire(child, false);
-    child_kill_within(child, config->crash_drain_timeout_ms);
+    child_kill_within(child, config->lifecycle.crash_drain_timeout_ms);
 }
 
 static bool is_dumping_core(const struct child *child) {
@@ -232,7 +233,8 @@ static bool is_dumping_core(const struct child *child) {
 }
 
 void faults_tick(struct child *child) {
-    int64_t now_ms = clock_ms(), start_timeout_ms = child->snapshot->config.start_timeout_ms;
+    int64_t now_ms = clock_ms(),
+            start_timeout_ms = child->snapshot->config.lifecycle.start_timeout_ms;
     bool overdue = child->kill_at_ms && now_ms >= child->kill_at_ms;
     if (child->ended || child->killed)
         return;

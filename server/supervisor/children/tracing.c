@@ -72,7 +72,7 @@ void tracing_start(struct child *child, json_t *threads, trace_callback *done, v
     struct spawn spawn = {.flag = TRACER_FLAG,
                           .error_log = supervisor->current ? supervisor->descriptors.error_log
                                                            : STDERR_FILENO,
-                          .account = &child->snapshot->config.account,
+                          .account = &child->snapshot->config.process.account,
                           .config = &child->snapshot->config,
                           .on_exit = on_exit_of_process};
     if (spawn_self(&supervisor->uv, &trace->process, &trace->channel, &spawn) != 0) {

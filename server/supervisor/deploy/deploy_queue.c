@@ -7,11 +7,11 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/text.h"
+#include "supervisor/alarms/alarms.h"
+#include "supervisor/alarms/notifiers.h"
 #include "supervisor/centres/centres.h"
 #include "supervisor/deploy/history.h"
-#include "supervisor/alarms/notifiers.h"
 #include "supervisor/deploy/respawn.h"
-#include "supervisor/alarms/alarms.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -31,7 +31,8 @@ struct order {
     struct list link;
     enum order_kind kind;
     struct client *client;
-    void (*started)(struct supervisor *supervisor, const struct diagnostics *cause); /* of the first */
+    void (*started)(struct supervisor *supervisor,
+                    const struct diagnostics *cause); /* of the first */
     enum {
         WAITING,
         PREPARING, /* on another thread, which has the next five fields meanwhile */
@@ -79,7 +80,8 @@ void orders_add(struct supervisor *supervisor, enum order_kind kind, struct clie
 
 void orders_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
                       struct descriptors descriptors,
-                      void (*done)(struct supervisor *supervisor, const struct diagnostics *cause)) {
+                      void (*done)(struct supervisor *supervisor,
+                                   const struct diagnostics *cause)) {
     struct order *order = append(supervisor);
     order->stage = PREPARED;
     order->snapshot = snapshot;
@@ -95,13 +97,13 @@ bool orders_are_preparing(const struct supervisor *supervisor) {
 /* ---- Preparing, off the loop: files may be large, and a disk or the DNS slow ---- */
 
 static bool keeps_runtime_dir(struct order *order) {
-    struct word wanted = order->snapshot->config.runtime_dir;
-    const char *current = order->supervisor->current->config.runtime_dir.text;
+    struct word wanted = order->snapshot->config.process.runtime_dir;
+    const char *current = order->supervisor->current->config.process.runtime_dir.text;
     if (strcmp(wanted.text, current) == 0 || is_same_file(wanted.text, current))
         return true;
     return diag_add(&order->diag, wanted.pos,
-                      "RuntimeDir cannot change from %s to %s until the server is stopped", current,
-                      wanted.text);
+                    "RuntimeDir cannot change from %s to %s until the server is stopped", current,
+                    wanted.text);
 }
 
 static void prepare(struct order *order) {
@@ -209,7 +211,7 @@ static bool switch_descriptors(struct order *order) {
     bool drops = false;
     for (size_t i = 0; i < current->listener_count; i++)
         drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
-    log_redirect(next->error_log, (enum log_level)next->config->log_level);
+    log_redirect(next->error_log, (enum log_level)next->config->logs.level);
     log_diagnostics(LEVEL_WARN, &next->config->warnings);
     descriptors_close(current);
     *current = *next;
@@ -317,9 +319,8 @@ static void fail(struct order *order) {
     const struct child *serving = order->supervisor->serving;
     struct diagnostics *diag = &order->diag;
     if (serving)
-        diag_add(diag, NOWHERE,
-                   "the %s has failed and changed nothing; generation %u serves on",
-                   NAMES[order->kind], serving->number);
+        diag_add(diag, NOWHERE, "the %s has failed and changed nothing; generation %u serves on",
+                 NAMES[order->kind], serving->number);
     else
         diag_add(diag, NOWHERE, "the %s has failed", NAMES[order->kind]);
     log_diagnostics(LEVEL_ERROR, diag);

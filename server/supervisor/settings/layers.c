@@ -44,7 +44,7 @@ struct settings_layer layers_get(struct supervisor *supervisor, struct basis bas
     const struct executor_config *executor = &basis.config->executors[index];
     const struct kept_layer *kept = find_kept(supervisor, executor->name.text);
     struct settings_layer layer = {.source = SOURCE};
-    directives_clear(IN_EXECUTOR, &layer.values);
+    settings_unset(&layer.values);
     if (!kept)
         return layer;
     if (!basis.reloaded)
@@ -135,7 +135,7 @@ bool layers_check(struct supervisor *supervisor, struct basis basis,
         struct diagnostics clash = {0};
         if (!resolve(&resolved, supervisor, basis, index, &clash) && clash.lines.data)
             diag_add(diag, section ? section->name.pos : NOWHERE, "%.*s",
-                       (int)strcspn(clash.lines.data, "\n"), clash.lines.data);
+                     (int)strcspn(clash.lines.data, "\n"), clash.lines.data);
         diag_free(&clash);
     }
     return diag->count == 0;
@@ -184,9 +184,8 @@ json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct d
     if (valid)
         return executors;
     json_decref(executors);
-    diag_add(diag, NOWHERE,
-               "`eagerctl reset EXECUTOR` drops the values that eagerctl has set%s",
-               basis.config->centre_count ? "; a config centre's are changed at that centre" : "");
+    diag_add(diag, NOWHERE, "`eagerctl reset EXECUTOR` drops the values that eagerctl has set%s",
+             basis.config->centre_count ? "; a config centre's are changed at that centre" : "");
     return NULL;
 }
 

@@ -3,7 +3,7 @@
  * merged values. */
 #pragma once
 
-#include "config/centre_value.h"
+#include "config/build/centre_value.h"
 #include "supervisor/state.h"
 
 /* The config that the layers are merged with. */

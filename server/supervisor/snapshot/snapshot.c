@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/must.h"
-#include "config/packed.h"
+#include "config/syntax/packed.h"
 #include "ipc/pool_terms.h"
 #include "os/open_in.h"
 
@@ -33,8 +33,7 @@ bool snapshot_read(struct snapshot *snapshot, const struct document_source *sour
         config_build(&snapshot->config, &snapshot->document, diag);
     plugins_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, diag);
     plugins_try_options(snapshot->config.centres, snapshot->config.centre_count, diag);
-    return diag->count == 0 &&
-           credentials_read(&snapshot->credentials, &snapshot->config, diag);
+    return diag->count == 0 && credentials_read(&snapshot->credentials, &snapshot->config, diag);
 }
 
 /* ---- Storing ---- */
@@ -47,9 +46,9 @@ static int create(const char *path, mode_t mode) {
 }
 
 static bool cannot_store(const struct snapshot *snapshot, int error, struct diagnostics *diag) {
-    return diag_add(diag, snapshot->config.runtime_dir.pos,
-                      "cannot store a snapshot in RuntimeDir %s: %s",
-                      snapshot->config.runtime_dir.text, strerror(error));
+    return diag_add(diag, snapshot->config.process.runtime_dir.pos,
+                    "cannot store a snapshot in RuntimeDir %s: %s",
+                    snapshot->config.process.runtime_dir.text, strerror(error));
 }
 
 static bool cannot_load(const struct module_config *module, const char *why,
@@ -111,13 +110,14 @@ static int store_document(struct snapshot *snapshot) {
 /* Returns 0 or an errno. The folder is closed to all but the generation's group. */
 static int make_folder(struct snapshot *snapshot) {
     struct config *config = &snapshot->config;
-    char *folder =
-        path_resolve(&config->arena, config->runtime_dir.text, SNAPSHOTS "/" PREFIX "XXXXXX");
+    char *folder = path_resolve(&config->arena, config->process.runtime_dir.text,
+                                SNAPSHOTS "/" PREFIX "XXXXXX");
     int error = -make_parent_folders(folder);
     if (error || !mkdtemp(folder))
         return error ? error : errno;
     snapshot->folder = folder;
-    if (config->account.gid != UNSET && chown(folder, (uid_t)-1, (gid_t)config->account.gid) == 0)
+    if (config->process.account.gid != UNSET &&
+        chown(folder, (uid_t)-1, (gid_t)config->process.account.gid) == 0)
         chmod(folder, 0710);
     return 0;
 }
@@ -132,10 +132,10 @@ bool snapshot_store(struct snapshot *snapshot, struct diagnostics *diag) {
         return cannot_store(snapshot, error, diag);
     if (statvfs(snapshot->folder, &filesystem) == 0 && (filesystem.f_flag & ST_NOEXEC))
         return diag_add(
-            diag, config->runtime_dir.pos,
+            diag, config->process.runtime_dir.pos,
             "RuntimeDir %s is mounted noexec, and modules run from copies there; choose "
             "another, such as /var/lib/eagerd",
-            config->runtime_dir.text);
+            config->process.runtime_dir.text);
     snapshot->copies = must(arena_zalloc(&config->arena, config->module_count * sizeof(char *)));
     bool stored = true;
     for (size_t i = 0; i < config->module_count; i++)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/must.h"
-#include "config/value.h"
+#include "config/schema/value.h"
 #include "ipc/protocol.h"
 #include "supervisor/spawn/spawn.h"
 
@@ -112,7 +112,8 @@ static int start_process(struct helper *helper, size_t module) {
     return error;
 }
 
-struct helper *helper_start(struct supervisor *supervisor, const struct plugin_config *line, json_t *job) {
+struct helper *helper_start(struct supervisor *supervisor, const struct plugin_config *line,
+                            json_t *job) {
     struct helper *helper = must(malloc(sizeof *helper));
     struct snapshot *snapshot = snapshot_keep(supervisor->current);
     int64_t module = json_integer_at(snapshot_type_of(snapshot, line), "module");

@@ -7,7 +7,7 @@ import pytest
 from harness import SOURCE, program, run, wait_until
 from installation import Installation, output
 
-SOURCES = {"eagerd": "main.c", "eagerctl": "cli/ctl/eagerctl.c", "eagerxs": "cli/xs/eagerxs.c"}
+SOURCES = {"eagerd": "cli/main.c", "eagerctl": "cli/ctl/eagerctl.c", "eagerxs": "cli/xs/eagerxs.c"}
 each_program = pytest.mark.parametrize("name", SOURCES)
 
 

@@ -1,0 +1,87 @@
+/* The list of the core's features. Its order is that of `eagerd -L`, and of the calls. */
+#include "config/build/features.h"
+
+#include <assert.h>
+
+#define SERVER(member) .in_server = offsetof(struct config, member)
+#define HOST(member) .in_host = offsetof(struct host_config, member)
+#define LOCATION(member) .in_location = offsetof(struct location_config, member)
+
+const struct feature features[] = {
+    {.rows = reader_rows},
+    {listen_rows, SERVER(listen), .finish = finish_listens},
+    {.rows = module_rows},
+    {process_rows, SERVER(process), .finish = finish_process},
+    {connection_rows, SERVER(connections), .begin = begin_connections},
+    {request_limit_rows, SERVER(limits), LOCATION(limits)},
+    {.rows = error_document_rows},
+    {lifecycle_rows, SERVER(lifecycle)},
+    {host_rows, .begin = begin_hosts, .finish = finish_hosts},
+    {tls_rows, HOST(tls), .finish = finish_tls},
+    {http2_rows, SERVER(http2), .finish = finish_protocols},
+    {log_rows, SERVER(logs), .finish = finish_logs},
+    {executor_rows, .begin = begin_executors, .finish = finish_executors},
+    {.rows = executor_setting_rows},
+    {plugin_rows, .finish = finish_plugins},
+    {.rows = location_rows},
+    {handler_rows, LOCATION(handler), .combine = combine_handlers, .resolve = resolve_handler,
+     .merge = merge_handlers},
+    {filter_rows, .combine = combine_filters, .resolve = resolve_filters, .merge = merge_filters},
+    {access_rows, .end_section = note_guards, .combine = combine_access,
+     .resolve = resolve_requirements, .merge = merge_access},
+    {redirect_rows, .finish = finish_redirects, .combine = combine_redirects,
+     .merge = merge_redirects},
+    {module_line_rows, .finish = finish_module_lines, .combine = combine_module_lines,
+     .resolve = resolve_module_lines, .merge = merge_module_lines},
+    {0},
+};
+
+static size_t offset_in(const struct feature *feature, enum context scope) {
+    return scope == IN_SERVER ? feature->in_server
+           : scope == IN_HOST ? feature->in_host
+                              : feature->in_location;
+}
+
+void *feature_values(const struct feature *feature, enum context scope, const void *scope_struct) {
+    assert(offset_in(feature, scope) && "the list above must say where the feature's struct is");
+    return (char *)scope_struct + offset_in(feature, scope);
+}
+
+const struct directive *feature_find_row(const char *name, const struct feature **feature) {
+    for (*feature = features; (*feature)->rows; ++*feature) {
+        const struct directive *row = rows_find((*feature)->rows, name);
+        if (row)
+            return row;
+    }
+    return NULL;
+}
+
+const struct directive *directive_find(const char *name) {
+    return feature_find_row(name, &(const struct feature *){NULL});
+}
+
+void features_unset(enum context scope, void *scope_struct) {
+    for (const struct feature *each = features; each->rows; each++)
+        if (offset_in(each, scope))
+            rows_unset(each->rows, scope, feature_values(each, scope, scope_struct));
+}
+
+void features_overlay(enum context scope, void *scope_struct, const void *inner) {
+    for (const struct feature *each = features; each->rows; each++)
+        if (offset_in(each, scope))
+            rows_overlay(each->rows, scope, feature_values(each, scope, scope_struct),
+                         feature_values(each, scope, inner));
+}
+
+void features_inherit(enum context scope, void *scope_struct, const void *outer) {
+    for (const struct feature *each = features; each->rows; each++)
+        if (offset_in(each, scope))
+            rows_inherit(each->rows, scope, feature_values(each, scope, scope_struct),
+                         feature_values(each, scope, outer));
+}
+
+void directives_print(void) {
+    for (const struct feature *each = features; each->rows; each++)
+        for (const struct directive *row = each->rows; row->name; row++)
+            directive_print(row);
+}

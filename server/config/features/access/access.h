@@ -1,0 +1,66 @@
+/* Require: who may come in at a location. A "guard" is a Require or AuthUserFile line. */
+#pragma once
+
+#include "base/subnet.h"
+#include "config/features/indexes.h"
+#include "config/schema/directive.h"
+
+enum requirement_kind {
+    REQUIRE_NOBODY,
+    REQUIRE_ANYBODY,
+    REQUIRE_LOCAL,
+    REQUIRE_IP,
+    REQUIRE_PROVIDER, /* a module's, if one turns out to have that name */
+};
+
+/* A Require line. */
+struct requirement {
+    struct word name;
+    const char *const *words; /* after the name, ending with NULL */
+    const char *path;         /* of its location */
+    const struct host_config *host;
+    size_t section; /* tells apart two of one path */
+    enum requirement_kind kind;
+    const struct subnet *subnets;
+    size_t subnet_count;
+    const struct requirement *next; /* for the same path */
+};
+
+struct location_access {
+    struct indexes written;                 /* a section's own lines, into config.requirements */
+    const struct requirement *requirements; /* the first of the lines that apply; or NULL */
+    struct guards *guards;                  /* private to guard_order.c; NULL if none applies */
+};
+
+/* In httpd, <Location /a/> does not cover /a. So if a guard is written in such a section, a request
+ * for /a itself must also pass the guard of the enclosing location. Returns that location, or NULL.
+ */
+const struct location_config *location_outer_guard(const struct location_config *location,
+                                                   size_t path_size);
+
+/* Whether a client that one location lets in is sure to be let in by the other. */
+bool locations_have_same_guards(const struct location_config *a, const struct location_config *b);
+
+/* ---- Directives ---- */
+
+void apply_require(struct builder *builder, const struct node *node);
+void combine_access(struct builder *builder, struct location_config *first,
+                    const struct location_config *later);
+void resolve_requirements(struct builder *builder, struct location_config *section);
+void merge_access(struct builder *builder, const struct merge *merge);
+
+/* In guard_order.c. */
+void note_guards(struct builder *builder, const struct node *node);
+void combine_guards(struct builder *builder, struct location_config *first,
+                    const struct location_config *later);
+void merge_guards(struct builder *builder, const struct merge *merge);
+
+/* clang-format off */
+static const struct directive access_rows[] = {
+    {.name = "Require", .syntax = "PROVIDER [WORD]...", .contexts = IN_LOCATION,
+     .optional_words = 1000, .apply = apply_require,
+     .derived = "those of the location around it, or all granted",
+     .help = "Who may come in, by any line: all granted|denied, local, ip ADDRESS..., or a module's"},
+    {0},
+};
+/* clang-format on */

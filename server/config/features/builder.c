@@ -1,0 +1,40 @@
+/* Lists of indexes, and maps from names to numbers. */
+#include "config/features/builder.h"
+
+#include "base/must.h"
+
+#include <search.h>
+
+struct numbered_name {
+    const char *name;
+    size_t number;
+};
+
+void indexes_add(struct config *config, struct indexes *indexes, size_t index) {
+    indexes->items = must(arena_grow(&config->arena, indexes->items, indexes->count, sizeof index));
+    indexes->items[indexes->count++] = index;
+}
+
+void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more) {
+    for (size_t i = 0; i < more->count; i++)
+        indexes_add(config, indexes, more->items[i]);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct numbered_name *)a)->name, ((const struct numbered_name *)b)->name);
+}
+
+size_t *name_map_at(struct config *config, void **map, const char *name) {
+    struct numbered_name *entry = must(arena_alloc(&config->arena, sizeof *entry));
+    *entry = (struct numbered_name){.name = name};
+    return &(*(struct numbered_name **)must(tsearch(entry, map, by_name)))->number;
+}
+
+static void leave_to_the_arena(void *entry) {
+    (void)entry;
+}
+
+void name_map_free(void **map) {
+    tdestroy(*map, leave_to_the_arena);
+    *map = NULL;
+}

@@ -1,0 +1,57 @@
+/* <Executor> sections and their task wrappers. settings.h has the settings inside them. */
+#pragma once
+
+#include "base/text.h"
+#include "config/features/executors/settings.h"
+#include "config/schema/directive.h"
+
+enum {
+    DEFAULT_EXECUTOR,
+    ADMIN_EXECUTOR,
+    BUILT_IN_EXECUTORS,
+    MAX_EXECUTORS = 1000,
+    MAX_WRAPPERS = 8, /* of one executor */
+};
+
+struct wrapper_config {
+    struct word name;
+    size_t module;
+};
+
+struct executor_config {
+    struct word name;
+    struct executor_settings written; /* UNSET where the file is silent */
+    struct executor_settings effective;
+    struct wrapper_config *wrappers; /* outermost first */
+    size_t wrapper_count;
+    /* Not NULL once a module is known to have put a pool of its own here. It takes loading the
+     * module to know, so `effective` takes no account of it. */
+    const struct pool_terms *terms;
+};
+
+/* In any letter case; or -1. */
+int config_executor_index(const struct config *config, const char *name);
+/* The same. If there is none, it adds what to tell the user to `problem`. */
+bool config_find_executor(const struct config *config, const char *name, size_t *index,
+                          struct text *problem);
+
+/* Reports a name that is too long or has a control character. */
+bool executor_name_check(struct word name, const char *what, struct diagnostics *diag);
+
+/* ---- Directives ---- */
+
+void begin_executors(struct builder *builder);
+void apply_executor(struct builder *builder, const struct node *node);
+void apply_task_wrapper(struct builder *builder, const struct node *node);
+void finish_executors(struct builder *builder);
+
+/* clang-format off */
+static const struct directive executor_rows[] = {
+    {.name = "<Executor", .syntax = "NAME", .contexts = IN_SERVER, .apply = apply_executor,
+     .help = "Defines or configures a pool of worker threads"},
+    {.name = "TaskWrapper", .syntax = "MODULE...", .contexts = IN_EXECUTOR,
+     .optional_words = MAX_WRAPPERS - 1, .needs_reload = true, .apply = apply_task_wrapper,
+     .help = "Runs those modules' wrappers around every request and task, the first outermost"},
+    {0},
+};
+/* clang-format on */

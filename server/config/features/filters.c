@@ -1,0 +1,66 @@
+/* Parses Filter, and builds the chain of filters of each location. */
+#include "base/must.h"
+#include "config/features/builder.h"
+
+enum {
+    MAX_FILTERS = 10000,
+    MAX_CHAIN = 32,
+};
+
+void apply_filter(struct builder *builder, const struct node *node) {
+    struct config *config = builder->config;
+    for (size_t i = 0; i < node->word_count; i++) {
+        if (config->filter_count == MAX_FILTERS) {
+            diag_add(builder->diag, node->pos, "there are more than %d filters", MAX_FILTERS);
+            return;
+        }
+        indexes_add(config, &builder->section->filters.chain, config->filter_count);
+        struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
+        filter->name = (struct word){node->words[i], node->pos};
+        filter->host = builder->host;
+    }
+}
+
+void combine_filters(struct builder *builder, struct location_config *first,
+                     const struct location_config *later) {
+    indexes_add_all(builder->config, &first->filters.chain, &later->filters.chain);
+}
+
+/* Drops the filters whose module is not loaded. */
+void resolve_filters(struct builder *builder, struct location_config *section) {
+    struct indexes *chain = &section->filters.chain;
+    size_t kept = 0;
+    for (size_t i = 0; i < chain->count; i++) {
+        struct filter_config *filter = &builder->config->filters[chain->items[i]];
+        if (find_module(builder, "Filter", filter->name, &filter->module))
+            chain->items[kept++] = chain->items[i];
+    }
+    chain->count = kept;
+}
+
+static void append(struct builder *builder, struct location_config *location,
+                   const struct indexes *more) {
+    struct config *config = builder->config;
+    struct indexes *chain = &location->filters.chain;
+    if (more->count == 0)
+        return;
+    struct indexes inherited = *chain; /* other locations share it, so it is copied */
+    *chain = (struct indexes){0};
+    indexes_add_all(config, chain, &inherited);
+    for (size_t i = 0; i < more->count; i++) {
+        struct filter_config *filter = &config->filters[more->items[i]];
+        if (chain->count == MAX_CHAIN) {
+            diag_add(builder->diag, filter->name.pos, "%s has more than %d filters",
+                     location->label, MAX_CHAIN);
+            break;
+        }
+        if (filter->host == location->host)
+            filter->location = location;
+        indexes_add(config, chain, more->items[i]);
+    }
+}
+
+void merge_filters(struct builder *builder, const struct merge *merge) {
+    append(builder, merge->location, &merge->shared->filters.chain);
+    append(builder, merge->location, &merge->own->filters.chain);
+}

@@ -1,0 +1,9 @@
+/* A list of indexes into one of the config's arrays, which move as they grow. */
+#pragma once
+
+#include <stddef.h>
+
+struct indexes {
+    size_t *items;
+    size_t count;
+};

@@ -1,0 +1,64 @@
+/* The error log and the access logs. */
+#pragma once
+
+#include "base/log.h"
+#include "config/features/indexes.h"
+#include "config/features/logs/format.h"
+#include "config/schema/directive.h"
+
+struct logs_config {
+    struct word error_log;
+    int64_t level, stats_interval_ms;
+    struct word *files; /* the paths of CustomLog, each once; then those of collectors */
+    struct named_format *formats;
+    size_t file_count, format_count;
+    size_t access_log_count; /* of all hosts */
+    void *file_numbers;      /* while the lines are read: a map from a path to its index + 1 */
+};
+
+/* A CustomLog line. */
+struct access_log_config {
+    struct word format_name; /* a nickname or a format */
+    struct log_format format;
+    size_t file; /* an index into logs_config.files */
+};
+
+struct host_logs {
+    struct access_log_config *access_logs; /* its own, or else the main server's */
+    size_t access_log_count;
+    struct indexes formats; /* its own LogFormat lines */
+};
+
+/* Makes the path absolute. Reports it if it names a program or syslog. */
+struct word log_path(struct builder *builder, const char *path, struct source_pos pos);
+/* Returns the new file's index. */
+size_t log_add_file(struct config *config, struct word path);
+
+/* ---- Directives ---- */
+
+void apply_error_log(struct builder *builder, const struct node *node);
+void apply_log_format(struct builder *builder, const struct node *node);
+void apply_custom_log(struct builder *builder, const struct node *node);
+void finish_logs(struct builder *builder);
+
+/* clang-format off */
+static const struct directive log_rows[] = {
+    {.name = "ErrorLog", .syntax = "FILE", .contexts = IN_SERVER, .apply = apply_error_log,
+     .derived = "standard error",
+     .help = "Where the server and its modules log"},
+    {.name = "LogLevel", .contexts = IN_SERVER, STORED_IN(logs_config, level),
+     AS_CHOICE(log_level_names, "emerg|alert|crit|error|warn|notice|info|debug"),
+     .fallback = "warn",
+     .help = "The least severe level that is logged; notices always are"},
+    {.name = "LogFormat", .syntax = "FORMAT NICKNAME", .contexts = IN_SERVER | IN_HOST,
+     .extra_words = 1, .apply = apply_log_format,
+     .help = "Names a format for CustomLog"},
+    {.name = "CustomLog", .syntax = "FILE FORMAT|NICKNAME", .contexts = IN_SERVER | IN_HOST,
+     .extra_words = 1, .apply = apply_custom_log,
+     .help = "Adds an access log; a host without one uses those of the top level"},
+    {.name = "StatsLogInterval", .contexts = IN_SERVER, STORED_IN(logs_config, stats_interval_ms),
+     AS_DURATION_OR_OFF, .fallback = "off",
+     .help = "How often each executor's counters are written to the error log"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,51 @@
+/* Reads LoadModule lines, and finds one by its name. */
+#include "base/files.h"
+#include "base/must.h"
+#include "base/nearest.h"
+#include "config/features/builder.h"
+
+enum {
+    MAX_MODULES = 1000
+};
+
+void apply_load_module(struct builder *builder, const struct node *node) {
+    struct config *config = builder->config;
+    if (same_module_name("ssl", node->words[0]) || same_module_name("http2", node->words[0])) {
+        diag_add(builder->diag, node->pos, "TLS and HTTP/2 are built in; remove this line");
+        return;
+    }
+    if (config->module_count == MAX_MODULES) {
+        diag_add(builder->diag, node->pos, "there are more than %d modules", MAX_MODULES);
+        return;
+    }
+    for (size_t i = 0; i < config->module_count; i++) {
+        const struct module_config *other = &config->modules[i];
+        if (same_module_name(other->name, node->words[0])) {
+            diag_add(builder->diag, node->pos, "module \"%s\" is already loaded at %s:%u",
+                     other->name, other->pos.file, other->pos.line);
+            return;
+        }
+    }
+    struct module_config *module = CONFIG_ADD(config, modules, module_count);
+    module->pos = node->pos;
+    module->name = node->words[0];
+    module->path = path_resolve(&config->arena, config->document->root, node->words[1]);
+}
+
+bool find_module(struct builder *builder, const char *directive, struct word name, size_t *index) {
+    const struct config *config = builder->config;
+    struct nearest nearest = {.wanted = name.text};
+    for (size_t i = 0; i < config->module_count; i++) {
+        if (same_module_name(config->modules[i].name, name.text)) {
+            *index = i;
+            return true;
+        }
+    }
+    for (size_t i = 0; i < config->module_count && !diag_is_full(builder->diag); i++)
+        nearest_offer(&nearest, config->modules[i].name);
+    return diag_add(builder->diag, name.pos, "%s: no LoadModule has the name \"%s\"%s", directive,
+                    name.text,
+                    strcmp(name.text, "server-status") == 0
+                        ? "; load mod_status.so, and write: SetHandler status"
+                        : nearest_hint(&nearest));
+}

@@ -1,0 +1,105 @@
+/* A plugin is a Collect, Notify or ConfigCentre line: a type that some module has, with its
+ * options. */
+#pragma once
+
+#include "base/arena.h"
+#include "config/schema/directive.h"
+
+enum {
+    MAX_PLUGINS = 16, /* of each directive */
+    MAX_CENTRE_ADDRESSES = 16,
+};
+
+struct plugin_option {
+    const char *name;
+    enum {
+        OPTION_WRITTEN,
+        OPTION_IN_VARIABLE,
+        OPTION_IN_FILE,
+    } origin;
+    const char *text; /* the value, or the variable's name, or the file's absolute path */
+};
+
+enum plugin_kind {
+    PLUGIN_COLLECTOR,
+    PLUGIN_NOTIFIER,
+    PLUGIN_CENTRE,
+};
+
+struct plugin_config {
+    enum plugin_kind kind;
+    size_t index; /* among the config's lines of that kind */
+    struct source_pos pos;
+    const char *label; /* how its errors begin, like "Collect TYPE" or "Notify NAME" */
+    const char *type;
+    struct plugin_option *options; /* without those that the server alone obeys */
+    size_t option_count;
+
+    int64_t every_ms;   /* of a collector; of a centre, where 0 is the type's own */
+    int64_t timeout_ms; /* of a notifier or a centre */
+
+    /* Of a collector. */
+    const char *log_path; /* or NULL */
+    size_t log;           /* an index into logs_config.files */
+
+    /* Of a notifier. */
+    const char *name;
+    int64_t per_minute;     /* 0 for the type's own */
+    unsigned kinds;         /* a bit for each alarm_kind */
+    const char **executors; /* ends with NULL; or NULL for all */
+
+    /* Of a centre, whose type is in lower case. */
+    const char **addresses, *key;
+    size_t address_count;
+};
+
+/* Letters, digits, '-' and '_', and 32 at most. Any other word may be a secret in the wrong place,
+ * so no message repeats it. */
+bool plugin_word_is_plain(const char *word, size_t size);
+
+/* In any letter case, or NULL. */
+const struct plugin_option *plugin_find_option(const struct plugin_config *plugin,
+                                               const char *name);
+
+/* Tells from the written value where it is kept. A file's path starts at `root`. */
+struct plugin_option option_locate(struct arena *arena, const char *root, const char *name,
+                                   const char *value);
+
+/* The value, from wherever it is kept. It may block. NULL after a report, which never has it. */
+const char *plugin_read_option(const struct plugin_config *plugin,
+                               const struct plugin_option *option, struct arena *arena,
+                               struct diagnostics *diag);
+
+/* Reports each value that could not be read now. */
+void plugins_try_options(const struct plugin_config *plugins, size_t count,
+                         struct diagnostics *diag);
+
+/* Whether any of them takes a value from that NAME=VALUE of the environment. */
+bool plugins_use_variable(const struct plugin_config *plugins, size_t count, const char *entry);
+
+/* ---- Directives ---- */
+
+void apply_collect(struct builder *builder, const struct node *node);
+void apply_notify(struct builder *builder, const struct node *node);
+void apply_config_centre(struct builder *builder, const struct node *node);
+void finish_plugins(struct builder *builder);
+
+#define CENTRE_ROW                                                                                 \
+    .syntax = "NAME ADDRESS KEY [OPTION=VALUE]...", .contexts = IN_SERVER, .extra_words = 2,       \
+    .optional_words = 32, .apply = apply_config_centre
+
+/* clang-format off */
+static const struct directive plugin_rows[] = {
+    {.name = "Collect", .syntax = "TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
+     .optional_words = 32, .apply = apply_collect,
+     .help = "Gives the server's figures to a module's collector, every=10s"},
+    {.name = "Notify", .syntax = "NAME TYPE [OPTION=VALUE]...", .contexts = IN_SERVER,
+     .extra_words = 1, .optional_words = 32, .apply = apply_notify,
+     .help = "Sends alarms by a module's notifier; all take timeout, per-minute, executors, kinds"},
+    {.name = "ConfigCentre", CENTRE_ROW,
+     .help = "Takes live executor settings from a module's config centre; all take timeout, every"},
+    {.name = "ConfigCenter", CENTRE_ROW,
+     .help = "The same as ConfigCentre"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,150 @@
+/* Line ends, comments, continuations and quotes. Bytes are never decoded, so a comment may be in
+ * any encoding that leaves ASCII alone. */
+#include "config/syntax/lines.h"
+
+#include "base/chars.h"
+#include "base/must.h"
+
+bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
+                struct diagnostics *diag) {
+    const char *data = content->data ? content->data : "";
+    *lines =
+        (struct lines){.at = data, .end = data + content->size, .pos = {file, 0}, .next_number = 1};
+    if (memchr(data, '\0', content->size))
+        return diag_add(diag, (struct source_pos){file, 1},
+                        "the file has NUL bytes, so it is UTF-16 or not text; save it as UTF-8");
+    return true;
+}
+
+void lines_close(struct lines *lines) {
+    buffer_free(&lines->line);
+}
+
+static bool is_space(char c) {
+    return is_blank(c) || c == '\f' || c == '\v';
+}
+
+/* Takes one physical line, without its end and the blanks before that. */
+static size_t take_line(struct lines *lines, const char **start) {
+    /* On any line, because files get concatenated. */
+    while (strncmp(lines->at, BOM, strlen(BOM)) == 0)
+        lines->at += strlen(BOM);
+    *start = lines->at;
+    size_t size = strcspn(lines->at, "\r\n");
+    lines->at += size;
+    if (lines->at < lines->end)
+        lines->at += strncmp(lines->at, "\r\n", 2) == 0 ? 2 : 1;
+    lines->next_number++;
+    while (size > 0 && is_space((*start)[size - 1]))
+        size--;
+    return size;
+}
+
+static void join_continued(struct lines *lines, const char *start, size_t size) {
+    for (;;) {
+        bool continued = size > 0 && start[size - 1] == '\\';
+        buffer_must_append(&lines->line, start, size - continued);
+        if (!continued || lines->at == lines->end)
+            break;
+        size = take_line(lines, &start);
+    }
+    while (lines->line.size > 0 && is_space(lines->line.data[lines->line.size - 1]))
+        lines->line.data[--lines->line.size] = '\0';
+}
+
+char *lines_next(struct lines *lines, struct diagnostics *diag) {
+    lines->follows_backslash = false;
+    while (lines->at < lines->end) {
+        buffer_free(&lines->line);
+        lines->pos.line = lines->next_number;
+        const char *start;
+        size_t size = take_line(lines, &start);
+        for (; size > 0 && is_space(*start); size--)
+            start++;
+        /* Unlike httpd's, a comment never continues: that would swallow a directive unseen, and a
+         * character of Big5 or Shift JIS can end in the backslash's byte. */
+        if (size == 0 || *start == '#') {
+            lines->follows_backslash =
+                size > 1 && start[size - 1] == '\\' && (unsigned char)start[size - 2] < 128;
+            continue;
+        }
+        join_continued(lines, start, size);
+        if (lines->line.size > MAX_CONFIG_LINE_BYTES)
+            diag_add(diag, lines->pos, "the line is longer than %d bytes", MAX_CONFIG_LINE_BYTES);
+        else if (lines->line.size > 0)
+            return lines->line.data + strspn(lines->line.data, " \t");
+    }
+    return NULL;
+}
+
+/* What a word processor or a web page leaves in pasted text, and nobody can see. */
+static const char *lookalike(const char *at) {
+    if (strncmp(at, "\xc2\xa0", 2) == 0 || strncmp(at, "\xe3\x80\x80", 3) == 0)
+        return "a no-break or full-width space; use a plain space";
+    if (strncmp(at, "\xe2\x80", 2) == 0 && is_one_of(at[2], "\x98\x99\x9c\x9d"))
+        return "a typographic quote; use \" or '";
+    return NULL;
+}
+
+/* Each of these copies a word to `*out`, and returns what follows it or NULL after a report. */
+
+static const char *take_quoted(const char *at, char **out, struct source_pos pos,
+                               struct diagnostics *diag) {
+    char quote = *at++;
+    for (; *at != quote; at++) {
+        if (!*at) {
+            diag_add(diag, pos, "the closing %c is missing", quote);
+            return NULL;
+        }
+        if (*at == '\\' && (at[1] == quote || at[1] == '\\'))
+            at++;
+        *(*out)++ = *at;
+    }
+    if (at[1] && !is_space(at[1])) {
+        diag_add(diag, pos, "a space must follow the closing %c", quote);
+        return NULL;
+    }
+    return at + 1;
+}
+
+static const char *take_bare(const char *at, char **out, struct source_pos pos,
+                             struct diagnostics *diag) {
+    for (; *at && !is_space(*at); at++) {
+        if (lookalike(at)) {
+            diag_add(diag, pos, "the line has %s", lookalike(at));
+            return NULL;
+        }
+        *(*out)++ = *at;
+    }
+    return at;
+}
+
+bool split_words(struct node *node, const char *line, struct arena *arena,
+                 struct diagnostics *diag) {
+    char *out = must(arena_alloc(arena, strlen(line) + 1));
+    for (const char *at = line; *at;) {
+        if (is_space(*at)) {
+            at++;
+            continue;
+        }
+        if (*at == '#') {
+            /* The words before it are kept, or all that refers to them would fail too. */
+            diag_add(diag, node->pos,
+                     "a comment needs a line of its own; quote a value that starts with #");
+            break;
+        }
+        const char *word = out;
+        at = is_one_of(*at, "\"'") ? take_quoted(at, &out, node->pos, diag)
+                                   : take_bare(at, &out, node->pos, diag);
+        if (!at)
+            return false;
+        *out++ = '\0';
+        if (!node->name) {
+            node->name = word;
+            continue;
+        }
+        node->words = must(arena_grow(arena, node->words, node->word_count, sizeof(char *)));
+        node->words[node->word_count++] = word;
+    }
+    return node->name != NULL;
+}

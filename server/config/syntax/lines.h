@@ -1,0 +1,29 @@
+/* Cuts a config file into logical lines, and a line into words. */
+#pragma once
+
+#include "config/syntax/document.h"
+
+enum {
+    MAX_CONFIG_LINE_BYTES = 65536
+};
+
+struct lines {
+    const char *at, *end;
+    struct source_pos pos; /* where the last line returned began */
+    unsigned next_number;
+    bool follows_backslash; /* the line before that one is a comment that ends with a backslash */
+    struct buffer line;
+};
+
+/* False, with a report, if the content is not text. */
+bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
+                struct diagnostics *diag);
+void lines_close(struct lines *lines);
+
+/* The next line that is neither blank nor a comment, trimmed, with its continuations joined. Valid
+ * until the next call; NULL at the end. */
+char *lines_next(struct lines *lines, struct diagnostics *diag);
+
+/* Fills in the node's name and words. */
+bool split_words(struct node *node, const char *line, struct arena *arena,
+                 struct diagnostics *diag);
