@@ -4,10 +4,10 @@
 #include "generation/crash.h"
 
 #include "base/clock.h"
-#include "os/forks.h"
 #include "ipc/protocol.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/site.h"
+#include "os/forks.h"
+#include "servlet/jobs/job_task.h"
+#include "servlet/request/request_log.h"
 
 #include <dlfcn.h>
 #include <poll.h>

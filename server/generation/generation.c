@@ -4,11 +4,12 @@
 #include "base/clock.h"
 #include "base/handles.h"
 #include "config/features/executors/layers.h"
-#include "generation/reporting.h"
+#include "generation/report/for_modules.h"
 #include "os/forks.h"
 #include "os/process.h"
-#include "servlet/jobs/timetable.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/jobs/job_task.h"
+#include "servlet/lifecycle.h"
+#include "servlet/request/request_log.h"
 #include "tls/tickets.h"
 
 #include <inttypes.h>
@@ -34,7 +35,7 @@ static void on_tick(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
     int64_t due_ms = site_tick(&generation->site);
     if (generation->network.mode == MODE_SERVING)
-        due_ms = earlier(due_ms, timetable_tick(&generation->site));
+        due_ms = earlier(due_ms, jobs_submit_due(&generation->site));
     renew_tickets(generation);
     due_ms = earlier(
         due_ms, monitor_tick(&generation->monitor, (int64_t)generation->network.open_connections));
@@ -75,7 +76,7 @@ static void notify(void *argument) {
 
 /* Requests come first, since they may submit tasks until the last has ended. */
 static bool is_drained(struct generation *generation) {
-    return network_is_drained(&generation->network) && jobs_drain(&generation->site.jobs);
+    return network_is_drained(&generation->network) && jobs_drain(generation->site.jobs);
 }
 
 static void on_progress(uv_async_t *handle) {
@@ -178,7 +179,7 @@ void generation_cut(struct generation *generation) {
         log_core(LEVEL_WARN, "the drain is over; cutting the connections that are left: %" PRId64,
                  open);
     site_visit(&generation->site, log_cut, NULL);
-    jobs_close(&generation->site.jobs);
+    jobs_close(generation->site.jobs);
     jobs_cancel(&generation->site, false);
     network_set_mode(&generation->network, MODE_CUTTING);
     uv_timer_start(&generation->deadline, on_cut_waited, CUT_WAIT_MS, CUT_WAIT_MS);
@@ -221,7 +222,7 @@ bool generation_wait(struct generation *generation) {
     uv_run(&generation->uv, UV_RUN_DEFAULT);
     reporting_close(); /* first, since a task's done may ask for a report */
     if (generation->serving)
-        jobs_await_notices(&generation->site.jobs);
+        jobs_await_notices(generation->site.jobs);
     bool drained = !generation->serving || is_drained(generation);
     if (!drained)
         log_core(LEVEL_NOTICE,

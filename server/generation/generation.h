@@ -2,8 +2,8 @@
  * thread's. single.c and supervised.c are the two ways to run one. */
 #pragma once
 
-#include "generation/collecting.h"
-#include "generation/monitor.h"
+#include "generation/report/collectors.h"
+#include "generation/report/monitor.h"
 #include "net/network.h"
 #include "tls/contexts.h"
 

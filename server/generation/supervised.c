@@ -6,17 +6,20 @@
 #include "base/must.h"
 #include "generation/crash.h"
 #include "generation/generation.h"
-#include "generation/inheritance.h"
-#include "generation/load_sample.h"
-#include "generation/reporting.h"
-#include "generation/running.h"
-#include "generation/status.h"
+#include "generation/inherited.h"
+#include "generation/report/for_modules.h"
+#include "generation/report/load_sample.h"
+#include "generation/report/report.h"
+#include "generation/report/running_tasks.h"
 #include "ipc/channel.h"
 #include "ipc/pool_terms.h"
 #include "ipc/protocol.h"
 #include "os/process.h"
-#include "servlet/api/figures.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/api/server_state.h"
+#include "servlet/jobs/job_task.h"
+#include "servlet/jobs/module_pools.h"
+#include "servlet/lifecycle.h"
+#include "servlet/pipeline/chain.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -100,7 +103,7 @@ static void on_crash(uv_async_t *handle) {
         if (casualty->task)
             job_task_abandon(casualty->task);
         else
-            handler_abandon(casualty->request, casualty->memory, sizeof casualty->memory);
+            chain_abandon(casualty->request, casualty->memory, sizeof casualty->memory);
     }
 }
 

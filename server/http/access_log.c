@@ -7,7 +7,6 @@
 #include "base/must.h"
 #include "config/config.h"
 #include "http/log_json.h"
-#include "servlet/pipeline/router.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "servlet/request/status.h"
+#include "servlet/message/status_codes.h"
 
 /* Set `room` and `past_room`, and leave the rest zero. */
 struct chunk_scan {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "servlet/request/status.h"
+#include "servlet/message/status_codes.h"
 
 /* At least a request line and two header lines of the largest size fit. */
 size_t head_limit(const struct config *limits);

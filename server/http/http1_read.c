@@ -2,8 +2,8 @@
 #include "base/chars.h"
 #include "http/http1.h"
 #include "http/target.h"
-#include "servlet/api/figures.h"
-#include "servlet/request/over_limit.h"
+#include "servlet/api/server_state.h"
+#include "servlet/message/over_limit.h"
 
 /* Whether a comma-separated list has that item. */
 static bool lists(const char *list, const char *wanted) {

@@ -2,6 +2,7 @@
 #include "base/calendar.h"
 #include "http/http1.h"
 #include "http/own_lines.h"
+#include "servlet/api/response.h"
 
 enum {
     OWN_LINES_BYTES = 288,    /* the status line, and the headers that are added here */

@@ -4,7 +4,8 @@
 #include "base/calendar.h"
 #include "base/chars.h"
 #include "http/own_lines.h"
-#include "servlet/request/over_limit.h"
+#include "servlet/api/response.h"
+#include "servlet/message/over_limit.h"
 
 #include <stdlib.h>
 

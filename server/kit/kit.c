@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "base/must.h"
+#include "servlet/jobs/jobs.h"
+#include "servlet/lifecycle.h"
 
 #include <stdlib.h>
 

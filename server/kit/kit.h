@@ -3,7 +3,7 @@
 
 #include "eagerd_test.h"
 #include "http/http1.h"
-#include "servlet/site.h"
+#include "servlet/loader/site.h"
 
 #include <uv.h>
 

@@ -2,7 +2,8 @@
  * server's own headers are as on the wire. */
 #include "base/must.h"
 #include "kit/kit.h"
-#include "servlet/request/file.h"
+#include "servlet/api/send_file.h"
+#include "servlet/output/finalize.h"
 
 static void read_headers(struct headers *headers, char *head, struct arena *arena) {
     char *rest = NULL;
@@ -37,7 +38,7 @@ static void read_file(struct eg_test_response *response, const struct eg_request
 void kit_receive(struct eg_test_response *response, const struct http1 *message,
                  struct eg_request *request, struct arena *arena) {
     struct http1_output output;
-    site_finalize_response(request);
+    response_finalize(request);
     if (!http1_encode(message, request, &output))
         out_of_memory();
     const char *head = output.pieces[0].iov_base;
@@ -51,24 +52,4 @@ void kit_receive(struct eg_test_response *response, const struct http1 *message,
     read_headers(&response->headers, must(arena_copy(arena, head, output.head_size)), arena);
     if (request->response.file)
         read_file(response, request, arena);
-}
-
-int eg_test_status(const eg_test_response *response) {
-    return response->status;
-}
-
-const char *eg_test_header(const eg_test_response *response, const char *name) {
-    return eg_test_header_at(response, name, 0);
-}
-
-const char *eg_test_header_at(const eg_test_response *response, const char *name, size_t index) {
-    return name ? headers_find(&response->headers, name, index) : NULL;
-}
-
-const char *eg_test_body(const eg_test_response *response, size_t *size) {
-    if (response->call)
-        kit_catch_up(response->call);
-    if (size)
-        *size = response->body_size;
-    return response->body;
 }

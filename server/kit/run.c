@@ -5,9 +5,12 @@
 #include "base/clock.h"
 #include "base/must.h"
 #include "kit/kit.h"
+#include "servlet/api/send_file.h"
 #include "servlet/async/async.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/request/file.h"
+#include "servlet/lifecycle.h"
+#include "servlet/output/error_response.h"
+#include "servlet/pipeline/phases.h"
+#include "servlet/request/request_log.h"
 
 #include <stdlib.h>
 
@@ -157,7 +160,7 @@ void kit_run(struct call *call) {
     static const struct carrier carrier = {on_open, on_notify};
     struct eg_request *request = &call->request;
     request->carrier = &carrier;
-    request->task = handler_task(request, on_finish, on_overdue);
+    request->task = request_task(request, on_finish, on_overdue);
     serve_open_calls(call->test, false);
     executor_submit(request->executor, &request->task);
     while (!await_news(call))

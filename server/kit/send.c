@@ -2,6 +2,8 @@
 #include "base/chars.h"
 #include "base/must.h"
 #include "kit/kit.h"
+#include "servlet/output/error_response.h"
+#include "servlet/pipeline/phases.h"
 
 #include <stdlib.h>
 
@@ -74,10 +76,10 @@ static struct refusal read_request(struct call *call, struct site *site, const s
         http1_read_head(&call->message, &call->request, head->data, head->size, site->config);
     call->request.host_key = host_key_for(site->config, &call->request);
     if (refusal.status) {
-        site_receive(site, &call->request); /* for its ErrorDocument */
+        phases_choose_host(site, &call->request); /* for its ErrorDocument */
         return refusal;
     }
-    site_route(site, &call->request);
+    phases_route(site, &call->request);
     return call->message.parser.complete ? ACCEPTED : read_body(call, site, body, size);
 }
 

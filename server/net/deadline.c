@@ -7,7 +7,7 @@
 #include "net/reply.h"
 #include "net/session.h"
 #include "net/stream.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/request/request_log.h"
 
 enum {
     LINGER_SILENT_MS = 2000,

@@ -1,9 +1,10 @@
 /* The task's callbacks run on other threads, with the connection lent to them.
  *
  * When RunTimeout passes, the executor's lock keeps the task from finishing while the connection is
- * taken from it. The handler keeps its exchange, now an *detached request* that leads to no socket, and the
- * loop answers from a second one. So the connection can go on, move or close, however long the
- * handler hangs. A handler that streams or suspends parts from its connection in the same way. */
+ * taken from it. The handler keeps its exchange, now an *detached request* that leads to no socket,
+ * and the loop answers from a second one. So the connection can go on, move or close, however long
+ * the handler hangs. A handler that streams or suspends parts from its connection in the same way.
+ */
 #include "net/dispatch.h"
 
 #include "base/clock.h"
@@ -11,7 +12,9 @@
 #include "net/handover.h"
 #include "net/reply.h"
 #include "net/stream.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/output/error_response.h"
+#include "servlet/pipeline/phases.h"
+#include "servlet/request/request_log.h"
 
 #include <inttypes.h>
 
@@ -76,7 +79,7 @@ static void on_finish(struct task *task) {
         return;
     }
     struct connection *connection = exchange->connection;
-    if (task->state == TASK_COMPLETED && task->run == handler_admit && !request->response.status) {
+    if (task->state == TASK_COMPLETED && task->run == phases_admit && !request->response.status) {
         connection->phase = PHASE_ADMITTED;
     } else if (task->state == TASK_COMPLETED) {
         reply_begin(exchange, task->returned_us / 1000);
@@ -96,7 +99,7 @@ void dispatch_request(struct connection *connection, void (*run)(struct task *ta
     static const struct carrier carrier = {on_open, on_notify};
     struct eg_request *request = &connection->exchange->request;
     request->carrier = &carrier;
-    request->task = handler_task(request, on_finish, on_overdue);
+    request->task = request_task(request, on_finish, on_overdue);
     request->task.run = run;
     connection->exchange->dispatched = true;
     if (connection->loop->network->last_call)

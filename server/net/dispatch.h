@@ -3,7 +3,7 @@
 
 #include "net/connection.h"
 
-/* The request has a route, and `run` is handler_run or handler_admit. The connection is lent
+/* The request has a route, and `run` is phases_handle or phases_admit. The connection is lent
  * afterwards. */
 void dispatch_request(struct connection *connection, void (*run)(struct task *task));
 

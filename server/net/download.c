@@ -3,11 +3,11 @@
 #include "net/download.h"
 
 #include "base/clock.h"
-#include "net/reply.h"
 #include "net/h2_stream.h"
+#include "net/reply.h"
 #include "net/wire.h"
-#include "servlet/request/file.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/api/send_file.h"
+#include "servlet/request/request_log.h"
 
 #include <errno.h>
 

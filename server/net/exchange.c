@@ -3,7 +3,7 @@
 #include "net/exchange.h"
 
 #include "net/stream_slots.h"
-#include "servlet/request/file.h"
+#include "servlet/api/send_file.h"
 
 #include <stdlib.h>
 

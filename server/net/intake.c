@@ -8,8 +8,10 @@
 #include "net/h2_stream.h"
 #include "net/reply.h"
 #include "net/session.h"
+#include "servlet/output/error_response.h"
 #include "servlet/pipeline/access.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/pipeline/phases.h"
+#include "servlet/request/request_log.h"
 #include "tls/link.h"
 
 enum {
@@ -47,7 +49,7 @@ void intake_forget(struct connection *connection) {
 void intake_refuse(struct connection *connection, struct refusal refusal) {
     struct exchange *exchange = connection->exchange;
     if (!exchange->request.location)
-        site_receive(connection->loop->network->inputs.site, &exchange->request);
+        phases_choose_host(connection->loop->network->inputs.site, &exchange->request);
     request_log(&exchange->request, LEVEL_INFO, "refused with %d: %s", refusal.status,
                 refusal.cause);
     response_refuse(&exchange->request, refusal);
@@ -72,7 +74,7 @@ static void spooled(struct task *task) {
 
 static void dispatch(struct connection *connection) {
     if (connection->exchange->request.route)
-        dispatch_request(connection, handler_run);
+        dispatch_request(connection, phases_handle);
     else
         reply_from_loop(connection->exchange);
 }
@@ -92,11 +94,11 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     struct refusal refusal = http1_limit_body(message, request->location->limits.body);
     if (!refusal.status && request->route && request->route->is_streamed) {
         message->expects_continue &= !has_begun;
-        dispatch_request(connection, handler_run);
+        dispatch_request(connection, phases_handle);
         return ACCEPTED;
     }
     if (!refusal.status && must_admit_first(exchange)) {
-        dispatch_request(connection, handler_admit);
+        dispatch_request(connection, phases_admit);
         return ACCEPTED;
     }
     message->parser.keeps_body = request->route != NULL;
@@ -140,7 +142,7 @@ bool intake_head(struct connection *connection, struct input *input) {
     }
     if (!refusal.status) {
         input_use(input, message->head.scanned);
-        site_route(network->inputs.site, &exchange->request);
+        phases_route(network->inputs.site, &exchange->request);
         if (message->parser.complete)
             dispatch(connection);
         else

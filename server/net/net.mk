@@ -6,6 +6,7 @@ libserver_a_SOURCES += \
     server/net/dispatch.c server/net/dispatch.h \
     server/net/download.c server/net/download.h \
     server/net/exchange.c server/net/exchange.h \
+    server/net/h2_stream.c server/net/h2_stream.h \
     server/net/handover.c server/net/handover.h \
     server/net/intake.c server/net/intake.h \
     server/net/loop.c server/net/loop.h \
@@ -14,10 +15,9 @@ libserver_a_SOURCES += \
     server/net/pace.h \
     server/net/relay.c server/net/relay.h \
     server/net/reply.c server/net/reply.h \
-    server/net/stream_slots.h \
     server/net/session.c server/net/session.h \
     server/net/session_frames.c \
-    server/net/h2_stream.c server/net/h2_stream.h \
     server/net/stream.c server/net/stream.h \
     server/net/stream_bytes.c \
+    server/net/stream_slots.h \
     server/net/wire.c server/net/wire.h

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/access_log.h"
-#include "servlet/site.h"
+#include "servlet/loader/site.h"
 
 /* It only ever moves down this list. */
 enum network_mode {
@@ -36,7 +36,7 @@ struct network {
     struct acceptor *acceptor;
     _Atomic enum network_mode mode;
     _Atomic int64_t open_connections, accepted;
-    _Atomic int64_t detached_exchanges;   /* requests that have no connection to themselves */
+    _Atomic int64_t detached_exchanges; /* requests that have no connection to themselves */
     int64_t descriptor_budget; /* for connections and spool files; constant once it has started */
     int64_t connection_limit;  /* likewise */
     _Atomic bool last_call;    /* handlers that start from now on are asked to give up */

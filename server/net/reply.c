@@ -3,7 +3,10 @@
 
 #include "net/h2_stream.h"
 #include "net/wire.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/output/finalize.h"
+#include "servlet/pipeline/counters.h"
+#include "servlet/pipeline/phases.h"
+#include "servlet/request/request_log.h"
 
 #include <errno.h>
 
@@ -46,7 +49,7 @@ bool reply_end_cut(struct exchange *exchange) {
 
 void reply_log_reset(struct exchange *exchange, struct refusal refusal) {
     struct eg_request *request = &exchange->request;
-    site_receive(exchange->loop->network->inputs.site, request);
+    phases_choose_host(exchange->loop->network->inputs.site, request);
     request_log(request, LEVEL_INFO, "refused with a reset of its stream: %s", refusal.cause);
     request->protocol = "HTTP/2.0";
     request->response.status = refusal.status;
@@ -115,7 +118,7 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
     struct eg_request *request = &exchange->request;
     body_discard(&request->body);
     exchange->message.keep_alive &= reply_may_keep_alive(connection);
-    site_finalize_response(request);
+    response_finalize(request);
     if ((request->give_up & GIVE_UP_CLIENT_LEFT) || !reply_encode(exchange))
         return reply_end_cut(exchange);
     exchange->responding = true;

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "net/wire.h"
-#include "servlet/api/figures.h"
+#include "servlet/api/server_state.h"
 
 #include <errno.h>
 

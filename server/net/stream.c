@@ -2,7 +2,7 @@
 #include "net/stream.h"
 
 #include "base/clock.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/request/request_log.h"
 
 struct stream *stream_new(struct exchange *exchange) {
     struct stream *stream = arena_alloc(&exchange->request.arena, sizeof *stream);

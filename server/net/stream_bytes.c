@@ -1,11 +1,13 @@
 /* Moves bytes between an async context and a connection. It takes from either only what the other
  * has room for, which is the back-pressure. */
+#include "net/h2_stream.h"
 #include "net/intake.h"
 #include "net/reply.h"
-#include "net/h2_stream.h"
 #include "net/stream.h"
 #include "net/wire.h"
-#include "servlet/pipeline/handler.h"
+#include "servlet/api/response.h"
+#include "servlet/output/error_response.h"
+#include "servlet/request/request_log.h"
 
 #include <errno.h>
 #include <stdio.h>

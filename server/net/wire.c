@@ -4,7 +4,7 @@
 #include "base/chars.h"
 #include "base/log.h"
 #include "net/h2_stream.h"
-#include "servlet/request/file.h"
+#include "servlet/api/send_file.h"
 #include "tls/link.h"
 
 #include <sys/sendfile.h>
@@ -35,8 +35,8 @@ struct input wire_decrypt(struct connection *connection, struct input fresh) {
     if (!connection->tls) {
         if (fresh.size == 0 || is_letter(fresh.data[0]))
             return fresh; /* plain HTTP, which is refused */
-        connection->tls =
-            tls_link_new(connection->loop->network->inputs.tls, connection->fd, connection->host_key);
+        connection->tls = tls_link_new(connection->loop->network->inputs.tls, connection->fd,
+                                       connection->host_key);
         connection->broken |= !connection->tls;
     }
     if (connection->broken)

@@ -4,8 +4,8 @@
 
 #include "base/chars.h"
 #include "base/must.h"
-#include "servlet/api/form.h"
-#include "servlet/pipeline/router.h"
+#include "servlet/forms/form.h"
+#include "servlet/request/request.h"
 
 #define DASHED_BOUNDARY "--edge"
 

@@ -8,7 +8,8 @@
 #include "http/http1.h"
 #include "net/acceptor.h"
 #include "net/connection.h"
-#include "servlet/request/handle.h"
+#include "servlet/api/response.h"
+#include "servlet/lifecycle.h"
 
 #include <poll.h>
 #include <stdlib.h>

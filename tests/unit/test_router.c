@@ -1,7 +1,7 @@
 /* Which route answers a method and a path, and which patterns are refused. */
 #include "base/list.h"
 #include "base/must.h"
-#include "servlet/pipeline/router.h"
+#include "servlet/loader/router.h"
 #include "suite.h"
 
 static struct arena arena;

@@ -2,9 +2,9 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "servlet/loader/elf_file.h"
 #include "cli/xs/job.h"
 #include "cli/xs/output.h"
+#include "servlet/linker/elf_file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,34 +1,12 @@
-/* An async context's life, and its async callbacks: calling `interrupted`, and concluding after eg_finish. Both
- * run a module's code, so they have threads of their own, where no lock of the module's is held and
- * no full queue can turn them away. */
+/* An async context's life, and its async callbacks: calling `interrupted`, and concluding after
+ * eg_finish. Both run a module's code, so they have threads of their own, where no lock of the
+ * module's is held and no full queue can turn them away. */
 #include "servlet/async/async.h"
 
-#include "servlet/async/encoding.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/site.h"
+#include "servlet/output/encoding.h"
+#include "servlet/output/finalize.h"
 
 #include <stdlib.h>
-
-int async_open(struct eg_request *request) {
-    if (request->async)
-        return 0;
-    if (request != current_request)
-        return request_misused(request, EG_ESTATE,
-                               "another thread can stream only once the request is suspended");
-    struct async_context *async = arena_alloc(&request->arena, sizeof *async);
-    if (!async)
-        return EG_ENOMEM;
-    *async = (struct async_context){.request = request,
-                                .guard = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER};
-    list_init(&async->output);
-    request->async = async;
-    int error = request->carrier->open(request);
-    if (error)
-        request->async = NULL;
-    return error;
-}
 
 void async_close(struct async_context *async) {
     list_each (link, &async->output) {
@@ -62,13 +40,6 @@ static void publish(struct async_context *async) {
     }
     if (!async->is_ending)
         end_stream(async, !async->has_failed);
-}
-
-void async_shut(struct async_context *async) {
-    async->request->give_up |= GIVE_UP_ANSWERED;
-    if (!async->why)
-        async->why = EG_ECLOSED;
-    pthread_cond_broadcast(&async->changed);
 }
 
 /* An event stream may end between any two events. Any other would look whole when it is not. */
@@ -122,7 +93,7 @@ static void run_callback(struct task *task) {
     }
     if (must_conclude(async)) {
         pthread_mutex_unlock(&async->lock);
-        handler_conclude(async->request);
+        request_complete(async->request);
         async->request->site->suspended--;
         pthread_mutex_lock(&async->lock);
         async->concluded = true;
@@ -201,17 +172,20 @@ void async_fail(struct async_context *async) {
     async_unlock(async);
 }
 
+static void on_unused(struct eg_request *request) {
+    struct async_context *async = request->async;
+    pthread_mutex_lock(&async->lock);
+    async->is_unused = true;
+    async_unlock(async);
+}
+
 void async_finish(struct async_context *async) {
+    handle_begin_finish(async->request, on_unused);
     pthread_mutex_lock(&async->lock);
     async->finished = true;
     pthread_cond_broadcast(&async->changed);
     pthread_mutex_unlock(&async->lock);
-}
-
-void async_set_unused(struct async_context *async) {
-    pthread_mutex_lock(&async->lock);
-    async->is_unused = true;
-    async_unlock(async);
+    handle_end_finish(async->request);
 }
 
 void async_abandon(struct async_context *async) {
@@ -269,13 +243,6 @@ struct async_events async_poll(struct async_context *async, struct list *output)
     return news;
 }
 
-void async_append(struct async_context *async, struct piece *piece) {
-    if (async->backlog == 0)
-        async->request->carrier->notify(async->request);
-    async->backlog += sizeof *piece + piece->size;
-    list_append(&async->output, &piece->link);
-}
-
 bool async_comment(struct async_context *async) {
     pthread_mutex_lock(&async->lock);
     bool is_encoded = async->wants_comment = async->encoding != NULL;
@@ -294,7 +261,7 @@ void async_set_clogged(struct async_context *async, bool clogged) {
 }
 
 void async_deliver(struct async_context *async, struct buffer *bytes, bool is_last,
-                     struct refusal refusal) {
+                   struct refusal refusal) {
     pthread_mutex_lock(&async->lock);
     if (async->input.size == 0) {
         async->input = *bytes;

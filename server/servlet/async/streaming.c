@@ -2,11 +2,10 @@
  * outside the async context's lock, so that a bad pointer cannot stop a loop. They wait without the
  * guard.
  */
+#include "servlet/api/response.h"
 #include "servlet/async/async.h"
-#include "servlet/async/encoding.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/pipeline/interceptors.h"
-#include "servlet/loader/mount.h"
+#include "servlet/output/encoding.h"
+#include "servlet/output/interceptors.h"
 
 #include <stdlib.h>
 
@@ -142,8 +141,7 @@ static bool is_writable(const struct async_context *async) {
 static int send_piece(struct async_context *async, struct piece *piece, bool waits_for_client) {
     size_t limit = waits_for_client ? ASYNC_WINDOW_BYTES : ASYNC_EVENT_BYTES;
     pthread_mutex_lock(&async->lock);
-    while (is_writable(async) && async->backlog >= limit &&
-           (waits_for_client || !async->clogged))
+    while (is_writable(async) && async->backlog >= limit && (waits_for_client || !async->clogged))
         pthread_cond_wait(&async->changed, &async->lock);
     if (is_writable(async) && async->backlog < limit) {
         bool is_encoded = async->encoding != NULL;

@@ -1,8 +1,8 @@
 /* eg_suspend and eg_finish. */
 #include "base/clock.h"
 #include "servlet/async/async.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/site.h"
+#include "servlet/output/error_response.h"
+#include "servlet/request/request_log.h"
 
 int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
     RESOLVE(req, EG_ESTATE);
@@ -69,7 +69,7 @@ static int take_result(struct eg_request *request, int result) {
         response_refuse(request, TOO_BUSY);
         response_keep_headers(request, &request->inherited);
     } else if (result != 0 || !request->response.status) {
-        handler_answer_failure(request, result, "eg_finish was given");
+        response_from_failure(request, result, "eg_finish was given");
     }
     return 0;
 }
@@ -90,6 +90,6 @@ int eg_finish(eg_request *req, int result) {
     }
     int error = take_result(req, result);
     if (!error)
-        handle_finish(req); /* outside the guard, which may be gone as soon as this is seen */
+        async_finish(req->async); /* outside the guard, which may be gone as soon as this is seen */
     return error;
 }

@@ -1,9 +1,10 @@
 /* One task of a job, from eg_submit on. Whatever becomes of it, its done is called exactly once: by
  * the submitter if it is refused, by its worker if it runs, and else by the notifier. */
+#include "servlet/jobs/job_task.h"
+
 #include "base/clock.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/site.h"
 #include "servlet/jobs/timetable.h"
+#include "servlet/jobs/wrappers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,7 +19,29 @@ _Thread_local struct eg_mount *current_job_mount;
 /* Inside executor_submit. If it finishes there, it has been refused. */
 static _Thread_local const struct job_task *submitting;
 
+int64_t job_task_deadline_us(const struct job_task *task) {
+    const struct site *site = task->job->site;
+    if (site->jobs->stage == JOBS_CLOSED)
+        return 0;
+    if (task->notice.run)
+        return request_last_call_us;
+    return earlier(request_last_call_us,
+                   executor_run_deadline_us(site->executors[task->job->executor], &task->task));
+}
+
 /* ---- Logging ---- */
+
+/* Not the request's own copy, since a wrapper may ask while another thread has the request. */
+const char *current_work_id(void) {
+    static _Thread_local char memory[REQUEST_ID_BYTES];
+    struct text id = TEXT_IN(memory);
+    if (current_task)
+        return current_task->id;
+    if (!current_request)
+        return "";
+    request_add_id(current_request, &id);
+    return text_end(&id);
+}
 
 void job_task_add_context(const struct job_task *task, struct text *text) {
     text_format(text, "[id %s] [%s] ", task->id, task->job->label);
@@ -59,7 +82,7 @@ static void count_out(struct jobs *jobs) {
 }
 
 static void let_go(struct job_task *task) {
-    struct jobs *jobs = &task->job->site->jobs;
+    struct jobs *jobs = task->job->site->jobs;
     if (--task->references > 0)
         return;
     if (task->is_periodic)
@@ -93,7 +116,8 @@ static void run_and_conclude(struct task *own) {
     current_job_mount = job->mount;
     int result = job->run(task->data);
     current_job_mount = NULL;
-    if (result != 0 && !job->done && !(result == EG_ECLOSED && eg_should_give_up(NULL)))
+    if (result != 0 && !job->done &&
+        !(result == EG_ECLOSED && job_task_deadline_us(task) <= clock_us()))
         job_task_log(task, LEVEL_ERROR, "the task returned %s", module_result(result).text);
     task->done_has_begun = true;
     call_done(job, task->data, result);
@@ -156,7 +180,7 @@ static void on_finish(struct task *own) {
     }
     task->job->notices++;
     task->notice = (struct task){.run = give_notice, .finish = on_notice_given};
-    executor_submit(task->job->site->jobs.notifier, &task->notice);
+    executor_submit(task->job->site->jobs->notifier, &task->notice);
 }
 
 static void on_overdue(struct task *own) {
@@ -168,7 +192,7 @@ void job_task_abandon(struct job_task *task) {
     const struct site *site = task->job->site;
     task->crashed = true;
     if (task->notice.run)
-        executor_abandon(site->jobs.notifier, &task->notice);
+        executor_abandon(site->jobs->notifier, &task->notice);
     else
         executor_abandon(site->executors[task->job->executor], &task->task);
 }
@@ -187,11 +211,11 @@ static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodi
                                .lane_name = job->label};
     task->job = job;
     task->data = data;
-    task->number = ++job->site->jobs.last_number;
+    task->number = ++job->site->jobs->last_number;
     task->is_periodic = is_periodic;
     task->references = 2;
     struct text id = TEXT_IN(task->id);
-    text_string(&id, eg_request_id(NULL));
+    text_string(&id, current_work_id());
     if (id.size == 0)
         request_add_task_id(task->number, &id);
     if (!is_periodic)
@@ -211,7 +235,7 @@ static bool is_backed_up(struct eg_job *job) {
 
 static int submit(struct eg_job *job, void *data, bool is_periodic) {
     struct site *site = job->site;
-    int error = is_backed_up(job) ? EG_EBUSY : count_in(&site->jobs);
+    int error = is_backed_up(job) ? EG_EBUSY : count_in(site->jobs);
     struct job_task *task = error ? NULL : task_new(job, data, is_periodic);
     if (!task) {
         if (is_periodic)
@@ -219,7 +243,7 @@ static int submit(struct eg_job *job, void *data, bool is_periodic) {
         else
             call_done(job, data, error ? error : EG_ENOMEM);
         if (!error)
-            count_out(&site->jobs);
+            count_out(site->jobs);
         return error ? error : EG_ENOMEM;
     }
     submitting = is_periodic ? NULL : task; /* a done that blocks must not hold the main thread */

@@ -4,10 +4,12 @@
 #include "base/chars.h"
 #include "base/clock.h"
 #include "base/must.h"
-#include "servlet/site.h"
+#include "servlet/jobs/job_task.h"
+#include "servlet/jobs/timetable.h"
 
 #include <poll.h>
 #include <search.h>
+#include <stdlib.h>
 
 enum {
     MAX_NAME_BYTES = 64,
@@ -29,7 +31,7 @@ static int by_label(const void *a, const void *b) {
 
 /* Reports name a lane by its label, so jobs with one label share a lane. */
 static const char *find_lane(struct site *site, struct eg_job *job) {
-    struct eg_job **newest = (struct eg_job **)must(tsearch(job, &site->jobs.by_label, by_label));
+    struct eg_job **newest = (struct eg_job **)must(tsearch(job, &site->jobs->by_label, by_label));
     job->namesake = *newest == job ? NULL : *newest;
     for (const struct eg_job *other = job->namesake; other; other = other->namesake) {
         if (other->mount == job->mount)
@@ -46,11 +48,11 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
     if (!mount_is_opening(mount))
         return NULL;
     struct site *site = mount->module->site;
-    struct eg_job *job = must(arena_alloc(&site->jobs.arena, sizeof *job));
+    struct eg_job *job = must(arena_alloc(&site->jobs->arena, sizeof *job));
     name = name ? name : "";
     *job = (struct eg_job){.site = site,
                            .mount = mount,
-                           .label = must(arena_format(&site->jobs.arena, "task %s at %s", name,
+                           .label = must(arena_format(&site->jobs->arena, "task %s at %s", name,
                                                       mount->location->label)),
                            .executor = mount_executor(mount, mount->location),
                            .run = run,
@@ -72,15 +74,17 @@ eg_job *eg_add_job(eg_mount *mount, const char *name, const char *executor, int 
                  mount->module->descriptor->name, mount->location->label, name, problem);
         return NULL;
     }
-    list_append(&site->jobs.all, &job->link);
+    list_append(&site->jobs->all, &job->link);
     return job;
 }
 
 /* ---- Opening and draining ---- */
 
-void jobs_init(struct jobs *jobs) {
+struct jobs *jobs_new(void) {
+    struct jobs *jobs = must(malloc(sizeof *jobs));
     *jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .idle = PTHREAD_COND_INITIALIZER};
     list_init(&jobs->all);
+    return jobs;
 }
 
 static void leave_to_the_arena(void *job) {
@@ -90,6 +94,7 @@ static void leave_to_the_arena(void *job) {
 void jobs_free(struct jobs *jobs) {
     tdestroy(jobs->by_label, leave_to_the_arena);
     arena_release(&jobs->arena);
+    free(jobs);
 }
 
 /* Returns whether no task is left. */
@@ -111,12 +116,25 @@ void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argumen
         .max_queue_size = INT64_MAX,
         .reject_policy = REJECT_CALLER_RUNS,
         .thread_stack_bytes = site->config->executors[0].effective.thread_stack_bytes};
-    struct jobs *jobs = &site->jobs;
+    struct jobs *jobs = site->jobs;
     if (!list_empty(&jobs->all))
         jobs->notifier = executor_create("dropped", &settings, 1, NULL);
     jobs->on_idle = on_idle;
     jobs->argument = argument;
     reach(jobs, JOBS_OPEN);
+}
+
+int64_t jobs_submit_due(struct site *site) {
+    int64_t now_ms = clock_ms(), due_ms = INT64_MAX;
+    list_each (link, &site->jobs->all) {
+        struct eg_job *job = container_of(link, struct eg_job, link);
+        if (job->period_ms == 0)
+            continue;
+        if (now_ms >= job->next_look_ms && timetable_claim(job, now_ms))
+            job_submit_periodic(job);
+        due_ms = earlier(due_ms, job->next_look_ms);
+    }
+    return due_ms - now_ms;
 }
 
 bool jobs_drain(struct jobs *jobs) {
@@ -136,7 +154,7 @@ static bool is_periodic(struct task *task) {
 }
 
 void jobs_cancel(struct site *site, bool only_periodic) {
-    for (size_t i = 0; site->jobs.notifier && i < site->config->executor_count; i++)
+    for (size_t i = 0; site->jobs->notifier && i < site->config->executor_count; i++)
         if (site->executors[i])
             executor_cancel_where(site->executors[i], only_periodic ? is_periodic : is_of_a_job);
 }
@@ -153,20 +171,10 @@ void jobs_await_notices(struct jobs *jobs) {
     }
 }
 
-void jobs_join(struct site *site) {
-    struct jobs *jobs = &site->jobs;
-    if (!jobs->notifier)
-        return;
-    int64_t patience_ms = site->config->lifecycle.graceful_timeout_ms;
-    for (int64_t begun_ms = clock_ms(); !jobs_drain(jobs);) {
-        if (patience_ms > 0 && clock_ms() - begun_ms >= patience_ms)
-            jobs_close(jobs);
-        struct timespec until = clock_timespec(clock_ms() + site_tick(site));
-        pthread_mutex_lock(&jobs->lock);
-        if (jobs->unfinished > 0)
-            pthread_cond_clockwait(&jobs->idle, &jobs->lock, CLOCK_MONOTONIC, &until);
-        pthread_mutex_unlock(&jobs->lock);
-    }
-    executor_destroy(jobs->notifier);
-    jobs->notifier = NULL;
+void jobs_wait(struct jobs *jobs, int64_t timeout_ms) {
+    struct timespec until = clock_timespec(clock_ms() + timeout_ms);
+    pthread_mutex_lock(&jobs->lock);
+    if (jobs->unfinished > 0)
+        pthread_cond_clockwait(&jobs->idle, &jobs->lock, CLOCK_MONOTONIC, &until);
+    pthread_mutex_unlock(&jobs->lock);
 }

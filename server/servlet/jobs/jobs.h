@@ -1,9 +1,7 @@
 /* Background work: the jobs that mounts declare, and their tasks from eg_submit until done. */
 #pragma once
 
-#include "base/log.h"
 #include "executor/executor.h"
-#include "servlet/loader/mount.h"
 #include "servlet/request/request.h"
 
 struct eg_job {
@@ -25,26 +23,6 @@ struct eg_job {
     _Atomic bool is_under_way;
     int64_t next_look_ms; /* never lent */
 };
-
-struct job_task {
-    struct task task;
-    struct task notice; /* calls done, if the task's own thread does not */
-    struct eg_job *job;
-    void *data;
-    uint64_t number; /* unique among this process's job tasks */
-    char id[REQUEST_ID_BYTES];
-    bool is_periodic;
-    bool reported_stuck;    /* under the executor's lock */
-    _Atomic int references; /* eg_submit's and the executor's */
-    /* These belong to whichever thread has the task. */
-    bool refused, done_has_begun, crashed;
-    void *contexts[]; /* one for each of the executor's wrappers */
-};
-
-/* NULL for a request's. */
-static inline struct job_task *job_task_of(struct task *task) {
-    return task->is_background ? container_of(task, struct job_task, task) : NULL;
-}
 
 /* Who may submit, until request_last_call_us. It only ever moves down this list. */
 enum jobs_stage {
@@ -71,14 +49,9 @@ struct jobs {
     int64_t unfinished;            /* under the lock */
 };
 
-/* The task that this thread runs, or calls the done of; or NULL. */
-extern _Thread_local struct job_task *current_task;
-/* The mount of the job whose run or done this thread is in, or NULL. */
-extern _Thread_local struct eg_mount *current_job_mount;
-
 /* The rest is the main thread's, unless it says otherwise. */
 
-void jobs_init(struct jobs *jobs);
+struct jobs *jobs_new(void);
 void jobs_free(struct jobs *jobs);
 /* Takes tasks from now on, once the executors have started. `on_idle` is called whenever
  * jobs_drain may have become true. */
@@ -91,19 +64,9 @@ void jobs_close(struct jobs *jobs);
 void jobs_cancel(struct site *site, bool only_periodic);
 /* For when the drain's time is up. Gives the done of the dropped tasks a moment, blocking. */
 void jobs_await_notices(struct jobs *jobs);
-/* Drains, blocking, and ends the notifier. Tasks are asked to give up after
- * GracefulShutdownTimeout. */
-void jobs_join(struct site *site);
+/* Blocks until no task is left, or the timeout has passed. */
+void jobs_wait(struct jobs *jobs, int64_t timeout_ms);
 
-/* Submits a run of a job that repeats. */
-void job_submit_periodic(struct eg_job *job);
-/* Ends a task whose thread has crashed. */
-void job_task_abandon(struct job_task *task);
-
-/* Any thread. */
-
-/* Adds "[id ...] [task ...] ". */
-void job_task_add_context(const struct job_task *task, struct text *text);
-/* A line in the error log with that context. */
-void job_task_log(const struct job_task *task, enum log_level level, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+/* Submits the repeating jobs that are due, and returns the most milliseconds until the next call.
+ * Call it for as long as the generation serves. */
+int64_t jobs_submit_due(struct site *site);

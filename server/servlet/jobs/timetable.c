@@ -3,6 +3,7 @@
 #include "servlet/jobs/timetable.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/must.h"
 
 #include <errno.h>
@@ -26,14 +27,14 @@ int eg_repeat(eg_job *job, long long period_ms) {
         return EG_ESTATE;
     if (period_ms < 1 || period_ms > MAX_PERIOD_MS) {
         diag_add(job->site->diag, job->mount->pos,
-                   "module \"%s\" cannot repeat %s every %lld ms: a period is from 1 ms to a year",
-                   job->mount->module->descriptor->name, job->label, period_ms);
+                 "module \"%s\" cannot repeat %s every %lld ms: a period is from 1 ms to a year",
+                 job->mount->module->descriptor->name, job->label, period_ms);
         return EG_EINVAL;
     }
-    if (job->period_ms == 0 && ++job->site->jobs.repeating > MAX_REPEATING) {
+    if (job->period_ms == 0 && ++job->site->jobs->repeating > MAX_REPEATING) {
         diag_add(job->site->diag, job->mount->pos,
-                   "module \"%s\" cannot repeat %s: more than %d jobs would repeat",
-                   job->mount->module->descriptor->name, job->label, MAX_REPEATING);
+                 "module \"%s\" cannot repeat %s: more than %d jobs would repeat",
+                 job->mount->module->descriptor->name, job->label, MAX_REPEATING);
         return EG_EINVAL;
     }
     job->period_ms = period_ms;
@@ -43,8 +44,6 @@ int eg_repeat(eg_job *job, long long period_ms) {
 int timetable_create(void) {
     return memfd_create("eagerd-timetable", MFD_CLOEXEC);
 }
-
-/* ---- Entries ---- */
 
 /* Its offset, or -1. */
 static off_t find_entry(int fd, const char *key) {
@@ -62,7 +61,7 @@ static off_t find_entry(int fd, const char *key) {
 static bool enter(struct eg_job *job) {
     int fd = job->site->timetable;
     char *key =
-        must(arena_format(&job->site->jobs.arena, "%s %u %s", job->mount->module->descriptor->name,
+        must(arena_format(&job->site->jobs->arena, "%s %u %s", job->mount->module->descriptor->name,
                           job->namesakes, job->label));
     struct iovec entry[] = {{&(int64_t){0}, sizeof(int64_t)}, {key, strlen(key) + 1}};
     job->entry = find_entry(fd, key);
@@ -90,34 +89,23 @@ void timetable_release(struct eg_job *job) {
     job->is_under_way = false;
 }
 
-/* ---- Looking ---- */
-
-/* Returns when to look again. */
-static int64_t look_at(struct eg_job *job, int64_t now_ms) {
-    if (job->entry < 0 && !enter(job))
-        return now_ms + RETRY_MS;
-    if (job->is_under_way || !set_lock(job, F_WRLCK))
-        return now_ms + tick_period_ms(job->period_ms);
+bool timetable_claim(struct eg_job *job, int64_t now_ms) {
+    if (job->entry < 0 && !enter(job)) {
+        job->next_look_ms = now_ms + RETRY_MS;
+        return false;
+    }
+    if (job->is_under_way || !set_lock(job, F_WRLCK)) {
+        job->next_look_ms = now_ms + tick_period_ms(job->period_ms);
+        return false;
+    }
     int64_t started_ms;
     if (pread(job->site->timetable, &started_ms, sizeof started_ms, job->entry) > 0 &&
         started_ms != 0 && now_ms < started_ms + job->period_ms) {
         set_lock(job, F_UNLCK);
-        return started_ms + job->period_ms;
+        job->next_look_ms = started_ms + job->period_ms;
+        return false;
     }
     job->is_under_way = true;
-    job_submit_periodic(job);
-    return now_ms + earlier(job->period_ms, RETRY_MS);
-}
-
-int64_t timetable_tick(struct site *site) {
-    int64_t now_ms = clock_ms(), due_ms = INT64_MAX;
-    list_each (link, &site->jobs.all) {
-        struct eg_job *job = container_of(link, struct eg_job, link);
-        if (job->period_ms == 0)
-            continue;
-        if (now_ms >= job->next_look_ms)
-            job->next_look_ms = look_at(job, now_ms);
-        due_ms = earlier(due_ms, job->next_look_ms);
-    }
-    return due_ms - now_ms;
+    job->next_look_ms = now_ms + earlier(job->period_ms, RETRY_MS);
+    return true;
 }

@@ -5,14 +5,14 @@
  * while an old generation drains. The kernel takes the lock from a process that dies. */
 #pragma once
 
-#include "servlet/site.h"
+#include "servlet/jobs/jobs.h"
 
 /* An empty one, or -1 with errno set. */
 int timetable_create(void);
 
-/* Submits what is due, and returns the most milliseconds until the next call. The main thread calls
- * it for as long as the generation serves. */
-int64_t timetable_tick(struct site *site);
+/* True if a run is due: the entry is then locked, and the caller must submit the run. Either way it
+ * sets the job's `next_look_ms`. Main thread only. */
+bool timetable_claim(struct eg_job *job, int64_t now_ms);
 
 /* For the thread that has the run. */
 void timetable_note_start(const struct eg_job *job);

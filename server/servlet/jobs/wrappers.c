@@ -1,8 +1,8 @@
 /* Runs a task inside its executor's wrappers, each inside the one before. */
 #include "servlet/jobs/wrappers.h"
 
-#include "servlet/pipeline/handler.h"
-#include "servlet/site.h"
+#include "base/log.h"
+#include "servlet/request/request.h"
 
 /* One wrapper's view of the task. It lives on the worker's stack. */
 struct eg_task {
@@ -24,8 +24,8 @@ int eg_set_wrapper(eg_module *module, const eg_wrapper *wrapper) {
         return 0;
     }
     diag_add(module->site->diag, module->config->pos, "module \"%s\" has a bad wrapper: %s",
-               module->descriptor->name,
-               module->wrapper.around ? "it has set one already" : "its around is NULL");
+             module->descriptor->name,
+             module->wrapper.around ? "it has set one already" : "its around is NULL");
     return EG_EINVAL;
 }
 
@@ -36,8 +36,8 @@ void wrapping_init(struct wrapping *wrapping, const struct executor_config *exec
         wrapping->modules[wrapping->count++] = module;
         if (!module->wrapper.around)
             diag_add(diag, executor->wrappers[i].name.pos,
-                       "module \"%s\" is not a task wrapper: it does not call eg_set_wrapper",
-                       module->descriptor->name);
+                     "module \"%s\" is not a task wrapper: it does not call eg_set_wrapper",
+                     module->descriptor->name);
     }
 }
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "base/nearest.h"
-#include "servlet/site.h"
+#include "servlet/loader/site.h"
 
 enum {
     TELLING_BYTES = 8 /* of a secret */
@@ -114,7 +114,7 @@ static void check_tables(const struct site *site, const struct eg_module *module
             const char *problem = type_problem(site, &type);
             if (problem)
                 diag_add(diag, module->config->pos, "the %s \"%s\" of module \"%s\": %s",
-                           KINDS[kind].noun, type.name, module->descriptor->name, problem);
+                         KINDS[kind].noun, type.name, module->descriptor->name, problem);
         }
     }
 }
@@ -162,8 +162,8 @@ const char *eg_option_value(const eg_options *options, const char *name) {
     return option ? options->values[option - options->plugin->options] : NULL;
 }
 
-bool binding_read_options(struct binding *binding, const struct plugin_config *plugin, bool reads_secrets,
-                          struct arena *arena, struct diagnostics *diag) {
+bool binding_read_options(struct binding *binding, const struct plugin_config *plugin,
+                          bool reads_secrets, struct arena *arena, struct diagnostics *diag) {
     const char **values = must(arena_zalloc(arena, (plugin->option_count + 1) * sizeof *values));
     bool whole = true;
     for (size_t i = 0; i < plugin->option_count; i++) {
@@ -216,13 +216,13 @@ static void check_given(const struct plugin_config *plugin, const struct plugin_
         text_format(&all, "%s%s", *name, name[1] ? ", " : "");
     if (!row->name)
         diag_add(diag, plugin->pos, "%s: the type %s has no option \"%s\"%s", plugin->label,
-                   plugin->type, given->name,
-                   nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
+                 plugin->type, given->name,
+                 nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
     else if ((row->flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
         diag_add(diag, plugin->pos,
-                   "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
-                   "%s=file:PATH",
-                   plugin->label, row->name, row->name, row->name);
+                 "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
+                 "%s=file:PATH",
+                 plugin->label, row->name, row->name, row->name);
 }
 
 static const char *ask_module(const struct plugin_type *type, const struct eg_options *options) {
@@ -246,7 +246,7 @@ static bool check_options(const struct binding *binding, const struct plugin_typ
     for (const eg_option *row = type->options; row->name; row++)
         if ((row->flags & EG_REQUIRED) && !plugin_find_option(plugin, row->name))
             diag_add(diag, plugin->pos, "%s lacks %s=%s", plugin->label, row->name,
-                       row->flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
+                     row->flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
     if (diag->count > earlier_errors)
         return false;
 
@@ -257,8 +257,7 @@ static bool check_options(const struct binding *binding, const struct plugin_typ
     current_module = NULL;
     if (problem)
         binding_mask(binding, problem, &masked);
-    return !problem ||
-           diag_add(diag, plugin->pos, "%s: %s", plugin->label, text_end(&masked));
+    return !problem || diag_add(diag, plugin->pos, "%s: %s", plugin->label, text_end(&masked));
 }
 
 /* ---- Lines ---- */
@@ -285,17 +284,17 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
         all_loaded &= modules[i].descriptor != NULL;
     char memory[512];
     if (!type.name && all_loaded)
-        diag_add(diag, plugin->pos, "%s: no loaded module has the type \"%s\"%s",
-                   plugin->label, plugin->type,
-                   nearest_is_typo(&nearest)
-                       ? nearest_hint(&nearest)
-                       : list_types(modules, module_count, plugin->kind, &TEXT_IN(memory)));
+        diag_add(diag, plugin->pos, "%s: no loaded module has the type \"%s\"%s", plugin->label,
+                 plugin->type,
+                 nearest_is_typo(&nearest)
+                     ? nearest_hint(&nearest)
+                     : list_types(modules, module_count, plugin->kind, &TEXT_IN(memory)));
     return binding->type.name != NULL;
 }
 
 /* A secret that has gone since the deploy must not keep a crashed server down. */
-static struct binding *bind_all(struct site *site, const struct plugin_config *plugins, size_t count,
-                                bool reads_secrets, struct diagnostics *diag) {
+static struct binding *bind_all(struct site *site, const struct plugin_config *plugins,
+                                size_t count, bool reads_secrets, struct diagnostics *diag) {
     struct arena *arena = &site->bindings.arena;
     struct binding *bindings = must(arena_zalloc(arena, (count + 1) * sizeof *bindings));
     struct diagnostics warnings = {0}, *problems = site->is_repeat ? &warnings : diag;

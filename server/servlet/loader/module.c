@@ -2,8 +2,8 @@
 #include "servlet/loader/module.h"
 
 #include "base/text.h"
-#include "servlet/loader/elf_file.h"
-#include "servlet/loader/linker.h"
+#include "servlet/linker/elf_file.h"
+#include "servlet/linker/linker.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -94,12 +94,11 @@ static bool check_abi(const struct module_config *config, unsigned major, unsign
                       struct diagnostics *diag) {
     if (major == EG_ABI_MAJOR && minor <= EG_ABI_MINOR)
         return true;
-    return diag_add(
-        diag, config->pos,
-        "cannot load %s: it was built for module ABI %u.%u, and this server has %d.%d;"
-        " rebuild it against this server's eagerd.h%s",
-        config->path, major, minor, EG_ABI_MAJOR, EG_ABI_MINOR,
-        major >= EG_ABI_MAJOR ? ", or upgrade eagerd" : "");
+    return diag_add(diag, config->pos,
+                    "cannot load %s: it was built for module ABI %u.%u, and this server has %d.%d;"
+                    " rebuild it against this server's eagerd.h%s",
+                    config->path, major, minor, EG_ABI_MAJOR, EG_ABI_MINOR,
+                    major >= EG_ABI_MAJOR ? ", or upgrade eagerd" : "");
 }
 
 static bool cannot_load(const struct module_config *config, const char *why, const char *remedy,
@@ -129,10 +128,10 @@ static bool dlopen_failed(const struct module_config *config, const char *file, 
 static bool needs_sanitizer(const struct module_config *config, const struct sanitizer *sanitizer,
                             struct diagnostics *diag) {
     return diag_add(diag, config->pos,
-                      "cannot load %s: it was built with -fsanitize=%s, whose library must be in "
-                      "the process from its start; start eagerd with "
-                      "LD_PRELOAD=$(gcc -print-file-name=%s), or build the test with that flag too",
-                      config->path, sanitizer->name, sanitizer->library);
+                    "cannot load %s: it was built with -fsanitize=%s, whose library must be in "
+                    "the process from its start; start eagerd with "
+                    "LD_PRELOAD=$(gcc -print-file-name=%s), or build the test with that flag too",
+                    config->path, sanitizer->name, sanitizer->library);
 }
 
 static bool refuse_httpds(const struct module_config *config, struct diagnostics *diag) {
@@ -184,8 +183,8 @@ bool module_load(struct eg_module *module, const struct module_config *config, c
     const char *name = descriptor->name ? descriptor->name : "";
     if (!same_module_name(name, config->name))
         return diag_add(diag, config->pos,
-                          "%s holds the module \"%s\", not \"%s\"; write: LoadModule %s FILE",
-                          config->path, name, config->name, name);
+                        "%s holds the module \"%s\", not \"%s\"; write: LoadModule %s FILE",
+                        config->path, name, config->name, name);
     module->descriptor = descriptor;
     return true;
 }
@@ -200,7 +199,7 @@ bool module_start(struct eg_module *module, struct diagnostics *diag) {
         return false;
     return module->started ||
            diag_add(diag, module->config->pos, "the start of module \"%s\" returned %s%s",
-                      module->descriptor->name, module_result(result).text, module_complaint());
+                    module->descriptor->name, module_result(result).text, module_complaint());
 }
 
 void module_stop(struct eg_module *module) {

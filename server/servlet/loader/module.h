@@ -16,6 +16,13 @@ struct eg_module {
 /* The module whose code this thread is in, or NULL. */
 extern _Thread_local const struct eg_module *current_module;
 
+/* The name for a line in the log. `module` may be NULL, or still loading. */
+static inline const char *module_log_name(const struct eg_module *module) {
+    return !module              ? "module"
+           : module->descriptor ? module->descriptor->name
+                                : module->config->name;
+}
+
 /* `file` is the config's path, or a snapshot's copy of that. */
 bool module_load(struct eg_module *module, const struct module_config *config, const char *file,
                  struct diagnostics *diag);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "servlet/loader/module.h"
-#include "servlet/pipeline/router.h"
+#include "servlet/loader/router.h"
 
 struct eg_mount {
     struct eg_module *module;

@@ -5,9 +5,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "servlet/loader/providers.h"
 #include "servlet/loader/rules.h"
-#include "servlet/pipeline/access.h"
-#include "servlet/site.h"
+#include "servlet/loader/site.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -158,7 +158,7 @@ static void gather_runs(struct eg_scope *scope) {
 static const struct requirement *own_requirement(const struct eg_scope *scope,
                                                  const struct location_config *location) {
     const struct requirement *line = location->access.requirements;
-    while (line && access_module_of(scope->site, line) != scope->module)
+    while (line && provider_module_of(scope->site, line) != scope->module)
         line = line->next;
     return line;
 }

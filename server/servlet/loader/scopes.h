@@ -17,5 +17,5 @@ struct scopes {
     size_t applied_bytes;                    /* of the lines, each time that one is applied */
 };
 
-/* After access_bind. Reports each bad line once. */
+/* After providers_bind. Reports each bad line once. */
 void scopes_build(struct site *site, struct diagnostics *diag);

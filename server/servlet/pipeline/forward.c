@@ -1,9 +1,9 @@
 /* eg_forward. The new path's filters and handler run inside the call, as they do inside eg_next, so
  * the filters that the request has entered still see its response. */
-#include "servlet/pipeline/access.h"
-#include "servlet/pipeline/handler.h"
-#include "servlet/request/over_limit.h"
-#include "servlet/site.h"
+#include "servlet/api/response.h"
+#include "servlet/output/error_response.h"
+#include "servlet/pipeline/chain.h"
+#include "servlet/pipeline/phases.h"
 
 enum {
     MAX_FORWARDS = 10
@@ -67,17 +67,7 @@ static bool start_again(struct eg_request *request) {
     request->error = ACCEPTED;
     request->misuse = NULL;
     request->body_read = 0;
-    request->is_admitted = false;
-    if (!site_reroute(request))
-        return false;
-    int64_t limit = request->location->limits.body;
-    if (limit > 0 && request->body.size > (uint64_t)limit)
-        response_refuse(request, body_too_large(&request->arena, limit));
-    else if (!request_decode_parameters(request))
-        response_refuse(request, OUT_OF_MEMORY);
-    else
-        return !request->needs_provider || access_ask_providers(request);
-    return false;
+    return phases_forward(request);
 }
 
 int eg_forward(eg_request *req, const char *path, const char *query) {
@@ -109,7 +99,7 @@ int eg_forward(eg_request *req, const char *path, const char *query) {
     current_module = caller->module;
     if (goes_on) {
         restore_headers(req, &earlier);
-        handler_run_stage(req);
+        chain_run_next(req);
     } else {
         response_keep_headers(req, &earlier.headers);
         req->may_replace = true;

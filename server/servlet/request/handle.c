@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/must.h"
-#include "servlet/async/async.h"
+#include "servlet/request/request.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,8 +26,9 @@ enum {
 
 struct handle_slot {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t state;
-    struct eg_request *request; /* written before the state opens */
-    uint32_t index, serial;     /* the owner's */
+    struct eg_request *request;                    /* written before the state opens */
+    uint32_t index, serial;                        /* the owner's */
+    void (*on_unused)(struct eg_request *request); /* written before IS_FINISHING is set */
     struct handle_slot *next_free;
 };
 
@@ -122,15 +123,19 @@ void handle_close(struct eg_request *request) {
 static void release_pin(struct handle_slot *slot) {
     uint64_t state = --slot->state;
     if ((state & IS_FINISHING) && (state & PINS) == 0)
-        async_set_unused(slot->request->async);
+        slot->on_unused(slot->request);
 }
 
-void handle_finish(struct eg_request *request) {
-    struct handle_slot *slot = request->slot;
-    slot->state += IS_FINISHING + 1; /* with a pin, so that the count falls to 0 just once */
+void handle_begin_finish(struct eg_request *request,
+                         void (*on_unused)(struct eg_request *request)) {
+    request->slot->on_unused = on_unused;
+    request->slot->state +=
+        IS_FINISHING + 1; /* with a pin, so that the count falls to 0 just once */
     handle_revoke(request);
-    async_finish(request->async);
-    release_pin(slot);
+}
+
+void handle_end_finish(struct eg_request *request) {
+    release_pin(request->slot);
 }
 
 /* ---- Calls from other threads ---- */

@@ -33,9 +33,10 @@ void handle_open(struct eg_request *request);
 void handle_close(struct eg_request *request);
 /* Ends it and waits for nothing, as after a crash. Returns how many calls are under way. */
 unsigned handle_revoke(struct eg_request *request);
-/* Ends it for a suspended request, and tells its async context: at once that it is finished, and when the
- * calls under way have returned, that it is unused. */
-void handle_finish(struct eg_request *request);
+/* Revokes the handle of a suspended request. `on_unused` is called once, when handle_end_finish has
+ * been called and all eg_ calls on the request have returned, by whichever thread is last. */
+void handle_begin_finish(struct eg_request *request, void (*on_unused)(struct eg_request *request));
+void handle_end_finish(struct eg_request *request);
 /* For a thread that has crashed, and so will never return from its call. Safe in a signal handler.
  */
 void handle_drop_pin(void);

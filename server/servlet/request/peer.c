@@ -3,7 +3,6 @@
 #include "servlet/request/peer.h"
 
 #include "base/subnet.h"
-#include "eagerd_hooks.h"
 
 static const char *const PROXY_HEADERS[] = {
     "Forwarded",
@@ -33,20 +32,15 @@ static const char *const PROXY_HEADERS[] = {
     "Fastly-Client-IP",
 };
 
-static const char *find_proxy_header(const struct eg_request *request) {
+const char *peer_proxy_header(const struct eg_request *request) {
     for (size_t i = 0; i < array_length(PROXY_HEADERS); i++)
         if (headers_find(&request->headers, PROXY_HEADERS[i], 0))
             return PROXY_HEADERS[i];
     return NULL;
 }
 
-const char *eg_proxy_header(eg_request *req) {
-    RESOLVE(req, NULL);
-    return find_proxy_header(req);
-}
-
 const char *peer_unread_proxy_header(const struct eg_request *request) {
-    return request->is_forwarded ? NULL : find_proxy_header(request);
+    return request->is_forwarded ? NULL : peer_proxy_header(request);
 }
 
 /* Without a location it was refused for its head, so a proxy's header may have gone unread. */
@@ -54,32 +48,6 @@ bool peer_is_local(const struct eg_request *request) {
     return request->location && !request->is_never_local &&
            (request->from_own_address || address_is_loopback(&request->peer)) &&
            !peer_unread_proxy_header(request);
-}
-
-int eg_set_peer(eg_request *req, const char *address) {
-    RESOLVE(req, EG_ESTATE);
-    union address client = req->peer;
-    if (!req->is_arriving)
-        return EG_ESTATE;
-    if (address && !address_read(&client, address))
-        return EG_EINVAL;
-    if (!req->is_forwarded) {
-        req->proxy = req->peer;
-        req->proxy_is_own_address = req->from_own_address;
-    }
-    req->is_forwarded = true;
-    req->client_is_unknown = !address;
-    /* The loopback address of a proxy on another machine is not this machine's. */
-    req->is_never_local = !address || !peer_is_local(req);
-    req->from_own_address &= address_has_same_host(&client, &req->peer);
-    req->peer = client;
-    request_peer_text(req)[0] = '\0';
-    return 0;
-}
-
-int eg_is_forwarded(eg_request *req) {
-    RESOLVE(req, 0);
-    return req->is_forwarded;
 }
 
 void peer_reset(struct eg_request *request) {

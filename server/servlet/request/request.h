@@ -8,9 +8,9 @@
 #include "config/features/hosts/lookup.h"
 #include "eagerd.h"
 #include "executor/task.h"
-#include "servlet/request/body.h"
+#include "servlet/loader/site.h"
+#include "servlet/message/headers.h"
 #include "servlet/request/handle.h"
-#include "servlet/request/headers.h"
 
 #include <stdatomic.h>
 
@@ -49,6 +49,13 @@ static inline size_t response_length(const struct response *response) {
 struct forwarding {
     unsigned count;                   /* of the calls of eg_forward */
     char peer_text[INET6_ADDRSTRLEN]; /* in place of the request's, which a module may still hold */
+};
+
+struct cleanup {
+    void (*function)(void *data);
+    void *data;
+    struct eg_mount *mount; /* of the filter or the handler that added it */
+    struct cleanup *next;
 };
 
 struct parameter {
@@ -90,7 +97,7 @@ struct eg_request {
     uint64_t number;          /* unique in this process */
     struct handle_slot *slot;
 
-    /* From site_route. Constant too, but for eg_forward: see `before_forward`. */
+    /* From phases_route. Constant too, but for eg_forward: see `before_forward`. */
     eg_request *handle;     /* what modules get */
     const char *asked_path; /* `path`, as it was before any eg_forward; or NULL if there was none */
     struct site *site;
@@ -151,6 +158,10 @@ struct eg_request {
     char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
 };
 
+/* The request whose handler this thread is in, or NULL. An async callback has a stand-in for its
+ * own. */
+extern _Thread_local struct eg_request *current_request;
+
 static inline struct eg_request *request_of(struct task *task) {
     return container_of(task, struct eg_request, task);
 }
@@ -160,6 +171,11 @@ static inline struct eg_request *request_of(struct task *task) {
 static inline const struct eg_request *request_as_submitted(const struct eg_request *request) {
     const struct eg_request *copy = request->before_forward;
     return copy ? copy : request;
+}
+
+/* By the route that the request came to, whichever it has been forwarded to. */
+static inline bool request_has_streamed_body(const struct eg_request *request) {
+    return request_as_submitted(request)->route->is_streamed;
 }
 
 /* Where eg_peer keeps its result. It is "" until that is asked for. */
@@ -210,18 +226,12 @@ bool request_decode_parameters(struct eg_request *request);
 /* Adds the pairs of a query or of a urlencoded form. False when memory runs out. */
 bool request_decode_pairs(struct eg_request *request, const char *text,
                           struct parameters *parameters);
+
+/* Where the calling module's mount is kept. A suspended request has a second place for other
+ * threads, because filters are still returning on the handler's thread. */
+struct eg_mount **request_callers_mount(struct eg_request *request);
 /* Runs those that were added after `earlier`; with NULL, all. */
 void request_run_cleanups(struct eg_request *request, const struct cleanup *earlier);
-
-/* Replaces whatever response there is with the server's own. */
-void response_refuse(struct eg_request *request, struct refusal refusal);
-/* Replaces the response with that of the last eg_error. */
-void response_send_error(struct eg_request *request);
-/* Adds to a response of the server's own those of an earlier one's headers that do not describe its
- * body. */
-void response_keep_headers(struct eg_request *request, const struct headers *earlier);
-/* Adds a header without checks or copies. False when memory runs out. */
-bool response_add_header(struct eg_request *request, const char *name, const char *value);
 
 /* Notes why a call fails, for the log, and returns `error`. */
 static inline int request_misused(struct eg_request *request, int error, const char *why) {
@@ -229,10 +239,3 @@ static inline int request_misused(struct eg_request *request, int error, const c
     request->misuse = why;
     return error;
 }
-
-/* These two return 0 or an EG_E* code. `body` lasts as long as the request; NULL is EG_ENOMEM. */
-int response_may_set(struct eg_request *request, int status);
-int response_set(struct eg_request *request, int status, const char *content_type, const char *body,
-                 size_t size);
-/* False for HEAD, and for a status that has no body. */
-bool response_sends_body(const struct eg_request *request);

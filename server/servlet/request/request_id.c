@@ -1,7 +1,6 @@
 /* A request's id: the client's or a proxy's if that is well formed, and else one of this process.
  */
 #include "base/chars.h"
-#include "servlet/request/current_request.h"
 #include "servlet/request/request.h"
 
 #include <inttypes.h>
@@ -71,16 +70,4 @@ void request_add_id(const struct eg_request *request, struct text *text) {
 
 void request_add_task_id(uint64_t number, struct text *text) {
     text_format(text, "%st%" PRIu64, id_prefix, number);
-}
-
-const char *eg_request_id(eg_request *req) {
-    RESOLVE(req, "");
-    if (!req)
-        return ambient_id();
-    GUARD(req);
-    if (req->id[0])
-        return req->id;
-    struct text id = TEXT_IN(req->id);
-    request_add_id(req, &id);
-    return text_end(&id);
 }

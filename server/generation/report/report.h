@@ -1,0 +1,13 @@
+/* A generation's part of the status report. docs/reference/report.md lists the fields, which
+ * scripts rely on.
+ */
+#pragma once
+
+#include "generation/generation.h"
+#include "ipc/json.h"
+
+/* For eagerctl. The supervisor adds the rest. */
+json_t *status_report(struct generation *generation);
+
+/* For eg_status_report. `overview` is the supervisor's part, or NULL. */
+json_t *status_whole_report(struct generation *generation, json_t *overview);

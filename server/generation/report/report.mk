@@ -1,0 +1,8 @@
+libserver_a_SOURCES += \
+    server/generation/report/collectors.c server/generation/report/collectors.h \
+    server/generation/report/for_modules.c server/generation/report/for_modules.h \
+    server/generation/report/load_sample.c server/generation/report/load_sample.h \
+    server/generation/report/monitor.c server/generation/report/monitor.h \
+    server/generation/report/report.c server/generation/report/report.h \
+    server/generation/report/running_tasks.c server/generation/report/running_tasks.h \
+    server/generation/report/sizing_advice.c server/generation/report/sizing_advice.h

@@ -1,0 +1,12 @@
+/* The requests and the jobs' tasks that are running at this moment. */
+#pragma once
+
+#include "ipc/json.h"
+#include "servlet/loader/site.h"
+
+/* An array, as `eagerctl requests` shows it. With `newly_stuck`, it has only the stuck ones that no
+ * earlier such call gave. The main thread's. */
+json_t *running_list(struct site *site, bool newly_stuck);
+
+/* Oldest first, and each with its "generation" and "pid". */
+json_t *running_list_oldest(struct site *site, size_t most, unsigned generation);

@@ -1,0 +1,255 @@
+/* The functions of eagerd.h that set a response, and the server's own responses. */
+#include "servlet/api/response.h"
+
+#include "base/chars.h"
+#include "servlet/api/escape.h"
+
+enum {
+    MAX_HEADER_BYTES = 65536
+};
+
+static const char NULL_BODY[] = "the response's body is NULL";
+const char PLAIN_TEXT[] = "text/plain; charset=utf-8";
+
+static size_t wire_size(size_t name_size, size_t value_size) {
+    return name_size + value_size + strlen(": \r\n");
+}
+
+bool response_add_header(struct eg_request *request, const char *name, const char *value) {
+    struct header header = {name, value, (uint32_t)strlen(name), (uint32_t)strlen(value)};
+    if (!headers_add(&request->response.headers, &request->arena, header))
+        return false;
+    request->response.header_bytes += wire_size(header.name_size, header.value_size);
+    return true;
+}
+
+static bool frames_the_message(const struct header *header) {
+    return header_is(header, "Content-Length") || header_is(header, "Transfer-Encoding") ||
+           header_is(header, "Connection") || header_is(header, "Keep-Alive") ||
+           header_is(header, "Trailer") || header_is(header, "Upgrade");
+}
+
+static const char *header_problem(const char *name, const char *value) {
+    if (!name || !value)
+        return "a header's name or value is NULL";
+    size_t name_size = strlen(name);
+    if (name_size == 0 || token_length(name, name_size) < name_size)
+        return "a header's name is not a token";
+    while (!is_control(*value))
+        value++;
+    if (*value)
+        return "a header's value has a control character";
+    return frames_the_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
+               ? "a header that frames the message is the server's to set"
+               : NULL;
+}
+
+static size_t bytes_named(const struct headers *headers, const char *name) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < headers->count; i++)
+        if (header_is(&headers->lines[i], name))
+            bytes += wire_size(headers->lines[i].name_size, headers->lines[i].value_size);
+    return bytes;
+}
+
+/* A filter that marks every response on its way out must not break those that stream. */
+static int too_late_for_headers(struct eg_request *request) {
+    return request->may_replace
+               ? 0
+               : request_misused(request, EG_ESTATE, "the headers have left with eg_stream");
+}
+
+static bool is_too_late_to_answer(const struct eg_request *request) {
+    return (request->give_up & NOBODY_LISTENS) && !request->is_in_head_hook;
+}
+
+/* A failure changes nothing. */
+static int put_header(struct eg_request *request, const char *name, const char *value,
+                      bool replace) {
+    struct response *response = &request->response;
+    const char *problem = header_problem(name, value);
+    if (problem)
+        return request_misused(request, EG_EINVAL, problem);
+    if (is_too_late_to_answer(request))
+        return EG_ECLOSED;
+    if (response->is_streamed)
+        return too_late_for_headers(request);
+    size_t freed = replace ? bytes_named(&response->headers, name) : 0;
+    if (response->header_bytes - freed + wire_size(strlen(name), strlen(value)) > MAX_HEADER_BYTES)
+        return request_misused(request, EG_ELIMIT, "the headers would pass 64 KiB");
+    name = arena_string(&request->arena, name);
+    value = arena_string(&request->arena, value);
+    if (!name || !value || !response_add_header(request, name, value))
+        return EG_ENOMEM;
+    if (freed)
+        headers_remove(&response->headers, name, response->headers.count - 1);
+    response->header_bytes -= freed;
+    return 0;
+}
+
+int eg_set_header(eg_request *req, const char *name, const char *value) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    if (value || !name)
+        return put_header(req, name, value, true);
+    if (is_too_late_to_answer(req))
+        return EG_ECLOSED;
+    if (req->response.is_streamed)
+        return too_late_for_headers(req);
+    req->response.header_bytes -= bytes_named(&req->response.headers, name);
+    headers_remove(&req->response.headers, name, req->response.headers.count);
+    return 0;
+}
+
+int eg_add_header(eg_request *req, const char *name, const char *value) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    return put_header(req, name, value, false);
+}
+
+int response_may_set(struct eg_request *request, int status) {
+    if (status < 200 || status > 599)
+        return request_misused(request, EG_EINVAL, "a status must be from 200 to 599");
+    if (request->give_up & NOBODY_LISTENS)
+        return EG_ECLOSED;
+    if (request->provider_location)
+        return request_misused(request, EG_ESTATE, "a provider answers only through eg_error");
+    if (request->is_arriving || request->is_in_head_hook)
+        return request_misused(request, EG_ESTATE, "an interceptor cannot set a response");
+    if (request->response.is_streamed)
+        return request_misused(request, EG_ESTATE, "the response has begun to stream");
+    if (request->response.status && (!request->may_replace || request->guard))
+        return request_misused(request, EG_ESTATE, "a response was set already");
+    return 0;
+}
+
+int response_set(struct eg_request *request, int status, const char *content_type, const char *body,
+                 size_t size) {
+    struct response *response = &request->response;
+    int error = body ? 0 : EG_ENOMEM;
+    if (error)
+        return error;
+    if (content_type != PLAIN_TEXT || response->status)
+        error = content_type ? eg_set_header(request, "Content-Type", content_type) : 0;
+    else if (!headers_find(&response->headers, "Content-Type", 0))
+        error = response_add_header(request, "Content-Type", PLAIN_TEXT) ? 0 : EG_ENOMEM;
+    if (error)
+        return error;
+    if (response->status == 206 && status != 206) /* a filter replaces a part with a whole */
+        eg_set_header(request, "Content-Range", NULL);
+    request->may_replace &= request->guard != NULL;
+    response->status = status;
+    response->body = body;
+    response->body_size = size;
+    response->file = NULL;
+    response->document = NULL;
+    response->is_custom = true;
+    return 0;
+}
+
+bool response_sends_body(const struct eg_request *request) {
+    int status = request->response.status;
+    return status != 204 && status != 205 && status != 304 &&
+           !(request->method && strcmp(request->method, "HEAD") == 0);
+}
+
+int eg_send(eg_request *req, int status, const char *content_type, const void *data, size_t size) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    int error = data || size == 0 ? response_may_set(req, status)
+                                  : request_misused(req, EG_EINVAL, NULL_BODY);
+    return error
+               ? error
+               : response_set(req, status, content_type, arena_copy(&req->arena, data, size), size);
+}
+
+int eg_text(eg_request *req, int status, const char *text) {
+    RESOLVE(req, EG_ECLOSED);
+    return text ? eg_send(req, status, PLAIN_TEXT, text, strlen(text))
+                : request_misused(req, EG_EINVAL, NULL_BODY);
+}
+
+int eg_textf(eg_request *req, int status, const char *format, ...) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    int error = format ? response_may_set(req, status) : request_misused(req, EG_EINVAL, NULL_BODY);
+    if (error)
+        return error;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = 0;
+    const char *body = arena_vformat(&req->arena, &size, format, arguments);
+    va_end(arguments);
+    return response_set(req, status, PLAIN_TEXT, body, size);
+}
+
+int eg_redirect(eg_request *req, int status, const char *location) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    bool redirects = (status >= 301 && status <= 303) || status == 307 || status == 308;
+    if (!redirects || !location || !*location)
+        return request_misused(
+            req, EG_EINVAL,
+            "eg_redirect needs a status of 301, 302, 303, 307 or 308, and a location");
+    /* A browser reads a backslash as a slash, so "/\host" would leave the site. */
+    const char *escaped = escape_percent(&req->arena, location, "\"<>\\^`{|}");
+    if (!escaped)
+        return EG_ENOMEM;
+    /* In this order, a response that is set already gains no Location. */
+    int error = eg_send(req, status, NULL, NULL, 0);
+    if (error)
+        return error;
+    error = eg_set_header(req, "Location", escaped);
+    if (error)
+        req->response.status = 0;
+    req->response.is_custom = false;
+    return error;
+}
+
+int eg_response(eg_request *req, const void **data, size_t *size) {
+    if (data)
+        *data = NULL;
+    if (size)
+        *size = 0;
+    RESOLVE(req, 0);
+    GUARD(req);
+    const struct response *response = &req->response;
+    bool is_held = response->status && !response->file && !response->is_streamed;
+    if (data && is_held)
+        *data = response->body ? response->body : "";
+    if (size && is_held)
+        *size = response->body_size;
+    return response->status;
+}
+
+int eg_response_is_stock(eg_request *req) {
+    RESOLVE(req, 0);
+    GUARD(req);
+    return req->response.status >= 300 && !req->response.is_custom;
+}
+
+const char *eg_response_header(eg_request *req, const char *name) {
+    RESOLVE(req, NULL);
+    return eg_response_header_at(req, name, 0);
+}
+
+const char *eg_response_header_at(eg_request *req, const char *name, size_t index) {
+    RESOLVE(req, NULL);
+    GUARD(req);
+    return name ? headers_find(&req->response.headers, name, index) : NULL;
+}
+
+int eg_error(eg_request *req, int status, const char *format, ...) {
+    RESOLVE(req, EG_ECLOSED);
+    GUARD(req);
+    if (status < 400 || status > 599 || !format)
+        return request_misused(req, EG_EINVAL,
+                               "eg_error needs a status from 400 to 599, and a cause");
+    va_list arguments;
+    va_start(arguments, format);
+    const char *cause = arena_vformat(&req->arena, NULL, format, arguments);
+    va_end(arguments);
+    if (cause)
+        req->error = (struct refusal){status, cause};
+    return cause ? EG_EREPLY : EG_ENOMEM;
+}

@@ -1,0 +1,10 @@
+/* What modules can ask about the server as a whole. The layers above supply it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* What eg_status_report calls, or NULL. */
+extern char *(*_Atomic status_report_source)(void);
+
+extern _Atomic bool server_is_stopping;

@@ -1,0 +1,47 @@
+/* One task of a job, from eg_submit until its `done` has been called. */
+#pragma once
+
+#include "base/log.h"
+#include "servlet/jobs/jobs.h"
+
+struct job_task {
+    struct task task;
+    struct task notice; /* calls done, if the task's own thread does not */
+    struct eg_job *job;
+    void *data;
+    uint64_t number; /* unique among this process's job tasks */
+    char id[REQUEST_ID_BYTES];
+    bool is_periodic;
+    bool reported_stuck;    /* under the executor's lock */
+    _Atomic int references; /* eg_submit's and the executor's */
+    /* These belong to whichever thread has the task. */
+    bool refused, done_has_begun, crashed;
+    void *contexts[]; /* one for each of the executor's wrappers */
+};
+
+/* NULL for a request's. */
+static inline struct job_task *job_task_of(struct task *task) {
+    return task->is_background ? container_of(task, struct job_task, task) : NULL;
+}
+
+/* The task that this thread runs, or calls the done of; or NULL. */
+extern _Thread_local struct job_task *current_task;
+/* The mount of the job whose run or done this thread is in, or NULL. */
+extern _Thread_local struct eg_mount *current_job_mount;
+
+/* Submits a run of a job that repeats. */
+void job_submit_periodic(struct eg_job *job);
+/* Ends a task whose thread has crashed. */
+void job_task_abandon(struct job_task *task);
+
+/* Adds "[id ...] [task ...] ". */
+void job_task_add_context(const struct job_task *task, struct text *text);
+/* A line in the error log with that context. */
+void job_task_log(const struct job_task *task, enum log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* When the task must give up, or 0 if it should now. */
+int64_t job_task_deadline_us(const struct job_task *task);
+
+/* The id of the task or the request that this thread is running, or "". */
+const char *current_work_id(void);

@@ -1,0 +1,4 @@
+CORE_FILES += \
+    server/servlet/linker/elf_file.c server/servlet/linker/elf_file.h \
+    server/servlet/linker/elf_image.c server/servlet/linker/elf_image.h \
+    server/servlet/linker/linker.c server/servlet/linker/linker.h

@@ -1,0 +1,12 @@
+/* The refusals of a request that is too large. Each names the limit and its value. */
+#pragma once
+
+#include "config/config.h"
+#include "servlet/message/status_codes.h"
+
+/* The cause is kept in `arena`, which is the request's. */
+struct refusal line_too_long(struct arena *arena, const struct config *limits);
+struct refusal field_too_long(struct arena *arena, const struct config *limits);
+struct refusal too_many_fields(struct arena *arena, const struct config *limits);
+struct refusal head_too_long(struct arena *arena, size_t limit);
+struct refusal body_too_large(struct arena *arena, int64_t limit);

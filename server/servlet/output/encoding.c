@@ -1,0 +1,208 @@
+/* A large file is encoded only as fast as its client reads, so it needs a fixed amount of memory,
+ * and no thread in between. */
+#include "servlet/output/encoding.h"
+
+#include "servlet/api/response.h"
+#include "servlet/api/send_file.h"
+#include "servlet/request/request_log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    SLICE_BYTES = 32 << 10,
+    TURN_BYTES = 256 << 10, /* of a file. One that needs a single turn keeps its Content-Length */
+};
+
+struct eg_output {
+    struct buffer bytes;
+};
+
+struct encoding {
+    struct eg_request *request;
+    const struct interception *interception;
+
+    /* Guards the rest, and keeps the output in order. It is taken before the async context's. */
+    pthread_mutex_t lock;
+    void *coder;
+    size_t file_left;
+    bool has_ended, is_mid_line;
+};
+
+int eg_output_add(eg_output *output, const void *data, size_t size) {
+    return size == 0 || buffer_append(&output->bytes, data, size) ? 0 : EG_ENOMEM;
+}
+
+int encoding_begin(struct eg_request *request, const struct interception *interception,
+                   long long size, struct encoding **encoding) {
+    struct encoding *made = arena_alloc(&request->arena, sizeof *made);
+    if (!made)
+        return EG_ENOMEM;
+    const struct eg_module *caller = current_module;
+    current_module = interception->module;
+    BIND_HANDLE(request);
+    request->is_in_head_hook = true;
+    void *coder =
+        interception->interceptor->encoder->begin(current_handle.handle, interception->state, size);
+    request->is_in_head_hook = false;
+    current_module = caller;
+    *made = (struct encoding){request, interception, PTHREAD_MUTEX_INITIALIZER, .coder = coder};
+    *encoding = coder ? made : NULL;
+    return 0;
+}
+
+void encoding_free(struct encoding *encoding) {
+    const struct eg_module *caller = current_module;
+    BIND_HANDLE(encoding->request);
+    current_module = encoding->interception->module;
+    encoding->interception->interceptor->encoder->end(encoding->coder);
+    current_module = caller;
+    pthread_mutex_destroy(&encoding->lock);
+}
+
+static int encode(struct encoding *encoding, const void *data, size_t size, eg_flush flush,
+                  eg_output *output) {
+    const struct eg_module *caller = current_module;
+    BIND_HANDLE(encoding->request);
+    current_module = encoding->interception->module;
+    int error = encoding->interception->interceptor->encoder->encode(encoding->coder, data, size,
+                                                                     flush, output);
+    if (error)
+        request_log(encoding->request, LEVEL_ERROR, "the encoder of module \"%s\" returned %s",
+                    current_module->descriptor->name, module_result(error).text);
+    current_module = caller;
+    encoding->has_ended = error || flush == EG_FLUSH_END;
+    return error;
+}
+
+/* One turn of the file, and the end if that is all. */
+static int encode_file(struct encoding *encoding, eg_output *output) {
+    struct response_file *file = &encoding->request->file;
+    char slice[SLICE_BYTES];
+    for (size_t done = 0; done < TURN_BYTES && encoding->file_left > 0;) {
+        size_t wanted = encoding->file_left < sizeof slice ? encoding->file_left : sizeof slice;
+        ssize_t count = file_read(file, slice, wanted);
+        if (count <= 0) {
+            request_log(encoding->request, LEVEL_ERROR, "cannot read the response's file: %s",
+                        count < 0 ? strerror(errno) : "it has shrunk");
+            return EG_EIO;
+        }
+        file->offset += count;
+        encoding->file_left -= (size_t)count;
+        done += (size_t)count;
+        int error = encode(encoding, slice, (size_t)count, EG_FLUSH_NONE, output);
+        if (error)
+            return error;
+    }
+    return encoding->file_left > 0 ? 0 : encode(encoding, "", 0, EG_FLUSH_END, output);
+}
+
+/* ---- A body that is whole ---- */
+
+static int replace_body(struct eg_request *request, struct encoding *encoding) {
+    struct response *response = &request->response;
+    eg_output output = {0};
+    int error = 0;
+    if (response->file)
+        do
+            error = encode_file(encoding, &output);
+        while (!error && !encoding->has_ended);
+    else
+        error = encode(encoding, response->body ? response->body : "", response->body_size,
+                       EG_FLUSH_END, &output);
+    response->file = NULL;
+    response->body_size = output.bytes.size;
+    response->body = arena_copy(&request->arena, output.bytes.data, output.bytes.size);
+    buffer_free(&output.bytes);
+    return error || response->body ? error : EG_ENOMEM;
+}
+
+/* The async context begins the turns when it publishes the response. */
+static int stream_file(struct eg_request *request, struct encoding *encoding) {
+    int error = async_open(request);
+    if (error)
+        return error;
+    struct response *response = &request->response;
+    response->is_streamed = true;
+    response->file = NULL;
+    response->body_size = 0;
+    if (response_sends_body(request))
+        file_keep(request);
+    else
+        encoding->has_ended = true;
+    pthread_mutex_lock(&request->async->lock);
+    request->async->encoding = encoding;
+    request->async->news.is_encoded = true;
+    pthread_mutex_unlock(&request->async->lock);
+    return 0;
+}
+
+int encoding_take_body(struct eg_request *request, struct encoding *encoding) {
+    encoding->file_left = request->response.file ? request->response.body_size : 0;
+    bool is_large = encoding->file_left > TURN_BYTES;
+    int error = is_large ? stream_file(request, encoding) : replace_body(request, encoding);
+    if (error || !is_large)
+        encoding_free(encoding);
+    return error;
+}
+
+/* ---- A stream ---- */
+
+/* Under the encoding's lock. It frees the output. */
+static int pass_on(struct async_context *async, eg_output *output, int error) {
+    size_t size = error ? 0 : output->bytes.size;
+    struct piece *piece = size > 0 ? malloc(sizeof *piece + size) : NULL;
+    if (piece) {
+        piece->size = size;
+        memcpy(piece->data, output->bytes.data, size);
+    } else if (size > 0) {
+        error = EG_ENOMEM;
+    }
+    buffer_free(&output->bytes);
+
+    pthread_mutex_lock(&async->lock);
+    bool goes_on = async->news.end == STREAM_GOES_ON;
+    if (goes_on && piece)
+        async_append(async, piece);
+    else
+        free(piece);
+    if (goes_on && (error || async->encoding->has_ended)) {
+        async->news.end = error ? STREAM_FAILED : STREAM_WHOLE;
+        async_shut(async);
+        async->request->carrier->notify(async->request);
+    }
+    pthread_mutex_unlock(&async->lock);
+    return goes_on ? error : EG_ECLOSED;
+}
+
+static int flush_through(struct async_context *async, const char *data, size_t size) {
+    struct encoding *encoding = async->encoding;
+    eg_output output = {0};
+    if (encoding->has_ended)
+        return EG_ECLOSED;
+    encoding->is_mid_line = data[size - 1] != '\n';
+    return pass_on(async, &output, encode(encoding, data, size, EG_FLUSH_NOW, &output));
+}
+
+int encoding_write(struct async_context *async, struct piece *piece) {
+    pthread_mutex_lock(&async->encoding->lock);
+    int error = flush_through(async, piece->data, piece->size);
+    pthread_mutex_unlock(&async->encoding->lock);
+    free(piece);
+    return error;
+}
+
+void encoding_comment(struct async_context *async) {
+    pthread_mutex_lock(&async->encoding->lock);
+    if (!async->encoding->is_mid_line)
+        flush_through(async, ":\n", strlen(":\n"));
+    pthread_mutex_unlock(&async->encoding->lock);
+}
+
+void encoding_go_on(struct async_context *async) {
+    struct encoding *encoding = async->encoding;
+    eg_output output = {0};
+    pthread_mutex_lock(&encoding->lock);
+    pass_on(async, &output, encoding->has_ended ? 0 : encode_file(encoding, &output));
+    pthread_mutex_unlock(&encoding->lock);
+}
