@@ -53,7 +53,7 @@ static void *add_block(struct arena *arena, size_t size) {
     return block->memory;
 }
 
-/* It is apart from its header, so that the checker sees an overrun at either end. */
+/* Allocated apart from its header, so that the checker sees an overrun at either end. */
 static void *add_checked_piece(struct arena *arena, size_t size) {
     if (!add_block(arena, 0))
         return NULL;

@@ -1,15 +1,16 @@
-/* Memory that is handed out piece by piece and given back all at once. Not thread-safe. */
+/* A memory pool, as in nginx or APR: allocations are all freed at once. Not thread-safe. */
 #pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-/* True under AddressSanitizer or valgrind's memcheck, which know only malloc's blocks. Each piece
- * is then such a block, and callers should not keep memory for reuse. Constant once main runs. */
+/* True under AddressSanitizer or valgrind's memcheck, which can check only malloc's blocks. Each
+ * allocation is then its own block, and callers should not cache memory. Constant once main
+ * runs. */
 extern bool memory_is_checked;
 
-/* All zero is an empty arena. */
+/* A zeroed struct is an empty arena. */
 struct arena {
     char *next;
     size_t left;
@@ -30,5 +31,6 @@ char *arena_vformat(struct arena *arena, size_t *length, const char *format, va_
 char *arena_format(struct arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Makes room for one more item in an array of `count` that only this function has allocated. */
+/* Makes room for one more item in an array of `count` items, and returns the array, which may have
+ * moved. Only this function may allocate the array. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size);

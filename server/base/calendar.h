@@ -16,7 +16,7 @@ enum {
     HTTP_DATE_BYTES = sizeof "Thu, 01 Jan 1970 00:00:00 GMT" - 1
 };
 
-/* Now, as HTTP writes it. It lasts until this thread asks again. */
+/* The current time as an HTTP date. Valid until this thread calls it again. */
 static inline const char *calendar_http_date(void) {
     static _Thread_local struct {
         time_t second;

@@ -1,4 +1,4 @@
-/* Monotonic time, for every deadline and duration. The wall clock is only ever shown. */
+/* Monotonic time, for every deadline and duration. The wall clock is only for display. */
 #pragma once
 
 #include <stdint.h>
@@ -14,19 +14,19 @@ static inline int64_t clock_ms(void) {
     return clock_us() / 1000;
 }
 
-/* A time of clock_ms, as a timed wait takes it. */
+/* Converts a clock_ms time for a timed wait. */
 static inline struct timespec clock_timespec(int64_t ms) {
     return (struct timespec){.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000};
 }
 
-/* Since 1970. */
+/* The wall clock, since 1970. */
 static inline int64_t clock_date_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* What the process has used so far. */
+/* The CPU time that the process has used so far. */
 static inline int64_t clock_cpu_us(void) {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);

@@ -4,6 +4,6 @@
 /* The affinity mask, capped by the cgroup's CPU quota rounded up. At least 1. */
 int usable_cpus(void);
 
-/* The quota alone, or INT_MAX. `membership` is a file like /proc/self/cgroup, and `mount` is where
- * the hierarchies are mounted. */
+/* The cgroup's quota in CPUs, or INT_MAX for none. `membership` is a file like /proc/self/cgroup,
+ * and `mount` is where the hierarchies are mounted. */
 int cgroup_cpus(const char *membership, const char *mount);

@@ -1,4 +1,4 @@
-/* Formats and bounds a report. */
+/* Formats and escapes each error, and keeps the first MAX_LINES. */
 #include "base/diagnostics.h"
 
 #include "base/text.h"

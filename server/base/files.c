@@ -1,4 +1,4 @@
-/* Paths, folders and whole writes. */
+/* Implements resolving paths, creating folders and writing a whole buffer. */
 #include "base/files.h"
 
 #include "base/must.h"

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* `path` if it is absolute, else below `base`. Exits when memory runs out. */
+/* Returns `path` if it is absolute, else `base`/`path`. Exits when memory runs out. */
 char *path_resolve(struct arena *arena, const char *base, const char *path);
 
 /* False if either is missing. */
@@ -16,5 +16,6 @@ bool is_same_file(const char *a, const char *b);
 int make_folders(const char *path, mode_t mode);
 int make_parent_folders(const char *path);
 
-/* Blocks until all is written. `written`, if not NULL, says how much was, also after an error. */
+/* Blocks until all is written. `written`, if not NULL, gets the bytes written, also after an
+ * error. */
 int write_all(int fd, const void *data, size_t size, size_t *written);

@@ -1,4 +1,4 @@
-/* Ending a libuv loop. */
+/* Closes a libuv loop with all of its handles. */
 #pragma once
 
 #include <uv.h>

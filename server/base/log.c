@@ -18,11 +18,11 @@ const char *const log_level_names[] = {"emerg",  "alert", "crit",  "error", "war
 static struct sink *_Atomic error_sink;
 static int error_fd;
 static _Atomic enum log_level threshold = LEVEL_WARN;
-static _Atomic long zone_offset_s; /* when the local time was last looked up */
+static _Atomic long zone_offset_s; /* as of the last localtime_r */
 static bool is_forked_child;
 
 /* Another thread may have held the C library's time zone lock at a fork, and then it stays locked
- * in the child, for gmtime_r too. So a child counts the days itself. */
+ * in the child, for gmtime_r too. So a forked child computes the date itself. */
 static struct tm local_time(time_t now) {
     struct tm local = {.tm_year = 70, .tm_gmtoff = zone_offset_s};
     if (!is_forked_child) {
@@ -74,9 +74,9 @@ void log_stop(void) {
     sink_stop(error_sink);
 }
 
-void log_catch_up(int64_t patience_ms) {
+void log_catch_up(int64_t timeout_ms) {
     if (error_sink)
-        sink_catch_up(error_sink, patience_ms);
+        sink_catch_up(error_sink, timeout_ms);
 }
 
 void log_flush(void) {

@@ -20,15 +20,16 @@ enum log_level {
 
 extern const char *const log_level_names[]; /* ends with NULL */
 
-/* Before this, lines go straight to standard error. Borrows `fd`; returns 0 or -errno. The log is
- * never closed, since a module's threads may use it for as long as the process lives. */
+/* Starts the log's writer thread; until then, lines go straight to standard error. Borrows `fd`;
+ * returns 0 or -errno. The log is never closed, since a module's threads may use it for as long as
+ * the process lives. */
 int log_start(int fd, enum log_level level);
-/* Makes the descriptor of log_start a copy of `fd`. */
+/* Switches the log to another file, by duplicating `fd` onto the descriptor of log_start. */
 void log_redirect(int fd, enum log_level level);
 void log_set_level(enum log_level level);
-void log_catch_up(int64_t patience_ms);
+void log_catch_up(int64_t timeout_ms);
 void log_flush(void);
-/* At the very end, so that valgrind finds no thread left. */
+/* Ends the writer thread. Call it just before exit, so that valgrind finds no thread left. */
 void log_stop(void);
 /* For a forked child, which lacks the log's thread: from now on, lines go to standard error. */
 void log_write_directly(void);
@@ -41,10 +42,10 @@ void log_write(enum log_level level, const char *module, const char *context, co
                va_list arguments) __attribute__((format(printf, 4, 0)));
 void log_core(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Each of its lines. */
+/* Logs each line of `diag`. */
 void log_diagnostics(enum log_level level, const struct diagnostics *diag);
 
-/* For a condition that may recur on every request: true at most once in ten seconds. */
+/* Rate-limits a message that may recur on every request: true at most once in ten seconds. */
 bool log_is_due(_Atomic int64_t *next_ms);
 
 /* Reports a sink's losses in the error log. */

@@ -1,5 +1,5 @@
-/* For memory that the server cannot do without. The path of a request never uses it: there, a lack
- * of memory refuses the one request. */
+/* `must` wraps an allocation that the server cannot do without, like xmalloc: it never returns
+ * NULL. Never use it on a request's path, where a lack of memory must fail only that request. */
 #pragma once
 
 #include "base/thread.h"
@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 enum {
-    MEMORY_TRIES = 100 /* about five seconds of them */
+    MEMORY_TRIES = 100 /* about five seconds in all */
 };
 
-/* Returns whether to try again. Memory comes back as requests end, or as a reload is given up. */
+/* Sleeps, and returns whether to retry. Memory is freed as requests end or a reload is aborted. */
 static inline bool pause_for_memory(int tries) {
     if (tries >= MEMORY_TRIES)
         return false;
@@ -24,7 +24,7 @@ static inline bool await_memory(int tries) {
     return on_shortage.waits && pause_for_memory(tries);
 }
 
-/* For a library that does not survive a failure. It waits on any thread. */
+/* realloc that waits for memory on any thread, for a library that cannot survive a failure. */
 static inline void *realloc_patiently(void *old, size_t size) {
     void *grown;
     for (int tries = 0; !(grown = realloc(old, size)) && size && pause_for_memory(tries); tries++)
@@ -39,7 +39,7 @@ static inline _Noreturn void out_of_memory(void) {
     _exit(1);
 }
 
-/* Never NULL. On a thread that waits for memory, `allocation` is evaluated for each try. */
+/* Never NULL. If on_shortage.waits is set, `allocation` is evaluated again for each retry. */
 #define must(allocation)                                                                           \
     ({                                                                                             \
         void *must_have;                                                                           \

@@ -1,4 +1,4 @@
-/* Finds the name that a typo most likely meant. */
+/* Finds the name that was most likely meant by a typo, for "did you mean" hints. */
 #pragma once
 
 #include <stdbool.h>

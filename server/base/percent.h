@@ -9,7 +9,7 @@ static inline int percent_value(const char *at) {
     return low < 0 ? -1 : high * 16 + low;
 }
 
-/* In place, once. A malformed escape stays as it is. */
+/* Decodes in place, in one pass. A malformed escape stays as it is. */
 static inline void percent_decode(char *text) {
     char *out = strchr(text, '%');
     if (!out)

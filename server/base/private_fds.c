@@ -1,4 +1,4 @@
-/* A bit for each descriptor, and a lock that keeps the bits true at the moment of a fork. */
+/* A bitmap of the tracked descriptors, and a lock that keeps it accurate during a fork. */
 #include "base/private_fds.h"
 
 #include "base/must.h"
@@ -17,13 +17,13 @@ enum {
     WORD_BITS = 64,
 };
 
-static _Atomic uint64_t words[MAX_DESCRIPTORS / WORD_BITS];
-static _Atomic int end; /* above each that has been added */
+static _Atomic uint64_t bitmap[MAX_DESCRIPTORS / WORD_BITS];
+static _Atomic int end; /* one more than the highest descriptor ever added */
 
-/* The writer is a fork. glibc prefers readers, so a loop waits only while a fork is under way. */
+/* Only a fork takes the write lock. glibc prefers readers, so a loop waits only during a fork. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
-/* Those of private_fd_add_found. */
+/* The descriptors of private_fd_add_found. */
 static struct found {
     int fd;
     dev_t device;
@@ -36,7 +36,7 @@ static uint64_t bit_of(int fd) {
 }
 
 static bool is_private(int fd) {
-    return fd >= 0 && fd < MAX_DESCRIPTORS && (words[fd / WORD_BITS] & bit_of(fd));
+    return fd >= 0 && fd < MAX_DESCRIPTORS && (bitmap[fd / WORD_BITS] & bit_of(fd));
 }
 
 void private_fds_begin(void) {
@@ -54,7 +54,7 @@ void private_fd_add(int fd) {
         return;
     for (int known = end; known <= fd && !atomic_compare_exchange_weak(&end, &known, fd + 1);)
         continue;
-    words[fd / WORD_BITS] |= bit_of(fd);
+    bitmap[fd / WORD_BITS] |= bit_of(fd);
 }
 
 void private_fd_add_found(int fd) {
@@ -67,7 +67,7 @@ void private_fd_add_found(int fd) {
 
 void private_fd_remove(int fd) {
     if (is_private(fd))
-        words[fd / WORD_BITS] &= ~bit_of(fd);
+        bitmap[fd / WORD_BITS] &= ~bit_of(fd);
 }
 
 void private_fd_close(int fd) {
@@ -90,7 +90,7 @@ void private_fds_in_parent(void) {
 }
 
 void private_fds_in_child(void) {
-    /* Not by unlocking: the lock knows its writer by a thread id, and the child has another. */
+    /* Reset, not unlocked: the lock records its writer's thread id, which differs in the child. */
     lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
     for (int fd = 0; fd < end; fd++) {
         if (is_private(fd))

@@ -1,4 +1,4 @@
-/* Two buffers: writers fill one while the sink's thread writes the other. */
+/* Double buffering: callers fill one buffer while the sink's thread writes the other. */
 #include "base/sink.h"
 
 #include "base/buffer.h"
@@ -16,7 +16,7 @@
 
 enum {
     MAX_WAITING_BYTES = 4 << 20,
-    GATHER_US = 2000, /* the pause after a write, in which lines gather with no wake-up each */
+    GATHER_US = 2000, /* a pause after each write, so lines are batched without wake-ups */
     FLUSH_MS = 2000,
 };
 
@@ -26,7 +26,7 @@ struct sink {
     sink_loss_fn *on_loss;
     pthread_t thread;
 
-    /* The sink's thread only. */
+    /* Only the sink's thread uses this. */
     bool torn; /* a failed write left half a line */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -52,7 +52,7 @@ static size_t next_piece(bool is_file, const char *data, size_t size) {
     return last ? (size_t)(last - data) + 1 : size;
 }
 
-/* Returns 0 or -errno, and how much was written. */
+/* Returns 0 or -errno. `*done` gets the bytes written. */
 static int write_lines(struct sink *sink, const struct buffer *lines, size_t *done) {
     struct stat status; /* each time, since a reload may put another file behind the descriptor */
     bool is_file = fstat(sink->fd, &status) == 0 && S_ISREG(status.st_mode);
@@ -160,15 +160,15 @@ uint64_t sink_dropped(struct sink *sink) {
 }
 
 /* Holds the lock on entry and on return. */
-static void await_pending(struct sink *sink, int64_t patience_ms) {
-    struct timespec until = clock_timespec(clock_ms() + patience_ms);
+static void await_pending(struct sink *sink, int64_t timeout_ms) {
+    struct timespec until = clock_timespec(clock_ms() + timeout_ms);
     while (sink->pending_lines && pthread_cond_timedwait(&sink->written, &sink->lock, &until) == 0)
         continue;
 }
 
-void sink_catch_up(struct sink *sink, int64_t patience_ms) {
+void sink_catch_up(struct sink *sink, int64_t timeout_ms) {
     pthread_mutex_lock(&sink->lock);
-    await_pending(sink, patience_ms);
+    await_pending(sink, timeout_ms);
     pthread_mutex_unlock(&sink->lock);
 }
 

@@ -1,4 +1,4 @@
-/* The spellings are those of httpd's "Require ip". */
+/* Parses and matches address ranges, in the syntax of httpd's "Require ip". */
 #include "base/subnet.h"
 
 #include <stdio.h>

@@ -6,15 +6,15 @@
 #include <stdbool.h>
 
 struct subnet {
-    unsigned char size, bits; /* 4 or 16 bytes, of which so many bits count */
+    unsigned char size, bits; /* the address's size, 4 or 16 bytes, and the prefix length */
     unsigned char bytes[16];
 };
 
-/* Reads an address, the first numbers of an IPv4 one, ADDRESS/BITS or ADDRESS/MASK. Returns what is
- * wrong with the text, or NULL. */
+/* Parses an address, a partial IPv4 address like "10.1", ADDRESS/BITS or ADDRESS/MASK. Returns NULL
+ * or an error message. */
 const char *subnet_read(struct subnet *subnet, const char *text);
 
-/* An IPv4 client of a dual-stack listener counts as IPv4, here and below. */
+/* These three treat an IPv4-mapped address as IPv4. */
 bool subnet_holds(const struct subnet *subnet, const union address *address);
 bool address_is_loopback(const union address *address);
 bool address_has_same_host(const union address *a, const union address *b);

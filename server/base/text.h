@@ -14,7 +14,7 @@ struct text {
 /* Text in an array, keeping one byte for the NUL or newline that ends it. */
 #define TEXT_IN(array) ((struct text){.data = (array), .capacity = sizeof(array) - 1})
 
-/* Takes as much as there is room for. It stands apart so that the copy of a literal is no call. */
+/* The slow path of text_bytes: copies what fits. Out of line, so that text_bytes can be inlined. */
 void text_fill(struct text *text, const void *data);
 
 static inline void text_bytes(struct text *text, const void *data, size_t size) {
@@ -30,7 +30,7 @@ static inline void text_string(struct text *text, const char *string) {
     text_bytes(text, string, strlen(string));
 }
 
-/* These two use the byte that TEXT_IN kept. */
+/* These two end the text, using the byte that TEXT_IN reserved. */
 static inline const char *text_end(struct text *text) {
     text->data[text->size] = '\0';
     return text->data;

@@ -1,4 +1,4 @@
-/* Names and signal stacks. */
+/* Implements thread names and alternate signal stacks. */
 #include "base/thread.h"
 
 #include "base/text.h"
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    SIGNAL_STACK_BYTES = 64 << 10 /* untouched, and so free, until a crash */
+    SIGNAL_STACK_BYTES = 64 << 10 /* costs no memory until a crash touches it */
 };
 
 _Thread_local struct thread_identity this_thread;

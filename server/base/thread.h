@@ -1,4 +1,4 @@
-/* What each of the server's threads sets up for itself. */
+/* Per-thread setup: the name, the signal stack, and what to do when memory runs out. */
 #pragma once
 
 #include <pthread.h>
@@ -17,7 +17,7 @@ extern _Thread_local struct thread_identity {
 
 /* What the thread does when `must` gets no memory. By default it ends the process at once. */
 extern _Thread_local struct shortage_policy {
-    bool waits;            /* first; and so do its buffers */
+    bool waits;            /* `must` and buffer_append wait for memory before they fail */
     void (*give_up)(void); /* never returns */
 } on_shortage;
 
@@ -25,10 +25,10 @@ extern _Thread_local struct shortage_policy {
  * calls thread_add_signal_stack. */
 void thread_begin(const char *prefix, unsigned number);
 
-/* Without one, a thread that overflows its stack cannot run the handler that reports it. */
+/* Gives the thread an alternate signal stack, so that a stack overflow can be reported. */
 void thread_add_signal_stack(void);
-/* For a forked child. It leaves one alone that a module has installed. */
+/* Disables the stack, for a forked child. A stack that a module has installed is left alone. */
 void thread_disable_signal_stack(void);
 
-/* A condition whose timed waits go by the monotonic clock. */
+/* Initialises a condition variable whose timed waits use the monotonic clock. */
 void condition_init(pthread_cond_t *condition);

@@ -1,5 +1,5 @@
-/* Looks for bytes eight at a time. Each test gives a mask that is 0 if no byte passes it. Masks may
- * be joined with |, and only the first byte that one marks is sure to have passed. */
+/* Scans text eight bytes at a time in a 64-bit word (SWAR). Each test returns a mask that is 0 if
+ * no byte matches. Masks may be joined with |. Only the first marked byte is sure to be a match. */
 #pragma once
 
 #include <endian.h>
@@ -36,7 +36,7 @@ static inline uint64_t word_controls(uint64_t word) {
     return word_below(word, ' ') | word_has(word, 0x7f);
 }
 
-/* For a mask that is not 0. */
+/* The index of the first marked byte. The mask must not be 0. */
 static inline size_t word_first(uint64_t mask) {
     return (size_t)__builtin_ctzll(mask) / 8;
 }

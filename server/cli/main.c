@@ -1,4 +1,4 @@
-/* eagerd's command line. */
+/* eagerd's main: parses the command line, and runs the supervisor, a check or a child process. */
 #include "cli/ctl/call.h"
 #include "cli/host_list.h"
 #include "config/build/features.h"
@@ -80,7 +80,7 @@ static void check(const struct config *config, int action, struct diagnostics *d
     site_close(&site);
 }
 
-static int conclude(struct diagnostics *diag) {
+static int print_errors(struct diagnostics *diag) {
     bool failed = diag->count > 0;
     if (diag->lines.data)
         fputs(diag->lines.data, stderr);
@@ -101,13 +101,13 @@ static int run_in_this_process(const struct document_source *source, int action)
         config_free(&config);
     }
     document_free(&document);
-    return conclude(&diag);
+    return print_errors(&diag);
 }
 
 static int supervise(const struct document_source *source, bool detach) {
     struct diagnostics diag = {0};
     supervisor_run(source, detach, &diag);
-    return conclude(&diag);
+    return print_errors(&diag);
 }
 
 static bool reload(const char *folder) {
@@ -118,7 +118,7 @@ static bool reload(const char *folder) {
     return result != NULL;
 }
 
-static int obey(const struct document_source *source, const char *verb) {
+static int run_verb(const struct document_source *source, const char *verb) {
     bool reloads = strcmp(verb, "graceful") == 0 || strcmp(verb, "restart") == 0;
     if (strcmp(verb, "start") == 0)
         return supervise(source, true);
@@ -149,7 +149,7 @@ static int act(const struct document_source *source, int action, const char *ver
         print_version(action == 'V');
         return EXIT_SUCCESS;
     case 'k':
-        return obey(source, verb);
+        return run_verb(source, verb);
     case 0:
         return supervise(source, false);
     default:
@@ -158,7 +158,7 @@ static int act(const struct document_source *source, int action, const char *ver
 }
 
 /* Of two actions, the one that does less wins, so that adding -t to any command is safe. */
-static int lesser_action(int a, int b) {
+static int safer_action(int a, int b) {
     static const char ORDER[] = "?hVvLMStXk";
     return strchr(ORDER, a) < strchr(ORDER, b) ? a : b;
 }
@@ -182,7 +182,7 @@ int main(int count, char **arguments) {
     for (int flag;
          (flag = getopt_long(count, arguments, "f:d:D:k:XtMSLvVh", long_options, NULL)) > 0;) {
         if (!source_take_flag(&source, flag, optarg))
-            action = lesser_action(action, flag);
+            action = safer_action(action, flag);
         if (flag == 'k')
             verb = optarg;
     }

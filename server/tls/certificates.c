@@ -1,4 +1,4 @@
-/* Reads PEM from memory, since the files may be out of this process's reach by now. */
+/* Parses PEM from memory, since this process may no longer be allowed to read the files. */
 #include "tls/certificates.h"
 
 #include "base/must.h"
@@ -17,7 +17,7 @@ static BIO *open_file(const struct credentials *credentials, struct word path) {
     return must(BIO_new_mem_buf(content ? content : "", -1));
 }
 
-/* Or OpenSSL would ask the terminal. */
+/* The pass phrase callback. Without one, OpenSSL would prompt on the terminal. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the type is OpenSSL's. */
 static int note_encryption(char *phrase, int room, int writes, void *is_encrypted) {
     (void)phrase, (void)room, (void)writes;
@@ -37,13 +37,13 @@ static bool read_certificates(STACK_OF(X509) * all, const struct credentials *cr
     const char *reason = openssl_reason();
     if (!has_ended)
         return diag_add(diag, path.pos, "%s %s: a certificate is damaged or cut short: %s",
-                          directive, path.text, reason);
+                        directive, path.text, reason);
     return sk_X509_num(all) > before ||
            diag_add(diag, path.pos, "%s %s: it has no -----BEGIN CERTIFICATE-----", directive,
-                      path.text);
+                    path.text);
 }
 
-/* Or NULL. */
+/* NULL on failure, with the cause in `diag`. */
 static EVP_PKEY *read_key(const struct tls_config *tls, size_t index,
                           const struct credentials *credentials, struct diagnostics *diag) {
     struct word path = tls_key_of(tls, index);
@@ -54,11 +54,10 @@ static EVP_PKEY *read_key(const struct tls_config *tls, size_t index,
     ERR_clear_error();
     if (!key)
         diag_add(diag, path.pos, "%s %s: %s",
-                   has_line ? "SSLCertificateKeyFile" : "SSLCertificateFile", path.text,
-                   is_encrypted
-                       ? "the key has a pass phrase; take that off with `openssl pkey`, and "
-                         "let only root read the file"
-                   : has_line ? "it has no private key in PEM form"
+                 has_line ? "SSLCertificateKeyFile" : "SSLCertificateFile", path.text,
+                 is_encrypted ? "the key has a pass phrase; take that off with `openssl pkey`, and "
+                                "let only root read the file"
+                 : has_line   ? "it has no private key in PEM form"
                               : "it has no private key, so add an SSLCertificateKeyFile");
     return key;
 }
@@ -69,17 +68,17 @@ static bool install(SSL_CTX *context, X509 *own, EVP_PKEY *key, STACK_OF(X509) *
     if (!X509_check_private_key(own, key)) {
         ERR_clear_error();
         return diag_add(diag, key_path.pos,
-                          "the key in %s does not match the first certificate in %s", key_path.text,
-                          path.text);
+                        "the key in %s does not match the first certificate in %s", key_path.text,
+                        path.text);
     }
     if (SSL_CTX_use_cert_and_key(context, own, key, chain, 0))
         return true;
     bool is_second = ERR_GET_REASON(ERR_peek_error()) == SSL_R_NOT_REPLACING_CERTIFICATE;
     const char *reason = openssl_reason();
     return diag_add(diag, path.pos, "SSLCertificateFile %s: %s", path.text,
-                      is_second ? "this host already has one with that kind of key; another name "
-                                  "needs a <VirtualHost> of its own"
-                                : reason);
+                    is_second ? "this host already has one with that kind of key; another name "
+                                "needs a <VirtualHost> of its own"
+                              : reason);
 }
 
 static int64_t expiry_ms(const X509 *certificate) {

@@ -1,14 +1,14 @@
-/* Gives a context a host's certificates and keys, or says what is wrong with them. */
+/* Loads a host's certificates and keys into an SSL_CTX, or reports what is wrong with them. */
 #pragma once
 
 #include "tls/credentials.h"
 
 #include <openssl/ssl.h>
 
-/* Gives the dates on which they expire, as tls->certificates. */
+/* Also fills in `expiries_ms`, in the order of tls->certificates. */
 bool certificates_use(SSL_CTX *context, const struct tls_config *tls,
                       const struct credentials *credentials, int64_t expiries_ms[MAX_CERTIFICATES],
                       struct diagnostics *diag);
 
-/* OpenSSL's reason for the first of this thread's errors, which it then forgets. */
+/* The reason for the first error in this thread's OpenSSL error queue. It clears the queue. */
 const char *openssl_reason(void);

@@ -1,4 +1,4 @@
-/* A handshake begins in the first context, and moves to its host's once the client has named it. */
+/* Creates the contexts. A handshake begins in the first, and switches to its host's by SNI. */
 #include "tls/contexts.h"
 
 #include "base/clock.h"
@@ -12,9 +12,9 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
-/* ---- In a handshake, on a loop ---- */
+/* ---- Handshake callbacks, which run on an event loop ---- */
 
-/* RFC 6066, section 3: a list of one name. OpenSSL checks its form later. */
+/* Chooses the host by SNI, a list of one name (RFC 6066, section 3). OpenSSL validates it later. */
 static const struct host_config *host_named_in(SSL *ssl, const struct config *config,
                                                struct host_key host_key) {
     const unsigned char *list;
@@ -25,7 +25,7 @@ static const struct host_config *host_named_in(SSL *ssl, const struct config *co
                               has_name ? size - 5 : 0);
 }
 
-/* This comes before the version is chosen, unlike the callback for SNI. */
+/* The ClientHello callback. Unlike the SNI callback, it runs before the TLS version is chosen. */
 static int on_hello(SSL *ssl, int *alert, void *argument) {
     const struct tls_contexts *contexts = argument;
     const struct config *config = contexts->config;
@@ -33,11 +33,11 @@ static int on_hello(SSL *ssl, int *alert, void *argument) {
     choice->host = host_named_in(ssl, config, choice->host_key);
     SSL_CTX *context = contexts->hosts[choice->host - config->hosts].context;
     *alert = SSL_AD_UNRECOGNIZED_NAME;
-    unsigned char realm[SHA256_DIGEST_LENGTH]; /* so that a session resumes only for its own host */
+    unsigned char session_context[SHA256_DIGEST_LENGTH]; /* a session resumes only on its host */
     const char *label = choice->host->label;
     if (!context || !SSL_set_SSL_CTX(ssl, context) ||
-        !SHA256((const unsigned char *)label, strlen(label), realm) ||
-        !SSL_set_session_id_context(ssl, realm, sizeof realm))
+        !SHA256((const unsigned char *)label, strlen(label), session_context) ||
+        !SSL_set_session_id_context(ssl, session_context, sizeof session_context))
         return SSL_CLIENT_HELLO_ERROR;
     SSL_clear_options(ssl, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
     SSL_set_options(ssl, SSL_CTX_get_options(context));
@@ -47,14 +47,14 @@ static int on_hello(SSL *ssl, int *alert, void *argument) {
     return SSL_CLIENT_HELLO_SUCCESS;
 }
 
-/* Or OpenSSL would not acknowledge the name. */
+/* The SNI callback. Without one, OpenSSL would not acknowledge the name. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the type is OpenSSL's. */
 static int on_name(SSL *ssl, int *alert, void *argument) {
     (void)ssl, (void)alert, (void)argument;
     return SSL_TLSEXT_ERR_OK;
 }
 
-/* OpenSSL has checked the list's form. */
+/* Finds a protocol in the client's ALPN list, which OpenSSL has validated. */
 static const unsigned char *find_offer(const unsigned char *offers, unsigned size,
                                        const char *name) {
     for (const unsigned char *at = offers; at < offers + size; at += 1 + *at)
@@ -63,7 +63,7 @@ static const unsigned char *find_offer(const unsigned char *offers, unsigned siz
     return NULL;
 }
 
-/* RFC 9113, section 9.2.2: browsers refuse HTTP/2 with any other. */
+/* Browsers refuse HTTP/2 with any other kind of cipher (RFC 9113, section 9.2.2). */
 static bool suits_http2(const SSL_CIPHER *cipher) {
     return !cipher || (SSL_CIPHER_is_aead(cipher) && SSL_CIPHER_get_kx_nid(cipher) != NID_kx_rsa);
 }
@@ -87,7 +87,7 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
     return SSL_TLSEXT_ERR_OK;
 }
 
-/* ---- Making them ---- */
+/* ---- Creating the contexts ---- */
 
 static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct diagnostics *diag) {
     const struct word *wrong = NULL;
@@ -103,8 +103,8 @@ static bool set_ciphers(SSL_CTX *context, const struct tls_config *tls, struct d
                         : "");
 }
 
-/* OpenSSL loads all the algorithms of a kind when the first is asked for, and one that it has no
- * memory for then is missing for good. SSL_CTX_new leaves these kinds to the first handshake. */
+/* OpenSSL loads all algorithms of a kind at the first use of one, and any that it lacks memory for
+ * stay missing. SSL_CTX_new leaves these kinds until the first handshake, so load them now. */
 static bool load_algorithms(void) {
     EVP_KDF *for_1_2 = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_PRF, NULL),
             *for_1_3 = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_3_KDF, NULL);

@@ -1,30 +1,30 @@
-/* OpenSSL's context for each host, and choosing one in a handshake. Constant once they are made. */
+/* An SSL_CTX for each virtual host, chosen by SNI in the handshake. Constant once created. */
 #pragma once
 
 #include "tls/credentials.h"
 
 #include <openssl/ssl.h>
 
-/* All zero is a server without TLS, which OpenSSL then costs no memory. */
+/* A zeroed struct means no TLS, and OpenSSL then uses no memory. */
 struct tls_contexts {
     const struct config *config;
-    SSL_CTX *first; /* that a handshake begins in; NULL if there is none */
+    SSL_CTX *first; /* every handshake begins in this; NULL without TLS */
     struct host_context {
         SSL_CTX *context;                      /* NULL without a certificate */
-        int64_t expiries_ms[MAX_CERTIFICATES]; /* of its own certificates; else 0 */
-    } * hosts;                                 /* as config.hosts */
+        int64_t expiries_ms[MAX_CERTIFICATES]; /* 0 if the certificates are inherited */
+    } * hosts;                                 /* parallel to config.hosts */
 };
 
-/* What a connection's SSL has as its application data. */
+/* The application data of a connection's SSL. */
 struct tls_choice {
     struct host_key host_key;
-    const struct host_config *host; /* once the client has named it */
+    const struct host_config *host; /* set once the ClientHello has arrived */
 };
 
-/* Reports all that is wrong. Needs tls_contexts_free either way. */
+/* Creates the contexts, and reports every error. Call tls_contexts_free even if it fails. */
 bool tls_contexts_make(struct tls_contexts *contexts, const struct config *config,
                        const struct credentials *credentials, struct diagnostics *diag);
-/* For a process that may read the files itself. */
+/* credentials_read and tls_contexts_make, for a process that may read the files itself. */
 bool tls_contexts_load(struct tls_contexts *contexts, const struct config *config,
                        struct diagnostics *diag);
 void tls_contexts_warn_of_expiry(const struct tls_contexts *contexts);

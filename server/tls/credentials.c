@@ -1,4 +1,4 @@
-/* A file that several lines name is read once. */
+/* Reads and indexes the certificate and key files. A file that several lines name is read once. */
 #include "tls/credentials.h"
 
 #include "base/files.h"

@@ -1,5 +1,5 @@
-/* The files of a config's certificates and keys, read while the process still may. They are kept in
- * memory alone, and a generation gets them in a file that has no name. */
+/* The contents of a config's certificate and key files, read while the process still has the
+ * privileges. They are kept only in memory, and passed to a generation in a memfd. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,20 +7,20 @@
 
 #include <jansson.h>
 
-/* All zero is none. */
+/* A zeroed struct holds no files. */
 struct credentials {
-    struct buffer bytes; /* a run of strings: a path, its content, and so on */
+    struct buffer bytes; /* NUL-terminated strings: a path, its content, the next path... */
     json_t *offsets;     /* {PATH: where its content starts} */
 };
 
-/* It may block. Reports each that fails. */
+/* Reads every file that the config names, and reports each that fails. It may block. */
 bool credentials_read(struct credentials *credentials, const struct config *config,
                       struct diagnostics *diag);
 
 /* The content of that file, which ends with a NUL and has no other. */
 const char *credentials_find(const struct credentials *credentials, const char *path);
 
-/* A descriptor to read them from, or -1 with errno set. */
+/* Returns a memfd for credentials_receive, or -1 with errno set. */
 int credentials_share(const struct credentials *credentials);
 /* Returns 0 or -errno. */
 int credentials_receive(struct credentials *credentials, int fd);

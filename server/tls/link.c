@@ -1,4 +1,4 @@
-/* OpenSSL reads and writes through a BIO of our own. */
+/* Implements a TLS connection on a custom BIO, which reads from memory and writes to the socket. */
 #include "tls/link.h"
 
 #include "tls/certificates.h"
@@ -11,12 +11,12 @@
 #include <sys/socket.h>
 
 enum {
-    TURN_BYTES = 1 << 20 /* so that one fast reader does not keep a loop encrypting */
+    MAX_SEND_BYTES = 1 << 20 /* so that one fast reader does not keep a loop encrypting */
 };
 
 /* ---- The BIO ---- */
 
-static int give(BIO *bio, char *data, size_t room, size_t *size) {
+static int bio_read(BIO *bio, char *data, size_t room, size_t *size) {
     struct tls_link *link = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
     *size = room < link->unread_size ? room : link->unread_size;
@@ -30,7 +30,7 @@ static int give(BIO *bio, char *data, size_t room, size_t *size) {
     return 1;
 }
 
-static int take(BIO *bio, const char *data, size_t size, size_t *taken) {
+static int bio_write(BIO *bio, const char *data, size_t size, size_t *taken) {
     struct tls_link *link = BIO_get_data(bio);
     ssize_t count = send(link->fd, data, size, MSG_NOSIGNAL);
     link->is_full = count < 0 && (errno == EAGAIN || errno == EINTR);
@@ -41,30 +41,31 @@ static int take(BIO *bio, const char *data, size_t size, size_t *taken) {
     return count > 0;
 }
 
-static long control(BIO *bio, int command, long number, void *pointer) {
+static long bio_control(BIO *bio, int command, long number, void *pointer) {
     (void)bio, (void)number, (void)pointer;
     return command == BIO_CTRL_FLUSH;
 }
 
-/* Not by pthread_once, after which a moment without memory would last for ever. */
-static const BIO_METHOD *own_method(void) {
+/* Not pthread_once, which could never retry after running out of memory. */
+static const BIO_METHOD *bio_method(void) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static BIO_METHOD *method;
     pthread_mutex_lock(&lock);
     if (!method && (method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "eagerd"))) {
-        BIO_meth_set_read_ex(method, give);
-        BIO_meth_set_write_ex(method, take);
-        BIO_meth_set_ctrl(method, control);
+        BIO_meth_set_read_ex(method, bio_read);
+        BIO_meth_set_write_ex(method, bio_write);
+        BIO_meth_set_ctrl(method, bio_control);
     }
     const BIO_METHOD *made = method;
     pthread_mutex_unlock(&lock);
     return made;
 }
 
-/* ---- The link ---- */
+/* ---- The connection ---- */
 
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct host_key host_key) {
-    const BIO_METHOD *method = own_method();
+struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
+                              struct host_key host_key) {
+    const BIO_METHOD *method = bio_method();
     struct tls_link *link = malloc(sizeof *link);
     SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
     BIO *bio = ssl && SSL_set_app_data(ssl, &link->choice) ? BIO_new(method) : NULL;
@@ -94,9 +95,9 @@ static void fail(struct tls_link *link) {
     link->failure = ERR_peek_error() ? openssl_reason() : "the connection is lost";
 }
 
-static size_t open_records(struct tls_link *link, char *plain, size_t room) {
+static size_t decrypt_records(struct tls_link *link, char *plain, size_t room) {
     size_t size = 0, count;
-    /* SSL_get_error would take one that a module's hook has left for ours. */
+    /* Clear any error that a module's hook has left, or SSL_get_error would report it. */
     if (ERR_peek_error())
         ERR_clear_error();
     while (SSL_read_ex(link->ssl, plain + size, room - size, &count)) {
@@ -124,7 +125,7 @@ size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *pla
     link->unread = was_kept ? kept->data : fresh;
     link->unread_size = was_kept ? kept->size : size;
     link->wants_room = false;
-    size_t opened = open_records(link, plain, room);
+    size_t decrypted = decrypt_records(link, plain, room);
     link->is_ready |= SSL_is_init_finished(link->ssl);
     if (!link->wants_room)
         buffer_free(kept);
@@ -133,14 +134,14 @@ size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *pla
     else if (!buffer_append(kept, link->unread, link->unread_size))
         link->failure = strerror(ENOMEM);
     link->unread_size = 0;
-    return opened;
+    return decrypted;
 }
 
-/* It does not ask SSL_get_error, which a module's errors on this thread would mislead. */
+/* Avoids SSL_get_error, which errors left by a module on this thread would mislead. */
 ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
     char joined[TLS_RECORD_BYTES];
     size_t first = pieces[0].iov_len, all = first + pieces[1].iov_len, sent = 0;
-    while (sent < all && sent < TURN_BYTES && !link->failure) {
+    while (sent < all && sent < MAX_SEND_BYTES && !link->failure) {
         size_t size = all - sent < sizeof joined ? all - sent : sizeof joined, count;
         if (link->retry_size > 0 && link->retry_size < size)
             size = link->retry_size;

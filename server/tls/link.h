@@ -1,6 +1,6 @@
-/* One TLS connection. It writes to its socket, but is given what has been read from it, so that a
- * loop can go on reading while another thread owns the connection. All but `sealed` is the owner's.
- */
+/* The TLS state of one connection. It writes to the socket itself, but the caller does the reading
+ * and passes the bytes in, so the loop can keep reading while a worker owns the connection. Only
+ * the connection's current owner may use it, except for the buffer of ciphertext. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,30 +13,31 @@ enum {
 };
 
 struct tls_link {
-    struct buffer sealed; /* read, and not yet opened; the loop's */
+    struct buffer sealed; /* ciphertext not yet decrypted; only the loop may touch it */
 
     SSL *ssl;
     int fd;
     struct tls_choice choice;
-    const char *unread; /* during tls_open */
+    const char *unread; /* what OpenSSL has yet to read, during tls_open */
     size_t unread_size;
-    size_t retry_size;   /* of a write that must be repeated, and with no more bytes; or 0 */
+    size_t retry_size;   /* of a write to repeat, which must not grow; or 0 */
     bool is_ready;       /* the handshake is over */
     bool is_full;        /* the socket has not taken the last write */
-    bool wants_room;     /* to go on opening */
-    bool has_ended;      /* by the client's close_notify */
+    bool wants_room;     /* decryption must write, and waits for the socket */
+    bool has_ended;      /* the client has sent close_notify */
     const char *failure; /* or NULL */
 };
 
 /* NULL when memory runs out. */
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd, struct host_key host_key);
+struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
+                              struct host_key host_key);
 void tls_link_free(struct tls_link *link);
 
-/* Opens `sealed` and then the fresh bytes, and returns how much it has put into `plain`. That needs
- * room for both, and for two records more. */
+/* Decrypts the buffered ciphertext and then the `fresh` bytes into `plain`, and returns the size.
+ * `plain` needs room for both, and for two more records. */
 size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *plain, size_t room);
 
-/* Like writev. The next call must begin with the bytes that this one has left. */
+/* Like writev. The next call must begin with the bytes that this call did not send. */
 ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]);
 
 /* Sends close_notify, if the socket takes it. */

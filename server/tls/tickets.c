@@ -1,4 +1,5 @@
-/* The file has no lock: two generations that renew at once cost some clients a full handshake. */
+/* Rotates the ticket keys. The shared file has no lock: if two generations rotate at once, some
+ * clients just need a full handshake. */
 #include "tls/tickets.h"
 
 #include <openssl/core_names.h>
@@ -14,7 +15,7 @@ struct ticket_keys {
     struct ticket_key {
         bool is_made;
         unsigned char name[16], cipher[32], mac[32];
-    } sealing, older;
+    } current, previous;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* only the main thread writes */
@@ -25,7 +26,7 @@ int tickets_create(void) {
 }
 
 static bool are_fresh(const struct ticket_keys *some, int64_t now_ms, int periods) {
-    return some->sealing.is_made && now_ms - some->made_ms < periods * (int64_t)TICKET_KEY_MS;
+    return some->current.is_made && now_ms - some->made_ms < periods * (int64_t)TICKET_KEY_MS;
 }
 
 void tickets_renew(int file, int64_t now_ms) {
@@ -35,9 +36,9 @@ void tickets_renew(int file, int64_t now_ms) {
     if (pread(file, &next, sizeof next, 0) != sizeof next)
         next = keys;
     if (!are_fresh(&next, now_ms, 1)) {
-        next.older = are_fresh(&next, now_ms, 2) ? next.sealing : (struct ticket_key){0};
+        next.previous = are_fresh(&next, now_ms, 2) ? next.current : (struct ticket_key){0};
         next.made_ms = now_ms;
-        next.sealing.is_made = RAND_priv_bytes((void *)&next.sealing, sizeof next.sealing) == 1;
+        next.current.is_made = RAND_priv_bytes((void *)&next.current, sizeof next.current) == 1;
         (void)!pwrite(file, &next, sizeof next, 0);
     }
     pthread_mutex_lock(&lock);
@@ -45,26 +46,28 @@ void tickets_renew(int file, int64_t now_ms) {
     pthread_mutex_unlock(&lock);
 }
 
-/* Returns 0 for no ticket, 1 for sealed, and 2 for opened and to be replaced. */
+/* OpenSSL's callback. Returns 0 for no ticket, 1 for encrypted, and 2 for decrypted and to
+ * renew. */
 static int choose_key(SSL *ssl, unsigned char name[16], unsigned char *iv, EVP_CIPHER_CTX *cipher,
-                      EVP_MAC_CTX *mac, int seals) {
+                      EVP_MAC_CTX *mac, int encrypts) {
     (void)ssl;
     pthread_mutex_lock(&lock);
-    struct ticket_key key =
-        seals || memcmp(name, keys.sealing.name, sizeof key.name) == 0 ? keys.sealing : keys.older;
+    struct ticket_key key = encrypts || memcmp(name, keys.current.name, sizeof key.name) == 0
+                                ? keys.current
+                                : keys.previous;
     pthread_mutex_unlock(&lock);
-    if (seals)
+    if (encrypts)
         memcpy(name, key.name, sizeof key.name);
     if (!key.is_made || memcmp(name, key.name, sizeof key.name) != 0)
         return 0;
     OSSL_PARAM parameters[] = {OSSL_PARAM_octet_string(OSSL_MAC_PARAM_KEY, key.mac, sizeof key.mac),
                                OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 6),
                                OSSL_PARAM_END};
-    if ((seals && RAND_bytes(iv, EVP_CIPHER_get_iv_length(EVP_aes_256_cbc())) != 1) ||
-        !EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), NULL, key.cipher, iv, seals) ||
+    if ((encrypts && RAND_bytes(iv, EVP_CIPHER_get_iv_length(EVP_aes_256_cbc())) != 1) ||
+        !EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), NULL, key.cipher, iv, encrypts) ||
         !EVP_MAC_CTX_set_params(mac, parameters))
         return -1;
-    return seals ? 1 : 2;
+    return encrypts ? 1 : 2;
 }
 
 void tickets_use_in(SSL_CTX *context) {

@@ -1,4 +1,4 @@
-/* The keys that seal session tickets. All generations of a server share them through a file in
+/* The keys that encrypt session tickets. All generations of a server share them through a file in
  * memory, so a session resumes after a reload or a crash. */
 #pragma once
 
@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 enum {
-    TICKET_KEY_MS = 3600000 /* a key seals for this long, and opens for as long again */
+    TICKET_KEY_MS = 3600000 /* a key encrypts for this long, and decrypts for twice as long */
 };
 
-/* The file, or -1 with errno set. */
+/* Creates the shared memfd. Returns -1 with errno set on failure. */
 int tickets_create(void);
 
-/* The main thread, before the first handshake and then now and again. */
+/* Rotates the keys when due. The main thread calls it before any handshake, then periodically. */
 void tickets_renew(int file, int64_t now_ms);
 
 void tickets_use_in(SSL_CTX *context);

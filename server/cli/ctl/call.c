@@ -1,4 +1,4 @@
-/* Plain blocking I/O: a command has nothing else to do. */
+/* Implements the control client with blocking I/O, since a command has nothing else to do. */
 #include "cli/ctl/call.h"
 
 #include "base/files.h"
@@ -20,8 +20,8 @@ enum {
     SILENCE_SECONDS = 20 /* a server that is busy with a request says so every five */
 };
 
-static void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-static void complain(const char *format, ...) {
+static void print_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+static void print_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fprintf(stderr, "%s: ", program_invocation_short_name);
@@ -30,7 +30,7 @@ static void complain(const char *format, ...) {
     va_end(arguments);
 }
 
-/* In sections too: one that is never closed must not hide it. */
+/* Searches inside sections too, so that an unclosed section cannot hide the RuntimeDir line. */
 static const char *last_runtime_dir(const struct node *node, const char *found) {
     for (; node; node = node->next) {
         if (eg_strcasecmp(node->name, "RuntimeDir") == 0 && node->word_count > 0)
@@ -50,9 +50,9 @@ static bool runs_another_config(const char *folder, const char *config) {
                       !is_same_file(running, config);
     close(fd);
     if (is_another)
-        complain("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "
-                 "folder with eagerctl -r",
-                 folder, running, config);
+        print_error("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "
+                    "folder with eagerctl -r",
+                    folder, running, config);
     return is_another;
 }
 
@@ -75,19 +75,19 @@ char *control_find_folder(const struct document_source *source) {
 struct server {
     pid_t pid;   /* 0 if none runs */
     int socket;  /* -1 if it cannot be reached */
-    int problem; /* then, the errno */
+    int problem; /* the errno, if so */
 };
 
-static struct server reach(const char *path) {
+static struct server connect_to_server(const char *path) {
     int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return (struct server){.socket = -1, .problem = errno};
     struct server server = {.pid = runtime_dir_owner(folder),
                             .socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     struct sockaddr_un address = runtime_dir_control_address(folder);
-    struct timeval patience = {.tv_sec = SILENCE_SECONDS};
-    setsockopt(server.socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(server.socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    struct timeval timeout = {.tv_sec = SILENCE_SECONDS};
+    setsockopt(server.socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(server.socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     if (connect(server.socket, (struct sockaddr *)&address, sizeof address) != 0) {
         server.problem = errno;
         close(server.socket);
@@ -103,18 +103,19 @@ static bool lacks_socket(const struct server *server) {
 
 static void explain_unreachable(const char *folder, const struct server *server) {
     if (lacks_socket(server) && server->pid)
-        complain(
+        print_error(
             "the server on RuntimeDir %s (pid %d) has no control socket: it runs with -X, or is "
             "only just starting",
             folder, server->pid);
     else if (lacks_socket(server))
-        complain("no server is running on RuntimeDir %s; if it was started with another, name that "
-                 "with eagerctl -r",
-                 folder);
+        print_error(
+            "no server is running on RuntimeDir %s; if it was started with another, name that "
+            "with eagerctl -r",
+            folder);
     else
-        complain("cannot reach the server on RuntimeDir %s: %s%s", folder,
-                 strerror(server->problem),
-                 server->problem == EACCES ? "; only its owner and root may" : "");
+        print_error("cannot reach the server on RuntimeDir %s: %s%s", folder,
+                    strerror(server->problem),
+                    server->problem == EACCES ? "; only its owner and root may" : "");
 }
 
 static json_t *read_result(FILE *stream) {
@@ -125,20 +126,20 @@ static json_t *read_result(FILE *stream) {
         const char *text = json_text_at(message, "text");
         waiting = message_is(message, "waiting");
         if (waiting)
-            complain("waiting for %s", text);
+            print_error("waiting for %s", text);
         else if (message_is(message, "result") && json_object_get(message, "body"))
             result = json_incref(json_object_get(message, "body"));
         else if (message_is(message, "error") && strchr(text, '\n'))
             fputs(text, stderr);
         else if (message_is(message, "error"))
-            complain("%s", text);
+            print_error("%s", text);
         else if (errno == EAGAIN)
-            complain("the server has said nothing for %d seconds; it may still act later",
-                     SILENCE_SECONDS);
+            print_error("the server has said nothing for %d seconds; it may still act later",
+                        SILENCE_SECONDS);
         else if (!message && (feof(stream) || ferror(stream)))
-            complain("the server closed the connection without an answer");
+            print_error("the server closed the connection without an answer");
         else
-            complain("cannot understand the server's answer; is it of another release?");
+            print_error("cannot understand the server's answer; is it of another release?");
         json_decref(message);
     }
     return result;
@@ -164,14 +165,14 @@ static json_t *call(const char *folder, const struct server *server, json_t *req
 }
 
 json_t *control_call(const char *folder, json_t *request) {
-    struct server server = reach(folder);
+    struct server server = connect_to_server(folder);
     return call(folder, &server, request);
 }
 
-/* The second signal must not merge with the first. */
+/* A stop at once needs two signals. They differ, so that the kernel cannot merge them. */
 static bool signal_to_stop(pid_t pid, bool at_once) {
     if (kill(pid, SIGTERM) != 0) {
-        complain("cannot signal pid %d: %s", pid, strerror(errno));
+        print_error("cannot signal pid %d: %s", pid, strerror(errno));
         return false;
     }
     if (at_once)
@@ -180,7 +181,7 @@ static bool signal_to_stop(pid_t pid, bool at_once) {
 }
 
 bool control_stop(const char *folder, bool at_once) {
-    struct server server = reach(folder);
+    struct server server = connect_to_server(folder);
     int process = server.pid > 0 ? (int)syscall(SYS_pidfd_open, server.pid, 0) : -1;
     bool by_signal = server.pid > 0 && lacks_socket(&server), stopped;
     if (by_signal) {
@@ -191,7 +192,8 @@ bool control_stop(const char *folder, bool at_once) {
         stopped = result != NULL;
         json_decref(result);
     }
-    /* A supervisor that has answered is done. Its pid may even be of another namespace. */
+    /* A supervisor that has answered is done, so wait only briefly: its pid may even be from
+     * another namespace. */
     if (stopped && process >= 0)
         poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, by_signal ? -1 : 2000);
     if (process >= 0)

@@ -1,15 +1,15 @@
-/* A command's side of the control socket. */
+/* The client side of the control socket, for eagerctl, eagerd -k and eagerxs. */
 #pragma once
 
 #include "config/syntax/document.h"
 #include "ipc/json.h"
 
-/* The config's RuntimeDir, whatever else is wrong with the file. The caller frees it. NULL, once it
- * has said so, if the server there runs another config. */
+/* Returns the config's RuntimeDir, even if the file has errors. The caller frees it. If the server
+ * there runs another config, it prints an error and returns NULL. */
 char *control_find_folder(const struct document_source *source);
 
-/* Takes the request, and shows on standard error what the server is waiting for. Returns the
- * result, or NULL once it has printed the cause. */
+/* Sends the request, which it frees, and prints the server's progress on standard error. Returns
+ * the result, or prints an error and returns NULL. */
 json_t *control_call(const char *folder, json_t *request);
 
 /* Stops the server, also one started with -X, and waits until its process has ended. */

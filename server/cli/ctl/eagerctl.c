@@ -1,4 +1,4 @@
-/* eagerctl's command line. */
+/* eagerctl's main: parses the command line, sends one request and prints the result. */
 #include "base/list.h"
 #include "base/must.h"
 #include "base/nearest.h"
@@ -50,11 +50,11 @@ struct verb {
     const char *name;
     int (*run)(const struct command *command);
     void (*show)(FILE *out, json_t *result);
-    int least_words; /* with 0, it takes none; with -1, any number */
+    int min_words; /* 0: it takes no words; -1: any number */
 };
 
-/* A partial result is printed all the same, but a script must not take it for a whole one. */
-static bool is_whole(const json_t *result) {
+/* A partial result is still printed, but the exit status must tell a script that it is partial. */
+static bool is_complete(const json_t *result) {
     json_t *number, *silent = json_object_get(result, "not_answering");
     size_t index;
     json_array_foreach (silent, index, number) {
@@ -69,7 +69,7 @@ static bool is_whole(const json_t *result) {
     return json_array_size(silent) == 0 && !lacks_generation;
 }
 
-static bool has_failed_trial(const json_t *result) {
+static bool has_failed_alarm_test(const json_t *result) {
     const char *name;
     json_t *notifier;
     bool failed = false;
@@ -98,7 +98,7 @@ static int call_and_show(const struct command *command, json_t *request) {
     } else {
         command->verb->show(stdout, result);
     }
-    bool whole = is_written() && is_whole(result) && !has_failed_trial(result);
+    bool whole = is_written() && is_complete(result) && !has_failed_alarm_test(result);
     json_decref(result);
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -121,7 +121,7 @@ static json_t *words_from(const struct command *command, int first) {
     return words;
 }
 
-static int run_trial(const struct command *command) {
+static int run_alarm_test(const struct command *command) {
     return call_and_show(command, json_pack("{s:s, s:o}", "type", command->verb->name, "words",
                                             words_from(command, 0)));
 }
@@ -137,12 +137,17 @@ static int run_top(const struct command *command) {
 }
 
 static const struct verb VERBS[] = {
-    {"reload", run_plain, show_text, 0},       {"rollback", run_plain, show_text, 0},
-    {"reopen", run_plain, show_text, 0},       {"stop", run_stop, NULL, 0},
-    {"status", run_plain, show_status, 0},     {"requests", run_plain, show_requests, 0},
-    {"stacks", run_plain, show_stacks, 0},     {"top", run_top, NULL, 0},
-    {"set", run_tuning, show_changes, 2},      {"reset", run_tuning, show_changes, 1},
-    {"alarm-test", run_trial, show_trial, -1},
+    {"reload", run_plain, show_text, 0},
+    {"rollback", run_plain, show_text, 0},
+    {"reopen", run_plain, show_text, 0},
+    {"stop", run_stop, NULL, 0},
+    {"status", run_plain, show_status, 0},
+    {"requests", run_plain, show_requests, 0},
+    {"stacks", run_plain, show_stacks, 0},
+    {"top", run_top, NULL, 0},
+    {"set", run_tuning, show_changes, 2},
+    {"reset", run_tuning, show_changes, 1},
+    {"alarm-test", run_alarm_test, show_alarm_test, -1},
 };
 
 static bool choose_verb(struct command *command, const char *name) {
@@ -156,14 +161,14 @@ static bool choose_verb(struct command *command, const char *name) {
         fprintf(stderr, "eagerctl: unknown verb \"%s\"%s\n", name,
                 eg_strcasecmp(name, "start") == 0 ? "; a server is started by: eagerd -k start"
                                                   : nearest_hint(&nearest));
-    else if (command->word_count < command->verb->least_words)
+    else if (command->word_count < command->verb->min_words)
         fprintf(stderr, "eagerctl: %s needs an executor%s\n", command->verb->name,
-                command->verb->least_words > 1
+                command->verb->min_words > 1
                     ? " and a Name=Value, as in: set default MaxThreads=400"
                     : "");
     else if (command->json && command->verb->run == run_top)
         fprintf(stderr, "eagerctl: top has no --json; status has all of its figures\n");
-    else if (command->word_count > 0 && command->verb->least_words == 0)
+    else if (command->word_count > 0 && command->verb->min_words == 0)
         fprintf(stderr, "eagerctl: unexpected argument \"%s\"\n", command->words[0]);
     else if (command->now && command->verb->run != run_stop)
         fprintf(stderr, "eagerctl: only stop takes --now\n");

@@ -27,7 +27,7 @@ void show_changes(FILE *out, json_t *result) {
         print_line(out, "that changes nothing");
 }
 
-void show_trial(FILE *out, json_t *result) {
+void show_alarm_test(FILE *out, json_t *result) {
     const char *name;
     json_t *notifier;
     json_object_foreach (json_object_get(result, "notifiers"), name, notifier) {
@@ -52,7 +52,7 @@ void show_threads(struct table *table, const json_t *executor) {
 void show_percentile(struct table *table, const json_t *histogram, const json_t *before,
                      int percent) {
     int64_t duration_us = totals_percentile_us(histogram, before, percent);
-    table_text(table, "%s", duration_us < 0 ? "-" : span(duration_us).text);
+    table_text(table, "%s", duration_us < 0 ? "-" : format_duration(duration_us).text);
 }
 
 static void add_percentiles(struct table *table, const json_t *owner) {
@@ -198,15 +198,15 @@ static void show_draining(FILE *out, json_t *old) {
                ", running %" PRId64 ", waiting %" PRId64,
                json_integer_at(old, "generation"), json_integer_at(old, "pid"),
                json_true_at(old, "failed") ? "failed, " : "",
-               span(json_integer_at(old, "draining_ms") * 1000).text, open_connections(old),
-               running, waiting);
+               format_duration(json_integer_at(old, "draining_ms") * 1000).text,
+               open_connections(old), running, waiting);
 }
 
 void show_summary(FILE *out, json_t *status) {
     print_line(out, "eagerd %s is %s; supervisor pid %" PRId64 ", up %s",
                json_text_at(status, "version"), json_text_at(status, "state"),
                json_integer_at(status, "supervisor_pid"),
-               span(json_integer_at(status, "uptime_ms") * 1000).text);
+               format_duration(json_integer_at(status, "uptime_ms") * 1000).text);
     print_line(out, "reloads %" PRId64 ", failed reloads %" PRId64 ", crashes %" PRId64,
                json_integer_at(status, "reloads"), json_integer_at(status, "failed_reloads"),
                json_integer_at(status, "crashes"));
@@ -261,7 +261,8 @@ void show_requests(FILE *out, json_t *result) {
         table_number(&table, json_integer_at(request, "generation"));
         table_text(&table, "%s", json_text_at(request, "thread"));
         table_number(&table, json_integer_at(request, "tid"));
-        table_text(&table, "%s", span(json_integer_at(request, "running_ms") * 1000).text);
+        table_text(&table, "%s",
+                   format_duration(json_integer_at(request, "running_ms") * 1000).text);
         table_text(&table, "%s", json_text_at(request, "id"));
         table_text(&table, "%s", is_job_task(request) ? "-" : json_text_at(request, "client"));
         table_text(&table, "%s", json_text_at(request, "route"));
@@ -283,7 +284,7 @@ static void show_stack(FILE *out, const json_t *group) {
     for (index = 0; index < named; index++) {
         each = json_array_get(requests, index);
         print_line(out, "  for %s on %s of generation %" PRId64 ", id %s%s%s%s%s",
-                   span(json_integer_at(each, "running_ms") * 1000).text,
+                   format_duration(json_integer_at(each, "running_ms") * 1000).text,
                    json_text_at(each, "thread"), json_integer_at(each, "generation"),
                    json_text_at(each, "id"), is_task ? "" : ": ", json_text_at(each, "method"),
                    is_task ? "" : " ", json_text_at(each, "target"));

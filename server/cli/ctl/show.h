@@ -1,4 +1,4 @@
-/* The server's answers, for people. */
+/* Prints the server's JSON results as text. */
 #pragma once
 
 #include "cli/ctl/table.h"
@@ -7,12 +7,12 @@
 /* One for each kind of result. */
 void show_text(FILE *out, json_t *result);
 void show_changes(FILE *out, json_t *result);
-void show_trial(FILE *out, json_t *result);
+void show_alarm_test(FILE *out, json_t *result);
 void show_status(FILE *out, json_t *status);
 void show_requests(FILE *out, json_t *result);
 void show_stacks(FILE *out, json_t *result);
 
-/* The parts of the status that top has too. */
+/* The parts of the status that eagerctl top also shows. */
 void show_summary(FILE *out, json_t *status);
 void show_threads(struct table *table, const json_t *executor);
 void show_percentile(struct table *table, const json_t *histogram, const json_t *before,

@@ -74,8 +74,8 @@ void table_end(struct table *table, FILE *out) {
     arena_release(&table->arena);
 }
 
-struct span_text span(int64_t microseconds) {
-    struct span_text out;
+struct duration_text format_duration(int64_t microseconds) {
+    struct duration_text out;
     struct text text = TEXT_IN(out.text);
     int64_t seconds = microseconds / 1000000;
     if (microseconds < 1000)

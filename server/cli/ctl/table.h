@@ -1,5 +1,4 @@
-/* Text in aligned columns, for a terminal. Every cell is escaped, since clients write some of it.
- */
+/* Prints aligned columns. Every cell is escaped, since some of the text comes from clients. */
 #pragma once
 
 #include "base/arena.h"
@@ -19,21 +18,21 @@ struct table {
     char alignments[MAX_COLUMNS];
 };
 
-/* `headings` are parted by blanks. One that starts with '>' is of a column aligned to the right. */
+/* `headings` are separated by spaces. A leading '>' aligns that column to the right. */
 void table_begin(struct table *table, const char *headings);
 
-/* The cells, row by row. */
+/* Each adds one cell, row by row. */
 void table_text(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void table_number(struct table *table, int64_t number);
 
-/* Prints and frees it. */
+/* Prints and frees the table. */
 void table_end(struct table *table, FILE *out);
 
 /* A line outside a table, escaped likewise. */
 void print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Three figures or so, with a unit: "850us", "12.5ms", "3m20s". */
-struct span_text {
+/* Formats a duration to about three digits, with a unit: "850us", "12.5ms", "3m20s". */
+struct duration_text {
     char text[24];
 };
-struct span_text span(int64_t microseconds);
+struct duration_text format_duration(int64_t microseconds);

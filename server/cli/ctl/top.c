@@ -1,4 +1,4 @@
-/* The terminal: its modes, its size and its keys. */
+/* Implements eagerctl top's refresh loop, and handles the terminal's modes, size and keys. */
 #include "cli/ctl/top.h"
 
 #include "base/buffer.h"
@@ -26,9 +26,8 @@ static void on_signal(int number) {
     interrupted |= number != SIGWINCH;
 }
 
-/* The bytes of a line that fit. One that is cut ends with '>', or half a number could pass for one.
- */
-static int fitting(const char *line, int columns) {
+/* How many bytes of a line fit. `draw` ends a cut line with '>', so a cut number cannot mislead. */
+static int bytes_that_fit(const char *line, int columns) {
     int size = 0;
     for (int used = 0; line[size] && line[size] != '\n'; size++)
         if ((line[size] & 0xc0) != 0x80 && ++used == columns)
@@ -42,7 +41,7 @@ static void draw(const char *frame) {
     int rows = size.ws_row > 0 ? size.ws_row : 24, columns = size.ws_col > 1 ? size.ws_col : 80;
     fputs("\033[H", stdout);
     for (int row = 1, wrapping = 0; *frame && row <= rows; row++) {
-        int length = (int)strcspn(frame, "\n"), shown = fitting(frame, columns);
+        int length = (int)strcspn(frame, "\n"), shown = bytes_that_fit(frame, columns);
         const char *blank = memrchr(frame, ' ', (size_t)shown);
         wrapping = shown < length && blank && (wrapping || strncmp(frame, "advice ", 7) == 0);
         if (wrapping)
@@ -54,7 +53,7 @@ static void draw(const char *frame) {
     fflush(stdout);
 }
 
-/* False if the user has had enough. */
+/* Returns false if the user quits. */
 static bool show_for_a_while(const char *frame, int64_t duration_ms) {
     struct pollfd keys = {.fd = STDIN_FILENO, .events = POLLIN};
     for (int64_t end_ms = clock_ms() + duration_ms, left_ms;
@@ -69,8 +68,8 @@ static bool show_for_a_while(const char *frame, int64_t duration_ms) {
     return !interrupted;
 }
 
-/* A signal would fail the read, which has a timeout and so is never restarted. */
-static json_t *ask_undisturbed(const char *folder) {
+/* Blocks SIGWINCH meanwhile: the read has a timeout, so a signal would make it fail. */
+static json_t *fetch_status(const char *folder) {
     sigset_t resize;
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
@@ -80,7 +79,7 @@ static json_t *ask_undisturbed(const char *folder) {
     return status;
 }
 
-/* Takes `status`, which is the first. */
+/* Redraws until the user quits. `status` is the first report, which this function frees. */
 static void watch(const char *folder, json_t *status) {
     json_t *before = NULL;
     for (bool going = true; going;) {
@@ -97,7 +96,7 @@ static void watch(const char *folder, json_t *status) {
         buffer_free(&frame);
         json_decref(before);
         before = status;
-        status = going ? ask_undisturbed(folder) : NULL;
+        status = going ? fetch_status(folder) : NULL;
     }
     json_decref(before);
 }
@@ -128,7 +127,7 @@ int top_run(const char *folder) {
         raw = saved;
         raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
         raw.c_cc[VMIN] = 1;
-        raw.c_cc[VSUSP] = _POSIX_VDISABLE; /* or the shell would come back to this screen */
+        raw.c_cc[VSUSP] = _POSIX_VDISABLE; /* Ctrl-Z would leave the shell on this screen */
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     }
     fputs(ENTER_SCREEN, stdout);

@@ -1,4 +1,4 @@
-/* The server's figures only ever grow, so those of an interval are differences. */
+/* Prints one frame. The counters only grow, so an interval's figures are differences. */
 #include "cli/ctl/top_frame.h"
 
 #include "base/must.h"
@@ -48,7 +48,7 @@ static void add_columns(struct table *table, const struct row *row, int64_t inte
     add_percentile(table, row, "run_time", 99);
 }
 
-/* Those that hold or want the most threads come first, and then the most used. */
+/* Sorts by active plus waiting tasks, then by submitted tasks, the highest first. */
 static int by_weight(const void *left, const void *right) {
     const struct row *a = left, *b = right;
     int64_t order = json_integer_at(b->now, "active") + waiting(b) -

@@ -2,7 +2,7 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "cli/xs/job.h"
+#include "cli/xs/invocation.h"
 #include "cli/xs/output.h"
 #include "config/syntax/lines.h"
 #include "eagerd.h"
@@ -11,12 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The bytes that the new line takes the place of. */
+/* The bytes that the new line replaces. */
 struct span {
     size_t start, end;
 };
 
-static const struct node *find_loading(const struct document *document, const char *name) {
+static const struct node *find_load_module(const struct document *document, const char *name) {
     for (const struct node *node = document->first; node; node = node->next)
         if (eg_strcasecmp(node->name, "LoadModule") == 0 && node->word_count == 2 &&
             same_module_name(node->words[0], name))
@@ -24,7 +24,7 @@ static const struct node *find_loading(const struct document *document, const ch
     return NULL;
 }
 
-/* Past the lines before `number`, and past a BOM. */
+/* The offset at which line `number` starts, after any BOM. */
 static size_t line_start(const char *text, unsigned number) {
     const char *at = text;
     while (--number > 0) {
@@ -34,8 +34,8 @@ static size_t line_start(const char *text, unsigned number) {
     return (size_t)(at - text) + (strncmp(at, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
 }
 
-/* The line of that number, if it is not 0. Else the place after the last LoadModule that is in no
- * section, or else the top: an <IfModule> sees only what is loaded above it. */
+/* Chooses line `number`, unless that is 0. Else it chooses the point after the last LoadModule
+ * outside any section, or else the top: an <IfModule> sees only what is loaded above it. */
 static struct span choose_span(const struct buffer *content, unsigned number) {
     const char *text = content->data;
     struct span span = {line_start(text, 1), line_start(text, 1)};
@@ -81,7 +81,7 @@ static void compose(struct buffer *edited, const struct buffer *content, unsigne
     buffer_must_append(edited, text + span.end, content->size - span.end);
 }
 
-/* Through a symbolic link, which stays one. */
+/* If `config` is a symbolic link, its target is edited and the link is kept. */
 static bool edit(const char *config, unsigned number, const char *name, const char *path) {
     struct buffer content = {0}, edited = {0};
     struct stat status;
@@ -104,7 +104,7 @@ static bool edit(const char *config, unsigned number, const char *name, const ch
 
 static bool activate_in(const struct document *document, const char *name, const char *path,
                         struct arena *arena) {
-    const struct node *old = find_loading(document, name);
+    const struct node *old = find_load_module(document, name);
     if (old && is_same_file(path_resolve(arena, document->root, old->words[1]), path)) {
         printf("%s:%u loads %s already\n", old->pos.file, old->pos.line, name);
         return true;
@@ -120,12 +120,12 @@ static bool activate_in(const struct document *document, const char *name, const
     return true;
 }
 
-bool activate_module(const struct job *job, const char *name, const char *path,
+bool activate_module(const struct invocation *xs, const char *name, const char *path,
                      struct arena *arena) {
     /* Other errors do not count: a variable may have a value only where the server runs. */
     struct diagnostics diag = {0};
     struct document document;
-    bool readable = document_read(&document, &job->config, &diag);
+    bool readable = document_read(&document, &xs->config, &diag);
     if (!readable)
         fputs(diag.lines.data, stderr);
     bool done = readable && activate_in(&document, name, path, arena);

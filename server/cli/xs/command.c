@@ -13,31 +13,30 @@
 #include <string.h>
 #include <sys/wait.h>
 
-void words_add(struct words *words, struct arena *arena, const char *word) {
-    words->items = must(arena_grow(arena, words->items, words->count, sizeof(char *)));
-    words->items[words->count++] = word;
+void args_add(struct args *args, struct arena *arena, const char *word) {
+    args->items = must(arena_grow(arena, args->items, args->count, sizeof(char *)));
+    args->items[args->count++] = word;
 }
 
-void words_add_all(struct words *words, struct arena *arena, const char *const *items,
-                   size_t count) {
+void args_add_all(struct args *args, struct arena *arena, const char *const *items, size_t count) {
     for (size_t i = 0; i < count; i++)
-        words_add(words, arena, items[i]);
+        args_add(args, arena, items[i]);
 }
 
-bool words_split(struct words *words, struct arena *arena, const char *text) {
+bool args_split(struct args *args, struct arena *arena, const char *text) {
     struct diagnostics diag = {0};
     struct node line = {.name = ""}; /* so that the first word is not taken for a name */
     split_words(&line, text, arena, &diag);
-    words_add_all(words, arena, line.words, line.word_count);
+    args_add_all(args, arena, line.words, line.word_count);
     bool split = diag.count == 0 || xs_fail("cannot make words of %s: %.*s", text,
                                             (int)diag.lines.size - 1, diag.lines.data);
     diag_free(&diag);
     return split;
 }
 
-/* Returns 0 or an errno. The child gets none of the signal mask of a build. If `output` is not
- * -1, it prints there, and its errors are dropped. */
-static int spawn(const struct words *command, int output, pid_t *child) {
+/* Returns 0 or an errno. The child starts with no signal blocked. If `output` is not -1, it is the
+ * child's standard output, and standard error is discarded. */
+static int spawn(const struct args *command, int output, pid_t *child) {
     char **arguments = must(calloc(command->count + 1, sizeof *arguments));
     memcpy(arguments, command->items, command->count * sizeof *arguments);
     posix_spawn_file_actions_t actions;
@@ -59,7 +58,7 @@ static int spawn(const struct words *command, int output, pid_t *child) {
     return error;
 }
 
-bool command_run(const struct words *command, bool echo) {
+bool command_run(const struct args *command, bool echo) {
     for (size_t i = 0; echo && i < command->count; i++)
         printf("%s%c", command->items[i], i + 1 < command->count ? ' ' : '\n');
     const char *program = command->items[0];
@@ -75,7 +74,7 @@ bool command_run(const struct words *command, bool echo) {
     return status == 0;
 }
 
-void command_read(const struct words *command, struct buffer *output) {
+void command_read(const struct args *command, struct buffer *output) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         xs_fail("cannot run %s: %s", command->items[0], strerror(errno));

@@ -1,6 +1,6 @@
-/* eagerxs's command line. */
+/* eagerxs's main: parses the command line, then builds, installs, scaffolds or answers a query. */
 #include "base/must.h"
-#include "cli/xs/job.h"
+#include "cli/xs/invocation.h"
 #include "cli/xs/output.h"
 
 #include <getopt.h>
@@ -34,152 +34,152 @@ enum {
     FLAG_VERBOSE,
 };
 
-/* The compiler would take these for a flag, or for a file of flags. */
-static const char *plain_path(struct job *job, const char *path) {
-    return path[0] == '-' || path[0] == '@' ? must(arena_format(&job->arena, "./%s", path)) : path;
+/* Adds "./" before a leading '-' or '@', which the compiler would read as a flag or flag file. */
+static const char *plain_path(struct invocation *xs, const char *path) {
+    return path[0] == '-' || path[0] == '@' ? must(arena_format(&xs->arena, "./%s", path)) : path;
 }
 
-/* Blanks divide flags, as with apxs. So does a comma before a dash, except in a flag like -Wp,-DX
+/* Blanks separate flags, as with apxs. So does a comma before a dash, except in a flag like -Wp,-DX
  * that is a list itself. */
-static bool take_compiler_flags(struct job *job, const char *text) {
-    struct words words = {0};
-    bool split = words_split(&words, &job->arena, text);
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
+static bool take_compiler_flags(struct invocation *xs, const char *text) {
+    struct args args = {0};
+    bool split = args_split(&args, &xs->arena, text);
+    for (size_t i = 0; i < args.count; i++) {
+        const char *word = args.items[i];
         for (const char *comma; (comma = strstr(word, ",-")); word = comma + 1) {
             if (strncmp(word, "-W", 2) == 0 && word[2] && word[3] == ',')
                 break;
-            words_add(&job->compiler_flags, &job->arena,
-                      must(arena_copy(&job->arena, word, (size_t)(comma - word))));
+            args_add(&xs->compiler_flags, &xs->arena,
+                     must(arena_copy(&xs->arena, word, (size_t)(comma - word))));
         }
-        words_add(&job->compiler_flags, &job->arena, word);
+        args_add(&xs->compiler_flags, &xs->arena, word);
     }
     return split;
 }
 
-static bool take_passed_flags(struct job *job, const char *text) {
+static bool take_passed_flags(struct invocation *xs, const char *text) {
     if (strncmp(text, "c,", 2) == 0)
-        return take_compiler_flags(job, text + 2);
+        return take_compiler_flags(xs, text + 2);
     if (strncmp(text, "l,", 2) != 0)
         return xs_fail("unknown flag -W%s; for the compiler, write -Wc,-W%s", text, text);
     /* apxs needs -Wl,-Wl,FLAG to reach the linker itself. */
     text += strncmp(text, "l,-Wl,", 6) == 0 ? 4 : 0;
-    words_add(&job->linker_flags, &job->arena, must(arena_format(&job->arena, "-W%s", text)));
+    args_add(&xs->linker_flags, &xs->arena, must(arena_format(&xs->arena, "-W%s", text)));
     return true;
 }
 
-/* The server must find the library again, from another folder and with its own environment. */
-static void take_library_folder(struct job *job, const char *folder) {
-    WORDS_ADD(&job->linker_flags, &job->arena, "-L", plain_path(job, folder));
+/* Also adds an absolute rpath, since the server runs in another folder and environment. */
+static void take_library_folder(struct invocation *xs, const char *folder) {
+    ARGS_ADD(&xs->linker_flags, &xs->arena, "-L", plain_path(xs, folder));
     char *real = realpath(folder, NULL);
-    if (real && !strchr(real, ':')) /* which would divide it in two */
-        WORDS_ADD(&job->linker_flags, &job->arena, "-Xlinker",
-                  must(arena_format(&job->arena, "-rpath=%s", real)));
+    if (real && !strchr(real, ':')) /* ':' separates rpath entries */
+        ARGS_ADD(&xs->linker_flags, &xs->arena, "-Xlinker",
+                 must(arena_format(&xs->arena, "-rpath=%s", real)));
     free(real);
 }
 
-static bool take_flag(struct job *job, int flag, const char *value) {
-    struct arena *arena = &job->arena;
-    job->activates |= flag == 'a';
-    job->compiles |= flag == 'c' || flag == FLAG_WATCH;
-    job->generates |= flag == 'g';
-    job->installs |= flag == 'i';
-    job->queries |= flag == 'q';
-    job->verbose |= flag == FLAG_VERBOSE;
-    job->watches |= flag == FLAG_WATCH;
+static bool take_flag(struct invocation *xs, int flag, const char *value) {
+    struct arena *arena = &xs->arena;
+    xs->activates |= flag == 'a';
+    xs->compiles |= flag == 'c' || flag == FLAG_WATCH;
+    xs->generates |= flag == 'g';
+    xs->installs |= flag == 'i';
+    xs->queries |= flag == 'q';
+    xs->verbose |= flag == FLAG_VERBOSE;
+    xs->watches |= flag == FLAG_WATCH;
     switch (flag) {
     case FLAG_OPERAND:
-        words_add(&job->operands, arena, plain_path(job, value));
+        args_add(&xs->operands, arena, plain_path(xs, value));
         return true;
     case 'n':
-        job->name = value;
+        xs->name = value;
         return is_module_name(value) ||
                xs_fail(
                    "a module's name is a letter, then up to 63 letters, digits and _; not \"%s\"",
                    value);
     case 'o':
-        job->output = plain_path(job, value);
+        xs->output = plain_path(xs, value);
         return true;
     case 'f':
-        job->config.file = value;
+        xs->config.file = value;
         return true;
     case 'd':
-        job->config.root = value;
+        xs->config.root = value;
         return true;
     case 'r':
-        job->runtime_dir = value;
+        xs->runtime_dir = value;
         return true;
     case 'I':
-        words_add(&job->include_folders, arena, plain_path(job, value));
+        args_add(&xs->include_folders, arena, plain_path(xs, value));
         return true;
     case 'D':
-        words_add(&job->macros, arena, value);
+        args_add(&xs->macros, arena, value);
         return true;
     case 'L':
-        take_library_folder(job, value);
+        take_library_folder(xs, value);
         return true;
     case 'l':
-        WORDS_ADD(&job->linker_flags, arena, "-l", value);
+        ARGS_ADD(&xs->linker_flags, arena, "-l", value);
         return true;
     case 'p': /* pkg-config prints -pthread, which is always on */
         return strcmp(value, "thread") == 0 || xs_fail("unknown flag -p%s", value);
     case 'W':
-        return take_passed_flags(job, value);
+        return take_passed_flags(xs, value);
     case 'S':
-        return xs_variables_set(&job->variables, arena, value);
+        return xs_variables_set(&xs->variables, arena, value);
     default:
         return flag != '?';
     }
 }
 
-static bool names_a_program(struct job *job, enum xs_variable variable) {
-    struct words words = {0};
-    return words_split(&words, &job->arena, job->variables.of[variable]) &&
-           (words.count > 0 || xs_fail("CC and CXX must not be empty"));
+static bool names_a_program(struct invocation *xs, enum xs_variable variable) {
+    struct args args = {0};
+    return args_split(&args, &xs->arena, xs->variables.of[variable]) &&
+           (args.count > 0 || xs_fail("CC and CXX must not be empty"));
 }
 
-static bool makes_sense(struct job *job) {
-    bool takes_files = job->compiles || job->installs;
-    if (job->activates && !job->installs)
+static bool check_flags(struct invocation *xs) {
+    bool takes_files = xs->compiles || xs->installs;
+    if (xs->activates && !xs->installs)
         return xs_fail("-a needs -i");
-    if (job->generates + job->queries + takes_files != 1)
+    if (xs->generates + xs->queries + takes_files != 1)
         return xs_fail("choose one of -g, -q, and -c or -i");
-    if (job->generates && (!job->name || job->operands.count > 0))
+    if (xs->generates && (!xs->name || xs->operands.count > 0))
         return xs_fail("-g takes -n NAME, and no file");
-    if (takes_files && job->operands.count == 0)
+    if (takes_files && xs->operands.count == 0)
         return xs_fail("no file is named");
-    if (job->output && !job->compiles)
+    if (xs->output && !xs->compiles)
         return xs_fail("-o needs -c");
-    if (job->name && job->installs && !job->compiles && job->operands.count > 1)
+    if (xs->name && xs->installs && !xs->compiles && xs->operands.count > 1)
         return xs_fail("-n names one module, so install one file at a time");
     /* Else it would reload the machine's main server, which may know nothing of the module. */
-    if (job->watches && !job->config.file && !job->runtime_dir && !job->installs)
+    if (xs->watches && !xs->config.file && !xs->runtime_dir && !xs->installs)
         return xs_fail("--watch needs the config of the server to reload, by -f");
-    return !job->compiles ||
-           (names_a_program(job, XS_CC) && names_a_program(job, XS_CXX) &&
-            words_split(&(struct words){0}, &job->arena, job->variables.of[XS_CFLAGS]));
+    return !xs->compiles ||
+           (names_a_program(xs, XS_CC) && names_a_program(xs, XS_CXX) &&
+            args_split(&(struct args){0}, &xs->arena, xs->variables.of[XS_CFLAGS]));
 }
 
-static void fill_in_defaults(struct job *job) {
-    job->config.module_folder = job->variables.of[XS_LIBEXECDIR];
-    if (!job->config.file)
-        job->config.file =
-            must(arena_format(&job->arena, "%s/eagerd.conf", job->variables.of[XS_SYSCONFDIR]));
-    if (job->compiles && !job->output) {
-        const char *first = job->operands.items[0], *dot = strrchr(first, '.');
+static void fill_in_defaults(struct invocation *xs) {
+    xs->config.module_folder = xs->variables.of[XS_LIBEXECDIR];
+    if (!xs->config.file)
+        xs->config.file =
+            must(arena_format(&xs->arena, "%s/eagerd.conf", xs->variables.of[XS_SYSCONFDIR]));
+    if (xs->compiles && !xs->output) {
+        const char *first = xs->operands.items[0], *dot = strrchr(first, '.');
         size_t size = dot && !strchr(dot, '/') ? (size_t)(dot - first) : strlen(first);
-        job->output = must(arena_format(&job->arena, "%.*s.so", (int)size, first));
+        xs->output = must(arena_format(&xs->arena, "%.*s.so", (int)size, first));
     }
     /* The compiler and its linker are found even if PATH has been narrowed. */
     const char *path = getenv("PATH");
     setenv("PATH",
-           path && *path ? must(arena_format(&job->arena, "%s:" _PATH_DEFPATH, path))
+           path && *path ? must(arena_format(&xs->arena, "%s:" _PATH_DEFPATH, path))
                          : _PATH_DEFPATH,
            1);
 }
 
 /* Returns an exit status, or -1 to go on. */
-static int parse(struct job *job, int count, char **arguments) {
+static int parse(struct invocation *xs, int count, char **arguments) {
     static const struct option long_options[] = {{"watch", no_argument, NULL, FLAG_WATCH},
                                                  {"verbose", no_argument, NULL, FLAG_VERBOSE},
                                                  {"help", no_argument, NULL, 'h'},
@@ -191,42 +191,42 @@ static int parse(struct job *job, int count, char **arguments) {
             fputs(flag == 'h' ? USAGE : "eagerxs " PACKAGE_VERSION "\n", stdout);
             return EXIT_SUCCESS;
         }
-        if (!take_flag(job, flag, optarg))
+        if (!take_flag(xs, flag, optarg))
             return EXIT_USAGE;
     }
     while (optind < count) /* after "--" */
-        take_flag(job, FLAG_OPERAND, arguments[optind++]);
-    return makes_sense(job) ? -1 : EXIT_USAGE;
+        take_flag(xs, FLAG_OPERAND, arguments[optind++]);
+    return check_flags(xs) ? -1 : EXIT_USAGE;
 }
 
-static bool make(const struct job *job) {
-    if (job->compiles)
-        return build_module(job) && (!job->installs || install_module(job, job->output));
-    for (size_t i = 0; i < job->operands.count; i++)
-        if (!install_module(job, job->operands.items[i]))
+static bool make(const struct invocation *xs) {
+    if (xs->compiles)
+        return build_module(xs) && (!xs->installs || install_module(xs, xs->output));
+    for (size_t i = 0; i < xs->operands.count; i++)
+        if (!install_module(xs, xs->operands.items[i]))
             return false;
     return true;
 }
 
-static bool act(struct job *job) {
-    fill_in_defaults(job);
-    if (job->watches)
-        watch_sources(job, make);
-    if (job->queries)
-        return xs_variables_print(&job->variables, &job->operands);
-    return job->generates ? scaffold_write(job) : make(job);
+static bool act(struct invocation *xs) {
+    fill_in_defaults(xs);
+    if (xs->watches)
+        watch_sources(xs, make);
+    if (xs->queries)
+        return xs_variables_print(&xs->variables, &xs->operands);
+    return xs->generates ? scaffold_write(xs) : make(xs);
 }
 
 int main(int count, char **arguments) {
     setvbuf(stdout, NULL, _IOLBF, 0); /* in order with the compiler's messages, also in a pipe */
     signal(SIGCHLD, SIG_DFL);         /* if it is ignored, a child leaves no status */
-    struct job job = {0};
-    xs_variables_find(&job.variables, &job.arena);
-    int status = parse(&job, count, arguments);
+    struct invocation xs = {0};
+    xs_variables_find(&xs.variables, &xs.arena);
+    int status = parse(&xs, count, arguments);
     if (status == EXIT_USAGE)
         fputs(count > 1 ? "eagerxs --help lists the flags\n" : USAGE, stderr);
     if (status < 0)
-        status = act(&job) ? EXIT_SUCCESS : EXIT_FAILURE;
-    arena_release(&job.arena);
+        status = act(&xs) ? EXIT_SUCCESS : EXIT_FAILURE;
+    arena_release(&xs.arena);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "cli/xs/job.h"
+#include "cli/xs/invocation.h"
 #include "cli/xs/output.h"
 #include "servlet/linker/elf_file.h"
 
@@ -16,7 +16,7 @@ bool is_module_name(const char *name) {
     return !name[size] && size <= 64 && is_alphanumeric(name[0]) && !is_digit(name[0]);
 }
 
-/* mod_NAME.so and NAME.so both give NAME. NULL if that cannot be a module's. */
+/* mod_NAME.so and NAME.so both give NAME. NULL if NAME is not a valid module name. */
 static const char *name_from(const char *leaf, struct arena *arena) {
     leaf += strncmp(leaf, "mod_", 4) == 0 ? 4 : 0;
     const char *name = must(arena_copy(arena, leaf, strcspn(leaf, ".")));
@@ -33,18 +33,18 @@ static bool copy(const char *from, const char *to) {
     return copied;
 }
 
-static bool install(const struct job *job, const char *file, struct arena *arena) {
+static bool install(const struct invocation *xs, const char *file, struct arena *arena) {
     struct elf_facts facts;
     const char *problem = elf_inspect(file, "eg_module_descriptor", &facts);
     if (problem || !facts.has_abi)
         return xs_fail("cannot install %s: %s", file,
                        problem ? problem : "it is not a module; its source needs EG_MODULE");
     const char *slash = strrchr(file, '/'), *leaf = slash ? slash + 1 : file;
-    const char *name = job->name ? job->name : name_from(leaf, arena);
-    if (job->activates && !name)
+    const char *name = xs->name ? xs->name : name_from(leaf, arena);
+    if (xs->activates && !name)
         return xs_fail("the name of the module in %s is not plain; give it with -n", file);
 
-    const char *folder = job->variables.of[XS_LIBEXECDIR];
+    const char *folder = xs->variables.of[XS_LIBEXECDIR];
     if (folder[0] != '/') {
         char *current = getcwd(NULL, 0);
         if (!current)
@@ -59,16 +59,16 @@ static bool install(const struct job *job, const char *file, struct arena *arena
     if (!copy(file, path))
         return false;
     printf("installed %s\n", path);
-    return !job->activates || activate_module(job, name, path, arena);
+    return !xs->activates || activate_module(xs, name, path, arena);
 }
 
-bool install_module(const struct job *job, const char *file) {
+bool install_module(const struct invocation *xs, const char *file) {
     struct arena arena = {0};
-    /* With apxs, it is libtool's file that is named. */
+    /* apxs users name libtool's .la file. */
     size_t size = strlen(file);
     if (size > 3 && strcmp(file + size - 3, ".la") == 0)
         file = must(arena_format(&arena, "%.*s.so", (int)size - 3, file));
-    bool installed = install(job, file, &arena);
+    bool installed = install(xs, file, &arena);
     arena_release(&arena);
     return installed;
 }

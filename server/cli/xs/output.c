@@ -1,4 +1,4 @@
-/* Messages, and whole files. */
+/* Implements xs_fail, and replaces a file by renaming a temporary file over it. */
 #include "cli/xs/output.h"
 
 #include "base/files.h"
@@ -34,17 +34,17 @@ static int fill(int fd, const struct buffer *content, const struct stat *like) {
 }
 
 bool xs_replace(const char *path, const struct buffer *content, const struct stat *like) {
-    struct buffer draft = {0};
-    buffer_must_append_string(&draft, path);
-    buffer_must_append_string(&draft, ".XXXXXX");
-    int fd = mkostemp(draft.data, O_CLOEXEC);
+    struct buffer temporary = {0};
+    buffer_must_append_string(&temporary, path);
+    buffer_must_append_string(&temporary, ".XXXXXX");
+    int fd = mkostemp(temporary.data, O_CLOEXEC);
     int error = fd < 0 ? -errno : fill(fd, content, like);
-    if (!error && rename(draft.data, path) != 0)
+    if (!error && rename(temporary.data, path) != 0)
         error = -errno;
     if (fd >= 0)
         close(fd);
     if (fd >= 0 && error)
-        unlink(draft.data);
-    buffer_free(&draft);
+        unlink(temporary.data);
+    buffer_free(&temporary);
     return !error || xs_fail("cannot write %s: %s", path, strerror(-error));
 }

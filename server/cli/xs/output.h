@@ -1,4 +1,4 @@
-/* How eagerxs complains, and how it writes a file. */
+/* eagerxs's error messages, and reading and replacing whole files. */
 #pragma once
 
 #include "base/buffer.h"
@@ -11,6 +11,6 @@ bool xs_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Reads up to 1 GiB. `content` needs freeing either way. */
 bool xs_read(struct buffer *content, const char *path);
 
-/* A reader sees all of the old file or all of the new, which has the mode and owner of `like`.
- * There, -1 means the caller's own user or group. */
+/* Replaces the file atomically. The new file gets the mode and owner of `like`, in which -1 means
+ * the caller's own user or group. */
 bool xs_replace(const char *path, const struct buffer *content, const struct stat *like);

@@ -1,7 +1,8 @@
-/* -g: copies the installed files of server/cli/xs/scaffold/ to a new folder, and fills in the names. */
+/* -g: copies the installed files of server/cli/xs/scaffold/ to a new folder, and fills in the
+ * names. */
 #include "base/list.h"
 #include "base/must.h"
-#include "cli/xs/job.h"
+#include "cli/xs/invocation.h"
 #include "cli/xs/output.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@ static const struct {
              {"NAME.conf", "NAME.conf"},
              {"NAME.mk", "Makefile"}};
 
-/* As one word for the shell, in the value of a make variable. */
+/* Quotes the text as one shell word inside the value of a make variable. */
 static void append_for_make(struct buffer *out, const char *text) {
     buffer_must_append_string(out, "'");
     for (; *text; text++) {
@@ -27,14 +28,14 @@ static void append_for_make(struct buffer *out, const char *text) {
     buffer_must_append_string(out, "'");
 }
 
-static void fill_in(struct buffer *out, const char *text, const struct job *job) {
+static void fill_in(struct buffer *out, const char *text, const struct invocation *xs) {
     static const char NAME[] = "NAME", PROGRAMS[] = "@BINDIR@";
     while (*text) {
         if (strncmp(text, NAME, strlen(NAME)) == 0) {
-            buffer_must_append_string(out, job->name);
+            buffer_must_append_string(out, xs->name);
             text += strlen(NAME);
         } else if (strncmp(text, PROGRAMS, strlen(PROGRAMS)) == 0) {
-            append_for_make(out, job->variables.of[XS_BINDIR]);
+            append_for_make(out, xs->variables.of[XS_BINDIR]);
             text += strlen(PROGRAMS);
         } else {
             buffer_must_append(out, text++, 1);
@@ -42,11 +43,12 @@ static void fill_in(struct buffer *out, const char *text, const struct job *job)
     }
 }
 
-static bool write_file(const struct job *job, const char *name, const struct buffer *model) {
+static bool write_file(const struct invocation *xs, const char *name,
+                       const struct buffer *template) {
     struct buffer path = {0}, content = {0};
-    fill_in(&path, "NAME/", job);
-    fill_in(&path, name, job);
-    fill_in(&content, model->data ? model->data : "", job);
+    fill_in(&path, "NAME/", xs);
+    fill_in(&path, name, xs);
+    fill_in(&content, template->data ? template->data : "", xs);
     mode_t mask = umask(0);
     umask(mask);
     bool written = xs_replace(
@@ -59,22 +61,22 @@ static bool write_file(const struct job *job, const char *name, const struct buf
     return written;
 }
 
-bool scaffold_write(struct job *job) {
-    struct buffer models[array_length(FILES)] = {0};
+bool scaffold_write(struct invocation *xs) {
+    struct buffer templates[array_length(FILES)] = {0};
     bool good = true;
     for (size_t i = 0; good && i < array_length(FILES); i++)
         good =
-            xs_read(&models[i], must(arena_format(&job->arena, "%s/scaffold/%s",
-                                                  job->variables.of[XS_DATADIR], FILES[i].from)));
-    if (good && mkdir(job->name, 0777) != 0)
+            xs_read(&templates[i], must(arena_format(&xs->arena, "%s/scaffold/%s",
+                                                     xs->variables.of[XS_DATADIR], FILES[i].from)));
+    if (good && mkdir(xs->name, 0777) != 0)
         good = errno == EEXIST
-                   ? xs_fail("%s exists already; choose another name, or move it away", job->name)
-                   : xs_fail("cannot create %s: %s", job->name, strerror(errno));
+                   ? xs_fail("%s exists already; choose another name, or move it away", xs->name)
+                   : xs_fail("cannot create %s: %s", xs->name, strerror(errno));
     for (size_t i = 0; i < array_length(FILES); i++) {
-        good = good && write_file(job, FILES[i].to, &models[i]);
-        buffer_free(&models[i]);
+        good = good && write_file(xs, FILES[i].to, &templates[i]);
+        buffer_free(&templates[i]);
     }
     if (good)
-        printf("next: cd %s && make test start\n", job->name);
+        printf("next: cd %s && make test start\n", xs->name);
     return good;
 }

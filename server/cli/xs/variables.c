@@ -1,11 +1,11 @@
-/* The variables have apxs's names. The folders are configure's, unless the installation has been
- * staged or moved: then they have moved as this program has. */
+/* Implements the variables, which have apxs's names. The folders come from configure. If the
+ * installation has been staged or moved, they are adjusted by where this program now is. */
 #include "cli/xs/variables.h"
 
 #include "base/must.h"
 #include "base/nearest.h"
-#include "eagerd.h"
 #include "cli/xs/output.h"
+#include "eagerd.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -60,7 +60,7 @@ void xs_variables_find(struct xs_variables *variables, struct arena *arena) {
     free(program);
 }
 
-/* -1 once it has said why. */
+/* Prints an error and returns -1 for an unknown name. */
 static int find(const char *name) {
     struct nearest nearest = {.wanted = name};
     for (int i = 0; i < XS_VARIABLE_COUNT; i++) {
@@ -82,7 +82,7 @@ bool xs_variables_set(struct xs_variables *variables, struct arena *arena, const
     return index >= 0;
 }
 
-bool xs_variables_print(const struct xs_variables *variables, const struct words *names) {
+bool xs_variables_print(const struct xs_variables *variables, const struct args *names) {
     for (size_t i = 0; i < names->count; i++)
         if (find(names->items[i]) < 0)
             return false;

@@ -26,6 +26,6 @@ struct xs_variables {
 
 void xs_variables_find(struct xs_variables *variables, struct arena *arena);
 
-/* Takes "NAME=value". These two are false once they have said why. */
+/* `assignment` is "NAME=value". On failure, both functions print why and return false. */
 bool xs_variables_set(struct xs_variables *variables, struct arena *arena, const char *assignment);
-bool xs_variables_print(const struct xs_variables *variables, const struct words *names);
+bool xs_variables_print(const struct xs_variables *variables, const struct args *names);

@@ -1,10 +1,10 @@
-/* --watch. It looks at its files by name, ten times a second. Unlike inotify, that needs no special
- * case for a rename over a file, a link, a folder that is replaced, or a mount from another
- * machine. */
+/* --watch: rebuilds and reloads on each save. It polls the files by name, ten times a second.
+ * Unlike inotify, that needs no special case for a rename over a file, a link, a folder that is
+ * replaced, or a mount from another machine. */
 #include "base/files.h"
 #include "base/must.h"
 #include "cli/ctl/call.h"
-#include "cli/xs/job.h"
+#include "cli/xs/invocation.h"
 #include "cli/xs/output.h"
 
 #include <libgen.h>
@@ -21,14 +21,14 @@ struct watched {
     struct stat seen; /* all zero while it is missing */
 };
 
-/* A file is never dropped: what a broken source includes cannot be known. */
+/* A file is never removed from the list, since a broken source's includes cannot be known. */
 struct watch {
-    struct job *job;
+    struct invocation *xs;
     struct watched *files;
     size_t count;
 };
 
-static bool look_at(struct watched *file) {
+static bool has_file_changed(struct watched *file) {
     struct stat now, before = file->seen;
     file->seen = stat(file->path, &now) == 0 ? now : (struct stat){0};
     return file->seen.st_ino != before.st_ino || file->seen.st_size != before.st_size ||
@@ -37,20 +37,20 @@ static bool look_at(struct watched *file) {
 }
 
 static void add(struct watch *watch, const char *path) {
-    struct arena *arena = &watch->job->arena;
+    struct arena *arena = &watch->xs->arena;
     for (size_t i = 0; i < watch->count; i++)
         if (strcmp(watch->files[i].path, path) == 0)
             return;
     watch->files = must(arena_grow(arena, watch->files, watch->count, sizeof *watch->files));
     watch->files[watch->count] = (struct watched){.path = must(arena_string(arena, path))};
-    look_at(&watch->files[watch->count++]);
+    has_file_changed(&watch->files[watch->count++]);
 }
 
 /* ---- What the sources include ---- */
 
 /* The words of a rule that the compiler wrote for make, without its target. */
-static struct words prerequisites(const char *rule, struct arena *arena) {
-    struct words words = {0};
+static struct args prerequisites(const char *rule, struct arena *arena) {
+    struct args args = {0};
     char *out = must(arena_zalloc(arena, strlen(rule) + 1)), *word = out;
     for (const char *at = rule + strcspn(rule, " "); *at; at++) {
         if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '#')) || (at[0] == '$' && at[1] == '$')) {
@@ -58,17 +58,17 @@ static struct words prerequisites(const char *rule, struct arena *arena) {
         } else if (*at != ' ' && *at != '\n' && strncmp(at, "\\\n", 2) != 0) {
             *out++ = *at;
         } else if (out > word) {
-            words_add(&words, arena, word);
+            args_add(&args, arena, word);
             word = ++out;
         }
     }
-    return words;
+    return args;
 }
 
-/* A header that has yet to be written is listed as it was included, so it is awaited in every
+/* A header that has yet to be written is listed as it was included, so it is watched for in every
  * folder where it could be found. */
-static void add_listed(struct watch *watch, const struct words *files, struct arena *arena) {
-    const struct words *folders = &watch->job->include_folders;
+static void add_listed(struct watch *watch, const struct args *files, struct arena *arena) {
+    const struct args *folders = &watch->xs->include_folders;
     for (size_t i = 0; i < files->count; i++) {
         const char *file = files->items[i];
         bool missing = access(file, F_OK) != 0;
@@ -83,12 +83,12 @@ static void add_listed(struct watch *watch, const struct words *files, struct ar
 
 static void add_headers_of(struct watch *watch, const char *source) {
     struct arena arena = {0};
-    struct words command = {0};
+    struct args command = {0};
     struct buffer rule = {0};
-    if (build_begin_command(watch->job, source, &command, &arena)) {
-        WORDS_ADD(&command, &arena, "-MM", "-MG", "-MT", "module");
+    if (build_begin_command(watch->xs, source, &command, &arena)) {
+        ARGS_ADD(&command, &arena, "-MM", "-MG", "-MT", "module");
         command_read(&command, &rule);
-        struct words files = prerequisites(rule.data ? rule.data : "", &arena);
+        struct args files = prerequisites(rule.data ? rule.data : "", &arena);
         add_listed(watch, &files, &arena);
     }
     buffer_free(&rule);
@@ -101,13 +101,13 @@ static bool has_changed(struct watch *watch) {
     poll(NULL, 0, INTERVAL_MS);
     bool changed = false;
     for (size_t i = 0; i < watch->count; i++)
-        changed |= look_at(&watch->files[i]);
+        changed |= has_file_changed(&watch->files[i]);
     return changed;
 }
 
-static void reload(const struct job *job) {
+static void reload(const struct invocation *xs) {
     char *folder =
-        job->runtime_dir ? must(strdup(job->runtime_dir)) : control_find_folder(&job->config);
+        xs->runtime_dir ? must(strdup(xs->runtime_dir)) : control_find_folder(&xs->config);
     json_t *result = folder ? control_call(folder, message_new("reload")) : NULL;
     if (result)
         puts(json_text_at(result, "text"));
@@ -115,17 +115,17 @@ static void reload(const struct job *job) {
     free(folder);
 }
 
-void watch_sources(struct job *job, bool (*make)(const struct job *job)) {
-    struct watch watch = {.job = job};
-    add(&watch, job->config.file);
-    for (size_t i = 0; i < job->operands.count; i++)
-        add(&watch, job->operands.items[i]);
+void watch_sources(struct invocation *xs, bool (*make)(const struct invocation *xs)) {
+    struct watch watch = {.xs = xs};
+    add(&watch, xs->config.file);
+    for (size_t i = 0; i < xs->operands.count; i++)
+        add(&watch, xs->operands.items[i]);
     for (;;) {
         /* Each file is looked at before the build reads it, so a save during one is noticed. */
-        for (size_t i = 0; i < job->operands.count; i++)
-            add_headers_of(&watch, job->operands.items[i]);
-        if (make(job))
-            reload(job);
+        for (size_t i = 0; i < xs->operands.count; i++)
+            add_headers_of(&watch, xs->operands.items[i]);
+        if (make(xs))
+            reload(xs);
         else
             xs_fail("nothing was reloaded");
         puts("waiting for a change");

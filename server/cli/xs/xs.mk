@@ -5,7 +5,7 @@ eagerxs_SOURCES = \
     server/cli/xs/command.c server/cli/xs/command.h \
     server/cli/xs/eagerxs.c \
     server/cli/xs/install.c \
-    server/cli/xs/job.h \
+    server/cli/xs/invocation.h \
     server/cli/xs/output.c server/cli/xs/output.h \
     server/cli/xs/scaffold.c \
     server/cli/xs/variables.c server/cli/xs/variables.h \
