@@ -23,7 +23,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} has refused a deploy, and still runs the one before'
 
-      # At the limit a scrape may not get in, so this warns before.
+      # At the limit a scrape may be refused, so this warns earlier.
       - alert: EagerdConnectionsNearLimit
         expr: eagerd_open_connections / eagerd_max_connections >= 0.8
         for: 2m
@@ -31,7 +31,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} is at {{ $value | humanizePercentage }} of MaxConnections'
 
-      # It takes a failure every 50 s too, so that one on a quiet route wakes nobody.
+      # It also needs a failure every 50 s, so that one error on a quiet route does not fire it.
       - alert: EagerdServerErrors
         expr: >
           (sum without (class) (rate(eagerd_route_responses_total{class="5xx"}[5m])) > 0.02)
@@ -76,7 +76,7 @@ groups:
 
   - name: eagerd-executors
     rules:
-      # An average, since one scrape that finds a gap would start a "for" again.
+      # Uses an average, since a single low sample would restart the "for".
       - alert: EagerdThreadsBusy
         expr: avg_over_time(eagerd_executor_active[5m]) / eagerd_executor_max_threads >= 0.7
         for: 2m
@@ -114,7 +114,7 @@ groups:
           summary: '{{ $labels.executor }} on {{ $labels.instance }} keeps passing RunTimeout'
 
       - alert: EagerdHandlersStuck
-        # The alarm also counts those that a reload has left in a draining generation.
+        # eagerd_alarm_open also covers handlers that are stuck in a draining generation.
         expr: max without (kind) (eagerd_executor_stuck_handlers or eagerd_alarm_open{kind="stuck"}) > 0
         for: 2m
         labels: {severity: warning}

@@ -1,5 +1,4 @@
-# What fits eagerd into a system: units, log rotation, man pages and completions. Included by
-# Makefile.am.
+# System integration: units, log rotation, man pages and completions. Included by Makefile.am.
 
 unitdir = $(prefix)/lib/systemd/system
 logrotatedir = $(sysconfdir)/logrotate.d
@@ -18,7 +17,7 @@ EXTRA_DIST += conf/completion.bash conf/eagerd.service.in conf/logrotate.in
 MOSTLYCLEANFILES += $(unit_DATA) $(nodist_man1_MANS) $(nodist_man8_MANS) $(completion_DATA) \
     filled/logrotate
 
-# Not by configure, which would leave ${prefix} in the paths.
+# Filled in by make, since configure would leave ${prefix} in the paths.
 FILL = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@bindir[@]|$(bindir)|g' \
     -e 's|@configdir[@]|$(configdir)|g' -e 's|@pkglibdir[@]|$(pkglibdir)|g' \
     -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' -e 's|@unitdir[@]|$(unitdir)|g' \
@@ -34,7 +33,7 @@ filled/%: docs/man/%.in Makefile
 filled/bash/%: conf/completion.bash Makefile
 	$(FILL)
 
-# Like the sample config, it never replaces one that is there.
+# As with the sample config, an existing file is never replaced.
 .PHONY: install-logrotate uninstall-logrotate
 install-logrotate: filled/logrotate
 	$(MKDIR_P) '$(DESTDIR)$(logrotatedir)'

@@ -8,22 +8,22 @@
 
 enum {
     EVERY_MS = 90000, /* Apollo itself ends a quiet wait after a minute */
-    GLANCE_MS = 500,
+    FIRST_WAIT_MS = 500,
 };
 
 struct apollo {
     struct client client;
     const char *app, *cluster;
     json_int_t notification; /* the last one's id, or -1 */
-    json_t *messages;        /* that it came with, or NULL */
+    json_t *messages;        /* from the last notification, or NULL */
     bool has_begun;
 };
 
 /* The signature covers the path and the query as they are sent. */
-static bool ask(struct apollo *apollo, struct question question) {
+static bool send_signed(struct apollo *apollo, struct client_request request) {
     struct client *client = &apollo->client;
     const char *secret = eg_option_value(client->options, "secret");
-    question.headers[0] = "Accept: application/json";
+    request.headers[0] = "Accept: application/json";
     if (secret) {
         struct timespec now;
         unsigned char hash[EVP_MAX_MD_SIZE];
@@ -31,14 +31,14 @@ static bool ask(struct apollo *apollo, struct question question) {
         clock_gettime(CLOCK_REALTIME, &now);
         long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
         const char *text =
-            client_format(client, "%lld\n%s%s", now_ms, client->prefix, question.target);
-        needed(HMAC(EVP_sha1(), secret, (int)strlen(secret), (const unsigned char *)text,
-                    strlen(text), hash, &size));
-        question.headers[1] = client_format(client, "Timestamp: %lld", now_ms);
-        question.headers[2] = client_format(client, "Authorization: Apollo %s:%s", apollo->app,
-                                            client_base64(client, hash, size));
+            client_format(client, "%lld\n%s%s", now_ms, client->prefix, request.target);
+        or_abort(HMAC(EVP_sha1(), secret, (int)strlen(secret), (const unsigned char *)text,
+                      strlen(text), hash, &size));
+        request.headers[1] = client_format(client, "Timestamp: %lld", now_ms);
+        request.headers[2] = client_format(client, "Authorization: Apollo %s:%s", apollo->app,
+                                           client_base64(client, hash, size));
     }
-    return client_ask(client, question);
+    return client_send(client, request);
 }
 
 /* ---- Notifications ---- */
@@ -67,12 +67,12 @@ static bool await_notification(struct apollo *apollo, int wait_ms) {
         client_format(client, "/notifications/v2?appId=%s&cluster=%s&notifications=%s",
                       client_escape(client, apollo->app), client_escape(client, apollo->cluster),
                       client_escape(client, known));
-    if (!ask(apollo, (struct question){.target = target, .wait_ms = wait_ms}))
+    if (!send_signed(apollo, (struct client_request){.target = target, .wait_ms = wait_ms}))
         return false;
     long status = client->reply.status;
     return status == 0 || status == 304 ||
            (status == 200 && take_notification(apollo, json_array_get(client->reply.json, 0))) ||
-           client_complain(client, "watching the namespace", "Apollo");
+           client_fail(client, "watching the namespace", "Apollo");
 }
 
 /* ---- The value ---- */
@@ -82,17 +82,17 @@ static void put_on_one_line(FILE *out, const char *text) {
         fputc(iscntrl((unsigned char)*text) ? ' ' : *text, out);
 }
 
-/* A namespace of text has the one item "content". */
+/* Reports a text namespace's single item, "content", or else the items as NAME=VALUE lines. */
 static void report(struct client *client, json_t *items, const char *release) {
     const json_t *content = json_object_get(items, "content");
     if (json_is_string(content) && json_object_size(items) == 1) {
         client_report(client, json_string_value(content), json_string_length(content), release);
         return;
     }
-    struct memory lines;
+    struct memstream lines;
     const char *name;
     json_t *value;
-    if (!memory_open(&lines))
+    if (!memstream_open(&lines))
         abort();
     json_object_foreach (items, name, value) {
         put_on_one_line(lines.out, name);
@@ -100,7 +100,7 @@ static void report(struct client *client, json_t *items, const char *release) {
         put_on_one_line(lines.out, json_string_value(value));
         fputc('\n', lines.out);
     }
-    char *text = needed(memory_close(&lines));
+    char *text = or_abort(memstream_close(&lines));
     client_report(client, text, lines.size, release);
     free(text);
 }
@@ -115,20 +115,21 @@ static bool ask_for_namespace(struct apollo *apollo) {
         target = client_format(
             client, "%s?messages=%s", target,
             client_escape(client, client_json(client, json_incref(apollo->messages))));
-    return ask(apollo, (struct question){.target = target, .is_for_the_value = true});
+    return send_signed(apollo, (struct client_request){.target = target, .is_for_the_value = true});
 }
 
-/* A proxy's own 404 is a page, where Apollo's is Spring's error. */
+/* Apollo's 404 is Spring's JSON error, while a proxy's 404 is an HTML page. */
 static bool says_it_is_absent(const struct reply *reply) {
     return reply->status == 404 &&
            json_integer_value(json_object_get(reply->json, "status")) == reply->status;
 }
 
-/* The first notification comes at once, and shows that this is no other server, like the portal. */
+/* The first notification comes at once, and proves that this is a config service, not the
+ * portal. */
 static bool read_and_wait(struct client *client) {
     struct apollo *apollo = (struct apollo *)client;
     const struct reply *reply = &client->reply;
-    if ((!apollo->has_begun && !await_notification(apollo, GLANCE_MS)) ||
+    if ((!apollo->has_begun && !await_notification(apollo, FIRST_WAIT_MS)) ||
         !ask_for_namespace(apollo))
         return false;
     apollo->has_begun = true;
@@ -136,7 +137,7 @@ static bool read_and_wait(struct client *client) {
     if (reply->status == 200 && json_is_object(items))
         report(client, items, string_at(reply->json, "releaseKey"));
     else if (!says_it_is_absent(reply))
-        return client_complain(client, "reading the namespace", "Apollo");
+        return client_fail(client, "reading the namespace", "Apollo");
     else if (!client_report(client, NULL, 0, NULL))
         return true;
     return await_notification(apollo, client->watch->every_ms);
@@ -144,7 +145,7 @@ static bool read_and_wait(struct client *client) {
 
 /* ---- The module ---- */
 
-static int follow(eg_watch *watch, const eg_options *options) {
+static int watch_key(eg_watch *watch, const eg_options *options) {
     struct apollo apollo = {.client = {.watch = watch, .options = options}, .notification = -1};
     apollo.app = eg_option_value(options, "app");
     apollo.cluster = client_option(&apollo.client, "cluster", "default");
@@ -172,7 +173,7 @@ static const eg_option known_options[] = {
 static const eg_centre centres[] = {{.type = "apollo",
                                      .options = known_options,
                                      .check = check,
-                                     .watch = follow,
+                                     .watch = watch_key,
                                      .every_ms = EVERY_MS},
                                     {0}};
 

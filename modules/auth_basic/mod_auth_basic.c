@@ -22,10 +22,11 @@ struct settings {
 
 /* ---- For each request ---- */
 
-/* The attribute with the file that the password was right for, so that a forward costs no hash. */
+/* This attribute names the file that accepted the password, so a forward need not hash again. */
 static const char CHECKED[] = "auth_basic.checked";
 
-/* Leaves the user's name in `plain` and returns the password; or NULL if there are none. */
+/* Decodes the user's name into `plain`, and returns the password; NULL without valid
+ * credentials. */
 static const char *decode(const char *header, char plain[MAX_ENCODED_BYTES]) {
     if (!header || eg_strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
         return NULL;
@@ -54,8 +55,8 @@ static bool is_among(const char *user, const char *const *names) {
 }
 
 /* An unknown name is not logged, since it is often a password typed into the wrong field. */
-static int judge(eg_request *req, const char *user, const char *password,
-                 const char *const *names) {
+static int check_user(eg_request *req, const char *user, const char *password,
+                      const char *const *names) {
     const struct settings *settings = eg_state(req);
     const char *checked = eg_attribute(req, CHECKED);
     enum verdict verdict = checked && strcmp(checked, settings->user_file) == 0
@@ -87,7 +88,7 @@ static int judge(eg_request *req, const char *user, const char *password,
 static int allows(eg_request *req, const char *const *names) {
     char plain[MAX_ENCODED_BYTES];
     const char *password = decode(eg_header(req, "Authorization"), plain);
-    int result = password ? judge(req, plain, password, names) : challenge(req, eg_state(req));
+    int result = password ? check_user(req, plain, password, names) : challenge(req, eg_state(req));
     explicit_bzero(plain, sizeof plain);
     return result;
 }

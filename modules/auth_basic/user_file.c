@@ -1,6 +1,7 @@
-/* Every check reads the whole file and computes one hash. For an unknown user that is the hash of
- * a decoy: one of the file's users, and for one name always the same. So even where hashes differ
- * in cost, an unknown name takes as long as a known one might. */
+/* Checks a password against an htpasswd file. Every check reads the whole file and computes one
+ * hash. For an unknown user it uses a decoy: the hash of one of the file's users, always the same
+ * for a given name. So even if hashes differ in cost, an unknown name takes as long as a known one
+ * might. */
 #include "user_file.h"
 
 #include <apr_md5.h>
@@ -23,13 +24,13 @@ static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF", BLANKS[] = " \t\r\n";
 
 struct search {
     const char *user;
-    unsigned char key[APR_MD5_DIGESTSIZE]; /* the name's digest, by which lots are drawn */
+    unsigned char key[APR_MD5_DIGESTSIZE]; /* the name's digest, which picks the decoy */
     bool is_found;
-    char hash[256];    /* the user's, or else the decoy's */
-    uint64_t best_lot; /* the decoy's */
+    char hash[256];     /* the user's, or else the decoy's */
+    uint64_t best_rank; /* the decoy is the line with the highest rank */
 };
 
-/* A line is NAME:HASH, and may go on after a second colon. The first for a name counts. */
+/* A line is NAME:HASH, and may go on after a second colon. The first line for a name counts. */
 static void consider(struct search *search, char *line) {
     if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         line += strlen(BYTE_ORDER_MARK);
@@ -38,18 +39,18 @@ static void consider(struct search *search, char *line) {
     if (!line || *name == '#' || !*name)
         return;
     line[strcspn(line, ": \t\r\n")] = '\0';
-    /* A client cannot foresee it, since the hash has a salt. */
-    uint64_t lot = apr_siphash24(line, strlen(line), search->key);
+    /* A client cannot predict the rank, since the hash has a salt. */
+    uint64_t rank = apr_siphash24(line, strlen(line), search->key);
     bool is_user = strcmp(name, search->user) == 0;
-    if (search->is_found || (!is_user && lot < search->best_lot))
+    if (search->is_found || (!is_user && rank < search->best_rank))
         return;
     search->is_found = is_user;
-    search->best_lot = lot;
+    search->best_rank = rank;
     snprintf(search->hash, sizeof search->hash, "%s", line);
 }
 
 /* The file may have changed since the start: a FIFO would hold the thread, and a device may never
- * end. NULL with errno. */
+ * end. Returns NULL with errno set on failure. */
 static FILE *open_users(const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), error = 0;
     if (fd < 0)

@@ -8,5 +8,5 @@ enum verdict {
     VERDICT_RIGHT,
 };
 
-/* Reads the file anew, so it may block. Its time does not tell whether the user exists. */
+/* Reads the file anew, so it may block. Its timing does not reveal whether the user exists. */
 enum verdict user_file_check(const char *path, const char *user, const char *password);

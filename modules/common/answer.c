@@ -1,4 +1,4 @@
-/* An answer quotes the other side, which may say anything at any length. */
+/* Cuts and cleans the text, since an answer quotes a remote server, which may send anything. */
 #include "answer.h"
 #include "text.h"
 

@@ -1,3 +1,4 @@
+/* Implements the config centres' HTTP client on libcurl, with logins and streamed replies. */
 #include "client.h"
 #include "answer.h"
 
@@ -10,10 +11,10 @@
 
 enum {
     MAX_REPLY_BYTES = 4 << 20, /* far above the largest value, however that is escaped */
-    MAX_VERDICT_BYTES = 160,
+    MAX_MESSAGE_BYTES = 160,
 };
 
-/* Before each of the reads that must confirm that there is no such key. */
+/* The pause before each read that confirms that a key is missing. */
 static const int CONFIRMATION_PAUSES_MS[] = {100, 400, 1500};
 
 const char *client_check(const char *address, const eg_options *options) {
@@ -23,7 +24,7 @@ const char *client_check(const char *address, const eg_options *options) {
     const char *problem = NULL;
     if (!url)
         problem = "an address is a URL, whose scheme is https or http";
-    else if (strpbrk(address, "?#")) /* the server has refused a login in it */
+    else if (strpbrk(address, "?#")) /* eagerd itself refuses a login in the address */
         problem = "an address can have no query or fragment; use the options";
     else if ((cert || eg_option_value(options, "ca")) && eg_strncasecmp(address, "https:", 6) != 0)
         problem = "ca and cert are for https, and an address is plain http";
@@ -35,13 +36,13 @@ const char *client_check(const char *address, const eg_options *options) {
     return problem ? problem : transfer_check(options);
 }
 
-/* ---- Texts ---- */
+/* ---- Strings that last for one round ---- */
 
 static const char *keep(struct client *client, char *taken) {
-    json_t *text = needed(json_string_nocheck(needed(taken)));
+    json_t *text = or_abort(json_string_nocheck(or_abort(taken)));
     free(taken);
-    return needed(json_array_append_new(client->texts, text) == 0 ? (char *)json_string_value(text)
-                                                                  : NULL);
+    return or_abort(
+        json_array_append_new(client->texts, text) == 0 ? (char *)json_string_value(text) : NULL);
 }
 
 const char *client_format(struct client *client, const char *format, ...) {
@@ -54,14 +55,14 @@ const char *client_format(struct client *client, const char *format, ...) {
 }
 
 const char *client_escape(struct client *client, const char *text) {
-    char *escaped = needed(curl_easy_escape(client->curl, text, 0));
+    char *escaped = or_abort(curl_easy_escape(client->curl, text, 0));
     const char *kept = client_format(client, "%s", escaped);
     curl_free(escaped);
     return kept;
 }
 
 const char *client_base64(struct client *client, const void *bytes, size_t size) {
-    unsigned char *text = needed(malloc(size / 3 * 4 + 5));
+    unsigned char *text = or_abort(malloc(size / 3 * 4 + 5));
     EVP_EncodeBlock(text, bytes, (int)size);
     return keep(client, (char *)text);
 }
@@ -91,15 +92,15 @@ static size_t take_header(char *data, size_t one, size_t size, void *context) {
 
 /* A line may come in several chunks, and a chunk may hold several lines. */
 static void take_lines(struct client *client, bool has_ended) {
-    const struct question *question = client->question;
+    const struct client_request *request = client->request;
     const struct reply *reply = &client->reply;
-    while (question->take_line && reply->status == 200 && !client->has_heard_enough &&
+    while (request->take_line && reply->status == 200 && !client->wants_no_more &&
            client->lines_taken < reply->size) {
         const char *start = reply->body + client->lines_taken, *end = strchrnul(start, '\n');
         if (end == reply->body + reply->size && !has_ended)
             return;
         json_t *line = json_loadb(start, (size_t)(end - start), 0, NULL);
-        client->has_heard_enough = !question->take_line(line, question->context);
+        client->wants_no_more = !request->take_line(line, request->context);
         client->lines_taken += (size_t)(end + 1 - start);
         json_decref(line);
     }
@@ -112,13 +113,13 @@ static size_t take_body(char *data, size_t one, size_t size, void *context) {
     reply->is_cut = one * size > MAX_REPLY_BYTES - reply->size;
     if (reply->is_cut)
         return 0;
-    reply->body = needed(realloc(reply->body, reply->size + size + 1));
+    reply->body = or_abort(realloc(reply->body, reply->size + size + 1));
     memcpy(reply->body + reply->size, data, size);
     reply->size += size;
     reply->body[reply->size] = '\0';
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     take_lines(client, false);
-    return client->has_heard_enough ? 0 : size;
+    return client->wants_no_more ? 0 : size;
 }
 
 static void forget_reply(struct client *client) {
@@ -126,22 +127,21 @@ static void forget_reply(struct client *client) {
     json_decref(client->reply.json);
     client->reply = (struct reply){0};
     client->lines_taken = 0;
-    client->has_heard_enough = false;
+    client->wants_no_more = false;
 }
 
-/* A JSON error's message, or a line of plain text. Never a page, nor what may be the key's value.
- */
-static const char *verdict_of(const struct reply *reply) {
+/* A JSON error's message, or one line of plain text. Never HTML, and never the key's value. */
+static const char *error_message_of(const struct reply *reply) {
     if (reply->json)
         return string_at(reply->json, string_at(reply->json, "message") ? "message" : "error");
     bool is_a_line =
-        reply->size <= MAX_VERDICT_BYTES && strcspn(reply->body, "<\n") + 1 >= reply->size;
+        reply->size <= MAX_MESSAGE_BYTES && strcspn(reply->body, "<\n") + 1 >= reply->size;
     return reply->status >= 400 && is_a_line ? reply->body : NULL;
 }
 
-bool client_complain(struct client *client, const char *what, const char *centre) {
+bool client_fail(struct client *client, const char *what, const char *centre) {
     char *answer = client->watch->answer;
-    const char *verdict = verdict_of(&client->reply);
+    const char *message = error_message_of(&client->reply);
     long status = client->reply.status;
     answer_add(answer, "%s: HTTP %ld", what, status);
     if (status == 401 || status == 403)
@@ -150,8 +150,8 @@ bool client_complain(struct client *client, const char *what, const char *centre
         answer_add(answer, ", a redirect, which is not followed");
     else if (status == 200 || status == 404)
         answer_add(answer, ", but not as from %s, so check the address", centre);
-    if (verdict && *verdict)
-        answer_add(answer, ": %.*s", (int)strcspn(verdict, "\r\n"), verdict);
+    if (message && *message)
+        answer_add(answer, ": %.*s", (int)strcspn(message, "\r\n"), message);
     return false;
 }
 
@@ -169,45 +169,45 @@ bool client_report(struct client *client, const void *value, size_t size, const 
     return true;
 }
 
-/* ---- Questions ---- */
+/* ---- Requests ---- */
 
 void client_keep_credential(struct client *client, const char *line) {
     free(client->credential);
-    client->credential = needed(strdup(line));
+    client->credential = or_abort(strdup(line));
 }
 
-/* False if the line would be more than one. */
+/* False if the line contains a line break. */
 static bool add_header(struct curl_slist **headers, const char *line) {
     if (line && strpbrk(line, "\r\n"))
         return false;
     if (line)
-        *headers = needed(curl_slist_append(*headers, line));
+        *headers = or_abort(curl_slist_append(*headers, line));
     return true;
 }
 
 static bool list_headers(const struct client *client, struct curl_slist **headers) {
-    const struct question *question = client->question;
-    bool is_json = question->body && question->body[0] == '{';
+    const struct client_request *request = client->request;
+    bool is_json = request->body && request->body[0] == '{';
     add_header(headers, "Expect:"); /* or libcurl waits for a 100 Continue */
     add_header(headers, is_json ? "Content-Type: application/json" : NULL);
-    for (size_t i = 0; i < 3 && question->headers[i]; i++)
-        if (!add_header(headers, question->headers[i]))
+    for (size_t i = 0; i < 3 && request->headers[i]; i++)
+        if (!add_header(headers, request->headers[i]))
             return false;
-    return add_header(headers, question->is_login ? NULL : client->credential);
+    return add_header(headers, request->is_login ? NULL : client->credential);
 }
 
 static CURLcode perform(struct client *client, const struct curl_slist *headers) {
-    const struct question *question = client->question;
+    const struct client_request *request = client->request;
     CURL *curl = client->curl;
     const char *url =
-        client_format(client, "%s%s%s", client->origin, client->prefix, question->target);
-    long limit_ms = question->wait_ms ? question->wait_ms : client->watch->timeout_ms;
+        client_format(client, "%s%s%s", client->origin, client->prefix, request->target);
+    long limit_ms = request->wait_ms ? request->wait_ms : client->watch->timeout_ms;
     if (curl_url_set(client->url, CURLUPART_URL, url, CURLU_PATH_AS_IS) != CURLUE_OK)
         return CURLE_URL_MALFORMAT;
     bool failed = curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers) ||
                   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, limit_ms) ||
-                  (question->body ? curl_easy_setopt(curl, CURLOPT_POSTFIELDS, question->body)
-                                  : curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L));
+                  (request->body ? curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body)
+                                 : curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L));
     return failed ? CURLE_FAILED_INIT : curl_easy_perform(curl);
 }
 
@@ -220,20 +220,20 @@ static bool may_lack_certificate(const struct client *client, CURLcode result) {
             result == CURLE_SSL_CLIENTCERT);
 }
 
-static bool judge(struct client *client, CURLcode result) {
+static bool check_result(struct client *client, CURLcode result) {
     struct reply *reply = &client->reply;
     eg_watch *watch = client->watch;
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     if (reply->is_cut) {
-        if (client->question->is_for_the_value && reply->status == 200)
+        if (client->request->is_for_the_value && reply->status == 200)
             eg_watch_report(watch, reply->body, EG_VALUE_BYTES + 1, NULL);
         answer_add(watch->answer, "the reply is larger than %dM", MAX_REPLY_BYTES >> 20);
         return false;
     }
-    /* Whether it is only quiet or is frozen shows when the key is read next. */
-    if (result == CURLE_OPERATION_TIMEDOUT && client->question->wait_ms) {
+    /* A long poll's timeout is no failure. If the centre has hung, the next read will show it. */
+    if (result == CURLE_OPERATION_TIMEDOUT && client->request->wait_ms) {
         reply->status = 0;
-    } else if (result && !client->has_heard_enough) {
+    } else if (result && !client->wants_no_more) {
         transfer_explain(watch->answer, watch->timeout_ms, client->curl, result);
         if (may_lack_certificate(client, result))
             answer_add(watch->answer, "; if the centre wants a client certificate, set cert to one "
@@ -246,25 +246,25 @@ static bool judge(struct client *client, CURLcode result) {
     return true;
 }
 
-static bool ask_once(struct client *client, const struct question *question) {
+static bool send_once(struct client *client, const struct client_request *request) {
     struct curl_slist *headers = NULL;
     forget_reply(client);
-    client->reply.body = needed(calloc(1, 1));
-    client->question = question;
+    client->reply.body = or_abort(calloc(1, 1));
+    client->request = request;
     bool is_fit = list_headers(client, &headers);
     if (!is_fit)
         answer_add(client->watch->answer, "a token has a line break");
-    bool has_reply = is_fit && judge(client, perform(client, headers));
+    bool has_reply = is_fit && check_result(client, perform(client, headers));
     curl_slist_free_all(headers);
-    client->question = NULL;
+    client->request = NULL;
     return has_reply;
 }
 
-bool client_ask(struct client *client, struct question question) {
-    if (!client->log_in || question.is_login)
-        return ask_once(client, &question);
+bool client_send(struct client *client, struct client_request request) {
+    if (!client->log_in || request.is_login)
+        return send_once(client, &request);
     if (client->has_logged_in) {
-        if (!ask_once(client, &question))
+        if (!send_once(client, &request))
             return false;
         if (client->reply.status != 401 && client->reply.status != 403 &&
             !(client->is_login_stale && client->is_login_stale(client)))
@@ -273,7 +273,7 @@ bool client_ask(struct client *client, struct question question) {
     client->has_logged_in = true;
     free(client->credential); /* the centre may need none any more, and refuse an old one */
     client->credential = NULL;
-    return client->log_in(client) && ask_once(client, &question);
+    return client->log_in(client) && send_once(client, &request);
 }
 
 /* ---- The whole watch ---- */
@@ -281,8 +281,8 @@ bool client_ask(struct client *client, struct question question) {
 static void split_address(struct client *client, const char *usual_prefix) {
     const char *address = client->watch->address;
     const char *path = strchrnul(strstr(address, "://") + 3, '/');
-    client->origin = needed(strndup(address, (size_t)(path - address)));
-    client->prefix = needed(strdup(*path ? path : usual_prefix));
+    client->origin = or_abort(strndup(address, (size_t)(path - address)));
+    client->prefix = or_abort(strdup(*path ? path : usual_prefix));
     for (size_t size = strlen(client->prefix); size > 0 && client->prefix[size - 1] == '/';)
         client->prefix[--size] = '\0';
 }
@@ -295,7 +295,7 @@ static bool set_up(struct client *client) {
         curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)client->watch->timeout_ms) ||
         curl_easy_setopt(curl, CURLOPT_SSLCERT, eg_option_value(client->options, "cert")) ||
         curl_easy_setopt(curl, CURLOPT_SSLKEY, eg_option_value(client->options, "cert-key")) ||
-        /* Or OpenSSL asks the terminal for the pass phrase of an encrypted key. */
+        /* Without this, OpenSSL prompts on the terminal for an encrypted key's pass phrase. */
         curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "") ||
         curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header) ||
         curl_easy_setopt(curl, CURLOPT_HEADERDATA, client) ||
@@ -309,8 +309,8 @@ static bool set_up(struct client *client) {
 int client_run(struct client *client, const char *usual_prefix,
                bool (*round)(struct client *client)) {
     eg_watch *watch = client->watch;
-    client->url = needed(url_parse(watch->address, "http"));
-    client->texts = needed(json_array());
+    client->url = or_abort(url_parse(watch->address, "http"));
+    client->texts = or_abort(json_array());
     client->curl = transfer_open(watch->answer, watch->timeout_ms, client->options, client->url);
     split_address(client, usual_prefix);
     if (client->curl && set_up(client))

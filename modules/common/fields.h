@@ -39,8 +39,7 @@ static inline bool span_is(struct span span, const char *text) {
     return span.size == strlen(text) && eg_strncasecmp(span.data, text, span.size) == 0;
 }
 
-/* Takes the next item off a list, in which a comma between quotes separates nothing. False at its
- * end. */
+/* Takes the next item of a comma-separated list, skipping quoted commas. False at the end. */
 static inline bool list_next(const char **list, struct span *item) {
     const char *start = *list + strspn(*list, ", \t"), *at = start;
     for (bool is_quoted = false; *at && (is_quoted || *at != ','); at++)
@@ -50,7 +49,7 @@ static inline bool list_next(const char **list, struct span *item) {
     return at > start;
 }
 
-/* Whether any line of that header of the response has the item, by strncmp or eg_strncasecmp. */
+/* Whether that response header lists `wanted`. `compare` is strncmp or eg_strncasecmp. */
 static inline bool response_lists(eg_request *req, const char *name, const char *wanted,
                                   int (*compare)(const char *, const char *, size_t)) {
     const char *list;

@@ -8,7 +8,7 @@
 #define PASSWORD_OPTION                                                                            \
     { "password", EG_SECRET, "That user's password" }
 
-/* NULL, or what is wrong with them. */
+/* Returns NULL or an error message. */
 static inline const char *login_check(const eg_options *options) {
     if (!eg_option_value(options, "user") != !eg_option_value(options, "password"))
         return "user and password must be given together";

@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct memory {
+struct memstream {
     FILE *out;
     char *text;
     size_t size, capacity;
 };
 
-static inline ssize_t memory_take(void *context, const char *data, size_t size) {
-    struct memory *memory = context;
+static inline ssize_t memstream_write(void *context, const char *data, size_t size) {
+    struct memstream *memory = context;
     if (memory->size + size >= memory->capacity) {
         size_t capacity = 2 * memory->size + size + 1;
         char *text = realloc(memory->text, capacity);
@@ -28,15 +28,15 @@ static inline ssize_t memory_take(void *context, const char *data, size_t size) 
     return (ssize_t)size;
 }
 
-/* Not by open_memstream, where neither ferror nor fclose tells that memory has run out. */
-static inline bool memory_open(struct memory *memory) {
-    *memory = (struct memory){0};
-    memory->out = fopencookie(memory, "w", (cookie_io_functions_t){.write = memory_take});
+/* Like open_memstream, for which neither ferror nor fclose reports that memory has run out. */
+static inline bool memstream_open(struct memstream *memory) {
+    *memory = (struct memstream){0};
+    memory->out = fopencookie(memory, "w", (cookie_io_functions_t){.write = memstream_write});
     return memory->out != NULL;
 }
 
 /* All that was written, for the caller to free. NULL if memory ran out. */
-static inline char *memory_close(struct memory *memory) {
+static inline char *memstream_close(struct memstream *memory) {
     bool failed = ferror(memory->out);
     if (fclose(memory->out) == 0 && !failed)
         return memory->text ? memory->text : strdup("");
@@ -44,7 +44,7 @@ static inline char *memory_close(struct memory *memory) {
     return NULL;
 }
 
-/* The size of the longest start of `text` that has whole characters and at most `max_bytes`. */
+/* The size of the longest prefix of `text` that has whole characters and at most `max_bytes`. */
 static inline size_t utf8_prefix(const char *text, size_t max_bytes) {
     size_t size = strnlen(text, max_bytes);
     while (size > 0 && (text[size] & 0xC0) == 0x80)

@@ -1,6 +1,6 @@
-/* libcurl's defaults are relied on: it verifies the certificate and the host's name, follows no
- * redirect and reads no .netrc. It has its process to itself, so it may use signals, and
- * curl_easy_init may set it up. */
+/* Sets up libcurl, relying on its defaults: it verifies the certificate and the host's name,
+ * follows no redirect and reads no .netrc. Each caller runs in its own process, so libcurl may use
+ * signals, and curl_easy_init may do the global setup. */
 #include "transfer.h"
 #include "answer.h"
 
@@ -58,13 +58,13 @@ CURL *transfer_open(char *answer, int timeout_ms, const eg_options *options, CUR
         return NULL;
     }
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* Or it waits for a lookup that hangs, whatever the timeout. */
+    /* Without this, libcurl waits for a hung DNS lookup, whatever the timeout. */
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
 #endif
     return curl;
 }
 
-/* Not from CURLOPT_ERRORBUFFER, whose texts name the host and the port. */
+/* Avoids CURLOPT_ERRORBUFFER, whose texts name the host and the port. */
 void transfer_explain(char *answer, int timeout_ms, CURL *curl, CURLcode result) {
     long error = 0, proxy_status = 0;
     curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);

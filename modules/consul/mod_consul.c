@@ -8,10 +8,10 @@ struct consul {
     unsigned long long index; /* 0 asks for an answer at once */
 };
 
-/* Its slashes stay, but for a first one, which Consul's own command drops too. */
+/* The key's URL path. Slashes are kept, except a leading one, which Consul's CLI also drops. */
 static const char *path_of(struct client *client, const char *key) {
     const char *path = "/v1/kv";
-    char *copy = needed(strdup(key + (key[0] == '/')));
+    char *copy = or_abort(strdup(key + (key[0] == '/')));
     for (char *rest = copy; rest;)
         path = client_format(client, "%s/%s", path, client_escape(client, strsep(&rest, "/")));
     free(copy);
@@ -23,18 +23,18 @@ static bool read_once_changed(struct client *client) {
     eg_watch *watch = client->watch;
     const char *token = eg_option_value(client->options, "token");
     const char *datacenter = eg_option_value(client->options, "datacenter");
-    struct question question = {
+    struct client_request request = {
         .target = client_format(client, "%s?raw%s%s", path_of(client, watch->key),
                                 datacenter ? "&dc=" : "",
                                 datacenter ? client_escape(client, datacenter) : ""),
         .headers = {token ? client_format(client, "X-Consul-Token: %s", token) : NULL},
         .is_for_the_value = true};
     if (consul->index) {
-        question.target = client_format(client, "%s&index=%llu&wait=%dms", question.target,
-                                        consul->index, watch->every_ms);
-        question.wait_ms = watch->every_ms + watch->every_ms / 16 + 1000; /* Consul adds jitter */
+        request.target = client_format(client, "%s&index=%llu&wait=%dms", request.target,
+                                       consul->index, watch->every_ms);
+        request.wait_ms = watch->every_ms + watch->every_ms / 16 + 1000; /* Consul adds jitter */
     }
-    if (!client_ask(client, question))
+    if (!client_send(client, request))
         return false;
     const struct reply *reply = &client->reply;
     if (reply->status == 0) {
@@ -42,7 +42,7 @@ static bool read_once_changed(struct client *client) {
         return true;
     }
     if ((reply->status != 200 && reply->status != 404) || !reply->header[0])
-        return client_complain(client, "reading the key", "Consul");
+        return client_fail(client, "reading the key", "Consul");
     if (!client_report(client, reply->status == 200 ? reply->body : NULL, reply->size,
                        reply->header)) {
         consul->index = 0;
@@ -55,7 +55,7 @@ static bool read_once_changed(struct client *client) {
     return true;
 }
 
-static int follow(eg_watch *watch, const eg_options *options) {
+static int watch_key(eg_watch *watch, const eg_options *options) {
     struct consul consul = {
         .client = {.watch = watch, .options = options, .wanted_header = "X-Consul-Index"}};
     return client_run(&consul.client, "", read_once_changed);
@@ -75,6 +75,6 @@ static const eg_option known[] = {
 };
 
 static const eg_centre centres[] = {
-    {.type = "consul", .options = known, .check = check, .watch = follow}, {0}};
+    {.type = "consul", .options = known, .check = check, .watch = watch_key}, {0}};
 
 EG_MODULE(consul, .centres = centres);

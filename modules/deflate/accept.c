@@ -1,4 +1,4 @@
-/* RFC 9110, 12.5.3. Weights are in thousandths, so no locale's decimal point matters. */
+/* Parses Accept-Encoding (RFC 9110, 12.5.3). Weights are thousandths, to avoid the locale. */
 #include "accept.h"
 
 #include "../common/fields.h"
@@ -7,7 +7,7 @@ enum {
     UNNAMED = -1
 };
 
-/* Of what follows a coding's semicolon. One that is malformed counts as a refusal. */
+/* Parses the "q=" after a coding's semicolon. A malformed weight counts as 0. */
 static int read_weight(struct span text) {
     if (text.size < strlen("q=0") || eg_strncasecmp(text.data, "q=", strlen("q=")) != 0)
         return 0;

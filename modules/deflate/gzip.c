@@ -1,4 +1,4 @@
-/* A coder takes 262 KiB at most, and less for a body that is known to be small. */
+/* Implements the gzip encoder. It uses 262 KiB at most, and less for a body known to be small. */
 #include "gzip.h"
 
 #include <stdlib.h>
@@ -26,7 +26,7 @@ void *gzip_new(int level, long long size) {
     return NULL;
 }
 
-static int drain(z_stream *stream, int flush, eg_output *output) {
+static int deflate_input(z_stream *stream, int flush, eg_output *output) {
     unsigned char bytes[16 << 10];
     int error = 0;
     do {
@@ -50,7 +50,7 @@ int gzip_encode(void *coder, const void *data, size_t size, eg_flush flush, eg_o
     do {
         stream->avail_in = size < INPUT_BYTES ? (uInt)size : INPUT_BYTES;
         size -= stream->avail_in;
-        error = drain(stream, size > 0 ? Z_NO_FLUSH : flushes[flush], output);
+        error = deflate_input(stream, size > 0 ? Z_NO_FLUSH : flushes[flush], output);
     } while (!error && size > 0);
     return error;
 }

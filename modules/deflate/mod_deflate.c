@@ -30,7 +30,8 @@ static bool takes_type(const struct settings *settings, const char *content_type
     return settings->takes_all;
 }
 
-/* A 304 seldom says what its type would be, and may stand for a response that was compressed. */
+/* Whether the response depends on Accept-Encoding. A 304 seldom has a Content-Type, and may stand
+ * for a response that was compressed. */
 static bool has_variants(eg_request *req, const struct settings *settings, int status) {
     const char *type = eg_response_header(req, "Content-Type");
     if (status == 204 || status == 205 || eg_response_header(req, "Content-Encoding") ||

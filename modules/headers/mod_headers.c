@@ -14,7 +14,7 @@ struct change {
     const struct action *action;
     const char *name, *value; /* the value is NULL for unset */
     bool is_always;
-    const char *const *line; /* the same in each state that has this line */
+    const char *const *line; /* identifies the config line across states */
     struct change *next;
 };
 
@@ -49,8 +49,8 @@ static bool has_line(const struct changes *changes, const struct change *change)
     return each != NULL;
 }
 
-/* An ErrorDocument's file gets the lines of its own location, as if it had been asked for, and then
- * those with `always` that only the request's location has. */
+/* For an ErrorDocument's file, applies the lines of the file's location, as if it had been
+ * requested, and then the `always` lines that only the request's location has. */
 static int head(eg_request *req, const void *state) {
     const struct changes *changes = state, *document = eg_error_document_state(req);
     bool is_stock = eg_response_is_stock(req);
@@ -67,7 +67,7 @@ static int head(eg_request *req, const void *state) {
 /* ---- The directive ---- */
 
 static const char *read_name(eg_scope *scope, const char *word, struct change *change) {
-    static const char *const servers[] = {
+    static const char *const reserved[] = {
         "Content-Length", "Transfer-Encoding", "Connection", "Keep-Alive",
         "Trailer",        "Upgrade",           "Date"};
     size_t size = strlen(word);
@@ -75,9 +75,9 @@ static const char *read_name(eg_scope *scope, const char *word, struct change *c
     change->name = eg_scope_format(scope, "%.*s", (int)size, word);
     if (!is_token(change->name))
         return eg_scope_format(scope, "\"%s\" is not a header's name", word);
-    for (size_t i = 0; i < sizeof servers / sizeof *servers; i++)
-        if (eg_strcasecmp(change->name, servers[i]) == 0)
-            return eg_scope_format(scope, "%s is the server's to set", servers[i]);
+    for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++)
+        if (eg_strcasecmp(change->name, reserved[i]) == 0)
+            return eg_scope_format(scope, "%s is the server's to set", reserved[i]);
     return NULL;
 }
 

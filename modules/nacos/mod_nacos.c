@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    LEAST_HOLD_MS = 10000, /* Nacos holds a listener that long, whatever it asks for */
+    LEAST_HOLD_MS = 10000, /* Nacos holds a long poll at least this long */
     BUSY_PAUSE_MS = 100,
     NO_SUCH_KEY = 20004,
 };
@@ -21,29 +21,29 @@ struct nacos {
     char md5[sizeof((struct reply *)0)->header]; /* "" while there is no such key */
 };
 
-/* It is 410 where v1 is switched off. */
+/* The status is 410 if v1 is switched off. */
 static bool lacks_that_api(const struct reply *reply) {
     return reply->status == 404 || reply->status == 410 || reply->status == 501;
 }
 
 static bool log_in(struct client *client) {
     const struct nacos *nacos = (struct nacos *)client;
-    struct question question = {
+    struct client_request request = {
         .target = nacos->may_use_v1 ? "/v1/auth/login" : "/v3/auth/user/login",
         .body = client_format(client, "username=%s&password=%s",
                               client_escape(client, eg_option_value(client->options, "user")),
                               client_escape(client, eg_option_value(client->options, "password"))),
         .is_login = true};
-    if (!client_ask(client, question))
+    if (!client_send(client, request))
         return false;
-    question.target = "/v3/auth/user/login";
+    request.target = "/v3/auth/user/login";
     if (nacos->may_use_v1 && nacos->may_use_v3 && lacks_that_api(&client->reply) &&
-        !client_ask(client, question))
+        !client_send(client, request))
         return false;
     const char *token = string_at(client->reply.json, "accessToken");
     if (token)
         client_keep_credential(client, client_format(client, "Authorization: Bearer %s", token));
-    return token || client_complain(client, "logging in", "Nacos");
+    return token || client_fail(client, "logging in", "Nacos");
 }
 
 /* ---- v3 ---- */
@@ -54,7 +54,7 @@ static bool poll_v3(struct nacos *nacos) {
         client, "/v3/client/cs/config?dataId=%s&groupName=%s&namespaceId=%s",
         client_escape(client, client->watch->key), client_escape(client, nacos->group),
         client_escape(client, nacos->namespace ? nacos->namespace : "public"));
-    if (!client_ask(client, (struct question){.target = target, .is_for_the_value = true}))
+    if (!client_send(client, (struct client_request){.target = target, .is_for_the_value = true}))
         return false;
     const json_t *code = json_object_get(client->reply.json, "code");
     const json_t *data = json_object_get(client->reply.json, "data");
@@ -62,7 +62,7 @@ static bool poll_v3(struct nacos *nacos) {
     bool is_absent = json_integer_value(code) == NO_SUCH_KEY;
     if (!is_absent &&
         (client->reply.status != 200 || json_integer_value(code) != 0 || !json_is_string(content)))
-        return client_complain(client, "reading the key through v3", "Nacos");
+        return client_fail(client, "reading the key through v3", "Nacos");
     if (client_report(client, is_absent ? NULL : json_string_value(content),
                       json_string_length(content), string_at(data, "md5")))
         usleep((useconds_t)client->watch->every_ms * 1000);
@@ -86,7 +86,7 @@ static const char *listener_field(struct nacos *nacos, const char *md5) {
     const char *field =
         client_format(client, "%s\2%s\2%s%s%s\1", client->watch->key, nacos->group, md5,
                       nacos->namespace ? "\2" : "", nacos->namespace ? nacos->namespace : "");
-    char *twice = needed(malloc(3 * strlen(field) + 1)), *end = twice;
+    char *twice = or_abort(malloc(3 * strlen(field) + 1)), *end = twice;
     for (; *field; field++)
         end += sprintf(end, *field == '%' || *field == '+' ? "%%%02X" : "%c", *field);
     const char *body = client_format(client, "Listening-Configs=%s", client_escape(client, twice));
@@ -94,16 +94,16 @@ static const char *listener_field(struct nacos *nacos, const char *md5) {
     return body;
 }
 
-/* It answers once the value's MD5 is another than `md5`. */
+/* The listener answers once the value's MD5 differs from `md5`. */
 static bool ask_listener(struct nacos *nacos, const char *md5, bool may_wait) {
     struct client *client = &nacos->client;
     int hold_ms = client->watch->every_ms > LEAST_HOLD_MS ? client->watch->every_ms : LEAST_HOLD_MS;
-    return client_ask(
-        client,
-        (struct question){.target = target_v1(nacos, "/v1/cs/configs/listener"),
-                          .body = listener_field(nacos, md5),
-                          .headers = {client_format(client, "Long-Pulling-Timeout: %d", hold_ms)},
-                          .wait_ms = may_wait ? hold_ms + 1000 : 0});
+    return client_send(client,
+                       (struct client_request){
+                           .target = target_v1(nacos, "/v1/cs/configs/listener"),
+                           .body = listener_field(nacos, md5),
+                           .headers = {client_format(client, "Long-Pulling-Timeout: %d", hold_ms)},
+                           .wait_ms = may_wait ? hold_ms + 1000 : 0});
 }
 
 static bool is_from_the_listener(const struct reply *reply) {
@@ -114,11 +114,12 @@ static bool ask_for_value(struct nacos *nacos) {
     struct client *client = &nacos->client;
     const char *target = target_v1(nacos, "/v1/cs/configs");
     for (int waited_ms = 0;; waited_ms += BUSY_PAUSE_MS) {
-        if (!client_ask(client, (struct question){.target = target, .is_for_the_value = true}))
+        if (!client_send(client,
+                         (struct client_request){.target = target, .is_for_the_value = true}))
             return false;
         if (client->reply.status != 409 || waited_ms >= client->watch->timeout_ms / 2)
             return true;
-        usleep(BUSY_PAUSE_MS * 1000); /* it is being written */
+        usleep(BUSY_PAUSE_MS * 1000); /* 409: the value is being written */
     }
 }
 
@@ -127,7 +128,7 @@ static bool watch_v1(struct nacos *nacos) {
     const struct reply *reply = &client->reply;
     if (!ask_for_value(nacos))
         return false;
-    /* A 404 is for a missing key or a missing API, which only the listener tells apart. */
+    /* A 404 means a missing key or a missing API, and only the listener can tell which. */
     bool may_be_absent = reply->status == 404;
     if (may_be_absent && !ask_listener(nacos, NO_VALUES_MD5, false))
         return false;
@@ -139,12 +140,12 @@ static bool watch_v1(struct nacos *nacos) {
     snprintf(nacos->md5, sizeof nacos->md5, "%s",
              !may_be_absent && reply->status == 200 ? reply->header : "");
     if (!is_absent && !nacos->md5[0])
-        return client_complain(client, "reading the key through v1", "Nacos");
+        return client_fail(client, "reading the key through v1", "Nacos");
     if (!client_report(client, is_absent ? NULL : reply->body, reply->size, nacos->md5))
         return true;
     return ask_listener(nacos, nacos->md5, true) &&
            (reply->status == 0 || is_from_the_listener(reply) ||
-            client_complain(client, "watching the key", "Nacos"));
+            client_fail(client, "watching the key", "Nacos"));
 }
 
 /* ---- The module ---- */
@@ -154,7 +155,7 @@ static bool read_and_wait(struct client *client) {
     return nacos->may_use_v1 ? watch_v1(nacos) : poll_v3(nacos);
 }
 
-static int follow(eg_watch *watch, const eg_options *options) {
+static int watch_key(eg_watch *watch, const eg_options *options) {
     struct nacos nacos = {.client = {.watch = watch,
                                      .options = options,
                                      .log_in = eg_option_value(options, "user") ? log_in : NULL,
@@ -188,6 +189,6 @@ static const eg_option known[] = {
 };
 
 static const eg_centre centres[] = {
-    {.type = "nacos", .options = known, .check = check, .watch = follow, .every_ms = 5000}, {0}};
+    {.type = "nacos", .options = known, .check = check, .watch = watch_key, .every_ms = 5000}, {0}};
 
 EG_MODULE(nacos, .centres = centres);

@@ -1,5 +1,5 @@
-/* Titles come before details. The details share what room is left evenly, so that one long stack
- * does not push out the figures of every other alarm. */
+/* Fits alarms into a size limit. Titles have priority. The details share the remaining room evenly,
+ * so that one long stack does not push out the figures of every other alarm. */
 #include "digest.h"
 #include "../common/text.h"
 
@@ -14,37 +14,38 @@ enum {
 };
 
 struct plan {
-    size_t titles;       /* of the newest alarms */
-    size_t detail_bytes; /* of each, before the swaps */
+    size_t titles;       /* how many of the newest alarms are shown */
+    size_t detail_bytes; /* for each alarm, before escaping */
     bool is_cut;
 };
 
 /* ---- Writing ---- */
 
-static void put_swapped(FILE *out, const char *text, size_t size, const struct swap *swaps) {
+static void put_escaped(FILE *out, const char *text, size_t size, const struct escape *escapes) {
     for (const char *end = text + size; text < end;) {
-        const struct swap *swap = swaps;
-        while (swap->from && strncmp(text, swap->from, strlen(swap->from)) != 0)
-            swap++;
-        if (swap->from)
-            fputs(swap->to, out);
+        const struct escape *escape = escapes;
+        while (escape->from && strncmp(text, escape->from, strlen(escape->from)) != 0)
+            escape++;
+        if (escape->from)
+            fputs(escape->to, out);
         else
             fputc(*text, out);
-        text += swap->from ? strlen(swap->from) : 1;
+        text += escape->from ? strlen(escape->from) : 1;
     }
 }
 
-/* With its time, since a message can be late. */
-static void put_title(FILE *out, const eg_alarm *alarm, const struct swap *swaps) {
+/* Adds the alarm's time, since a message can be delivered late. */
+static void put_title(FILE *out, const eg_alarm *alarm, const struct escape *escapes) {
     time_t seconds = (time_t)(alarm->time_ms / 1000);
     struct tm local = {0};
     char when[64];
-    put_swapped(out, alarm->title, strlen(alarm->title), swaps);
+    put_escaped(out, alarm->title, strlen(alarm->title), escapes);
     if (localtime_r(&seconds, &local) && strftime(when, sizeof when, "%b %d %T %Z", &local))
         fprintf(out, " (%s)", when);
 }
 
-static void put_detail(FILE *out, const char *text, size_t max_bytes, const struct swap *swaps) {
+static void put_detail(FILE *out, const char *text, size_t max_bytes,
+                       const struct escape *escapes) {
     size_t size = utf8_prefix(text, max_bytes);
     bool is_whole = !text[size];
     while (size > 0 && text[size - 1] == '\n')
@@ -52,13 +53,13 @@ static void put_detail(FILE *out, const char *text, size_t max_bytes, const stru
     if (size == 0)
         return;
     fputc('\n', out);
-    put_swapped(out, text, size, swaps);
+    put_escaped(out, text, size, escapes);
     fputs(is_whole ? "" : "…", out);
 }
 
-static char *render(const eg_message *message, const struct swap *swaps, struct plan plan) {
-    struct memory text;
-    if (!memory_open(&text))
+static char *render(const eg_message *message, const struct escape *escapes, struct plan plan) {
+    struct memstream text;
+    if (!memstream_open(&text))
         return NULL;
     FILE *out = text.out;
     size_t shown = 0;
@@ -69,34 +70,34 @@ static char *render(const eg_message *message, const struct swap *swaps, struct 
             continue;
         if (shown++)
             fputs(plan.detail_bytes ? "\n\n" : "\n", out);
-        put_title(out, alarm, swaps);
-        put_detail(out, alarm->text, plan.detail_bytes, swaps);
+        put_title(out, alarm, escapes);
+        put_detail(out, alarm->text, plan.detail_bytes, escapes);
     }
     if (shown < message->count)
         fprintf(out, "\n\nCut to fit, without %zu older. The error log has it all.",
                 message->count - shown);
     else if (plan.is_cut)
         fputs("\n\nCut to fit. The error log has it all.", out);
-    return memory_close(&text);
+    return memstream_close(&text);
 }
 
 /* ---- Fitting ---- */
 
-static bool fits(const eg_message *message, const struct medium *medium, struct plan plan) {
-    char *text = render(message, medium->swaps, plan);
-    bool result = text && medium->fits(text, medium->context);
+static bool fits(const eg_message *message, const struct digest_format *format, struct plan plan) {
+    char *text = render(message, format->escapes, plan);
+    bool result = text && format->fits(text, format->context);
     free(text);
     return result;
 }
 
-/* Raises `*field`, which is in the plan, to the most from `low` to `high` that fits, if any does.
- */
-static void stretch(const eg_message *message, const struct medium *medium, struct plan *plan,
-                    size_t *field, size_t low, size_t high) {
+/* Sets `*field`, a member of `plan`, to the largest value from `low` to `high` that fits, if
+ * any. */
+static void maximise(const eg_message *message, const struct digest_format *format,
+                     struct plan *plan, size_t *field, size_t low, size_t high) {
     size_t best = *field;
     while (low <= high) {
         *field = low + (high - low) / 2;
-        if (fits(message, medium, *plan))
+        if (fits(message, format, *plan))
             low = (best = *field) + 1;
         else
             high = *field - 1;
@@ -104,44 +105,44 @@ static void stretch(const eg_message *message, const struct medium *medium, stru
     *field = best;
 }
 
-char *digest_text(const eg_message *message, const struct medium *medium) {
+char *digest_text(const eg_message *message, const struct digest_format *format) {
     struct plan plan = {.titles = message->count, .detail_bytes = SIZE_MAX};
-    if (medium->fits && !fits(message, medium, plan)) {
+    if (format->fits && !fits(message, format, plan)) {
         plan = (struct plan){.titles = message->count, .is_cut = true};
-        if (!fits(message, medium, plan)) {
+        if (!fits(message, format, plan)) {
             plan.titles = 1;
-            stretch(message, medium, &plan, &plan.titles, 2, message->count - 1);
+            maximise(message, format, &plan, &plan.titles, 2, message->count - 1);
         }
-        stretch(message, medium, &plan, &plan.detail_bytes, LEAST_DETAIL_BYTES, MOST_DETAIL_BYTES);
+        maximise(message, format, &plan, &plan.detail_bytes, LEAST_DETAIL_BYTES, MOST_DETAIL_BYTES);
     }
-    return render(message, medium->swaps, plan);
+    return render(message, format->escapes, plan);
 }
 
 /* ---- Summing up ---- */
 
-/* 0 for what is no trouble. */
-static int gravity(const eg_alarm *alarm) {
+/* 0 unless the alarm is raised or lasting. */
+static int severity(const eg_alarm *alarm) {
     if (strcmp(alarm->state, "raised") != 0)
         return strcmp(alarm->state, "lasting") == 0;
     return strcmp(alarm->kind, "crash") == 0 ? 4 : strcmp(alarm->kind, "stall") == 0 ? 3 : 2;
 }
 
-const eg_alarm *gravest_trouble(const eg_message *message) {
-    const eg_alarm *gravest = NULL;
+const eg_alarm *worst_open_alarm(const eg_message *message) {
+    const eg_alarm *worst = NULL;
     for (size_t i = 0; i < message->count; i++)
-        if (gravity(message->alarms[i]) >= (gravest ? gravity(gravest) : 1))
-            gravest = message->alarms[i];
-    return gravest;
+        if (severity(message->alarms[i]) >= (worst ? severity(worst) : 1))
+            worst = message->alarms[i];
+    return worst;
 }
 
-char *digest_headline(const eg_message *message, const struct swap *swaps) {
-    const eg_alarm *trouble = gravest_trouble(message);
-    const char *title = (trouble ? trouble : message->alarms[message->count - 1])->title;
-    struct memory text;
-    if (!memory_open(&text))
+char *digest_headline(const eg_message *message, const struct escape *escapes) {
+    const eg_alarm *worst = worst_open_alarm(message);
+    const char *title = (worst ? worst : message->alarms[message->count - 1])->title;
+    struct memstream text;
+    if (!memstream_open(&text))
         return NULL;
-    put_swapped(text.out, title, strlen(title), swaps);
+    put_escaped(text.out, title, strlen(title), escapes);
     if (message->count > 1)
         fprintf(text.out, " (and %zu more)", message->count - 1);
-    return memory_close(&text);
+    return memstream_close(&text);
 }

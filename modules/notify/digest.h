@@ -1,25 +1,25 @@
-/* A message's alarms as one text, of a size that the other side takes. */
+/* Formats a message's alarms as one text, within the receiver's size limit. */
 #pragma once
 
 #include <eagerd_hooks.h>
 
 #include <stdbool.h>
 
-/* What to write in place of something that the other side would act on. {0} ends a table. */
-struct swap {
+/* A replacement for text that the receiver would treat as markup. {0} ends a table. */
+struct escape {
     const char *from, *to;
 };
 
-struct medium {
-    const struct swap *swaps;
+struct digest_format {
+    const struct escape *escapes;
     bool (*fits)(const char *text, const void *context); /* NULL if any size does */
     const void *context;
 };
 
-/* The caller frees these two. NULL if out of memory. */
-char *digest_text(const eg_message *message, const struct medium *medium);
+/* The caller frees the result of each of these two. NULL if out of memory. */
+char *digest_text(const eg_message *message, const struct digest_format *format);
 /* One line: the title that matters most, and how many more there are. */
-char *digest_headline(const eg_message *message, const struct swap *swaps);
+char *digest_headline(const eg_message *message, const struct escape *escapes);
 
-/* Of the alarms that are raised or lasting, the newest of the gravest kind; or NULL. */
-const eg_alarm *gravest_trouble(const eg_message *message);
+/* The most severe alarm that is raised or lasting, the newest among equals; or NULL. */
+const eg_alarm *worst_open_alarm(const eg_message *message);

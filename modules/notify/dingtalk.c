@@ -14,7 +14,7 @@ const eg_option dingtalk_options[] = {
     CA_OPTION,      {0},
 };
 
-/* DingTalk is said to call only those whom the text names as well. Returns the new end. */
+/* DingTalk reportedly notifies only people whom the text also names. Returns the new end. */
 static char *add_names(char *end, const char *people) {
     for (struct list_walk walk = {.rest = people}; list_next(&walk);)
         if (strcmp(walk.item, "all") != 0)
@@ -57,7 +57,7 @@ static bool is_unrelated_to_content(long long code, const char *reason) {
 
 int dingtalk_send(eg_message *message, const eg_options *options) {
     static const struct service dingtalk = {.max_body_bytes = 20000,
-                                            .swaps = lookalikes,
+                                            .escapes = fullwidth_escapes,
                                             .wrap = wrap,
                                             .sign_url = sign_url,
                                             .code_field = "errcode",

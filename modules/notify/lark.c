@@ -25,10 +25,10 @@ static json_t *make_card(const eg_message *message, const char *people, const ch
     char tags[MENTIONS_BYTES] = "", *end = tags;
     for (struct list_walk walk = {.rest = people}; list_next(&walk);)
         end = stpcpy(stpcpy(stpcpy(end, "<at id="), walk.item), "></at> ");
-    char *headline = digest_headline(message, lookalikes);
+    char *headline = digest_headline(message, fullwidth_escapes);
     json_t *card =
         json_pack("{s{sb} s{ss s{ss ss}} s[o o*]}", "config", "wide_screen_mode", true, "header",
-                  "template", gravest_trouble(message) ? "red" : "green", "title", "tag",
+                  "template", worst_open_alarm(message) ? "red" : "green", "title", "tag",
                   "plain_text", "content", headline, "elements", paragraph("plain_text", text),
                   people ? paragraph("lark_md", tags) : NULL);
     free(headline);
@@ -52,7 +52,7 @@ static bool is_unrelated_to_content(long long code, const char *reason) {
 
 int lark_send(eg_message *message, const eg_options *options) {
     static const struct service lark = {.max_body_bytes = 20000,
-                                        .swaps = lookalikes,
+                                        .escapes = fullwidth_escapes,
                                         .wrap = wrap,
                                         .code_field = "code",
                                         .is_unrelated_to_content = is_unrelated_to_content};

@@ -1,4 +1,4 @@
-/* A walk copies each item, so a list needs no memory of its own. */
+/* Walks a list by copying each item, so that nothing is allocated. */
 #include "lists.h"
 
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #include "../common/answer.h"
 #include "../common/login.h"
 #include "../common/transfer.h"
-#include "dialogue.h"
-#include "letter.h"
 #include "lists.h"
+#include "mail_format.h"
+#include "smtp_trace.h"
 #include "types.h"
 
 #include <stdlib.h>
@@ -94,9 +94,9 @@ static struct curl_slist *list_recipients(const char *to) {
     return all;
 }
 
-static CURLcode perform(CURL *curl, const eg_options *options, bool tls, char *letter) {
+static CURLcode perform(CURL *curl, const eg_options *options, bool tls, char *mail) {
     struct curl_slist *recipients = list_recipients(eg_option_value(options, "to"));
-    FILE *source = fmemopen(letter, strlen(letter), "r");
+    FILE *source = fmemopen(mail, strlen(mail), "r");
     bool failed =
         !recipients || !source ||
         curl_easy_setopt(curl, CURLOPT_USE_SSL, (long)(tls ? CURLUSESSL_ALL : CURLUSESSL_NONE)) ||
@@ -116,8 +116,8 @@ static CURLcode perform(CURL *curl, const eg_options *options, bool tls, char *l
     return result;
 }
 
-/* libcurl waits for the reply to QUIT whatever the timeout. The server would take that for a
- * failure, and send the mail again. */
+/* libcurl waits for the reply to QUIT whatever the timeout. eagerd would take that for a failure,
+ * and send the mail again. */
 static void hang_up(CURL *curl) {
     curl_socket_t fd = CURL_SOCKET_BAD;
     if (curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &fd) == CURLE_OK && fd != CURL_SOCKET_BAD)
@@ -125,29 +125,29 @@ static void hang_up(CURL *curl) {
     curl_easy_cleanup(curl);
 }
 
-static int deliver(eg_message *message, const eg_options *options, CURLU *server, char *letter) {
+static int deliver(eg_message *message, const eg_options *options, CURLU *server, char *mail) {
     CURL *curl = transfer_open(message->answer, message->timeout_ms, options, server);
     if (!curl)
         return EG_EIO;
-    struct dialogue dialogue;
-    dialogue_listen(&dialogue, curl);
-    CURLcode result = perform(curl, options, needs_tls(options, server), letter);
-    dialogue_tell(&dialogue, curl, result, message);
+    struct smtp_trace trace;
+    smtp_trace_start(&trace, curl);
+    CURLcode result = perform(curl, options, needs_tls(options, server), mail);
+    smtp_trace_explain(&trace, curl, result, message);
     hang_up(curl);
-    if (!result && *dialogue.refusal)
+    if (!result && *trace.refusal)
         eg_log(NULL, EG_LOG_WARN,
                "a mail has not reached every recipient; to see whom the server "
                "refuses, run eagerctl alarm-test");
-    return !result ? 0 : dialogue.is_letter_refused ? eg_message_refused(message) : EG_EIO;
+    return !result ? 0 : trace.is_content_refused ? eg_message_refused(message) : EG_EIO;
 }
 
 int mail_send(eg_message *message, const eg_options *options) {
     CURLU *server = url_parse(eg_option_value(options, "server"), "smtp");
-    char *letter =
-        letter_write(message, eg_option_value(options, "from"), eg_option_value(options, "to"));
-    int error = server && letter ? deliver(message, options, server, letter)
-                                 : answer_out_of_memory(message->answer);
-    free(letter);
+    char *mail =
+        mail_format(message, eg_option_value(options, "from"), eg_option_value(options, "to"));
+    int error = server && mail ? deliver(message, options, server, mail)
+                               : answer_out_of_memory(message->answer);
+    free(mail);
     curl_url_cleanup(server);
     return error;
 }

@@ -1,4 +1,4 @@
-/* People are called for trouble, and not for its end or for a change of settings. */
+/* Chooses whom to mention. Only open alarms mention people, not cleared alarms or notices. */
 #include "mentions.h"
 #include "digest.h"
 #include "lists.h"
@@ -12,7 +12,7 @@ enum {
 
 _Static_assert((MAX_ID_BYTES + MAX_TAG_BYTES) * LIST_MAX_ITEMS < MENTIONS_BYTES, "room for tags");
 
-/* Nothing that could end the tag in which it is written. */
+/* An id must hold nothing that could end the tag in which it is written. */
 static bool is_id(const char *item) {
     return strlen(item) <= MAX_ID_BYTES && !item[strspn(item, LETTERS_AND_DIGITS "._-@")];
 }
@@ -29,10 +29,10 @@ const char *mentions_check(const eg_options *options) {
     return NULL;
 }
 
-/* A trial calls them too, or nobody could find out whether the ids are right. */
-struct mentions people_to_call(const eg_message *message, const eg_options *options) {
-    bool is_trial = strcmp(message->alarms[0]->kind, "test") == 0;
-    if (!is_trial && !gravest_trouble(message))
+/* A test message mentions them too, or nobody could check that the ids are right. */
+struct mentions people_to_mention(const eg_message *message, const eg_options *options) {
+    bool is_test = strcmp(message->alarms[0]->kind, "test") == 0;
+    if (!is_test && !worst_open_alarm(message))
         return (struct mentions){0};
     return (struct mentions){.users = eg_option_value(options, "mention"),
                              .phones = eg_option_value(options, "mention-phones")};

@@ -15,18 +15,18 @@ enum {
     MENTIONS_BYTES = 2000 /* holds any list that has passed the check, with a tag around each id */
 };
 
-/* NULL, or what is wrong with them. */
+/* Checks both options. Returns NULL or an error message. */
 const char *mentions_check(const eg_options *options);
 
 struct mentions {
     const char *users, *phones;
 };
 
-/* The line's lists if the message is worth calling people for, and otherwise nobody. */
-struct mentions people_to_call(const eg_message *message, const eg_options *options);
+/* The Notify line's lists for a test or an open alarm; otherwise nobody. */
+struct mentions people_to_mention(const eg_message *message, const eg_options *options);
 
 bool mentions_everybody(const char *people);
 
-/* An array, which has `everybody` in place of "all", or nothing if that is NULL. NULL if out of
- * memory. */
+/* A JSON array of the people. "all" becomes `everybody`, or is left out if that is NULL. NULL if
+ * out of memory. */
 json_t *mentions_as_json(const char *people, const char *everybody);

@@ -5,16 +5,16 @@ if HAVE_CURL
 pkglib_LTLIBRARIES += modules/mod_notify.la
 modules_mod_notify_la_SOURCES = $(TRANSFER_FILES) modules/common/login.h \
     modules/notify/mod_notify.c modules/notify/types.h \
-    modules/notify/dialogue.c modules/notify/dialogue.h \
     modules/notify/digest.c modules/notify/digest.h \
     modules/notify/dingtalk.c \
     modules/notify/lark.c \
-    modules/notify/letter.c modules/notify/letter.h \
     modules/notify/lists.c modules/notify/lists.h \
     modules/notify/mail.c \
+    modules/notify/mail_format.c modules/notify/mail_format.h \
     modules/notify/mentions.c modules/notify/mentions.h \
     modules/notify/post.c modules/notify/post.h \
     modules/notify/signature.c modules/notify/signature.h \
+    modules/notify/smtp_trace.c modules/notify/smtp_trace.h \
     modules/notify/webhook.c \
     modules/notify/wecom.c
 modules_mod_notify_la_LDFLAGS = $(MODULE_LDFLAGS)

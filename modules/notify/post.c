@@ -10,7 +10,7 @@
 enum {
     MAX_REPLY_BYTES = 16384,
     MAX_WORD_BYTES = 40,
-    MAX_FIRST_ANSWER_BYTES = 160, /* which leaves room for that of a second request */
+    MAX_FIRST_ANSWER_BYTES = 160, /* leaves room for a second request's answer */
 };
 
 struct reply {
@@ -21,11 +21,11 @@ struct reply {
     char body[MAX_REPLY_BYTES + 1];
 };
 
-/* The fields in which services give their verdict. */
+/* The fields in which services give their result. */
 static const char *const CODES[] = {"errcode", "code"};
 static const char *const REASONS[] = {"errmsg", "msg", "error"};
 
-const struct swap lookalikes[] = {{"<", "＜"}, {"@", "＠"}, {0}};
+const struct escape fullwidth_escapes[] = {{"<", "＜"}, {"@", "＠"}, {0}};
 
 const char *post_check(const eg_options *options) {
     const char *text = eg_option_value(options, "url");
@@ -58,8 +58,9 @@ static bool fits(const char *text, const void *context) {
 }
 
 static char *make_body(const struct delivery *delivery) {
-    struct medium medium = {.swaps = delivery->service->swaps, .fits = fits, .context = delivery};
-    char *text = digest_text(delivery->message, &medium);
+    struct digest_format format = {
+        .escapes = delivery->service->escapes, .fits = fits, .context = delivery};
+    char *text = digest_text(delivery->message, &format);
     char *body = text ? body_around(delivery, text) : NULL;
     free(text);
     return body;
@@ -77,8 +78,8 @@ static size_t keep_reply(char *data, size_t one, size_t size, void *context) {
     return size;
 }
 
-/* Judges a 2xx by its body, which is NULL if it is not JSON. None can be expected of an unknown
- * receiver, but two ways to refuse are common. */
+/* Checks a 2xx reply's body, which is NULL if it is not JSON. An unknown receiver need not send
+ * JSON, but two common forms of refusal are recognised. */
 static bool has_accepted(const struct service *service, const json_t *reply) {
     if (!service->code_field)
         return !json_is_false(json_object_get(reply, "ok")) &&
@@ -87,7 +88,7 @@ static bool has_accepted(const struct service *service, const json_t *reply) {
     return json_is_integer(code) && json_integer_value(code) == 0;
 }
 
-/* Only what is known to be a verdict: an error page tends to repeat the URL. */
+/* Quotes only known result fields, since an error page tends to repeat the secret URL. */
 static void quote(eg_message *message, const struct reply *reply, const json_t *json) {
     for (size_t i = 0; i < sizeof CODES / sizeof *CODES; i++) {
         const json_t *code = json_object_get(json, CODES[i]);
@@ -121,7 +122,7 @@ static bool may_be_for_content(const struct service *service, const struct reply
 }
 
 /* Returns 0, the result of eg_message_refused, or EG_EIO. */
-static int judge(const struct delivery *delivery, const struct reply *reply) {
+static int check_reply(const struct delivery *delivery, const struct reply *reply) {
     json_t *json = reply->is_cut ? NULL : json_loadb(reply->body, reply->size, 0, NULL);
     bool is_2xx = reply->status / 100 == 2;
     bool accepted = is_2xx && has_accepted(delivery->service, json);
@@ -142,7 +143,7 @@ static int judge(const struct delivery *delivery, const struct reply *reply) {
 /* ---- Posting ---- */
 
 static CURLcode perform(CURL *curl, const char *body, struct reply *reply) {
-    /* The second keeps libcurl from waiting for a 100 Continue. */
+    /* An empty "Expect:" keeps libcurl from waiting for a 100 Continue. */
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
     bool failed = !headers || !curl_slist_append(headers, "Expect:") ||
                   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers) ||
@@ -168,7 +169,7 @@ static int exchange(const struct delivery *delivery, CURLU *url, int timeout_ms)
         transfer_explain(answer, timeout_ms, curl, result);
     curl_easy_cleanup(curl);
     free(body);
-    return result ? EG_EIO : judge(delivery, &reply);
+    return result ? EG_EIO : check_reply(delivery, &reply);
 }
 
 static long long now_ms(void) {
@@ -177,7 +178,7 @@ static long long now_ms(void) {
     return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-/* One id of somebody who has left can make a service refuse the whole message. */
+/* Retries without the mentions, since one outdated id can make a service refuse the message. */
 static int deliver(struct delivery *delivery, CURLU *url) {
     eg_message *message = delivery->message;
     long long deadline_ms = now_ms() + message->timeout_ms;
@@ -195,7 +196,7 @@ int post(const struct service *service, eg_message *message, const eg_options *o
     struct delivery delivery = {.service = service,
                                 .message = message,
                                 .options = options,
-                                .mentions = people_to_call(message, options)};
+                                .mentions = people_to_mention(message, options)};
     const char *secret = service->sign_url ? eg_option_value(options, "secret") : NULL;
     CURLU *url = url_parse(eg_option_value(options, "url"), "http");
     int error = url && (!secret || service->sign_url(url, secret))

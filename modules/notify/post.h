@@ -19,22 +19,22 @@ struct delivery {
 };
 
 struct service {
-    /* The one that the service counts; the other is 0. */
+    /* Set the limit that the service applies, and leave the other 0. */
     size_t max_body_bytes, max_text_bytes;
-    const struct swap *swaps;
+    const struct escape *escapes;
     /* Makes the body around the text. NULL if out of memory. */
     json_t *(*wrap)(const struct delivery *delivery, const char *text);
     /* Optional, and called if there is a secret. */
     bool (*sign_url)(CURLU *url, const char *secret);
     /* The field of the reply that is 0 after a success; NULL if the receiver is unknown. */
     const char *code_field;
-    /* Whether a refusal is known to have another cause than what the message holds, such as the
-     * rate or the token. Any other may be the content's fault, and the server then finds out. */
+    /* Whether a refusal is known to have a cause other than the message's content, such as the rate
+     * or the token. For any other refusal, eagerd retries with plainer content. */
     bool (*is_unrelated_to_content)(long long code, const char *reason);
 };
 
-/* For services that have no way to escape: lookalikes for what begins a tag or a mention. */
-extern const struct swap lookalikes[];
+/* For services that have no way to escape: full-width forms of what begins a tag or a mention. */
+extern const struct escape fullwidth_escapes[];
 
 const char *post_check(const eg_options *options);
 int post(const struct service *service, eg_message *message, const eg_options *options);

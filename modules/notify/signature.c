@@ -1,4 +1,4 @@
-/* Each is an HMAC-SHA256 that involves the timestamp, a line feed and the secret. */
+/* Computes the signatures: HMAC-SHA256, with "TIMESTAMP\nSECRET" as the text or as the key. */
 #include "signature.h"
 
 #include <openssl/hmac.h>

@@ -1,5 +1,5 @@
-/* The types of notifier, each in the file of its name. A check gets "" for a value that it is not
- * to see, and lets that pass. */
+/* The types of notifier, each in the file of its name. A `check` must accept "", which it gets for
+ * a secret that its process may not read. */
 #pragma once
 
 #include <eagerd_hooks.h>

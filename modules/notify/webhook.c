@@ -16,8 +16,8 @@ const eg_option webhook_options[] = {
 
 /* Slack asks for the first three. The others are for services that take its format, but read a
  * bare @channel and markdown's links. */
-static const struct swap escapes[] = {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"},
-                                      {"@", "＠"},    {"](", "] ("}, {0}};
+static const struct escape escapes[] = {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"},
+                                        {"@", "＠"},    {"](", "] ("}, {0}};
 
 static json_t *alarms_as_json(const eg_message *message) {
     json_t *alarms = json_array();
@@ -46,13 +46,14 @@ static json_t *wrap(const struct delivery *delivery, const char *text) {
         else
             end = stpcpy(stpcpy(stpcpy(end, "<@"), walk.item), "> ");
     }
-    /* Markup is on only for the mentions' sake. All that it lets through is bold and the like. */
+    /* Markup is on only if there are mentions. After escaping it can only give bold and the
+     * like. */
     return json_pack("{ss+ sb sb sb ss ss so}", "text", tags, text, "mrkdwn", people != NULL,
                      "unfurl_links", false, "unfurl_media", false, "id", message->id, "host",
                      message->host, "alarms", alarms_as_json(message));
 }
 
-/* Slack's words. Nothing is known of another receiver's. */
+/* These are Slack's errors. Nothing is known about other receivers. */
 static bool is_unrelated_to_content(long long code, const char *reason) {
     (void)code;
     return strcmp(reason, "ratelimited") == 0 || strcmp(reason, "rate_limited") == 0 ||
@@ -62,7 +63,7 @@ static bool is_unrelated_to_content(long long code, const char *reason) {
 int webhook_send(eg_message *message, const eg_options *options) {
     /* Slack drops what is past 40,000 characters. */
     static const struct service webhook = {.max_text_bytes = 40000 - MENTIONS_BYTES,
-                                           .swaps = escapes,
+                                           .escapes = escapes,
                                            .wrap = wrap,
                                            .is_unrelated_to_content = is_unrelated_to_content};
     return post(&webhook, message, options);

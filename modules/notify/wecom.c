@@ -24,7 +24,7 @@ static bool is_unrelated_to_content(long long code, const char *reason) {
 int wecom_send(eg_message *message, const eg_options *options) {
     /* Even in text, WeCom acts on <@userid>. */
     static const struct service wecom = {.max_text_bytes = 2048,
-                                         .swaps = lookalikes,
+                                         .escapes = fullwidth_escapes,
                                          .wrap = wrap,
                                          .code_field = "errcode",
                                          .is_unrelated_to_content = is_unrelated_to_content};

@@ -6,7 +6,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-/* What only an internal proxy may present, beside all of IPv6 that is not global unicast. */
+/* Only an internal proxy may present these ranges, or IPv6 that is not global unicast. */
 static const char *const PRIVATE[] = {"10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16",
                                       "172.16.0.0/12", "192.168.0.0/16"};
 
@@ -40,7 +40,8 @@ static bool is_port(const char *text) {
 }
 
 /* Cuts off the port, the brackets and the zone, in place. eg_set_peer checks what is left. An IPv6
- * address without brackets has a port only if it would be no address with that. */
+ * address without brackets is taken to have a port only if the whole text is not a valid
+ * address. */
 static const char *address_in(char *item) {
     char *colon = strrchr(item, ':');
     if (colon && is_port(colon + 1) && !is_ipv6(item))
@@ -72,9 +73,10 @@ static bool is_public(const struct settings *settings, const char *address) {
            eg_subnet_holds(settings->global_v6, address);
 }
 
-/* Returns the proxy that the new peer is, or NULL if the chain ends here. */
-static const struct proxy *believe(eg_request *req, const struct settings *settings,
-                                   const struct proxy *proxy, struct span item) {
+/* Makes the item the peer if `proxy` may present it. Returns the listed proxy that the new peer
+ * matches, or NULL if the chain ends here. */
+static const struct proxy *trust_item(eg_request *req, const struct settings *settings,
+                                      const struct proxy *proxy, struct span item) {
     char copy[MAX_ITEM_BYTES + 1] = "";
     if (item.size < sizeof copy)
         memcpy(copy, item.data, item.size);
@@ -100,7 +102,7 @@ static void arrive(eg_request *req, const void *state) {
         for (const char *end = strchr(line, '\0'); proxy && end;) {
             const char *comma = memrchr(line, ',', (size_t)(end - line));
             const char *start = comma ? comma + 1 : line;
-            proxy = believe(req, settings, proxy, span_trimmed(start, (size_t)(end - start)));
+            proxy = trust_item(req, settings, proxy, span_trimmed(start, (size_t)(end - start)));
             end = comma;
         }
     }

@@ -1,5 +1,5 @@
-/* The cache knows a file by its inode and its ctime. The kernel sets the ctime at every change, and
- * no program can set it back. */
+/* Caches checksums by inode and ctime. The kernel sets the ctime at every change, and no program
+ * can set it back. */
 #include "checksum.h"
 
 #include <pthread.h>
@@ -10,7 +10,7 @@
 enum {
     CACHED_FILES = 8191, /* a prime, which spreads the inodes of any file system */
     PIECE_BYTES = 16 << 10,
-    SETTLED_SECONDS = 2, /* until then, a coarse clock could give a second change the same ctime */
+    SETTLED_SECONDS = 2, /* sooner, a second change could get the same coarse ctime */
 };
 
 struct entry {

@@ -1,4 +1,5 @@
-/* Entity tags and dates, and the order in which their headers count. */
+/* Makes a file's ETag and Last-Modified, and evaluates the conditional headers in the RFC's
+ * order. */
 #include "conditions.h"
 
 #include "checksum.h"
@@ -17,13 +18,13 @@ enum {
 static const char DATE_FORMAT[] = "%a, %d %b %Y %H:%M:%S GMT";
 
 /* Another module may have set the process's locale. This one is built in, and needs no freeing. */
-static locale_t english(void) {
+static locale_t c_locale(void) {
     return newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
-/* A time with a fraction of a second comes from a write, so it tells versions apart. A whole second
- * was set by a tool, which may give the same one to every release. Then the content counts too, on
- * which all servers with that file agree; or for a large file, the inode and its ctime. */
+/* An mtime with a fraction of a second comes from a write, so it tells versions apart. A whole
+ * second was set by a tool, which may give every release the same time. The tag then includes a
+ * checksum, on which all servers with that file agree; or for a large file, the inode and ctime. */
 static void make_tag(char *tag, size_t capacity, int fd, const struct stat *file) {
     unsigned long long size = (unsigned long long)file->st_size,
                        seconds = (unsigned long long)file->st_mtime;
@@ -43,11 +44,12 @@ struct version version_of(int fd, const struct stat *file) {
     struct version version = {.settled = file->st_mtime < now};
     version.modified = version.settled ? file->st_mtime : now; /* never in the future */
     make_tag(version.tag, sizeof version.tag, fd, file);
-    /* From a placeholder, browsers would also conclude that the file stays fresh for years. */
+    /* Omit a placeholder date, from which browsers would conclude that the file is fresh for
+     * years. */
     struct tm parts;
     if (file->st_mtime >= FIRST_REAL_TIME)
         strftime_l(version.date, sizeof version.date, DATE_FORMAT,
-                   gmtime_r(&version.modified, &parts), english());
+                   gmtime_r(&version.modified, &parts), c_locale());
     return version;
 }
 
@@ -61,7 +63,7 @@ static bool read_date(eg_request *req, const char *name, const struct version *v
         !version->date[0] || eg_header_at(req, name, 1) ? NULL : eg_header(req, name);
     for (size_t i = 0; text && i < sizeof formats / sizeof *formats; i++) {
         struct tm parts = {0};
-        const char *end = strptime_l(text, formats[i], &parts, english());
+        const char *end = strptime_l(text, formats[i], &parts, c_locale());
         if (end && !*end) {
             *date = timegm(&parts);
             return true;
@@ -93,7 +95,7 @@ static bool matches(eg_request *req, const char *name, const char *tag, bool wea
     return false;
 }
 
-/* Section 13.2.2: a tag, where there is one, makes the date beside it void. */
+/* RFC 9110, 13.2.2: a header with a tag overrides the matching header with a date. */
 int check_preconditions(eg_request *req, const struct version *version) {
     time_t date;
     if (eg_header(req, "If-Match")

@@ -1,4 +1,4 @@
-/* Opens regular files below the root, and never waits for anything else that it finds there. */
+/* Opens regular files below the root, without blocking on a FIFO or a device found there. */
 #include "files.h"
 
 #include <eagerd.h>
@@ -17,7 +17,7 @@ static int open_below(int root, const char *path, int flags) {
     return fd < 0 ? -errno : fd;
 }
 
-/* Passes on the descriptor if it is a regular file's. */
+/* Returns the descriptor if it is a regular file; else closes it and returns -errno. */
 static int keep_regular(int fd, struct stat *status) {
     if (fd < 0)
         return fd;
@@ -29,11 +29,11 @@ static int keep_regular(int fd, struct stat *status) {
 }
 
 int open_file(int root, const char *path, struct stat *status) {
-    /* Without O_NONBLOCK, a FIFO or another's lease would block it. */
+    /* Without O_NONBLOCK, a FIFO or another process's lease would block the open. */
     int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0 || fd == -ENOENT)
         return keep_regular(fd, status);
-    /* It may be no file at all, such as a folder that can be entered and not listed. */
+    /* The path may not be a regular file at all, such as a folder without read permission. */
     int found = keep_regular(open_below(root, path, O_PATH), status);
     if (found < 0)
         return found;

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-/* The folder that the path names at this moment. */
+/* Opens the root folder that `path` names at this moment. */
 int open_root(const char *path);
 
 /* Opens a regular file for reading, and fills in `status`. -EISDIR for a folder, -ENXIO for a FIFO,

@@ -54,11 +54,12 @@ static int refuse(eg_request *req, int error) {
         return eg_error(req, 403, "a symbolic link leads out of the root");
     if (error == EACCES || error == EPERM)
         return eg_error(req, 403, "the server may not read the file");
-    bool passes = error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
-    return eg_error(req, passes ? 503 : 500, "cannot open %s: %s", eg_path(req), strerror(error));
+    bool is_temporary = error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
+    return eg_error(req, is_temporary ? 503 : 500, "cannot open %s: %s", eg_path(req),
+                    strerror(error));
 }
 
-/* From eg_path, which never starts with two slashes, so that this cannot name another host. */
+/* The location comes from eg_path, which never starts with "//", so it cannot name another host. */
 static int redirect_to_slash(eg_request *req) {
     const char *path = eg_path(req), *query = strchrnul(eg_target(req), '?');
     char *location = eg_alloc(req, 3 * strlen(path) + strlen(query) + sizeof "/"), *out = location;
@@ -185,7 +186,7 @@ static int serve(eg_request *req) {
     const char *path = eg_path_param(req, "path");
     if (is_hidden(path))
         return refuse(req, ENOENT);
-    /* For each request, so that a link which a deploy points elsewhere counts at once. */
+    /* Opened for each request, so that repointing a symbolic link takes effect at once. */
     int root = open_root(folder->root);
     if (root < 0)
         return eg_error(req, 503, "cannot open DocumentRoot %s: %s", folder->root, strerror(-root));
@@ -199,7 +200,7 @@ static int serve(eg_request *req) {
 
 /* ---- Mounting ---- */
 
-/* Not on DocumentRoot: the server checks that, and lets a respawn go on without it. */
+/* Tries "/" and not DocumentRoot, which the server checks, and which may be gone at a respawn. */
 static bool check_kernel(void) {
     struct stat status;
     int root = open_root("/"), error = root < 0 ? -root : -open_file(root, "", &status);
@@ -210,7 +211,7 @@ static bool check_kernel(void) {
     return error == EISDIR;
 }
 
-static bool settle_index(struct folder *folder) {
+static bool check_index_names(struct folder *folder) {
     if (!folder->index_names[1] && eg_strcasecmp(folder->index_names[0], "disabled") == 0)
         folder->index_names++;
     for (const char *const *name = folder->index_names; *name; name++) {
@@ -222,7 +223,7 @@ static bool settle_index(struct folder *folder) {
     return true;
 }
 
-static bool settle_charset(struct folder *folder) {
+static bool check_charset(struct folder *folder) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     const char *word = folder->charset;
@@ -239,7 +240,7 @@ static bool settle_charset(struct folder *folder) {
 
 static int init(eg_mount *mount) {
     struct folder *folder = eg_mount_state(mount);
-    if (!check_kernel() || !settle_index(folder) || !settle_charset(folder))
+    if (!check_kernel() || !check_index_names(folder) || !check_charset(folder))
         return EG_EINVAL;
     eg_set_mapper(mount, map_to_index);
     int error = types_read(&folder->types, folder->types_path)

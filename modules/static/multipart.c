@@ -1,11 +1,10 @@
-/* Only the parts' headers are held in memory. The server reads the ranges as the client takes them.
- */
+/* Builds the response with only the parts' headers in memory; the server sends the file's bytes. */
 #include "multipart.h"
 
 #include <sys/random.h>
 #include <unistd.h>
 
-/* It is random, so that no file can contain it on purpose. NULL on failure. */
+/* The boundary is random, so that no file can contain it on purpose. NULL on failure. */
 static const char *new_boundary(eg_request *req) {
     unsigned long long bits[2];
     return getrandom(bits, sizeof bits, 0) == sizeof bits

@@ -1,4 +1,4 @@
-/* Ranges that overlap are merged, so no request can ask for more bytes than the file has. */
+/* Parses Range. Overlapping ranges are merged, so no response has more bytes than the file. */
 #include "ranges.h"
 
 #include <eagerd.h>
@@ -47,15 +47,15 @@ static bool absorb(struct range *range, struct range other) {
 
 /* The new range takes the place of the first that it overlaps, or else comes last. */
 static void add_range(struct ranges *ranges, struct range range) {
-    struct range *place = NULL;
+    struct range *slot = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < ranges->count; i++) {
         if (!absorb(&range, ranges->items[i]))
             ranges->items[kept++] = ranges->items[i];
-        else if (!place)
-            place = &ranges->items[kept++];
+        else if (!slot)
+            slot = &ranges->items[kept++];
     }
-    *(place ? place : &ranges->items[kept++]) = range;
+    *(slot ? slot : &ranges->items[kept++]) = range;
     ranges->count = kept;
 }
 

@@ -17,6 +17,6 @@ struct ranges {
     struct range items[MAX_RANGES];
 };
 
-/* The status, with what to send of the file: 206, or 416 for nothing, or 200 for all of it. That is
- * the answer to a header that is NULL or malformed, or has too many ranges. */
+/* Fills in `ranges`, and returns the status: 206, or 416 if no range is in the file. It returns
+ * 200, with the whole file, if `header` is NULL or malformed or has too many ranges. */
 int choose_ranges(const char *header, long long file_size, struct ranges *ranges);

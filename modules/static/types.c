@@ -1,4 +1,4 @@
-/* Each line is a type and then its extensions. The table points into the file's text. */
+/* Parses lines of a type and its extensions into a hash table that points into the file's text. */
 #include "types.h"
 
 #include <eagerd.h>
@@ -23,7 +23,7 @@ static char *lower(char *text) {
     return text;
 }
 
-/* Returns what is wrong, or NULL. */
+/* Returns NULL or an error message. */
 static const char *read_text(struct types *types, int fd) {
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_FILE_BYTES)

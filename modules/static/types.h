@@ -4,15 +4,15 @@
 #include <search.h>
 #include <stdbool.h>
 
-/* All zero is empty. Constant once read. */
+/* A zeroed struct is empty. Constant once read. */
 struct types {
     char *text;
     struct hsearch_data by_extension;
 };
 
-/* Logs the cause of a failure. Needs types_free either way. */
+/* Logs the cause of a failure. Call types_free even if it fails. */
 bool types_read(struct types *types, const char *path);
 void types_free(struct types *types);
 
-/* For the path's last extension, in any letter case. Never NULL. Any thread. */
+/* The media type of the path's last extension (case-insensitive). Never NULL. Any thread. */
 const char *types_find(struct types *types, const char *path);

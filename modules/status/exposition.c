@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* A bucket ends at each power of two between these. The server rounds durations down and has a
- * bound one below each, so no count is an estimate. */
+/* A bucket ends at each power of two between these. The server rounds durations down, and its own
+ * buckets end one below each power of two, so every count is exact. */
 enum {
     FIRST_BOUND_US = 1 << 6,
     LAST_BOUND_US = 1 << 26,

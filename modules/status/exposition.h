@@ -7,7 +7,7 @@
 enum metric_type {
     GAUGE,     /* of a number, a boolean, or an array's length */
     COUNTER,   /* of a number */
-    HISTOGRAM, /* of one of the report's */
+    HISTOGRAM, /* of a histogram in the report */
     INFO,      /* a gauge of 1, with a text as a label that is named like its field */
 };
 
@@ -33,8 +33,8 @@ enum {
 /* Metrics of the same subjects, such as every executor. */
 struct metric_group {
     const char *prefix;
-    /* The way from the report to each subject. A step with a label takes every key that ends with
-     * `key`, and the key becomes the label's value. Keys are unique, and so the series are. */
+    /* The path from the report to each subject. A step with a label matches every key that ends
+     * with `key`, and the key becomes the label's value. Keys are unique, so the series are too. */
     struct step {
         const char *key, *label;
     } steps[MOST_STEPS + 1];

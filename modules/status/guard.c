@@ -1,4 +1,4 @@
-/* Tells a client on this machine from one that a proxy on this machine has brought. */
+/* Tells a local client from a remote one that a local proxy has forwarded. */
 #include "guard.h"
 
 #include <eagerd_hooks.h>

@@ -1,4 +1,4 @@
-/* Keeps the module's pages to this machine, until the operator has said who may see them. */
+/* Restricts the module's pages to loopback clients, unless a Require line says otherwise. */
 #pragma once
 
 #include <eagerd.h>

@@ -1,4 +1,4 @@
-/* Those of httpd's fields that have a meaning here, for the agents that read them. */
+/* Writes the fields of httpd's ?auto page that apply to eagerd, for monitoring agents. */
 #include "httpd_fields.h"
 
 #include "report.h"
@@ -31,7 +31,7 @@ static void add_executor(struct totals *totals, json_t *executor, json_t *respon
     const char *name;
     json_t *route;
     json_object_foreach (json_object_get(executor, "routes"), name, route) {
-        if (json_object_get(responses, name)) /* or it is a background job */
+        if (json_object_get(responses, name)) /* a background job has no responses */
             totals->duration_us += report_number(route, "run_time.sum_us");
     }
 }
@@ -49,7 +49,7 @@ static struct totals add_up(json_t *report) {
     return totals;
 }
 
-/* Not by %f, which would follow a locale that another module has set. */
+/* Avoids %f, which would follow a locale that another module has set. */
 static void write_ratio(FILE *out, const char *name, double amount, long long per) {
     long long thousandths = per > 0 ? (long long)(amount * 1000 / (double)per) : 0;
     fprintf(out, "%s: %lld.%03lld\n", name, thousandths / 1000, thousandths % 1000);
@@ -80,7 +80,7 @@ int httpd_fields_write(FILE *out, json_t *report) {
     write_ratio(out, "DurationPerReq", (double)totals.duration_us / 1000, totals.accesses);
     fprintf(out, "BusyWorkers: %lld\nIdleWorkers: %lld\n", totals.busy, totals.idle);
 
-    /* Not last, as in httpd: some versions of collectd read only the first 16 lines. */
+    /* httpd puts this last, but some versions of collectd read only the first 16 lines. */
     fputs("Scoreboard: ", out);
     write_slots(out, 'W', totals.busy);
     write_slots(out, '_', totals.idle);

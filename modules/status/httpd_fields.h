@@ -4,5 +4,5 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* Always 0. */
+/* Always returns 0. */
 int httpd_fields_write(FILE *out, json_t *report);

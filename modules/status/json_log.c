@@ -17,13 +17,13 @@ static const char *const sums[] = {"count", "sum_us", NULL};
 static const char *const limits[] = {"MinSpareThreads", "MaxThreads", "MaxQueueSize",
                                      "QueueTimeout",    "RunTimeout", NULL};
 
-/* A line in the making. Jansson's setters take NULL for anything, and then fail. */
+/* A line being built. Jansson's setters accept NULL for any argument, and then fail. */
 struct line {
     json_t *object;
     bool has_gaps;
 };
 
-/* Takes `value`, and returns it for as long as `object` lasts; or NULL. */
+/* Gives `value` to `object`, and returns it as a borrowed reference; NULL on failure. */
 static json_t *put(struct line *line, json_t *object, const char *key, json_t *value) {
     if (json_object_set_new(object, key, value) == 0)
         return value;
@@ -48,8 +48,8 @@ static void put_growths(struct line *line, json_t *object, json_t *now, json_t *
             put(line, object, *keys, json_integer(growth(now, before, *keys)));
 }
 
-/* Of what was added to a histogram, which must be something. Like the report's own, it is never
- * below the true value and at most a quarter above it. */
+/* A percentile of the values added between two histograms, of which there must be some. Like the
+ * report's percentiles, it is never below the true value and at most a quarter above it. */
 static long long percentile_us(json_t *now, json_t *before, int percent) {
     json_t *buckets = json_object_get(now, "buckets"), *old = json_object_get(before, "buckets");
     long long rank = (growth(now, before, "count") * percent + 99) / 100;

@@ -4,5 +4,5 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* It adds to the report. Not 0 if out of memory. */
+/* Also adds fields to `report`. Returns nonzero if out of memory. */
 int metrics_write(FILE *out, json_t *report);

@@ -1,4 +1,4 @@
-/* The status module: which URL gives what. */
+/* The status module's routes: the dashboard, status.json, metrics and the health checks. */
 #include "../common/text.h"
 #include "dashboard/dashboard.h"
 #include "guard.h"
@@ -42,10 +42,10 @@ static int send_converted(eg_request *req, const char *content_type,
     if (!report)
         return no_figures(req);
 
-    struct memory memory;
-    bool is_converted = memory_open(&memory) && report_add_draining(report) == 0 &&
+    struct memstream memory;
+    bool is_converted = memstream_open(&memory) && report_add_draining(report) == 0 &&
                         convert(memory.out, report) == 0;
-    char *text = memory.out ? memory_close(&memory) : NULL;
+    char *text = memory.out ? memstream_close(&memory) : NULL;
     int error =
         is_converted && text ? eg_send(req, 200, content_type, text, memory.size) : EG_ENOMEM;
     free(text);
@@ -65,7 +65,7 @@ static int send_live(eg_request *req) {
     return eg_text(req, 200, "live\n");
 }
 
-/* Load plays no part: one hung database would take a whole fleet out of its balancer. */
+/* Readiness ignores load, or one hung database would take every server out of the balancer. */
 static int send_ready(eg_request *req) {
     return eg_is_stopping() ? eg_text(req, 503, "stopping\n") : eg_text(req, 200, "ready\n");
 }

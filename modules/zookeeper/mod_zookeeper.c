@@ -1,6 +1,6 @@
 /* Watches a node in ZooKeeper. A lost connection or session ends the watch: the server then begins
  * another, with a new session, at the next address. */
-#define THREADED /* declares the calls that wait */
+#define THREADED /* declares the library's synchronous calls */
 
 #include "../common/answer.h"
 #include "../common/login.h"
@@ -15,83 +15,83 @@
 #include <zookeeper/zookeeper.h>
 
 enum {
-    /* After a failure to connect, for the other addresses that the host's name may have. */
+    /* How long to wait after a failure to connect, in case the host name has other addresses. */
     GRACE_MS = 300,
-    ADDRESS_BYTES = 300, /* the server takes 256 */
+    ADDRESS_BYTES = 300, /* eagerd allows 256 */
 };
 
 enum event {
     CONNECTED = 1,
     CHANGED = 2,
     LOST = 4,
-    COMPLAINED = 8,
+    ERROR_LOGGED = 8,
 };
 
-/* What the client's threads tell the watch. Its log callback has no context, hence one for all. */
+/* Events from the library's threads. It is global, since the log callback has no context. */
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     unsigned events;
     const char *loss;
-    char complaint[EG_ANSWER_BYTES];
-} news = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    char error[EG_ANSWER_BYTES];
+} shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 static void on_event(zhandle_t *handle, int type, int state, const char *path, void *context) {
     (void)handle, (void)path, (void)context;
     enum event event = type != ZOO_SESSION_EVENT      ? CHANGED
                        : state == ZOO_CONNECTED_STATE ? CONNECTED
                                                       : LOST;
-    pthread_mutex_lock(&news.lock);
-    if (event == LOST && !news.loss)
-        news.loss = state == ZOO_EXPIRED_SESSION_STATE ? "the session has expired"
-                    : state == ZOO_AUTH_FAILED_STATE   ? "the login has failed"
-                                                       : "the connection is lost";
-    news.events |= event;
-    pthread_cond_signal(&news.changed);
-    pthread_mutex_unlock(&news.lock);
+    pthread_mutex_lock(&shared.lock);
+    if (event == LOST && !shared.loss)
+        shared.loss = state == ZOO_EXPIRED_SESSION_STATE ? "the session has expired"
+                      : state == ZOO_AUTH_FAILED_STATE   ? "the login has failed"
+                                                         : "the connection is lost";
+    shared.events |= event;
+    pthread_cond_signal(&shared.changed);
+    pthread_mutex_unlock(&shared.lock);
 }
 
 /* Only the log says why a connection fails, as "TIME:PID:ZOO_ERROR@FUNCTION@LINE: TEXT". */
 static void on_log(const char *line) {
     const char *text = strstr(line, ": "), *number = strstr(line, "errno=");
-    pthread_mutex_lock(&news.lock);
-    if (!news.complaint[0] && number)
-        answer_add(news.complaint, "%s",
-                   strerror((int)strtol(number + strlen("errno="), NULL, 10)));
-    else if (!news.complaint[0])
-        answer_add(news.complaint, "%s", text ? text + 2 : line);
-    news.events |= COMPLAINED;
-    pthread_cond_signal(&news.changed);
-    pthread_mutex_unlock(&news.lock);
+    pthread_mutex_lock(&shared.lock);
+    if (!shared.error[0] && number)
+        answer_add(shared.error, "%s", strerror((int)strtol(number + strlen("errno="), NULL, 10)));
+    else if (!shared.error[0])
+        answer_add(shared.error, "%s", text ? text + 2 : line);
+    shared.events |= ERROR_LOGGED;
+    pthread_cond_signal(&shared.changed);
+    pthread_mutex_unlock(&shared.lock);
 }
 
-/* Returns those of `wanted` that have happened, or 0 after that long. It forgets a CHANGED. */
+/* Waits up to `limit_ms` for any of the `wanted` events, and returns them or 0. Clears CHANGED. */
 static unsigned await(unsigned wanted, int limit_ms) {
     struct timespec end;
     clock_gettime(CLOCK_MONOTONIC, &end);
     long long end_ns = end.tv_nsec + limit_ms * 1000000LL;
     end.tv_sec += end_ns / 1000000000;
     end.tv_nsec = end_ns % 1000000000;
-    pthread_mutex_lock(&news.lock);
-    while (!(news.events & wanted) &&
-           pthread_cond_clockwait(&news.changed, &news.lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT) {
+    pthread_mutex_lock(&shared.lock);
+    while (!(shared.events & wanted) &&
+           pthread_cond_clockwait(&shared.changed, &shared.lock, CLOCK_MONOTONIC, &end) !=
+               ETIMEDOUT) {
     }
-    unsigned events = news.events & wanted;
-    news.events &= ~(unsigned)CHANGED;
-    pthread_mutex_unlock(&news.lock);
+    unsigned events = shared.events & wanted;
+    shared.events &= ~(unsigned)CHANGED;
+    pthread_mutex_unlock(&shared.lock);
     return events;
 }
 
-/* With its colon. The client would read a leading 0 as octal. */
+/* Checks ":PORT". The library would read a leading 0 as octal. */
 static bool is_port(const char *text) {
     char *end;
     return text[0] == ':' && text[1] >= '1' && text[1] <= '9' &&
            strtol(text + 1, &end, 10) <= UINT16_MAX && !*end;
 }
 
-/* The client needs a port, and would take an IPv6 address's brackets for part of a name. False if
+/* The library needs a port, and would take an IPv6 address's brackets for part of a name. False if
  * the address is malformed. */
-static bool spell_address(char out[ADDRESS_BYTES], const char *address) {
+static bool format_address(char out[ADDRESS_BYTES], const char *address) {
     bool has_brackets = address[0] == '[';
     const char *host = address + has_brackets;
     size_t size = strcspn(host, has_brackets ? "]/" : ":/");
@@ -105,20 +105,20 @@ static bool spell_address(char out[ADDRESS_BYTES], const char *address) {
 /* NULL if it has failed. */
 static zhandle_t *connect_to(eg_watch *watch) {
     char host[ADDRESS_BYTES] = "";
-    spell_address(host, watch->address);
+    format_address(host, watch->address);
     zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
     zhandle_t *handle = zookeeper_init2(host, on_event, watch->timeout_ms, NULL, NULL, 0, on_log);
-    /* Or it looks the host up before each poll, and leaves its socket alone while that fails. */
+    /* Otherwise the library resolves the host before each poll, and stalls while that fails. */
     if (handle)
         zoo_set_servers_resolution_delay(handle, -1);
-    if (handle && await(CONNECTED | COMPLAINED, watch->timeout_ms) && await(CONNECTED, GRACE_MS))
+    if (handle && await(CONNECTED | ERROR_LOGGED, watch->timeout_ms) && await(CONNECTED, GRACE_MS))
         return handle;
-    pthread_mutex_lock(&news.lock);
-    if (news.complaint[0])
-        answer_add(watch->answer, "cannot connect: %s", news.complaint);
+    pthread_mutex_lock(&shared.lock);
+    if (shared.error[0])
+        answer_add(watch->answer, "cannot connect: %s", shared.error);
     else
         answer_add(watch->answer, "no answer within %d ms", watch->timeout_ms);
-    pthread_mutex_unlock(&news.lock);
+    pthread_mutex_unlock(&shared.lock);
     return NULL;
 }
 
@@ -144,7 +144,7 @@ static int read_node(zhandle_t *handle, eg_watch *watch) {
     static char value[EG_VALUE_BYTES];
     struct Stat node;
     int size = sizeof value;
-    /* Or a node that lags could undo what another has told. Requests are served in order. */
+    /* Sync first, or a lagging server could return an older value. Requests are served in order. */
     int result = zoo_async(handle, watch->key, on_sync, NULL);
     if (result == ZOK)
         result = zoo_get(handle, watch->key, 1, value, &size, &node);
@@ -162,8 +162,8 @@ static int read_node(zhandle_t *handle, eg_watch *watch) {
     return result == ZNONODE ? ZOK : result;
 }
 
-/* The handle is left to the process's end, since closing it waits for the server. */
-static int follow(eg_watch *watch, const eg_options *options) {
+/* The handle is never closed, since that would wait for ZooKeeper. The process exits anyway. */
+static int watch_key(eg_watch *watch, const eg_options *options) {
     zhandle_t *handle = connect_to(watch);
     if (!handle)
         return EG_EIO;
@@ -171,17 +171,17 @@ static int follow(eg_watch *watch, const eg_options *options) {
     while (result == ZOK && (result = read_node(handle, watch)) == ZOK &&
            !(await(CHANGED | LOST, watch->every_ms) & LOST)) {
     }
-    pthread_mutex_lock(&news.lock);
+    pthread_mutex_lock(&shared.lock);
     if (result == ZOK)
-        answer_add(watch->answer, "%s", news.loss);
+        answer_add(watch->answer, "%s", shared.loss);
     else
         answer_add(watch->answer, "reading the key: %s%s", zerror(result),
                    result == ZNOAUTH ? ", so check the credentials" : "");
-    pthread_mutex_unlock(&news.lock);
+    pthread_mutex_unlock(&shared.lock);
     return EG_EIO;
 }
 
-/* The client would refuse any other, but only once it is connected. */
+/* The library refuses an invalid path too, but only once it is connected. */
 static bool is_node_path(const char *key) {
     for (size_t size; *key == '/'; key += size) {
         size = strcspn(++key, "/");
@@ -193,7 +193,7 @@ static bool is_node_path(const char *key) {
 
 static const char *check(const char *address, const char *key, const eg_options *options) {
     char host[ADDRESS_BYTES];
-    if (!spell_address(host, address))
+    if (!format_address(host, address))
         return "an address is HOST or HOST:PORT, with an IPv6 address in brackets; a chroot is "
                "written as part of the key";
     if (!is_node_path(key))
@@ -204,6 +204,6 @@ static const char *check(const char *address, const char *key, const eg_options 
 static const eg_option known[] = {USER_OPTION, PASSWORD_OPTION, {0}};
 
 static const eg_centre centres[] = {
-    {.type = "zookeeper", .options = known, .check = check, .watch = follow}, {0}};
+    {.type = "zookeeper", .options = known, .check = check, .watch = watch_key}, {0}};
 
 EG_MODULE(zookeeper, .centres = centres);

@@ -1,22 +1,23 @@
-/* An example pool of a module's own, which `eagerctl set crew MaxThreads=8` retunes. It needs an
- * <Executor crew> section. POST /?ms=500 queues a chore that takes that long. */
+/* An example of a module that runs its own thread pool, which the server reports and tunes, as in
+ * `eagerctl set crew MaxThreads=8`. It needs an <Executor crew> section. POST /?ms=500 queues a
+ * chore that takes that long. */
 #include <eagerd_hooks.h>
 
 #include <poll.h>
 #include <pthread.h>
 
 enum {
-    MOST_THREADS = 64,
-    MOST_CHORES = 1000,
+    MAX_THREADS = 64,
+    MAX_CHORES = 1000,
 };
 
-/* ---- The pool: a thread is started for a chore, and ends when it finds none ---- */
+/* ---- The pool: a thread starts when a chore needs one, and exits when the queue is empty ---- */
 
 static struct {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t thread_ended;
     long long max_threads, max_queue;
-    int chores_ms[MOST_CHORES], first;
+    int chores_ms[MAX_CHORES], first;
     eg_pool_stats stats;
 } crew = {.lock = PTHREAD_MUTEX_INITIALIZER, .thread_ended = PTHREAD_COND_INITIALIZER};
 
@@ -24,7 +25,7 @@ static void *work(void *argument) {
     pthread_mutex_lock(&crew.lock);
     while (crew.stats.queued > 0 && crew.stats.threads <= crew.max_threads) {
         int chore_ms = crew.chores_ms[crew.first];
-        crew.first = (crew.first + 1) % MOST_CHORES;
+        crew.first = (crew.first + 1) % MAX_CHORES;
         crew.stats.queued--;
         crew.stats.active++;
         pthread_mutex_unlock(&crew.lock);
@@ -39,8 +40,8 @@ static void *work(void *argument) {
     return argument;
 }
 
-/* The caller holds the lock. */
-static void hire(void) {
+/* Starts threads for the queued chores, up to MaxThreads. The caller holds the lock. */
+static void start_threads(void) {
     pthread_t thread;
     while (crew.stats.threads < crew.max_threads &&
            crew.stats.threads < crew.stats.active + crew.stats.queued &&
@@ -58,10 +59,10 @@ static int add_chore(eg_request *req) {
     pthread_mutex_lock(&crew.lock);
     int has_room = crew.stats.queued < crew.max_queue;
     if (has_room)
-        crew.chores_ms[(crew.first + crew.stats.queued++) % MOST_CHORES] = (int)chore_ms;
+        crew.chores_ms[(crew.first + crew.stats.queued++) % MAX_CHORES] = (int)chore_ms;
     else
         crew.stats.rejected++;
-    hire();
+    start_threads();
     pthread_mutex_unlock(&crew.lock);
     return has_room ? eg_text(req, 202, "queued") : eg_text(req, 503, "the crew is busy");
 }
@@ -75,7 +76,7 @@ static void stop(eg_module *module) {
     pthread_mutex_unlock(&crew.lock);
 }
 
-/* ---- What the server needs to report and tune it ---- */
+/* ---- The callbacks by which the server reports and tunes the pool ---- */
 
 static void read_stats(void *data, eg_pool_stats *stats) {
     (void)data;
@@ -85,8 +86,8 @@ static void read_stats(void *data, eg_pool_stats *stats) {
 }
 
 static const eg_pool_setting settings[] = {
-    {.name = "MaxThreads", .fallback = 2, .max = MOST_THREADS},
-    {.name = "MaxQueueSize", .fallback = 20, .min = 1, .max = MOST_CHORES},
+    {.name = "MaxThreads", .fallback = 2, .max = MAX_THREADS},
+    {.name = "MaxQueueSize", .fallback = 20, .min = 1, .max = MAX_CHORES},
     {0},
 };
 
@@ -95,7 +96,7 @@ static void tune(void *data, const long long *values) {
     pthread_mutex_lock(&crew.lock);
     crew.max_threads = values[0];
     crew.max_queue = values[1];
-    hire();
+    start_threads();
     pthread_mutex_unlock(&crew.lock);
 }
 

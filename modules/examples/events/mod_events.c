@@ -1,5 +1,5 @@
-/* An example of server-sent events: what is posted goes to everyone who listens. No listener holds
- * a thread. */
+/* An example of server-sent events: each posted text goes to every listener. The listeners'
+ * requests are suspended, so they hold no thread. */
 #include "../common/sample_page.h"
 
 #include <eagerd.h>
@@ -17,7 +17,7 @@ struct listener {
     LIST_ENTRY(listener) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards every room */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards every mount's listeners */
 LIST_HEAD(room, listener);
 
 static void leave(eg_request *req, int why) {
@@ -34,7 +34,7 @@ static int join(eg_request *req) {
     if (error)
         return error;
     listener->req = req;
-    /* Under the lock, so that a client which has seen the stream open misses nothing. */
+    /* Open the stream under the lock, so that the client misses no event once it sees it open. */
     pthread_mutex_lock(&lock);
     error = eg_stream(req, 200, "text/event-stream");
     if (!error)

@@ -14,8 +14,8 @@ static int hello(eg_request *req) {
     return name ? eg_textf(req, 200, "Hello, %s!", name) : eg_text(req, 200, "Hello, World!");
 }
 
-/* POST /echo. The reply is never of the client's own type: a page could then post a script here and
- * have it run under this server's name. */
+/* POST /echo. The reply never has the Content-Type that the client sent. Otherwise another site
+ * could post a script here, and have it run in this server's origin. */
 static int echo(eg_request *req) {
     const void *body;
     size_t size;
@@ -41,7 +41,7 @@ static int sleep_a_while(eg_request *req) {
     return eg_textf(req, 200, "Slept %lld ms\n", wanted_ms);
 }
 
-/* A route that eg_route refuses fails the start by itself, so its result needs no check. */
+/* If eg_route fails, the server refuses the deploy by itself, so the results need no check. */
 static int init(eg_mount *mount) {
     eg_route(mount, "GET /hello", hello);
     eg_route(mount, "GET /hello/{name}", hello);

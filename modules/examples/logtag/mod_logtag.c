@@ -1,16 +1,16 @@
 /* An example task wrapper. Many libraries keep a tag for their own log or traces in a thread-local
- * variable. This sets one to the request's id, and carries it into the tasks that follow from it.
+ * variable. This wrapper sets such a tag to the request's id, and carries it into the tasks that
+ * the request submits.
  *
  *     <Executor default>
  *         TaskWrapper logtag
- *     </Executor>
- */
+ *     </Executor> */
 #include <eagerd_hooks.h>
 
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- The library ---- */
+/* ---- A stand-in for such a library ---- */
 
 static _Thread_local const char *tag;
 
@@ -20,7 +20,7 @@ static void library_call(const char *what) {
 
 /* ---- The wrapper ---- */
 
-/* A copy, since the task may outlast the request. */
+/* Copies the tag, since the task may outlive the request. */
 static void *capture(void) {
     return tag ? strdup(tag) : NULL;
 }

@@ -18,13 +18,14 @@ static const eg_directive directives[] = {
     {0},
 };
 
-/* A file without a format may be another program's, so nothing is committed unless its table fits.
- */
+/* A file whose user_version is 0 may belong to another program, so FORMAT_1 commits nothing unless
+ * the table has the expected columns. */
 #define PROBE "SELECT id, text FROM notes LIMIT 0"
 static const char FORMAT_1[] =
     "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS notes (id INTEGER "
     "PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL); " PROBE "; PRAGMA user_version = 1; COMMIT";
-/* WAL and the timeout let two generations share the file. FULL syncs a write before its answer. */
+/* WAL and the busy timeout let the old and the new process share the file during a reload. FULL
+ * syncs each write before the client is answered. */
 static const char SETUP[] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL";
 static const char LIST[] = "SELECT id, text FROM notes WHERE id > ?1 ORDER BY id LIMIT 100";
 
@@ -34,7 +35,7 @@ static int keep_number(void *number, int columns, char **values, char **names) {
     return 0;
 }
 
-/* NULL, or what is wrong. It writes nothing until it knows the format. */
+/* Returns NULL or an error message. It writes nothing until it knows the file's format. */
 static const char *open_database(const char *path, sqlite3 **db) {
     long format = 0;
     if (sqlite3_open(path, db) != SQLITE_OK || sqlite3_busy_timeout(*db, 10000) != SQLITE_OK ||
@@ -42,7 +43,7 @@ static const char *open_database(const char *path, sqlite3 **db) {
         return sqlite3_errmsg(*db);
     if (format > 1)
         return "its format is newer than 1, the latest that this module knows; upgrade the module";
-    if (sqlite3_db_readonly(*db, "main")) /* which sqlite3_open settles for without a word */
+    if (sqlite3_db_readonly(*db, "main")) /* sqlite3_open silently falls back to read-only */
         return "the server's user may not write to it";
     if (sqlite3_exec(*db, format == 0 ? FORMAT_1 : PROBE, NULL, NULL, NULL) != SQLITE_OK ||
         sqlite3_exec(*db, SETUP, NULL, NULL, NULL) != SQLITE_OK)
@@ -57,7 +58,7 @@ static void *connect_thread(eg_mount *mount) {
     if (!problem)
         return db;
     eg_log(NULL, EG_LOG_ERROR, "%s: %s", notes->database, problem);
-    if (db) /* or closing would merge the log into a file that is not this module's to change */
+    if (db) /* a checkpoint on close would change a file that may not be this module's */
         sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, (int *)NULL);
     sqlite3_close(db);
     return NULL;
@@ -67,7 +68,7 @@ static void disconnect_thread(void *db) {
     sqlite3_close(db);
 }
 
-/* Runs the statement with ?1 as the id and ?2 as the text, and sends the note or list it gives. */
+/* Runs the statement with ?1 as the id and ?2 as the text, and sends the resulting note or list. */
 static int run(eg_request *req, int status, const char *sql, long long id, const char *text) {
     sqlite3 *db = eg_thread_state(req);
     json_t *rows = eg_json_own(req, json_array());
@@ -125,7 +126,7 @@ static int page(eg_request *req) {
     return eg_send(req, 200, SAMPLE_HTML, PAGE, sizeof PAGE - 1);
 }
 
-/* It connects once here, so that a bad path fails the deploy and not the first request. */
+/* Connects once, so that a bad path fails the deploy and not the first request. */
 static int init(eg_mount *mount) {
     eg_route(mount, "GET /", list);
     eg_route(mount, "POST /", create);

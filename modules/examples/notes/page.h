@@ -1,4 +1,5 @@
-/* The notes' page. It calls the routes beside it, and shows a note only ever as text. */
+/* The HTML page of the notes example. It calls the module's routes, and never treats a note as
+ * markup. */
 #pragma once
 
 #include "../common/sample_page.h"

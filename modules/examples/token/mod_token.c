@@ -1,5 +1,5 @@
-/* An example filter: lets a request pass only with the right bearer token, and times what follows.
- */
+/* An example filter: it refuses a request without the right bearer token, and reports the handler's
+ * time in Server-Timing. */
 #include <eagerd.h>
 
 #include <string.h>
@@ -17,7 +17,7 @@ static const eg_directive directives[] = {
     {0},
 };
 
-/* Its time does not depend on where the first wrong byte is. */
+/* Compares in constant time, so that timing does not reveal where the first wrong byte is. */
 static int is_secret(const char *given, const char *secret) {
     size_t size = strlen(secret), difference = strlen(given) ^ size;
     for (size_t i = 0; given[i]; i++)
@@ -48,7 +48,7 @@ static int filter(eg_request *req) {
                          eg_format(req, "app;dur=%ld.%ld", tenths / 10, tenths % 10));
 }
 
-/* Taken as it stands, such a value would be a token that anyone can guess. */
+/* Token does not expand env: or file:. Refuse them, or they would be an easily guessed token. */
 static int init(eg_mount *mount) {
     const char *secret = ((const struct token *)eg_mount_state(mount))->secret;
     if (eg_strncasecmp(secret, "env:", 4) != 0 && eg_strncasecmp(secret, "file:", 5) != 0)

@@ -1,4 +1,4 @@
-/* An example of a form with a file: it shows the name and size of that, and keeps nothing. */
+/* An example of a file upload: it shows the file's name and size, and stores nothing. */
 #include "../common/sample_page.h"
 
 #include <eagerd.h>

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The last part makes it an error for a script to turn any text into markup. */
+/* The Content-Security-Policy. Its last part forbids scripts to turn any text into markup. */
 static const char POLICY[] = "default-src 'none'; script-src 'self'; style-src 'self'; "
                              "img-src 'self'; connect-src 'self'; base-uri 'none'; "
                              "form-action 'none'; frame-ancestors 'none'; "
@@ -108,11 +108,11 @@ static void write_page(FILE *out, const char *path) {
 }
 
 int dashboard_page(eg_request *req) {
-    struct memory memory;
-    if (!memory_open(&memory))
+    struct memstream memory;
+    if (!memstream_open(&memory))
         return EG_ENOMEM;
     write_page(memory.out, eg_path(req));
-    char *page = memory_close(&memory);
+    char *page = memstream_close(&memory);
     int error = page ? send_file(req, "text/html; charset=utf-8", page, memory.size) : EG_ENOMEM;
     free(page);
     return error;

@@ -1,4 +1,5 @@
-/* The files of page/, which embed.sh builds into the module, so that a rollback brings its own. */
+/* The files of page/, which embed.sh builds into the module, so that a rollback restores them
+ * too. */
 #pragma once
 
 #include <stddef.h>

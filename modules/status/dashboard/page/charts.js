@@ -11,7 +11,7 @@ import {note} from './widgets.js';
  * @typedef {object} Plan
  * @property {string} title
  * @property {(value: number) => string} format
- * @property {number} [least] How high the axis goes at least. Without it, it is logarithmic.
+ * @property {number} [least] The axis's smallest maximum. Without it the axis is logarithmic.
  * @property {string[][]} lines A point's field, the label, the colour, and "area" or "limit".
  */
 
@@ -38,7 +38,7 @@ const PLANS = [
 
 /**
  * @param {string} name
- * @returns {string} The style sheet's, which follows the light or dark scheme.
+ * @returns {string} The style sheet's colour of that name, for the light or dark scheme.
  */
 function colour(name) {
     return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -54,7 +54,7 @@ function markOf(deploy) {
 }
 
 /**
- * A hook of a Chart.js plugin.
+ * Draws the deploys' marks, as a hook of a Chart.js plugin.
  * @param {any} chart
  * @param {unknown} _
  * @param {{marks: Mark[]}} options Newest first. An older one's name gives way.
@@ -83,7 +83,7 @@ function markDeploys({ctx, chartArea, scales}, _, {marks}) {
 }
 
 /**
- * At round times, which move with the lines.
+ * Puts the ticks at round times, so that they move with the lines.
  * @param {any} axis
  */
 function placeTimeTicks(axis) {
@@ -166,7 +166,7 @@ function datasetFor([, label, , style]) {
 }
 
 /**
- * Hides a limit so far off that it would flatten the rest, and a lesser line that stays at 0.
+ * Hides a limit so high that it would flatten the other lines, and a minor line that stays at 0.
  * @param {any[]} datasets
  * @param {string[][]} lines
  */
@@ -224,7 +224,7 @@ class Figure {
 
 /**
  * @param {HTMLElement} container
- * @param {string} url Of Chart.js. If the server lacks it, the answer says why.
+ * @param {string} url Chart.js's URL. If the server lacks the file, its response says why.
  */
 async function explainAbsence(container, url) {
     const response = await fetch(url).catch(() => undefined);
@@ -236,7 +236,7 @@ async function explainAbsence(container, url) {
 export class Charts {
     /**
      * @param {HTMLElement} container
-     * @param {string} url Of Chart.js, which has run by now if it ever will.
+     * @param {string} url Chart.js's URL. By now the script has either run or failed to load.
      */
     constructor(container, url) {
         const {Chart} = /** @type {any} */ (window);

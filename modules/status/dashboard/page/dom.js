@@ -1,5 +1,5 @@
-/* Describes elements, and changes the page only where it differs from the description. So a
- * selection, the focus and an open <details> outlive an update. Text only ever becomes a text node.
+/* A small virtual DOM: it changes the page only where it differs from the description. So a
+ * selection, the focus and an open <details> survive an update. Text only ever becomes a text node.
  */
 
 /**
@@ -24,7 +24,7 @@ function flatten(content) {
 }
 
 /**
- * Describes an element. The attribute `key` tells it from its siblings, wherever it moves.
+ * Describes an element. The attribute `key` identifies it among its siblings, even if it moves.
  * @param {string} tag
  * @param {Attributes} attributes
  * @param {...Content} content
@@ -65,7 +65,7 @@ function updateText(node, text) {
 }
 
 /**
- * It compares with what was given and not with the element, whose `open` is the user's.
+ * Compares with the attributes last set, not with the element, whose `open` the user may change.
  * @param {Element} element
  * @param {Attributes} attributes
  */
@@ -118,7 +118,7 @@ function match(parent, views) {
 }
 
 /**
- * Moving a node loses its focus and selection, so the others move around one that has either.
+ * Moving a node loses its focus and selection, so a node that has either stays put.
  * @param {Element} parent
  * @param {ChildNode[]} nodes
  */

@@ -1,4 +1,4 @@
-/* What has happened: alarms' notices, deploys, and how notifiers and config centres have fared. */
+/* Shows recent alarms and deploys, and the state of the notifiers and config centres. */
 import {h} from './dom.js';
 import {named, sum, waitingIn} from './figures.js';
 import {age, moment, number, plural} from './format.js';

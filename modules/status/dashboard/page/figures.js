@@ -1,7 +1,7 @@
-/* The server's counters only ever grow, so the figures of an interval are differences between two
- * reports of one generation. Without an earlier report they are NaN.
+/* Computes an interval's figures. The server's counters only grow, so these are the differences
+ * between two reports of one generation. Without an earlier report they are NaN.
  *
- * Names come from the config, and "__proto__" is a fine one, so they are looked up in Maps.
+ * Names come from the config, and may even be "__proto__", so they are looked up in Maps.
  */
 import {withDraining, withSameDraining} from './generations.js';
 
@@ -62,7 +62,7 @@ export function continues(before, now) {
 }
 
 /**
- * Of what was added to a histogram. Like the server's own, they are never too low.
+ * Percentiles of the values added to a histogram. Like the server's, they are never too low.
  * @param {Report | undefined} before
  * @param {Report | undefined} now
  * @returns {number[]}
@@ -161,7 +161,7 @@ export class Interval {
         });
     }
 
-    /** @returns {Route[]} With those that have responses and no executor, like "(no route)". */
+    /** @returns {Route[]} Includes routes with responses but no executor, like "(no route)". */
     routes() {
         const earlier = named(this.before.executors);
         const [answered, answers] = [this.before, this.now].map(report => named(report.responses));

@@ -1,4 +1,4 @@
-/* Figures as text. NaN stands for one that is not known, and shows as a dash. */
+/* Formats figures as text. NaN means unknown, and shows as a dash. */
 
 const UNKNOWN = '–';
 const WHOLE = new Intl.NumberFormat('en', {maximumFractionDigits: 0});
@@ -8,7 +8,7 @@ const TIME = new Intl.DateTimeFormat('en-GB', {hour: '2-digit', minute: '2-digit
 const DAY = new Intl.DateTimeFormat('en-GB', {day: 'numeric', month: 'short'});
 
 /**
- * Whole from 10 on, and with two figures below.
+ * A whole number from 10 up, and two significant digits below 10.
  * @param {number} value
  * @returns {string}
  */
@@ -92,7 +92,7 @@ export function clock(timeMs) {
 }
 
 /**
- * The same, after the day unless that is today.
+ * The time of day, with the date in front unless it is today.
  * @param {number} timeMs
  * @returns {string}
  */

@@ -1,10 +1,10 @@
-/* Adds the figures of draining generations to those of the serving one. Their requests are as real
- * as they were before the reload.
+/* Adds the figures of draining generations to those of the serving one. Their requests still load
+ * the server after a reload.
  */
 
 /** @typedef {import('./poll.js').Report} Report */
 
-/** The parts of a report that every generation has its own of. */
+/** The parts of a report that exist once for each generation. */
 const PARTS = ['executors', 'responses', 'process', 'connections', 'suspended',
     'dropped_log_lines'];
 

@@ -65,7 +65,7 @@ export class History {
         return recent;
     }
 
-    /** For when no report came. No line is drawn across that time. */
+    /** Records that no report came. No line is drawn across that time. */
     addGap() {
         const last = this.samples[this.samples.length - 1];
         if (last && last.points.size > 0) {

@@ -45,7 +45,7 @@ function choose(executor) {
 }
 
 /**
- * It stays with one executor until another is worse, so that the charts do not flit.
+ * Follows one executor until another is worse, so that the charts do not keep switching.
  * @param {Pool[]} pools
  * @returns {Pool | undefined}
  */
@@ -87,7 +87,7 @@ function showDetail({pools, report}) {
     if (executorMenu.value !== value) {
         executorMenu.value = value;
     }
-    // The advice for one in trouble is on its card.
+    // An executor in trouble shows its advice on its card instead.
     render(byId('advice'), pool && pool.level === CALM && advice(pool));
     render(byId('settings'), pool && settings(pool));
     charts.draw(past, pool ? pool.name : '', report.time_ms, Number(spanMenu.value) * 60000);
@@ -99,7 +99,7 @@ function holdHeights(holdMs) {
     ['troubles', 'requests'].forEach(id => holdHeight(byId(id), holdMs));
 }
 
-/** A hidden tab gets only its title. */
+/** Redraws the page. In a hidden tab only the title is updated. */
 function show() {
     const shown = paused || latest;
     showContact(shown);

@@ -16,7 +16,7 @@ import {TONES, badge, bar, executorLink, firstOf} from './widgets.js';
 
 /**
  * @param {Scene} scene
- * @returns {string} For the tab, where it is seen while another is in front.
+ * @returns {string} The tab's title, which is visible while another tab is in front.
  */
 export function headline({server, pools}) {
     if (pools.length > 0 && pools[0].level > CALM && pools[0].level >= server.level) {
@@ -56,7 +56,7 @@ function openAlarm(alarm, nowMs) {
 }
 
 /**
- * While threads are to spare it names nobody, since that would blame routes that merely run.
+ * Names the routes that hold the threads, but only if threads are short: else none is to blame.
  * @param {Pool} pool
  * @returns {Shape | false}
  */

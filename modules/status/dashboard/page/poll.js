@@ -53,12 +53,12 @@ async function ask(url) {
 }
 
 /**
- * Goes on for ever, even if `receive` throws.
+ * Polls for ever, even if `receive` throws.
  * @param {string} address
  * @param {(outcome: Outcome) => void} receive
  */
 export async function poll(address, receive) {
-    // A link inherits these from the page's own URL, and fetch refuses them.
+    // A link inherits the credentials in the page's URL, and fetch refuses such a URL.
     const url = Object.assign(new URL(address), {username: '', password: ''}).href;
     const beganMs = performance.now();
     const outcome = await ask(url);

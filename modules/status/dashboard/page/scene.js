@@ -1,4 +1,4 @@
-/* Puts the figures of the last few seconds into the order in which the page shows them. */
+/* Builds the page's view model, a Scene: the last few seconds' figures, judged and sorted. */
 import {judgeExecutor, judgeServer} from './trouble.js';
 
 /**
@@ -17,14 +17,14 @@ import {judgeExecutor, judgeServer} from './trouble.js';
 
 /**
  * @param {Route} route
- * @returns {number} The threads that it holds or wants, but for the one that made this report.
+ * @returns {number} Its active and waiting requests, not counting the request for this report.
  */
 function demand({name, active, waiting}) {
     return active + waiting - Number(active > 0 && name.endsWith('/status.json'));
 }
 
 /**
- * As in `eagerctl top`: those that hold or want the most threads, and then the most used.
+ * As in `eagerctl top`: sorts by active plus waiting requests, then by submitted requests.
  * @param {Route} a
  * @param {Route} b
  * @returns {number}
@@ -35,7 +35,7 @@ function busiestFirst(a, b) {
 }
 
 /**
- * Among equals it goes by totals and not by rates, so that the rows keep still.
+ * Breaks ties by totals and not by rates, so that the rows do not keep moving.
  * @param {Pool} a
  * @param {Pool} b
  * @returns {number}

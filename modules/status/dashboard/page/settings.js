@@ -59,7 +59,7 @@ export function settings(pool) {
 
 /**
  * @param {Pool} pool
- * @returns {Shape[]} The command that a sentence ends with is set apart, to be copied.
+ * @returns {Shape[]} The advice. A command at the end of a sentence is set apart, for copying.
  */
 export function advice(pool) {
     return (pool.own.advice || []).map((/** @type {string} */ sentence) => {

@@ -20,7 +20,7 @@ const FEWEST_LISTED = 20;
 /**
  * @param {number} value
  * @param {number} limit
- * @param {number} [highShare] From which it is coloured.
+ * @param {number} [highShare] The share of the limit from which the gauge is coloured.
  * @returns {Content}
  */
 function gauge(value, limit, highShare = 0.7) {
@@ -103,7 +103,7 @@ export function routes(scene, filter) {
 }
 
 /**
- * The request for the report is always in it, and is left out.
+ * The running requests, without the request for the report, which is always among them.
  * @param {Scene} scene
  * @returns {Content}
  */

@@ -1,5 +1,5 @@
-/* Judges what needs attention. It goes by the figures too, since an alarm waits for its hold and
- * can be turned off.
+/* Decides what needs attention. It uses the figures as well as the alarms, since an alarm waits
+ * for its hold time and can be turned off.
  */
 import {named, sum, waitingIn} from './figures.js';
 import {age, number, outOf, plural} from './format.js';
@@ -23,7 +23,7 @@ const RECENT_CRASH_MS = 5 * 60 * 1000;
 /**
  * @param {[unknown, number, string, string][]} rules Whether it applies, and the finding.
  * @param {Report[]} alarms
- * @returns {Verdict} With the level and the word of the first of the worst.
+ * @returns {Verdict} Its level and word are those of the first finding at the worst level.
  */
 function verdict(rules, alarms) {
     const findings = rules.filter(([applies]) => applies)
@@ -45,7 +45,7 @@ export function openAlarms(report) {
 /**
  * The server's own 503s and 504s are 5xx too, and have findings of their own.
  * @param {Route} route
- * @returns {number} The rate of those that its handler caused.
+ * @returns {number} The rate of the 5xx responses that the route's handler caused.
  */
 function failures(route) {
     return route.errors - route.refused - route.timedOut;
@@ -53,7 +53,7 @@ function failures(route) {
 
 /**
  * @param {string[]} routes
- * @returns {string} Its name if there is one, and else how many there are.
+ * @returns {string} The route's name if there is only one, else the number of routes.
  */
 function culprit(routes) {
     const names = [...new Set(routes)];
@@ -63,7 +63,7 @@ function culprit(routes) {
 /**
  * @param {number} count Of all generations.
  * @param {number} [own] Of the serving one.
- * @returns {string} A remark on the others', if they have any.
+ * @returns {string} A remark on the draining generations' share, if they have any.
  */
 function ofOld(count, own = 0) {
     return count > own ? ` (${number(count - own)} from before a deploy)` : '';
@@ -86,7 +86,7 @@ function stuckHandlers({name, now: {stuck_now: count}, own}, report) {
 /**
  * A report can catch a new request on its way to an idle thread, which is no trouble.
  * @param {Executor} executor
- * @returns {boolean} Whether more wait than idle threads can take.
+ * @returns {boolean} Whether more requests wait than idle threads can take.
  */
 function isQueueing({own, waiting, maxThreads}) {
     const {value: reserved = 0} = named(own.settings).get('ReservedThreads') || {};
@@ -97,7 +97,7 @@ function isQueueing({own, waiting, maxThreads}) {
 
 /**
  * @param {Executor} executor
- * @param {Route[]} routes Its own.
+ * @param {Route[]} routes The executor's routes.
  * @param {Report} report
  * @returns {Verdict}
  */
@@ -125,7 +125,7 @@ export function judgeExecutor(executor, routes, report) {
 }
 
 /**
- * What is no executor's: also the alarms of one that a reload has removed.
+ * Judges the server as a whole, including the alarms of an executor that a reload has removed.
  * @param {Report} report
  * @returns {Verdict}
  */

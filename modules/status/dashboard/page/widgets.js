@@ -41,7 +41,7 @@ export function bar(value, most) {
 
 /**
  * @param {string} name
- * @returns {Shape} A button that has the charts and the settings show that executor.
+ * @returns {Shape} A button that selects that executor for the charts and the settings.
  */
 export function executorLink(name) {
     return h('button', {type: 'button', class: 'link', 'data-executor': name}, name);

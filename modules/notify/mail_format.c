@@ -1,6 +1,6 @@
-/* What comes from an alarm is in base64 unless it is plainly harmless, so it cannot begin a header
- * or end the mail, and any relay carries it. */
-#include "letter.h"
+/* Writes the mail's headers and body. Text from an alarm is in base64 unless it is plainly
+ * harmless, so it cannot begin a header or end the mail, and any relay can carry it. */
+#include "mail_format.h"
 #include "../common/text.h"
 #include "digest.h"
 #include "lists.h"
@@ -60,7 +60,7 @@ static void put_head(FILE *out, const eg_message *message, const char *from, con
     fprintf(out, "Date: %s\r\nFrom: eagerd <%s>\r\nTo:", date, from);
     for (struct list_walk walk = {.rest = to}; list_next(&walk);)
         fprintf(out, " %s%s\r\n", walk.item, walk.rest ? "," : "");
-    /* The same for a retry, so that a mailbox can tell a copy. */
+    /* A retry has the same id, so that a mailbox can detect a duplicate. */
     fprintf(out, "Message-ID: <%s%s>\r\n", message->id, strchr(from, '@'));
     fputs("Auto-Submitted: auto-generated\r\n" /* no out-of-office replies (RFC 3834) */
           "MIME-Version: 1.0\r\n"
@@ -84,20 +84,20 @@ static void put_body(FILE *out, const char *text) {
     }
 }
 
-char *letter_write(const eg_message *message, const char *from, const char *to) {
-    static const struct swap one_line[] = {{"\r", " "}, {"\n", " "}, {0}};
-    static const struct swap no_cr[] = {{"\r", ""}, {0}};
+char *mail_format(const eg_message *message, const char *from, const char *to) {
+    static const struct escape one_line[] = {{"\r", " "}, {"\n", " "}, {0}};
+    static const struct escape no_cr[] = {{"\r", ""}, {0}};
     char *subject = digest_headline(message, one_line);
-    char *text = digest_text(message, &(struct medium){.swaps = no_cr});
-    struct memory letter;
-    bool is_open = subject && text && memory_open(&letter);
+    char *text = digest_text(message, &(struct digest_format){.escapes = no_cr});
+    struct memstream mail;
+    bool is_open = subject && text && memstream_open(&mail);
     if (is_open) {
-        put_head(letter.out, message, from, to);
-        put_subject(letter.out, subject);
-        fputs("\r\n", letter.out);
-        put_body(letter.out, text);
+        put_head(mail.out, message, from, to);
+        put_subject(mail.out, subject);
+        fputs("\r\n", mail.out);
+        put_body(mail.out, text);
     }
     free(subject);
     free(text);
-    return is_open ? memory_close(&letter) : NULL;
+    return is_open ? memstream_close(&mail) : NULL;
 }
