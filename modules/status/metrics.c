@@ -1,5 +1,6 @@
 /* Every metric, and where the report has its figure. Users' rules and dashboards depend on the
- * names and labels, so none is ever changed. A new one also goes into docs/operating/monitoring.md. */
+ * names and labels, so none is ever changed. Document a new metric in
+ * docs/operating/monitoring.md. */
 #include "metrics.h"
 
 #include "exposition.h"

@@ -1,5 +1,6 @@
 /* Random steps through admission.h, with the rules checked after each. Under fifo every task must
- * also be in the model's state. CoDel leaves latitude, so there the model only keeps the record. */
+ * also be in the model's state. The model does not predict CoDel, so there it only counts the
+ * outcomes. */
 #include "executor/admission.h"
 #include "suite.h"
 #include "walk.h"
@@ -12,7 +13,7 @@ enum {
 };
 
 static struct model *const model = &walk.model;
-static struct model before; /* the step */
+static struct model before; /* the model before the current step */
 static struct admission admission;
 static struct lane lanes[MODEL_LANES];
 static struct task tasks[MODEL_SLOTS];
@@ -117,7 +118,7 @@ static void tick(void) {
     check_step();
 }
 
-/* Often to just before the due time, where a tick must still find nothing to do. */
+/* Often moves the clock to just before the due time, where a tick must find nothing to do. */
 static void pass_time(void) {
     int64_t step_us = roll(3) ? 1000 * roll(4) : roll(9000), left_us = due_us - model->now_us;
     if (left_us > 0 && left_us < 25000 && roll(3) == 0)
@@ -132,7 +133,7 @@ static void submit(void) {
     int slot = random_slot(TASK_NEW), lane = random_lane();
     if (slot < 0)
         return;
-    /* Loops stamp a request before they take the lock, so stamps come out of order. */
+    /* Loops read the clock before they take the lock, so submitted_us comes out of order. */
     int64_t age_us = roll(10) ? 0 : roll(2000);
     due_us = age_us ? 0 : due_us;
     walk_step("submit to lane", lane);

@@ -23,7 +23,7 @@ SUITE(.name = "advice", .after_each = forget);
 
 struct workload {
     int64_t active, queued, run_ms;
-    int64_t rejected, expired; /* a second */
+    int64_t rejected, expired; /* per second */
     int64_t cpu_percent, connections, age_ms;
     double runnable, runnable_elsewhere;
 };

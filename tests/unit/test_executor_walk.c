@@ -51,7 +51,7 @@ static void check_step(void) {
     for (int64_t give_up_ms = 0; pool_threads_alive != stats.threads;)
         EXPECT(keep_waiting(&give_up_ms));
 
-    /* So the model has a task wait only if none of the threads that really exist is idle. */
+    /* This shows that a task waits in the model only if no real thread is idle. */
     model_set_threads(model, stats.threads);
     free_ended_slots();
     for (int slot = 0; slot < MODEL_SLOTS; slot++)

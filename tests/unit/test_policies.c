@@ -51,7 +51,7 @@ TEST(lazy_growth_notices_threads_that_leave_without_a_tick) {
     CHECK_COUNTS(.submitted = 6, .completed = 4, .active = 1, .queued = 1);
 }
 
-/* On a worker that is about to look for tasks, so no other thread is woken for them. */
+/* Runs on a searching worker, so no other thread is woken for the tasks that it submits. */
 static void submit_and_cancel_four(struct job *job) {
     for (int i = 1; i <= 4; i++)
         executor_submit(pool, &job[i].task);

@@ -1,4 +1,4 @@
-/* The keys of session tickets change, and each opens for one period more than it seals. */
+/* The keys of session tickets change, and each decrypts for one period longer than it encrypts. */
 #include "suite.h"
 #include "tls/tickets.h"
 

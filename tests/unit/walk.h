@@ -28,7 +28,7 @@ int roll(int sides);
 int random_lane(void);
 /* -1 if no task is in that state. */
 int random_slot(enum task_state state);
-/* Changes about one in `odds` of them, but not the queue's policy. */
+/* Changes about one in `odds` of the settings, but never QueuePolicy. */
 void change_settings(struct executor_settings *settings, int odds);
 
 /* Whether the counts are those of the record, in which each task is counted once. */
