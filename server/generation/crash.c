@@ -24,8 +24,8 @@ static const int FAULTS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, 
 static int supervisor_socket;
 static int64_t drain_limit_ms;
 static pid_t own_pid;
-static uv_async_t *_Atomic main_alarm;
-static struct casualty *_Atomic casualties;
+static uv_async_t *_Atomic main_wakeup;
+static struct crashed_work *_Atomic crashed_list;
 static _Atomic int faults, reported;
 static _Atomic int64_t postponed_ms;
 static _Atomic bool finished, exit_allowed;
@@ -83,15 +83,15 @@ static void park(struct fault *fault, const ucontext_t *context) {
     handle_drop_pin();
     send(supervisor_socket, fault, sizeof *fault, MSG_NOSIGNAL);
 
-    struct casualty casualty = {
-        .task = current_task, .request = current_request, .next = casualties};
-    while ((casualty.task || casualty.request) &&
-           !atomic_compare_exchange_weak(&casualties, &casualty.next, &casualty))
+    struct crashed_work crashed_work = {
+        .task = current_task, .request = current_request, .next = crashed_list};
+    while ((crashed_work.task || crashed_work.request) &&
+           !atomic_compare_exchange_weak(&crashed_list, &crashed_work.next, &crashed_work))
         continue;
     reported++;
-    uv_async_t *alarm = main_alarm;
-    if (alarm && fault->tid != own_pid)
-        uv_async_send(alarm);
+    uv_async_t *wakeup = main_wakeup;
+    if (wakeup && fault->tid != own_pid)
+        uv_async_send(wakeup);
     else
         finished = true;
     if (!first)
@@ -161,14 +161,14 @@ void crash_watch(int socket, int64_t drain_ms) {
     crash_catch_exit();
 }
 
-void crash_set_alarm(uv_async_t *alarm) {
-    main_alarm = alarm;
+void crash_set_wakeup(uv_async_t *wakeup) {
+    main_wakeup = wakeup;
 }
 
-bool crash_has_casualties(void) {
+bool crash_has_work_to_abandon(void) {
     for (int waited_ms = 0; reported < faults && waited_ms < MAIN_THREAD_GRACE_MS; waited_ms++)
         usleep(1000);
-    return casualties != NULL;
+    return crashed_list != NULL;
 }
 
 bool crash_has_happened(void) {
@@ -176,9 +176,9 @@ bool crash_has_happened(void) {
 }
 
 /* Only this thread removes, and a casualty is never added twice, so there is no ABA. */
-struct casualty *crash_take_casualty(void) {
-    struct casualty *top = casualties;
-    while (top && !atomic_compare_exchange_weak(&casualties, &top, top->next))
+struct crashed_work *crash_take_work(void) {
+    struct crashed_work *top = crashed_list;
+    while (top && !atomic_compare_exchange_weak(&crashed_list, &top, top->next))
         continue;
     return top;
 }

@@ -18,23 +18,23 @@ void crash_allow_exit(void);
 
 /* While this is set, a crash wakes the main thread by it, and waits for crash_finish. Otherwise the
  * process dies as soon as the stack is taken. */
-void crash_set_alarm(uv_async_t *alarm);
+void crash_set_wakeup(uv_async_t *wakeup);
 
 bool crash_has_happened(void);
 
 /* A request or a job's task whose thread has crashed. It lives on the parked thread's stack. */
-struct casualty {
+struct crashed_work {
     struct job_task *task; /* or NULL */
     struct eg_request *request;
-    struct casualty *next;
+    struct crashed_work *next;
     max_align_t memory[32]; /* for its 500: that thread may hold malloc's lock */
 };
 
 /* It waits for a thread that is still sending its report. */
-bool crash_has_casualties(void);
+bool crash_has_work_to_abandon(void);
 
 /* The next one, or NULL. */
-struct casualty *crash_take_casualty(void);
+struct crashed_work *crash_take_work(void);
 
 /* Shows that the main thread is alive and wants the drain to go on for a moment more. */
 void crash_postpone(void);

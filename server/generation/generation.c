@@ -15,9 +15,9 @@
 #include <inttypes.h>
 
 enum {
-    LAST_CALL_MS = 1000, /* before the deadline, at most, that handlers are asked to give up */
+    GIVE_UP_MARGIN_MS = 1000, /* before the deadline, at most, that handlers are asked to give up */
     CUT_WAIT_MS = 50,
-    MAX_OVERTIME_MS = 60000,
+    MAX_EXTENSION_MS = 60000,
 };
 
 static struct generation *generation_of(const uv_timer_t *timer) {
@@ -126,13 +126,13 @@ bool generation_serve(struct generation *generation, struct network_inputs input
     monitor_open(&generation->monitor, &generation->site);
     jobs_open(&generation->site, notify, generation);
     generation->serving_since_ms = clock_ms();
-    reporting_open(generation);
+    module_reports_open(generation);
     generation->serving = network_start(&generation->network, &inputs, diag);
     if (!generation->serving) {
-        reporting_close();
+        module_reports_close();
         return false;
     }
-    collecting_start(&generation->collecting, &generation->site, generation->logs.sinks);
+    collectors_start(&generation->collectors, &generation->site, generation->logs.sinks);
     on_tick(&generation->tick);
     return true;
 }
@@ -187,19 +187,19 @@ void generation_cut(struct generation *generation) {
 
 static void on_deadline(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
-    if (!generation->on_overtime || !network_waits_to_move(&generation->network) ||
-        clock_ms() > generation->deadline_ms + MAX_OVERTIME_MS) {
+    if (!generation->on_deadline_extended || !network_waits_to_move(&generation->network) ||
+        clock_ms() > generation->deadline_ms + MAX_EXTENSION_MS) {
         generation_cut(generation);
         return;
     }
-    generation->on_overtime();
+    generation->on_deadline_extended();
     uv_timer_start(timer, on_deadline, CUT_WAIT_MS, 0);
 }
 
-static void on_last_call(uv_timer_t *timer) {
+static void on_give_up_time(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
     int64_t left_ms = generation->deadline_ms - clock_ms();
-    network_make_last_call(&generation->network);
+    network_ask_to_give_up(&generation->network);
     site_visit(&generation->site, ask_to_give_up, NULL);
     uv_timer_start(timer, on_deadline, left_ms > 0 ? (uint64_t)left_ms : 0, 0);
 }
@@ -212,22 +212,22 @@ void generation_drain(struct generation *generation, enum network_mode mode, int
         (generation->deadline_ms && generation->deadline_ms <= deadline_ms))
         return;
     generation->deadline_ms = deadline_ms;
-    int64_t until_last_call_ms = timeout_ms - earlier(timeout_ms / 10, LAST_CALL_MS);
-    request_last_call_us = earlier(request_last_call_us, clock_us() + until_last_call_ms * 1000);
+    int64_t until_give_up_ms = timeout_ms - earlier(timeout_ms / 10, GIVE_UP_MARGIN_MS);
+    drain_give_up_us = earlier(drain_give_up_us, clock_us() + until_give_up_ms * 1000);
     uv_update_time(&generation->uv);
-    uv_timer_start(&generation->deadline, on_last_call, (uint64_t)until_last_call_ms, 0);
+    uv_timer_start(&generation->deadline, on_give_up_time, (uint64_t)until_give_up_ms, 0);
 }
 
 bool generation_wait(struct generation *generation) {
     uv_run(&generation->uv, UV_RUN_DEFAULT);
-    reporting_close(); /* first, since a task's done may ask for a report */
+    module_reports_close(); /* first, since a task's done may ask for a report */
     if (generation->serving)
-        jobs_await_notices(generation->site.jobs);
+        jobs_await_dones(generation->site.jobs);
     bool drained = !generation->serving || is_drained(generation);
     if (!drained)
         log_core(LEVEL_NOTICE,
                  "ending with a handler or a task still running, so no fini or stop is called");
-    drained &= collecting_finish(&generation->collecting);
+    drained &= collectors_finish(&generation->collectors);
     access_logs_flush(&generation->logs);
     log_flush();
     return drained;

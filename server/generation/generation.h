@@ -17,7 +17,7 @@ struct generation {
     void (*on_progress)(struct generation *generation); /* of a drain; or NULL */
     /* If set, the deadline is put off while connections wait for the next generation, and this is
      * called now and then meanwhile. */
-    void (*on_overtime)(void);
+    void (*on_deadline_extended)(void);
     void (*ask_overview)(void); /* of the supervisor, for reporting.h; or NULL */
     struct tls_contexts tls;    /* by the time it serves */
     int tickets;                /* borrowed; or -1 */
@@ -25,7 +25,7 @@ struct generation {
 
     struct access_logs logs;
     struct network network;
-    struct collecting collecting;
+    struct collectors collectors;
     int64_t serving_since_ms;
     uv_loop_t uv;
     uv_timer_t tick, deadline;

@@ -18,41 +18,40 @@ static int *take_slots(struct arena *arena, int *next, size_t count) {
 
 /* The copy's own path is what a core dump and perf need. If the User cannot reach that, the
  * descriptor serves. It stays open for the tracer in any case. */
-const char *inheritance_module_path(struct arena *arena, int fd) {
+const char *inherited_module_path(struct arena *arena, int fd) {
     char target[PATH_MAX] = "";
     const char *link = must(arena_format(arena, "/proc/%d/fd/%d", getpid(), fd));
     bool reachable = readlink(link, target, sizeof target - 1) > 0 && access(target, R_OK) == 0;
     return reachable ? must(arena_string(arena, target)) : link;
 }
 
-bool inheritance_read_config(struct inheritance *inheritance, int fd, struct diagnostics *diag) {
+bool inherited_read_config(struct inherited *inherited, int fd, struct diagnostics *diag) {
     struct buffer packed = {0};
     int error = buffer_read(&packed, fd, SIZE_MAX / 2);
-    bool whole = !error && document_unpack(&inheritance->document, &packed);
+    bool whole = !error && document_unpack(&inherited->document, &packed);
     buffer_free(&packed);
     if (error)
         return diag_add(diag, NOWHERE, "cannot read the snapshot: %s", strerror(-error));
     if (!whole)
         return diag_add(diag, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
-    config_build(&inheritance->config, &inheritance->document, diag);
+    config_build(&inherited->config, &inherited->document, diag);
     return diag->count == 0;
 }
 
-bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
-                      struct diagnostics *diag) {
-    struct config *config = &inheritance->config;
-    *inheritance = (struct inheritance){.listener_count = listener_count};
-    if (!inheritance_read_config(inheritance, SLOT_DOCUMENT, diag) || !process_become(config, diag))
+bool inherited_read(struct inherited *inherited, size_t listener_count, struct diagnostics *diag) {
+    struct config *config = &inherited->config;
+    *inherited = (struct inherited){.listener_count = listener_count};
+    if (!inherited_read_config(inherited, SLOT_DOCUMENT, diag) || !process_become(config, diag))
         return false;
 
     int next = SLOT_LISTS;
     close(SLOT_DOCUMENT);
-    inheritance->logs = take_slots(&config->arena, &next, config->logs.file_count);
+    inherited->logs = take_slots(&config->arena, &next, config->logs.file_count);
     const int *modules = take_slots(&config->arena, &next, config->module_count);
-    inheritance->listeners = take_slots(&config->arena, &next, listener_count);
-    inheritance->module_files =
+    inherited->listeners = take_slots(&config->arena, &next, listener_count);
+    inherited->module_files =
         must(arena_alloc(&config->arena, config->module_count * sizeof(char *)));
     for (size_t i = 0; i < config->module_count; i++)
-        inheritance->module_files[i] = inheritance_module_path(&config->arena, modules[i]);
+        inherited->module_files[i] = inherited_module_path(&config->arena, modules[i]);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-struct inheritance {
+struct inherited {
     struct document document;
     struct config config;
     int *logs, *listeners;
@@ -12,9 +12,8 @@ struct inheritance {
 };
 
 /* Reads the snapshot, and then becomes the config's User. It lasts as long as the process. */
-bool inheritance_take(struct inheritance *inheritance, size_t listener_count,
-                      struct diagnostics *diag);
+bool inherited_read(struct inherited *inherited, size_t listener_count, struct diagnostics *diag);
 
 /* The parts that a notifier process or a watcher process needs too. */
-bool inheritance_read_config(struct inheritance *inheritance, int fd, struct diagnostics *diag);
-const char *inheritance_module_path(struct arena *arena, int fd);
+bool inherited_read_config(struct inherited *inherited, int fd, struct diagnostics *diag);
+const char *inherited_module_path(struct arena *arena, int fd);

@@ -27,21 +27,21 @@
 
 enum {
     LISTED_WHILE_DRAINING = 20, /* requests */
-    LOG_PATIENCE_MS = 1000,
+    LOG_WAIT_MS = 1000,
 };
 
 /* Static, since a module's thread may crash or log after main has returned. */
 static struct {
-    struct inheritance inherited;
+    struct inherited inherited;
     const char *listener_kinds;
     struct generation generation;
     struct channel channel;
     struct diagnostics diag;
     uv_timer_t heartbeat;
-    uv_async_t crash_alarm;
+    uv_async_t crash_wakeup;
     uv_signal_t term, interrupt;
     int64_t reported_sweep_ms;
-    struct executor_stats *told; /* by the last load sample */
+    struct executor_stats *last_sample_stats; /* by the last load sample */
     bool said_retired, was_at_rest;
 } self;
 
@@ -61,15 +61,16 @@ static void ask_overview(void) {
 
 static void send_load_sample(void) {
     struct generation *generation = &self.generation;
-    json_t *executors = load_sample_take(&generation->site, self.told);
-    bool is_at_rest = json_object_size(executors) == 0, is_news = !is_at_rest || !self.was_at_rest;
+    json_t *executors = load_sample_take(&generation->site, self.last_sample_stats);
+    bool is_at_rest = json_object_size(executors) == 0,
+         must_send = !is_at_rest || !self.was_at_rest;
     json_t *message = json_pack("{s:s, s:o}", "type", "load-sample", "executors", executors);
     self.was_at_rest = is_at_rest;
     if (generation->network.mode != MODE_SERVING)
         json_object_set_new(
             message, "requests",
-            running_list_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
-    if (is_news)
+            running_tasks_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
+    if (must_send)
         channel_send(&self.channel, json_incref(message));
     json_decref(message);
 }
@@ -94,29 +95,29 @@ static void on_crash(uv_async_t *handle) {
         uv_stop(&generation->uv);
         return;
     }
-    generation->on_overtime = crash_postpone;
+    generation->on_deadline_extended = crash_postpone;
     generation->network.has_crashed = true;
     generation_drain(generation, MODE_RETIRING,
                      timeout_ms > LEAST_CRASH_DRAIN_MS ? timeout_ms : LEAST_CRASH_DRAIN_MS);
     site_halt(&generation->site);
-    for (struct casualty *casualty; (casualty = crash_take_casualty());) {
-        if (casualty->task)
-            job_task_abandon(casualty->task);
+    for (struct crashed_work *crashed_work; (crashed_work = crash_take_work());) {
+        if (crashed_work->task)
+            job_task_abandon(crashed_work->task);
         else
-            chain_abandon(casualty->request, casualty->memory, sizeof casualty->memory);
+            chain_abandon(crashed_work->request, crashed_work->memory, sizeof crashed_work->memory);
     }
 }
 
 /* Before anything that allocates, since the crashed thread may hold malloc's lock. The supervisor's
  * answer to the crash can come before the alarm does. */
-static void attend_to_crash(void) {
-    if (crash_has_casualties())
-        on_crash(&self.crash_alarm);
+static void handle_pending_crash(void) {
+    if (crash_has_work_to_abandon())
+        on_crash(&self.crash_wakeup);
 }
 
 static void on_heartbeat(uv_timer_t *timer) {
     (void)timer;
-    attend_to_crash();
+    handle_pending_crash();
     int64_t swept_ms = network_oldest_sweep_ms(&self.generation.network);
     if (self.channel.output.size > 0)
         return;
@@ -159,9 +160,10 @@ static void serve(const json_t *message) {
                                         json_integer_at(message, "connections")};
     prctl(PR_SET_PDEATHSIG, 0); /* it has requests to finish from now on */
     generation->number = (unsigned)json_integer_at(message, "number");
-    self.told = must(calloc(generation->config->executor_count, sizeof *self.told));
+    self.last_sample_stats =
+        must(calloc(generation->config->executor_count, sizeof *self.last_sample_stats));
     generation_tune(generation, json_object_get(message, "settings"));
-    crash_set_alarm(&self.crash_alarm);
+    crash_set_wakeup(&self.crash_wakeup);
     /* A crash before the alarm was set ends the process without a drain. */
     if (crash_has_happened() || !has_workers(&generation->site) ||
         !generation_serve(generation, inputs, &self.diag)) {
@@ -186,9 +188,10 @@ static void drain(enum network_mode mode) {
 
 static void answer(const json_t *question) {
     const char *about = json_text_at(question, "about");
-    json_t *body = strcmp(about, "status") == 0 ? status_report(&self.generation) : json_object();
+    json_t *body =
+        strcmp(about, "status") == 0 ? report_for_supervisor(&self.generation) : json_object();
     if (strcmp(about, "requests") == 0)
-        json_object_set_new(body, "requests", running_list(&self.generation.site, false));
+        json_object_set_new(body, "requests", running_tasks_list(&self.generation.site, false));
     channel_send(&self.channel, json_pack("{s:s, s:O, s:o}", "type", "answer", "id",
                                           json_object_get(question, "id"), "body", body));
 }
@@ -211,7 +214,7 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "ask") && self.generation.serving) {
         answer(message);
     } else if (message_is(message, "overview")) {
-        reporting_take_overview(message);
+        module_reports_take_overview(message);
     }
 }
 
@@ -272,7 +275,7 @@ static bool load(void) {
     generation->on_progress = on_progress;
     generation->ask_overview = ask_overview;
     uv_timer_init(&generation->uv, &self.heartbeat);
-    uv_async_init(&generation->uv, &self.crash_alarm, on_crash);
+    uv_async_init(&generation->uv, &self.crash_wakeup, on_crash);
     int error = log_start(STDERR_FILENO, (enum log_level)generation->config->logs.level);
     if (error)
         return diag_add(&self.diag, NOWHERE, "cannot start the log: %s", strerror(-error));
@@ -311,13 +314,13 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
 static void await_log(const struct site *site, int64_t begun_ms) {
     int64_t left_ms = site->config->lifecycle.start_timeout_ms - (clock_ms() - begun_ms);
     if (!site->is_repeat && left_ms > 0)
-        log_catch_up(earlier(left_ms / 10, LOG_PATIENCE_MS));
+        log_catch_up(earlier(left_ms / 10, LOG_WAIT_MS));
 }
 
 static void say_ready(void) {
     json_t *pools = json_array();
     for (size_t i = 0; i < self.generation.config->executor_count; i++) {
-        const struct own_pool *pool = &self.generation.site.pools[i];
+        const struct module_pool *pool = &self.generation.site.pools[i];
         json_array_append_new(pools, pool->module ? pool_terms_to_json(&pool->terms) : json_null());
     }
     const struct site *site = &self.generation.site;
@@ -362,7 +365,7 @@ int supervised_main(const char *argument) {
     generation->site.is_repeat = strstr(argument, REPEAT_MARK) != NULL;
     self.channel = (struct channel){.on_message = on_message,
                                     .on_end = on_end,
-                                    .before_reading = attend_to_crash,
+                                    .before_reading = handle_pending_crash,
                                     .limit = MAX_MESSAGE_BYTES};
     if (!generation_init(generation, &self.diag))
         return fail_without_loop();
@@ -370,14 +373,14 @@ int supervised_main(const char *argument) {
         return EXIT_FAILURE;
 
     bool drained = true;
-    if (inheritance_take(&self.inherited, listener_count, &self.diag) &&
+    if (inherited_read(&self.inherited, listener_count, &self.diag) &&
         tie_to_supervisor(supervisor) && load()) {
         on_shortage.waits = true; /* or a message that cannot be read would end the channel */
         await_log(&generation->site, begun_ms);
         say_ready();
         drained = generation_wait(generation);
     }
-    crash_set_alarm(NULL);
+    crash_set_wakeup(NULL);
     if (generation->serving) {
         send_load_sample(); /* or the events of its last moment would be missed */
         channel_flush(&self.channel);

@@ -21,7 +21,7 @@ struct findings {
     bool close, keep_alive, continues, expects_other;
 };
 
-static struct findings survey(const struct headers *headers) {
+static struct findings scan_headers(const struct headers *headers) {
     struct findings found = {0};
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->lines[i];
@@ -60,7 +60,7 @@ static struct refusal check_coding(const struct http1 *message, const struct fin
 }
 
 struct refusal http1_check_head(struct http1 *message, struct eg_request *request) {
-    struct findings found = survey(&request->headers);
+    struct findings found = scan_headers(&request->headers);
     if (found.hosts > 1 || (found.hosts == 0 && !message->is_1_0))
         return bad_request("the request needs exactly one Host header");
     if (found.host && !is_valid_authority(found.host->value, found.host->value_size))

@@ -1,11 +1,11 @@
 /* Encodes a response for HTTP/1. */
 #include "base/calendar.h"
 #include "http/http1.h"
-#include "http/own_lines.h"
+#include "http/server_headers.h"
 #include "servlet/api/response.h"
 
 enum {
-    OWN_LINES_BYTES = 288,    /* the status line, and the headers that are added here */
+    SERVER_LINES_BYTES = 288, /* the status line, and the headers that are added here */
     JOINED_BODY_BYTES = 1024, /* up to here, a copy costs less than a second piece */
 };
 
@@ -17,10 +17,10 @@ static void add_date(struct text *head) {
 
 static void add_headers(struct text *head, const struct eg_request *request) {
     const struct headers *headers = &request->response.headers;
-    struct own_lines own = own_lines_for(&request->response);
+    struct server_headers own = server_headers_for(&request->response);
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->lines[i];
-        own_lines_yield_to(&own, header);
+        server_headers_note(&own, header);
         text_bytes(head, header->name, header->name_size);
         text_string(head, ": ");
         text_bytes(head, header->value, header->value_size);
@@ -49,7 +49,7 @@ bool http1_encode(const struct http1 *message, struct eg_request *request,
     size_t sent = response_sends_body(request) && !response->file ? length : 0;
     size_t joined = sent <= JOINED_BODY_BYTES ? sent : 0;
 
-    struct text head = {.capacity = OWN_LINES_BYTES + response->header_bytes + joined};
+    struct text head = {.capacity = SERVER_LINES_BYTES + response->header_bytes + joined};
     head.data = arena_alloc(&request->arena, head.capacity);
     if (!head.data)
         return false;

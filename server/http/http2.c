@@ -3,7 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/chars.h"
-#include "http/own_lines.h"
+#include "http/server_headers.h"
 #include "servlet/api/response.h"
 #include "servlet/message/over_limit.h"
 
@@ -142,7 +142,7 @@ struct own_values {
 };
 
 static void add_own_fields(struct http2_fields *fields, const struct eg_request *request,
-                           struct own_lines lines, struct own_values *own) {
+                           struct server_headers lines, struct own_values *own) {
     const struct response *response = &request->response;
     if (lines.date)
         add_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
@@ -174,10 +174,10 @@ bool http2_encode(struct eg_request *request, struct http2_fields *fields,
     struct text status = TEXT_IN(own->status);
     text_number(&status, (uint64_t)response->status);
     add_field(fields, ":status", text_end(&status));
-    struct own_lines lines = own_lines_for(response);
+    struct server_headers lines = server_headers_for(response);
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *header = &response->headers.lines[i];
-        own_lines_yield_to(&lines, header);
+        server_headers_note(&lines, header);
         /* A client must refuse these, and eg_set_header keeps out the others of their kind. */
         if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
             add_field(fields, header->name, header->value);

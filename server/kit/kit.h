@@ -13,7 +13,7 @@ struct call {
     struct http1 message;
     struct eg_test *test;
     struct eg_test_response *response;
-    _Atomic bool parted; /* by RunTimeout or by an async context: the first wins */
+    _Atomic bool is_detached; /* by RunTimeout or by an async context: the first wins */
 
     uv_mutex_t lock; /* guards these three */
     uv_cond_t changed;

@@ -36,7 +36,7 @@ static void on_notify(struct eg_request *request) {
 }
 
 static int on_open(struct eg_request *request) {
-    if (atomic_exchange(&call_of(request)->parted, true))
+    if (atomic_exchange(&call_of(request)->is_detached, true))
         return EG_ECLOSED;
     announce(call_of(request), &call_of(request)->has_async);
     return 0;
@@ -45,7 +45,7 @@ static int on_open(struct eg_request *request) {
 static void on_overdue(struct task *task) {
     struct eg_request *request = request_of(task);
     request->give_up |= GIVE_UP_TIMED_OUT;
-    if (atomic_exchange(&call_of(request)->parted, true))
+    if (atomic_exchange(&call_of(request)->is_detached, true))
         async_take_over(request->async, TOOK_TOO_LONG);
 }
 
@@ -76,44 +76,44 @@ static void send_body(struct call *call) {
                   refusal.status || parser->complete ? refusal : ENDED_EARLY);
 }
 
-static struct async_events serve_async(struct call *call) {
+static struct async_state serve_async(struct call *call) {
     struct list pieces;
     list_init(&pieces);
-    struct async_events news = async_poll(call->request.async, &pieces);
+    struct async_state state = async_poll(call->request.async, &pieces);
     list_each (link, &pieces) {
         struct piece *piece = container_of(link, struct piece, link);
         buffer_must_append(&call->received, piece->data, piece->size);
         free(piece);
     }
-    if (news.wants_input && !call->input_over)
+    if (state.wants_input && !call->input_over)
         send_body(call);
-    if (news.is_suspended && !call->timed_out && clock_us() >= call->request.suspended_until_us) {
+    if (state.is_suspended && !call->timed_out && clock_us() >= call->request.suspended_until_us) {
         call->timed_out = true;
         async_interrupt(call->request.async, EG_ETIMEDOUT);
     }
-    return news;
+    return state;
 }
 
 /* The handler that the test waits for may itself be waiting to write to one of these. */
 static void serve_open_calls(struct eg_test *test, bool is_last_look) {
     for (struct call *call = test->open_calls; call; call = call->next) {
         serve_async(call);
-        async_set_clogged(call->request.async, is_last_look);
+        async_set_write_blocked(call->request.async, is_last_look);
     }
 }
 
 /* Returns whether the call has an async context or has finished, which stays so. */
-static bool await_news(struct call *call) {
-    int64_t patience_ms = site_tick(&call->test->site);
+static bool await_notification(struct call *call) {
+    int64_t wait_ms = site_tick(&call->test->site);
     int64_t until_us = call->request.suspended_until_us, now_us = clock_us();
     if (until_us > now_us)
-        patience_ms = earlier(patience_ms, (until_us - now_us) / 1000 + 1);
+        wait_ms = earlier(wait_ms, (until_us - now_us) / 1000 + 1);
     if (call->test->open_calls)
-        patience_ms = earlier(patience_ms, OPEN_CALLS_PERIOD_MS);
+        wait_ms = earlier(wait_ms, OPEN_CALLS_PERIOD_MS);
     serve_open_calls(call->test, false);
     uv_mutex_lock(&call->lock);
     if (!call->notified)
-        uv_cond_timedwait(&call->changed, &call->lock, (uint64_t)patience_ms * 1000000);
+        uv_cond_timedwait(&call->changed, &call->lock, (uint64_t)wait_ms * 1000000);
     call->notified = false;
     bool is_known = call->has_async || call->finished;
     uv_mutex_unlock(&call->lock);
@@ -122,11 +122,11 @@ static bool await_news(struct call *call) {
 
 void kit_catch_up(struct call *call) {
     struct eg_test_response *response = call->response;
-    struct async_events news = serve_async(call);
-    async_set_clogged(call->request.async, true);
-    if (!news.response.is_streamed)
+    struct async_state state = serve_async(call);
+    async_set_write_blocked(call->request.async, true);
+    if (!state.response.is_streamed)
         return;
-    if (news.end == STREAM_FAILED || news.end == STREAM_DROPPED)
+    if (state.end == STREAM_FAILED || state.end == STREAM_DROPPED)
         response->status = 0;
     if (call->received.size == response->body_size)
         return;
@@ -138,15 +138,15 @@ void kit_catch_up(struct call *call) {
 /* The module may still have the request, so the response is encoded from a copy of what is
  * constant. */
 static void receive_from_async(struct call *call) {
-    struct async_events news = serve_async(call);
-    while (!news.returned_us || (!news.has_events && news.end == STREAM_GOES_ON)) {
-        await_news(call);
-        news = serve_async(call);
+    struct async_state state = serve_async(call);
+    while (!state.returned_us || (!state.is_sse && state.end == STREAM_GOES_ON)) {
+        await_notification(call);
+        state = serve_async(call);
     }
-    struct eg_request substitute = {.response = news.response};
+    struct eg_request substitute = {.response = state.response};
     memcpy(&substitute, &call->request, offsetof(struct eg_request, task));
-    if (news.answer == ANSWER_REFUSAL)
-        response_refuse(&substitute, news.refusal);
+    if (state.answer == ANSWER_REFUSAL)
+        response_refuse(&substitute, state.refusal);
     kit_receive(call->response, &call->message, &substitute, &call->test->responses);
     arena_release(&substitute.arena);
     call->response->call = call;
@@ -157,13 +157,13 @@ static void receive_from_async(struct call *call) {
 }
 
 void kit_run(struct call *call) {
-    static const struct carrier carrier = {on_open, on_notify};
+    static const struct async_ops async_ops = {on_open, on_notify};
     struct eg_request *request = &call->request;
-    request->carrier = &carrier;
+    request->async_ops = &async_ops;
     request->task = request_task(request, on_finish, on_overdue);
     serve_open_calls(call->test, false);
     executor_submit(request->executor, &request->task);
-    while (!await_news(call))
+    while (!await_notification(call))
         continue;
 
     if (call->has_async)
@@ -198,7 +198,7 @@ void kit_end_calls(struct eg_test *test) {
         async_interrupt(call->request.async, EG_ESTOPPING);
     for (struct call *call; (call = test->open_calls);) {
         while (!serve_async(call).is_done) {
-            await_news(call);
+            await_notification(call);
             if (timeout_ms == 0 || clock_ms() - begun_ms < timeout_ms)
                 continue;
             request_log(&call->request, LEVEL_ERROR,

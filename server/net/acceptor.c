@@ -36,7 +36,7 @@ struct acceptor {
     /* Room that is kept for a moment, or a full backlog would take that of the open connections. */
     int64_t expected, expected_until_ms;
     size_t next_loop;
-    _Atomic int64_t next_complaint_ms;
+    _Atomic int64_t next_log_ms;
     size_t count;
     struct listener listeners[];
 };
@@ -76,7 +76,7 @@ static void pause_at_limit(struct listener *listener) {
     set_watched(listener, false);
     if (has_room(listener)) /* one closed too early to see the pause */
         resume_where_possible(acceptor);
-    else if (acceptor->expected > 0 || !log_is_due(&acceptor->next_complaint_ms))
+    else if (acceptor->expected > 0 || !log_is_due(&acceptor->next_log_ms))
         return;
     else if (network_spare_descriptors(acceptor->network) <= 0)
         log_core(LEVEL_ERROR,
@@ -91,7 +91,7 @@ static void pause_at_limit(struct listener *listener) {
 /* The next close or sweep tries again. */
 static void pause_for_error(struct listener *listener, int error) {
     set_watched(listener, false);
-    if (log_is_due(&listener->acceptor->next_complaint_ms))
+    if (log_is_due(&listener->acceptor->next_log_ms))
         log_core(LEVEL_ERROR, "accepting pauses: %s%s", strerror(error),
                  error == EMFILE || error == ENFILE
                      ? "; raise the limit on file descriptors, or find what leaks them"
@@ -112,13 +112,14 @@ static struct loop *least_loaded(struct acceptor *acceptor) {
 
 /* Returns 0 or an errno. */
 static int accept_one(struct listener *listener) {
-    struct passage passage = {.since_ms = clock_ms()};
+    struct handover_state handover_state = {.since_ms = clock_ms()};
     struct buffer input = {0};
     int fd = -1, error = 0;
     private_fds_begin();
     if (listener->is_relay)
-        error = relay_receive(listener->fd, &fd, &passage, &input);
-    else if ((fd = accept4(listener->fd, &passage.peer.any, &(socklen_t){sizeof passage.peer},
+        error = relay_receive(listener->fd, &fd, &handover_state, &input);
+    else if ((fd = accept4(listener->fd, &handover_state.peer.any,
+                           &(socklen_t){sizeof handover_state.peer},
                            SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
         error = errno;
     if (!error)
@@ -126,11 +127,11 @@ static int accept_one(struct listener *listener) {
     private_fds_end();
     if (error)
         return error == ECONNABORTED || error == EINTR ? 0 : error;
-    if (passage.peer.any.sa_family == AF_UNIX)
-        passage.peer = address_of_local_client();
+    if (handover_state.peer.any.sa_family == AF_UNIX)
+        handover_state.peer = address_of_local_client();
 
     struct loop *loop = least_loaded(listener->acceptor);
-    struct connection *connection = connection_new(loop, fd, &passage, listener->is_secure);
+    struct connection *connection = connection_new(loop, fd, &handover_state, listener->is_secure);
     if (!connection) {
         private_fd_close(fd);
         buffer_free(&input);
@@ -138,7 +139,7 @@ static int accept_one(struct listener *listener) {
     }
     listener->acceptor->expected -= listener->is_relay && listener->acceptor->expected > 0;
     connection->input = input;
-    connection->handed_in = input.size > 0;
+    connection->was_handed_over = input.size > 0;
     if (loop->index == 0)
         connection_arrive(connection);
     else

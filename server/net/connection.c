@@ -10,8 +10,8 @@
 #include "net/download.h"
 #include "net/exchange.h"
 #include "net/handover.h"
-#include "net/intake.h"
 #include "net/reply.h"
+#include "net/request_reader.h"
 #include "net/session.h"
 #include "net/stream.h"
 #include "net/wire.h"
@@ -38,18 +38,18 @@ static void read_local_address(struct connection *connection, const struct confi
     connection->host_key = config_find_host_key(config, &own);
 }
 
-struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
-                                  bool is_secure) {
+struct connection *connection_new(struct loop *loop, int fd,
+                                  const struct handover_state *handover_state, bool is_secure) {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection)
         return NULL;
     *connection = (struct connection){.loop = loop,
                                       .fd = fd,
-                                      .peer = passage->peer,
+                                      .peer = handover_state->peer,
                                       .is_secure = is_secure,
-                                      .phase = is_secure ? PHASE_HANDSHAKE : PHASE_IDLE,
-                                      .served = passage->served,
-                                      .since_ms = passage->since_ms};
+                                      .state = is_secure ? CONN_HANDSHAKE : CONN_IDLE,
+                                      .served = handover_state->served,
+                                      .since_ms = handover_state->since_ms};
     if (loop->network->config->needs_local_address)
         read_local_address(connection, loop->network->config);
     list_init(&connection->mail);
@@ -100,8 +100,8 @@ static void close_now(struct connection *connection) {
 /* ---- Lending ---- */
 
 void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
-                     enum phase phase) {
-    connection->phase = phase;
+                     enum connection_state state) {
+    connection->state = state;
     connection->lent = connection->exchange;
     ownership_lend(&connection->owner);
     loop_submit(connection->loop, executor, task);
@@ -109,7 +109,7 @@ void connection_lend(struct connection *connection, struct executor *executor, s
 
 void connection_give_back(struct connection *connection, struct exchange *exchange) {
     /* In these phases there is nothing to do until the client sends, which the loop watches for. */
-    bool at_rest = connection->phase == PHASE_IDLE || connection->phase == PHASE_LINGERING;
+    bool at_rest = connection->state == CONN_IDLE || connection->state == CONN_LINGERING;
     if (at_rest && !connection->is_h2_stream && ownership_give_back(&connection->owner))
         exchange_free(exchange);
     else
@@ -118,9 +118,9 @@ void connection_give_back(struct connection *connection, struct exchange *exchan
 
 /* False if the connection has come back instead. */
 static bool await_return(struct connection *connection, size_t unused_bytes) {
-    bool news = unused_bytes > 0 || connection->input_ended || connection->broken ||
-                connection->loop->mode != MODE_SERVING;
-    if (!news)
+    bool polled = unused_bytes > 0 || connection->input_ended || connection->broken ||
+                  connection->loop->mode != MODE_SERVING;
+    if (!polled)
         return true;
     if (!ownership_recall(&connection->owner))
         return false;
@@ -153,28 +153,28 @@ static bool must_leave(const struct connection *connection) {
     if (loop->mode != MODE_RETIRING)
         return loop->mode == MODE_STOPPING && connection->served;
     return connection->is_secure &&
-           (loop->last_call || (connection->served && loop->network->has_crashed));
+           (loop->asks_to_give_up || (connection->served && loop->network->has_crashed));
 }
 
 static bool step_handshake(struct connection *connection, struct input *input) {
     if (connection->tls && connection->tls->is_ready) {
-        connection_enter(connection, PHASE_IDLE);
+        connection_enter(connection, CONN_IDLE);
         if (tls_has_chosen_http2(connection->tls))
             session_open(connection);
     } else if (input->size > 0) {
         connection->is_secure = false;
-        intake_begin(connection);
+        reader_begin(connection);
         if (connection->exchange)
-            intake_refuse(connection, bad_request("this port speaks TLS; use https://"));
+            reader_refuse(connection, bad_request("this port speaks TLS; use https://"));
     } else if (connection->input_ended || must_leave(connection)) {
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
     }
-    return connection->phase != PHASE_HANDSHAKE;
+    return connection->state != CONN_HANDSHAKE;
 }
 
 static bool step_idle(struct connection *connection, struct input *input) {
     if (handover_is_due(connection) && (input->size > 0 || !connection->input_ended)) {
-        connection->phase = PHASE_MOVING;
+        connection->state = CONN_MOVING;
     } else if (awaits_request(connection, input)) {
         if (connection->input_ended)
             connection_end_after_client(connection);
@@ -186,46 +186,46 @@ static bool step_idle(struct connection *connection, struct input *input) {
             session_open(connection);
     } else if (++connection->begun_this_turn <= REQUESTS_PER_TURN) {
         connection->blank_lines = 0;
-        intake_begin(connection);
+        reader_begin(connection);
     }
-    return connection->phase != PHASE_IDLE;
+    return connection->state != CONN_IDLE;
 }
 
 static bool step(struct connection *connection, struct input *input) {
-    switch (connection->phase) {
-    case PHASE_HANDSHAKE:
+    switch (connection->state) {
+    case CONN_HANDSHAKE:
         return step_handshake(connection, input);
-    case PHASE_SESSION:
+    case CONN_SESSION:
         return session_step(connection, input);
-    case PHASE_IDLE:
+    case CONN_IDLE:
         return step_idle(connection, input);
-    case PHASE_HEAD:
+    case CONN_HEAD:
         if (!handover_is_due(connection))
-            return intake_head(connection, input);
-        intake_forget(connection);
+            return reader_head(connection, input);
+        reader_forget(connection);
         return true;
-    case PHASE_MOVING:
+    case CONN_MOVING:
         if (handover_is_due(connection))
             return false;
         list_remove(&connection->mail);
-        connection->phase = PHASE_IDLE;
+        connection->state = CONN_IDLE;
         return true;
-    case PHASE_ADMITTED:
-        return intake_admitted(connection, input);
-    case PHASE_BODY:
-        return intake_body(connection, input);
-    case PHASE_WRITING:
+    case CONN_ADMITTED:
+        return reader_admitted(connection, input);
+    case CONN_BODY:
+        return reader_body(connection, input);
+    case CONN_WRITING:
         reply_resume(connection->exchange);
-        return connection->phase != PHASE_WRITING;
-    case PHASE_STREAMING:
+        return connection->state != CONN_WRITING;
+    case CONN_STREAMING:
         return stream_step(connection, input);
-    case PHASE_DOWNLOADING:
+    case CONN_DOWNLOADING:
         return download_step(connection);
-    case PHASE_LINGERING:
+    case CONN_LINGERING:
         input_use(input, input->size);
         if (connection->input_ended && !connection->is_h2_stream) /* that waits for its outbox */
-            connection->phase = PHASE_CLOSING;
-        return connection->phase == PHASE_CLOSING;
+            connection->state = CONN_CLOSING;
+        return connection->state == CONN_CLOSING;
     default:
         abort(); /* a connection in another phase is lent or closed */
     }
@@ -237,10 +237,10 @@ static bool may_keep_more(const struct connection *connection) {
 }
 
 static void watch(struct connection *connection, bool held) {
-    bool streams = held && connection->phase == PHASE_STREAMING;
+    bool streams = held && connection->state == CONN_STREAMING;
     /* Room to write is also how a connection that has had its turn gets the next. */
     bool writes =
-        held && (connection->phase == PHASE_WRITING || connection->phase == PHASE_DOWNLOADING ||
+        held && (connection->state == CONN_WRITING || connection->state == CONN_DOWNLOADING ||
                  (streams && connection->exchange->stream->unsent.size > 0) ||
                  (connection->session && connection->session->unsent.size > 0) ||
                  (connection->tls && connection->tls->wants_room) ||
@@ -249,9 +249,9 @@ static void watch(struct connection *connection, bool held) {
     if (!connection->input_ended && ((held && !writes && !streams) || may_keep_more(connection)))
         events |= UV_READABLE;
     /* libuv must watch for something to report a reset, and urgent data is as good as nothing. */
-    if (!events && !connection->deaf)
+    if (!events && !connection->cannot_watch_reset)
         events = UV_PRIORITIZED;
-    if (connection->broken || (held && connection->phase == PHASE_MOVING))
+    if (connection->broken || (held && connection->state == CONN_MOVING))
         events = 0;
     if (events != connection->watched)
         uv_poll_start(&connection->poll, events, on_event);
@@ -272,7 +272,7 @@ static void advance(struct connection *connection, struct input fresh) {
     connection->begun_this_turn = 0;
     for (bool going = true; going;) {
         held = ownership_is_held(&connection->owner);
-        if (held && (connection->broken || connection->phase == PHASE_CLOSING)) {
+        if (held && (connection->broken || connection->state == CONN_CLOSING)) {
             close_now(connection);
             return;
         }
@@ -286,8 +286,8 @@ static void advance(struct connection *connection, struct input fresh) {
         return;
     }
     if (connection->is_h2_stream)
-        h2_stream_settle(h2_stream_of(connection), held);
-    else if (held && connection->phase == PHASE_MOVING && handover_send(connection))
+        h2_stream_update_session(h2_stream_of(connection), held);
+    else if (held && connection->state == CONN_MOVING && handover_send(connection))
         close_now(connection);
     else
         watch(connection, held);
@@ -318,7 +318,7 @@ static void on_event(uv_poll_t *poll, int status, int events) {
         connection->watched = 0;
         connection->broken = true;
     } else if (events & UV_PRIORITIZED) {
-        connection->deaf = true;
+        connection->cannot_watch_reset = true;
     }
     connection->has_room = events & UV_WRITABLE;
     if (status == 0 && (events & UV_READABLE))
@@ -332,8 +332,8 @@ void connection_obey_mode(struct connection *connection) {
         connection->broken = true;
     /* One that cannot move may be ended for being idle, but not with a request in its socket. */
     bool cannot_move = connection->loop->mode == MODE_STOPPING || connection->is_secure;
-    if (cannot_move && !connection->is_h2_stream && !connection->broken && !connection->input_ended &&
-        may_keep_more(connection))
+    if (cannot_move && !connection->is_h2_stream && !connection->broken &&
+        !connection->input_ended && may_keep_more(connection))
         receive(connection);
     else
         connection_advance(connection);
@@ -347,11 +347,11 @@ void connection_arrive(struct connection *connection) {
             exchange_free(connection->lent);
         connection->lent = NULL;
         connection->read_ms = loop->now_us / 1000; /* the time away was not the client's */
-        if (connection->phase == PHASE_UNSTARTED)
+        if (connection->state == CONN_UNSTARTED)
             handover_put_back(connection);
-        else if (connection->phase == PHASE_OVERDUE)
+        else if (connection->state == CONN_OVERDUE)
             dispatch_answer_overdue(connection);
-        else if (connection->phase == PHASE_OPENING)
+        else if (connection->state == CONN_OPENING)
             stream_attach(connection);
     } else if (uv_poll_init_socket(&loop->uv, &connection->poll, connection->fd) == 0) {
         connection->registered = true;

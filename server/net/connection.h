@@ -6,24 +6,24 @@
 #include "net/ownership.h"
 #include "net/relay.h"
 
-enum phase {
-    PHASE_HANDSHAKE,
-    PHASE_SESSION, /* of HTTP/2 */
-    PHASE_IDLE,    /* before or between requests */
-    PHASE_HEAD,
-    PHASE_ADMITTED, /* its providers have let it in, and its body is yet to be read */
-    PHASE_BODY,
-    PHASE_SPOOLING,
-    PHASE_HANDLING,
-    PHASE_UNSTARTED, /* a crash came before its handler began */
-    PHASE_OVERDUE,   /* its handler has passed RunTimeout */
-    PHASE_OPENING,   /* its handler has opened an async context */
-    PHASE_STREAMING, /* the loop serves that async context */
-    PHASE_WRITING,
-    PHASE_DOWNLOADING, /* the head has left, and a file follows */
-    PHASE_MOVING,      /* to the next generation */
-    PHASE_LINGERING,   /* our side is shut; reading on keeps a reset from destroying the response */
-    PHASE_CLOSING,
+enum connection_state {
+    CONN_HANDSHAKE,
+    CONN_SESSION, /* of HTTP/2 */
+    CONN_IDLE,    /* before or between requests */
+    CONN_HEAD,
+    CONN_ADMITTED, /* its providers have let it in, and its body is yet to be read */
+    CONN_BODY,
+    CONN_SPOOLING,
+    CONN_HANDLING,
+    CONN_UNSTARTED, /* a crash came before its handler began */
+    CONN_OVERDUE,   /* its handler has passed RunTimeout */
+    CONN_OPENING,   /* its handler has opened an async context */
+    CONN_STREAMING, /* the loop serves that async context */
+    CONN_WRITING,
+    CONN_DOWNLOADING, /* the head has left, and a file follows */
+    CONN_MOVING,      /* to the next generation */
+    CONN_LINGERING,   /* our side is shut; reading on keeps a reset from destroying the response */
+    CONN_CLOSING,
 };
 
 struct connection {
@@ -33,14 +33,14 @@ struct connection {
     union address peer;
     struct host_key host_key;
     bool from_own_address;
-    bool is_secure; /* but for plain HTTP on a TLS port, which clears it */
+    bool is_secure;    /* but for plain HTTP on a TLS port, which clears it */
     bool is_h2_stream; /* of an HTTP/2 session, with no socket of its own */
 
     ownership owner;
     struct list mail; /* under the mailbox's lock; while HELD, in the loop's `moving` */
 
     /* The owner's. */
-    enum phase phase;
+    enum connection_state state;
     uint32_t served;
     int64_t since_ms; /* when the phase began, or a write last made progress */
     struct exchange *exchange;
@@ -56,13 +56,13 @@ struct connection {
     uint8_t watched;       /* libuv's events */
     uint8_t blank_lines;   /* skipped before the next request */
     uint8_t begun_this_turn;
-    bool registered;  /* with libuv, and in the loop's list */
-    bool handed_in;   /* with the start of a request, by an earlier generation */
-    bool input_ended; /* a half-close: the client may well be waiting for its answer */
-    bool broken;      /* a reset, or a cut */
-    bool has_room;    /* to write, by the last event */
-    bool was_session; /* so its client sends frames as it reads */
-    bool deaf;        /* nothing more can be learnt by watching for a reset */
+    bool registered;         /* with libuv, and in the loop's list */
+    bool was_handed_over;    /* with the start of a request, by an earlier generation */
+    bool input_ended;        /* a half-close: the client may well be waiting for its answer */
+    bool broken;             /* a reset, or a cut */
+    bool has_room;           /* to write, by the last event */
+    bool was_session;        /* so its client sends frames as it reads */
+    bool cannot_watch_reset; /* nothing more can be learnt by watching for a reset */
 };
 
 /* Bytes that wait to be used. */
@@ -77,15 +77,15 @@ static inline void input_use(struct input *input, size_t size) {
 }
 
 /* Starts the phase's clock too. */
-static inline void connection_enter(struct connection *connection, enum phase phase) {
-    connection->phase = phase;
+static inline void connection_enter(struct connection *connection, enum connection_state state) {
+    connection->state = state;
     connection->since_ms = connection->loop->now_us / 1000;
 }
 
 /* Any thread. Counts the connection as open; NULL when memory runs out. Pass it to
  * connection_arrive, or post it. */
-struct connection *connection_new(struct loop *loop, int fd, const struct passage *passage,
-                                  bool is_secure);
+struct connection *connection_new(struct loop *loop, int fd,
+                                  const struct handover_state *handover_state, bool is_secure);
 
 /* Takes in a connection that is new or comes back. */
 void connection_arrive(struct connection *connection);
@@ -97,7 +97,7 @@ void connection_obey_mode(struct connection *connection);
 
 /* Hands the connection to a task of its exchange. */
 void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
-                     enum phase phase);
+                     enum connection_state state);
 /* For the borrower, who must not touch the connection or `exchange` afterwards. */
 void connection_give_back(struct connection *connection, struct exchange *exchange);
 

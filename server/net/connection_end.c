@@ -12,7 +12,7 @@ bool connection_is_sending(const struct connection *connection) {
 }
 
 void connection_end_idle(struct connection *connection) {
-    connection->phase = PHASE_CLOSING;
+    connection->state = CONN_CLOSING;
     if (connection_is_sending(connection))
         connection_linger(connection);
     else if (connection->tls)
@@ -21,14 +21,14 @@ void connection_end_idle(struct connection *connection) {
 
 /* A client that has sent close_notify may be waiting for ours (RFC 5246, section 7.2.1). */
 void connection_end_after_client(struct connection *connection) {
-    connection->phase = PHASE_CLOSING;
+    connection->state = CONN_CLOSING;
     if (connection->tls && connection->tls->has_ended)
         tls_end(connection->tls);
 }
 
 void connection_linger(struct connection *connection) {
     wire_shut(connection);
-    connection_enter(connection, PHASE_LINGERING);
+    connection_enter(connection, CONN_LINGERING);
 }
 
 void connection_reset_on_close(struct connection *connection, bool resets) {
@@ -39,5 +39,5 @@ void connection_reset_on_close(struct connection *connection, bool resets) {
 void connection_reset(struct connection *connection) {
     if (!connection->is_h2_stream)
         connection_reset_on_close(connection, true);
-    connection->phase = PHASE_CLOSING;
+    connection->state = CONN_CLOSING;
 }

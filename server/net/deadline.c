@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "net/download.h"
-#include "net/intake.h"
 #include "net/reply.h"
+#include "net/request_reader.h"
 #include "net/session.h"
 #include "net/stream.h"
 #include "servlet/request/request_log.h"
@@ -39,7 +39,7 @@ static int64_t allowance_ms(const struct read_timeout *stage, uint64_t bytes) {
 static int64_t idle_allowance_ms(const struct connection *connection, const struct config *config) {
     if (connection->served > 0)
         return config->connections.keep_alive_timeout_ms;
-    bool shakes_hands = connection->phase == PHASE_HANDSHAKE;
+    bool shakes_hands = connection->state == CONN_HANDSHAKE;
     int64_t first_ms = capped(config->connections.timeout_ms,
                               shakes_hands ? config->connections.handshake_timeout.initial_ms
                                            : config->connections.head_timeout.initial_ms);
@@ -79,25 +79,25 @@ static int64_t deadline_ms(const struct connection *connection) {
     const struct config *config = connection->loop->network->config;
     int64_t since_ms = connection->since_ms;
     int64_t heard_ms = connection->read_ms > since_ms ? connection->read_ms : since_ms;
-    switch (connection->phase) {
-    case PHASE_SESSION:
+    switch (connection->state) {
+    case CONN_SESSION:
         return session_deadline_ms(connection, config);
-    case PHASE_HANDSHAKE:
-    case PHASE_IDLE:
+    case CONN_HANDSHAKE:
+    case CONN_IDLE:
         return since_ms + idle_allowance_ms(connection, config);
-    case PHASE_HEAD:
+    case CONN_HEAD:
         return earlier(heard_ms + config->connections.timeout_ms,
                        since_ms +
                            allowance_ms(&config->connections.head_timeout, connection->input.size));
-    case PHASE_BODY:
+    case CONN_BODY:
         return earlier(heard_ms + config->connections.timeout_ms,
                        since_ms + allowance_ms(&config->connections.body_timeout,
                                                connection->exchange->body_wire_bytes));
-    case PHASE_STREAMING:
+    case CONN_STREAMING:
         return stream_deadline_ms(connection, config);
-    case PHASE_MOVING:
+    case CONN_MOVING:
         return INT64_MAX;
-    case PHASE_LINGERING:
+    case CONN_LINGERING:
         if (connection->is_h2_stream && !h2_stream_has_answered(connection))
             return since_ms + config->connections.timeout_ms;
         if (connection->was_session && connection_is_sending(connection))
@@ -118,12 +118,12 @@ static bool is_due(const struct connection *connection) {
 static bool reads_after_all(struct connection *connection) {
     if (connection->is_h2_stream)
         return false;
-    if (connection->phase == PHASE_DOWNLOADING)
+    if (connection->state == CONN_DOWNLOADING)
         return download_try_again(connection);
-    if (connection->phase == PHASE_STREAMING)
+    if (connection->state == CONN_STREAMING)
         return !stream_flush(connection) || !is_due(connection);
     reply_resume(connection->exchange);
-    return !is_due(connection) || connection->phase != PHASE_WRITING;
+    return !is_due(connection) || connection->state != CONN_WRITING;
 }
 
 static void cut_unread_response(struct connection *connection) {
@@ -142,7 +142,7 @@ static bool has_sent_meanwhile(struct connection *connection) {
         return false;
     connection->read_ms = connection->loop->now_us / 1000;
     /* In these two, only a request puts the deadline off, and the next poll shows if it is one. */
-    return connection->phase == PHASE_IDLE || connection->phase == PHASE_SESSION ||
+    return connection->state == CONN_IDLE || connection->state == CONN_SESSION ||
            !is_due(connection);
 }
 
@@ -160,7 +160,7 @@ static void enforce_on_stream(struct connection *connection) {
 static bool enforce_on_h2_streams(struct session *session) {
     list_each (link, &session->h2_streams) {
         struct connection *h2_stream = container_of(link, struct connection, link);
-        h2_stream_excuse_wait(h2_stream_of(h2_stream));
+        h2_stream_extend_timeout(h2_stream_of(h2_stream));
         if (h2_stream_of(h2_stream)->head.complete)
             deadline_enforce(h2_stream);
         else if (is_due(h2_stream) && !has_sent_meanwhile(h2_stream))
@@ -190,15 +190,15 @@ void deadline_enforce(struct connection *connection) {
     if (!ownership_is_held(&connection->owner) || !is_due(connection) ||
         has_sent_meanwhile(connection))
         return;
-    if (connection->phase == PHASE_HEAD || connection->phase == PHASE_BODY)
-        intake_refuse(connection, CAME_TOO_SLOWLY);
-    else if (connection->phase == PHASE_STREAMING)
+    if (connection->state == CONN_HEAD || connection->state == CONN_BODY)
+        reader_refuse(connection, CAME_TOO_SLOWLY);
+    else if (connection->state == CONN_STREAMING)
         enforce_on_stream(connection);
-    else if (connection->phase == PHASE_WRITING || connection->phase == PHASE_DOWNLOADING)
+    else if (connection->state == CONN_WRITING || connection->state == CONN_DOWNLOADING)
         cut_unread_response(connection);
-    else if (connection->phase == PHASE_IDLE)
+    else if (connection->state == CONN_IDLE)
         connection_end_idle(connection);
     else
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
     connection_advance(connection);
 }

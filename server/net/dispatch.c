@@ -19,12 +19,12 @@
 #include <inttypes.h>
 
 /* Gives the connection back while the handler runs on. False if that has happened already. */
-static bool part(struct exchange *exchange, enum phase phase) {
-    if (atomic_exchange(&exchange->parted, true))
+static bool detach(struct exchange *exchange, enum connection_state state) {
+    if (atomic_exchange(&exchange->is_detached, true))
         return false;
-    exchange->sharers = 1; /* the handler and the loop */
+    exchange->extra_references = 1; /* the handler and the loop */
     exchange->loop->network->detached_exchanges++;
-    exchange->connection->phase = phase;
+    exchange->connection->state = state;
     connection_give_back(exchange->connection, exchange);
     return true;
 }
@@ -32,7 +32,7 @@ static bool part(struct exchange *exchange, enum phase phase) {
 static void on_overdue(struct task *task) {
     struct exchange *exchange = exchange_of(task);
     exchange->request.give_up |= GIVE_UP_TIMED_OUT;
-    if (part(exchange, PHASE_OVERDUE))
+    if (detach(exchange, CONN_OVERDUE))
         return;
     request_log(&exchange->request, LEVEL_WARN,
                 "the handler has run for %" PRId64 " ms (RunTimeout); ending its response",
@@ -45,7 +45,7 @@ static int on_open(struct eg_request *request) {
     exchange->stream = stream_new(exchange);
     if (!exchange->stream)
         return EG_ENOMEM;
-    return part(exchange, PHASE_OPENING) ? 0 : EG_ECLOSED;
+    return detach(exchange, CONN_OPENING) ? 0 : EG_ECLOSED;
 }
 
 static void on_notify(struct eg_request *request) {
@@ -53,10 +53,10 @@ static void on_notify(struct eg_request *request) {
 }
 
 static struct refusal refusal_for(const struct eg_request *request) {
-    static _Atomic int64_t next_complaint_ms;
+    static _Atomic int64_t next_log_ms;
     if (request->task.state != TASK_EXPIRED)
         return request->task.state == TASK_CANCELLED ? SERVER_RESTARTING : TOO_BUSY;
-    if (log_is_due(&next_complaint_ms))
+    if (log_is_due(&next_log_ms))
         request_log(
             request, LEVEL_WARN,
             "requests wait too long in executor \"%s\" and get 503 (QueueTimeout or QueuePolicy)",
@@ -80,12 +80,12 @@ static void on_finish(struct task *task) {
     }
     struct connection *connection = exchange->connection;
     if (task->state == TASK_COMPLETED && task->run == phases_admit && !request->response.status) {
-        connection->phase = PHASE_ADMITTED;
+        connection->state = CONN_ADMITTED;
     } else if (task->state == TASK_COMPLETED) {
         reply_begin(exchange, task->returned_us / 1000);
     } else if (task->state == TASK_CANCELLED && handover_is_due(connection) &&
                !(request->give_up & GIVE_UP_CLIENT_LEFT)) {
-        connection->phase = PHASE_UNSTARTED;
+        connection->state = CONN_UNSTARTED;
     } else if (task->discarded) {
         reply_with_nothing(exchange);
     } else {
@@ -96,15 +96,15 @@ static void on_finish(struct task *task) {
 }
 
 void dispatch_request(struct connection *connection, void (*run)(struct task *task)) {
-    static const struct carrier carrier = {on_open, on_notify};
+    static const struct async_ops async_ops = {on_open, on_notify};
     struct eg_request *request = &connection->exchange->request;
-    request->carrier = &carrier;
+    request->async_ops = &async_ops;
     request->task = request_task(request, on_finish, on_overdue);
     request->task.run = run;
     connection->exchange->dispatched = true;
-    if (connection->loop->network->last_call)
+    if (connection->loop->network->asks_to_give_up)
         request->give_up = GIVE_UP_DRAIN_ENDS;
-    connection_lend(connection, request->executor, &request->task, PHASE_HANDLING);
+    connection_lend(connection, request->executor, &request->task, CONN_HANDLING);
 }
 
 void dispatch_answer_overdue(struct connection *connection) {
@@ -119,7 +119,7 @@ void dispatch_answer_overdue(struct connection *connection) {
     connection->exchange = exchange;
     if (!exchange) {
         exchange_free(detached);
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
         return;
     }
     if (connection->broken)

@@ -72,13 +72,13 @@ bool download_step(struct connection *connection) {
         return false;
     struct download *download = download_of(exchange);
     if (!download) {
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
         return true;
     }
     connection->has_room = false;
     download->task = (struct task){.run = send_some, .finish = on_sent};
     connection_lend(connection, exchange->request.site->bodies.spooler, &download->task,
-                    PHASE_DOWNLOADING);
+                    CONN_DOWNLOADING);
     return true;
 }
 

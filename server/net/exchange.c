@@ -69,7 +69,7 @@ void exchange_release_detached(struct exchange *detached) {
 }
 
 void exchange_free(struct exchange *exchange) {
-    if (exchange->sharers > 0 && exchange->sharers-- > 0)
+    if (exchange->extra_references > 0 && exchange->extra_references-- > 0)
         return;
     if (exchange->detached)
         exchange_free(exchange->detached);

@@ -18,11 +18,12 @@ struct exchange {
     uint64_t sent;
     struct download *download; /* once a file is all that is left to send */
     struct stream *stream;     /* if the request, or the detached request's, has an async context */
-    _Atomic bool parted; /* from its connection, by RunTimeout or by an async context: the first wins */
-    _Atomic int sharers; /* beside the one who frees it last */
-    struct exchange *detached;  /* whose request this one answers, and whose memory it shares */
-    struct stream_slots *stream_slots;      /* of an HTTP/2 session, if it holds one of those */
-    struct handle_slot *slot; /* it stays with the memory when that is reused */
+    _Atomic bool
+        is_detached; /* from its connection, by RunTimeout or by an async context: the first wins */
+    _Atomic int extra_references; /* beside the one who frees it last */
+    struct exchange *detached;    /* whose request this one answers, and whose memory it shares */
+    struct stream_slots *stream_slots; /* of an HTTP/2 session, if it holds one of those */
+    struct handle_slot *slot;          /* it stays with the memory when that is reused */
     struct exchange *next_spare;
     max_align_t memory[]; /* the start of the request's arena */
 };

@@ -3,7 +3,7 @@
 #include "net/h2_stream.h"
 
 #include "net/exchange.h"
-#include "net/intake.h"
+#include "net/request_reader.h"
 #include "net/session.h"
 
 #include <errno.h>
@@ -17,25 +17,25 @@ enum {
 /* ---- Its life ---- */
 
 struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
-    struct connection *carrier = session->connection;
+    struct connection *async_ops = session->connection;
     struct h2_stream *h2_stream = malloc(sizeof *h2_stream);
     if (!h2_stream)
         return NULL;
-    *h2_stream = (struct h2_stream){.connection = {.loop = carrier->loop,
+    *h2_stream = (struct h2_stream){.connection = {.loop = async_ops->loop,
                                                    .fd = -1,
-                                                   .peer = carrier->peer,
-                                                   .from_own_address = carrier->from_own_address,
-                                                   .host_key = carrier->host_key,
-                                                   .is_secure = carrier->is_secure,
+                                                   .peer = async_ops->peer,
+                                                   .from_own_address = async_ops->from_own_address,
+                                                   .host_key = async_ops->host_key,
+                                                   .is_secure = async_ops->is_secure,
                                                    .is_h2_stream = true,
-                                                   .served = carrier->served,
-                                                   .read_ms = carrier->read_ms,
+                                                   .served = async_ops->served,
+                                                   .read_ms = async_ops->read_ms,
                                                    .registered = true},
                                     .session = session,
                                     .id = id,
-                                    .verdict = NGHTTP2_INTERNAL_ERROR,
+                                    .reset_code = NGHTTP2_INTERNAL_ERROR,
                                     .is_open = true};
-    intake_begin(&h2_stream->connection);
+    reader_begin(&h2_stream->connection);
     if (!h2_stream->connection.exchange) {
         free(h2_stream);
         return NULL;
@@ -43,8 +43,8 @@ struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
     list_init(&h2_stream->connection.mail);
     list_init(&h2_stream->ready);
     list_append(&session->h2_streams, &h2_stream->connection.link);
-    carrier->served += carrier->served < UINT32_MAX;
-    carrier->loop->network->detached_exchanges++;
+    async_ops->served += async_ops->served < UINT32_MAX;
+    async_ops->loop->network->detached_exchanges++;
     return h2_stream;
 }
 
@@ -55,8 +55,8 @@ bool h2_stream_take_slot(struct h2_stream *h2_stream) {
                           h2_stream->connection.loop->network->config->http2.max_streams;
     session->slots_used += h2_stream->has_slot;
     if (!h2_stream->has_slot) {
-        h2_stream->verdict = NGHTTP2_REFUSED_STREAM;
-        h2_stream->connection.phase = PHASE_CLOSING;
+        h2_stream->reset_code = NGHTTP2_REFUSED_STREAM;
+        h2_stream->connection.state = CONN_CLOSING;
     }
     return h2_stream->has_slot;
 }
@@ -78,7 +78,7 @@ void h2_stream_free(struct h2_stream *h2_stream) {
     if (session && h2_stream->is_open) {
         nghttp2_session_set_stream_user_data(session->library, h2_stream->id, NULL);
         session_check(session, nghttp2_submit_rst_stream(session->library, NGHTTP2_FLAG_NONE,
-                                                         h2_stream->id, h2_stream->verdict));
+                                                         h2_stream->id, h2_stream->reset_code));
     }
     if (session)
         session->idle_since_ms = h2_stream->connection.loop->now_us / 1000;
@@ -156,7 +156,7 @@ ssize_t h2_stream_send(struct h2_stream *h2_stream, const struct iovec pieces[2]
 }
 
 /* The session's window is given back at once, so a body that nobody reads holds no other up. */
-void h2_stream_settle(struct h2_stream *h2_stream, bool is_held) {
+void h2_stream_update_session(struct h2_stream *h2_stream, bool is_held) {
     struct session *session = h2_stream->session;
     size_t used = h2_stream->received - h2_stream->connection.input.size;
     if (!h2_stream->is_open)
@@ -176,7 +176,7 @@ bool h2_stream_has_room(const struct h2_stream *h2_stream) {
     return h2_stream->outbox.size <= REFILL_BYTES;
 }
 
-void h2_stream_excuse_wait(struct h2_stream *h2_stream) {
+void h2_stream_extend_timeout(struct h2_stream *h2_stream) {
     struct connection *connection = &h2_stream->connection;
     struct session *session = h2_stream->session;
     int64_t moved_ms =

@@ -14,11 +14,11 @@ struct h2_stream {
     int32_t id;
     struct list ready; /* in the session's list of that name, or alone */
     struct http2_head head;
-    size_t received;  /* of the body, and not yet given back to the client's window */
-    uint32_t verdict; /* the error code with which it is reset, if it must be */
-    bool is_open;     /* to nghttp2 */
-    bool has_slot;   /* it counts against the session's limit */
-    bool is_deferred; /* nghttp2 waits to be told of more to send */
+    size_t received;     /* of the body, and not yet given back to the client's window */
+    uint32_t reset_code; /* the error code with which it is reset, if it must be */
+    bool is_open;        /* to nghttp2 */
+    bool has_slot;       /* it counts against the session's limit */
+    bool is_deferred;    /* nghttp2 waits to be told of more to send */
 
     /* The owner's. */
     struct http2_fields fields; /* of a head that has yet to be submitted */
@@ -38,10 +38,10 @@ static inline struct h2_stream *h2_stream_of(struct connection *connection) {
  * the rest of the request, but curl, Java and Node then fail or hang. So, as in HTTP/1, that rest
  * is read and dropped for a while, and the reset comes only if it does not end. */
 static inline bool h2_stream_has_answered(const struct connection *connection) {
-    return container_of(connection, struct h2_stream, connection)->verdict == NGHTTP2_NO_ERROR;
+    return container_of(connection, struct h2_stream, connection)->reset_code == NGHTTP2_NO_ERROR;
 }
 
-/* It is in PHASE_HEAD. NULL when memory runs out. */
+/* It is in CONN_HEAD. NULL when memory runs out. */
 struct h2_stream *h2_stream_new(struct session *session, int32_t id);
 /* For a closing connection, before it gives up its exchange; and after. */
 void h2_stream_release_slot(struct h2_stream *h2_stream);
@@ -60,8 +60,8 @@ ssize_t h2_stream_send(struct h2_stream *h2_stream, const struct iovec pieces[2]
 bool h2_stream_has_room(const struct h2_stream *h2_stream);
 
 /* After each advance: tells the session what has been used, and what there is to send. */
-void h2_stream_settle(struct h2_stream *h2_stream, bool is_held);
+void h2_stream_update_session(struct h2_stream *h2_stream, bool is_held);
 
 /* Before its deadline is worked out: waiting for other streams is not the client's fault, and
  * waiting for the socket is timed by the session. */
-void h2_stream_excuse_wait(struct h2_stream *h2_stream);
+void h2_stream_extend_timeout(struct h2_stream *h2_stream);

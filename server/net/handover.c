@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "net/exchange.h"
-#include "net/intake.h"
 #include "net/relay.h"
+#include "net/request_reader.h"
 
 #include <errno.h>
 
@@ -18,10 +18,11 @@ static void on_room(uv_poll_t *poll, int status, int events) {
 
 bool handover_send(struct connection *connection) {
     struct loop *loop = connection->loop;
-    struct passage passage = {connection->peer, connection->served, connection->since_ms};
+    struct handover_state handover_state = {connection->peer, connection->served,
+                                            connection->since_ms};
     int error = loop->relay_blocked ? 0
                                     : relay_send(loop->network->inputs.relay_send, connection->fd,
-                                                 &passage, &connection->input);
+                                                 &handover_state, &connection->input);
     if (!error && !loop->relay_blocked)
         return true;
     loop->relay_blocked = true;
@@ -47,10 +48,10 @@ void handover_put_back(struct connection *connection) {
         !http1_restore(&exchange->message, &exchange->request, &bytes) ||
         !buffer_append(&bytes, connection->input.data, connection->input.size)) {
         buffer_free(&bytes);
-        intake_refuse(connection, SERVER_RESTARTING);
+        reader_refuse(connection, SERVER_RESTARTING);
         return;
     }
     buffer_free(&connection->input);
     connection->input = bytes;
-    intake_forget(connection);
+    reader_forget(connection);
 }

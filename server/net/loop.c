@@ -42,9 +42,9 @@ void loop_submit(struct loop *loop, struct executor *executor, struct task *task
 static void on_after_poll(uv_check_t *handle) {
     struct loop *loop = handle->data;
     sessions_flush(loop);
-    pace_review(&loop->pace, loop->requests, loop->now_us);
+    busy_meter_update(&loop->busy_meter, loop->requests, loop->now_us);
     /* A loop that yields stays awake, so no client's request has to pay for waking it. */
-    submit_batch(loop, loop->pace.is_busy && loop->batch_size > 1);
+    submit_batch(loop, loop->busy_meter.is_busy && loop->batch_size > 1);
 }
 
 void loop_wake(struct loop *loop) {
@@ -93,12 +93,12 @@ static void on_wake(uv_async_t *handle) {
 
     loop->now_us = clock_us();
     enum network_mode mode = loop->network->mode;
-    bool last_call = loop->network->last_call;
-    if (mode != loop->mode || last_call != loop->last_call) {
+    bool asks_to_give_up = loop->network->asks_to_give_up;
+    if (mode != loop->mode || asks_to_give_up != loop->asks_to_give_up) {
         if (mode == MODE_CUTTING && loop->mode != MODE_CUTTING)
-            streams_log_neglected(loop);
+            streams_log_unfinished(loop);
         loop->mode = mode;
-        loop->last_call = last_call;
+        loop->asks_to_give_up = asks_to_give_up;
         enforce_deadlines(loop); /* or reloads that outpace the sweep would suspend all timeouts */
         list_each (link, &loop->connections) {
             connection_obey_mode(container_of(link, struct connection, link));
@@ -123,7 +123,7 @@ static void on_sweep(uv_timer_t *handle) {
     handover_retry(loop);
     sessions_flush(loop);
     loop_flush(loop);
-    pace_review(&loop->pace, loop->requests, loop->now_us);
+    busy_meter_update(&loop->busy_meter, loop->requests, loop->now_us);
     loop->swept_ms = loop->now_us / 1000;
     exchanges_trim(loop, 256);
     if (loop->index == 0)

@@ -1,8 +1,8 @@
 /* An event loop on a thread of its own, and the connections that live on it. */
 #pragma once
 
+#include "net/busy_meter.h"
 #include "net/network.h"
-#include "net/pace.h"
 
 #include <uv.h>
 
@@ -24,11 +24,11 @@ struct loop {
     struct list connections;
     enum network_mode mode; /* the last that it has acted on */
     int64_t now_us;         /* when the current event was noticed */
-    bool last_call;         /* likewise acted on */
+    bool asks_to_give_up;   /* likewise acted on */
     struct list streams;
     struct list due_sessions; /* that have something to send */
     uint64_t requests;
-    struct pace pace;
+    struct busy_meter busy_meter;
     struct list batch; /* tasks not yet submitted, all for one executor */
     struct executor *batch_executor;
     size_t batch_size;
@@ -47,7 +47,7 @@ struct loop {
     uv_async_t wake;
     pthread_mutex_t mail_lock; /* guards these three */
     struct list mailbox;       /* connections that are new or come back */
-    struct list notified;       /* streams that have news */
+    struct list notified;      /* streams that have news */
     bool ending;
 };
 

@@ -45,8 +45,8 @@ void network_set_mode(struct network *network, enum network_mode mode) {
     wake_loops(network);
 }
 
-void network_make_last_call(struct network *network) {
-    network->last_call = true;
+void network_ask_to_give_up(struct network *network) {
+    network->asks_to_give_up = true;
     wake_loops(network);
 }
 

@@ -39,7 +39,7 @@ struct network {
     _Atomic int64_t detached_exchanges; /* requests that have no connection to themselves */
     int64_t descriptor_budget; /* for connections and spool files; constant once it has started */
     int64_t connection_limit;  /* likewise */
-    _Atomic bool last_call;    /* handlers that start from now on are asked to give up */
+    _Atomic bool asks_to_give_up; /* handlers that start from now on are asked to give up */
     _Atomic bool
         empties_backlogs;     /* set before the mode, if a listener is about to close for good */
     _Atomic bool has_crashed; /* likewise */
@@ -52,7 +52,7 @@ bool network_start(struct network *network, const struct network_inputs *inputs,
                    struct diagnostics *diag);
 
 void network_set_mode(struct network *network, enum network_mode mode);
-void network_make_last_call(struct network *network);
+void network_ask_to_give_up(struct network *network);
 bool network_is_drained(struct network *network);
 
 /* Whether connections wait for room in the relay. */

@@ -21,10 +21,10 @@ struct rights {
     alignas(struct cmsghdr) char memory[CMSG_SPACE(2 * sizeof(int))];
 };
 
-static int send_packet(int relay, const int *fds, size_t fd_count, const struct passage *passage,
-                       struct iovec input) {
+static int send_packet(int relay, const int *fds, size_t fd_count,
+                       const struct handover_state *handover_state, struct iovec input) {
     struct rights rights = {0};
-    struct iovec pieces[] = {{(void *)passage, sizeof *passage}, input};
+    struct iovec pieces[] = {{(void *)handover_state, sizeof *handover_state}, input};
     struct msghdr packet = {.msg_iov = pieces,
                             .msg_iovlen = 2,
                             .msg_control = rights.memory,
@@ -37,9 +37,10 @@ static int send_packet(int relay, const int *fds, size_t fd_count, const struct 
     return sendmsg(relay, &packet, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-int relay_send(int relay, int fd, const struct passage *passage, const struct buffer *input) {
+int relay_send(int relay, int fd, const struct handover_state *handover_state,
+               const struct buffer *input) {
     if (input->size <= PACKET_INPUT_BYTES)
-        return send_packet(relay, &fd, 1, passage, (struct iovec){input->data, input->size});
+        return send_packet(relay, &fd, 1, handover_state, (struct iovec){input->data, input->size});
     private_fds_begin();
     int file = memfd_create("eagerd-input", MFD_CLOEXEC);
     private_fd_add(file);
@@ -48,7 +49,7 @@ int relay_send(int relay, int fd, const struct passage *passage, const struct bu
         return errno;
     int error = -write_all(file, input->data, input->size, NULL);
     if (!error)
-        error = send_packet(relay, (int[]){fd, file}, 2, passage, (struct iovec){0});
+        error = send_packet(relay, (int[]){fd, file}, 2, handover_state, (struct iovec){0});
     private_fd_close(file);
     return error;
 }
@@ -65,10 +66,10 @@ static int check_room(int relay) {
     return error;
 }
 
-int relay_receive(int relay, int *fd, struct passage *passage, struct buffer *input) {
+int relay_receive(int relay, int *fd, struct handover_state *handover_state, struct buffer *input) {
     char bytes[PACKET_INPUT_BYTES];
     struct rights rights = {0};
-    struct iovec pieces[] = {{passage, sizeof *passage}, {bytes, sizeof bytes}};
+    struct iovec pieces[] = {{handover_state, sizeof *handover_state}, {bytes, sizeof bytes}};
     struct msghdr packet = {.msg_iov = pieces,
                             .msg_iovlen = 2,
                             .msg_control = rights.memory,
@@ -83,11 +84,11 @@ int relay_receive(int relay, int *fd, struct passage *passage, struct buffer *in
     if (header)
         memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
 
-    if (fds[0] < 0 || (packet.msg_flags & MSG_CTRUNC) || (size_t)size < sizeof *passage)
+    if (fds[0] < 0 || (packet.msg_flags & MSG_CTRUNC) || (size_t)size < sizeof *handover_state)
         error = EMFILE;
     else if (fds[1] >= 0)
         error = lseek(fds[1], 0, SEEK_SET) < 0 ? errno : -buffer_read(input, fds[1], SIZE_MAX / 2);
-    else if (!buffer_append(input, bytes, (size_t)size - sizeof *passage))
+    else if (!buffer_append(input, bytes, (size_t)size - sizeof *handover_state))
         error = ENOMEM;
     if (fds[1] >= 0)
         close(fds[1]);

@@ -9,13 +9,14 @@
 #include <stdint.h>
 
 /* All that there is to a connection between two requests. */
-struct passage {
+struct handover_state {
     union address peer;
     uint32_t served;
     int64_t since_ms;
 };
 
 /* Each returns 0 or an errno. After a failure the connection is where it was. */
-int relay_send(int relay, int fd, const struct passage *passage, const struct buffer *input);
+int relay_send(int relay, int fd, const struct handover_state *handover_state,
+               const struct buffer *input);
 /* The one exception: if memory runs out, the connection is closed. */
-int relay_receive(int relay, int *fd, struct passage *passage, struct buffer *input);
+int relay_receive(int relay, int *fd, struct handover_state *handover_state, struct buffer *input);

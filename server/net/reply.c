@@ -43,7 +43,7 @@ bool reply_end_cut(struct exchange *exchange) {
     if (exchange->request.target && exchange->request.site)
         record(exchange, 'X');
     connection->exchange = NULL;
-    connection->phase = PHASE_CLOSING;
+    connection->state = CONN_CLOSING;
     return true;
 }
 
@@ -63,7 +63,7 @@ bool reply_end_sent(struct exchange *exchange) {
     record(exchange, kept || connection->is_h2_stream ? '+' : '-');
     connection->exchange = NULL;
     connection->served += connection->served < UINT32_MAX;
-    connection->phase = kept ? PHASE_IDLE : PHASE_LINGERING;
+    connection->state = kept ? CONN_IDLE : CONN_LINGERING;
     if (!kept)
         wire_shut(connection);
     return true;
@@ -90,10 +90,10 @@ static bool write_some(struct exchange *exchange, int64_t now_ms) {
     if (pieces[0].iov_len > 0 || pieces[1].iov_len > 0)
         return false;
     if (!exchange->responding)
-        connection->phase = PHASE_BODY;
+        connection->state = CONN_BODY;
     else if (exchange->request.response.file)
-        connection->phase = PHASE_DOWNLOADING;
-    return connection->phase == PHASE_WRITING && reply_end_sent(exchange);
+        connection->state = CONN_DOWNLOADING;
+    return connection->state == CONN_WRITING && reply_end_sent(exchange);
 }
 
 bool reply_may_keep_alive(const struct connection *connection) {
@@ -123,7 +123,7 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
         return reply_end_cut(exchange);
     exchange->responding = true;
     exchange->sent = 0;
-    connection->phase = PHASE_WRITING;
+    connection->state = CONN_WRITING;
     connection->since_ms = now_ms;
     return !connection->is_h2_stream && write_some(exchange, now_ms); /* a session is its loop's */
 }
@@ -144,7 +144,7 @@ void reply_continue(struct exchange *exchange) {
         return;
     }
     exchange->output.pieces[0] = (struct iovec){(void *)HTTP1_CONTINUE, strlen(HTTP1_CONTINUE)};
-    exchange->connection->phase = PHASE_WRITING;
+    exchange->connection->state = CONN_WRITING;
 }
 
 void reply_resume(struct exchange *exchange) {

@@ -82,7 +82,7 @@ static bool start_library(struct session *session, const struct config *config) 
 
 void session_open(struct connection *connection) {
     struct session *session = connection->session = malloc(sizeof *session);
-    connection->phase = PHASE_CLOSING;
+    connection->state = CONN_CLOSING;
     if (!session)
         return;
     *session = (struct session){.connection = connection,
@@ -93,7 +93,7 @@ void session_open(struct connection *connection) {
     list_init(&session->due);
     if (session->stream_slots && stream_slots_hold(session->stream_slots) &&
         start_library(session, connection->loop->network->config))
-        connection->phase = PHASE_SESSION;
+        connection->state = CONN_SESSION;
 }
 
 static void drop_h2_streams(struct session *session) {
@@ -136,16 +136,16 @@ static bool is_leaving(const struct connection *connection) {
 
 static bool has_waited_enough(const struct session *session) {
     const struct loop *loop = session->connection->loop;
-    return session->goaway == GOAWAY_HEARD || loop->last_call || loop->network->has_crashed ||
+    return session->goaway == GOAWAY_HEARD || loop->asks_to_give_up || loop->network->has_crashed ||
            (loop->mode == MODE_STOPPING && now_ms(session) - session->announced_ms >= PING_WAIT_MS);
 }
 
 static void obey_mode(struct session *session) {
     const struct loop *loop = session->connection->loop;
     nghttp2_session *library = session->library;
-    if (session->mode != loop->mode || session->last_call != loop->last_call) {
+    if (session->mode != loop->mode || session->asks_to_give_up != loop->asks_to_give_up) {
         session->mode = loop->mode;
-        session->last_call = loop->last_call;
+        session->asks_to_give_up = loop->asks_to_give_up;
         list_each (link, &session->h2_streams) {
             session_wake(h2_stream_of(container_of(link, struct connection, link)));
         }
@@ -244,9 +244,9 @@ bool session_step(struct connection *connection, struct input *input) {
     struct session *session = connection->session;
     session->is_stepping = true;
     receive(session, input);
-    if (session->offence && !session->has_failed) {
-        complain(session, session->offence);
-        session->offence = NULL;
+    if (session->abuse && !session->has_failed) {
+        complain(session, session->abuse);
+        session->abuse = NULL;
         session_end(session, NGHTTP2_ENHANCE_YOUR_CALM);
     }
     if (is_leaving(connection) && !session->has_failed)
@@ -256,7 +256,7 @@ bool session_step(struct connection *connection, struct input *input) {
     session->is_stepping = false;
     list_remove(&session->due);
     if (session->has_failed) {
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
     } else if (connection->input_ended) {
         connection_end_after_client(connection);
     } else if (session->unsent.size == 0 && !nghttp2_session_want_read(session->library) &&
@@ -265,5 +265,5 @@ bool session_step(struct connection *connection, struct input *input) {
         connection->was_session = true;
         connection_linger(connection);
     }
-    return connection->phase != PHASE_SESSION;
+    return connection->state != CONN_SESSION;
 }

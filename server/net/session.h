@@ -1,10 +1,11 @@
 /* An HTTP/2 connection. It is never lent: its HTTP/2 streams are. All of this is its loop's.
  *
- * nghttp2's callbacks only take notes and wake HTTP/2 streams, which are advanced between its calls. */
+ * nghttp2's callbacks only take notes and wake HTTP/2 streams, which are advanced between its
+ * calls. */
 #pragma once
 
-#include "net/stream_slots.h"
 #include "net/h2_stream.h"
+#include "net/stream_slots.h"
 
 /* A token bucket, in thousandths. */
 struct budget {
@@ -21,11 +22,11 @@ struct session {
     int64_t slots_used;
     int64_t idle_since_ms, data_sent_ms;
     struct budget resets, controls;
-    const char *offence; /* for which it is to be ended; or NULL */
+    const char *abuse; /* for which it is to be ended; or NULL */
     bool is_stepping, has_failed;
 
     enum network_mode mode; /* the last that its HTTP/2 streams have been told of */
-    bool last_call;
+    bool asks_to_give_up;
     enum {
         GOAWAY_NONE,
         GOAWAY_ANNOUNCED, /* by a GOAWAY that refuses nothing, and a PING */
@@ -38,7 +39,7 @@ struct session {
 /* For a new connection without TLS: whether the bytes so far could be HTTP/2's preface. */
 bool session_may_begin(const struct connection *connection, struct input input);
 
-/* Moves the connection on to PHASE_SESSION, or else to closing. */
+/* Moves the connection on to CONN_SESSION, or else to closing. */
 void session_open(struct connection *connection);
 /* Returns whether a further step may get somewhere. */
 bool session_step(struct connection *connection, struct input *input);

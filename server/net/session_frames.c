@@ -28,7 +28,7 @@ static bool spend(struct session *session, struct budget *budget, int at_once, i
 
 static void count_reset(struct session *session) {
     if (!spend(session, &session->resets, RESETS_AT_ONCE, RESETS_PER_SECOND))
-        session->offence = "it has too many streams reset or refused";
+        session->abuse = "it has too many streams reset or refused";
 }
 
 static int on_begin_frame(nghttp2_session *library, const nghttp2_frame_hd *frame, void *context) {
@@ -40,7 +40,7 @@ static int on_begin_frame(nghttp2_session *library, const nghttp2_frame_hd *fram
     if (frame->type == NGHTTP2_RST_STREAM)
         count_reset(session);
     else if (!is_work && !spend(session, &session->controls, CONTROLS_AT_ONCE, CONTROLS_PER_SECOND))
-        session->offence = "it sends too many control frames";
+        session->abuse = "it sends too many control frames";
     return 0;
 }
 
@@ -64,7 +64,7 @@ static int on_begin_headers(nghttp2_session *library, const nghttp2_frame *frame
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
     struct h2_stream *h2_stream =
-        session->goaway == GOAWAY_FINAL || session->offence ? NULL : h2_stream_new(session, id);
+        session->goaway == GOAWAY_FINAL || session->abuse ? NULL : h2_stream_new(session, id);
     if (!h2_stream)
         return refuse(library, id, NGHTTP2_REFUSED_STREAM);
     /* Unless the client has priorities of its own, streams take turns. */
@@ -87,7 +87,8 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
     bool is_bearable =
         h2_stream->head.complete
             ? (h2_stream->head.bytes += name_size + value_size) <= 3 * head_limit(config)
-            : http2_add_field(&h2_stream->head, &h2_stream->connection.exchange->request, field, config);
+            : http2_add_field(&h2_stream->head, &h2_stream->connection.exchange->request, field,
+                              config);
     if (is_bearable)
         return 0;
     if (!h2_stream->head.complete)
@@ -124,13 +125,12 @@ static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const ui
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context) {
     struct session *session = context;
     uint8_t type = frame->hd.type, flags = frame->hd.flags;
-    if (type == NGHTTP2_PING && (flags & NGHTTP2_FLAG_ACK) &&
-        session->goaway == GOAWAY_ANNOUNCED &&
+    if (type == NGHTTP2_PING && (flags & NGHTTP2_FLAG_ACK) && session->goaway == GOAWAY_ANNOUNCED &&
         memcmp(frame->ping.opaque_data, GOAWAY_PING, sizeof GOAWAY_PING) == 0)
         session->goaway = GOAWAY_HEARD;
     struct h2_stream *h2_stream = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA
-                                ? h2_stream_at(library, frame->hd.stream_id)
-                                : NULL;
+                                      ? h2_stream_at(library, frame->hd.stream_id)
+                                      : NULL;
     if (!h2_stream)
         return 0;
     h2_stream->head.complete = true;
@@ -171,7 +171,7 @@ static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *c
         if (session->controls.spent > MOST_EARNED_CONTROLS * INT64_C(-1000))
             session->controls.spent -= CONTROLS_PER_FRAME * INT64_C(1000);
         if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && h2_stream_at(library, id))
-            h2_stream_at(library, id)->verdict = NGHTTP2_NO_ERROR;
+            h2_stream_at(library, id)->reset_code = NGHTTP2_NO_ERROR;
         break;
     default:
         break;

@@ -33,18 +33,18 @@ void stream_attach(struct connection *connection) {
     connection->exchange = exchange_substitute(detached, &detached->request);
     if (!connection->exchange) {
         exchange_free(detached);
-        connection->phase = PHASE_CLOSING;
+        connection->state = CONN_CLOSING;
         async_interrupt(stream->async, EG_ECLOSED);
         return;
     }
     connection->exchange->stream = stream;
-    connection_enter(connection, PHASE_STREAMING);
+    connection_enter(connection, CONN_STREAMING);
     stream->connection = connection;
 }
 
-static void on_neglect(uv_timer_t *timer) {
+static void on_still_unfinished(uv_timer_t *timer) {
     struct stream *stream = container_of(timer, struct stream, timer);
-    if (async_is_neglected(stream->async))
+    if (async_awaits_finish(stream->async))
         request_log(&stream->detached->request, LEVEL_WARN,
                     "still suspended long after its response ended (StuckThreshold); it lasts "
                     "until it is given to eg_finish");
@@ -59,21 +59,21 @@ void stream_detach(struct stream *stream) {
     buffer_free(&stream->unsent);
     uv_timer_stop(&stream->timer);
     async_interrupt(stream->async, EG_ECLOSED); /* which stirs it */
-    int64_t patience_ms = async_is_neglected(stream->async)
-                              ? executor_settings(exchange->request.executor).stuck_threshold_ms
-                              : 0;
-    if (patience_ms > 0)
-        uv_timer_start(&stream->timer, on_neglect, (uint64_t)patience_ms, 0);
+    int64_t wait_ms = async_awaits_finish(stream->async)
+                          ? executor_settings(exchange->request.executor).stuck_threshold_ms
+                          : 0;
+    if (wait_ms > 0)
+        uv_timer_start(&stream->timer, on_still_unfinished, (uint64_t)wait_ms, 0);
 }
 
 static void on_timeout(uv_timer_t *timer) {
     async_interrupt(container_of(timer, struct stream, timer)->async, EG_ETIMEDOUT);
 }
 
-void stream_watch(struct stream *stream, const struct async_events *news) {
+void stream_watch(struct stream *stream, const struct async_state *polled) {
     struct loop *loop = stream->detached->loop;
     int64_t until_us = stream->detached->request.suspended_until_us;
-    if (news->is_suspended && !stream->is_timed && until_us != INT64_MAX) {
+    if (polled->is_suspended && !stream->is_timed && until_us != INT64_MAX) {
         int64_t left_us = until_us - clock_us();
         stream->is_timed = true;
         uv_update_time(&loop->uv); /* it counts whole milliseconds, so two are added */
@@ -82,7 +82,7 @@ void stream_watch(struct stream *stream, const struct async_events *news) {
     }
     /* An event stream has no end to wait for, and its client comes back by itself. */
     bool must_stop =
-        news->has_events ? loop->mode != MODE_SERVING : news->is_suspended && loop->last_call;
+        polled->is_sse ? loop->mode != MODE_SERVING : polled->is_suspended && loop->asks_to_give_up;
     if (must_stop && !stream->told_to_stop) {
         stream->told_to_stop = true;
         async_interrupt(stream->async, EG_ESTOPPING);
@@ -116,11 +116,11 @@ void stream_review(struct stream *stream) {
     }
 }
 
-void streams_log_neglected(struct loop *loop) {
+void streams_log_unfinished(struct loop *loop) {
     list_each (link, &loop->streams) {
         struct stream *stream = container_of(link, struct stream, link);
         const struct eg_request *request = &stream->detached->request;
-        if (async_is_neglected(stream->async))
+        if (async_awaits_finish(stream->async))
             request_log(request, LEVEL_ERROR, "suspended, and never given to eg_finish: %s %s",
                         request->method, request->target);
     }

@@ -1,5 +1,5 @@
-/* The loop's end of an async context. It lives in the handler's exchange, and may outlast the connection.
- * These functions are the loop's, unless they say otherwise. */
+/* The loop's end of an async context. It lives in the handler's exchange, and may outlast the
+ * connection. These functions are the loop's, unless they say otherwise. */
 #pragma once
 
 #include "net/connection.h"
@@ -11,7 +11,7 @@ struct stream {
     struct exchange *detached;
     struct async_context *async;
 
-    bool notified;     /* under the mailbox's lock */
+    bool notified;    /* under the mailbox's lock */
     struct list mail; /* while it is stirred */
 
     /* The loop's. */
@@ -20,7 +20,7 @@ struct stream {
     bool has_arrived, is_timed, told_to_stop;
     struct connection *connection; /* NULL once that is done with the request */
     struct buffer unsent;
-    bool clogged, probed;
+    bool write_blocked, probed;
     bool has_ended;              /* `unsent` is the last of the response */
     bool takes_comments;         /* an event stream, at the start of a line */
     bool input_over;             /* the async context has been told */
@@ -37,8 +37,8 @@ void stream_attach(struct connection *connection);
 void stream_detach(struct stream *stream);
 void stream_review(struct stream *stream);
 /* Passes on a suspension's timeout and the drain. */
-void stream_watch(struct stream *stream, const struct async_events *news);
-void streams_log_neglected(struct loop *loop);
+void stream_watch(struct stream *stream, const struct async_state *polled);
+void streams_log_unfinished(struct loop *loop);
 
 /* ---- stream_bytes.c, for a connection that is STREAMING ---- */
 

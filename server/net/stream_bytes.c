@@ -1,8 +1,8 @@
 /* Moves bytes between an async context and a connection. It takes from either only what the other
  * has room for, which is the back-pressure. */
 #include "net/h2_stream.h"
-#include "net/intake.h"
 #include "net/reply.h"
+#include "net/request_reader.h"
 #include "net/stream.h"
 #include "net/wire.h"
 #include "servlet/api/response.h"
@@ -55,8 +55,8 @@ static void pass_input(struct connection *connection, struct input *input) {
     struct refusal refusal = ACCEPTED;
     struct buffer bytes = {0};
     message->parser.sink = &bytes;
-    while (!refusal.status && !message->parser.complete && intake_has_more(connection, input))
-        refusal = intake_take(connection, input, SIZE_MAX);
+    while (!refusal.status && !message->parser.complete && reader_has_more(connection, input))
+        refusal = reader_take(connection, input, SIZE_MAX);
     message->parser.sink = NULL;
     if (!refusal.status && !message->parser.complete && connection->input_ended)
         refusal = ENDED_EARLY;
@@ -75,12 +75,12 @@ static void time_input(struct stream *stream, bool is_wanted) {
 }
 
 /* Once a head has left it is too late to ask for the body, which the handler may yet read. */
-static void ask_for_body(struct connection *connection, const struct async_events *news) {
+static void ask_for_body(struct connection *connection, const struct async_state *polled) {
     struct exchange *exchange = connection->exchange;
     struct http1 *message = &exchange->message;
-    bool accepts = news->response.is_streamed && news->response.status < 300;
+    bool accepts = polled->response.is_streamed && polled->response.status < 300;
     if (!message->expects_continue || message->parser.complete || exchange->responding ||
-        !(news->wants_input || accepts))
+        !(polled->wants_input || accepts))
         return;
     message->expects_continue = false;
     if (connection->is_h2_stream)
@@ -97,10 +97,10 @@ static bool ends_by_close(const struct exchange *exchange) {
 }
 
 /* A reload ends an event stream, whose client must not come back on TLS that could not move. */
-static void queue_head(struct connection *connection, const struct async_events *news) {
+static void queue_head(struct connection *connection, const struct async_state *polled) {
     struct exchange *exchange = connection->exchange;
-    exchange->request.response = news->response;
-    exchange->message.keep_alive &= !(news->has_events && connection->is_secure);
+    exchange->request.response = polled->response;
+    exchange->message.keep_alive &= !(polled->is_sse && connection->is_secure);
     exchange->message.keep_alive &= reply_may_keep_alive(connection) && !exchange->message.is_1_0;
     if (!reply_encode(exchange)) {
         connection->broken = true;
@@ -146,7 +146,7 @@ static void queue_output(struct connection *connection) {
     struct stream *stream = connection->exchange->stream;
     struct list pieces;
     list_init(&pieces);
-    struct async_events news = async_poll(stream->async, &pieces);
+    struct async_state polled = async_poll(stream->async, &pieces);
     size_t size = 0;
     list_each (link, &pieces) {
         size += container_of(link, struct piece, link)->size;
@@ -157,14 +157,14 @@ static void queue_output(struct connection *connection) {
             struct piece *piece = container_of(link, struct piece, link);
             queue(connection, piece->data, piece->size);
             stream->takes_comments =
-                news.has_events && (news.is_encoded || piece->data[piece->size - 1] == '\n');
+                polled.is_sse && (polled.is_encoded || piece->data[piece->size - 1] == '\n');
             free(piece);
         }
         end_chunk(connection);
     }
-    stream->has_ended = news.end != STREAM_GOES_ON;
+    stream->has_ended = polled.end != STREAM_GOES_ON;
     stream->takes_comments &= !stream->has_ended;
-    if (news.end == STREAM_WHOLE) {
+    if (polled.end == STREAM_WHOLE) {
         begin_chunk(connection, 0);
         end_chunk(connection);
     }
@@ -172,24 +172,24 @@ static void queue_output(struct connection *connection) {
 
 /* A client that has closed looks like one that has only stopped sending, until it is sent
  * something: then it answers with a reset. Any HTTP/1.1 client must accept an interim response. */
-static void probe(struct connection *connection, const struct async_events *news) {
+static void probe(struct connection *connection, const struct async_state *polled) {
     struct exchange *exchange = connection->exchange;
     if (exchange->stream->takes_comments)
         stream_send_comment(connection);
-    else if (news->is_suspended && news->answer == ANSWER_NONE && !exchange->message.is_1_0)
+    else if (polled->is_suspended && polled->answer == ANSWER_NONE && !exchange->message.is_1_0)
         queue_string(connection, HTTP1_CONTINUE);
     else
         return;
     exchange->stream->probed = true;
 }
 
-static void answer_whole(struct connection *connection, const struct async_events *news) {
+static void answer_whole(struct connection *connection, const struct async_state *polled) {
     struct exchange *exchange = connection->exchange;
     stream_detach(exchange->stream);
-    if (news->answer == ANSWER_REFUSAL)
-        response_refuse(&exchange->request, news->refusal);
+    if (polled->answer == ANSWER_REFUSAL)
+        response_refuse(&exchange->request, polled->refusal);
     else
-        exchange->request.response = news->response;
+        exchange->request.response = polled->response;
     reply_from_loop(exchange);
 }
 
@@ -219,37 +219,37 @@ static void end(struct connection *connection) {
 bool stream_step(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct stream *stream = exchange->stream;
-    struct async_events news = async_poll(stream->async, NULL);
-    if (news.end == STREAM_DROPPED) {
+    struct async_state polled = async_poll(stream->async, NULL);
+    if (polled.end == STREAM_DROPPED) {
         request_log(&exchange->request, LEVEL_INFO, "the client is too far behind its events");
         connection_reset(connection);
         return true;
     }
-    stream_watch(stream, &news);
-    ask_for_body(connection, &news);
-    if (news.wants_input && !stream->input_over)
+    stream_watch(stream, &polled);
+    ask_for_body(connection, &polled);
+    if (polled.wants_input && !stream->input_over)
         pass_input(connection, input);
-    time_input(stream, news.wants_input && async_poll(stream->async, NULL).wants_input);
+    time_input(stream, polled.wants_input && async_poll(stream->async, NULL).wants_input);
 
-    bool clogged = stream_flush(connection);
-    if (!clogged && news.answer != ANSWER_NONE && !stream->has_ended) {
-        if (!news.response.is_streamed) {
-            answer_whole(connection, &news);
+    bool write_blocked = stream_flush(connection);
+    if (!write_blocked && polled.answer != ANSWER_NONE && !stream->has_ended) {
+        if (!polled.response.is_streamed) {
+            answer_whole(connection, &polled);
             return true;
         }
         if (!exchange->responding) {
-            queue_head(connection, &news);
-            stream->takes_comments = news.has_events;
+            queue_head(connection, &polled);
+            stream->takes_comments = polled.is_sse;
         }
         queue_output(connection);
     }
     if (connection->input_ended && !connection->is_h2_stream && !stream->probed)
-        probe(connection, &news);
+        probe(connection, &polled);
     /* If it was clogged, no stir comes for the output left waiting, so it must watch for room. */
-    clogged = clogged || stream_flush(connection);
-    if (clogged != stream->clogged)
-        async_set_clogged(stream->async, stream->clogged = clogged);
-    if (connection->broken || clogged || !stream->has_ended)
+    write_blocked = write_blocked || stream_flush(connection);
+    if (write_blocked != stream->write_blocked)
+        async_set_write_blocked(stream->async, stream->write_blocked = write_blocked);
+    if (connection->broken || write_blocked || !stream->has_ended)
         return connection->broken;
     end(connection);
     return true;

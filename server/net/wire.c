@@ -17,7 +17,7 @@ enum {
 
 static const struct input NOTHING = {"", 0};
 
-static struct input open_records(struct connection *connection, struct input fresh) {
+static struct input decrypt_records(struct connection *connection, struct input fresh) {
     struct tls_link *tls = connection->tls;
     char *plain = connection->loop->plain_memory, host[INET6_ADDRSTRLEN];
     size_t size = tls_open(tls, fresh.data, fresh.size, plain, PLAIN_BYTES);
@@ -46,8 +46,8 @@ struct input wire_decrypt(struct connection *connection, struct input fresh) {
         connection->broken = !buffer_append(&connection->tls->sealed, fresh.data, fresh.size);
         return NOTHING;
     }
-    if (connection->phase != PHASE_LINGERING)
-        return open_records(connection, fresh);
+    if (connection->state != CONN_LINGERING)
+        return decrypt_records(connection, fresh);
     buffer_free(&connection->tls->sealed);
     connection->tls->wants_room = false; /* a socket that is shut has room all the time */
     return NOTHING;

@@ -15,8 +15,8 @@
 
 #include <stdlib.h>
 
-static struct eg_module own_module = {.config = &(struct module_config){.name = "core"},
-                                      .descriptor = &(eg_descriptor){.name = "core"}};
+static struct eg_module core_module = {.config = &(struct module_config){.name = "core"},
+                                       .descriptor = &(eg_descriptor){.name = "core"}};
 
 static void announce(const struct site *site, const char *step, size_t module, const char *path) {
     char memory[512];
@@ -27,9 +27,9 @@ static void announce(const struct site *site, const char *step, size_t module, c
         site->announce(text_end(&text));
 }
 
-static void place_mount(struct site *site, struct eg_mount *mount,
-                        const struct location_config *location, const struct filter_config *filter,
-                        struct diagnostics *diag) {
+static void declare_mount(struct site *site, struct eg_mount *mount,
+                          const struct location_config *location,
+                          const struct filter_config *filter, struct diagnostics *diag) {
     struct eg_module *module = &site->modules[filter ? filter->module : location->handler.module];
     const char *path = location->path.text;
     if (!module->descriptor)
@@ -47,7 +47,7 @@ static void place_mount(struct site *site, struct eg_mount *mount,
 }
 
 /* A folder or a page that has gone since the deploy must not keep a crashed server down. */
-static void look_at_files(struct site *site, struct diagnostics *diag) {
+static void check_files(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
     struct diagnostics warnings = {0}, *missing = site->is_repeat ? &warnings : diag;
     for (size_t i = 0; i < config->filter_count; i++)
@@ -79,15 +79,15 @@ bool site_load(struct site *site, struct diagnostics *diag) {
     options_check(config, site->modules, diag);
     for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location)
-            place_mount(site, &site->filters[i], config->filters[i].location, &config->filters[i],
-                        diag);
+            declare_mount(site, &site->filters[i], config->filters[i].location, &config->filters[i],
+                          diag);
     for (size_t i = 0; i < config->location_count; i++)
         if (config->locations[i].handler.mount == &config->locations[i])
-            place_mount(site, &site->mounts[i], &config->locations[i], NULL, diag);
+            declare_mount(site, &site->mounts[i], &config->locations[i], NULL, diag);
     providers_bind(site, diag);
     scopes_build(site, diag);
     bindings_make(site, diag);
-    look_at_files(site, diag);
+    check_files(site, diag);
     return diag->count == earlier_errors;
 }
 
@@ -96,7 +96,7 @@ bool site_start(struct site *site, struct diagnostics *diag) {
     unsigned earlier_errors = diag->count;
     site->diag = diag;
     site->pools = must(calloc(config->executor_count, sizeof *site->pools));
-    site->wrappings = must(calloc(config->executor_count, sizeof *site->wrappings));
+    site->wrapper_chains = must(calloc(config->executor_count, sizeof *site->wrapper_chains));
     request_ids_seed();
     if (!body_store_open(&site->bodies, config, diag))
         return false;
@@ -111,7 +111,7 @@ bool site_start(struct site *site, struct diagnostics *diag) {
         if (!mount_open(&site->filters[i], diag))
             return false;
     }
-    site->own_mount = (struct eg_mount){.module = &own_module, .first_lane = site->lane_count++};
+    site->core_mount = (struct eg_mount){.module = &core_module, .first_lane = site->lane_count++};
     for (size_t i = 0; i < config->location_count; i++) {
         const struct location_config *location = &config->locations[i];
         if (location->handler.mount != location)
@@ -127,26 +127,26 @@ bool site_start(struct site *site, struct diagnostics *diag) {
         must(aligned_alloc(_Alignof(struct route_counters), counters_bytes)), 0, counters_bytes);
     site->executors = must(calloc(config->executor_count, sizeof(struct executor *)));
     for (size_t i = 0; i < config->executor_count; i++)
-        wrapping_init(&site->wrappings[i], &config->executors[i], site->modules, diag);
-    pools_check_unused(site, diag);
+        wrappers_init(&site->wrapper_chains[i], &config->executors[i], site->modules, diag);
+    module_pools_check_unused(site, diag);
     return diag->count == earlier_errors;
 }
 
 void site_set_executor(struct site *site, size_t index, const struct executor_settings *settings) {
     if (site->pools[index].module) {
-        own_pool_tune(&site->pools[index], settings);
+        module_pool_tune(&site->pools[index], settings);
     } else if (site->executors[index]) {
         executor_configure(site->executors[index], settings);
     } else {
         site->executors[index] = executor_create(site->config->executors[index].name.text, settings,
                                                  site->lane_count, NULL);
-        if (site->wrappings[index].count > 0)
-            executor_wrap(site->executors[index], wrapping_around, &site->wrappings[index]);
+        if (site->wrapper_chains[index].count > 0)
+            executor_wrap(site->executors[index], wrappers_around, &site->wrapper_chains[index]);
     }
 }
 
 bool site_executor_settings(struct site *site, size_t index, struct executor_settings *settings) {
-    const struct own_pool *pool = &site->pools[index];
+    const struct module_pool *pool = &site->pools[index];
     if (site->executors[index])
         *settings = executor_settings(site->executors[index]);
     else
@@ -157,7 +157,7 @@ bool site_executor_settings(struct site *site, size_t index, struct executor_set
 struct executor_stats site_executor_stats(struct site *site, size_t index) {
     if (site->executors[index])
         return executor_stats(site->executors[index]);
-    own_pool_read(&site->pools[index]);
+    module_pool_read(&site->pools[index]);
     return site->pools[index].stats;
 }
 
@@ -170,8 +170,8 @@ void site_visit(struct site *site, task_visitor *visit, void *argument) {
 bool site_is_running(struct site *site) {
     struct task_counts spooling = executor_stats(site->bodies.spooler).tasks;
     int64_t active = spooling.active + spooling.queued; /* it may never have got a thread */
-    if (site->jobs->notifier)
-        active += executor_stats(site->jobs->notifier).tasks.active;
+    if (site->jobs->done_executor)
+        active += executor_stats(site->jobs->done_executor).tasks.active;
     for (size_t i = 0; i < site->config->executor_count; i++)
         if (site->executors[i])
             active += executor_stats(site->executors[i]).tasks.active;
@@ -181,8 +181,8 @@ bool site_is_running(struct site *site) {
 int64_t site_tick(struct site *site) {
     int64_t due_ms =
         earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
-    if (site->jobs->notifier)
-        due_ms = earlier(due_ms, executor_tick(site->jobs->notifier));
+    if (site->jobs->done_executor)
+        due_ms = earlier(due_ms, executor_tick(site->jobs->done_executor));
     for (size_t i = 0; i < site->config->executor_count; i++)
         if (site->executors[i])
             due_ms = earlier(due_ms, executor_tick(site->executors[i]));
@@ -204,12 +204,12 @@ static void join_jobs(struct site *site) {
             jobs_close(site->jobs);
         jobs_wait(site->jobs, site_tick(site));
     }
-    executor_destroy(site->jobs->notifier);
-    site->jobs->notifier = NULL;
+    executor_destroy(site->jobs->done_executor);
+    site->jobs->done_executor = NULL;
 }
 
 void site_join(struct site *site) {
-    if (site->jobs && site->jobs->notifier)
+    if (site->jobs && site->jobs->done_executor)
         join_jobs(site);
     for (size_t i = 0; site->executors && i < site->config->executor_count; i++)
         if (site->executors[i])
@@ -242,7 +242,7 @@ void site_close(struct site *site) {
     arena_release(&site->bindings.arena);
     arena_release(&site->scopes.arena);
     free(site->route_counters);
-    free(site->wrappings);
+    free(site->wrapper_chains);
     free(site->pools);
     free(site->providers);
     free(site->filters);

@@ -32,7 +32,7 @@ static uint64_t open_descriptors(void) {
 }
 
 static void check_round_trip(struct bytes bytes, unsigned repeats) {
-    struct passage sent = {.served = repeats, .since_ms = (int64_t)bytes.size}, arrived;
+    struct handover_state sent = {.served = repeats, .since_ms = (int64_t)bytes.size}, arrived;
     struct buffer before = {0}, after = {0};
     int fd;
     while (repeats-- > 0)
@@ -61,12 +61,12 @@ static void send_raw(struct bytes bytes, size_t count) {
 }
 
 static void check_raw(struct bytes bytes, size_t count) {
-    struct passage passage;
+    struct handover_state handover_state;
     struct buffer input = {0};
     int fd;
     send_raw(bytes, count);
-    bool is_taken = relay_receive(relay[1], &fd, &passage, &input) == 0;
-    REQUIRE(is_taken == (bytes.size >= sizeof passage && (count == 1 || count == 2)));
+    bool is_taken = relay_receive(relay[1], &fd, &handover_state, &input) == 0;
+    REQUIRE(is_taken == (bytes.size >= sizeof handover_state && (count == 1 || count == 2)));
     if (is_taken)
         close(fd);
     buffer_free(&input);

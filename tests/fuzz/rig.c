@@ -185,8 +185,9 @@ void rig_connect(void) {
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     rig.client = ends[0];
     rig.first.mode = rig.first_loop.mode = MODE_SERVING;
-    struct passage passage = {.peer = address_of_local_client(), .since_ms = clock_ms()};
-    connection_arrive(must(connection_new(&rig.first_loop, ends[1], &passage, false)));
+    struct handover_state handover_state = {.peer = address_of_local_client(),
+                                            .since_ms = clock_ms()};
+    connection_arrive(must(connection_new(&rig.first_loop, ends[1], &handover_state, false)));
 }
 
 void rig_send(struct bytes piece, bool holds) {

@@ -25,7 +25,7 @@ tests_unit_run_SOURCES = \
     tests/unit/test_hosts.c \
     tests/unit/test_locations.c \
     tests/unit/test_outbox.c \
-    tests/unit/test_pace.c \
+    tests/unit/test_busy_meter.c \
     tests/unit/test_policies.c \
     tests/unit/test_redirects.c \
     tests/unit/test_router.c \

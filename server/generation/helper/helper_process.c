@@ -15,48 +15,44 @@ static _Noreturn void answer_with(json_t *outcome, bool is_ok, json_t *answer) {
     job_answer(outcome);
 }
 
-static bool prepare(struct helper_process *helper_process, enum plugin_kind kind) {
-    struct config *config = &helper_process->inherited.config;
-    size_t module = (size_t)json_integer_at(helper_process->job, "module");
+static bool prepare(struct helper_process *helper, enum plugin_kind kind) {
+    struct config *config = &helper->inherited.config;
+    size_t module = (size_t)json_integer_at(helper->job, "module");
     forks_prepare();
     process_keep_descriptors_to_itself();
-    if (!inheritance_read_config(&helper_process->inherited, HELPER_DOCUMENT,
-                                 &helper_process->diag))
+    if (!inherited_read_config(&helper->inherited, HELPER_DOCUMENT, &helper->diag))
         return false;
     const struct plugin_config *lines = kind == PLUGIN_CENTRE ? config->centres : config->notifiers;
     log_set_level((enum log_level)config->logs.level);
-    if (!binding_read_options(&helper_process->binding,
-                              &lines[json_integer_at(helper_process->job, "line")], true,
-                              &config->arena, &helper_process->diag) ||
-        !process_become(config, &helper_process->diag))
+    if (!binding_read_options(&helper->binding, &lines[json_integer_at(helper->job, "line")], true,
+                              &config->arena, &helper->diag) ||
+        !process_become(config, &helper->diag))
         return false;
     prctl(PR_SET_DUMPABLE, 0); /* neither a core dump nor the User's processes get the secrets */
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user undoes it */
-    return getppid() == json_integer_at(helper_process->job, "supervisor") &&
-           module_load(&helper_process->module, &config->modules[module],
-                       inheritance_module_path(&config->arena, HELPER_MODULE),
-                       &helper_process->diag) &&
-           binding_check(&helper_process->binding, &helper_process->module, 1,
-                         &helper_process->diag);
+    return getppid() == json_integer_at(helper->job, "supervisor") &&
+           module_load(&helper->module, &config->modules[module],
+                       inherited_module_path(&config->arena, HELPER_MODULE), &helper->diag) &&
+           binding_check(&helper->binding, &helper->module, 1, &helper->diag);
 }
 
-void helper_process_begin(struct helper_process *helper_process, enum plugin_kind kind) {
+void helper_process_begin(struct helper_process *helper, enum plugin_kind kind) {
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
     process_ignore_reload_signals();
-    helper_process->job = job_read();
-    if (!helper_process->job || !prepare(helper_process, kind)) {
-        const char *cause = helper_process->diag.lines.data ? helper_process->diag.lines.data : "";
+    helper->job = job_read();
+    if (!helper->job || !prepare(helper, kind)) {
+        const char *cause = helper->diag.lines.data ? helper->diag.lines.data : "";
         answer_with(json_object(), false, json_textf("%.*s", (int)strcspn(cause, "\n"), cause));
     }
-    current_module = &helper_process->module;
+    current_module = &helper->module;
 }
 
-void helper_process_end(struct helper_process *helper_process, const char *callback, int result,
+void helper_process_end(struct helper_process *helper, const char *callback, int result,
                         char *answer, json_t *outcome) {
     char memory[1024];
     struct text masked = TEXT_IN(memory);
     answer[EG_ANSWER_BYTES - 1] = '\0';
-    binding_mask(&helper_process->binding, answer, &masked);
+    binding_mask(&helper->binding, answer, &masked);
     if (masked.size == 0)
         text_format(&masked, "its %s returned %s", callback, module_result(result).text);
     answer_with(outcome, result == 0, json_text(text_end(&masked)));

@@ -8,16 +8,16 @@
 
 struct helper_process {
     json_t *job;
-    struct inheritance inherited;
+    struct inherited inherited;
     struct eg_module module;
     struct binding binding;
     struct diagnostics diag;
 };
 
 /* Returns only if the module is ready to be called. The process ends with the supervisor. */
-void helper_process_begin(struct helper_process *helper_process, enum plugin_kind kind);
+void helper_process_begin(struct helper_process *helper, enum plugin_kind kind);
 
 /* `result` and `answer` are the module's, from the callback of that name. `outcome` is an object
  * with whatever else the supervisor is to know. */
-_Noreturn void helper_process_end(struct helper_process *helper_process, const char *callback,
-                                  int result, char *answer, json_t *outcome);
+_Noreturn void helper_process_end(struct helper_process *helper, const char *callback, int result,
+                                  char *answer, json_t *outcome);

@@ -28,17 +28,16 @@ static void pass_on(const void *value, size_t size, const char *version) {
 }
 
 void watcher_process_main(void) {
-    static struct helper_process helper_process;
-    helper_process_begin(&helper_process, PLUGIN_CENTRE);
-    const struct plugin_config *line = helper_process.binding.options.plugin;
+    static struct helper_process helper;
+    helper_process_begin(&helper, PLUGIN_CENTRE);
+    const struct plugin_config *line = helper.binding.options.plugin;
     struct watch_call call = {
-        .watch = {.address = line->addresses[json_integer_at(helper_process.job, "address")],
+        .watch = {.address = line->addresses[json_integer_at(helper.job, "address")],
                   .key = line->key,
                   .timeout_ms = (int)line->timeout_ms,
-                  .every_ms = (int)json_integer_at(helper_process.job, "every_ms")},
+                  .every_ms = (int)json_integer_at(helper.job, "every_ms")},
         .diag = pass_on};
-    int result =
-        helper_process.binding.type.centre->watch(&call.watch, &helper_process.binding.options);
-    helper_process_end(&helper_process, "watch", result, call.watch.answer,
+    int result = helper.binding.type.centre->watch(&call.watch, &helper.binding.options);
+    helper_process_end(&helper, "watch", result, call.watch.answer,
                        json_pack("{s:I}", "retry_after_ms", (json_int_t)call.retry_after_ms));
 }

@@ -17,94 +17,98 @@ static void write_lines(struct sink *log, const char *text, size_t size) {
 }
 
 /* Takes `previous`, and returns what is the previous one from now on. */
-static char *take_sample(const struct collection *collection, char *previous) {
+static char *take_sample(const struct collector_thread *collector_thread, char *previous) {
     char *status = eg_status_report();
     struct buffer lines = {0};
-    eg_sample sample = {status, previous, collection->log ? buffer_open(&lines) : NULL};
-    bool is_whole = status && (sample.log || !collection->log);
+    eg_sample sample = {status, previous, collector_thread->log ? buffer_open(&lines) : NULL};
+    bool is_whole = status && (sample.log || !collector_thread->log);
     if (is_whole)
-        collection->binding->type.collector->collect(&sample, &collection->binding->options);
+        collector_thread->binding->type.collector->collect(&sample,
+                                                           &collector_thread->binding->options);
     if (sample.log && buffer_close(sample.log))
-        write_lines(collection->log, lines.data, lines.size);
+        write_lines(collector_thread->log, lines.data, lines.size);
     else if (sample.log)
         log_core(LEVEL_ERROR, "%s: the lines of a sample are lost: out of memory",
-                 collection->binding->options.plugin->label);
+                 collector_thread->binding->options.plugin->label);
     buffer_free(&lines);
     free(is_whole ? previous : status);
     return is_whole ? status : previous;
 }
 
 /* False if the time has come first. */
-static bool await_flag(struct collection *collection, const bool *flag, int64_t due_ms) {
-    pthread_mutex_lock(&collection->lock);
+static bool await_flag(struct collector_thread *collector_thread, const bool *flag,
+                       int64_t due_ms) {
+    pthread_mutex_lock(&collector_thread->lock);
     struct timespec due = clock_timespec(due_ms);
-    while (!*flag && pthread_cond_timedwait(&collection->changed, &collection->lock, &due) == 0)
+    while (!*flag &&
+           pthread_cond_timedwait(&collector_thread->changed, &collector_thread->lock, &due) == 0)
         continue;
     bool is_raised = *flag;
-    pthread_mutex_unlock(&collection->lock);
+    pthread_mutex_unlock(&collector_thread->lock);
     return is_raised;
 }
 
-static void raise_flag(struct collection *collection, bool *flag) {
-    pthread_mutex_lock(&collection->lock);
+static void raise_flag(struct collector_thread *collector_thread, bool *flag) {
+    pthread_mutex_lock(&collector_thread->lock);
     *flag = true;
-    pthread_cond_broadcast(&collection->changed);
-    pthread_mutex_unlock(&collection->lock);
+    pthread_cond_broadcast(&collector_thread->changed);
+    pthread_mutex_unlock(&collector_thread->lock);
 }
 
 static void *run(void *argument) {
-    struct collection *collection = argument;
-    int64_t period_ms = collection->binding->options.plugin->every_ms, due_ms = clock_ms();
+    struct collector_thread *collector_thread = argument;
+    int64_t period_ms = collector_thread->binding->options.plugin->every_ms, due_ms = clock_ms();
     char *previous = NULL;
-    thread_begin("collect", collection->number);
-    current_module = collection->binding->type.module;
-    for (bool is_last = false; !is_last; previous = take_sample(collection, previous)) {
+    thread_begin("collect", collector_thread->number);
+    current_module = collector_thread->binding->type.module;
+    for (bool is_last = false; !is_last; previous = take_sample(collector_thread, previous)) {
         due_ms += ((clock_ms() - due_ms) / period_ms + 1) * period_ms;
-        is_last = await_flag(collection, &collection->is_last_call, due_ms);
+        is_last = await_flag(collector_thread, &collector_thread->must_stop, due_ms);
     }
     free(previous);
-    raise_flag(collection, &collection->has_ended);
+    raise_flag(collector_thread, &collector_thread->has_ended);
     return NULL;
 }
 
-void collecting_start(struct collecting *collecting, const struct site *site, struct sink **logs) {
+void collectors_start(struct collectors *collectors, const struct site *site, struct sink **logs) {
     const struct config *config = site->config;
-    collecting->all = must(calloc(config->collector_count + 1, sizeof *collecting->all));
+    collectors->all = must(calloc(config->collector_count + 1, sizeof *collectors->all));
     for (size_t i = 0; i < config->collector_count; i++) {
         const struct plugin_config *plugin = &config->collectors[i];
-        struct collection *collection = &collecting->all[collecting->count];
+        struct collector_thread *collector_thread = &collectors->all[collectors->count];
         if (!site->bindings.collectors[i].type.collector)
             continue;
-        *collection = (struct collection){.binding = &site->bindings.collectors[i],
-                                          .log = plugin->log_path ? logs[plugin->log] : NULL,
-                                          .number = (unsigned)i + 1,
-                                          .lock = PTHREAD_MUTEX_INITIALIZER};
-        condition_init(&collection->changed);
-        int error = pthread_create(&collection->thread, NULL, run, collection);
-        collecting->count += !error;
+        *collector_thread =
+            (struct collector_thread){.binding = &site->bindings.collectors[i],
+                                      .log = plugin->log_path ? logs[plugin->log] : NULL,
+                                      .number = (unsigned)i + 1,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+        condition_init(&collector_thread->changed);
+        int error = pthread_create(&collector_thread->thread, NULL, run, collector_thread);
+        collectors->count += !error;
         if (error)
             log_core(LEVEL_ERROR, "%s cannot start its thread: %s", plugin->label, strerror(error));
     }
 }
 
-bool collecting_finish(struct collecting *collecting) {
+bool collectors_finish(struct collectors *collectors) {
     bool all_ended = true;
-    for (size_t i = 0; i < collecting->count; i++)
-        raise_flag(&collecting->all[i], &collecting->all[i].is_last_call);
+    for (size_t i = 0; i < collectors->count; i++)
+        raise_flag(&collectors->all[i], &collectors->all[i].must_stop);
     /* Not a timed join: that goes by the date, and ThreadSanitizer lacks the monotonic one. */
     int64_t deadline_ms = clock_ms() + (int64_t)LAST_SAMPLE_S * 1000;
-    for (size_t i = 0; i < collecting->count; i++) {
-        if (await_flag(&collecting->all[i], &collecting->all[i].has_ended, deadline_ms)) {
-            pthread_join(collecting->all[i].thread, NULL);
+    for (size_t i = 0; i < collectors->count; i++) {
+        if (await_flag(&collectors->all[i], &collectors->all[i].has_ended, deadline_ms)) {
+            pthread_join(collectors->all[i].thread, NULL);
             continue;
         }
         all_ended = false;
-        pthread_detach(collecting->all[i].thread);
+        pthread_detach(collectors->all[i].thread);
         log_core(LEVEL_WARN, "%s is still running, so no fini or stop is called",
-                 collecting->all[i].binding->options.plugin->label);
+                 collectors->all[i].binding->options.plugin->label);
     }
     if (all_ended)
-        free(collecting->all);
-    *collecting = (struct collecting){0};
+        free(collectors->all);
+    *collectors = (struct collectors){0};
     return all_ended;
 }

@@ -4,21 +4,21 @@
 #include "base/sink.h"
 #include "servlet/loader/site.h"
 
-struct collecting {
-    struct collection {
+struct collectors {
+    struct collector_thread {
         const struct binding *binding;
         struct sink *log; /* or NULL */
         unsigned number;
         pthread_t thread;
         pthread_mutex_t lock;
         pthread_cond_t changed;
-        bool is_last_call, has_ended; /* under the lock */
+        bool must_stop, has_ended; /* under the lock */
     } * all;
     size_t count; /* of those that have a thread */
 };
 
 /* `logs` are as the config's. */
-void collecting_start(struct collecting *collecting, const struct site *site, struct sink **logs);
+void collectors_start(struct collectors *collectors, const struct site *site, struct sink **logs);
 
 /* Has each take its last sample. False if one does not end in time; nothing can be freed then. */
-bool collecting_finish(struct collecting *collecting);
+bool collectors_finish(struct collectors *collectors);

@@ -8,14 +8,15 @@
 #include <stdlib.h>
 
 enum {
-    PATIENCE_MS = 500 /* with the supervisor, which may itself wait for draining generations */
+    OVERVIEW_TIMEOUT_MS =
+        500 /* with the supervisor, which may itself wait for draining generations */
 };
 
 /* Static, since a module's thread may ask for as long as the process lives. */
 static struct {
     /* The main thread's. */
     struct generation *generation;
-    uv_timer_t patience;
+    uv_timer_t overview_timer;
     json_t *overview; /* the last that has come, or NULL */
     bool is_owed_overview;
 
@@ -45,10 +46,10 @@ static char *await_report(void) {
 }
 
 static void end_round(bool is_last) {
-    json_t *report = status_whole_report(self.generation, self.overview);
+    json_t *report = report_for_module(self.generation, self.overview);
     char *text = json_dumps(report, JSON_COMPACT), *old = self.text;
     json_decref(report);
-    uv_timer_stop(&self.patience);
+    uv_timer_stop(&self.overview_timer);
     pthread_mutex_lock(&self.lock);
     self.text = text;
     self.made = self.begun;
@@ -60,7 +61,7 @@ static void end_round(bool is_last) {
     free(old);
 }
 
-static void on_patience_over(uv_timer_t *timer) {
+static void on_overview_timeout(uv_timer_t *timer) {
     (void)timer;
     end_round(false);
 }
@@ -82,12 +83,12 @@ static void on_wake(uv_async_t *handle) {
     self.is_wanted &= !begins;
     pthread_mutex_unlock(&self.lock);
     if (begins && (ask_overview() || (self.is_owed_overview && !self.overview)))
-        uv_timer_start(&self.patience, on_patience_over, PATIENCE_MS, 0);
+        uv_timer_start(&self.overview_timer, on_overview_timeout, OVERVIEW_TIMEOUT_MS, 0);
     else if (begins)
         end_round(false);
 }
 
-void reporting_take_overview(json_t *overview) {
+void module_reports_take_overview(json_t *overview) {
     json_decref(self.overview);
     self.overview = json_incref(overview);
     self.is_owed_overview = false;
@@ -95,16 +96,16 @@ void reporting_take_overview(json_t *overview) {
         end_round(false);
 }
 
-void reporting_open(struct generation *generation) {
+void module_reports_open(struct generation *generation) {
     self.generation = generation;
     self.main_thread = pthread_self();
-    uv_timer_init(&generation->uv, &self.patience);
+    uv_timer_init(&generation->uv, &self.overview_timer);
     self.is_open = uv_async_init(&generation->uv, &self.wake, on_wake) == 0;
     status_report_source = await_report;
     ask_overview(); /* so that there is one to fall back on */
 }
 
-void reporting_close(void) {
+void module_reports_close(void) {
     if (self.is_open)
         end_round(true);
     json_decref(self.overview);

@@ -5,10 +5,10 @@
 #include "generation/generation.h"
 
 /* Just before the generation serves. */
-void reporting_open(struct generation *generation);
+void module_reports_open(struct generation *generation);
 
 /* The supervisor's answer to `ask_overview`. */
-void reporting_take_overview(json_t *overview);
+void module_reports_take_overview(json_t *overview);
 
 /* Once the loop has stopped. It makes the report that all later callers get. */
-void reporting_close(void);
+void module_reports_close(void);

@@ -21,7 +21,7 @@ static void put_unless_zero(json_t *object, const char *key, int64_t value) {
         json_put_integer(object, key, value);
 }
 
-json_t *load_sample_take(struct site *site, struct executor_stats *told) {
+json_t *load_sample_take(struct site *site, struct executor_stats *previous) {
     json_t *executors = json_object();
     for (size_t i = 0; i < site->config->executor_count; i++) {
         struct executor_stats stats = site_executor_stats(site, i);
@@ -30,10 +30,10 @@ json_t *load_sample_take(struct site *site, struct executor_stats *told) {
         put_unless_zero(figures, "queued", stats.tasks.queued);
         put_unless_zero(figures, "stuck", stats.stuck_now);
         put_unless_zero(figures, "stalled", stats.stalled ? tasks_waiting(&stats.tasks) : 0);
-        put_unless_zero(figures, "rejected", stats.tasks.rejected - told[i].tasks.rejected);
-        put_unless_zero(figures, "expired", stats.tasks.expired - told[i].tasks.expired);
-        put_unless_zero(figures, "timed_out", stats.timed_out - told[i].timed_out);
-        told[i] = stats;
+        put_unless_zero(figures, "rejected", stats.tasks.rejected - previous[i].tasks.rejected);
+        put_unless_zero(figures, "expired", stats.tasks.expired - previous[i].tasks.expired);
+        put_unless_zero(figures, "timed_out", stats.timed_out - previous[i].timed_out);
+        previous[i] = stats;
         if (json_object_size(figures) > 0) {
             json_object_set_new(figures, "routes", busiest_routes(site->executors[i]));
             json_put_by_text(executors, site->config->executors[i].name.text, json_incref(figures));

@@ -108,7 +108,7 @@ static void log_line(const char *name, const struct executor_stats *stats) {
 }
 
 /* Whether it is due; if so, it is put off by the period. */
-static bool comes_round(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
+static bool is_due(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
     if (now_ms < *next_ms)
         return false;
     *next_ms = *next_ms + period_ms > now_ms ? *next_ms + period_ms : now_ms + period_ms;
@@ -118,10 +118,10 @@ static bool comes_round(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
 int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
     struct site *site = monitor->site;
     int64_t now_ms = clock_ms();
-    if (comes_round(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS))
+    if (is_due(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS))
         take_samples(monitor, now_ms, open_connections);
     bool any_stuck = false;
-    bool logs = comes_round(&monitor->next_line_ms, now_ms, site->config->logs.stats_interval_ms);
+    bool logs = is_due(&monitor->next_line_ms, now_ms, site->config->logs.stats_interval_ms);
     for (size_t i = 0; i < site->config->executor_count; i++) {
         if (!site->executors[i] && !logs)
             continue;
@@ -132,7 +132,7 @@ int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
             log_line(site->config->executors[i].name.text, &stats);
     }
     if (any_stuck)
-        monitor->on_stuck(running_list(site, true));
+        monitor->on_stuck(running_tasks_list(site, true));
     return earlier(monitor->next_sample_ms, monitor->next_line_ms) - now_ms;
 }
 

@@ -81,7 +81,7 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
     /* A draining generation gets no new requests, so there is nothing to size. */
     bool is_advised = executor && generation->network.mode == MODE_SERVING;
     json_object_set_new(object, "advice",
-                        is_advised ? advice_report(generation, index, stats.stalled)
+                        is_advised ? sizing_advice_json(generation, index, stats.stalled)
                                    : json_array());
     if (executor)
         executor_timings(executor, &timings);
@@ -133,7 +133,7 @@ static json_t *describe_certificates(const struct tls_contexts *tls) {
     return all;
 }
 
-json_t *status_report(struct generation *generation) {
+json_t *report_for_supervisor(struct generation *generation) {
     struct site *site = &generation->site;
     const struct network *network = &generation->network;
     json_t *report = json_object(), *executors = json_object(), *responses = json_object();
@@ -169,17 +169,17 @@ static json_t *join_requests(json_t *own, json_t *of_others) {
     return requests;
 }
 
-json_t *status_whole_report(struct generation *generation, json_t *overview) {
+json_t *report_for_module(struct generation *generation, json_t *overview) {
     json_t *report = report_head(
         generation->number, json_integer(getpid()), server_is_stopping ? "stopping" : "serving",
         json_integer_at(overview, "started_ms") ? json_integer_at(overview, "started_ms")
                                                 : generation->serving_since_ms);
     json_object_update(report, json_object_get(overview, "server"));
-    json_object_update_new(report, status_report(generation));
+    json_object_update_new(report, report_for_supervisor(generation));
     report_add_settings(report, json_incref(json_object_get(overview, "settings")));
     json_object_set_new(
         report, "requests",
-        join_requests(running_list_oldest(&generation->site, LISTED_REQUESTS, generation->number),
+        join_requests(running_tasks_oldest(&generation->site, LISTED_REQUESTS, generation->number),
                       json_object_get(overview, "requests")));
     return report;
 }

@@ -7,7 +7,7 @@
 #include "ipc/json.h"
 
 /* For eagerctl. The supervisor adds the rest. */
-json_t *status_report(struct generation *generation);
+json_t *report_for_supervisor(struct generation *generation);
 
 /* For eg_status_report. `overview` is the supervisor's part, or NULL. */
-json_t *status_whole_report(struct generation *generation, json_t *overview);
+json_t *report_for_module(struct generation *generation, json_t *overview);

@@ -42,7 +42,7 @@ static void copy_job_task(struct running_task *seen, const struct job_task *task
     text_string(&TEXT_IN(seen->id), task->id);
 }
 
-static void sight(struct task *task, void *argument) {
+static void copy_if_running(struct task *task, void *argument) {
     struct search *search = argument;
     struct job_task *own = job_task_of(task);
     bool *reported_stuck = own ? &own->reported_stuck : &request_of(task)->reported_stuck;
@@ -81,7 +81,7 @@ static int by_start(const void *left, const void *right) {
 static json_t *take(struct site *site, bool newly_stuck, size_t most) {
     struct search search = {.newly_stuck = newly_stuck};
     json_t *requests = json_array();
-    site_visit(site, sight, &search);
+    site_visit(site, copy_if_running, &search);
     struct running_task *found = (void *)search.found.data;
     size_t count = search.found.size / sizeof *found;
     if (found && most != SIZE_MAX)
@@ -92,11 +92,11 @@ static json_t *take(struct site *site, bool newly_stuck, size_t most) {
     return requests;
 }
 
-json_t *running_list(struct site *site, bool newly_stuck) {
+json_t *running_tasks_list(struct site *site, bool newly_stuck) {
     return take(site, newly_stuck, SIZE_MAX);
 }
 
-json_t *running_list_oldest(struct site *site, size_t most, unsigned generation) {
+json_t *running_tasks_oldest(struct site *site, size_t most, unsigned generation) {
     json_t *requests = take(site, false, most);
     requests_stamp(requests, generation, getpid());
     return requests;

@@ -6,7 +6,7 @@
 
 /* An array, as `eagerctl requests` shows it. With `newly_stuck`, it has only the stuck ones that no
  * earlier such call gave. The main thread's. */
-json_t *running_list(struct site *site, bool newly_stuck);
+json_t *running_tasks_list(struct site *site, bool newly_stuck);
 
 /* Oldest first, and each with its "generation" and "pid". */
-json_t *running_list_oldest(struct site *site, size_t most, unsigned generation);
+json_t *running_tasks_oldest(struct site *site, size_t most, unsigned generation);

@@ -44,7 +44,7 @@ static void add_command(struct text *line, const struct advice *advice, const ch
     }
 }
 
-json_t *advice_report(struct generation *generation, size_t index, bool stalled) {
+json_t *sizing_advice_json(struct generation *generation, size_t index, bool stalled) {
     struct executor *executor = generation->site.executors[index];
     struct executor_settings settings = executor_settings(executor);
     struct advisor advisor = generation->monitor.advisors[index];

@@ -4,4 +4,4 @@
 #include "generation/generation.h"
 
 /* `stalled` is the report's own figure, which the advice must not contradict. */
-json_t *advice_report(struct generation *generation, size_t index, bool stalled);
+json_t *sizing_advice_json(struct generation *generation, size_t index, bool stalled);

@@ -33,6 +33,6 @@ void eg_log(eg_request *req, eg_level level, const char *format, ...) {
     va_end(arguments);
     va_start(arguments, format);
     if (known <= LEVEL_WARN)
-        module_note_complaint(format, arguments);
+        module_note_logged(format, arguments);
     va_end(arguments);
 }

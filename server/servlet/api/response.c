@@ -60,7 +60,7 @@ static int too_late_for_headers(struct eg_request *request) {
 }
 
 static bool is_too_late_to_answer(const struct eg_request *request) {
-    return (request->give_up & NOBODY_LISTENS) && !request->is_in_head_hook;
+    return (request->give_up & CANNOT_RESPOND) && !request->is_in_head_hook;
 }
 
 /* A failure changes nothing. */
@@ -110,7 +110,7 @@ int eg_add_header(eg_request *req, const char *name, const char *value) {
 int response_may_set(struct eg_request *request, int status) {
     if (status < 200 || status > 599)
         return request_misused(request, EG_EINVAL, "a status must be from 200 to 599");
-    if (request->give_up & NOBODY_LISTENS)
+    if (request->give_up & CANNOT_RESPOND)
         return EG_ECLOSED;
     if (request->provider_location)
         return request_misused(request, EG_ESTATE, "a provider answers only through eg_error");

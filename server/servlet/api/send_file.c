@@ -148,7 +148,7 @@ void file_keep(struct eg_request *request) {
     request->site->bodies.open_files++;
 }
 
-bool file_settle(struct eg_request *request) {
+bool file_finalize(struct eg_request *request) {
     struct response *response = &request->response;
     if (!request->file.is_open || request->file.counted) /* the latter is an encoder's to read */
         return true;
@@ -174,7 +174,7 @@ void file_close(struct body_store *store, struct response_file *file) {
 void file_discard(struct eg_request *request) {
     if (!request->file.is_open)
         return;
-    body_store_dispose(&request->site->bodies, request->file.fd);
+    body_store_close_later(&request->site->bodies, request->file.fd);
     request->file.is_open = false;
     file_close(&request->site->bodies, &request->file);
 }

@@ -8,7 +8,7 @@ static int64_t request_deadline_us(struct eg_request *request) {
     int64_t deadline_us = request->suspended_until_us;
     if (!deadline_us)
         deadline_us = executor_run_deadline_us(request->executor, &request->task);
-    return request->give_up ? 0 : earlier(deadline_us, request_last_call_us);
+    return request->give_up ? 0 : earlier(deadline_us, drain_give_up_us);
 }
 
 int eg_time_left_ms(eg_request *req) {
@@ -17,7 +17,7 @@ int eg_time_left_ms(eg_request *req) {
         req = current_request;
     int64_t deadline_us = req            ? request_deadline_us(req)
                           : current_task ? job_task_deadline_us(current_task)
-                                         : request_last_call_us;
+                                         : drain_give_up_us;
     int64_t left_us = deadline_us - clock_us();
     return left_us <= 0 ? 0 : (int)earlier((left_us - 1) / 1000 + 1, INT_MAX);
 }

@@ -24,19 +24,19 @@ void async_close(struct async_context *async) {
 /* ---- Deciding the answer, under the lock. The first decision holds. ---- */
 
 static void end_stream(struct async_context *async, bool is_whole) {
-    if (async->news.end != STREAM_GOES_ON)
+    if (async->state.end != STREAM_GOES_ON)
         return;
     if (is_whole && async->encoding)
         async->is_ending = true;
     else
-        async->news.end = is_whole ? STREAM_WHOLE : STREAM_FAILED;
+        async->state.end = is_whole ? STREAM_WHOLE : STREAM_FAILED;
 }
 
 static void publish(struct async_context *async) {
-    struct async_events *news = &async->news;
-    if (news->answer == ANSWER_NONE) {
-        news->answer = ANSWER_RESPONSE;
-        news->response = async->request->response;
+    struct async_state *state = &async->state;
+    if (state->answer == ANSWER_NONE) {
+        state->answer = ANSWER_RESPONSE;
+        state->response = async->request->response;
     }
     if (!async->is_ending)
         end_stream(async, !async->has_failed);
@@ -44,31 +44,31 @@ static void publish(struct async_context *async) {
 
 /* An event stream may end between any two events. Any other would look whole when it is not. */
 static void take_over(struct async_context *async, struct refusal refusal) {
-    struct async_events *news = &async->news;
-    if (news->answer == ANSWER_NONE) {
-        news->answer = ANSWER_REFUSAL;
-        news->refusal = refusal;
+    struct async_state *state = &async->state;
+    if (state->answer == ANSWER_NONE) {
+        state->answer = ANSWER_REFUSAL;
+        state->refusal = refusal;
     }
-    end_stream(async, news->has_events && refusal.status != 500);
-    async_shut(async);
+    end_stream(async, state->is_sse && refusal.status != 500);
+    async_close_output(async);
 }
 
-void async_give_in(struct async_context *async) {
+void async_answer_interrupted(struct async_context *async) {
     take_over(async, async->why == EG_ETIMEDOUT ? TOOK_TOO_LONG : SERVER_STOPPING);
 }
 
 /* ---- Async callbacks ---- */
 
-static bool must_tell(const struct async_context *async) {
-    return async->why && !async->told && !async->finished;
+static bool must_call_interrupted(const struct async_context *async) {
+    return async->why && !async->interrupted_was_called && !async->finished;
 }
 
-static bool must_conclude(const struct async_context *async) {
-    return async->is_unused && !async->concluded;
+static bool must_complete(const struct async_context *async) {
+    return async->is_unused && !async->completed;
 }
 
 /* For a crash to be traced to. The request itself would take this for its handler's thread. */
-static void act_for(struct async_context *async, struct eg_request *substitute) {
+static void enter_substitute(struct async_context *async, struct eg_request *substitute) {
     *substitute = (struct eg_request){.async = async, .suspended_until_us = INT64_MAX};
     memcpy(substitute, async->request, offsetof(struct eg_request, task));
     current_request = substitute;
@@ -77,26 +77,26 @@ static void act_for(struct async_context *async, struct eg_request *substitute) 
 static void run_callback(struct task *task) {
     struct async_context *async = container_of(task, struct async_context, callback_task);
     struct eg_request substitute;
-    act_for(async, &substitute);
+    enter_substitute(async, &substitute);
     BIND_HANDLE(async->request);
     current_module = async->mount->module;
     pthread_mutex_lock(&async->lock);
-    if (must_tell(async)) {
+    if (must_call_interrupted(async)) {
         int why = async->why;
         pthread_mutex_unlock(&async->lock);
         if (async->interrupted)
             async->interrupted(current_handle.handle, why);
         pthread_mutex_lock(&async->lock);
-        async->told = true;
+        async->interrupted_was_called = true;
         if (!async->finished)
-            async_give_in(async);
+            async_answer_interrupted(async);
     }
-    if (must_conclude(async)) {
+    if (must_complete(async)) {
         pthread_mutex_unlock(&async->lock);
         request_complete(async->request);
         async->request->site->suspended--;
         pthread_mutex_lock(&async->lock);
-        async->concluded = true;
+        async->completed = true;
         publish(async);
     }
     pthread_mutex_unlock(&async->lock);
@@ -114,48 +114,48 @@ static void on_callback_done(struct task *task) {
 /* What no module writes is encoded in turns on the spooler: a file, a comment, the last bytes. An
  * event stream ends whole even if its client has gone, so it must not wait for room. */
 static bool must_encode(const struct async_context *async) {
-    const struct async_events *news = &async->news;
-    return (async->is_ending || async->wants_comment) && news->end == STREAM_GOES_ON &&
-           (news->has_events || async->backlog < ASYNC_WINDOW_BYTES);
+    const struct async_state *state = &async->state;
+    return (async->is_ending || async->wants_comment) && state->end == STREAM_GOES_ON &&
+           (state->is_sse || async->backlog < ASYNC_WINDOW_BYTES);
 }
 
 static void run_encoder(struct task *task) {
-    struct async_context *async = container_of(task, struct async_context, encoder_turn);
+    struct async_context *async = container_of(task, struct async_context, encoder_task);
     struct eg_request substitute;
-    act_for(async, &substitute);
+    enter_substitute(async, &substitute);
     pthread_mutex_lock(&async->lock);
     bool is_ending = async->is_ending;
     async->wants_comment = false;
     pthread_mutex_unlock(&async->lock);
     if (is_ending)
-        encoding_go_on(async);
+        encoding_continue(async);
     else
         encoding_comment(async);
     current_request = NULL;
 }
 
 static void on_encoder_done(struct task *task) {
-    struct async_context *async = container_of(task, struct async_context, encoder_turn);
+    struct async_context *async = container_of(task, struct async_context, encoder_task);
     pthread_mutex_lock(&async->lock);
-    async->encoder_is_out = false;
+    async->encoder_is_pending = false;
     async_unlock(async);
 }
 
 void async_unlock(struct async_context *async) {
-    struct async_events *news = &async->news;
-    bool at_rest = news->returned_us && !async->callback_is_pending && !async->is_abandoned;
+    struct async_state *state = &async->state;
+    bool at_rest = state->returned_us && !async->callback_is_pending && !async->is_abandoned;
     bool submits_callback =
-        at_rest && news->is_suspended && (must_tell(async) || must_conclude(async));
+        at_rest && state->is_suspended && (must_call_interrupted(async) || must_complete(async));
     async->callback_is_pending |= submits_callback;
-    bool sends_encoder = !async->encoder_is_out && must_encode(async);
-    async->encoder_is_out |= sends_encoder;
-    news->is_done = at_rest && (!news->is_suspended || async->concluded) &&
-                    !async->encoder_is_out && news->end != STREAM_GOES_ON;
-    async->request->carrier->notify(async->request);
+    bool sends_encoder = !async->encoder_is_pending && must_encode(async);
+    async->encoder_is_pending |= sends_encoder;
+    state->is_done = at_rest && (!state->is_suspended || async->completed) &&
+                     !async->encoder_is_pending && state->end != STREAM_GOES_ON;
+    async->request->async_ops->notify(async->request);
     pthread_mutex_unlock(&async->lock);
     if (sends_encoder) {
-        async->encoder_turn = (struct task){.run = run_encoder, .finish = on_encoder_done};
-        executor_submit(async->request->site->bodies.spooler, &async->encoder_turn);
+        async->encoder_task = (struct task){.run = run_encoder, .finish = on_encoder_done};
+        executor_submit(async->request->site->bodies.spooler, &async->encoder_task);
     }
     if (!submits_callback)
         return;
@@ -168,7 +168,7 @@ void async_unlock(struct async_context *async) {
 void async_fail(struct async_context *async) {
     pthread_mutex_lock(&async->lock);
     publish(async);
-    async_shut(async);
+    async_close_output(async);
     async_unlock(async);
 }
 
@@ -197,8 +197,8 @@ void async_abandon(struct async_context *async) {
 
 void async_task_ended(struct async_context *async) {
     pthread_mutex_lock(&async->lock);
-    async->news.returned_us = async->request->task.returned_us;
-    if (!async->news.is_suspended)
+    async->state.returned_us = async->request->task.returned_us;
+    if (!async->state.is_suspended)
         publish(async);
     async_unlock(async);
 }
@@ -213,34 +213,34 @@ void async_interrupt(struct async_context *async, int why) {
     pthread_mutex_lock(&async->lock);
     if (!async->why)
         async->why = why;
-    if (why == EG_ECLOSED || !async->news.is_suspended)
-        async_give_in(async);
+    if (why == EG_ECLOSED || !async->state.is_suspended)
+        async_answer_interrupted(async);
     async_unlock(async);
 }
 
-bool async_is_neglected(struct async_context *async) {
+bool async_awaits_finish(struct async_context *async) {
     pthread_mutex_lock(&async->lock);
-    bool neglected =
-        async->news.is_suspended && async->why && !async->finished && !async->is_abandoned;
+    bool awaits_finish =
+        async->state.is_suspended && async->why && !async->finished && !async->is_abandoned;
     pthread_mutex_unlock(&async->lock);
-    return neglected;
+    return awaits_finish;
 }
 
 /* ---- Bytes ---- */
 
-struct async_events async_poll(struct async_context *async, struct list *output) {
+struct async_state async_poll(struct async_context *async, struct list *output) {
     pthread_mutex_lock(&async->lock);
-    struct async_events news = async->news;
+    struct async_state state = async->state;
     if (output && async->backlog > 0) {
         list_splice(output, &async->output);
         async->backlog = 0;
         pthread_cond_broadcast(&async->changed);
     }
-    if (!async->encoder_is_out && must_encode(async))
+    if (!async->encoder_is_pending && must_encode(async))
         async_unlock(async);
     else
         pthread_mutex_unlock(&async->lock);
-    return news;
+    return state;
 }
 
 bool async_comment(struct async_context *async) {
@@ -253,9 +253,9 @@ bool async_comment(struct async_context *async) {
     return is_encoded;
 }
 
-void async_set_clogged(struct async_context *async, bool clogged) {
+void async_set_write_blocked(struct async_context *async, bool write_blocked) {
     pthread_mutex_lock(&async->lock);
-    async->clogged = clogged;
+    async->write_blocked = write_blocked;
     pthread_cond_broadcast(&async->changed);
     pthread_mutex_unlock(&async->lock);
 }
@@ -271,7 +271,7 @@ void async_deliver(struct async_context *async, struct buffer *bytes, bool is_la
     }
     async->input_refusal = refusal;
     async->input_ended = is_last || refusal.status;
-    async->news.wants_input = !async->input_ended && async->input.size < ASYNC_WINDOW_BYTES;
+    async->state.wants_input = !async->input_ended && async->input.size < ASYNC_WINDOW_BYTES;
     pthread_cond_broadcast(&async->changed);
     pthread_mutex_unlock(&async->lock);
     buffer_free(bytes);

@@ -6,8 +6,8 @@
 /* ---- The protocol's side. Any thread; none of these blocks. ---- */
 
 /* Unless `output` is NULL, the pieces written so far move there, for the caller to free. */
-struct async_events async_poll(struct async_context *async, struct list *output);
-void async_set_clogged(struct async_context *async, bool clogged);
+struct async_state async_poll(struct async_context *async, struct list *output);
+void async_set_write_blocked(struct async_context *async, bool write_blocked);
 
 /* Asks for a comment in an event stream. False if the protocol is to send that itself. In an
  * encoded stream it comes as a piece. */
@@ -28,7 +28,7 @@ void async_take_over(struct async_context *async, struct refusal refusal);
 void async_task_ended(struct async_context *async);
 
 /* Whether it was interrupted, and eg_finish has still not been called. */
-bool async_is_neglected(struct async_context *async);
+bool async_awaits_finish(struct async_context *async);
 
 /* Once it is done. Its own memory is the request's. */
 void async_close(struct async_context *async);
@@ -50,4 +50,4 @@ void async_unlock(struct async_context *async);
 void async_finish(struct async_context *async);
 
 /* Under the lock: async_take_over, as befits the interruption. */
-void async_give_in(struct async_context *async);
+void async_answer_interrupted(struct async_context *async);

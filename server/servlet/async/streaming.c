@@ -38,19 +38,19 @@ static int await_input(struct async_context *async) {
     for (;;) {
         async->unread = async->input;
         async->input = (struct buffer){0};
-        if (!async->news.wants_input && !async->input_ended) {
-            async->news.wants_input = true;
-            request->carrier->notify(request);
+        if (!async->state.wants_input && !async->input_ended) {
+            async->state.wants_input = true;
+            request->async_ops->notify(request);
         }
         if (async->unread.size > 0 || async->input_ended || async->finished ||
-            (request->give_up & NOBODY_LISTENS))
+            (request->give_up & CANNOT_RESPOND))
             break;
         pthread_cond_wait(&async->changed, &async->lock);
     }
     struct refusal refusal = async->input_refusal;
     bool is_finished = async->finished;
     pthread_mutex_unlock(&async->lock);
-    if (is_finished || (request->give_up & NOBODY_LISTENS))
+    if (is_finished || (request->give_up & CANNOT_RESPOND))
         return EG_ECLOSED;
     return async->unread.size == 0 && refusal.status
                ? eg_error(request, refusal.status, "%s", refusal.cause)
@@ -93,9 +93,9 @@ int eg_stream(eg_request *req, int status, const char *content_type) {
     int error = response_may_set(req, status);
     if (!error)
         error = async_open(req);
-    bool has_events =
+    bool is_sse =
         is_event_stream(content_type ? content_type : eg_response_header(req, "Content-Type"));
-    if (!error && has_events && !eg_response_header(req, "Cache-Control"))
+    if (!error && is_sse && !eg_response_header(req, "Cache-Control"))
         error = eg_set_header(req, "Cache-Control", "no-cache");
     if (!error)
         error = response_set(req, status, content_type, "", 0);
@@ -109,17 +109,17 @@ int eg_stream(eg_request *req, int status, const char *content_type) {
     struct async_context *async = req->async;
     pthread_mutex_lock(&async->lock);
     async->encoding = encoding;
-    if (async->news.answer == ANSWER_NONE) {
-        async->news.answer = ANSWER_RESPONSE;
-        async->news.response = req->response;
-        async->news.has_events = has_events;
-        async->news.is_encoded = encoding != NULL;
+    if (async->state.answer == ANSWER_NONE) {
+        async->state.answer = ANSWER_RESPONSE;
+        async->state.response = req->response;
+        async->state.is_sse = is_sse;
+        async->state.is_encoded = encoding != NULL;
     } else {
         error = EG_ECLOSED;
     }
     if (!error && !response_sends_body(req)) {
-        async->news.end = STREAM_WHOLE;
-        async_shut(async);
+        async->state.end = STREAM_WHOLE;
+        async_close_output(async);
     }
     async_unlock(async);
     return error;
@@ -133,15 +133,16 @@ static struct piece *piece_new(size_t capacity) {
 }
 
 static bool is_writable(const struct async_context *async) {
-    return !(async->request->give_up & NOBODY_LISTENS) && !async->finished &&
-           async->news.end == STREAM_GOES_ON;
+    return !(async->request->give_up & CANNOT_RESPOND) && !async->finished &&
+           async->state.end == STREAM_GOES_ON;
 }
 
 /* Takes over the piece. A writer that will not wait for the client still waits for a busy loop. */
 static int send_piece(struct async_context *async, struct piece *piece, bool waits_for_client) {
     size_t limit = waits_for_client ? ASYNC_WINDOW_BYTES : ASYNC_EVENT_BYTES;
     pthread_mutex_lock(&async->lock);
-    while (is_writable(async) && async->backlog >= limit && (waits_for_client || !async->clogged))
+    while (is_writable(async) && async->backlog >= limit &&
+           (waits_for_client || !async->write_blocked))
         pthread_cond_wait(&async->changed, &async->lock);
     if (is_writable(async) && async->backlog < limit) {
         bool is_encoded = async->encoding != NULL;
@@ -151,8 +152,8 @@ static int send_piece(struct async_context *async, struct piece *piece, bool wai
         return is_encoded ? encoding_write(async, piece) : 0;
     }
     if (is_writable(async)) {
-        async->news.end = STREAM_DROPPED;
-        async_shut(async);
+        async->state.end = STREAM_DROPPED;
+        async_close_output(async);
     }
     async_unlock(async);
     free(piece);
@@ -163,7 +164,7 @@ static int may_write(struct eg_request *request, const void *data) {
     GUARD(request);
     if (!data)
         return request_misused(request, EG_EINVAL, "what was to be written is NULL");
-    if (request->give_up & NOBODY_LISTENS)
+    if (request->give_up & CANNOT_RESPOND)
         return EG_ECLOSED;
     return request->response.is_streamed
                ? 0
@@ -213,7 +214,7 @@ int eg_event(eg_request *req, const char *name, const char *id, const char *data
     int error = may_write(req, data);
     if (error)
         return error;
-    if (!req->async->news.has_events)
+    if (!req->async->state.is_sse)
         return request_misused(req, EG_ESTATE, "eg_event needs a stream of type text/event-stream");
     if ((name && strpbrk(name, "\r\n")) || (id && strpbrk(id, "\r\n")))
         return request_misused(req, EG_EINVAL, "an event's name or id has a line break");

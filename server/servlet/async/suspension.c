@@ -20,11 +20,11 @@ int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
 
     struct async_context *async = req->async;
     pthread_mutex_lock(&async->lock);
-    error = req->give_up & NOBODY_LISTENS ? EG_ECLOSED : 0;
+    error = req->give_up & CANNOT_RESPOND ? EG_ECLOSED : 0;
     if (!error) {
         async->mount = req->stage_mount;
         async->interrupted = interrupted;
-        async->news.is_suspended = true;
+        async->state.is_suspended = true;
         req->guard = &async->guard;
         req->suspended_until_us = timeout_ms ? clock_us() + timeout_ms * INT64_C(1000) : INT64_MAX;
         req->site->suspended++;
@@ -35,7 +35,7 @@ int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
 
 /* Whether the result only acknowledges an interruption. A module that watches eg_time_left_ms can
  * learn of the timeout before the protocol has. */
-static bool gives_in(struct async_context *async, int result) {
+static bool acknowledges_interruption(struct async_context *async, int result) {
     const struct eg_request *request = async->request;
     if (result != EG_ECLOSED && result != EG_ETIMEDOUT && result != EG_ESTOPPING &&
         (result != 0 || request->response.status))
@@ -43,13 +43,13 @@ static bool gives_in(struct async_context *async, int result) {
     pthread_mutex_lock(&async->lock);
     if (!async->why && (result == EG_ETIMEDOUT || clock_us() >= request->suspended_until_us))
         async->why = EG_ETIMEDOUT;
-    bool gives = async->why || result == EG_ESTOPPING;
-    if (gives) {
-        async_give_in(async);
-        async->told = true;
+    bool acknowledges = async->why || result == EG_ESTOPPING;
+    if (acknowledges) {
+        async_answer_interrupted(async);
+        async->interrupted_was_called = true;
     }
     pthread_mutex_unlock(&async->lock);
-    return gives;
+    return acknowledges;
 }
 
 static int take_result(struct eg_request *request, int result) {
@@ -63,7 +63,7 @@ static int take_result(struct eg_request *request, int result) {
         return EG_ESTATE;
     }
     request->async->finish_called = true;
-    if (gives_in(request->async, result))
+    if (acknowledges_interruption(request->async, result))
         return 0;
     if (result == EG_EBUSY && !request->response.is_streamed) {
         response_refuse(request, TOO_BUSY);

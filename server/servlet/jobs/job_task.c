@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_NOTICES = 10000 /* of one job */
+    MAX_PENDING_DONES = 10000 /* of one job */
 };
 
 _Thread_local struct job_task *current_task;
@@ -23,9 +23,9 @@ int64_t job_task_deadline_us(const struct job_task *task) {
     const struct site *site = task->job->site;
     if (site->jobs->stage == JOBS_CLOSED)
         return 0;
-    if (task->notice.run)
-        return request_last_call_us;
-    return earlier(request_last_call_us,
+    if (task->done_task.run)
+        return drain_give_up_us;
+    return earlier(drain_give_up_us,
                    executor_run_deadline_us(site->executors[task->job->executor], &task->task));
 }
 
@@ -60,18 +60,18 @@ void job_task_log(const struct job_task *task, enum log_level level, const char 
 
 /* ---- The count that a drain waits for ---- */
 
-static int count_in(struct jobs *jobs) {
+static int add_unfinished(struct jobs *jobs) {
     pthread_mutex_lock(&jobs->lock);
     enum jobs_stage stage = jobs->stage;
     bool allowed = (stage == JOBS_OPEN || (stage == JOBS_CLOSING && current_task)) &&
-                   clock_us() < request_last_call_us;
+                   clock_us() < drain_give_up_us;
     jobs->unfinished += allowed;
     pthread_mutex_unlock(&jobs->lock);
     return allowed ? 0 : stage == JOBS_EARLY ? EG_ESTATE : EG_EBUSY;
 }
 
 /* It tells under the lock, since the main thread takes everything apart once it has seen the 0. */
-static void count_out(struct jobs *jobs) {
+static void remove_unfinished(struct jobs *jobs) {
     pthread_mutex_lock(&jobs->lock);
     if (--jobs->unfinished == 0 && jobs->stage >= JOBS_CLOSING) {
         pthread_cond_signal(&jobs->idle);
@@ -81,7 +81,7 @@ static void count_out(struct jobs *jobs) {
     pthread_mutex_unlock(&jobs->lock);
 }
 
-static void let_go(struct job_task *task) {
+static void release_task(struct job_task *task) {
     struct jobs *jobs = task->job->site->jobs;
     if (--task->references > 0)
         return;
@@ -89,13 +89,13 @@ static void let_go(struct job_task *task) {
         timetable_release(task->job);
     if (!task->crashed) /* that thread may hold malloc's lock */
         free(task);
-    count_out(jobs);
+    remove_unfinished(jobs);
 }
 
 /* ---- Calling the module ---- */
 
-static const struct wrapping *wrapping_of(const struct eg_job *job) {
-    return &job->site->wrappings[job->executor];
+static const struct wrapper_chain *wrappers_of(const struct eg_job *job) {
+    return &job->site->wrapper_chains[job->executor];
 }
 
 static void call_done(const struct eg_job *job, void *data, int result) {
@@ -109,7 +109,7 @@ static void call_done(const struct eg_job *job, void *data, int result) {
     current_job_mount = outer_mount;
 }
 
-static void run_and_conclude(struct task *own) {
+static void run_and_call_done(struct task *own) {
     struct job_task *task = job_task_of(own);
     const struct eg_job *job = task->job;
     current_module = job->mount->module;
@@ -128,59 +128,59 @@ static void on_run(struct task *own) {
     current_task = task;
     if (task->is_periodic)
         timetable_note_start(task->job);
-    wrapping_run(wrapping_of(task->job), task->contexts, own, run_and_conclude);
-    wrapping_release(wrapping_of(task->job), task->contexts);
+    wrappers_run(wrappers_of(task->job), task->contexts, own, run_and_call_done);
+    wrappers_release(wrappers_of(task->job), task->contexts);
     current_task = NULL;
     current_module = NULL;
 }
 
 /* ---- A task that its own thread does not conclude ---- */
 
-static void give_notice(struct task *notice) {
-    struct job_task *task = container_of(notice, struct job_task, notice);
+static void run_done_task(struct task *done_task) {
+    struct job_task *task = container_of(done_task, struct job_task, done_task);
     current_task = task;
     task->done_has_begun = true;
     call_done(task->job, task->data, task->crashed ? EG_ECRASHED : EG_EBUSY);
     if (!task->crashed)
-        wrapping_release(wrapping_of(task->job), task->contexts);
+        wrappers_release(wrappers_of(task->job), task->contexts);
     current_task = NULL;
 }
 
-static void on_notice_given(struct task *notice) {
-    struct job_task *task = container_of(notice, struct job_task, notice);
+static void on_done_task_finished(struct task *done_task) {
+    struct job_task *task = container_of(done_task, struct job_task, done_task);
     struct eg_job *job = task->job; /* it lasts until the notifier has been joined */
-    let_go(task);
-    job->notices--;
+    release_task(task);
+    job->pending_dones--;
 }
 
-static void complain(const struct job_task *task) {
+static void log_if_dropped(const struct job_task *task) {
     struct eg_job *job = task->job;
     const char *executor = job->site->config->executors[job->executor].name.text;
-    if (task->task.state == TASK_EXPIRED && log_is_due(&job->next_complaint_ms))
+    if (task->task.state == TASK_EXPIRED && log_is_due(&job->next_log_ms))
         job_task_log(task, LEVEL_WARN,
                      "tasks wait too long in executor \"%s\" and are dropped (QueueTimeout or "
                      "QueuePolicy)",
                      executor);
-    else if (task->task.state == TASK_REJECTED && log_is_due(&job->next_complaint_ms))
+    else if (task->task.state == TASK_REJECTED && log_is_due(&job->next_log_ms))
         job_task_log(task, LEVEL_WARN, "tasks are turned away, since executor \"%s\" is full",
                      executor);
 }
 
 static void on_finish(struct task *own) {
     struct job_task *task = job_task_of(own);
-    complain(task);
+    log_if_dropped(task);
     if (own->stuck)
         job_task_log(task, LEVEL_WARN, "the stuck task has ended after %" PRId64 " ms",
                      (own->returned_us - own->started_us) / 1000);
     if (task == submitting)
         task->refused = true;
     if (task->refused || task->done_has_begun) {
-        let_go(task);
+        release_task(task);
         return;
     }
-    task->job->notices++;
-    task->notice = (struct task){.run = give_notice, .finish = on_notice_given};
-    executor_submit(task->job->site->jobs->notifier, &task->notice);
+    task->job->pending_dones++;
+    task->done_task = (struct task){.run = run_done_task, .finish = on_done_task_finished};
+    executor_submit(task->job->site->jobs->done_executor, &task->done_task);
 }
 
 static void on_overdue(struct task *own) {
@@ -191,8 +191,8 @@ static void on_overdue(struct task *own) {
 void job_task_abandon(struct job_task *task) {
     const struct site *site = task->job->site;
     task->crashed = true;
-    if (task->notice.run)
-        executor_abandon(site->jobs->notifier, &task->notice);
+    if (task->done_task.run)
+        executor_abandon(site->jobs->done_executor, &task->done_task);
     else
         executor_abandon(site->executors[task->job->executor], &task->task);
 }
@@ -200,7 +200,7 @@ void job_task_abandon(struct job_task *task) {
 /* ---- Submitting ---- */
 
 static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodic) {
-    struct job_task *task = calloc(1, sizeof *task + wrapping_of(job)->count * sizeof(void *));
+    struct job_task *task = calloc(1, sizeof *task + wrappers_of(job)->count * sizeof(void *));
     if (!task)
         return NULL;
     task->task = (struct task){.run = on_run,
@@ -219,23 +219,23 @@ static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodi
     if (id.size == 0)
         request_add_task_id(task->number, &id);
     if (!is_periodic)
-        wrapping_capture(wrapping_of(job), task->contexts);
+        wrappers_capture(wrappers_of(job), task->contexts);
     return task;
 }
 
 /* An executor that drops old tasks for new ones never refuses, so nothing else limits them. */
 static bool is_backed_up(struct eg_job *job) {
-    if (job->notices < MAX_NOTICES)
+    if (job->pending_dones < MAX_PENDING_DONES)
         return false;
-    if (log_is_due(&job->next_backlog_ms))
+    if (log_is_due(&job->next_backlog_log_ms))
         log_core(LEVEL_WARN, "%s is refused, since %d dropped tasks wait for their done",
-                 job->label, MAX_NOTICES);
+                 job->label, MAX_PENDING_DONES);
     return true;
 }
 
 static int submit(struct eg_job *job, void *data, bool is_periodic) {
     struct site *site = job->site;
-    int error = is_backed_up(job) ? EG_EBUSY : count_in(site->jobs);
+    int error = is_backed_up(job) ? EG_EBUSY : add_unfinished(site->jobs);
     struct job_task *task = error ? NULL : task_new(job, data, is_periodic);
     if (!task) {
         if (is_periodic)
@@ -243,7 +243,7 @@ static int submit(struct eg_job *job, void *data, bool is_periodic) {
         else
             call_done(job, data, error ? error : EG_ENOMEM);
         if (!error)
-            count_out(site->jobs);
+            remove_unfinished(site->jobs);
         return error ? error : EG_ENOMEM;
     }
     submitting = is_periodic ? NULL : task; /* a done that blocks must not hold the main thread */
@@ -252,9 +252,9 @@ static int submit(struct eg_job *job, void *data, bool is_periodic) {
     bool refused = task->refused;
     if (refused) {
         call_done(job, data, EG_EBUSY);
-        wrapping_release(wrapping_of(job), task->contexts);
+        wrappers_release(wrappers_of(job), task->contexts);
     }
-    let_go(task);
+    release_task(task);
     return refused ? EG_EBUSY : 0;
 }
 

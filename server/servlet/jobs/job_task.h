@@ -6,7 +6,7 @@
 
 struct job_task {
     struct task task;
-    struct task notice; /* calls done, if the task's own thread does not */
+    struct task done_task; /* calls done, if the task's own thread does not */
     struct eg_job *job;
     void *data;
     uint64_t number; /* unique among this process's job tasks */

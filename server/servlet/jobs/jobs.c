@@ -13,7 +13,7 @@
 
 enum {
     MAX_NAME_BYTES = 64,
-    NOTICE_WAIT_MS = 1000, /* well within the supervisor's grace */
+    DONE_WAIT_MS = 1000, /* well within the supervisor's grace */
 };
 
 /* ---- Declaring ---- */
@@ -32,13 +32,13 @@ static int by_label(const void *a, const void *b) {
 /* Reports name a lane by its label, so jobs with one label share a lane. */
 static const char *find_lane(struct site *site, struct eg_job *job) {
     struct eg_job **newest = (struct eg_job **)must(tsearch(job, &site->jobs->by_label, by_label));
-    job->namesake = *newest == job ? NULL : *newest;
-    for (const struct eg_job *other = job->namesake; other; other = other->namesake) {
+    job->same_label = *newest == job ? NULL : *newest;
+    for (const struct eg_job *other = job->same_label; other; other = other->same_label) {
         if (other->mount == job->mount)
             return "it is declared twice";
-        job->namesakes += other->mount->module == job->mount->module;
+        job->same_label_count += other->mount->module == job->mount->module;
     }
-    job->lane = job->namesake ? job->namesake->lane : site->lane_count++;
+    job->lane = job->same_label ? job->same_label->lane : site->lane_count++;
     *newest = job;
     return NULL;
 }
@@ -98,7 +98,7 @@ void jobs_free(struct jobs *jobs) {
 }
 
 /* Returns whether no task is left. */
-static bool reach(struct jobs *jobs, enum jobs_stage stage) {
+static bool advance_stage(struct jobs *jobs, enum jobs_stage stage) {
     pthread_mutex_lock(&jobs->lock);
     if (jobs->stage < stage)
         jobs->stage = stage;
@@ -118,10 +118,10 @@ void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argumen
         .thread_stack_bytes = site->config->executors[0].effective.thread_stack_bytes};
     struct jobs *jobs = site->jobs;
     if (!list_empty(&jobs->all))
-        jobs->notifier = executor_create("dropped", &settings, 1, NULL);
+        jobs->done_executor = executor_create("dropped", &settings, 1, NULL);
     jobs->on_idle = on_idle;
     jobs->argument = argument;
-    reach(jobs, JOBS_OPEN);
+    advance_stage(jobs, JOBS_OPEN);
 }
 
 int64_t jobs_submit_due(struct site *site) {
@@ -138,11 +138,11 @@ int64_t jobs_submit_due(struct site *site) {
 }
 
 bool jobs_drain(struct jobs *jobs) {
-    return reach(jobs, JOBS_CLOSING);
+    return advance_stage(jobs, JOBS_CLOSING);
 }
 
 void jobs_close(struct jobs *jobs) {
-    reach(jobs, JOBS_CLOSED);
+    advance_stage(jobs, JOBS_CLOSED);
 }
 
 static bool is_of_a_job(struct task *task) {
@@ -154,20 +154,20 @@ static bool is_periodic(struct task *task) {
 }
 
 void jobs_cancel(struct site *site, bool only_periodic) {
-    for (size_t i = 0; site->jobs->notifier && i < site->config->executor_count; i++)
+    for (size_t i = 0; site->jobs->done_executor && i < site->config->executor_count; i++)
         if (site->executors[i])
             executor_cancel_where(site->executors[i], only_periodic ? is_periodic : is_of_a_job);
 }
 
-void jobs_await_notices(struct jobs *jobs) {
-    int64_t until_ms = clock_ms() + NOTICE_WAIT_MS;
+void jobs_await_dones(struct jobs *jobs) {
+    int64_t until_ms = clock_ms() + DONE_WAIT_MS;
     list_each (link, &jobs->all) {
         const struct eg_job *job = container_of(link, struct eg_job, link);
-        while (job->notices > 0 && clock_ms() < until_ms)
+        while (job->pending_dones > 0 && clock_ms() < until_ms)
             poll(NULL, 0, 1);
-        if (job->notices > 0)
+        if (job->pending_dones > 0)
             log_core(LEVEL_ERROR, "%s: dropped tasks that get no done: %d", job->label,
-                     job->notices);
+                     job->pending_dones);
     }
 }
 

@@ -10,12 +10,12 @@ struct eg_job {
     struct eg_mount *mount;
     const char *label; /* "task NAME at PATH" */
     size_t executor, lane;
-    const struct eg_job *namesake; /* the one before it with this label, or NULL */
-    unsigned namesakes;            /* its module's earlier jobs with this label, as of a filter */
+    const struct eg_job *same_label; /* the one before it with this label, or NULL */
+    unsigned same_label_count;       /* its module's earlier jobs with this label, as of a filter */
     int (*run)(void *data);
     void (*done)(void *data, int result);
-    _Atomic int64_t next_complaint_ms, next_backlog_ms;
-    _Atomic int notices; /* its tasks that are with the notifier */
+    _Atomic int64_t next_log_ms, next_backlog_log_ms;
+    _Atomic int pending_dones; /* its tasks that are with the notifier */
 
     /* For eg_repeat. The main thread's, which lends them to a task while `is_under_way`. */
     int64_t period_ms; /* 0: it does not repeat */
@@ -24,7 +24,7 @@ struct eg_job {
     int64_t next_look_ms; /* never lent */
 };
 
-/* Who may submit, until request_last_call_us. It only ever moves down this list. */
+/* Who may submit, until drain_give_up_us. It only ever moves down this list. */
 enum jobs_stage {
     JOBS_EARLY,   /* nobody: the executors have yet to start */
     JOBS_OPEN,    /* any thread */
@@ -38,7 +38,7 @@ struct jobs {
     size_t repeating;
     struct arena arena;
     /* Tasks are turned away on any thread, a loop too. A module's done runs here instead. */
-    struct executor *notifier;
+    struct executor *done_executor;
     void (*on_idle)(void *argument); /* any thread; or NULL */
     void *argument;
     _Atomic uint64_t last_number;
@@ -63,7 +63,7 @@ void jobs_close(struct jobs *jobs);
 /* Drops the tasks that have not started: all of them, or only eg_repeat's. */
 void jobs_cancel(struct site *site, bool only_periodic);
 /* For when the drain's time is up. Gives the done of the dropped tasks a moment, blocking. */
-void jobs_await_notices(struct jobs *jobs);
+void jobs_await_dones(struct jobs *jobs);
 /* Blocks until no task is left, or the timeout has passed. */
 void jobs_wait(struct jobs *jobs, int64_t timeout_ms);
 

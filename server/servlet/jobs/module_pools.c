@@ -11,7 +11,7 @@ static int64_t later(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-static const char *add_setting(struct own_pool *pool, const eg_pool_setting *setting) {
+static const char *add_setting(struct module_pool *pool, const eg_pool_setting *setting) {
     const struct directive *row;
     size_t index = 0;
     while ((row = setting_row(index)) && eg_strcasecmp(row->name, setting->name) != 0)
@@ -34,7 +34,7 @@ static const char *add_setting(struct own_pool *pool, const eg_pool_setting *set
 }
 
 /* False, with the reason in `problem`. */
-static bool describe(struct own_pool *own, const eg_pool *pool, struct text *problem) {
+static bool describe(struct module_pool *own, const eg_pool *pool, struct text *problem) {
     const char *flaw = NULL;
     if (!pool->read)
         text_string(problem, "its read is NULL");
@@ -48,8 +48,8 @@ static bool describe(struct own_pool *own, const eg_pool *pool, struct text *pro
     return problem->size == 0;
 }
 
-static bool find_place(const struct site *site, const char *name, size_t *index,
-                       struct text *problem) {
+static bool find_executor(const struct site *site, const char *name, size_t *index,
+                          struct text *problem) {
     if (!config_find_executor(site->config, name, index, problem))
         return false;
     if (*index < BUILT_IN_EXECUTORS)
@@ -64,12 +64,12 @@ int eg_add_pool(eg_module *module, const eg_pool *pool) {
     if (!module_is_setting_up(module))
         return EG_ESTATE;
     struct site *site = module->site;
-    struct own_pool own = {.module = module};
+    struct module_pool own = {.module = module};
     char memory[512];
     struct text problem = TEXT_IN(memory);
     const char *name = pool && pool->name ? pool->name : NULL;
     size_t index;
-    if (!name || !describe(&own, pool, &problem) || !find_place(site, name, &index, &problem)) {
+    if (!name || !describe(&own, pool, &problem) || !find_executor(site, name, &index, &problem)) {
         diag_add(site->diag, module->config->pos, "module \"%s\" cannot add the pool \"%s\": %s",
                  module->descriptor->name, name ? name : "",
                  name ? text_end(&problem) : "it has no name");
@@ -93,7 +93,7 @@ static void refuse_use(const struct site *site, size_t index, struct source_pos 
                  site->config->executors[index].name.text, site->pools[index].terms.module, work);
 }
 
-void pools_check_unused(const struct site *site, struct diagnostics *diag) {
+void module_pools_check_unused(const struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
     for (size_t i = 0; i < config->location_count; i++) {
         const struct location_config *location = &config->locations[i];
@@ -112,7 +112,7 @@ void pools_check_unused(const struct site *site, struct diagnostics *diag) {
 
 /* ---- Calling it ---- */
 
-void own_pool_tune(struct own_pool *pool, const struct executor_settings *settings) {
+void module_pool_tune(struct module_pool *pool, const struct executor_settings *settings) {
     long long values[MAX_SETTINGS];
     /* The supervisor has the terms of a snapshot's first generation, which may not be these. */
     for (size_t i = 0; i < pool->row_count; i++) {
@@ -134,7 +134,7 @@ static int64_t as_count(long long reported) {
     return later(0, earlier(reported, INT64_MAX / 8));
 }
 
-void own_pool_read(struct own_pool *pool) {
+void module_pool_read(struct module_pool *pool) {
     eg_pool_stats read = {0};
     if (pool->module->site->has_crashed) /* the parked thread may hold the pool's lock */
         return;

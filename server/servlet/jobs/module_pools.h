@@ -5,7 +5,7 @@
 #include "executor/executor.h"
 #include "servlet/loader/module.h"
 
-struct own_pool {
+struct module_pool {
     const struct eg_module *module; /* NULL: the executor is the server's */
     eg_pool callbacks;              /* without `name` and `settings`, which are not kept */
     struct pool_terms terms;
@@ -16,8 +16,8 @@ struct own_pool {
 };
 
 /* After the last init. Reports whatever would send work to such a pool. */
-void pools_check_unused(const struct site *site, struct diagnostics *diag);
+void module_pools_check_unused(const struct site *site, struct diagnostics *diag);
 
-void own_pool_tune(struct own_pool *pool, const struct executor_settings *settings);
+void module_pool_tune(struct module_pool *pool, const struct executor_settings *settings);
 /* Updates `stats`. */
-void own_pool_read(struct own_pool *pool);
+void module_pool_read(struct module_pool *pool);

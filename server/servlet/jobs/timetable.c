@@ -58,16 +58,16 @@ static off_t find_entry(int fd, const char *key) {
     return found;
 }
 
-static bool enter(struct eg_job *job) {
+static bool find_or_add_entry(struct eg_job *job) {
     int fd = job->site->timetable;
     char *key =
         must(arena_format(&job->site->jobs->arena, "%s %u %s", job->mount->module->descriptor->name,
-                          job->namesakes, job->label));
+                          job->same_label_count, job->label));
     struct iovec entry[] = {{&(int64_t){0}, sizeof(int64_t)}, {key, strlen(key) + 1}};
     job->entry = find_entry(fd, key);
     if (job->entry < 0 && pwritev2(fd, entry, array_length(entry), 0, RWF_APPEND) > 0)
         job->entry = find_entry(fd, key);
-    if (job->entry < 0 && log_is_due(&job->next_complaint_ms))
+    if (job->entry < 0 && log_is_due(&job->next_log_ms))
         log_core(LEVEL_ERROR, "cannot schedule %s: %s", job->label, strerror(errno));
     return job->entry >= 0;
 }
@@ -90,7 +90,7 @@ void timetable_release(struct eg_job *job) {
 }
 
 bool timetable_claim(struct eg_job *job, int64_t now_ms) {
-    if (job->entry < 0 && !enter(job)) {
+    if (job->entry < 0 && !find_or_add_entry(job)) {
         job->next_look_ms = now_ms + RETRY_MS;
         return false;
     }

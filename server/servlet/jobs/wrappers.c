@@ -6,7 +6,7 @@
 
 /* One wrapper's view of the task. It lives on the worker's stack. */
 struct eg_task {
-    const struct wrapping *wrapping;
+    const struct wrapper_chain *wrapper_chain;
     void *const *contexts;
     struct task *task;
     void (*run)(struct task *task);
@@ -29,11 +29,11 @@ int eg_set_wrapper(eg_module *module, const eg_wrapper *wrapper) {
     return EG_EINVAL;
 }
 
-void wrapping_init(struct wrapping *wrapping, const struct executor_config *executor,
+void wrappers_init(struct wrapper_chain *wrapper_chain, const struct executor_config *executor,
                    const struct eg_module *modules, struct diagnostics *diag) {
     for (size_t i = 0; i < executor->wrapper_count; i++) {
         const struct eg_module *module = &modules[executor->wrappers[i].module];
-        wrapping->modules[wrapping->count++] = module;
+        wrapper_chain->modules[wrapper_chain->count++] = module;
         if (!module->wrapper.around)
             diag_add(diag, executor->wrappers[i].name.pos,
                      "module \"%s\" is not a task wrapper: it does not call eg_set_wrapper",
@@ -41,39 +41,39 @@ void wrapping_init(struct wrapping *wrapping, const struct executor_config *exec
     }
 }
 
-void wrapping_capture(const struct wrapping *wrapping, void **contexts) {
+void wrappers_capture(const struct wrapper_chain *wrapper_chain, void **contexts) {
     const struct eg_module *outer = current_module;
-    for (size_t i = 0; i < wrapping->count; i++) {
-        current_module = wrapping->modules[i];
+    for (size_t i = 0; i < wrapper_chain->count; i++) {
+        current_module = wrapper_chain->modules[i];
         if (current_module->wrapper.capture)
             contexts[i] = current_module->wrapper.capture();
     }
     current_module = outer;
 }
 
-void wrapping_release(const struct wrapping *wrapping, void *const *contexts) {
+void wrappers_release(const struct wrapper_chain *wrapper_chain, void *const *contexts) {
     const struct eg_module *outer = current_module;
-    for (size_t i = wrapping->count; i-- > 0;) {
-        current_module = wrapping->modules[i];
+    for (size_t i = wrapper_chain->count; i-- > 0;) {
+        current_module = wrapper_chain->modules[i];
         if (contexts[i] && current_module->wrapper.release)
             current_module->wrapper.release(contexts[i]);
     }
     current_module = outer;
 }
 
-static void go_on(struct eg_task inner) {
-    static _Atomic int64_t next_complaint_ms;
-    if (inner.depth == inner.wrapping->count) {
+static void run_next_wrapper(struct eg_task inner) {
+    static _Atomic int64_t next_log_ms;
+    if (inner.depth == inner.wrapper_chain->count) {
         inner.run(inner.task);
         return;
     }
-    const struct eg_module *module = inner.wrapping->modules[inner.depth];
+    const struct eg_module *module = inner.wrapper_chain->modules[inner.depth];
     void *context = inner.contexts ? inner.contexts[inner.depth] : NULL;
     inner.depth++;
     current_module = module;
     awaited = &inner;
     module->wrapper.around(&inner, context);
-    if (eg_task_run(&inner) == 0 && log_is_due(&next_complaint_ms))
+    if (eg_task_run(&inner) == 0 && log_is_due(&next_log_ms))
         log_core(LEVEL_ERROR,
                  "the wrapper of module \"%s\" did not call eg_task_run, so %s has run after it",
                  module->descriptor->name, inner.task->lane_name);
@@ -85,7 +85,7 @@ int eg_task_run(eg_task *task) {
     const struct eg_module *module = current_module;
     struct eg_request *request = current_request;
     awaited = NULL;
-    go_on(*task);
+    run_next_wrapper(*task);
     current_module = module;
     current_request = request;
     return 0;
@@ -95,18 +95,19 @@ const char *eg_task_name(eg_task *task) {
     return task->task->lane_name;
 }
 
-void wrapping_run(const struct wrapping *wrapping, void *const *contexts, struct task *task,
-                  void (*run)(struct task *task)) {
-    go_on((struct eg_task){.wrapping = wrapping, .contexts = contexts, .task = task, .run = run});
+void wrappers_run(const struct wrapper_chain *wrapper_chain, void *const *contexts,
+                  struct task *task, void (*run)(struct task *task)) {
+    run_next_wrapper((struct eg_task){
+        .wrapper_chain = wrapper_chain, .contexts = contexts, .task = task, .run = run});
 }
 
-void wrapping_around(struct task *task, void *wrapping) {
+void wrappers_around(struct task *task, void *wrapper_chain) {
     if (task->is_background) {
         task->run(task);
         return;
     }
     current_request = request_of(task); /* so that a crash in a wrapper is answered with 500 */
-    wrapping_run(wrapping, NULL, task, task->run);
+    wrappers_run(wrapper_chain, NULL, task, task->run);
     current_request = NULL;
     current_module = NULL;
 }

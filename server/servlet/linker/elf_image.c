@@ -262,15 +262,15 @@ static bool store(const struct image *image, uintptr_t address, uintptr_t value)
 bool reference_bind(const struct reference *reference, const struct image *owner,
                     const elf_symbol *symbol) {
     const struct image *image = reference->image;
-    uintptr_t pos = image->base + reference->relocation->r_offset;
+    uintptr_t address = image->base + reference->relocation->r_offset;
     uintptr_t addend = (uintptr_t)reference->relocation->r_addend;
     switch (kind_of(reference->relocation)) {
     case RELOCATION_ADDRESS:
-        return store(image, pos, (symbol ? address_of(owner, symbol) : 0) + addend);
+        return store(image, address, (symbol ? address_of(owner, symbol) : 0) + addend);
     case RELOCATION_TLS_ID:
-        return symbol && store(image, pos, owner->tls_id);
+        return symbol && store(image, address, owner->tls_id);
     case RELOCATION_TLS_OFFSET:
-        return symbol && store(image, pos, symbol->st_value + addend);
+        return symbol && store(image, address, symbol->st_value + addend);
     default:
         return false;
     }

@@ -267,25 +267,25 @@ static void finish_loading(const struct images *all, bool libraries_are_ready) {
 
 /* Two modules may have shared libraries that define the same names. The late-loaded library gets
  * its own definition, or else that of the module which loads it. */
-static void bind_late_library(const struct images *all, const struct image *plugin,
+static void bind_late_library(const struct images *all, const struct image *library,
                               const struct image *module) {
-    struct scope own = scope_of(all, plugin), host = scope_of(all, module);
+    struct scope own = scope_of(all, library), loader_scope = scope_of(all, module);
     struct reference reference;
-    for (size_t position = 0; image_next_reference(plugin, &position, &reference);) {
+    for (size_t position = 0; image_next_reference(library, &position, &reference);) {
         struct definition wanted = find(all, &own, &reference);
         if (!wanted.image || ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL)
-            wanted = find(all, &host, &reference);
+            wanted = find(all, &loader_scope, &reference);
         if (!wanted.image || is_servers(all, wanted.image) ||
             is_part_of_an_allocator(wanted.image, reference.name) ||
             (ELF64_ST_BIND(wanted.symbol->st_info) != STB_GLOBAL &&
-             is_settled(&host, reference.name, wanted.symbol)))
+             is_settled(&loader_scope, reference.name, wanted.symbol)))
             continue;
-        const struct image *rival = first_to_define(all, plugin, reference.name);
+        const struct image *rival = first_to_define(all, library, reference.name);
         if (rival && rival != wanted.image && has_displaced(all, rival, reference.name, false))
             reference_bind(&reference, wanted.image, wanted.symbol);
     }
     free(own.items);
-    free(host.items);
+    free(loader_scope.items);
 }
 
 /* ---- Loading ---- */

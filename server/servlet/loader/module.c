@@ -15,24 +15,24 @@ static const char DESCRIPTOR[] = "eg_module_descriptor";
 _Thread_local const struct eg_module *current_module;
 
 static _Thread_local bool in_setup;
-static char complaint[512]; /* the main thread's */
+static char last_logged[512]; /* the main thread's */
 
 void module_enter(const struct eg_module *module) {
     current_module = module;
     in_setup = module != NULL;
     if (module)
-        complaint[0] = '\0';
+        last_logged[0] = '\0';
 }
 
 bool module_is_setting_up(const struct eg_module *module) {
     return in_setup && module == current_module;
 }
 
-void module_note_complaint(const char *format, va_list arguments) {
+void module_note_logged(const char *format, va_list arguments) {
     if (!in_setup)
         return;
     int saved_errno = errno;
-    struct text text = TEXT_IN(complaint);
+    struct text text = TEXT_IN(last_logged);
     text_string(&text, "; it logged: ");
     text_vformat(&text, format, arguments);
     while (text.data[text.size - 1] == '\n')
@@ -41,8 +41,8 @@ void module_note_complaint(const char *format, va_list arguments) {
     errno = saved_errno;
 }
 
-const char *module_complaint(void) {
-    return complaint;
+const char *module_last_logged(void) {
+    return last_logged;
 }
 
 static const char *error_text(int error) {
@@ -134,7 +134,7 @@ static bool needs_sanitizer(const struct module_config *config, const struct san
                     config->path, sanitizer->name, sanitizer->library);
 }
 
-static bool refuse_httpds(const struct module_config *config, struct diagnostics *diag) {
+static bool refuse_httpd_module(const struct module_config *config, struct diagnostics *diag) {
     const char *replacement = httpd_module_replacement(config->name);
     char memory[256];
     struct text remedy = TEXT_IN(memory);
@@ -162,7 +162,7 @@ bool module_load(struct eg_module *module, const struct module_config *config, c
     if (problem)
         return cannot_load(config, problem, "", diag);
     if (facts.is_for_httpd)
-        return refuse_httpds(config, diag);
+        return refuse_httpd_module(config, diag);
     if (facts.has_abi && !check_abi(config, facts.abi_major, facts.abi_minor, diag))
         return false;
     if (facts.sanitizer && !dlsym(RTLD_DEFAULT, facts.sanitizer->start_symbol))
@@ -199,7 +199,7 @@ bool module_start(struct eg_module *module, struct diagnostics *diag) {
         return false;
     return module->started ||
            diag_add(diag, module->config->pos, "the start of module \"%s\" returned %s%s",
-                    module->descriptor->name, module_result(result).text, module_complaint());
+                    module->descriptor->name, module_result(result).text, module_last_logged());
 }
 
 void module_stop(struct eg_module *module) {

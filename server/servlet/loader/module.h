@@ -31,12 +31,12 @@ bool module_start(struct eg_module *module, struct diagnostics *diag);
 void module_stop(struct eg_module *module);
 
 /* A start or an init that fails has usually just logged why, and whoever deploys it wants to know.
- * module_complaint gives `; it logged: ...`, or "", for the call that module_enter began. */
+ * module_last_logged gives `; it logged: ...`, or "", for the call that module_enter began. */
 void module_enter(const struct eg_module *module);
 bool module_is_setting_up(const struct eg_module *module); /* on this thread */
-void module_note_complaint(const char *format, va_list arguments)
+void module_note_logged(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0)));
-const char *module_complaint(void);
+const char *module_last_logged(void);
 
 /* What a callback or a handler returned, in words: "-1001 (an argument is not valid)", or "7". */
 struct result_text {

@@ -30,7 +30,8 @@ bool mount_open(struct eg_mount *mount, struct diagnostics *diag) {
                  module->descriptor->init ? "" : "; its EG_MODULE names no .init");
     return mount->initialised ||
            diag_add(diag, mount->pos, "the init of module \"%s\" at %s returned %s%s",
-                    module->descriptor->name, path, module_result(result).text, module_complaint());
+                    module->descriptor->name, path, module_result(result).text,
+                    module_last_logged());
 }
 
 void mount_close(struct eg_mount *mount) {

@@ -19,10 +19,10 @@ struct site {
     struct eg_mount *mounts;   /* as config.locations; all zero where there is no SetHandler */
     struct eg_mount *filters;  /* as config.filters */
     struct bound_provider *providers; /* as config.requirements */
-    struct eg_mount own_mount;   /* gives the server's own answers where filters must see them */
+    struct eg_mount core_mount;  /* gives the server's own answers where filters must see them */
     struct executor **executors; /* as config.executors; NULL for a pool, or until started */
-    struct own_pool *pools;      /* likewise */
-    struct wrapping *wrappings;  /* likewise */
+    struct module_pool *pools;   /* likewise */
+    struct wrapper_chain *wrapper_chains; /* likewise */
     struct scopes scopes;
     struct bindings bindings;
     struct jobs *jobs;

@@ -61,7 +61,7 @@ void body_store_close(struct body_store *store) {
 }
 
 static struct refusal store_full(struct body_store *store) {
-    if (log_is_due(&store->next_full_complaint_ms))
+    if (log_is_due(&store->next_full_log_ms))
         log_core(LEVEL_WARN, "request bodies fill MaxBufferedBodies; further ones get 503");
     return STORE_FULL;
 }
@@ -103,7 +103,7 @@ struct refusal body_append(struct body *body, struct arena *arena, const char *d
 }
 
 static bool spool_failed(struct body *body, int error) {
-    if (log_is_due(&body->store->next_disk_complaint_ms))
+    if (log_is_due(&body->store->next_disk_log_ms))
         log_core(LEVEL_ERROR, "cannot spool a request body in SpoolDir %s: %s", body->store->folder,
                  strerror(error));
     return false;
@@ -163,34 +163,34 @@ void body_close(struct body *body) {
 }
 
 /* The last close of a large file frees its blocks, which takes a while. */
-struct disposal {
+struct deferred_close {
     struct task task;
     int fd;
 };
 
-static void dispose(struct task *task) {
-    private_fd_close(container_of(task, struct disposal, task)->fd);
+static void run_close(struct task *task) {
+    private_fd_close(container_of(task, struct deferred_close, task)->fd);
 }
 
-static void disposed(struct task *task) {
+static void on_close_finished(struct task *task) {
     if (task->state != TASK_COMPLETED)
-        dispose(task);
-    free(container_of(task, struct disposal, task));
+        run_close(task);
+    free(container_of(task, struct deferred_close, task));
 }
 
-void body_store_dispose(struct body_store *store, int fd) {
-    struct disposal *disposal = malloc(sizeof *disposal);
-    if (!disposal) {
+void body_store_close_later(struct body_store *store, int fd) {
+    struct deferred_close *deferred_close = malloc(sizeof *deferred_close);
+    if (!deferred_close) {
         private_fd_close(fd);
         return;
     }
-    *disposal = (struct disposal){{.run = dispose, .finish = disposed}, fd};
-    executor_submit(store->spooler, &disposal->task);
+    *deferred_close = (struct deferred_close){{.run = run_close, .finish = on_close_finished}, fd};
+    executor_submit(store->spooler, &deferred_close->task);
 }
 
 void body_discard(struct body *body) {
     if (body->spooled)
-        body_store_dispose(body->store, body->fd);
+        body_store_close_later(body->store, body->fd);
     body->spooled = false;
     if (body->store)
         body_close(body);

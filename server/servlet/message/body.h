@@ -15,7 +15,7 @@ struct body_store {
     int64_t limit;
     _Atomic int64_t held, open_files;
     struct executor *spooler; /* does the file work that a loop must not */
-    _Atomic int64_t next_full_complaint_ms, next_disk_complaint_ms;
+    _Atomic int64_t next_full_log_ms, next_disk_log_ms;
 };
 
 /* Used by one thread at a time. All zero is an empty body. */
@@ -35,7 +35,7 @@ bool body_store_open(struct body_store *store, const struct config *config,
                      struct diagnostics *diag);
 void body_store_close(struct body_store *store);
 /* Closes a file on behalf of a thread that must not block. */
-void body_store_dispose(struct body_store *store, int fd);
+void body_store_close_later(struct body_store *store, int fd);
 
 /* Prepares for `size` bytes, or for an unknown number if that is 0. */
 struct refusal body_begin(struct body *body, struct body_store *store, struct arena *arena,

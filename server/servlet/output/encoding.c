@@ -132,7 +132,7 @@ static int stream_file(struct eg_request *request, struct encoding *encoding) {
         encoding->has_ended = true;
     pthread_mutex_lock(&request->async->lock);
     request->async->encoding = encoding;
-    request->async->news.is_encoded = true;
+    request->async->state.is_encoded = true;
     pthread_mutex_unlock(&request->async->lock);
     return 0;
 }
@@ -161,15 +161,15 @@ static int pass_on(struct async_context *async, eg_output *output, int error) {
     buffer_free(&output->bytes);
 
     pthread_mutex_lock(&async->lock);
-    bool goes_on = async->news.end == STREAM_GOES_ON;
+    bool goes_on = async->state.end == STREAM_GOES_ON;
     if (goes_on && piece)
         async_append(async, piece);
     else
         free(piece);
     if (goes_on && (error || async->encoding->has_ended)) {
-        async->news.end = error ? STREAM_FAILED : STREAM_WHOLE;
-        async_shut(async);
-        async->request->carrier->notify(async->request);
+        async->state.end = error ? STREAM_FAILED : STREAM_WHOLE;
+        async_close_output(async);
+        async->request->async_ops->notify(async->request);
     }
     pthread_mutex_unlock(&async->lock);
     return goes_on ? error : EG_ECLOSED;
@@ -199,7 +199,7 @@ void encoding_comment(struct async_context *async) {
     pthread_mutex_unlock(&async->encoding->lock);
 }
 
-void encoding_go_on(struct async_context *async) {
+void encoding_continue(struct async_context *async) {
     struct encoding *encoding = async->encoding;
     eg_output output = {0};
     pthread_mutex_lock(&encoding->lock);

@@ -20,4 +20,4 @@ int encoding_write(struct async_context *async, struct piece *piece);
 /* Passes on an event stream's comment, unless a line is half written. */
 void encoding_comment(struct async_context *async);
 /* Passes on some more of the file. If none is left, or there is none, it ends the stream. */
-void encoding_go_on(struct async_context *async);
+void encoding_continue(struct async_context *async);

@@ -65,15 +65,15 @@ static const char *why_it_failed(const struct eg_request *request, int result, b
 
 void response_from_failure(struct eg_request *request, int result, const char *who) {
     bool streams = request->response.is_streamed;
-    const char *sequel = streams ? "; cutting the connection" : "; sending 500";
-    if (request->give_up & NOBODY_LISTENS)
-        sequel = "";
+    const char *consequence = streams ? "; cutting the connection" : "; sending 500";
+    if (request->give_up & CANNOT_RESPOND)
+        consequence = "";
     if (streams)
         request->async->has_failed = true;
     if (result == EG_EREPLY && request->error.status) {
         request_log(request, request->error.status < 500 ? LEVEL_INFO : LEVEL_ERROR,
                     "error %d: %s%s", request->error.status, request->error.cause,
-                    streams ? sequel : "");
+                    streams ? consequence : "");
         if (!streams)
             response_send_error(request);
         return;
@@ -84,7 +84,7 @@ void response_from_failure(struct eg_request *request, int result, const char *w
     if (!gave_up)
         request_log(request, LEVEL_ERROR, "%s %s%s%s%s", who,
                     result ? module_result(result).text : "0 without a response", why ? ": " : "",
-                    why ? why : "", sequel);
+                    why ? why : "", consequence);
     if (streams)
         return;
     response_refuse(request, gave_up ? SERVER_STOPPING : (struct refusal){.status = 500});

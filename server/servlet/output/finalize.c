@@ -7,9 +7,9 @@
 void request_complete(struct eg_request *request) {
     if (request->interception) { /* so that a cleanup sees the response as the handler left it */
         request_run_cleanups(request, NULL);
-        interceptors_conclude(request);
+        interceptors_complete(request);
     }
-    if (!file_settle(request))
+    if (!file_finalize(request))
         response_refuse(request, (struct refusal){.status = 500});
     request_run_cleanups(request, NULL);
     if (request->body.store)

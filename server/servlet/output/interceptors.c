@@ -15,14 +15,14 @@ static bool add_unless_set(struct eg_request *request, const char *name, const c
 }
 
 /* The lines are copied, since a stand-in's are those of a request that a module may still have. */
-static bool lay_out_head(struct eg_request *request) {
+static bool prepare_head(struct eg_request *request) {
     const struct headers *lines = &request->response.headers;
     struct headers copy = {0};
     for (size_t i = 0; i < lines->count; i++)
         if (!headers_add(&copy, &request->arena, lines->lines[i]))
             return false;
     request->response.headers = copy;
-    request->response.is_sealed = true;
+    request->response.is_finalized = true;
     return add_unless_set(request, "Server", "eagerd") &&
            add_unless_set(request, "X-Request-Id", eg_request_id(request));
 }
@@ -51,7 +51,7 @@ static int run_head_hooks(struct eg_request *request, const struct interception 
     for (const struct interception *each; !error && (each = take_next(&own, &documents));) {
         if (!each->interceptor->head)
             continue;
-        if (!request->response.is_sealed && !lay_out_head(request))
+        if (!request->response.is_finalized && !prepare_head(request))
             return EG_ENOMEM;
         current_module = each->module;
         request->misuse = NULL;
@@ -71,7 +71,7 @@ void interceptors_finalize(struct eg_request *request) {
     const struct site *site = request->site;
     const struct host_config *host = request->host ? request->host : &site->config->hosts[0];
     bool has_crashed = request->original && request->original->has_crashed;
-    if (!request->response.is_sealed && !has_crashed)
+    if (!request->response.is_finalized && !has_crashed)
         run_head_hooks(request, site_interceptors_at(site, request->location ? request->location
                                                                              : host->locations));
 }
@@ -88,8 +88,8 @@ static int choose_encoding(struct eg_request *request, long long size, struct en
     return error;
 }
 
-void interceptors_conclude(struct eg_request *request) {
-    if (request->response.is_streamed || (request->give_up & NOBODY_LISTENS))
+void interceptors_complete(struct eg_request *request) {
+    if (request->response.is_streamed || (request->give_up & CANNOT_RESPOND))
         return;
     struct encoding *encoding = NULL;
     int error = run_head_hooks(request, request->interception);

@@ -7,7 +7,7 @@ struct encoding;
 
 /* For when no module will respond any more: runs the head hooks, and encodes the body or has that
  * begun. It may block. */
-void interceptors_conclude(struct eg_request *request);
+void interceptors_complete(struct eg_request *request);
 
 /* For eg_stream, with the response set. `*encoding` is for the async context, and may be NULL.
  * After an error there is no response. */

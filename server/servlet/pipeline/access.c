@@ -26,23 +26,23 @@ static void deny(struct eg_request *request, const struct location_config *locat
 enum access access_judge(struct eg_request *request) {
     if (!request->location->access.requirements)
         return ACCESS_GRANTED;
-    struct require_locations guards = require_locations(request->location, request->path_size);
+    struct require_locations locations = require_locations(request->location, request->path_size);
     enum access access = ACCESS_GRANTED;
-    for (size_t i = 0; i < array_length(guards.each) && access != ACCESS_DENIED; i++) {
-        enum access here = require_judge(request, guards.each[i]);
+    for (size_t i = 0; i < array_length(locations.each) && access != ACCESS_DENIED; i++) {
+        enum access here = require_judge(request, locations.each[i]);
         access = here == ACCESS_GRANTED ? access : here;
         if (here == ACCESS_DENIED)
-            deny(request, guards.each[i]);
+            deny(request, locations.each[i]);
     }
     return access;
 }
 
 bool access_precedes_body(const struct eg_request *request) {
-    struct require_locations guards = require_locations(request->location, request->path_size);
-    for (size_t i = 0; i < array_length(guards.each); i++) {
-        if (require_judge(request, guards.each[i]) != ACCESS_UNDECIDED)
+    struct require_locations locations = require_locations(request->location, request->path_size);
+    for (size_t i = 0; i < array_length(locations.each); i++) {
+        if (require_judge(request, locations.each[i]) != ACCESS_UNDECIDED)
             continue;
-        for (const struct requirement *line = guards.each[i]->access.requirements; line;
+        for (const struct requirement *line = locations.each[i]->access.requirements; line;
              line = line->next)
             if (line->kind == REQUIRE_PROVIDER && !provider_of(request, line)->precedes_body)
                 return false;
@@ -84,7 +84,7 @@ static bool log_result(struct eg_request *request, const struct requirement *lin
         request_log(request, request->error.status < 500 ? LEVEL_INFO : LEVEL_ERROR,
                     "\"Require %s\" at %s:%u gave error %d: %s", name->text, name->pos.file,
                     name->pos.line, request->error.status, request->error.cause);
-    else if (result != EG_ECLOSED || !(request->give_up & NOBODY_LISTENS))
+    else if (result != EG_ECLOSED || !(request->give_up & CANNOT_RESPOND))
         request_log(request, LEVEL_ERROR, "\"Require %s\" at %s:%u returned %s: %s; sending 500",
                     name->text, name->pos.file, name->pos.line, module_result(result).text,
                     request->misuse ? request->misuse
@@ -101,7 +101,7 @@ static bool ask_at(struct eg_request *request, const struct location_config *loc
             continue;
         int result = ask(request, location, line);
         /* A client that has had its 504 may well try again, so the handler must not start. */
-        if (!log_result(request, line, result) || (request->give_up & NOBODY_LISTENS)) {
+        if (!log_result(request, line, result) || (request->give_up & CANNOT_RESPOND)) {
             response_refuse(request, (struct refusal){.status = 500});
             return false;
         }
@@ -128,10 +128,10 @@ static bool ask_at(struct eg_request *request, const struct location_config *loc
 }
 
 bool access_ask_providers(struct eg_request *request) {
-    struct require_locations guards = require_locations(request->location, request->path_size);
-    for (size_t i = 0; i < array_length(guards.each); i++)
-        if (require_judge(request, guards.each[i]) == ACCESS_UNDECIDED &&
-            !ask_at(request, guards.each[i]))
+    struct require_locations locations = require_locations(request->location, request->path_size);
+    for (size_t i = 0; i < array_length(locations.each); i++)
+        if (require_judge(request, locations.each[i]) == ACCESS_UNDECIDED &&
+            !ask_at(request, locations.each[i]))
             return false;
     request->is_admitted = true;
     return true;

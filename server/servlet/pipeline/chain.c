@@ -32,7 +32,7 @@ static void end_stage(struct eg_request *request, int result, struct eg_mount *o
         request->error = ACCEPTED;
         request->misuse = NULL;
     }
-    request->may_go_on = false;
+    request->may_call_next = false;
     request->may_replace = outer != NULL;
     request->stage_mount = outer ? outer : request->mount;
     current_module = request->stage_mount->module;
@@ -54,7 +54,7 @@ void chain_run_next(struct eg_request *request) {
 
     request->stage++;
     request->stage_mount = mount;
-    request->may_go_on = !is_handler;
+    request->may_call_next = !is_handler;
     current_module = mount->module;
     int result = stage(request->handle);
     end_stage(request, result, outer, &inherited);
@@ -64,7 +64,7 @@ int eg_next(eg_request *req) {
     RESOLVE(req, EG_ESTATE);
     if (req != current_request)
         return EG_ESTATE;
-    if (req->guard || !req->may_go_on || req->response.status)
+    if (req->guard || !req->may_call_next || req->response.status)
         return request_misused(req, EG_ESTATE,
                                "eg_next is for a filter, once, before there is a response");
     req->error = ACCEPTED;

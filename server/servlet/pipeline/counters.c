@@ -5,7 +5,7 @@
 
 void site_count_response(struct site *site, const struct eg_request *request, bool is_answered,
                          uint64_t bytes) {
-    const struct eg_mount *mount = request->route ? request->mount : &site->own_mount;
+    const struct eg_mount *mount = request->route ? request->mount : &site->core_mount;
     const struct route *route = request->route ? request->route : &no_route;
     struct route_counters *counters = &site->route_counters[mount->first_lane + route->number];
     int class = is_answered ? request->response.status / 100 : CLASS_UNANSWERED;

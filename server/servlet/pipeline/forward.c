@@ -45,7 +45,7 @@ static int publish_copy(struct eg_request *request) {
     request->before_forward = memcpy(copy, request, offsetof(struct eg_request, task));
     executor_fence(request->executor);
     /* If RunTimeout has passed, the loop may be reading the request itself. */
-    return request->give_up & NOBODY_LISTENS ? EG_ECLOSED : 0;
+    return request->give_up & CANNOT_RESPOND ? EG_ECLOSED : 0;
 }
 
 /* Brings back the headers from before the forward. A provider's take the place of those of their
@@ -93,7 +93,7 @@ int eg_forward(eg_request *req, const char *path, const char *query) {
     req->stage = 0;
     forwarding->count = req->forwarding ? req->forwarding->count + 1 : 1;
     req->forwarding = forwarding;
-    req->may_go_on = false;
+    req->may_call_next = false;
     bool goes_on = start_again(req);
     req->stage_mount = caller;
     current_module = caller->module;

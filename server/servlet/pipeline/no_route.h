@@ -6,5 +6,5 @@
 /* Sets the response. Any thread. */
 void no_route_answer(struct eg_request *request);
 
-/* The route of the site's `own_mount`. Its handler gives the same answer inside the filters. */
+/* The route of the site's `core_mount`. Its handler gives the same answer inside the filters. */
 extern const struct route no_route;

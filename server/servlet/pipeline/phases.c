@@ -162,7 +162,7 @@ static inline bool choose_route(struct pass *pass) {
         return false;
     }
     request->mount =
-        pass->route ? site_mount_at(pass->site, request->location) : &pass->site->own_mount;
+        pass->route ? site_mount_at(pass->site, request->location) : &pass->site->core_mount;
     request->route = pass->route ? pass->route : &no_route;
     return true;
 }
@@ -257,7 +257,7 @@ bool phases_forward(struct eg_request *request) {
     request->needs_provider = request->is_admitted = false;
     bool goes_on = run_pass(FORWARD, pass);
     if (!request->route) {
-        request->mount = &pass.site->own_mount;
+        request->mount = &pass.site->core_mount;
         request->route = &no_route;
     }
     return goes_on;

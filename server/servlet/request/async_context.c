@@ -16,7 +16,7 @@ int async_open(struct eg_request *request) {
                                     .changed = PTHREAD_COND_INITIALIZER};
     list_init(&async->output);
     request->async = async;
-    int error = request->carrier->open(request);
+    int error = request->async_ops->open(request);
     if (error)
         request->async = NULL;
     return error;
@@ -24,12 +24,12 @@ int async_open(struct eg_request *request) {
 
 void async_append(struct async_context *async, struct piece *piece) {
     if (async->backlog == 0)
-        async->request->carrier->notify(async->request);
+        async->request->async_ops->notify(async->request);
     async->backlog += sizeof *piece + piece->size;
     list_append(&async->output, &piece->link);
 }
 
-void async_shut(struct async_context *async) {
+void async_close_output(struct async_context *async) {
     async->request->give_up |= GIVE_UP_ANSWERED;
     if (!async->why)
         async->why = EG_ECLOSED;

@@ -15,7 +15,7 @@ enum {
 };
 
 /* The protocol, as a request calls it. */
-struct carrier {
+struct async_ops {
     /* On the handler's thread, with the request's async context in place. Returns 0 or an EG_E*
      * code. */
     int (*open)(struct eg_request *request);
@@ -30,7 +30,7 @@ struct piece {
 };
 
 /* Each field but the last two is set once. */
-struct async_events {
+struct async_state {
     enum {
         ANSWER_NONE,
         ANSWER_REFUSAL,
@@ -38,7 +38,7 @@ struct async_events {
     } answer;
     struct refusal refusal;
     struct response response; /* it points into the request */
-    bool has_events;
+    bool is_sse;
     bool is_encoded; /* so a protocol adds no byte of its own to the body; see async_comment */
     enum {
         STREAM_GOES_ON,
@@ -66,21 +66,21 @@ struct async_context {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
-    struct async_events news;
+    struct async_state state;
     struct list output; /* of pieces */
     size_t backlog;
-    bool clogged; /* the client is not taking what the protocol holds */
+    bool write_blocked; /* the client is not taking what the protocol holds */
     struct buffer input;
     bool input_ended;
     struct refusal input_refusal;
     int why; /* the first interruption, or 0 */
-    bool told, finished, is_unused, concluded;
+    bool interrupted_was_called, finished, is_unused, completed;
     bool callback_is_pending, is_abandoned;
     struct task callback_task;
     struct encoding *encoding; /* set with the answer, or NULL */
     bool is_ending;            /* whole, once the encoder has given its last bytes */
-    bool wants_comment, encoder_is_out;
-    struct task encoder_turn;
+    bool wants_comment, encoder_is_pending;
+    struct task encoder_task;
 };
 
 /* Gives the request an async context, unless it has one. Returns 0 or an EG_E* code. */
@@ -89,4 +89,4 @@ int async_open(struct eg_request *request);
 /* Under the lock: takes over the piece, for the protocol. */
 void async_append(struct async_context *async, struct piece *piece);
 /* Under the lock: nothing more from the module reaches the client. */
-void async_shut(struct async_context *async);
+void async_close_output(struct async_context *async);

@@ -4,7 +4,7 @@
 #include "servlet/request/async_context.h"
 
 _Thread_local struct eg_request *current_request;
-_Atomic int64_t request_last_call_us = INT64_MAX;
+_Atomic int64_t drain_give_up_us = INT64_MAX;
 
 struct eg_mount **request_callers_mount(struct eg_request *request) {
     return request->guard && request != current_request ? &request->async->mount

@@ -31,8 +31,8 @@ struct response {
     bool is_streamed;           /* the head has left, and the body goes through the async context */
     struct response_file *file; /* if the body is there instead */
     const struct location_config *document; /* of the ErrorDocument file that it is; or NULL */
-    bool is_custom; /* a module has set it, and not by eg_error or eg_redirect */
-    bool is_sealed; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
+    bool is_custom;    /* a module has set it, and not by eg_error or eg_redirect */
+    bool is_finalized; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
 };
 
 /* Whether it gets a Content-Length, and which. */
@@ -74,7 +74,7 @@ enum {
     GIVE_UP_DRAIN_ENDS = 2,
     GIVE_UP_TIMED_OUT = 4,
     GIVE_UP_ANSWERED = 8, /* the server has ended the response */
-    NOBODY_LISTENS = GIVE_UP_CLIENT_LEFT | GIVE_UP_TIMED_OUT | GIVE_UP_ANSWERED,
+    CANNOT_RESPOND = GIVE_UP_CLIENT_LEFT | GIVE_UP_TIMED_OUT | GIVE_UP_ANSWERED,
 };
 
 enum {
@@ -128,7 +128,7 @@ struct eg_request {
     /* Any thread. The fields above `task` as they were before any eg_forward, or NULL. */
     const struct eg_request *_Atomic before_forward;
 
-    const struct carrier *carrier;
+    const struct async_ops *async_ops;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
 
     /* Set on the handler's thread, before any other can have the request. */
@@ -146,11 +146,11 @@ struct eg_request {
     struct form *form;            /* NULL until it is asked for */
     struct cleanup *cleanups;
     struct attribute *attributes;
-    struct eg_mount *stage_mount;  /* of the filter or the handler that is running */
-    struct headers inherited;      /* what the response had when that began */
-    unsigned stage;                /* how many of those have begun */
-    bool may_go_on, may_replace;   /* what that filter may do now */
-    struct forwarding *forwarding; /* NULL until eg_forward */
+    struct eg_mount *stage_mount;    /* of the filter or the handler that is running */
+    struct headers inherited;        /* what the response had when that began */
+    unsigned stage;                  /* how many of those have begun */
+    bool may_call_next, may_replace; /* what that filter may do now */
+    struct forwarding *forwarding;   /* NULL until eg_forward */
     const struct location_config *provider_location; /* whose provider is running; or NULL */
     bool provider_precedes_body, is_arriving, is_in_head_hook;
     struct refusal error; /* of the last eg_error */
@@ -201,7 +201,7 @@ static inline void request_unlock(pthread_mutex_t *const *guard) {
         request_lock(request)
 
 /* When the process's drain asks handlers to give up; INT64_MAX until one begins. Any thread. */
-extern _Atomic int64_t request_last_call_us;
+extern _Atomic int64_t drain_give_up_us;
 
 /* Chooses this process's part of the ids. Call it before the first request. */
 void request_ids_seed(void);

@@ -34,11 +34,11 @@ enum access require_judge(const struct eg_request *request,
 
 bool require_is_known_at(const struct eg_request *request, const struct location_config *location,
                          size_t path_size) {
-    struct require_locations guards = require_locations(location, path_size);
+    struct require_locations locations = require_locations(location, path_size);
     bool is_admitted = request->original && request->original->is_admitted;
-    for (size_t i = 0; i < array_length(guards.each); i++)
-        if (require_judge(request, guards.each[i]) != ACCESS_GRANTED &&
-            !(is_admitted && locations_have_same_guards(guards.each[i], request->location)))
+    for (size_t i = 0; i < array_length(locations.each); i++)
+        if (require_judge(request, locations.each[i]) != ACCESS_GRANTED &&
+            !(is_admitted && locations_have_same_guards(locations.each[i], request->location)))
             return false;
     return true;
 }

@@ -1,6 +1,6 @@
 /* A body is collected before dispatch, so a slow client holds no worker, unless the route asks to
  * stream it. */
-#include "net/intake.h"
+#include "net/request_reader.h"
 
 #include "base/clock.h"
 #include "net/dispatch.h"
@@ -20,13 +20,13 @@ enum {
     UNCHECKED_BODY_BYTES = 64 << 10
 };
 
-void intake_begin(struct connection *connection) {
+void reader_begin(struct connection *connection) {
     struct exchange *exchange = connection->exchange = exchange_new(connection->loop);
     int64_t since_ms = connection->since_ms;
-    connection_enter(connection, exchange ? PHASE_HEAD : PHASE_CLOSING);
-    if (connection->handed_in) /* a reload buys a slow head no time */
+    connection_enter(connection, exchange ? CONN_HEAD : CONN_CLOSING);
+    if (connection->was_handed_over) /* a reload buys a slow head no time */
         connection->since_ms = since_ms;
-    connection->handed_in = false;
+    connection->was_handed_over = false;
     if (!exchange)
         return;
     exchange->connection = connection;
@@ -40,13 +40,13 @@ void intake_begin(struct connection *connection) {
     exchange->request.from_own_address = connection->from_own_address;
 }
 
-void intake_forget(struct connection *connection) {
+void reader_forget(struct connection *connection) {
     exchange_free(connection->exchange);
     connection->exchange = NULL;
-    connection->phase = PHASE_IDLE;
+    connection->state = CONN_IDLE;
 }
 
-void intake_refuse(struct connection *connection, struct refusal refusal) {
+void reader_refuse(struct connection *connection, struct refusal refusal) {
     struct exchange *exchange = connection->exchange;
     if (!exchange->request.location)
         phases_choose_host(connection->loop->network->inputs.site, &exchange->request);
@@ -66,7 +66,7 @@ static void spool(struct task *task) {
 static void spooled(struct task *task) {
     struct exchange *exchange = exchange_of(task);
     exchange->spool_failed |= task->state != TASK_COMPLETED;
-    exchange->connection->phase = PHASE_BODY;
+    exchange->connection->state = CONN_BODY;
     connection_give_back(exchange->connection, exchange);
 }
 
@@ -108,7 +108,7 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     if (refusal.status)
         return refusal;
 
-    connection_enter(connection, PHASE_BODY);
+    connection_enter(connection, CONN_BODY);
     if (message->expects_continue && !request->route) {
         message->keep_alive = false; /* the client may or may not send the body now */
         reply_from_loop(exchange);
@@ -118,7 +118,7 @@ static struct refusal begin_body(struct connection *connection, bool has_begun) 
     return ACCEPTED;
 }
 
-bool intake_head(struct connection *connection, struct input *input) {
+bool reader_head(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct http1 *message = &exchange->message;
     struct network *network = connection->loop->network;
@@ -149,19 +149,19 @@ bool intake_head(struct connection *connection, struct input *input) {
             refusal = begin_body(connection, input->size > 0);
     }
     if (refusal.status)
-        intake_refuse(connection, refusal);
+        reader_refuse(connection, refusal);
     return true;
 }
 
-bool intake_admitted(struct connection *connection, const struct input *input) {
+bool reader_admitted(struct connection *connection, const struct input *input) {
     connection->exchange->dispatched = false;
     struct refusal refusal = begin_body(connection, input->size > 0);
     if (refusal.status)
-        intake_refuse(connection, refusal);
+        reader_refuse(connection, refusal);
     return true;
 }
 
-struct refusal intake_take(struct connection *connection, struct input *input, size_t most) {
+struct refusal reader_take(struct connection *connection, struct input *input, size_t most) {
     struct exchange *exchange = connection->exchange;
     size_t size = input->size < most ? input->size : most;
     struct refusal refusal = connection->is_h2_stream
@@ -174,14 +174,14 @@ struct refusal intake_take(struct connection *connection, struct input *input, s
     return refusal;
 }
 
-bool intake_body(struct connection *connection, struct input *input) {
+bool reader_body(struct connection *connection, struct input *input) {
     struct exchange *exchange = connection->exchange;
     struct body *body = &exchange->request.body;
     bool must_spool = input->size > 0 && body_room(body) == 0;
     struct refusal refusal;
     if (exchange->spool_failed) {
         refusal = (struct refusal){500, "the server cannot store the body"};
-    } else if (!intake_has_more(connection, input)) {
+    } else if (!reader_has_more(connection, input)) {
         if (!connection->input_ended)
             return false;
         refusal = ENDED_EARLY;
@@ -190,13 +190,13 @@ bool intake_body(struct connection *connection, struct input *input) {
     } else if (must_spool) {
         body_count_file(body);
         exchange->request.task = (struct task){.run = spool, .finish = spooled};
-        connection_lend(connection, body->store->spooler, &exchange->request.task, PHASE_SPOOLING);
+        connection_lend(connection, body->store->spooler, &exchange->request.task, CONN_SPOOLING);
         return true;
     } else {
-        refusal = intake_take(connection, input, body_room(body));
+        refusal = reader_take(connection, input, body_room(body));
     }
     if (refusal.status)
-        intake_refuse(connection, refusal);
+        reader_refuse(connection, refusal);
     else if (exchange->message.parser.complete)
         dispatch(connection);
     return true;

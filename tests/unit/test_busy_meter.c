@@ -1,11 +1,11 @@
 /* When a loop waits for its turn at a CPU. The kernel is asked what the thread's policy is. */
 #include "check.h"
-#include "net/pace.h"
+#include "net/busy_meter.h"
 #include "suite.h"
 
 #include <pthread.h>
 
-SUITE(.name = "pace");
+SUITE(.name = "busy_meter");
 
 struct step {
     int64_t after_ms;
@@ -15,11 +15,11 @@ struct step {
 
 /* Not on the main thread, whose policy stands for the operator's choice. */
 static void *take_steps(void *argument) {
-    struct pace pace = {0};
+    struct busy_meter busy_meter = {0};
     int64_t now_us = 0;
     uint64_t requests = 0;
     for (struct step *step = argument; step->after_ms; step++) {
-        pace_review(&pace, requests += step->requests, now_us += step->after_ms * 1000);
+        busy_meter_update(&busy_meter, requests += step->requests, now_us += step->after_ms * 1000);
         step->policy = sched_getscheduler(0);
     }
     return NULL;

@@ -12,26 +12,27 @@
 #include <stdint.h>
 
 enum {
-    PACE_WINDOW_US = 10000,
-    PACE_BUSY_PER_MS = 30,
+    BUSY_WINDOW_US = 10000,
+    BUSY_REQUESTS_PER_MS = 30,
 };
 
-struct pace {
+struct busy_meter {
     int64_t since_us;
     uint64_t earlier_requests;
     bool is_busy;
 };
 
 /* The loop's thread. `requests` is its count so far. */
-static inline void pace_review(struct pace *pace, uint64_t requests, int64_t now_us) {
-    int64_t window_us = now_us - pace->since_us;
-    if (window_us < PACE_WINDOW_US)
+static inline void busy_meter_update(struct busy_meter *busy_meter, uint64_t requests,
+                                     int64_t now_us) {
+    int64_t window_us = now_us - busy_meter->since_us;
+    if (window_us < BUSY_WINDOW_US)
         return;
-    bool is_busy =
-        (int64_t)(requests - pace->earlier_requests) >= window_us / 1000 * PACE_BUSY_PER_MS;
-    if (is_busy && !pace->is_busy)
+    bool is_busy = (int64_t)(requests - busy_meter->earlier_requests) >=
+                   window_us / 1000 * BUSY_REQUESTS_PER_MS;
+    if (is_busy && !busy_meter->is_busy)
         scheduling_never_preempt();
-    else if (!is_busy && pace->is_busy)
+    else if (!is_busy && busy_meter->is_busy)
         scheduling_reset();
-    *pace = (struct pace){now_us, requests, is_busy};
+    *busy_meter = (struct busy_meter){now_us, requests, is_busy};
 }
