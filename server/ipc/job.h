@@ -1,5 +1,5 @@
-/* The channel of a process that gets one message and gives one answer: a tracer, a notifier process or a
- * watcher process. */
+/* The channel of a process that gets one message and gives one answer: a tracer, a notifier process
+ * or a watcher process. */
 #pragma once
 
 #include "base/must.h"

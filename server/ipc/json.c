@@ -6,6 +6,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MAX_BOUNDED_BYTES = 4096
+};
+
 json_t *json_text(const char *text) {
     json_t *string = json_string(text);
     if (string)
@@ -30,4 +34,18 @@ json_t *json_textf(const char *format, ...) {
     text_vformat(&text, format, arguments);
     va_end(arguments);
     return json_text(text_end(&text));
+}
+
+json_t *json_text_bounded(const char *text) {
+    static const char CUT[] = "\n(cut here)";
+    json_t *whole = json_text(text);
+    const char *valid = json_string_value(whole);
+    size_t size = MAX_BOUNDED_BYTES - strlen(CUT);
+    if (json_string_length(whole) <= MAX_BOUNDED_BYTES)
+        return whole;
+    while ((valid[size] & 0xc0) == 0x80) /* not inside a character */
+        size--;
+    json_t *part = json_textf("%.*s%s", (int)size, valid, CUT);
+    json_decref(whole);
+    return part;
 }

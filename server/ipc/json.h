@@ -9,6 +9,8 @@
 /* Never NULL. JSON cannot carry other bytes, so text that is not UTF-8 is escaped as in a log. */
 json_t *json_text(const char *text);
 json_t *json_textf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Like json_text, but cut to 4 KiB. */
+json_t *json_text_bounded(const char *text);
 
 /* "" or 0 for what is missing. */
 static inline const char *json_text_at(const json_t *object, const char *key) {

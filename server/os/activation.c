@@ -85,7 +85,7 @@ bool activation_begin(struct diagnostics *diag) {
         const char *problem = take(passed);
         if (problem)
             return diag_add(diag, NOWHERE, "descriptor %d, which systemd has passed, %s",
-                              passed->fd, problem);
+                            passed->fd, problem);
     }
     return true;
 }
@@ -102,9 +102,9 @@ bool activation_check(const struct config *config, struct diagnostics *diag) {
     for (size_t i = 0; i < self.count; i++)
         if (!has_line(config, &self.sockets[i].listen))
             diag_add(diag, (struct source_pos){config->document->file, 0},
-                       "systemd has passed a socket that matches no Listen line; add \"Listen "
-                       "%s\", or take it out of the socket unit and restart both units",
-                       self.sockets[i].listen.written.text);
+                     "systemd has passed a socket that matches no Listen line; add \"Listen "
+                     "%s\", or take it out of the socket unit and restart both units",
+                     self.sockets[i].listen.written.text);
     return diag->count == earlier_errors;
 }
 

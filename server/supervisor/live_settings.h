@@ -1,13 +1,11 @@
-/* `eagerctl set` and `reset`, and how any live change reaches the generations. */
+/* Changes to executors' settings while the server runs, by `eagerctl set` or by a config centre. */
 #pragma once
 
 #include "supervisor/control/client.h"
 
-/* The request is {"type": "set" or "reset", "executor", "words": [...]}. */
-void tuning_add(struct client *client, json_t *request);
-void tuning_review(struct supervisor *supervisor);
+/* Queues a set or reset request. */
+void live_settings_add_command(struct client *client, json_t *request);
 
-/* While this is so, no layer may change. */
-bool tuning_must_wait(struct supervisor *supervisor);
-/* After one has. `changes` are as from layers.h. */
-void tuning_publish(struct supervisor *supervisor, const json_t *changes);
+/* Each applies the changes that wait, and sends the new settings to the generations. */
+void live_settings_review_commands(struct supervisor *supervisor);
+void live_settings_review_centres(struct supervisor *supervisor);

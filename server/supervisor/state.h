@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "os/descriptors.h"
 #include "os/runtime_dir.h"
+#include "supervisor/settings/layers.h"
 #include "supervisor/snapshot/snapshot.h"
 
 #include <uv.h>
@@ -25,7 +26,8 @@ struct supervisor {
     int timetable; /* of the jobs that repeat; only generations look into it */
     int tickets;   /* the keys of TLS sessions, likewise */
     int64_t started_ms;
-    bool leaving; /* a stop was asked for; during GracefulShutdownDelay it is not yet `stopping` */
+    bool stop_requested; /* a stop was asked for; during GracefulShutdownDelay it is not yet
+                            `stopping` */
     bool stopping;
 
     struct snapshot *current;       /* NULL until the first generation serves */
@@ -41,15 +43,28 @@ struct supervisor {
     bool respawn_has_failed; /* since a generation last served */
     int64_t respawn_at_ms;
 
-    struct list layers, centres; /* of live settings: eagerctl's, and the others */
-    struct list orders, tunings, inquiries, clients;
-    int64_t last_inquiry;
+    struct list deploy_queue; /* only the first is under way */
+    json_t *deploy_history;   /* for the status report, newest first */
     int64_t reloads, failed_reloads, crashes;
-
-    struct list watches, recipients, trials;
-    json_t *deploys, *notices; /* the latest, newest first */
     bool last_reload_failed, last_reopen_failed;
+
+    struct list clients;      /* of the control socket */
+    struct list set_commands; /* `eagerctl set` and `reset` commands that wait */
+    struct list queries;      /* to the generations */
+    int64_t last_query_id;
+
+    struct layers layers;
+    struct centres *centres;
+    struct alarms *alarms;
 };
+
+static inline bool is_down(const struct supervisor *supervisor) {
+    return !supervisor->serving && !supervisor->stopping;
+}
+
+static inline bool has_outage(const struct supervisor *supervisor) {
+    return is_down(supervisor) && supervisor->respawn_has_failed;
+}
 
 static inline struct supervisor *supervisor_of(const void *handle) {
     return container_of(((const uv_handle_t *)handle)->loop, struct supervisor, uv);

@@ -12,15 +12,14 @@
 #include "os/systemd.h"
 #include "servlet/jobs/timetable.h"
 #include "supervisor/alarms/alarms.h"
-#include "supervisor/alarms/notifiers.h"
 #include "supervisor/centres/centres.h"
 #include "supervisor/children/failures.h"
+#include "supervisor/control/alarm_test.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/deploy/deploy_queue.h"
 #include "supervisor/deploy/history.h"
 #include "supervisor/deploy/respawn.h"
 #include "supervisor/live_settings.h"
-#include "supervisor/settings/layers.h"
 #include "supervisor/status/queries.h"
 #include "supervisor/systemd_status.h"
 #include "tls/tickets.h"
@@ -46,22 +45,55 @@ static struct {
     const char *fallback_log; /* of a detached server */
     int64_t delay_ends_ms;    /* while it is leaving */
     int64_t emptied_ms;       /* when a stop's last generation had gone */
-    bool logs_to_file, cutting, has_served;
+    bool logs_to_file, stops_at_once, has_served;
 } self;
+
+/* ---- Alarms ---- */
+
+static void tick_alarms(struct supervisor *supervisor) {
+    char memory[8192];
+    struct text centre_errors = TEXT_IN(memory);
+    struct server_health health = {
+        .load_samples = json_array(),
+        .serving_sample = supervisor->serving ? supervisor->serving->load_sample : NULL,
+        .is_down = is_down(supervisor),
+        .has_outage = has_outage(supervisor),
+        .reload_has_failed = supervisor->last_reload_failed || supervisor->last_reopen_failed,
+        .centre_value_is_refused = centres_have_refusal(supervisor->centres),
+        .centres_down = centres_count_down(supervisor->centres, &centre_errors)};
+    health.centre_errors = text_end(&centre_errors);
+    list_each (link, &supervisor->children) {
+        if (child_of(link)->load_sample && !child_of(link)->ended)
+            json_array_append(health.load_samples, child_of(link)->load_sample);
+    }
+    alarms_tick(supervisor->alarms, &health);
+    json_decref(health.load_samples);
+}
+
+/* Waits for the tracers, so that the notice has the stack. */
+static void note_crash_if_due(struct supervisor *supervisor, struct child *child) {
+    if (!child->crash_alarm_is_due || child->traces > 0)
+        return;
+    child->crash_alarm_is_due = false;
+    alarms_note_crash(supervisor->alarms, child->crashed_executor,
+                      child->crash_summary.data ? child->crash_summary.data : "");
+    if (supervisor->respawn_has_failed) /* while the stack was being taken */
+        alarms_note_outage(supervisor->alarms);
+}
 
 /* ---- Stopping ---- */
 
 static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
-    if (self.cutting || (supervisor->stopping && !at_once))
+    if (self.stops_at_once || (supervisor->stopping && !at_once))
         return;
     if (why)
         log_core(LEVEL_NOTICE, "stopping on %s, %s", why,
                  at_once ? "at once" : "once the requests under way have ended");
     if (!at_once)
-        succession_cover_stop(supervisor);
-    supervisor->leaving = supervisor->stopping = true;
-    self.cutting = at_once;
-    if (!orders_are_preparing(supervisor))
+        respawn_before_stop(supervisor);
+    supervisor->stop_requested = supervisor->stopping = true;
+    self.stops_at_once = at_once;
+    if (!deploy_queue_is_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
@@ -74,7 +106,7 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
 static void ask_to_stop(struct supervisor *supervisor, bool at_once, const char *why) {
     int64_t delay_ms =
         supervisor->current ? supervisor->current->config.lifecycle.shutdown_delay_ms : 0;
-    if (supervisor->leaving && !at_once)
+    if (supervisor->stop_requested && !at_once)
         return;
     if (at_once || delay_ms == 0) {
         stop(supervisor, at_once, why);
@@ -82,11 +114,11 @@ static void ask_to_stop(struct supervisor *supervisor, bool at_once, const char 
     }
     log_core(LEVEL_NOTICE, "stopping on %s, in %" PRId64 " ms (GracefulShutdownDelay)", why,
              delay_ms);
-    supervisor->leaving = true;
+    supervisor->stop_requested = true;
     self.delay_ends_ms = clock_ms() + delay_ms;
     list_each (link, &supervisor->children) {
-        if (child_of(link)->stage >= CHILD_JOINING)
-            child_leave(child_of(link));
+        if (child_of(link)->stage >= CHILD_ACTIVATING)
+            child_announce_stop(child_of(link));
     }
 }
 
@@ -97,7 +129,7 @@ static void review_delay(struct supervisor *supervisor) {
     }
     list_each (link, &supervisor->clients) {
         if (client_of(link)->awaits_stop)
-            client_note(client_of(link), "GracefulShutdownDelay to pass; stop --now skips it");
+            client_progress(client_of(link), "GracefulShutdownDelay to pass; stop --now skips it");
     }
 }
 
@@ -105,27 +137,28 @@ static void review_delay(struct supervisor *supervisor) {
 static bool has_last_notices(struct supervisor *supervisor) {
     if (!self.emptied_ms) {
         self.emptied_ms = clock_ms();
-        watch_tick(supervisor);
-        notifying_review(supervisor);
+        tick_alarms(supervisor);
+        alarms_deliver(supervisor->alarms);
     }
     return clock_ms() - self.emptied_ms < LAST_NOTICES_MS &&
-           notifying_is_sending(supervisor, LAST_NOTICES_MS);
+           alarms_are_sending(supervisor->alarms, LAST_NOTICES_MS);
 }
 
 static void review_stop(struct supervisor *supervisor) {
-    if (!orders_are_preparing(supervisor))
+    if (!deploy_queue_is_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
     if (list_empty(&supervisor->children)) {
-        if (self.cutting || (list_empty(&supervisor->orders) && !has_last_notices(supervisor)))
+        if (self.stops_at_once ||
+            (list_empty(&supervisor->deploy_queue) && !has_last_notices(supervisor)))
             uv_stop(&supervisor->uv);
         return;
     }
     const struct child *oldest = child_of(supervisor->children.next);
     list_each (link, &supervisor->clients) {
         if (client_of(link)->awaits_stop)
-            client_note(client_of(link),
-                        "generation %u (pid %d) to finish its requests; see eagerctl requests",
-                        oldest->number, oldest->process.pid);
+            client_progress(client_of(link),
+                            "generation %u (pid %d) to finish its requests; see eagerctl requests",
+                            oldest->number, oldest->process.pid);
     }
 }
 
@@ -134,29 +167,27 @@ static void review_stop(struct supervisor *supervisor) {
 /* Only that process was signalled, so the server goes on with a fresh one. */
 static void renew_if_signalled(struct supervisor *supervisor) {
     struct child *serving = supervisor->serving;
-    if (!serving || !serving->signalled[0] || supervisor->leaving)
+    if (!serving || !serving->signalled[0] || supervisor->stop_requested)
         return;
     log_core(LEVEL_NOTICE,
              "generation %u got SIG%s, so it is renewed; to stop the server, signal pid %d",
              serving->number, serving->signalled, getpid());
     serving->signalled[0] = '\0';
-    orders_add(supervisor, ORDER_REOPEN, NULL);
+    deploy_queue_add(supervisor, DEPLOY_REOPEN, NULL);
 }
 
 static void review(struct supervisor *supervisor) {
-    if (supervisor->leaving && !supervisor->stopping)
+    if (supervisor->stop_requested && !supervisor->stopping)
         review_delay(supervisor);
-    orders_review(supervisor);
-    succession_review(supervisor);
-    tuning_review(supervisor);
-    centres_review(supervisor);
-    inquiries_review(supervisor);
+    deploy_queue_review(supervisor);
+    respawn_review(supervisor);
+    live_settings_review_commands(supervisor);
+    centres_review(supervisor->centres, supervisor->stopping);
+    live_settings_review_centres(supervisor);
+    queries_review(supervisor);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
-        if (child->owes_alarm && child->traces == 0) {
-            child->owes_alarm = false;
-            watch_note_crash(child);
-        }
+        note_crash_if_due(supervisor, child);
         if (!child_is_gone(child))
             continue;
         if (child->has_served)
@@ -168,9 +199,10 @@ static void review(struct supervisor *supervisor) {
             supervisor->replacement = NULL;
         child_free(child);
     }
-    notifying_review(supervisor);
+    alarms_deliver(supervisor->alarms);
+    alarm_tests_review(supervisor);
     control_review(&self.control);
-    readiness_review(supervisor);
+    systemd_status_review(supervisor);
     if (supervisor->stopping)
         review_stop(supervisor);
 }
@@ -178,10 +210,10 @@ static void review(struct supervisor *supervisor) {
 static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = supervisor_of(timer);
     list_each (link, &supervisor->children) {
-        faults_tick(child_of(link));
+        failures_tick(child_of(link));
     }
     renew_if_signalled(supervisor);
-    watch_tick(supervisor);
+    tick_alarms(supervisor);
     review(supervisor);
 }
 
@@ -194,30 +226,30 @@ static void on_signal(uv_signal_t *handle, int number) {
     char name[16];
     snprintf(name, sizeof name, "SIG%s", sigabbrev_np(number));
     if (signal_means_reload(number))
-        orders_add(supervisor, ORDER_RELOAD, NULL);
+        deploy_queue_add(supervisor, DEPLOY_RELOAD, NULL);
     else
-        ask_to_stop(supervisor, supervisor->leaving && number != SIGWINCH, name);
+        ask_to_stop(supervisor, supervisor->stop_requested && number != SIGWINCH, name);
     review(supervisor);
 }
 
 static void on_request(struct client *client, json_t *request) {
     struct supervisor *supervisor = client->supervisor;
     if (message_is(request, "reload")) {
-        orders_add(supervisor, ORDER_RELOAD, client);
+        deploy_queue_add(supervisor, DEPLOY_RELOAD, client);
     } else if (message_is(request, "rollback")) {
-        orders_add(supervisor, ORDER_ROLLBACK, client);
+        deploy_queue_add(supervisor, DEPLOY_ROLLBACK, client);
     } else if (message_is(request, "reopen")) {
-        orders_add(supervisor, ORDER_REOPEN, client);
+        deploy_queue_add(supervisor, DEPLOY_REOPEN, client);
     } else if (message_is(request, "status")) {
-        inquiry_begin(client, TOPIC_STATUS);
+        query_begin(client, QUERY_STATUS);
     } else if (message_is(request, "requests")) {
-        inquiry_begin(client, TOPIC_REQUESTS);
+        query_begin(client, QUERY_REQUESTS);
     } else if (message_is(request, "stacks")) {
-        inquiry_begin(client, TOPIC_STACKS);
+        query_begin(client, QUERY_STACKS);
     } else if (message_is(request, "set") || message_is(request, "reset")) {
-        tuning_add(client, request);
+        live_settings_add_command(client, request);
     } else if (message_is(request, "alarm-test")) {
-        notifying_test(client, json_object_get(request, "words"));
+        alarm_test_begin(client, json_object_get(request, "words"));
     } else if (message_is(request, "stop")) {
         client->awaits_stop = true;
         ask_to_stop(supervisor, json_true_at(request, "now"), "request");
@@ -244,7 +276,7 @@ static void on_started(struct supervisor *supervisor, const struct diagnostics *
     }
     self.has_served = true;
     on_shortage.waits = true; /* from now on, its end would be the server's */
-    journal_note_deploy(supervisor, "start", supervisor->last_number, "the server has started");
+    deploy_history_add(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log
                            ? must(arena_format(&self.arena,
@@ -282,7 +314,7 @@ static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
     if (open_descriptors(&descriptors, config, supervisor->runtime.was_abandoned) &&
         descriptors_start_log(&descriptors, self.diag) && snapshot_store(snapshot, self.diag) &&
         control_open(&self.control, supervisor, self.diag)) {
-        orders_add_first(supervisor, snapshot_keep(snapshot), descriptors, on_started);
+        deploy_queue_add_first(supervisor, snapshot_keep(snapshot), descriptors, on_started);
         return true;
     }
     descriptors_close(&descriptors);
@@ -290,16 +322,15 @@ static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
 }
 
 static void end(struct supervisor *supervisor) {
-    bool stranded = orders_are_preparing(supervisor);
+    bool is_preparing = deploy_queue_is_preparing(supervisor);
     control_close(&self.control);
-    watch_tick(supervisor); /* so that the last moment's alarms are at least logged */
-    notifying_close(supervisor);
-    centres_close(supervisor);
-    watch_free(supervisor);
-    layers_free(supervisor);
-    json_decref(supervisor->deploys);
-    json_decref(supervisor->notices);
-    if (!stranded) {
+    tick_alarms(supervisor); /* so that the last moment's alarms are at least logged */
+    alarms_free(supervisor->alarms);
+    alarm_tests_review(supervisor);
+    centres_free(supervisor->centres);
+    layers_free(&supervisor->layers);
+    json_decref(supervisor->deploy_history);
+    if (!is_preparing) {
         descriptors_close(&supervisor->descriptors);
         snapshot_release(supervisor->current);
         snapshot_release(supervisor->previous);
@@ -315,7 +346,7 @@ static void end(struct supervisor *supervisor) {
             client_answer(client_of(link), json_pack("{s:s}", "text", "stopped"));
         client_free(client_of(link));
     }
-    if (stranded) /* nothing can be freed under that thread */
+    if (is_preparing) /* nothing can be freed under that thread */
         _exit(EXIT_SUCCESS);
     close_loop(&supervisor->uv);
 }
@@ -333,22 +364,23 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     self.control.on_request = on_request;
     *supervisor = (struct supervisor){
         .source = source, .review = review, .started_ms = clock_ms(), .descriptors.error_log = -1};
-    struct list *lists[] = {&supervisor->children, &supervisor->layers,     &supervisor->orders,
-                            &supervisor->tunings,  &supervisor->inquiries,  &supervisor->clients,
-                            &supervisor->watches,  &supervisor->recipients, &supervisor->trials,
-                            &supervisor->centres};
-    for (size_t i = 0; i < array_length(lists); i++)
-        list_init(lists[i]);
+    list_init(&supervisor->children);
+    list_init(&supervisor->deploy_queue);
+    list_init(&supervisor->clients);
+    list_init(&supervisor->set_commands);
+    list_init(&supervisor->queries);
+    layers_init(&supervisor->layers);
     int error = uv_loop_init(&supervisor->uv);
     if (error) {
         diag_add(diag, NOWHERE, "cannot start: %s", uv_strerror(error));
     } else {
-        supervisor->deploys = json_array();
-        supervisor->notices = json_array();
+        supervisor->deploy_history = json_array();
+        supervisor->alarms = alarms_new();
         /* Before the pid file exists, since that invites signals. */
         process_watch_signals(&self.signals, &supervisor->uv, on_signal, !detach);
-        bool started = runtime_dir_claim(&supervisor->runtime, &snapshot->config, diag) &&
-                       start(supervisor, snapshot);
+        bool claimed = runtime_dir_claim(&supervisor->runtime, &snapshot->config, diag);
+        supervisor->centres = centres_new(&supervisor->layers, supervisor->runtime.folder);
+        bool started = claimed && start(supervisor, snapshot);
         snapshot_release(snapshot);
         if (started) {
             uv_async_init(&supervisor->uv, &supervisor->wake, on_wake);

@@ -15,14 +15,14 @@ static void tell_serving(const struct supervisor *supervisor) {
     systemd_tell(SERVICE_READY, line);
 }
 
-void readiness_review(const struct supervisor *supervisor) {
+void systemd_status_review(const struct supervisor *supervisor) {
     if (supervisor->stopping)
         systemd_tell(SERVICE_STOPPING, "stopping");
-    else if (supervisor->leaving)
+    else if (supervisor->stop_requested)
         systemd_tell(SERVICE_STOPPING, "serving until GracefulShutdownDelay has passed");
     else if (!supervisor->current)
         systemd_tell(SERVICE_STARTING, "starting");
-    else if (!list_empty(&supervisor->orders))
+    else if (!list_empty(&supervisor->deploy_queue))
         systemd_tell(SERVICE_RELOADING, "reloading");
     else if (!supervisor->serving)
         systemd_tell(SERVICE_READY, "respawning after a crash, see the error log");

@@ -3,4 +3,4 @@
 
 #include "supervisor/state.h"
 
-void readiness_review(const struct supervisor *supervisor);
+void systemd_status_review(const struct supervisor *supervisor);

@@ -21,7 +21,8 @@ FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c serv
         server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
     server/os/runtime_dir.c server/supervisor/control/client.c \
     server/supervisor/control/socket.c server/supervisor/live_settings.c \
-    server/supervisor/settings/layers.c modules/static/ranges.c
+    server/supervisor/settings/layers.c server/supervisor/settings/set_command.c \
+    modules/static/ranges.c
 
 $(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk
 	@$(MKDIR_P) $(@D)

@@ -5,12 +5,13 @@
 
 #include "base/log.h"
 #include "base/must.h"
+#include "supervisor/alarms/alarms.h"
+#include "supervisor/centres/centres.h"
 #include "supervisor/children/child.h"
 #include "supervisor/control/socket.h"
-#include "supervisor/status/queries.h"
-#include "supervisor/settings/layers.h"
 #include "supervisor/live_settings.h"
-#include "supervisor/alarms/alarms.h"
+#include "supervisor/settings/layers.h"
+#include "supervisor/status/queries.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,41 +22,46 @@ static struct control control;
 
 /* ---- The rest of a supervisor, which has no generation, centre or alarm ---- */
 
-void child_tune(struct child *child, json_t *settings) {
+void child_send_settings(struct child *child, json_t *settings) {
     (void)child;
     json_decref(settings);
 }
 
-void watch_adopt(struct supervisor *supervisor, const json_t *changes) {
-    (void)supervisor, (void)changes;
+void alarms_set_rules(struct alarms *alarms, struct layers *layers, const json_t *changes) {
+    (void)alarms, (void)layers, (void)changes;
 }
 
-void inquiry_confirm(struct client *client, json_t *result) {
+void centres_retry_refused(struct centres *centres) {
+    (void)centres;
+}
+
+void query_sync(struct client *client, json_t *result) {
     client_answer(client, result);
 }
 
 static void on_request(struct client *client, json_t *request) {
     if (message_is(request, "set") || message_is(request, "reset"))
-        tuning_add(client, request);
+        live_settings_add_command(client, request);
     else
         client_fail(client, json_text_at(request, "type"));
 }
 
 static void review(struct supervisor *supervisor) {
-    tuning_review(supervisor);
+    live_settings_review_commands(supervisor);
     control_review(&control);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
     struct diagnostics diag = {0};
-    struct list *lists[] = {&state.children, &state.layers, &state.centres, &state.tunings,
-                            &state.clients};
+    struct list *lists[] = {&state.children, &state.set_commands, &state.clients};
     for (size_t i = 0; i < array_length(lists); i++)
         list_init(lists[i]);
     read_own_config(&snapshot.document, &snapshot.config,
                     "<Executor db>\nMaxThreads 8\nMinSpareThreads 4\n</Executor>\n");
     log_set_level(LEVEL_ERROR);
+    layers_init(&state.layers);
+    state.layers.config = &snapshot.config;
     state.current = &snapshot;
     state.review = review;
     state.runtime.folder = open(scratch_folder(), O_DIRECTORY);
@@ -95,8 +101,8 @@ static void check_outcome(const struct buffer *answer) {
     struct diagnostics diag = {0};
     json_t *message = json_loadb(answer->data, answer->size, 0, NULL);
     REQUIRE(message_is(message, "result") || message_is(message, "error"));
-    REQUIRE(message_is(message, "result") || list_empty(&state.layers));
-    json_t *merged = layers_merge(&state, current_basis(&state), &diag);
+    REQUIRE(message_is(message, "result") || list_empty(&state.layers.eagerctl));
+    json_t *merged = layers_merge(&state.layers, current_base(&state.layers), &diag);
     REQUIRE(merged != NULL);
     json_decref(merged);
     json_decref(message);
@@ -106,9 +112,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct bytes sent = BYTES(data, size), plan = take_until(&sent, '\n');
     struct buffer whole = ask(sent, NULL);
     check_outcome(&whole);
-    layers_free(&state);
+    layers_free(&state.layers);
     struct buffer split = ask(sent, &plan);
-    layers_free(&state);
+    layers_free(&state.layers);
     REQUIRE(are_alike(&whole, &split));
     buffer_free(&whole);
     buffer_free(&split);

@@ -1,9 +1,9 @@
 /* An alarm's life, on a clock that moves a second a step. */
-#include "supervisor/alarms/lifecycle.h"
-#include "supervisor/alarms/wording.h"
 #include "dice.h"
 #include "reading.h"
 #include "suite.h"
+#include "supervisor/alarms/lifecycle.h"
+#include "supervisor/alarms/wording.h"
 
 SUITE(.name = "alarm", .after_each = reading_end);
 
@@ -12,14 +12,14 @@ enum {
 };
 
 /* A letter for the turn, in upper case if people are told; '.' for none. */
-static char letter(struct alarm_news news) {
-    return (news.is_for_people ? ".RLCMN" : ".rlcmn")[news.turn];
+static char letter(struct alarm_update update) {
+    return (update.should_notify ? ".RLCMN" : ".rlcmn")[update.transition];
 }
 
 /* `steps` has a digit for each second: the level, or the number of events. */
 static const char *life(bool is_level, struct alarm_rule rule, const char *steps) {
     struct alarm alarm = {0};
-    char *turns = printed("%s", steps);
+    char *transitions = printed("%s", steps);
     for (int64_t i = 0; steps[i]; i++) {
         int64_t now_ms = (i + 1) * 1000;
         if (steps[i] == 'x')
@@ -28,15 +28,15 @@ static const char *life(bool is_level, struct alarm_rule rule, const char *steps
             alarm_note_level(&alarm, &rule, steps[i] - '0', now_ms);
         else
             alarm_note_events(&alarm, steps[i] - '0', now_ms);
-        turns[i] = letter(alarm_step(&alarm, &rule, CLEAR_MS, now_ms));
+        transitions[i] = letter(alarm_step(&alarm, &rule, CLEAR_MS, now_ms));
     }
-    return turns;
+    return transitions;
 }
 
 #define RULE(threshold, hold_s, silence_s)                                                         \
     ((struct alarm_rule){threshold, INT64_C(1000) * (hold_s), INT64_C(1000) * (silence_s)})
-#define LEVELS(rule, steps, turns) CHECK_STRING(life(true, rule, steps), turns)
-#define EVENTS(rule, steps, turns) CHECK_STRING(life(false, rule, steps), turns)
+#define LEVELS(rule, steps, transitions) CHECK_STRING(life(true, rule, steps), transitions)
+#define EVENTS(rule, steps, transitions) CHECK_STRING(life(false, rule, steps), transitions)
 
 /* clang-format off */
 TEST(reaching_the_threshold_is_enough) {
@@ -98,13 +98,13 @@ TEST(turning_it_off_clears_it) {
 
 TEST(changes_are_gathered_for_the_hold_and_the_silence) {
     struct alarm alarm = {0};
-    char *turns = printed("%s", "2100100000001000");
-    for (int64_t i = 0; turns[i]; i++) {
-        alarm_note_events(&alarm, turns[i] - '0', (i + 1) * 1000);
-        struct alarm_news news = alarm_gather(&alarm, &RULE(1, 2, 5), (i + 1) * 1000);
-        turns[i] = (char)(news.turn ? '0' + news.before.value : '.');
+    char *transitions = printed("%s", "2100100000001000");
+    for (int64_t i = 0; transitions[i]; i++) {
+        alarm_note_events(&alarm, transitions[i] - '0', (i + 1) * 1000);
+        struct alarm_update update = alarm_step_batched(&alarm, &RULE(1, 2, 5), (i + 1) * 1000);
+        transitions[i] = (char)(update.transition ? '0' + update.before.value : '.');
     }
-    CHECK_STRING(turns, "..3....1......1.");
+    CHECK_STRING(transitions, "..3....1......1.");
 }
 
 /* People hear of each clearing that they knew to be open, of no other, and never within a silence.
@@ -114,27 +114,31 @@ TEST(whatever_happens_people_end_up_knowing) {
         uint64_t dice = seed;
         struct alarm alarm = {0};
         struct alarm_rule rule = RULE(5, dice_roll(&dice, 3), dice_roll(&dice, 20));
-        int64_t told_ms = -60000, untold = 0;
+        int64_t notified_ms = -60000, unnotified = 0;
         bool known_open = false;
         for (int64_t now_ms = 1000; now_ms < 400000; now_ms += 1000) {
             alarm_note_level(&alarm, &rule, now_ms < 300000 ? dice_roll(&dice, 8) : 0, now_ms);
-            struct alarm_news news = alarm_step(&alarm, &rule, CLEAR_MS, now_ms);
-            untold += news.turn == TURN_RAISED && news.has_happened_now;
-            if (!news.turn || !news.is_for_people)
+            struct alarm_update update = alarm_step(&alarm, &rule, CLEAR_MS, now_ms);
+            unnotified += update.transition == TRANSITION_RAISED && update.has_happened_now;
+            if (!update.transition || !update.should_notify)
                 continue;
-            REQUIRE(known_open == (news.turn == TURN_CLEARED || news.turn == TURN_LASTING));
-            REQUIRE(news.turn == TURN_CLEARED || now_ms - told_ms >= rule.silence_ms);
-            known_open = news.turn == TURN_RAISED || news.turn == TURN_LASTING;
-            told_ms = news.turn == TURN_CLEARED ? told_ms : now_ms;
-            untold = 0;
+            REQUIRE(known_open == (update.transition == TRANSITION_CLEARED ||
+                                   update.transition == TRANSITION_LASTING));
+            REQUIRE(update.transition == TRANSITION_CLEARED ||
+                    now_ms - notified_ms >= rule.silence_ms);
+            known_open =
+                update.transition == TRANSITION_RAISED || update.transition == TRANSITION_LASTING;
+            notified_ms = update.transition == TRANSITION_CLEARED ? notified_ms : now_ms;
+            unnotified = 0;
         }
-        REQUIRE(!known_open && !alarm.is_open && untold == 0);
+        REQUIRE(!known_open && !alarm.is_open && unnotified == 0);
     }
 }
 
 TEST(a_long_text_is_cut_between_characters) {
     for (size_t lead = 0; lead < 3; lead++) {
-        json_t *text = wording_bounded(printed("%s%s", repeated("x", lead), repeated("池", 2000)));
+        json_t *text =
+            json_text_bounded(printed("%s%s", repeated("x", lead), repeated("池", 2000)));
         CHECK(json_string_length(text) <= 4096 && json_string_length(text) > 4090);
         CHECK_CONTAINS(json_string_value(text), "池池\n(cut here)");
         json_decref(text);

@@ -1,6 +1,6 @@
 /* A notifier's queue: its pace, its retries and its bound. */
-#include "supervisor/alarms/outbox.h"
 #include "suite.h"
+#include "supervisor/alarms/outbox.h"
 
 static const struct attempt DELIVERED = {.is_delivered = true}, FAILED = {0},
                             REFUSED = {.is_refused = true};
@@ -107,7 +107,7 @@ TEST(the_oldest_are_dropped_and_that_is_told_once) {
     CHECK_INT(outbox.dropped, 32);
 }
 
-TEST(a_trial_takes_a_turn_and_no_notice) {
+TEST(a_test_message_counts_toward_the_rate_and_takes_no_notice) {
     outbox_init(&outbox);
     add(1, 1);
     outbox_end(&outbox, DELIVERED, 1000);
@@ -115,7 +115,7 @@ TEST(a_trial_takes_a_turn_and_no_notice) {
     CHECK_INT(begin(), 1);
 }
 
-TEST(a_retry_waits_as_the_other_side_asks_but_a_trial_need_not) {
+TEST(a_retry_waits_as_the_other_side_asks_but_a_test_message_need_not) {
     outbox_init(&outbox);
     add(1, 1);
     begin();

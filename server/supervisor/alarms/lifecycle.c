@@ -40,61 +40,63 @@ static bool is_due(const struct alarm *alarm, const struct alarm_rule *rule) {
 }
 
 static bool is_silent(const struct alarm *alarm, const struct alarm_rule *rule, int64_t now_ms) {
-    return alarm->told_ms && now_ms - alarm->told_ms < rule->silence_ms;
+    return alarm->notified_ms && now_ms - alarm->notified_ms < rule->silence_ms;
 }
 
 static void forget_cause(struct alarm *alarm) {
-    *alarm =
-        (struct alarm){.told_ms = alarm->told_ms, .missed = alarm->missed, .raised = alarm->raised};
+    *alarm = (struct alarm){
+        .notified_ms = alarm->notified_ms, .missed = alarm->missed, .raised = alarm->raised};
 }
 
-static struct alarm_news tell(struct alarm *alarm, enum alarm_turn turn, bool has_happened_now,
-                              int64_t now_ms) {
-    struct alarm_news news = {turn, has_happened_now, true, *alarm};
-    alarm->is_told = alarm->is_open;
-    alarm->told_ms = now_ms;
+static struct alarm_update notify(struct alarm *alarm, enum alarm_transition transition,
+                                  bool has_happened_now, int64_t now_ms) {
+    struct alarm_update update = {transition, has_happened_now, true, *alarm};
+    alarm->is_notified = alarm->is_open;
+    alarm->notified_ms = now_ms;
     alarm->is_fresh = alarm->has_worsened = false;
     alarm->missed = 0;
-    return news;
+    return update;
 }
 
-struct alarm_news alarm_step(struct alarm *alarm, const struct alarm_rule *rule, int64_t clear_ms,
-                             int64_t now_ms) {
+struct alarm_update alarm_step(struct alarm *alarm, const struct alarm_rule *rule, int64_t clear_ms,
+                               int64_t now_ms) {
     bool silent = is_silent(alarm, rule, now_ms), is_off = rule->threshold == 0;
     if (!alarm->is_open && is_due(alarm, rule)) {
         alarm->is_open = true;
         alarm->raised++;
-        return silent ? (struct alarm_news){TURN_RAISED, true, false, *alarm}
-                      : tell(alarm, TURN_RAISED, true, now_ms);
+        return silent ? (struct alarm_update){TRANSITION_RAISED, true, false, *alarm}
+                      : notify(alarm, TRANSITION_RAISED, true, now_ms);
     }
     if (alarm->last_ms && (is_off || now_ms - alarm->last_ms > clear_ms)) {
-        struct alarm_news news = {TURN_CLEARED, true, alarm->is_told, *alarm};
-        alarm->missed += alarm->is_open && !alarm->is_told;
+        struct alarm_update update = {TRANSITION_CLEARED, true, alarm->is_notified, *alarm};
+        alarm->missed += alarm->is_open && !alarm->is_notified;
         forget_cause(alarm);
-        if (news.before.is_open)
-            return news;
+        if (update.before.is_open)
+            return update;
     }
     if (is_off)
         alarm->missed = 0;
     if (alarm->is_open && alarm->has_worsened)
-        return tell(alarm, alarm->is_told ? TURN_LASTING : TURN_RAISED, alarm->is_told, now_ms);
-    if (!silent && alarm->is_open && !alarm->is_told)
-        return tell(alarm, TURN_RAISED, false, now_ms);
+        return notify(alarm, alarm->is_notified ? TRANSITION_LASTING : TRANSITION_RAISED,
+                      alarm->is_notified, now_ms);
+    if (!silent && alarm->is_open && !alarm->is_notified)
+        return notify(alarm, TRANSITION_RAISED, false, now_ms);
     if (!silent && alarm->is_open && alarm->is_fresh && rule->silence_ms > 0)
-        return tell(alarm, TURN_LASTING, true, now_ms);
+        return notify(alarm, TRANSITION_LASTING, true, now_ms);
     if (!silent && !alarm->is_open && alarm->missed > 0)
-        return tell(alarm, TURN_MISSED, false, now_ms);
-    return (struct alarm_news){0};
+        return notify(alarm, TRANSITION_MISSED, false, now_ms);
+    return (struct alarm_update){0};
 }
 
-struct alarm_news alarm_gather(struct alarm *alarm, const struct alarm_rule *rule, int64_t now_ms) {
-    struct alarm_news news = {0};
+struct alarm_update alarm_step_batched(struct alarm *alarm, const struct alarm_rule *rule,
+                                       int64_t now_ms) {
+    struct alarm_update update = {0};
     alarm_prolong(alarm, now_ms);
     if (is_due(alarm, rule) && !is_silent(alarm, rule, now_ms)) {
         alarm->raised++;
-        news = tell(alarm, TURN_CHANGED, true, now_ms);
+        update = notify(alarm, TRANSITION_CHANGED, true, now_ms);
     }
-    if (news.turn || rule->threshold == 0)
+    if (update.transition || rule->threshold == 0)
         forget_cause(alarm);
-    return news;
+    return update;
 }

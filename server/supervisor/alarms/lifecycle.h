@@ -13,25 +13,25 @@ struct alarm {
     bool is_fresh;             /* the cause is there, or has come again since people were told */
     bool has_worsened;         /* since then, past any threshold, hold or silence */
 
-    bool is_open, is_told;
-    int64_t told_ms;
+    bool is_open, is_notified;
+    int64_t notified_ms;
     int64_t missed; /* times that it has come and gone untold */
     int64_t raised; /* times in all */
 };
 
-enum alarm_turn {
-    TURN_NONE,
-    TURN_RAISED,
-    TURN_LASTING,
-    TURN_CLEARED,
-    TURN_MISSED,  /* a silence has ended in which it came and went */
-    TURN_CHANGED, /* only from alarm_gather */
+enum alarm_transition {
+    TRANSITION_NONE,
+    TRANSITION_RAISED,
+    TRANSITION_LASTING,
+    TRANSITION_CLEARED,
+    TRANSITION_MISSED,  /* a silence has ended in which it came and went */
+    TRANSITION_CHANGED, /* only from alarm_step_batched */
 };
 
-struct alarm_news {
-    enum alarm_turn turn;
+struct alarm_update {
+    enum alarm_transition transition;
     bool has_happened_now; /* and is not merely told now */
-    bool is_for_people;
+    bool should_notify;
     struct alarm before; /* the alarm's figures, which the step may have reset */
 };
 
@@ -42,7 +42,8 @@ void alarm_note_events(struct alarm *alarm, int64_t count, int64_t now_ms);
 void alarm_prolong(struct alarm *alarm, int64_t now_ms);
 
 /* Call it after the notes of each moment. */
-struct alarm_news alarm_step(struct alarm *alarm, const struct alarm_rule *rule, int64_t clear_ms,
-                             int64_t now_ms);
+struct alarm_update alarm_step(struct alarm *alarm, const struct alarm_rule *rule, int64_t clear_ms,
+                               int64_t now_ms);
 /* In its place, for events that have no end. */
-struct alarm_news alarm_gather(struct alarm *alarm, const struct alarm_rule *rule, int64_t now_ms);
+struct alarm_update alarm_step_batched(struct alarm *alarm, const struct alarm_rule *rule,
+                                       int64_t now_ms);

@@ -1,15 +1,14 @@
 /* A line's queue is kept by its name, so a reload that mends an address delivers what has waited.
  */
-#include "supervisor/alarms/notifiers.h"
+#include "supervisor/alarms/private.h"
 
-#include "supervisor/alarms/outbox.h"
-#include "supervisor/alarms/wording.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "base/nearest.h"
 #include "eagerd.h"
-#include "supervisor/spawn/helper.h"
+#include "supervisor/alarms/outbox.h"
+#include "supervisor/alarms/wording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,42 +17,31 @@ enum {
     USUAL_PER_MINUTE = 60
 };
 
-/* An alarm-test. */
-struct trial {
-    struct list link;
-    struct client *client;
-    json_t *results; /* by the line's name; null until it has one */
-};
-
-struct recipient {
-    struct supervisor *supervisor;
+struct notifier {
+    struct alarms *alarms;
     struct list link;
     size_t line; /* in the current config */
     char name[40];
-    uint64_t key; /* the random half of its messages' ids */
+    uint64_t id_prefix; /* the random half of its messages' ids */
     struct outbox outbox;
     struct helper *delivery; /* under way, or NULL */
-    struct trial *trial;     /* that it is for, or NULL */
+    json_t *test;            /* that it is for, or NULL */
     json_t *last;            /* its outcome, or NULL */
     json_t *destination;     /* the line's type and options, as written */
 };
 
-static struct recipient *recipient_of(struct list *link) {
-    return container_of(link, struct recipient, link);
+static struct notifier *notifier_of(struct list *link) {
+    return container_of(link, struct notifier, link);
 }
 
-static struct trial *trial_of(struct list *link) {
-    return container_of(link, struct trial, link);
+static const struct plugin_config *line_of(const struct notifier *notifier) {
+    return &notifier->alarms->helpers.snapshot->config.notifiers[notifier->line];
 }
 
-static const struct plugin_config *line_of(const struct recipient *recipient) {
-    return &recipient->supervisor->current->config.notifiers[recipient->line];
-}
-
-static struct recipient *find(struct supervisor *supervisor, const char *name) {
-    list_each (link, &supervisor->recipients) {
-        if (eg_strcasecmp(recipient_of(link)->name, name) == 0)
-            return recipient_of(link);
+static struct notifier *find(struct alarms *alarms, const char *name) {
+    list_each (link, &alarms->notifiers) {
+        if (eg_strcasecmp(notifier_of(link)->name, name) == 0)
+            return notifier_of(link);
     }
     return NULL;
 }
@@ -66,69 +54,75 @@ static uint64_t random_number(void) {
 
 /* ---- The lines ---- */
 
-static bool is_awaited(const struct trial *trial, const struct recipient *recipient) {
-    return json_is_null(json_object_get(trial->results, recipient->name));
+/* The oldest test that still needs a result from this notifier, or NULL. */
+static json_t *next_test(const struct notifier *notifier) {
+    json_t *test;
+    size_t index;
+    json_array_foreach (notifier->alarms->tests, index, test) {
+        if (json_is_null(json_object_get(test, notifier->name)))
+            return test;
+    }
+    return NULL;
 }
 
-static void give_result(struct trial *trial, const struct recipient *recipient, const char *type,
+static void give_result(json_t *test, const struct notifier *notifier, const char *type,
                         bool is_delivered, const char *answer) {
     json_object_set_new(
-        trial->results, recipient->name,
+        test, notifier->name,
         json_pack("{s:s, s:b, s:s}", "type", type, "ok", is_delivered, "answer", answer));
 }
 
-static void dismiss(struct recipient *recipient, const char *why) {
-    size_t lost = outbox_size(&recipient->outbox);
-    if (recipient->delivery)
-        helper_free(recipient->delivery);
+static void remove_notifier(struct notifier *notifier, const char *why) {
+    size_t lost = outbox_size(&notifier->outbox);
+    if (notifier->delivery)
+        helper_free(notifier->delivery);
     if (lost > 0)
-        log_core(LEVEL_WARN, "notifier \"%s\": %s, with notices undelivered: %zu", recipient->name,
+        log_core(LEVEL_WARN, "notifier \"%s\": %s, with notices undelivered: %zu", notifier->name,
                  why, lost);
-    list_each (link, &recipient->supervisor->trials) {
-        if (is_awaited(trial_of(link), recipient))
-            give_result(trial_of(link), recipient, "", false, why);
-    }
-    list_remove(&recipient->link);
-    outbox_free(&recipient->outbox);
-    json_decref(recipient->last);
-    json_decref(recipient->destination);
-    free(recipient);
+    for (json_t *test; (test = next_test(notifier));)
+        give_result(test, notifier, "", false, why);
+    list_remove(&notifier->link);
+    outbox_free(&notifier->outbox);
+    json_decref(notifier->last);
+    json_decref(notifier->destination);
+    free(notifier);
 }
 
 /* A Retry-After outlasts a reload, unless the line may now lead elsewhere. */
-static void note_destination(struct recipient *recipient) {
-    const struct plugin_config *line = line_of(recipient);
+static void note_destination(struct notifier *notifier) {
+    const struct plugin_config *line = line_of(notifier);
     json_t *destination = json_pack("[o]", json_text(line->type));
     for (size_t i = 0; i < line->option_count; i++)
         json_array_append_new(destination,
                               json_textf("%s=%s", line->options[i].name, line->options[i].text));
-    if (!json_equal(destination, recipient->destination))
-        recipient->outbox.not_before_ms = 0;
-    json_decref(recipient->destination);
-    recipient->destination = destination;
+    if (!json_equal(destination, notifier->destination))
+        notifier->outbox.not_before_ms = 0;
+    json_decref(notifier->destination);
+    notifier->destination = destination;
 }
 
-void notifying_adopt(struct supervisor *supervisor) {
-    const struct config *config = &supervisor->current->config;
-    list_each (link, &supervisor->recipients) {
-        recipient_of(link)->line = SIZE_MAX;
+void alarms_set_notifiers(struct alarms *alarms, struct helper_context context) {
+    const struct config *config = &context.snapshot->config;
+    alarms->helpers = context;
+    list_each (link, &alarms->notifiers) {
+        notifier_of(link)->line = SIZE_MAX;
     }
     for (size_t i = 0; i < config->notifier_count; i++) {
-        struct recipient *recipient = find(supervisor, config->notifiers[i].name);
-        if (!recipient) {
-            recipient = must(malloc(sizeof *recipient));
-            *recipient = (struct recipient){.supervisor = supervisor, .key = random_number()};
-            text_string(&TEXT_IN(recipient->name), config->notifiers[i].name);
-            outbox_init(&recipient->outbox);
-            list_append(&supervisor->recipients, &recipient->link);
+        struct notifier *notifier = find(alarms, config->notifiers[i].name);
+        if (!notifier) {
+            notifier = must(malloc(sizeof *notifier));
+            *notifier = (struct notifier){.alarms = alarms, .id_prefix = random_number()};
+            text_string(&TEXT_IN(notifier->name), config->notifiers[i].name);
+            outbox_init(&notifier->outbox);
+            list_append(&alarms->notifiers, &notifier->link);
         }
-        recipient->line = i;
-        outbox_start_afresh(&recipient->outbox);
-        note_destination(recipient);
+        notifier->line = i;
+        outbox_reset_backoff(&notifier->outbox);
+        note_destination(notifier);
     }
-    list_each (link, &supervisor->recipients) {
-        if (recipient_of(link)->line == SIZE_MAX)
-            dismiss(recipient_of(link), "its Notify line has gone");
+    list_each (link, &alarms->notifiers) {
+        if (notifier_of(link)->line == SIZE_MAX)
+            remove_notifier(notifier_of(link), "its Notify line has gone");
     }
 }
 
@@ -143,34 +137,34 @@ static bool wants_executor(const struct plugin_config *line, const char *executo
 }
 
 /* A crash ends every executor's generation. */
-void notifying_post(struct supervisor *supervisor, enum alarm_kind kind, json_t *notice) {
-    list_each (link, &supervisor->recipients) {
-        const struct plugin_config *line = line_of(recipient_of(link));
+void notifiers_post(struct alarms *alarms, enum alarm_kind kind, json_t *notice) {
+    list_each (link, &alarms->notifiers) {
+        const struct plugin_config *line = line_of(notifier_of(link));
         if ((line->kinds & 1U << kind) &&
             (kind == ALARM_CRASH || wants_executor(line, json_text_at(notice, "executor"))))
-            outbox_add(&recipient_of(link)->outbox, notice);
+            outbox_add(&notifier_of(link)->outbox, notice);
     }
 }
 
-json_t *notifying_describe(struct supervisor *supervisor) {
+json_t *alarms_describe_notifiers(struct alarms *alarms) {
     json_t *all = json_object();
-    list_each (link, &supervisor->recipients) {
-        const struct recipient *recipient = recipient_of(link);
-        const struct outbox *outbox = &recipient->outbox;
+    list_each (link, &alarms->notifiers) {
+        const struct notifier *notifier = notifier_of(link);
+        const struct outbox *outbox = &notifier->outbox;
         json_object_set_new(
-            all, recipient->name,
-            json_pack("{s:s, s:I, s:I, s:I, s:I, s:O*}", "type", line_of(recipient)->type, "queued",
+            all, notifier->name,
+            json_pack("{s:s, s:I, s:I, s:I, s:I, s:O*}", "type", line_of(notifier)->type, "queued",
                       (json_int_t)outbox_size(outbox), "dropped", (json_int_t)outbox->dropped,
                       "sent", (json_int_t)outbox->sent, "failed", (json_int_t)outbox->failed,
-                      "last", recipient->last));
+                      "last", notifier->last));
     }
     return all;
 }
 
 /* ---- Sending ---- */
 
-static void log_outcome(const struct recipient *recipient, const struct helper_outcome *outcome) {
-    const struct outbox *outbox = &recipient->outbox;
+static void log_outcome(const struct notifier *notifier, const struct helper_outcome *outcome) {
+    const struct outbox *outbox = &notifier->outbox;
     char how[32] = "";
     if (outcome->retry_after_ms > 0)
         snprintf(how, sizeof how, " in %" PRId64 " s", (outcome->retry_after_ms + 999) / 1000);
@@ -178,157 +172,144 @@ static void log_outcome(const struct recipient *recipient, const struct helper_o
         snprintf(how, sizeof how, " with less in it");
     if (outcome->is_ok)
         log_core(outcome->extra_requests ? LEVEL_WARN : LEVEL_INFO,
-                 "notifier \"%s\" has delivered: %s", recipient->name, outcome->answer);
-    else if (recipient->trial)
-        log_core(LEVEL_WARN, "the trial of notifier \"%s\" has failed: %s", recipient->name,
+                 "notifier \"%s\" has delivered: %s", notifier->name, outcome->answer);
+    else if (notifier->test)
+        log_core(LEVEL_WARN, "the trial of notifier \"%s\" has failed: %s", notifier->name,
                  outcome->answer);
     else
         log_core(LEVEL_ERROR,
                  "notifier \"%s\" has failed: %s; it is tried again%s, with notices waiting: %zu",
-                 recipient->name, outcome->answer, how, outbox_size(outbox));
+                 notifier->name, outcome->answer, how, outbox_size(outbox));
 }
 
-static void take_outcome(struct recipient *recipient) {
+static void take_outcome(struct notifier *notifier) {
     const struct helper_outcome *outcome =
-        recipient->delivery ? helper_review(recipient->delivery, 0) : NULL;
+        notifier->delivery ? helper_review(notifier->delivery, 0) : NULL;
     if (!outcome)
         return;
-    outbox_end(&recipient->outbox,
+    outbox_end(&notifier->outbox,
                (struct attempt){.is_delivered = outcome->is_ok,
                                 .is_refused = outcome->is_refused,
                                 .extra_requests = outcome->extra_requests,
                                 .retry_after_ms = outcome->retry_after_ms},
                clock_ms());
-    json_decref(recipient->last);
-    recipient->last = json_pack("{s:I, s:b, s:s}", "time_ms", (json_int_t)clock_date_ms(), "ok",
-                                outcome->is_ok, "answer", outcome->answer);
-    if (recipient->trial)
-        give_result(recipient->trial, recipient, line_of(recipient)->type, outcome->is_ok,
+    json_decref(notifier->last);
+    notifier->last = json_pack("{s:I, s:b, s:s}", "time_ms", (json_int_t)clock_date_ms(), "ok",
+                               outcome->is_ok, "answer", outcome->answer);
+    if (notifier->test)
+        give_result(notifier->test, notifier, line_of(notifier)->type, outcome->is_ok,
                     outcome->answer);
-    log_outcome(recipient, outcome);
-    helper_free(recipient->delivery);
-    recipient->delivery = NULL;
-    recipient->trial = NULL;
+    log_outcome(notifier, outcome);
+    helper_free(notifier->delivery);
+    notifier->delivery = NULL;
+    notifier->test = NULL;
 }
 
-static int64_t per_minute(const struct recipient *recipient) {
-    const json_t *type = snapshot_type_of(recipient->supervisor->current, line_of(recipient));
-    if (line_of(recipient)->per_minute)
-        return line_of(recipient)->per_minute;
+static int64_t per_minute(const struct notifier *notifier) {
+    const json_t *type = snapshot_type_of(notifier->alarms->helpers.snapshot, line_of(notifier));
+    if (line_of(notifier)->per_minute)
+        return line_of(notifier)->per_minute;
     return json_integer_at(type, "per_minute") > 0 ? json_integer_at(type, "per_minute")
                                                    : USUAL_PER_MINUTE;
 }
 
-static struct trial *first_trial_for(const struct recipient *recipient) {
-    list_each (link, &recipient->supervisor->trials) {
-        if (is_awaited(trial_of(link), recipient))
-            return trial_of(link);
-    }
-    return NULL;
-}
-
 /* Real notices go first, unless they are failing: that is when a trial is needed. */
-static void send_what_is_due(struct recipient *recipient) {
-    struct outbox *outbox = &recipient->outbox;
+static void send_what_is_due(struct notifier *notifier) {
+    struct outbox *outbox = &notifier->outbox;
     int64_t now_ms = clock_ms();
-    if (recipient->delivery || !outbox_may_send(outbox, per_minute(recipient), now_ms))
+    if (notifier->delivery || !outbox_may_send(outbox, per_minute(notifier), now_ms))
         return;
-    bool is_due = outbox_is_due(outbox, per_minute(recipient), now_ms);
-    recipient->trial = is_due && !outbox->pause_ms ? NULL : first_trial_for(recipient);
-    if (!is_due && !recipient->trial)
+    bool is_due = outbox_is_due(outbox, per_minute(notifier), now_ms);
+    notifier->test = is_due && !outbox->pause_ms ? NULL : next_test(notifier);
+    if (!is_due && !notifier->test)
         return;
     uint64_t serial = random_number();
     json_t *notices =
-        recipient->trial
+        notifier->test
             ? json_pack("[o]", wording_plain_notice("test", "a trial of the alarms",
                                                     "Nothing is wrong. This was sent by eagerctl "
                                                     "alarm-test."))
             : outbox_begin(outbox, &serial);
     char id[33];
-    snprintf(id, sizeof id, "%016" PRIx64 "%016" PRIx64, recipient->key, serial);
-    recipient->delivery = helper_start(recipient->supervisor, line_of(recipient),
-                                       json_pack("{s:s, s:o}", "id", id, "notices", notices));
+    snprintf(id, sizeof id, "%016" PRIx64 "%016" PRIx64, notifier->id_prefix, serial);
+    notifier->delivery = helper_start(&notifier->alarms->helpers, line_of(notifier),
+                                      json_pack("{s:s, s:o}", "id", id, "notices", notices));
 }
 
 /* ---- Trials ---- */
 
-static bool choose(struct client *client, const char *name, json_t *results) {
+/* Adds the named notifier to the test. Returns NULL, or the error. */
+static json_t *add_to_test(struct alarms *alarms, const char *name, json_t *test) {
     struct nearest nearest = {.wanted = name};
-    const struct recipient *recipient = find(client->supervisor, name);
-    if (recipient)
-        return json_object_set_new(results, recipient->name, json_null()) == 0;
-    list_each (link, &client->supervisor->recipients) {
-        nearest_offer(&nearest, recipient_of(link)->name);
+    const struct notifier *notifier = find(alarms, name);
+    if (notifier) {
+        json_object_set_new(test, notifier->name, json_null());
+        return NULL;
     }
-    json_t *cause = json_textf("there is no Notify \"%s\"%s", name, nearest_hint(&nearest));
-    client_fail(client, json_string_value(cause));
-    json_decref(cause);
-    return false;
+    list_each (link, &alarms->notifiers) {
+        nearest_offer(&nearest, notifier_of(link)->name);
+    }
+    return json_textf("there is no Notify \"%s\"%s", name, nearest_hint(&nearest));
 }
 
-void notifying_test(struct client *client, const json_t *names) {
-    struct supervisor *supervisor = client->supervisor;
-    if (list_empty(&supervisor->recipients)) {
-        client_fail(client, "the running server has no Notify line; add one, and reload");
-        return;
+json_t *alarms_begin_test(struct alarms *alarms, const json_t *names, json_t **error) {
+    if (list_empty(&alarms->notifiers)) {
+        *error = json_text("the running server has no Notify line; add one, and reload");
+        return NULL;
     }
-    json_t *results = json_object(), *name;
+    json_t *test = json_object(), *name;
     size_t index;
     json_array_foreach (names, index, name) {
-        if (!choose(client, json_is_string(name) ? json_string_value(name) : "", results)) {
-            json_decref(results);
-            return;
+        *error = add_to_test(alarms, json_is_string(name) ? json_string_value(name) : "", test);
+        if (*error) {
+            json_decref(test);
+            return NULL;
         }
     }
-    list_each (link, &supervisor->recipients) {
+    list_each (link, &alarms->notifiers) {
         if (json_array_size(names) == 0)
-            choose(client, recipient_of(link)->name, results);
+            json_object_set_new(test, notifier_of(link)->name, json_null());
     }
-    struct trial *trial = must(malloc(sizeof *trial));
-    *trial = (struct trial){.client = client, .results = results};
-    list_append(&supervisor->trials, &trial->link);
+    json_array_append(alarms->tests, test);
+    return test;
 }
 
-static void conclude_if_whole(struct trial *trial) {
+const char *alarms_test_awaits(json_t *test) {
     const char *name;
     json_t *result;
-    json_object_foreach (trial->results, name, result) {
-        if (json_is_null(result)) {
-            client_note(trial->client, "notifier \"%s\": its turn, or its answer", name);
-            return;
-        }
+    json_object_foreach (test, name, result) {
+        if (json_is_null(result))
+            return name;
     }
-    client_answer(trial->client, json_pack("{s:o}", "notifiers", trial->results));
-    list_remove(&trial->link);
-    free(trial);
+    return NULL;
 }
 
-static void conclude_trials(struct supervisor *supervisor) {
-    list_each (link, &supervisor->trials) {
-        conclude_if_whole(trial_of(link));
-    }
+/* No notifier points to a finished test. */
+static void forget_finished_tests(struct alarms *alarms) {
+    for (size_t i = json_array_size(alarms->tests); i-- > 0;)
+        if (!alarms_test_awaits(json_array_get(alarms->tests, i)))
+            json_array_remove(alarms->tests, i);
 }
 
-void notifying_review(struct supervisor *supervisor) {
-    list_each (link, &supervisor->recipients) {
-        take_outcome(recipient_of(link));
-        send_what_is_due(recipient_of(link));
+void alarms_deliver(struct alarms *alarms) {
+    list_each (link, &alarms->notifiers) {
+        take_outcome(notifier_of(link));
+        send_what_is_due(notifier_of(link));
     }
-    conclude_trials(supervisor);
+    forget_finished_tests(alarms);
 }
 
-bool notifying_is_sending(struct supervisor *supervisor, int64_t within_ms) {
-    list_each (link, &supervisor->recipients) {
-        const struct helper *delivery = recipient_of(link)->delivery;
+bool alarms_are_sending(struct alarms *alarms, int64_t within_ms) {
+    list_each (link, &alarms->notifiers) {
+        const struct helper *delivery = notifier_of(link)->delivery;
         if (delivery && helper_age_ms(delivery) < within_ms)
             return true;
     }
     return false;
 }
 
-void notifying_close(struct supervisor *supervisor) {
-    list_each (link, &supervisor->recipients) {
-        dismiss(recipient_of(link), "the server has stopped");
+void notifiers_free(struct alarms *alarms) {
+    list_each (link, &alarms->notifiers) {
+        remove_notifier(notifier_of(link), "the server has stopped");
     }
-    conclude_trials(supervisor);
 }

@@ -7,8 +7,8 @@
  * was not the cause: nothing is dropped, and the usual retries go on until another notice comes. */
 #include "supervisor/alarms/outbox.h"
 
-#include "supervisor/alarms/wording.h"
 #include "base/clock.h"
+#include "supervisor/alarms/wording.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,15 +24,15 @@ void outbox_init(struct outbox *outbox) {
 
 void outbox_free(struct outbox *outbox) {
     json_decref(outbox->waiting);
-    json_decref(outbox->leaving);
+    json_decref(outbox->sending);
 }
 
 static void trim(struct outbox *outbox) {
     while (json_array_size(outbox->waiting) > MAX_WAITING_NOTICES) {
         json_array_remove(outbox->waiting, 0);
         outbox->dropped++;
-        outbox->untold++;
-        if (!outbox->leaving) /* or the form is that of the attempt under way */
+        outbox->unreported_drops++;
+        if (!outbox->sending) /* or the form is that of the attempt under way */
             outbox->form = FORM_WHOLE;
     }
 }
@@ -44,7 +44,7 @@ void outbox_add(struct outbox *outbox, json_t *notice) {
 }
 
 size_t outbox_size(const struct outbox *outbox) {
-    return json_array_size(outbox->waiting) + json_array_size(outbox->leaving);
+    return json_array_size(outbox->waiting) + json_array_size(outbox->sending);
 }
 
 bool outbox_may_send(const struct outbox *outbox, int64_t per_minute, int64_t now_ms) {
@@ -70,20 +70,21 @@ static json_t *in_form(json_t *notice, enum notice_form form) {
 
 json_t *outbox_begin(struct outbox *outbox, uint64_t *serial) {
     json_t *notices = json_array(), *notice;
-    outbox->leaving = json_array();
+    outbox->sending = json_array();
     while ((notice = json_array_get(outbox->waiting, 0)) &&
            (!outbox->max_notices || json_array_size(notices) < outbox->max_notices)) {
         json_array_append_new(notices, in_form(notice, outbox->form));
-        json_array_append(outbox->leaving, notice);
+        json_array_append(outbox->sending, notice);
         json_array_remove(outbox->waiting, 0);
     }
     uint64_t last = (uint64_t)outbox->added - json_array_size(outbox->waiting);
     *serial = last << 16 | json_array_size(notices) << 8 | outbox->form;
-    outbox->told = outbox->untold;
-    if (outbox->told == 0)
+    outbox->drops_in_attempt = outbox->unreported_drops;
+    if (outbox->drops_in_attempt == 0)
         return notices;
     char subject[64];
-    snprintf(subject, sizeof subject, "earlier notices dropped: %" PRId64, outbox->told);
+    snprintf(subject, sizeof subject, "earlier notices dropped: %" PRId64,
+             outbox->drops_in_attempt);
     json_array_insert_new(
         notices, 0,
         wording_plain_notice("dropped", subject,
@@ -96,9 +97,9 @@ static void end_search(struct outbox *outbox) {
     outbox->form = FORM_WHOLE;
 }
 
-void outbox_start_afresh(struct outbox *outbox) {
+void outbox_reset_backoff(struct outbox *outbox) {
     outbox->pause_ms = outbox->refused_at = 0;
-    if (!outbox->leaving)
+    if (!outbox->sending)
         end_search(outbox);
 }
 
@@ -116,35 +117,35 @@ static bool narrow_search(struct outbox *outbox, size_t count) {
     return true;
 }
 
-static void put_back(struct outbox *outbox, json_t *leaving, bool is_refused) {
-    if (is_refused && narrow_search(outbox, json_array_size(leaving)))
+static void put_back(struct outbox *outbox, json_t *sending, bool is_refused) {
+    if (is_refused && narrow_search(outbox, json_array_size(sending)))
         outbox->pause_ms = 0;
     else
         outbox->pause_ms =
             outbox->pause_ms ? earlier(outbox->pause_ms * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
-    json_array_extend(leaving, outbox->waiting);
+    json_array_extend(sending, outbox->waiting);
     json_decref(outbox->waiting);
-    outbox->waiting = leaving;
+    outbox->waiting = sending;
     trim(outbox);
 }
 
 void outbox_end(struct outbox *outbox, struct attempt attempt, int64_t now_ms) {
-    json_t *leaving = outbox->leaving;
-    outbox->leaving = NULL;
+    json_t *sending = outbox->sending;
+    outbox->sending = NULL;
     outbox->ended_ms = now_ms;
     outbox->extra_requests = attempt.extra_requests;
     outbox->sent += attempt.is_delivered;
     outbox->failed += !attempt.is_delivered;
     if (attempt.is_delivered) {
-        outbox->untold -= leaving ? outbox->told : 0;
-        outbox->dropped += leaving && outbox->form == FORM_SUBSTITUTE;
+        outbox->unreported_drops -= sending ? outbox->drops_in_attempt : 0;
+        outbox->dropped += sending && outbox->form == FORM_SUBSTITUTE;
         outbox->not_before_ms = 0;
-        outbox_start_afresh(outbox);
-        json_decref(leaving);
+        outbox_reset_backoff(outbox);
+        json_decref(sending);
         return;
     }
     if (attempt.retry_after_ms > 0)
         outbox->not_before_ms = now_ms + attempt.retry_after_ms;
-    if (leaving)
-        put_back(outbox, leaving, attempt.is_refused);
+    if (sending)
+        put_back(outbox, sending, attempt.is_refused);
 }

@@ -15,10 +15,11 @@ enum notice_form {
 };
 
 struct outbox {
-    json_t *waiting;        /* oldest first */
-    json_t *leaving;        /* those of the attempt under way, or NULL */
-    int64_t added;          /* so far */
-    int64_t untold, told;   /* of the dropped; the second are in the attempt under way */
+    json_t *waiting; /* oldest first */
+    json_t *sending; /* those of the attempt under way, or NULL */
+    int64_t added;   /* so far */
+    int64_t unreported_drops,
+        drops_in_attempt;   /* of the dropped; the second are in the attempt under way */
     int64_t sent, failed;   /* messages */
     int64_t dropped;        /* notices */
     int64_t ended_ms;       /* when the last attempt did; 0 before the first */
@@ -56,4 +57,4 @@ json_t *outbox_begin(struct outbox *outbox, uint64_t *serial);
 void outbox_end(struct outbox *outbox, struct attempt attempt, int64_t now_ms);
 
 /* For a line that may have been mended: all that waits is tried whole, with no pause of ours. */
-void outbox_start_afresh(struct outbox *outbox);
+void outbox_reset_backoff(struct outbox *outbox);

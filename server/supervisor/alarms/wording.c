@@ -10,8 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_TEXT_BYTES = 4096,
-    NAMED_ROUTES = 5,
+    NAMED_ROUTES = 5
 };
 
 static const struct {
@@ -31,20 +30,6 @@ static const struct {
     [ALARM_SETTINGS] = {"SettingsAlarm", "Settings changed"},
 };
 
-json_t *wording_bounded(const char *text) {
-    static const char CUT[] = "\n(cut here)";
-    json_t *whole = json_text(text);
-    const char *valid = json_string_value(whole);
-    size_t size = MAX_TEXT_BYTES - strlen(CUT);
-    if (json_string_length(whole) <= MAX_TEXT_BYTES)
-        return whole;
-    while ((valid[size] & 0xc0) == 0x80) /* not inside a character */
-        size--;
-    json_t *part = json_textf("%.*s%s", (int)size, valid, CUT);
-    json_decref(whole);
-    return part;
-}
-
 static json_t *make(const char *kind, const char *state, const char *executor, const char *subject,
                     const char *text) {
     json_t *host = host_name();
@@ -54,7 +39,7 @@ static json_t *make(const char *kind, const char *state, const char *executor, c
     json_decref(host);
     return json_pack("{s:I, s:s, s:s, s:o, s:o, s:o}", "time_ms", (json_int_t)clock_date_ms(),
                      "kind", kind, "state", state, "executor", json_text(executor), "title", title,
-                     "text", wording_bounded(text));
+                     "text", json_text_bounded(text));
 }
 
 json_t *wording_plain_notice(const char *kind, const char *subject, const char *text) {
@@ -78,11 +63,11 @@ static bool is_level(enum alarm_kind kind) {
            kind == ALARM_CENTRE_DOWN;
 }
 
-static void add_figure(FILE *out, const struct alarm_news *news,
-                       const struct circumstances *about) {
-    const struct alarm *alarm = &news->before;
+static void add_figure(FILE *out, const struct alarm_update *update,
+                       const struct notice_context *about) {
+    const struct alarm *alarm = &update->before;
     const char *unit = about->kind <= ALARM_CAPACITY ? "%" : "";
-    if (news->turn == TURN_CLEARED) {
+    if (update->transition == TRANSITION_CLEARED) {
         fputs(about->rule->threshold ? "It is over, after " : "It is no longer watched, after ",
               out);
         add_duration(out, about->open_ms);
@@ -123,47 +108,48 @@ static void add_routes(FILE *out, json_t *routes) {
     json_decref(left);
 }
 
-static void add_reading(FILE *out, const struct reading *reading, bool with_routes) {
-    add_count(out, "Active", reading->active, reading->max_threads);
-    if (reading->draining > 0)
-        fprintf(out, " (%" PRId64 " in draining generations)", reading->draining);
-    add_count(out, ", queued", reading->queued, reading->max_queue);
+static void add_load(FILE *out, const struct executor_load *load, bool with_routes) {
+    add_count(out, "Active", load->active, load->max_threads);
+    if (load->draining > 0)
+        fprintf(out, " (%" PRId64 " in draining generations)", load->draining);
+    add_count(out, ", queued", load->queued, load->max_queue);
     fputs(".\n", out);
     if (with_routes)
-        add_routes(out, reading->routes);
+        add_routes(out, load->routes);
 }
 
-static void add_text(FILE *out, const struct alarm_news *news, const struct circumstances *about) {
-    bool is_over = news->turn == TURN_CLEARED;
-    if (news->turn == TURN_MISSED)
+static void add_text(FILE *out, const struct alarm_update *update,
+                     const struct notice_context *about) {
+    bool is_over = update->transition == TRANSITION_CLEARED;
+    if (update->transition == TRANSITION_MISSED)
         fprintf(out, "Times that it came and went in its silence: %" PRId64 ". The last:\n",
-                news->before.missed);
-    else if (news->turn != TURN_CHANGED)
-        add_figure(out, news, about);
-    if (about->is_down && news->turn != TURN_MISSED)
+                update->before.missed);
+    else if (update->transition != TRANSITION_CHANGED)
+        add_figure(out, update, about);
+    if (about->is_down && update->transition != TRANSITION_MISSED)
         fputs("No generation is serving.\n", out);
     if (about->detail && !is_over)
         fprintf(out, "%s\n", about->detail);
-    else if (about->detail && about->kind == ALARM_CRASH && news->before.value > 1)
+    else if (about->detail && about->kind == ALARM_CRASH && update->before.value > 1)
         fprintf(out, "The last one: %s\n", about->detail); /* which the silence has kept untold */
-    if (about->kind < ALARM_CRASH && news->turn != TURN_MISSED)
-        add_reading(out, about->reading, !is_over);
+    if (about->kind < ALARM_CRASH && update->transition != TRANSITION_MISSED)
+        add_load(out, about->load, !is_over);
 }
 
-json_t *wording_notice(const struct alarm_news *news, const struct circumstances *about) {
-    static const char *const states[] = {[TURN_RAISED] = "raised",
-                                         [TURN_LASTING] = "lasting",
-                                         [TURN_CLEARED] = "cleared",
-                                         [TURN_MISSED] = "notice",
-                                         [TURN_CHANGED] = "notice"};
-    const char *kind = alarm_kind_names[about->kind], *state = states[news->turn];
+json_t *wording_notice(const struct alarm_update *update, const struct notice_context *about) {
+    static const char *const states[] = {[TRANSITION_RAISED] = "raised",
+                                         [TRANSITION_LASTING] = "lasting",
+                                         [TRANSITION_CLEARED] = "cleared",
+                                         [TRANSITION_MISSED] = "notice",
+                                         [TRANSITION_CHANGED] = "notice"};
+    const char *kind = alarm_kind_names[about->kind], *state = states[update->transition];
     char subject[64] = "settings changed";
     struct buffer text = {0};
-    if (news->turn != TURN_CHANGED)
+    if (update->transition != TRANSITION_CHANGED)
         snprintf(subject, sizeof subject, "%s alarm %s", kind,
-                 news->turn == TURN_MISSED ? "came and went" : state);
+                 update->transition == TRANSITION_MISSED ? "came and went" : state);
     FILE *out = must(buffer_open(&text));
-    add_text(out, news, about);
+    add_text(out, update, about);
     if (!buffer_close(out))
         out_of_memory();
     while (text.size > 0 && text.data[text.size - 1] == '\n')

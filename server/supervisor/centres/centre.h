@@ -3,26 +3,22 @@
 #pragma once
 
 #include "base/clock.h"
-#include "config/build/centre_value.h"
-#include "supervisor/state.h"
-
-#include <strings.h>
+#include "supervisor/settings/layers.h"
+#include "supervisor/spawn/helper.h"
 
 struct centre {
-    struct list link;
+    struct centre_layer layer; /* has the name, the key and the parsed `last_good` */
     const struct plugin_config
-        *line; /* in the current config; NULL while only a candidate has it */
-    const char *name, *key;
+        *line;          /* in the current config; NULL while only a candidate has it */
     struct arena arena; /* of those two */
 
     /* The value. Offers are as in ipc/offer.h, or NULL. */
-    json_t *good;              /* in force */
-    struct centre_value value; /* what that says */
+    json_t *last_good; /* in force */
     int64_t applied_time_ms;
-    bool is_kept;    /* from RuntimeDir, and not confirmed since */
-    json_t *offered; /* the centre's last */
-    bool is_due;     /* to be tried */
-    json_t *refusal; /* why that is not in force, or NULL */
+    bool is_from_cache; /* from RuntimeDir, and not confirmed since */
+    json_t *received;   /* the centre's last */
+    bool is_due;        /* to be tried */
+    json_t *refusal;    /* why that is not in force, or NULL */
     int64_t applied, refused;
 
     /* The connection, which following.c keeps. */
@@ -44,21 +40,6 @@ struct centre {
     json_t *error; /* the last of either kind, or NULL */
     int64_t error_time_ms;
 };
-
-static inline struct centre *centre_of(struct list *link) {
-    return container_of(link, struct centre, link);
-}
-
-/* Or NULL. */
-static inline struct centre *centre_for(struct supervisor *supervisor,
-                                        const struct plugin_config *line) {
-    list_each (link, &supervisor->centres) {
-        struct centre *centre = centre_of(link);
-        if (strcmp(centre->name, line->type) == 0 && strcmp(centre->key, line->key) == 0)
-            return centre;
-    }
-    return NULL;
-}
 
 static inline void centre_note_error(struct centre *centre, const char *text) {
     json_decref(centre->error);

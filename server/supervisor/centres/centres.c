@@ -2,27 +2,42 @@
  * refused, be it a centre's value, an `eagerctl set` or a reload. */
 #include "supervisor/centres/centres.h"
 
-#include "supervisor/alarms/wording.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "ipc/offer.h"
-#include "supervisor/centres/watcher.h"
 #include "supervisor/centres/last_good.h"
-#include "supervisor/live_settings.h"
-#include "supervisor/alarms/alarms.h"
+#include "supervisor/centres/watcher.h"
 
 #include <eagerd_hooks.h>
 
+struct centres {
+    struct layers *layers; /* its `centres` is the list of struct centre */
+    struct helper_context helpers;
+    struct last_good_cache cache;
+};
+
+static struct centre *centre_of(struct list *link) {
+    return container_of(link, struct centre, layer.link);
+}
+
+/* Or NULL. */
+static struct centre *centre_for(struct centres *centres, const struct plugin_config *line) {
+    struct centre_layer *layer = layers_find_centre(centres->layers, line);
+    return layer ? centre_of(&layer->link) : NULL;
+}
+
+struct centres *centres_new(struct layers *layers, int runtime_folder) {
+    struct centres *centres = must(malloc(sizeof *centres));
+    *centres = (struct centres){.layers = layers, .cache.folder = runtime_folder};
+    return centres;
+}
+
 static void free_centre(struct centre *centre) {
-    following_stop(centre);
-    list_remove(&centre->link);
-    centre_value_free(&centre->value);
-    json_t *held[] = {centre->good,
-                      centre->offered,
-                      centre->refusal,
-                      centre->error,
-                      centre->connection.address,
-                      centre->connection.logged};
+    watcher_stop(centre);
+    list_remove(&centre->layer.link);
+    centre_value_free(&centre->layer.value);
+    json_t *held[] = {centre->last_good, centre->received,           centre->refusal,
+                      centre->error,     centre->connection.address, centre->connection.logged};
     for (size_t i = 0; i < array_length(held); i++)
         json_decref(held[i]);
     arena_release(&centre->arena);
@@ -33,9 +48,9 @@ static void free_centre(struct centre *centre) {
 
 static json_t *skipped_executors(const struct centre *centre, const struct config *config) {
     json_t *names = json_array();
-    for (size_t i = 0; i < centre->value.count; i++)
-        if (config_executor_index(config, centre->value.sections[i].name.text) < 0)
-            json_array_append_new(names, json_text(centre->value.sections[i].name.text));
+    for (size_t i = 0; i < centre->layer.value.count; i++)
+        if (config_executor_index(config, centre->layer.value.sections[i].name.text) < 0)
+            json_array_append_new(names, json_text(centre->layer.value.sections[i].name.text));
     return names;
 }
 
@@ -49,187 +64,226 @@ static void warn_of_skipped(const struct centre *centre, const struct config *co
     }
     if (names.size > 0)
         log_core(LEVEL_WARN, "centre %s: skipping the executors that this server lacks: %s",
-                 centre->name, text_end(&names));
+                 centre->layer.name, text_end(&names));
     json_decref(skipped);
 }
 
 /* Makes it the centre's layer, or else changes nothing and reports why. */
-static bool install(struct supervisor *supervisor, struct basis basis, struct centre *centre,
-                    json_t *offer, struct diagnostics *report) {
+static bool install(struct centres *centres, struct base_config base, struct centre *centre,
+                    json_t *offer, struct diagnostics *diag) {
     char origin[1100];
     struct buffer text = {0};
-    struct centre_value other = centre->value;
-    snprintf(origin, sizeof origin, "%s %s", centre->name, centre->key);
+    struct centre_value other = centre->layer.value;
+    snprintf(origin, sizeof origin, "%s %s", centre->layer.name, centre->layer.key);
     if (json_true_at(offer, "is_too_large") ||
         strlen(json_text_at(offer, "value")) > (size_t)3 * EG_VALUE_BYTES)
-        return diag_add(report, (struct source_pos){origin, 0}, "the value is larger than %dK",
-                          EG_VALUE_BYTES >> 10);
+        return diag_add(diag, (struct source_pos){origin, 0}, "the value is larger than %dK",
+                        EG_VALUE_BYTES >> 10);
     offer_unpack(offer, &text);
-    bool is_good = centre_value_read(&centre->value, origin, &text, report) &&
-                   layers_check(supervisor, basis, &centre->value, report);
+    bool is_valid = centre_value_read(&centre->layer.value, origin, &text, diag) &&
+                    layers_check(centres->layers, base, &centre->layer.value, diag);
     buffer_free(&text);
-    centre_value_free(is_good ? &other : &centre->value);
-    if (!is_good)
-        centre->value = other;
-    return is_good;
+    centre_value_free(is_valid ? &other : &centre->layer.value);
+    if (!is_valid)
+        centre->layer.value = other;
+    return is_valid;
 }
 
-static void refuse(struct supervisor *supervisor, struct centre *centre, struct diagnostics *report) {
-    const char *version = json_text_at(centre->offered, "version");
-    diag_add(report, NOWHERE, "centre %s: %s%s is refused, and has changed nothing", centre->name,
-               *version                           ? "version "
-               : offer_has_value(centre->offered) ? "the value"
-                                                  : "the deletion",
-               version);
-    char *text = must(strndup(report->lines.data, strlen(report->lines.data) - 1));
-    json_t *refusal = wording_bounded(text);
+/* Returns the refusal's text, or NULL if that is the same as last time. */
+static const char *refuse(struct centre *centre, struct diagnostics *diag) {
+    const char *version = json_text_at(centre->received, "version");
+    diag_add(diag, NOWHERE, "centre %s: %s%s is refused, and has changed nothing",
+             centre->layer.name,
+             *version                            ? "version "
+             : offer_has_value(centre->received) ? "the value"
+                                                 : "the deletion",
+             version);
+    char *text = must(strndup(diag->lines.data, strlen(diag->lines.data) - 1));
+    json_t *refusal = json_text_bounded(text);
     free(text);
-    if (!json_equal(refusal, centre->refusal)) {
-        log_diagnostics(LEVEL_ERROR, report);
-        centre_note_error(centre, report->lines.data);
-        watch_note_refusal(supervisor, json_string_value(refusal));
+    bool is_new = !json_equal(refusal, centre->refusal);
+    if (is_new) {
+        log_diagnostics(LEVEL_ERROR, diag);
+        centre_note_error(centre, diag->lines.data);
         centre->refused++;
     }
     json_decref(centre->refusal);
     centre->refusal = refusal;
+    return is_new ? json_string_value(refusal) : NULL;
 }
 
 /* False if it is refused. */
-static bool apply(struct supervisor *supervisor, struct centre *centre) {
-    struct diagnostics report = {0};
-    struct resolved_settings *before = layers_capture(supervisor);
-    bool is_good = install(supervisor, current_basis(supervisor), centre, centre->offered, &report);
-    const char *version = json_text_at(centre->offered, "version");
-    if (is_good) {
-        if (offer_has_value(centre->offered))
-            log_core(LEVEL_NOTICE, "centre %s: applying %s%s of %s", centre->name,
-                     *version ? "version " : "the value", version, centre->key);
+static bool apply(struct centres *centres, struct centre *centre, struct centre_result *result) {
+    struct diagnostics diag = {0};
+    struct resolved_settings *before = layers_capture(centres->layers);
+    bool is_valid =
+        install(centres, current_base(centres->layers), centre, centre->received, &diag);
+    const char *version = json_text_at(centre->received, "version");
+    if (is_valid) {
+        if (offer_has_value(centre->received))
+            log_core(LEVEL_NOTICE, "centre %s: applying %s%s of %s", centre->layer.name,
+                     *version ? "version " : "the value", version, centre->layer.key);
         else
-            log_core(LEVEL_NOTICE, "centre %s: %s is deleted", centre->name, centre->key);
-        warn_of_skipped(centre, &supervisor->current->config);
-        json_t *changes = layers_log_since(supervisor, before);
-        tuning_publish(supervisor, changes);
-        json_decref(changes);
+            log_core(LEVEL_NOTICE, "centre %s: %s is deleted", centre->layer.name,
+                     centre->layer.key);
+        warn_of_skipped(centre, centres->layers->config);
+        result->changes = layers_log_since(centres->layers, before);
         centre->applied++;
         centre->applied_time_ms = clock_date_ms();
     } else {
-        refuse(supervisor, centre, &report);
+        result->refusal = refuse(centre, &diag);
     }
     free(before);
-    diag_free(&report);
-    return is_good;
+    diag_free(&diag);
+    return is_valid;
 }
 
-static void consider(struct supervisor *supervisor, struct centre *centre) {
+static void handle_received(struct centres *centres, struct centre *centre,
+                            struct centre_result *result) {
     centre->is_due = false;
-    if (!offers_are_alike(centre->offered, centre->good) && !apply(supervisor, centre))
+    if (!offers_are_alike(centre->received, centre->last_good) && !apply(centres, centre, result))
         return;
-    if (!json_equal(centre->offered, centre->good))
-        keeping_store(supervisor, centre->name, centre->key, centre->offered,
-                      centre->applied_time_ms);
-    json_decref(centre->good);
+    if (!json_equal(centre->received, centre->last_good))
+        last_good_store(&centres->cache, centre->layer.name, centre->layer.key, centre->received,
+                        centre->applied_time_ms);
+    json_decref(centre->last_good);
     json_decref(centre->refusal);
-    centre->good = json_incref(centre->offered);
+    centre->last_good = json_incref(centre->received);
     centre->refusal = NULL;
-    centre->is_kept = false;
+    centre->is_from_cache = false;
 }
 
-/* ---- Lines ---- */
+bool centres_apply_next(struct centres *centres, struct centre_result *result) {
+    *result = (struct centre_result){0};
+    list_each (link, &centres->layers->centres) {
+        if (centre_of(link)->is_due) {
+            handle_received(centres, centre_of(link), result);
+            return true;
+        }
+    }
+    return false;
+}
 
-static bool recall(struct supervisor *supervisor, struct basis basis, struct centre *centre,
-                   json_t *kept, bool is_last_try) {
-    struct diagnostics report = {0};
-    bool fits = install(supervisor, basis, centre, kept, &report);
+void centres_retry_refused(struct centres *centres) {
+    list_each (link, &centres->layers->centres) {
+        centre_of(link)->is_due |= centre_of(link)->refusal != NULL;
+    }
+}
+
+/* ---- Following the config ---- */
+
+static bool install_cached(struct centres *centres, struct base_config base, struct centre *centre,
+                           json_t *cached, bool is_last_try) {
+    struct diagnostics diag = {0};
+    bool fits = install(centres, base, centre, cached, &diag);
     if (fits) {
         log_core(LEVEL_NOTICE, "centre %s: using the value kept in RuntimeDir until it answers",
-                 centre->name);
-        warn_of_skipped(centre, basis.config);
-        centre->good = json_incref(kept);
-        centre->applied_time_ms = json_integer_at(kept, "time_ms");
-        centre->is_kept = true;
+                 centre->layer.name);
+        warn_of_skipped(centre, base.config);
+        centre->last_good = json_incref(cached);
+        centre->applied_time_ms = json_integer_at(cached, "time_ms");
+        centre->is_from_cache = true;
     } else if (is_last_try) {
-        diag_add(&report, NOWHERE, "centre %s: the value kept in RuntimeDir is left out",
-                   centre->name);
-        log_diagnostics(LEVEL_WARN, &report);
+        diag_add(&diag, NOWHERE, "centre %s: the value kept in RuntimeDir is left out",
+                 centre->layer.name);
+        log_diagnostics(LEVEL_WARN, &diag);
     }
-    diag_free(&report);
+    diag_free(&diag);
     return fits;
 }
 
-void centres_drop_unused(struct supervisor *supervisor) {
-    list_each (link, &supervisor->centres) {
+void centres_drop_unused(struct centres *centres) {
+    list_each (link, &centres->layers->centres) {
         if (!centre_of(link)->line)
             free_centre(centre_of(link));
     }
 }
 
-void centres_recall(struct supervisor *supervisor, struct basis basis) {
-    const struct plugin_config *lines = basis.config->centres;
-    size_t count = basis.config->centre_count;
-    json_t *kept[MAX_PLUGINS] = {0};
+void centres_prepare(struct centres *centres, struct base_config base) {
+    const struct plugin_config *lines = base.config->centres;
+    size_t count = base.config->centre_count;
+    json_t *cached[MAX_PLUGINS] = {0};
     for (size_t i = 0; i < count; i++) {
-        if (centre_for(supervisor, &lines[i]))
+        if (centre_for(centres, &lines[i]))
             continue;
         struct centre *centre = must(calloc(1, sizeof *centre));
-        centre->name = must(arena_string(&centre->arena, lines[i].type));
-        centre->key = must(arena_string(&centre->arena, lines[i].key));
+        centre->layer.name = must(arena_string(&centre->arena, lines[i].type));
+        centre->layer.key = must(arena_string(&centre->arena, lines[i].key));
         centre->connection.logged = json_object();
-        list_append(&supervisor->centres, &centre->link);
-        kept[i] = keeping_recall(supervisor, centre->name, centre->key);
+        list_append(&centres->layers->centres, &centre->layer.link);
+        cached[i] = last_good_load(&centres->cache, centre->layer.name, centre->layer.key);
     }
     /* One may fit only together with another's. */
     for (size_t tries_left = count; tries_left-- > 0;) {
         for (size_t i = 0; i < count; i++) {
-            if (kept[i] && (recall(supervisor, basis, centre_for(supervisor, &lines[i]), kept[i],
-                                   tries_left == 0) ||
-                            tries_left == 0)) {
-                json_decref(kept[i]);
-                kept[i] = NULL;
+            if (cached[i] && (install_cached(centres, base, centre_for(centres, &lines[i]),
+                                             cached[i], tries_left == 0) ||
+                              tries_left == 0)) {
+                json_decref(cached[i]);
+                cached[i] = NULL;
             }
         }
     }
 }
 
-void centres_adopt(struct supervisor *supervisor) {
-    const struct config *config = &supervisor->current->config;
-    list_each (link, &supervisor->centres) {
+void centres_commit(struct centres *centres, struct helper_context context) {
+    const struct config *config = &context.snapshot->config;
+    centres->helpers = context;
+    list_each (link, &centres->layers->centres) {
         centre_of(link)->line = NULL;
     }
     for (size_t i = 0; i < config->centre_count; i++) {
-        struct centre *centre = centre_for(supervisor, &config->centres[i]);
+        struct centre *centre = centre_for(centres, &config->centres[i]);
         if (!centre)
             continue;
         centre->line = &config->centres[i];
-        following_renew(centre);
+        watcher_restart(centre);
     }
-    centres_drop_unused(supervisor);
+    centres_drop_unused(centres);
 }
 
-void centres_review(struct supervisor *supervisor) {
-    keeping_review(supervisor);
-    list_each (link, &supervisor->centres) {
-        struct centre *centre = centre_of(link);
-        if (supervisor->stopping)
-            following_stop(centre);
-        if (supervisor->stopping || !centre->line)
-            continue;
-        following_review(supervisor, centre);
-        if (centre->is_due && !tuning_must_wait(supervisor))
-            consider(supervisor, centre);
+void centres_review(struct centres *centres, bool is_stopping) {
+    last_good_review(&centres->cache);
+    list_each (link, &centres->layers->centres) {
+        if (is_stopping)
+            watcher_stop(centre_of(link));
+        else if (centre_of(link)->line)
+            watcher_review(centre_of(link), &centres->helpers);
     }
 }
 
-static json_t *describe(struct supervisor *supervisor, const struct centre *centre) {
+/* ---- Reporting ---- */
+
+int64_t centres_count_down(struct centres *centres, struct text *causes) {
+    int64_t down = 0;
+    list_each (link, &centres->layers->centres) {
+        const struct centre *centre = centre_of(link);
+        if (centre->line && !centre->connection.is_up)
+            text_format(causes, "%scentre %s: %s", down++ ? "\n" : "", centre->layer.name,
+                        centre->error ? json_string_value(centre->error) : "no answer yet");
+    }
+    return down;
+}
+
+bool centres_have_refusal(struct centres *centres) {
+    list_each (link, &centres->layers->centres) {
+        if (centre_of(link)->refusal)
+            return true;
+    }
+    return false;
+}
+
+static json_t *describe(struct centres *centres, const struct centre *centre) {
     json_t *state = json_pack(
-        "{s:o, s:O, s:b, s:b, s:b, s:o, s:O*, s:O*, s:I, s:I, s:I}", "key", json_text(centre->key),
-        "address", centre->connection.address, "connected", centre->connection.is_up, "has_value",
-        offer_has_value(centre->good), "kept", centre->is_kept, "skipped",
-        skipped_executors(centre, &supervisor->current->config), "refusal", centre->refusal,
-        "error", centre->error, "applied", (json_int_t)centre->applied, "refused",
-        (json_int_t)centre->refused, "failed", (json_int_t)centre->connection.failures);
-    if (offer_has_value(centre->good)) {
+        "{s:o, s:O, s:b, s:b, s:b, s:o, s:O*, s:O*, s:I, s:I, s:I}", "key",
+        json_text(centre->layer.key), "address", centre->connection.address, "connected",
+        centre->connection.is_up, "has_value", offer_has_value(centre->last_good), "kept",
+        centre->is_from_cache, "skipped", skipped_executors(centre, centres->layers->config),
+        "refusal", centre->refusal, "error", centre->error, "applied", (json_int_t)centre->applied,
+        "refused", (json_int_t)centre->refused, "failed", (json_int_t)centre->connection.failures);
+    if (offer_has_value(centre->last_good)) {
         json_object_set_new(state, "version",
-                            json_textf("%.256s", json_text_at(centre->good, "version")));
+                            json_textf("%.256s", json_text_at(centre->last_good, "version")));
         json_put_integer(state, "applied_time_ms", centre->applied_time_ms);
     }
     if (centre->error)
@@ -237,18 +291,20 @@ static json_t *describe(struct supervisor *supervisor, const struct centre *cent
     return state;
 }
 
-json_t *centres_describe(struct supervisor *supervisor) {
+json_t *centres_describe(struct centres *centres) {
     json_t *all = json_object();
-    list_each (link, &supervisor->centres) {
+    list_each (link, &centres->layers->centres) {
         if (centre_of(link)->line)
-            json_object_set_new(all, centre_of(link)->name, describe(supervisor, centre_of(link)));
+            json_object_set_new(all, centre_of(link)->layer.name,
+                                describe(centres, centre_of(link)));
     }
     return all;
 }
 
-void centres_close(struct supervisor *supervisor) {
-    list_each (link, &supervisor->centres) {
+void centres_free(struct centres *centres) {
+    list_each (link, &centres->layers->centres) {
         free_centre(centre_of(link));
     }
-    keeping_finish(supervisor);
+    last_good_flush(&centres->cache);
+    free(centres);
 }

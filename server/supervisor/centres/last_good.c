@@ -12,22 +12,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 
 enum {
     FORMAT = 1,
     MAX_FILE_BYTES = 2 << 20,
     RETRY_MS = 1000,
 };
-
-static struct {
-    json_t *waiting; /* {NAME: the file's text, or null to remove it}; or NULL */
-    json_t *batch;   /* the same, and the thread's for as long as it is not NULL */
-    bool is_failing; /* which has been logged; it goes with `batch` */
-    int64_t retry_at_ms;
-    pthread_t thread;
-    _Atomic bool is_done;
-} self;
 
 struct file_name {
     char text[80];
@@ -40,7 +30,7 @@ static struct file_name file_of(const char *name, const char *ending) {
 }
 
 /* Returns 0 or -errno. `*kept` stays NULL for a file that is not JSON. */
-static int load(int folder, const char *name, json_t **kept) {
+static int load(int folder, const char *name, json_t **cached) {
     struct buffer content = {0};
     int fd =
         open_in(folder, file_of(name, "").text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0);
@@ -48,42 +38,42 @@ static int load(int folder, const char *name, json_t **kept) {
         return -errno;
     int error = buffer_read(&content, fd, MAX_FILE_BYTES);
     if (!error)
-        *kept = json_loadb(content.data, content.size, 0, NULL);
+        *cached = json_loadb(content.data, content.size, 0, NULL);
     close(fd);
     buffer_free(&content);
     return error;
 }
 
 /* Why this release cannot use what `load` has found. NULL if it can, or if there is no file. */
-static const char *problem_with(json_t *kept, int error) {
+static const char *problem_with(json_t *cached, int error) {
     if (error)
         return error == -ENOENT ? NULL : strerror(-error);
-    if (json_integer_at(kept, "format") > FORMAT)
+    if (json_integer_at(cached, "format") > FORMAT)
         return "its format is a later release's";
-    bool is_whole = json_integer_at(kept, "format") == FORMAT && offer_has_value(kept);
+    bool is_whole = json_integer_at(cached, "format") == FORMAT && offer_has_value(cached);
     return is_whole ? NULL : "it is damaged";
 }
 
-json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key) {
-    json_t *kept = NULL, *wanted = json_text(key);
-    int error = load(supervisor->runtime.folder, name, &kept);
-    const char *problem = problem_with(kept, error);
-    if (kept && !problem && !json_equal(json_object_get(kept, "key"), wanted))
+json_t *last_good_load(struct last_good_cache *cache, const char *name, const char *key) {
+    json_t *cached = NULL, *wanted = json_text(key);
+    int error = load(cache->folder, name, &cached);
+    const char *problem = problem_with(cached, error);
+    if (cached && !problem && !json_equal(json_object_get(cached, "key"), wanted))
         problem = "it is of another key";
     json_decref(wanted);
     if (!problem)
-        return kept;
+        return cached;
     log_core(LEVEL_WARN, "centre %s: the value kept in RuntimeDir is left out: %s", name, problem);
-    json_decref(kept);
+    json_decref(cached);
     return NULL;
 }
 
 /* What this release cannot read, another may, or a person. These return 0 or -errno. */
 static int set_aside_if_unread(int folder, const char *name) {
-    json_t *kept = NULL;
-    int error = load(folder, name, &kept);
-    const char *problem = problem_with(kept, error);
-    json_decref(kept);
+    json_t *cached = NULL;
+    int error = load(folder, name, &cached);
+    const char *problem = problem_with(cached, error);
+    json_decref(cached);
     if (error == -ENOMEM || error == -EMFILE || error == -ENFILE) /* no fault of the file's */
         return error;
     if (!problem)
@@ -125,75 +115,77 @@ static int replace(int folder, const char *name, const char *text) {
 }
 
 /* It leaves those that have failed. */
-static void write_batch(int folder) {
+static void write_batch(struct last_good_cache *cache) {
     const char *name;
     json_t *text;
     void *next;
-    json_object_foreach_safe(self.batch, next, name, text) {
-        int error = replace(folder, name, json_string_value(text));
+    json_object_foreach_safe(cache->batch, next, name, text) {
+        int error = replace(cache->folder, name, json_string_value(text));
         if (!error)
-            json_object_del(self.batch, name);
-        else if (!self.is_failing)
+            json_object_del(cache->batch, name);
+        else if (!cache->is_failing)
             log_core(LEVEL_ERROR,
                      "centre %s: the value is in force, but cannot be kept in RuntimeDir: %s", name,
                      strerror(-error));
     }
-    self.is_failing = json_object_size(self.batch) > 0;
-    fsync(folder);
+    cache->is_failing = json_object_size(cache->batch) > 0;
+    fsync(cache->folder);
 }
 
 static void *run(void *argument) {
-    struct supervisor *supervisor = argument;
+    struct last_good_cache *cache = argument;
     on_shortage.waits = true; /* as on the main thread; Jansson would end in an abort */
-    write_batch(supervisor->runtime.folder);
-    self.is_done = true;
+    write_batch(cache);
+    cache->is_done = true;
     return NULL;
 }
 
-void keeping_store(struct supervisor *supervisor, const char *name, const char *key, json_t *offer,
-                   int64_t time_ms) {
-    json_t *kept = json_pack("{s:i, s:o, s:I, s:s, s:s}", "format", FORMAT, "key", json_text(key),
-                             "time_ms", (json_int_t)time_ms, "version",
-                             json_text_at(offer, "version"), "value", json_text_at(offer, "value"));
-    char *text = must(json_dumps(kept, JSON_INDENT(1)));
-    self.waiting = self.waiting ? self.waiting : json_object();
-    json_object_set_new(self.waiting, name, offer_has_value(offer) ? json_text(text) : json_null());
+void last_good_store(struct last_good_cache *cache, const char *name, const char *key,
+                     json_t *offer, int64_t time_ms) {
+    json_t *cached =
+        json_pack("{s:i, s:o, s:I, s:s, s:s}", "format", FORMAT, "key", json_text(key), "time_ms",
+                  (json_int_t)time_ms, "version", json_text_at(offer, "version"), "value",
+                  json_text_at(offer, "value"));
+    char *text = must(json_dumps(cached, JSON_INDENT(1)));
+    cache->waiting = cache->waiting ? cache->waiting : json_object();
+    json_object_set_new(cache->waiting, name,
+                        offer_has_value(offer) ? json_text(text) : json_null());
     free(text);
-    json_decref(kept);
-    keeping_review(supervisor);
+    json_decref(cached);
+    last_good_review(cache);
 }
 
-static void await_batch(void) {
-    if (!self.batch)
+static void await_batch(struct last_good_cache *cache) {
+    if (!cache->batch)
         return;
-    pthread_join(self.thread, NULL);
-    if (self.is_failing) {
-        self.waiting = self.waiting ? self.waiting : json_object();
-        json_object_update_missing(self.waiting, self.batch);
-        self.retry_at_ms = clock_ms() + RETRY_MS;
+    pthread_join(cache->thread, NULL);
+    if (cache->is_failing) {
+        cache->waiting = cache->waiting ? cache->waiting : json_object();
+        json_object_update_missing(cache->waiting, cache->batch);
+        cache->retry_at_ms = clock_ms() + RETRY_MS;
     }
-    json_decref(self.batch);
-    self.batch = NULL;
+    json_decref(cache->batch);
+    cache->batch = NULL;
 }
 
-void keeping_review(struct supervisor *supervisor) {
-    if (self.batch && self.is_done)
-        await_batch();
-    if (self.batch || !self.waiting || clock_ms() < self.retry_at_ms)
+void last_good_review(struct last_good_cache *cache) {
+    if (cache->batch && cache->is_done)
+        await_batch(cache);
+    if (cache->batch || !cache->waiting || clock_ms() < cache->retry_at_ms)
         return;
-    self.batch = self.waiting;
-    self.is_done = false;
-    if (pthread_create(&self.thread, NULL, run, supervisor) == 0)
-        self.waiting = NULL;
+    cache->batch = cache->waiting;
+    cache->is_done = false;
+    if (pthread_create(&cache->thread, NULL, run, cache) == 0)
+        cache->waiting = NULL;
     else
-        self.batch = NULL; /* until the next review */
+        cache->batch = NULL; /* until the next review */
 }
 
-void keeping_finish(struct supervisor *supervisor) {
-    await_batch();
-    self.batch = self.waiting;
-    if (self.batch)
-        write_batch(supervisor->runtime.folder);
-    json_decref(self.batch);
-    self.batch = self.waiting = NULL;
+void last_good_flush(struct last_good_cache *cache) {
+    await_batch(cache);
+    cache->batch = cache->waiting;
+    if (cache->batch)
+        write_batch(cache);
+    json_decref(cache->batch);
+    cache->batch = cache->waiting = NULL;
 }

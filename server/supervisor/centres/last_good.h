@@ -1,16 +1,33 @@
-/* Each centre's last good value, as RuntimeDir/centre-NAME. docs/operating/deploying.md has the format. */
+/* The last-good cache: each centre's last good value, in RuntimeDir/centre-NAME. The format is in
+ * docs/operating/deploying.md. */
 #pragma once
 
-#include "supervisor/state.h"
+#include "ipc/json.h"
 
-/* An offer with "time_ms" added, or NULL if there is none for that key. It logs what is wrong. */
-json_t *keeping_recall(struct supervisor *supervisor, const char *name, const char *key);
+#include <pthread.h>
 
-/* Soon, and off the loop. An offer without a value removes the file. */
-void keeping_store(struct supervisor *supervisor, const char *name, const char *key, json_t *offer,
-                   int64_t time_ms);
+/* Set `folder`, and zero the rest. */
+struct last_good_cache {
+    int folder;      /* RuntimeDir */
+    json_t *waiting; /* {NAME: the file's text, or null to remove the file}; or NULL */
+    /* The same, being written. While it is not NULL, the thread owns it and `is_failing`. */
+    json_t *batch;
+    bool is_failing; /* a write has failed, and that has been logged */
+    int64_t retry_at_ms;
+    pthread_t thread;
+    _Atomic bool is_done;
+};
 
-void keeping_review(struct supervisor *supervisor);
+/* The value, as in ipc/offer.h with "time_ms" added; or NULL if there is none for that key. Logs
+ * why a file cannot be used. */
+json_t *last_good_load(struct last_good_cache *cache, const char *name, const char *key);
 
-/* Waits until all is stored. */
-void keeping_finish(struct supervisor *supervisor);
+/* Queues the write for a thread. If `offer` has no value, the file is removed. */
+void last_good_store(struct last_good_cache *cache, const char *name, const char *key,
+                     json_t *offer, int64_t time_ms);
+
+/* Starts the queued writes, and retries those that have failed. */
+void last_good_review(struct last_good_cache *cache);
+
+/* Blocks until every queued write has been tried. */
+void last_good_flush(struct last_good_cache *cache);

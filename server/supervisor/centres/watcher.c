@@ -2,7 +2,6 @@
 #include "supervisor/centres/watcher.h"
 
 #include "base/log.h"
-#include "supervisor/spawn/helper.h"
 
 enum {
     FIRST_PAUSE_MS = 250,
@@ -36,22 +35,22 @@ static void choose_address(struct centre *centre, size_t index) {
     connection->address = address;
 }
 
-void following_stop(struct centre *centre) {
+void watcher_stop(struct centre *centre) {
     if (centre->connection.watcher)
         helper_free(centre->connection.watcher);
     centre->connection.watcher = NULL;
 }
 
-void following_renew(struct centre *centre) {
-    following_stop(centre);
+void watcher_restart(struct centre *centre) {
+    watcher_stop(centre);
     choose_address(centre, address_index(centre));
     centre->connection.failures_in_a_row = 0;
     centre->connection.retry_at_ms = 0;
     memset(centre->connection.not_before_ms, 0, sizeof centre->connection.not_before_ms);
 }
 
-static int64_t every_ms(struct supervisor *supervisor, const struct plugin_config *line) {
-    int64_t usual = json_integer_at(snapshot_type_of(supervisor->current, line), "every_ms");
+static int64_t every_ms(const struct snapshot *snapshot, const struct plugin_config *line) {
+    int64_t usual = json_integer_at(snapshot_type_of(snapshot, line), "every_ms");
     if (line->every_ms)
         return line->every_ms;
     return usual > 0 ? earlier(usual, MAX_EVERY_MS) : USUAL_EVERY_MS;
@@ -65,10 +64,11 @@ static int64_t pause_ms(unsigned rounds) {
     return most - chance % (most / 2);
 }
 
-/* A watcher process reports once when it has read the key, and again whenever a watch has ended well. */
+/* A watcher process reports once when it has read the key, and again whenever a watch has ended
+ * well. */
 static void note_failed_watch(struct connection_state *connection) {
     int64_t age_ms = helper_age_ms(connection->watcher);
-    if (helper_news_count(connection->watcher) != 1)
+    if (helper_report_count(connection->watcher) != 1)
         return;
     if (connection->failed_watches++ == 0 || age_ms > connection->longest_failed_watch_ms)
         connection->longest_failed_watch_ms = age_ms;
@@ -76,7 +76,7 @@ static void note_failed_watch(struct connection_state *connection) {
 
 /* A quiet watch may last minutes, so outlasting those that have failed is proof enough. */
 static bool watch_works(const struct connection_state *connection) {
-    int64_t reports = helper_news_count(connection->watcher);
+    int64_t reports = helper_report_count(connection->watcher);
     int64_t age_ms = helper_age_ms(connection->watcher);
     return reports > 1 || (reports == 1 && age_ms >= STABLE_AFTER_MS &&
                            age_ms >= 2 * connection->longest_failed_watch_ms);
@@ -88,7 +88,7 @@ static void note_failure(struct centre *centre, const struct helper_outcome *out
     size_t count = centre->line->address_count;
     json_t *text = json_textf("%s: %s", address, outcome->answer);
     if (!json_equal(text, json_object_get(connection->logged, address))) {
-        log_core(LEVEL_WARN, "centre %s has failed, and is tried again: %s", centre->name,
+        log_core(LEVEL_WARN, "centre %s has failed, and is tried again: %s", centre->layer.name,
                  json_string_value(text));
         json_object_del(connection->logged, "");
     }
@@ -103,24 +103,24 @@ static void note_failure(struct centre *centre, const struct helper_outcome *out
     choose_address(centre, address_index(centre) + 1);
 }
 
-static void take_news(struct centre *centre) {
-    json_t *news = helper_take_news(centre->connection.watcher);
-    if (!news)
+static void take_value(struct centre *centre) {
+    json_t *value = helper_take_value(centre->connection.watcher);
+    if (!value)
         return;
-    centre->is_due |= !json_equal(news, centre->offered);
-    json_decref(centre->offered);
-    centre->offered = news;
+    centre->is_due |= !json_equal(value, centre->received);
+    json_decref(centre->received);
+    centre->received = value;
 }
 
 static void note_health(struct centre *centre) {
     struct connection_state *connection = &centre->connection;
     if (watch_works(connection))
         connection->failed_watches = 0;
-    if (!helper_news_count(connection->watcher) ||
+    if (!helper_report_count(connection->watcher) ||
         connection->failed_watches >= MAX_FAILED_WATCHES)
         return;
     if (!connection->is_up && !json_true_at(connection->logged, ""))
-        log_core(LEVEL_NOTICE, "centre %s is connected to %s", centre->name,
+        log_core(LEVEL_NOTICE, "centre %s is connected to %s", centre->layer.name,
                  json_string_value(connection->address));
     json_object_set_new(connection->logged, "", json_true());
     connection->is_up = true;
@@ -131,7 +131,7 @@ static void note_health(struct centre *centre) {
 }
 
 /* Passes over the addresses that have asked to be left alone. False if all have. */
-static bool choose_willing_address(struct centre *centre) {
+static bool choose_available_address(struct centre *centre) {
     size_t first = address_index(centre), count = centre->line->address_count;
     for (size_t i = first; i < first + count; i++) {
         if (clock_ms() >= centre->connection.not_before_ms[i % count]) {
@@ -142,23 +142,23 @@ static bool choose_willing_address(struct centre *centre) {
     return false;
 }
 
-void following_review(struct supervisor *supervisor, struct centre *centre) {
+void watcher_review(struct centre *centre, const struct helper_context *context) {
     struct connection_state *connection = &centre->connection;
-    int64_t period_ms = every_ms(supervisor, centre->line);
+    int64_t period_ms = every_ms(context->snapshot, centre->line);
     if (connection->watcher) {
         const struct helper_outcome *outcome =
             helper_review(connection->watcher, period_ms + SILENCE_MS);
-        take_news(centre);
+        take_value(centre);
         note_health(centre);
         if (outcome) {
             note_failure(centre, outcome);
-            following_stop(centre);
+            watcher_stop(centre);
         }
     }
     if (!connection->watcher && clock_ms() >= connection->retry_at_ms &&
-        choose_willing_address(centre))
+        choose_available_address(centre))
         connection->watcher =
-            helper_start(supervisor, centre->line,
+            helper_start(context, centre->line,
                          json_pack("{s:I, s:I}", "address", (json_int_t)address_index(centre),
                                    "every_ms", (json_int_t)period_ms));
 }

@@ -4,11 +4,15 @@
 #include "ipc/channel.h"
 #include "supervisor/state.h"
 
+enum {
+    EXIT_GRACE_MS = 3000 /* past a generation's own deadline, for its modules' fini and stop */
+};
+
 /* It only ever moves down this list. */
 enum child_stage {
     CHILD_LOADING,
     CHILD_READY,
-    CHILD_JOINING, /* it has been told to serve */
+    CHILD_ACTIVATING, /* it has been told to serve */
     CHILD_SERVING,
     CHILD_RETIRING, /* it has been told to stop taking requests */
     CHILD_DRAINING, /* it has done so */
@@ -21,7 +25,7 @@ struct child {
     struct snapshot *snapshot;
     uv_process_t process;
     struct channel channel;
-    uv_poll_t *faults;
+    uv_poll_t *fault_poll;
     int fault_socket;
 
     enum child_stage stage;
@@ -30,21 +34,21 @@ struct child {
     int64_t stage_ms;   /* when it began to load, to serve or to retire */
     int64_t kill_at_ms; /* 0: no deadline */
     int64_t silent_ms;
-    int64_t last_answer; /* to an inquiry */
-    char step[512];      /* of its loading */
-    char signalled[8];   /* the name of a signal that it got, not yet acted on */
-    int64_t connections; /* as last heard */
-    json_t *load_sample;       /* the last, or NULL */
+    int64_t last_answer_id; /* to an inquiry */
+    char step[512];         /* of its loading */
+    char signalled[8];      /* the name of a signal that it got, not yet acted on */
+    int64_t connections;    /* as last heard */
+    json_t *load_sample;    /* the last, or NULL */
 
     bool failed; /* it has crashed, hung or died, and so is on its way out */
     bool killed, ended;
     unsigned fault_count, traces; /* the latter are under way */
-    struct diagnostics cause;          /* why it never served; later failures go to the log */
+    struct diagnostics cause;     /* why it never served; later failures go to the log */
 
     /* For the crash alarm. */
-    bool owes_alarm;
-    char crashed_in[72];   /* the executor, or "" */
-    struct buffer epitaph; /* the first of those lines of the log */
+    bool crash_alarm_is_due;
+    char crashed_executor[72];   /* the executor, or "" */
+    struct buffer crash_summary; /* the first of those lines of the log */
 };
 
 static inline struct child *child_of(struct list *link) {
@@ -55,10 +59,6 @@ static inline struct child *child_of(struct list *link) {
 static inline bool child_is_gone(const struct child *child) {
     return child->ended && child->traces == 0;
 }
-
-/* NULL after a report. */
-struct child *child_spawn(struct supervisor *supervisor, struct snapshot *snapshot,
-                          const struct descriptors *descriptors, struct diagnostics *diag);
 
 static inline bool child_is_ready(const struct child *child) {
     return child->stage == CHILD_READY && !child->failed && !child->killed && !child->ended;
@@ -81,14 +81,17 @@ static inline json_t *answer_of(const json_t *answers, const struct child *child
 
 /* Each takes the result of layers_merge. The first is for a child that is ready. */
 void child_serve(struct child *child, json_t *settings);
-void child_tune(struct child *child, json_t *settings);
+void child_send_settings(struct child *child, json_t *settings);
 
 /* Has it fail `ready` and serve on. */
-void child_leave(struct child *child);
+void child_announce_stop(struct child *child);
 
 /* Each kills a child that has not been told to serve. */
 void child_retire(struct child *child, bool empty_backlogs);
 void child_stop(struct child *child, bool at_once);
+
+/* Makes the child the serving generation, and retires any other that served or was about to. */
+void child_promote(struct child *child, bool empty_backlogs);
 
 void child_kill_within(struct child *child, int64_t duration_ms);
 void child_kill(struct child *child);

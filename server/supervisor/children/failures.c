@@ -53,7 +53,7 @@ static const char *signal_name(int number) {
 static void mark_failed(struct child *child) {
     bool is_crash = child->has_served && !child->failed;
     child->supervisor->crashes += is_crash;
-    child->owes_alarm |= is_crash;
+    child->crash_alarm_is_due |= is_crash;
     child->failed = true;
 }
 
@@ -110,9 +110,9 @@ static void on_fault_traced(struct child *child, json_t *threads, void *argument
 
 static void take_fault(struct child *child, const struct fault *fault) {
     /* Its first request or task can crash it before it has said that it serves. */
-    child->has_served |= child->stage == CHILD_JOINING && fault->context[0];
+    child->has_served |= child->stage == CHILD_ACTIVATING && fault->context[0];
     if (!child->failed)
-        snprintf(child->crashed_in, sizeof child->crashed_in, "%.*s",
+        snprintf(child->crashed_executor, sizeof child->crashed_executor, "%.*s",
                  (int)sizeof fault->executor - 1, fault->executor);
     mark_failed(child);
     child_kill_within(child,
@@ -128,18 +128,18 @@ static void take_fault(struct child *child, const struct fault *fault) {
     json_decref(threads);
 }
 
-void faults_read(struct child *child) {
+void failures_read_faults(struct child *child) {
     struct fault fault;
     ssize_t size;
     while ((size = recv(child->fault_socket, &fault, sizeof fault, 0)) > 0)
         if (size == sizeof fault)
             take_fault(child, &fault);
     if (size == 0 || errno != EAGAIN)
-        uv_poll_stop(child->faults);
+        uv_poll_stop(child->fault_poll);
 }
 
-void faults_explain_retreat(struct child *child) {
-    faults_read(child); /* a crash is the usual reason, and was reported first */
+void failures_explain_early_drain(struct child *child) {
+    failures_read_faults(child); /* a crash is the usual reason, and was reported first */
     if (child->failed || child->killed)
         return;
     mark_failed(child);
@@ -149,7 +149,7 @@ void faults_explain_retreat(struct child *child) {
                   name_of(child).text);
 }
 
-void faults_explain_exit(struct child *child, int status, int signal_number) {
+void failures_explain_exit(struct child *child, int status, int signal_number) {
     bool was_due = child->stage >= CHILD_RETIRING && status == 0 && signal_number == 0;
     if (was_due || child->failed || child->killed)
         return;
@@ -179,7 +179,7 @@ static bool read_proc(const struct child *child, const char *file, struct buffer
 }
 
 /* The main thread and the loops. */
-static json_t *vital_threads(const struct child *child) {
+static json_t *main_and_loop_threads(const struct child *child) {
     json_t *threads = json_array();
     char path[300];
     snprintf(path, sizeof path, "/proc/%d/task", child->process.pid);
@@ -220,7 +220,7 @@ static void check_heartbeat(struct child *child) {
     mark_failed(child);
     child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",
                   name_of(child).text, duration(config->lifecycle.watchdog_timeout_ms).text);
-    tracing_start(child, vital_threads(child), on_hang_traced, NULL);
+    tracing_start(child, main_and_loop_threads(child), on_hang_traced, NULL);
     child_retire(child, false);
     child_kill_within(child, config->lifecycle.crash_drain_timeout_ms);
 }
@@ -232,7 +232,7 @@ static bool is_dumping_core(const struct child *child) {
     return dumping;
 }
 
-void faults_tick(struct child *child) {
+void failures_tick(struct child *child) {
     int64_t now_ms = clock_ms(),
             start_timeout_ms = child->snapshot->config.lifecycle.start_timeout_ms;
     bool overdue = child->kill_at_ms && now_ms >= child->kill_at_ms;

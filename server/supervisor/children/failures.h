@@ -4,12 +4,12 @@
 #include "supervisor/children/child.h"
 
 /* Takes the reports that its signal handlers have sent. */
-void faults_read(struct child *child);
+void failures_read_faults(struct child *child);
 
 /* It has stopped taking requests without being told to. */
-void faults_explain_retreat(struct child *child);
+void failures_explain_early_drain(struct child *child);
 /* Says nothing if the exit was due, or is explained already. */
-void faults_explain_exit(struct child *child, int status, int signal_number);
+void failures_explain_exit(struct child *child, int status, int signal_number);
 
 /* Every TICK_MS: StartTimeout, WatchdogTimeout and the deadline for killing it. */
-void faults_tick(struct child *child);
+void failures_tick(struct child *child);

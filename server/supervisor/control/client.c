@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-static void conclude(struct client *client, json_t *message) {
+static void finish(struct client *client, json_t *message) {
     if (!client) {
         json_decref(message);
         return;
@@ -19,29 +19,29 @@ static void conclude(struct client *client, json_t *message) {
 }
 
 void client_answer(struct client *client, json_t *result) {
-    conclude(client, json_pack("{s:s, s:o}", "type", "result", "body", result));
+    finish(client, json_pack("{s:s, s:o}", "type", "result", "body", result));
 }
 
 void client_fail(struct client *client, const char *cause) {
-    conclude(client, message_with_text("error", cause));
+    finish(client, message_with_text("error", cause));
 }
 
-void client_note(struct client *client, const char *format, ...) {
+void client_progress(struct client *client, const char *format, ...) {
     int64_t now_ms = clock_ms();
-    if (!client || client->channel.output.size > 0 || now_ms - client->noted_ms < 1000)
+    if (!client || client->channel.output.size > 0 || now_ms - client->progress_ms < 1000)
         return;
-    char memory[sizeof client->note];
-    struct text note = TEXT_IN(memory);
+    char memory[sizeof client->progress];
+    struct text progress = TEXT_IN(memory);
     va_list arguments;
     va_start(arguments, format);
-    text_vformat(&note, format, arguments);
+    text_vformat(&progress, format, arguments);
     va_end(arguments);
     /* An unchanged note is repeated now and then, so that eagerctl knows that somebody is there. */
-    if (strcmp(text_end(&note), client->note) == 0 && now_ms - client->noted_ms < 5000)
+    if (strcmp(text_end(&progress), client->progress) == 0 && now_ms - client->progress_ms < 5000)
         return;
-    memcpy(client->note, memory, note.size + 1);
-    client->noted_ms = now_ms;
-    channel_send(&client->channel, message_with_text("waiting", client->note));
+    memcpy(client->progress, memory, progress.size + 1);
+    client->progress_ms = now_ms;
+    channel_send(&client->channel, message_with_text("waiting", client->progress));
 }
 
 static void on_closed(uv_handle_t *handle) {

@@ -9,13 +9,14 @@ struct client {
     struct list link;
     struct channel channel;
     enum {
-        CLIENT_SILENT,
+        CLIENT_CONNECTED,
         CLIENT_WAITING, /* it lasts until it is answered, even if it has hung up */
         CLIENT_ANSWERED,
     } stage;
     bool awaits_stop;
-    int64_t stage_ms, noted_ms;
-    char note[640];
+    json_t *alarm_test; /* the results so far, or NULL */
+    int64_t stage_ms, progress_ms;
+    char progress[640];
 };
 
 static inline struct client *client_of(struct list *link) {
@@ -28,7 +29,7 @@ static inline struct client *client_of(struct list *link) {
 void client_answer(struct client *client, json_t *result);
 void client_fail(struct client *client, const char *cause);
 /* Says what it is waiting for: not in its first second, and then whenever that changes. */
-void client_note(struct client *client, const char *format, ...)
+void client_progress(struct client *client, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 void client_free(struct client *client);

@@ -12,7 +12,7 @@
 enum {
     MAX_CLIENTS = 256,
     MAX_REQUEST_BYTES = 65536,
-    PATIENCE_MS = 10000, /* for a client to send its request, or to read its answer */
+    CLIENT_TIMEOUT_MS = 10000, /* for a client to send its request, or to read its answer */
 };
 
 static bool is_understood(const json_t *request) {
@@ -24,10 +24,10 @@ static bool is_understood(const json_t *request) {
 static void on_message(struct channel *channel, json_t *message) {
     struct client *client = container_of(channel, struct client, channel);
     struct control *control = channel->poll.data;
-    if (client->stage != CLIENT_SILENT)
+    if (client->stage != CLIENT_CONNECTED)
         return;
     client->stage = CLIENT_WAITING;
-    client->stage_ms = client->noted_ms = clock_ms();
+    client->stage_ms = client->progress_ms = clock_ms();
     if (is_understood(message))
         control->on_request(client, message);
     else
@@ -39,7 +39,7 @@ static void on_message(struct channel *channel, json_t *message) {
 
 static void on_end(struct channel *channel) {
     struct client *client = container_of(channel, struct client, channel);
-    if (client->stage == CLIENT_SILENT)
+    if (client->stage == CLIENT_CONNECTED)
         client_fail(client, "a request is one line of JSON, of at most 64K; use eagerctl");
     client->supervisor->review(client->supervisor);
 }
@@ -94,7 +94,8 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
         client_fail(client, "256 commands are waiting already; try again later");
 }
 
-bool control_open(struct control *control, struct supervisor *supervisor, struct diagnostics *diag) {
+bool control_open(struct control *control, struct supervisor *supervisor,
+                  struct diagnostics *diag) {
     struct sockaddr_un address = runtime_dir_control_address(supervisor->runtime.folder);
     /* The pid file's lock says that it is stale. */
     unlinkat(supervisor->runtime.folder, CONTROL_SOCKET, 0);
@@ -108,7 +109,7 @@ bool control_open(struct control *control, struct supervisor *supervisor, struct
         if (fd >= 0)
             close(fd);
         return diag_add(diag, NOWHERE, "cannot make the control socket in RuntimeDir: %s",
-                          strerror(error));
+                        strerror(error));
     }
     control->supervisor = supervisor;
     control->fd = fd;
@@ -125,7 +126,7 @@ void control_review(struct control *control) {
         struct client *client = client_of(link);
         bool done = client->stage == CLIENT_ANSWERED && client->channel.output.size == 0;
         if (done ||
-            (client->stage != CLIENT_WAITING && clock_ms() - client->stage_ms > PATIENCE_MS))
+            (client->stage != CLIENT_WAITING && clock_ms() - client->stage_ms > CLIENT_TIMEOUT_MS))
             client_free(client);
     }
 }

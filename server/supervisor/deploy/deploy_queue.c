@@ -8,10 +8,9 @@
 #include "base/must.h"
 #include "base/text.h"
 #include "supervisor/alarms/alarms.h"
-#include "supervisor/alarms/notifiers.h"
 #include "supervisor/centres/centres.h"
 #include "supervisor/deploy/history.h"
-#include "supervisor/deploy/respawn.h"
+#include "supervisor/deploy/launch.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -24,12 +23,12 @@ enum {
 };
 
 static const char *const NAMES[] = {
-    [ORDER_RELOAD] = "reload", [ORDER_ROLLBACK] = "rollback", [ORDER_REOPEN] = "reopen"};
+    [DEPLOY_RELOAD] = "reload", [DEPLOY_ROLLBACK] = "rollback", [DEPLOY_REOPEN] = "reopen"};
 
-struct order {
+struct deploy {
     struct supervisor *supervisor;
     struct list link;
-    enum order_kind kind;
+    enum deploy_kind kind;
     struct client *client;
     void (*started)(struct supervisor *supervisor,
                     const struct diagnostics *cause); /* of the first */
@@ -57,105 +56,106 @@ struct order {
     bool said_it_waits;
 };
 
-static struct order *order_of(struct list *link) {
-    return container_of(link, struct order, link);
+static struct deploy *deploy_of(struct list *link) {
+    return container_of(link, struct deploy, link);
 }
 
-static struct order *append(struct supervisor *supervisor) {
-    struct order *order = must(malloc(sizeof *order));
-    *order = (struct order){.supervisor = supervisor, .descriptors.error_log = -1};
-    list_append(&supervisor->orders, &order->link);
-    return order;
+static struct deploy *append(struct supervisor *supervisor) {
+    struct deploy *deploy = must(malloc(sizeof *deploy));
+    *deploy = (struct deploy){.supervisor = supervisor, .descriptors.error_log = -1};
+    list_append(&supervisor->deploy_queue, &deploy->link);
+    return deploy;
 }
 
-void orders_add(struct supervisor *supervisor, enum order_kind kind, struct client *client) {
+void deploy_queue_add(struct supervisor *supervisor, enum deploy_kind kind, struct client *client) {
     /* A signal adds nothing to a like one that has yet to read the files. */
-    const struct order *last = order_of(supervisor->orders.previous);
-    if (!client && !list_empty(&supervisor->orders) && last->stage == WAITING && last->kind == kind)
+    const struct deploy *last = deploy_of(supervisor->deploy_queue.previous);
+    if (!client && !list_empty(&supervisor->deploy_queue) && last->stage == WAITING &&
+        last->kind == kind)
         return;
-    struct order *order = append(supervisor);
-    order->kind = kind;
-    order->client = client;
+    struct deploy *deploy = append(supervisor);
+    deploy->kind = kind;
+    deploy->client = client;
 }
 
-void orders_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
-                      struct descriptors descriptors,
-                      void (*done)(struct supervisor *supervisor,
-                                   const struct diagnostics *cause)) {
-    struct order *order = append(supervisor);
-    order->stage = PREPARED;
-    order->snapshot = snapshot;
-    order->descriptors = descriptors;
-    order->started = done;
+void deploy_queue_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
+                            struct descriptors descriptors,
+                            void (*done)(struct supervisor *supervisor,
+                                         const struct diagnostics *cause)) {
+    struct deploy *deploy = append(supervisor);
+    deploy->stage = PREPARED;
+    deploy->snapshot = snapshot;
+    deploy->descriptors = descriptors;
+    deploy->started = done;
 }
 
-bool orders_are_preparing(const struct supervisor *supervisor) {
-    return !list_empty(&supervisor->orders) &&
-           order_of(supervisor->orders.next)->stage == PREPARING;
+bool deploy_queue_is_preparing(const struct supervisor *supervisor) {
+    return !list_empty(&supervisor->deploy_queue) &&
+           deploy_of(supervisor->deploy_queue.next)->stage == PREPARING;
 }
 
 /* ---- Preparing, off the loop: files may be large, and a disk or the DNS slow ---- */
 
-static bool keeps_runtime_dir(struct order *order) {
-    struct word wanted = order->snapshot->config.process.runtime_dir;
-    const char *current = order->supervisor->current->config.process.runtime_dir.text;
+static bool keeps_runtime_dir(struct deploy *deploy) {
+    struct word wanted = deploy->snapshot->config.process.runtime_dir;
+    const char *current = deploy->supervisor->current->config.process.runtime_dir.text;
     if (strcmp(wanted.text, current) == 0 || is_same_file(wanted.text, current))
         return true;
-    return diag_add(&order->diag, wanted.pos,
+    return diag_add(&deploy->diag, wanted.pos,
                     "RuntimeDir cannot change from %s to %s until the server is stopped", current,
                     wanted.text);
 }
 
-static void prepare(struct order *order) {
-    const struct supervisor *supervisor = order->supervisor;
-    if (order->kind == ORDER_RELOAD) {
-        order->snapshot = snapshot_new();
-        if (!snapshot_read(order->snapshot, supervisor->source, &order->diag) ||
-            !keeps_runtime_dir(order) || !snapshot_store(order->snapshot, &order->diag))
+static void prepare(struct deploy *deploy) {
+    const struct supervisor *supervisor = deploy->supervisor;
+    if (deploy->kind == DEPLOY_RELOAD) {
+        deploy->snapshot = snapshot_new();
+        if (!snapshot_read(deploy->snapshot, supervisor->source, &deploy->diag) ||
+            !keeps_runtime_dir(deploy) || !snapshot_store(deploy->snapshot, &deploy->diag))
             return;
     }
-    order->changes = snapshot_compare(supervisor->current, order->snapshot);
-    descriptors_open(&order->descriptors, &order->snapshot->config, &supervisor->descriptors,
-                     &order->diag);
+    deploy->changes = snapshot_compare(supervisor->current, deploy->snapshot);
+    descriptors_open(&deploy->descriptors, &deploy->snapshot->config, &supervisor->descriptors,
+                     &deploy->diag);
 }
 
 /* Here and now, since the loop may be waiting for this very memory. */
-static void discard_preparations(struct order *order) {
-    order->lacked_memory = true;
-    descriptors_close(&order->descriptors);
-    if (order->kind != ORDER_RELOAD)
+static void discard_preparations(struct deploy *deploy) {
+    deploy->lacked_memory = true;
+    descriptors_close(&deploy->descriptors);
+    if (deploy->kind != DEPLOY_RELOAD)
         return;
-    snapshot_release(order->snapshot);
-    order->snapshot = NULL;
+    snapshot_release(deploy->snapshot);
+    deploy->snapshot = NULL;
 }
 
-static _Thread_local jmp_buf way_out;
+static _Thread_local jmp_buf out_of_memory_exit;
 
 /* It holds no lock, and no descriptor that the order does not know. Scratch memory may be lost,
  * such as the content of the file being read. */
 static void give_up_preparing(void) {
-    longjmp(way_out, 1);
+    longjmp(out_of_memory_exit, 1);
 }
 
 /* A thread of its own, since libuv's pool aborts if it cannot start one. */
 static void *run_preparer(void *argument) {
-    struct order *order = argument;
+    struct deploy *deploy = argument;
     on_shortage.give_up = give_up_preparing;
-    if (setjmp(way_out) == 0)
-        prepare(order);
+    if (setjmp(out_of_memory_exit) == 0)
+        prepare(deploy);
     else
-        discard_preparations(order);
-    order->prepared = true;
-    uv_async_send(&order->supervisor->wake);
+        discard_preparations(deploy);
+    deploy->prepared = true;
+    uv_async_send(&deploy->supervisor->wake);
     return NULL;
 }
 
 /* ---- The stages. Each returns whether the order has moved on. ---- */
 
-static bool has_room(struct order *order) {
+static bool has_room(struct deploy *deploy) {
     const struct child *oldest = NULL;
     unsigned draining = 0;
-    list_each (link, &order->supervisor->children) {
+    list_each (link, &deploy->supervisor->children) {
         if (child_of(link)->stage >= CHILD_RETIRING && !child_of(link)->ended && draining++ == 0)
             oldest = child_of(link);
     }
@@ -165,49 +165,50 @@ static bool has_room(struct order *order) {
     snprintf(note, sizeof note,
              "the oldest of %u draining generations to end: generation %u (pid %d)", draining,
              oldest->number, oldest->process.pid);
-    if (!order->said_it_waits)
-        log_core(LEVEL_WARN, "the %s is waiting for %s", NAMES[order->kind], note);
-    order->said_it_waits = true;
-    client_note(order->client, "%s", note);
+    if (!deploy->said_it_waits)
+        log_core(LEVEL_WARN, "the %s is waiting for %s", NAMES[deploy->kind], note);
+    deploy->said_it_waits = true;
+    client_progress(deploy->client, "%s", note);
     return false;
 }
 
-static bool begin(struct order *order) {
-    struct supervisor *supervisor = order->supervisor;
-    if (order->kind == ORDER_ROLLBACK && !supervisor->previous)
-        return !diag_add(&order->diag, NOWHERE, "there is no earlier deploy to go back to");
-    if (!has_room(order))
+static bool begin(struct deploy *deploy) {
+    struct supervisor *supervisor = deploy->supervisor;
+    if (deploy->kind == DEPLOY_ROLLBACK && !supervisor->previous)
+        return !diag_add(&deploy->diag, NOWHERE, "there is no earlier deploy to go back to");
+    if (!has_room(deploy))
         return false;
-    if (order->kind != ORDER_RELOAD)
-        order->snapshot = snapshot_keep(order->kind == ORDER_ROLLBACK ? supervisor->previous
-                                                                      : supervisor->current);
-    order->begun_ms = clock_ms();
-    int error = pthread_create(&order->preparer, NULL, run_preparer, order);
+    if (deploy->kind != DEPLOY_RELOAD)
+        deploy->snapshot = snapshot_keep(deploy->kind == DEPLOY_ROLLBACK ? supervisor->previous
+                                                                         : supervisor->current);
+    deploy->begun_ms = clock_ms();
+    int error = pthread_create(&deploy->preparer, NULL, run_preparer, deploy);
     if (error)
-        diag_add(&order->diag, NOWHERE, "cannot start a thread: %s", strerror(error));
+        diag_add(&deploy->diag, NOWHERE, "cannot start a thread: %s", strerror(error));
     else
-        order->stage = PREPARING;
+        deploy->stage = PREPARING;
     return true;
 }
 
-static struct basis basis_of(const struct order *order) {
-    return (struct basis){&order->snapshot->config, order->kind == ORDER_RELOAD && !order->started};
+static struct base_config base_of(const struct deploy *deploy) {
+    return (struct base_config){&deploy->snapshot->config,
+                                deploy->kind == DEPLOY_RELOAD && !deploy->started};
 }
 
-static bool start(struct order *order) {
-    json_t *settings = layers_merge(order->supervisor, basis_of(order), &order->diag);
+static bool start(struct deploy *deploy) {
+    json_t *settings = layers_merge(&deploy->supervisor->layers, base_of(deploy), &deploy->diag);
     if (!settings)
         return true;
     json_decref(settings); /* they may yet change while it loads */
-    order->child =
-        child_spawn(order->supervisor, order->snapshot, &order->descriptors, &order->diag);
-    order->stage = STARTING;
+    deploy->child = launch_generation(deploy->supervisor, deploy->snapshot, &deploy->descriptors,
+                                      &deploy->diag);
+    deploy->stage = STARTING;
     return true;
 }
 
 /* Returns whether any listener is dropped. */
-static bool switch_descriptors(struct order *order) {
-    struct descriptors *current = &order->supervisor->descriptors, *next = &order->descriptors;
+static bool switch_descriptors(struct deploy *deploy) {
+    struct descriptors *current = &deploy->supervisor->descriptors, *next = &deploy->descriptors;
     bool drops = false;
     for (size_t i = 0; i < current->listener_count; i++)
         drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
@@ -219,63 +220,66 @@ static bool switch_descriptors(struct order *order) {
     return drops;
 }
 
-static void commit(struct order *order) {
-    struct supervisor *supervisor = order->supervisor;
-    succession_install(supervisor, order->child, switch_descriptors(order));
+static void commit(struct deploy *deploy) {
+    struct supervisor *supervisor = deploy->supervisor;
+    child_promote(deploy->child, switch_descriptors(deploy));
     supervisor->failures_in_a_row = 0;
-    order->settings = layers_rebase(supervisor, basis_of(order));
+    deploy->settings = layers_rebase(&supervisor->layers, base_of(deploy));
     /* A reload that changed nothing, such as logrotate's, leaves what a rollback goes to. */
-    if (order->changes && changes_are_none(order->changes)) {
+    if (deploy->changes && snapshot_is_unchanged(deploy->changes)) {
         snapshot_release(supervisor->current);
     } else {
         snapshot_release(supervisor->previous);
         supervisor->previous = supervisor->current;
     }
-    supervisor->current = snapshot_keep(order->snapshot);
-    centres_adopt(supervisor);
-    layers_note_change(supervisor);
-    watch_adopt(supervisor, order->settings);
-    notifying_adopt(supervisor);
-    order->number = order->child->number;
-    order->pid = order->child->process.pid;
-    order->child = NULL;
-    order->stage = SWITCHING;
+    supervisor->current = snapshot_keep(deploy->snapshot);
+    struct helper_context helpers = {&supervisor->wake, supervisor->current,
+                                     supervisor->descriptors.error_log};
+    centres_commit(supervisor->centres, helpers);
+    centres_retry_refused(supervisor->centres);
+    alarms_set_rules(supervisor->alarms, &supervisor->layers, deploy->settings);
+    alarms_set_notifiers(supervisor->alarms, helpers);
+    deploy->number = deploy->child->number;
+    deploy->pid = deploy->child->process.pid;
+    deploy->child = NULL;
+    deploy->stage = SWITCHING;
 }
 
-static bool await_serving(struct order *order) {
-    struct child *child = order->child;
+static bool await_serving(struct deploy *deploy) {
+    struct child *child = deploy->child;
     if (child_is_ready(child)) {
-        centres_recall(order->supervisor, basis_of(order));
-        json_t *settings = layers_merge(order->supervisor, basis_of(order), &child->cause);
+        centres_prepare(deploy->supervisor->centres, base_of(deploy));
+        json_t *settings =
+            layers_merge(&deploy->supervisor->layers, base_of(deploy), &child->cause);
         /* Last, since it changes the listeners that the serving generation shares. */
-        if (settings &&
-            descriptors_listen(&order->descriptors, &order->supervisor->descriptors, &child->cause))
+        if (settings && descriptors_listen(&deploy->descriptors, &deploy->supervisor->descriptors,
+                                           &child->cause))
             child_serve(child, json_incref(settings));
         else
             child_kill(child);
         json_decref(settings);
     }
     if (child->has_served) {
-        commit(order);
+        commit(deploy);
         return true;
     }
     if (child_is_gone(child)) {
-        diag_add_lines(&order->diag, child->cause.lines.data);
-        if (order->diag.count == 0)
-            diag_add(&order->diag, NOWHERE, "the new generation ended before it served");
+        diag_add_lines(&deploy->diag, child->cause.lines.data);
+        if (deploy->diag.count == 0)
+            diag_add(&deploy->diag, NOWHERE, "the new generation ended before it served");
         return true;
     }
-    client_note(order->client, "%s", child->step);
+    client_progress(deploy->client, "%s", child->step);
     return false;
 }
 
-static bool old_ones_have_retired(struct order *order) {
-    list_each (link, &order->supervisor->children) {
+static bool old_generations_have_retired(struct deploy *deploy) {
+    list_each (link, &deploy->supervisor->children) {
         const struct child *child = child_of(link);
         if (child->stage != CHILD_RETIRING || child->ended)
             continue;
-        client_note(order->client, "generation %u (pid %d) to stop taking requests", child->number,
-                    child->process.pid);
+        client_progress(deploy->client, "generation %u (pid %d) to stop taking requests",
+                        child->number, child->process.pid);
         return false;
     }
     return true;
@@ -297,94 +301,106 @@ static void add_summary(struct text *text, const json_t *changes) {
     text_string(text, json_true_at(changes, "config") ? "config changed" : "same config");
 }
 
-static void succeed(struct order *order) {
+/* `cause` is NULL for a success. */
+static void note_outcome(const struct deploy *deploy, const char *cause) {
+    struct supervisor *supervisor = deploy->supervisor;
+    if (deploy->kind != DEPLOY_REOPEN) /* a reopen leaves the config as broken as it was */
+        supervisor->last_reload_failed = cause != NULL;
+    if (deploy->kind == DEPLOY_REOPEN || !cause)
+        supervisor->last_reopen_failed = cause != NULL;
+    if (cause)
+        alarms_note_failed_reload(supervisor->alarms, cause);
+}
+
+static void succeed(struct deploy *deploy) {
     char memory[4096];
     struct text text = TEXT_IN(memory);
-    int64_t took_ms = clock_ms() - order->begun_ms;
+    int64_t took_ms = clock_ms() - deploy->begun_ms;
     text_format(&text,
-                "generation %u (pid %d) is serving after a %s of %" PRId64 " ms: ", order->number,
-                order->pid, NAMES[order->kind], took_ms);
-    add_summary(&text, order->changes);
+                "generation %u (pid %d) is serving after a %s of %" PRId64 " ms: ", deploy->number,
+                deploy->pid, NAMES[deploy->kind], took_ms);
+    add_summary(&text, deploy->changes);
     log_core(LEVEL_NOTICE, "%s", text_end(&text));
-    order->supervisor->reloads++;
-    journal_note_deploy(order->supervisor, NAMES[order->kind], order->number, memory);
-    watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, NULL);
-    client_answer(order->client,
-                  json_pack("{s:i, s:i, s:I, s:O, s:O, s:o}", "generation", order->number, "pid",
-                            order->pid, "took_ms", (json_int_t)took_ms, "changes", order->changes,
-                            "settings", order->settings, "text", json_text(memory)));
+    deploy->supervisor->reloads++;
+    deploy_history_add(deploy->supervisor, NAMES[deploy->kind], deploy->number, memory);
+    note_outcome(deploy, NULL);
+    client_answer(deploy->client,
+                  json_pack("{s:i, s:i, s:I, s:O, s:O, s:o}", "generation", deploy->number, "pid",
+                            deploy->pid, "took_ms", (json_int_t)took_ms, "changes", deploy->changes,
+                            "settings", deploy->settings, "text", json_text(memory)));
 }
 
-static void fail(struct order *order) {
-    const struct child *serving = order->supervisor->serving;
-    struct diagnostics *diag = &order->diag;
+static void fail(struct deploy *deploy) {
+    const struct child *serving = deploy->supervisor->serving;
+    struct diagnostics *diag = &deploy->diag;
     if (serving)
         diag_add(diag, NOWHERE, "the %s has failed and changed nothing; generation %u serves on",
-                 NAMES[order->kind], serving->number);
+                 NAMES[deploy->kind], serving->number);
     else
-        diag_add(diag, NOWHERE, "the %s has failed", NAMES[order->kind]);
+        diag_add(diag, NOWHERE, "the %s has failed", NAMES[deploy->kind]);
     log_diagnostics(LEVEL_ERROR, diag);
-    order->supervisor->failed_reloads++;
-    journal_note_deploy(order->supervisor, NAMES[order->kind], 0, diag->lines.data);
-    if (order->snapshot || order->kind == ORDER_RELOAD) /* else there was nothing to go back to */
-        watch_note_reload(order->supervisor, order->kind == ORDER_REOPEN, diag->lines.data);
-    client_fail(order->client, diag->lines.data);
+    deploy->supervisor->failed_reloads++;
+    deploy_history_add(deploy->supervisor, NAMES[deploy->kind], 0, diag->lines.data);
+    if (deploy->snapshot ||
+        deploy->kind == DEPLOY_RELOAD) /* else there was nothing to go back to */
+        note_outcome(deploy, diag->lines.data);
+    client_fail(deploy->client, diag->lines.data);
 }
 
-static void conclude(struct order *order, bool abandoned) {
-    list_remove(&order->link);
-    descriptors_close(&order->descriptors);
-    centres_drop_unused(order->supervisor);
+static void finish(struct deploy *deploy, bool abandoned) {
+    list_remove(&deploy->link);
+    descriptors_close(&deploy->descriptors);
+    centres_drop_unused(deploy->supervisor->centres);
     if (abandoned)
-        client_fail(order->client, "the server is stopping");
-    else if (order->started)
-        order->started(order->supervisor, order->diag.count ? &order->diag : NULL);
-    else if (order->diag.count)
-        fail(order);
+        client_fail(deploy->client, "the server is stopping");
+    else if (deploy->started)
+        deploy->started(deploy->supervisor, deploy->diag.count ? &deploy->diag : NULL);
+    else if (deploy->diag.count)
+        fail(deploy);
     else
-        succeed(order);
-    snapshot_release(order->snapshot);
-    json_decref(order->changes);
-    json_decref(order->settings);
-    diag_free(&order->diag);
-    free(order);
+        succeed(deploy);
+    snapshot_release(deploy->snapshot);
+    json_decref(deploy->changes);
+    json_decref(deploy->settings);
+    diag_free(&deploy->diag);
+    free(deploy);
 }
 
 /* As far as it can go now. Returns whether it has reached its outcome. */
-static bool pursue(struct order *order) {
+static bool advance(struct deploy *deploy) {
     for (bool moved = true; moved;) {
-        if (order->stage == PREPARING) {
-            client_note(order->client, "the config to be read and the modules to be copied");
+        if (deploy->stage == PREPARING) {
+            client_progress(deploy->client, "the config to be read and the modules to be copied");
             return false;
         }
-        if (order->diag.count > 0)
+        if (deploy->diag.count > 0)
             return true;
-        if (order->stage == SWITCHING)
-            return old_ones_have_retired(order);
-        if (order->stage == WAITING)
-            moved = begin(order);
+        if (deploy->stage == SWITCHING)
+            return old_generations_have_retired(deploy);
+        if (deploy->stage == WAITING)
+            moved = begin(deploy);
         else
-            moved = order->stage == PREPARED ? start(order) : await_serving(order);
+            moved = deploy->stage == PREPARED ? start(deploy) : await_serving(deploy);
     }
     return false;
 }
 
-void orders_review(struct supervisor *supervisor) {
+void deploy_queue_review(struct supervisor *supervisor) {
     unsigned ahead = 0;
-    list_each (link, &supervisor->orders) {
-        struct order *order = order_of(link);
-        if (order->stage == PREPARING && order->prepared) {
-            pthread_join(order->preparer, NULL);
-            order->stage = PREPARED;
-            if (order->lacked_memory)
-                diag_add(&order->diag, NOWHERE, "the supervisor is out of memory");
+    list_each (link, &supervisor->deploy_queue) {
+        struct deploy *deploy = deploy_of(link);
+        if (deploy->stage == PREPARING && deploy->prepared) {
+            pthread_join(deploy->preparer, NULL);
+            deploy->stage = PREPARED;
+            if (deploy->lacked_memory)
+                diag_add(&deploy->diag, NOWHERE, "the supervisor is out of memory");
         }
-        if (order->stage == WAITING ? supervisor->leaving
-                                    : supervisor->stopping && order->stage != PREPARING)
-            conclude(order, true);
-        else if (ahead == 0 && pursue(order))
-            conclude(order, false);
+        if (deploy->stage == WAITING ? supervisor->stop_requested
+                                     : supervisor->stopping && deploy->stage != PREPARING)
+            finish(deploy, true);
+        else if (ahead == 0 && advance(deploy))
+            finish(deploy, false);
         else if (ahead++ > 0)
-            client_note(order->client, "earlier reloads: %u", ahead - 1);
+            client_progress(deploy->client, "earlier reloads: %u", ahead - 1);
     }
 }

@@ -4,8 +4,5 @@
 #include "supervisor/state.h"
 
 /* `generation` is 0 if it has failed. */
-void journal_note_deploy(struct supervisor *supervisor, const char *kind, unsigned generation,
-                         const char *text);
-
-/* Shares the notice, and logs it. */
-void journal_note_alarm(struct supervisor *supervisor, json_t *notice);
+void deploy_history_add(struct supervisor *supervisor, const char *kind, unsigned generation,
+                        const char *text);

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "supervisor/deploy/history.h"
-#include "supervisor/settings/layers.h"
 #include "supervisor/alarms/alarms.h"
+#include "supervisor/deploy/history.h"
+#include "supervisor/deploy/launch.h"
 
 #include <inttypes.h>
 
@@ -17,16 +17,6 @@ enum {
     MAX_PAUSE_MS = 10000,
     RECOVERED_AFTER_MS = 10000,
 };
-
-void succession_install(struct supervisor *supervisor, struct child *child, bool empty_backlogs) {
-    if (supervisor->serving)
-        child_retire(supervisor->serving, empty_backlogs);
-    if (supervisor->replacement && supervisor->replacement != child)
-        child_retire(supervisor->replacement, empty_backlogs);
-    supervisor->serving = child;
-    supervisor->replacement = NULL;
-    supervisor->respawn_has_failed = false;
-}
 
 static void plan_respawn(struct supervisor *supervisor, int64_t max_pause_ms) {
     unsigned failures = supervisor->failures_in_a_row++;
@@ -44,9 +34,9 @@ static void plan_respawn(struct supervisor *supervisor, int64_t max_pause_ms) {
 static void respawn_failed(struct supervisor *supervisor, const struct diagnostics *cause) {
     log_core(LEVEL_ERROR, "the respawn has failed:");
     log_diagnostics(LEVEL_ERROR, cause);
-    journal_note_deploy(supervisor, "respawn", 0, cause->lines.data ? cause->lines.data : "");
+    deploy_history_add(supervisor, "respawn", 0, cause->lines.data ? cause->lines.data : "");
     if (!supervisor->respawn_has_failed)
-        watch_note_outage(supervisor);
+        alarms_note_outage(supervisor->alarms);
     supervisor->respawn_has_failed = true;
     supervisor->replacement = NULL;
     plan_respawn(supervisor, MAX_PAUSE_MS);
@@ -55,34 +45,35 @@ static void respawn_failed(struct supervisor *supervisor, const struct diagnosti
 static void respawn(struct supervisor *supervisor) {
     struct diagnostics diag = {0};
     supervisor->replacement =
-        child_spawn(supervisor, supervisor->current, &supervisor->descriptors, &diag);
+        launch_generation(supervisor, supervisor->current, &supervisor->descriptors, &diag);
     if (!supervisor->replacement)
         respawn_failed(supervisor, &diag);
     diag_free(&diag);
 }
 
-void succession_cover_stop(struct supervisor *supervisor) {
+void respawn_before_stop(struct supervisor *supervisor) {
     if (supervisor->current && !supervisor->serving && !supervisor->replacement)
         respawn(supervisor);
 }
 
-void succession_review(struct supervisor *supervisor) {
+void respawn_review(struct supervisor *supervisor) {
     struct child *replacement = supervisor->replacement;
     if (replacement && child_is_ready(replacement)) {
         child_serve(replacement,
-                    layers_merge(supervisor, current_basis(supervisor), &replacement->cause));
+                    layers_merge(&supervisor->layers, current_base(&supervisor->layers),
+                                 &replacement->cause));
         if (supervisor->stopping)
             child_stop(replacement, false);
     }
     if (supervisor->stopping || !supervisor->current)
         return;
     if (replacement && replacement->has_served) {
-        succession_install(supervisor, replacement, false);
+        child_promote(replacement, false);
         log_core(LEVEL_NOTICE,
                  "generation %u (pid %d) is serving, respawned from the last good snapshot",
                  replacement->number, replacement->process.pid);
-        journal_note_deploy(supervisor, "respawn", replacement->number,
-                            "respawned from the last good snapshot");
+        deploy_history_add(supervisor, "respawn", replacement->number,
+                           "respawned from the last good snapshot");
     } else if (replacement && child_is_gone(replacement)) {
         respawn_failed(supervisor, &replacement->cause);
     }

@@ -5,90 +5,102 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "eagerd.h"
-#include "supervisor/centres/centre.h"
 
 #include <stdlib.h>
 
 static const char SOURCE[] = "eagerctl";
 
-struct kept_layer {
+struct eagerctl_layer {
     struct list link;
     struct settings_layer layer;
     char name[];
 };
 
-static struct kept_layer *kept_of(struct list *link) {
-    return container_of(link, struct kept_layer, link);
+void layers_init(struct layers *layers) {
+    list_init(&layers->eagerctl);
+    list_init(&layers->centres);
 }
 
-static struct kept_layer *find_kept(struct supervisor *supervisor, const char *name) {
-    list_each (link, &supervisor->layers) {
-        if (eg_strcasecmp(kept_of(link)->name, name) == 0)
-            return kept_of(link);
+struct centre_layer *layers_find_centre(struct layers *layers, const struct plugin_config *line) {
+    list_each (link, &layers->centres) {
+        struct centre_layer *centre = container_of(link, struct centre_layer, link);
+        if (strcmp(centre->name, line->type) == 0 && strcmp(centre->key, line->key) == 0)
+            return centre;
     }
     return NULL;
 }
 
-static void keep(struct supervisor *supervisor, const char *name,
-                 const struct settings_layer *layer) {
-    struct kept_layer *kept = find_kept(supervisor, name);
-    if (!kept) {
-        kept = must(malloc(sizeof *kept + strlen(name) + 1));
-        memcpy(kept->name, name, strlen(name) + 1);
-        list_append(&supervisor->layers, &kept->link);
-    }
-    kept->layer = *layer;
+static struct eagerctl_layer *eagerctl_layer_of(struct list *link) {
+    return container_of(link, struct eagerctl_layer, link);
 }
 
-struct settings_layer layers_get(struct supervisor *supervisor, struct basis basis, size_t index) {
-    const struct executor_config *executor = &basis.config->executors[index];
-    const struct kept_layer *kept = find_kept(supervisor, executor->name.text);
+static struct eagerctl_layer *find_stored(struct layers *layers, const char *name) {
+    list_each (link, &layers->eagerctl) {
+        if (eg_strcasecmp(eagerctl_layer_of(link)->name, name) == 0)
+            return eagerctl_layer_of(link);
+    }
+    return NULL;
+}
+
+static void store(struct layers *layers, const char *name, const struct settings_layer *layer) {
+    struct eagerctl_layer *stored = find_stored(layers, name);
+    if (!stored) {
+        stored = must(malloc(sizeof *stored + strlen(name) + 1));
+        memcpy(stored->name, name, strlen(name) + 1);
+        list_append(&layers->eagerctl, &stored->link);
+    }
+    stored->layer = *layer;
+}
+
+struct settings_layer layers_get(struct layers *layers, struct base_config base, size_t index) {
+    const struct executor_config *executor = &base.config->executors[index];
+    const struct eagerctl_layer *stored = find_stored(layers, executor->name.text);
     struct settings_layer layer = {.source = SOURCE};
     settings_unset(&layer.values);
-    if (!kept)
+    if (!stored)
         return layer;
-    if (!basis.reloaded)
-        return kept->layer;
+    if (!base.is_reload)
+        return stored->layer;
 
-    const struct config *current = &supervisor->current->config;
+    const struct config *current = layers->config;
     int before = config_executor_index(current, executor->name.text);
     const struct directive *row;
     /* One that a rollback has removed starts afresh: its layer could be neither seen nor reset. */
     for (size_t i = 0; before >= 0 && (row = setting_row(i)); i++)
         if (!row->needs_reload && setting_value(&current->executors[before].written, row) ==
                                       setting_value(&executor->written, row))
-            *setting_slot(&layer.values, row) = setting_value(&kept->layer.values, row);
+            *setting_slot(&layer.values, row) = setting_value(&stored->layer.values, row);
     return layer;
 }
 
-static bool resolve_under(struct resolved_settings *resolved, struct supervisor *supervisor,
+static bool resolve_under(struct resolved_settings *resolved, struct layers *layers,
                           const struct config *config, size_t index,
                           const struct settings_layer *top, struct diagnostics *diag) {
     const struct executor_config *executor = &config->executors[index];
-    struct settings_layer layers[MAX_PLUGINS + 1];
+    struct settings_layer live[MAX_PLUGINS + 1];
     size_t count = 0;
     for (size_t i = 0; i < config->centre_count; i++) {
-        const struct centre *centre = centre_for(supervisor, &config->centres[i]);
+        const struct centre_layer *centre = layers_find_centre(layers, &config->centres[i]);
         const struct centre_section *section =
             centre ? centre_value_find(&centre->value, executor->name.text) : NULL;
         if (section)
-            layers[count++] = (struct settings_layer){centre->name, section->values};
+            live[count++] = (struct settings_layer){centre->name, section->values};
     }
-    layers[count++] = *top;
-    return settings_resolve(resolved, executor, layers, count, diag);
+    live[count++] = *top;
+    return settings_resolve(resolved, executor, live, count, diag);
 }
 
-static bool resolve(struct resolved_settings *resolved, struct supervisor *supervisor,
-                    struct basis basis, size_t index, struct diagnostics *diag) {
-    struct settings_layer layer = layers_get(supervisor, basis, index);
-    return resolve_under(resolved, supervisor, basis.config, index, &layer, diag);
+static bool resolve(struct resolved_settings *resolved, struct layers *layers,
+                    struct base_config base, size_t index, struct diagnostics *diag) {
+    struct settings_layer layer = layers_get(layers, base, index);
+    return resolve_under(resolved, layers, base.config, index, &layer, diag);
 }
 
-struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
+struct resolved_settings layers_resolved(struct layers *layers, struct base_config base,
                                          size_t index) {
     struct resolved_settings resolved;
     struct diagnostics ignored = {0};
-    resolve(&resolved, supervisor, basis, index, &ignored);
+    resolve(&resolved, layers, base, index, &ignored);
     diag_free(&ignored);
     return resolved;
 }
@@ -115,25 +127,24 @@ static json_t *log_changes(const char *name, const struct resolved_settings *bef
     return changes;
 }
 
-json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
+json_t *layers_put(struct layers *layers, size_t index, const struct settings_layer *layer,
                    struct diagnostics *diag) {
-    const struct executor_config *executor = &supervisor->current->config.executors[index];
-    struct resolved_settings before = layers_resolved(supervisor, current_basis(supervisor), index),
-                             after;
-    if (!resolve_under(&after, supervisor, &supervisor->current->config, index, layer, diag))
+    const struct executor_config *executor = &layers->config->executors[index];
+    struct resolved_settings before = layers_resolved(layers, current_base(layers), index), after;
+    if (!resolve_under(&after, layers, layers->config, index, layer, diag))
         return NULL;
-    keep(supervisor, executor->name.text, layer);
+    store(layers, executor->name.text, layer);
     return log_changes(executor->name.text, &before, &after);
 }
 
-bool layers_check(struct supervisor *supervisor, struct basis basis,
-                  const struct centre_value *value, struct diagnostics *diag) {
-    for (size_t index = 0; index < basis.config->executor_count; index++) {
+bool layers_check(struct layers *layers, struct base_config base, const struct centre_value *value,
+                  struct diagnostics *diag) {
+    for (size_t index = 0; index < base.config->executor_count; index++) {
         const struct centre_section *section =
-            centre_value_find(value, basis.config->executors[index].name.text);
+            centre_value_find(value, base.config->executors[index].name.text);
         struct resolved_settings resolved;
         struct diagnostics clash = {0};
-        if (!resolve(&resolved, supervisor, basis, index, &clash) && clash.lines.data)
+        if (!resolve(&resolved, layers, base, index, &clash) && clash.lines.data)
             diag_add(diag, section ? section->name.pos : NOWHERE, "%.*s",
                      (int)strcspn(clash.lines.data, "\n"), clash.lines.data);
         diag_free(&clash);
@@ -141,41 +152,35 @@ bool layers_check(struct supervisor *supervisor, struct basis basis,
     return diag->count == 0;
 }
 
-struct resolved_settings *layers_capture(struct supervisor *supervisor) {
-    struct basis basis = current_basis(supervisor);
-    struct resolved_settings *all = must(calloc(basis.config->executor_count, sizeof *all));
-    for (size_t index = 0; index < basis.config->executor_count; index++)
-        all[index] = layers_resolved(supervisor, basis, index);
+struct resolved_settings *layers_capture(struct layers *layers) {
+    struct base_config base = current_base(layers);
+    struct resolved_settings *all = must(calloc(base.config->executor_count, sizeof *all));
+    for (size_t index = 0; index < base.config->executor_count; index++)
+        all[index] = layers_resolved(layers, base, index);
     return all;
 }
 
-json_t *layers_log_since(struct supervisor *supervisor, const struct resolved_settings *before) {
-    struct basis basis = current_basis(supervisor);
+json_t *layers_log_since(struct layers *layers, const struct resolved_settings *before) {
+    struct base_config base = current_base(layers);
     json_t *all = json_array();
-    for (size_t index = 0; index < basis.config->executor_count; index++) {
-        struct resolved_settings after = layers_resolved(supervisor, basis, index);
+    for (size_t index = 0; index < base.config->executor_count; index++) {
+        struct resolved_settings after = layers_resolved(layers, base, index);
         json_t *changes =
-            log_changes(basis.config->executors[index].name.text, &before[index], &after);
+            log_changes(base.config->executors[index].name.text, &before[index], &after);
         json_array_extend(all, changes);
         json_decref(changes);
     }
     return all;
 }
 
-void layers_note_change(struct supervisor *supervisor) {
-    list_each (link, &supervisor->centres) {
-        centre_of(link)->is_due |= centre_of(link)->refusal != NULL;
-    }
-}
-
-json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct diagnostics *diag) {
+json_t *layers_merge(struct layers *layers, struct base_config base, struct diagnostics *diag) {
     json_t *executors = json_array();
     bool valid = true;
-    for (size_t index = 0; index < basis.config->executor_count; index++) {
+    for (size_t index = 0; index < base.config->executor_count; index++) {
         struct resolved_settings resolved;
         json_t *values = json_object();
         const struct directive *row;
-        valid &= resolve(&resolved, supervisor, basis, index, diag);
+        valid &= resolve(&resolved, layers, base, index, diag);
         for (size_t i = 0; (row = setting_row(i)); i++)
             if (!row->needs_reload && resolved.sources[i])
                 json_put_integer(values, row->name, setting_value(&resolved.values, row));
@@ -185,36 +190,37 @@ json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct d
         return executors;
     json_decref(executors);
     diag_add(diag, NOWHERE, "`eagerctl reset EXECUTOR` drops the values that eagerctl has set%s",
-             basis.config->centre_count ? "; a config centre's are changed at that centre" : "");
+             base.config->centre_count ? "; a config centre's are changed at that centre" : "");
     return NULL;
 }
 
-json_t *layers_rebase(struct supervisor *supervisor, struct basis basis) {
+json_t *layers_rebase(struct layers *layers, struct base_config base) {
     json_t *all = json_array();
-    for (size_t index = 0; supervisor->current && index < basis.config->executor_count; index++) {
-        const char *name = basis.config->executors[index].name.text;
-        int old_index = config_executor_index(&supervisor->current->config, name);
-        struct settings_layer layer = layers_get(supervisor, basis, index);
+    for (size_t index = 0; layers->config && index < base.config->executor_count; index++) {
+        const char *name = base.config->executors[index].name.text;
+        int old_index = config_executor_index(layers->config, name);
+        struct settings_layer layer = layers_get(layers, base, index);
         if (old_index >= 0) {
             struct resolved_settings before =
-                layers_resolved(supervisor, current_basis(supervisor), (size_t)old_index);
-            struct resolved_settings after = layers_resolved(supervisor, basis, index);
+                layers_resolved(layers, current_base(layers), (size_t)old_index);
+            struct resolved_settings after = layers_resolved(layers, base, index);
             json_t *changes = log_changes(name, &before, &after);
             json_array_extend(all, changes);
             json_decref(changes);
         }
-        if (find_kept(supervisor, name))
-            keep(supervisor, name, &layer);
+        if (find_stored(layers, name))
+            store(layers, name, &layer);
     }
-    list_each (link, &supervisor->layers) {
-        if (basis.reloaded && config_executor_index(basis.config, kept_of(link)->name) < 0)
-            free(kept_of(list_remove(link)));
+    list_each (link, &layers->eagerctl) {
+        if (base.is_reload && config_executor_index(base.config, eagerctl_layer_of(link)->name) < 0)
+            free(eagerctl_layer_of(list_remove(link)));
     }
+    layers->config = base.config;
     return all;
 }
 
-json_t *layers_describe(struct supervisor *supervisor, struct basis basis, size_t index) {
-    struct resolved_settings resolved = layers_resolved(supervisor, basis, index);
+json_t *layers_describe(struct layers *layers, struct base_config base, size_t index) {
+    struct resolved_settings resolved = layers_resolved(layers, base, index);
     json_t *settings = json_object();
     const struct directive *row;
     for (size_t i = 0; (row = setting_row(i)); i++) {
@@ -231,8 +237,8 @@ json_t *layers_describe(struct supervisor *supervisor, struct basis basis, size_
     return settings;
 }
 
-void layers_free(struct supervisor *supervisor) {
-    list_each (link, &supervisor->layers) {
-        free(kept_of(list_remove(link)));
+void layers_free(struct layers *layers) {
+    list_each (link, &layers->eagerctl) {
+        free(eagerctl_layer_of(list_remove(link)));
     }
 }

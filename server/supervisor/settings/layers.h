@@ -1,52 +1,74 @@
-/* The live layers of each executor's settings: the config centres', and eagerctl's on top. The
- * supervisor keeps them, so they outlast reloads and crashes; a generation is only ever told the
- * merged values. */
+/* The live layers of each executor's settings. From the bottom up, the layers are the config file,
+ * each config centre, and `eagerctl set`. The supervisor holds the live ones, so they outlast
+ * reloads and crashes; a generation only gets the merged values.
+ *
+ * `index` is an executor's index in the config. Each function that returns "changes" has logged
+ * them, and gives [{"executor", "name", "old", "new", "source", "text"}]. */
 #pragma once
 
+#include "base/list.h"
 #include "config/build/centre_value.h"
-#include "supervisor/state.h"
+#include "config/config.h"
+#include "ipc/json.h"
 
-/* The config that the layers are merged with. */
-struct basis {
-    const struct config *config;
-    bool reloaded; /* it is a reload's: where its file differs from the current, the file wins */
+struct layers {
+    const struct config *config; /* the current one; NULL until the first generation serves */
+    struct list eagerctl;        /* a layer for each executor that `eagerctl set` has changed */
+    struct list centres;         /* of struct centre_layer */
 };
 
-static inline struct basis current_basis(const struct supervisor *supervisor) {
-    return (struct basis){.config = &supervisor->current->config};
+/* What one config centre sets. Its owner links it into `layers->centres`. It applies to each config
+ * that has a ConfigCentre line with this name and key. */
+struct centre_layer {
+    struct list link;
+    const char *name, *key;
+    struct centre_value value;
+};
+
+/* The config that the live layers are merged with. */
+struct base_config {
+    const struct config *config;
+    bool is_reload; /* a setting that this reload changes in the file loses its eagerctl value */
+};
+
+static inline struct base_config current_base(const struct layers *layers) {
+    return (struct base_config){.config = layers->config};
 }
 
-/* A copy of eagerctl's layer for that executor, as it is on that basis. */
-struct settings_layer layers_get(struct supervisor *supervisor, struct basis basis, size_t index);
+void layers_init(struct layers *layers);
+/* Drops eagerctl's layers. */
+void layers_free(struct layers *layers);
 
-/* Replaces it, on the current basis, unless the result is not valid. Returns the changes, which it
- * has logged, or NULL after a report. */
-json_t *layers_put(struct supervisor *supervisor, size_t index, const struct settings_layer *layer,
+/* Or NULL. */
+struct centre_layer *layers_find_centre(struct layers *layers, const struct plugin_config *line);
+
+/* A copy of eagerctl's layer for an executor. */
+struct settings_layer layers_get(struct layers *layers, struct base_config base, size_t index);
+
+/* Replaces eagerctl's layer for an executor of the current config. Returns the changes; or NULL
+ * with diagnostics, if the merged settings would be invalid. */
+json_t *layers_put(struct layers *layers, size_t index, const struct settings_layer *layer,
                    struct diagnostics *diag);
 
-/* Whether all merge, now that a centre has that value. The errors are at its lines. */
-bool layers_check(struct supervisor *supervisor, struct basis basis,
-                  const struct centre_value *value, struct diagnostics *diag);
+/* Whether all executors' settings are valid, now that `value` is in a centre's layer. Errors point
+ * to the lines of `value`. */
+bool layers_check(struct layers *layers, struct base_config base, const struct centre_value *value,
+                  struct diagnostics *diag);
 
-/* Each executor's settings now, to be freed; and the changes since then, which it has logged. */
-struct resolved_settings *layers_capture(struct supervisor *supervisor);
-json_t *layers_log_since(struct supervisor *supervisor, const struct resolved_settings *before);
+/* Every executor's merged settings, which the caller frees; and the changes since that call. */
+struct resolved_settings *layers_capture(struct layers *layers);
+json_t *layers_log_since(struct layers *layers, const struct resolved_settings *before);
 
-/* After any has changed, or the file: a centre's value that was refused may fit now. */
-void layers_note_change(struct supervisor *supervisor);
+/* The settings to send to a generation: {Name: number} for each executor, in an array. NULL with
+ * diagnostics, if they are invalid. */
+json_t *layers_merge(struct layers *layers, struct base_config base, struct diagnostics *diag);
 
-/* For a generation: an array as config.executors, of {Name: number}. NULL after a report. */
-json_t *layers_merge(struct supervisor *supervisor, struct basis basis, struct diagnostics *diag);
+/* Makes `base` the current config, and returns the changes. The old config must still exist. */
+json_t *layers_rebase(struct layers *layers, struct base_config base);
 
-/* Call it just before the basis becomes the current one. Returns the changes, which it has logged.
- */
-json_t *layers_rebase(struct supervisor *supervisor, struct basis basis);
-
-/* For a basis that has been checked. */
-struct resolved_settings layers_resolved(struct supervisor *supervisor, struct basis basis,
+/* One executor's merged settings, without a check that they are valid. */
+struct resolved_settings layers_resolved(struct layers *layers, struct base_config base,
                                          size_t index);
 
-/* For the status: {Name: {"value", "text", "source"}}. */
-json_t *layers_describe(struct supervisor *supervisor, struct basis basis, size_t index);
-
-void layers_free(struct supervisor *supervisor);
+/* For the status report: {Name: {"value", "text", "source"}}. */
+json_t *layers_describe(struct layers *layers, struct base_config base, size_t index);

@@ -191,7 +191,7 @@ json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *a
                      is_renewed, "modules", modules);
 }
 
-bool changes_are_none(const json_t *changes) {
+bool snapshot_is_unchanged(const json_t *changes) {
     return !json_true_at(changes, "config") && !json_true_at(changes, "certificates") &&
            json_array_size(json_object_get(changes, "modules")) == 0;
 }
@@ -211,7 +211,7 @@ static void remove_folder(int parent, const char *path) {
     unlinkat(parent, path, AT_REMOVEDIR);
 }
 
-void snapshot_learn(struct snapshot *snapshot, const json_t *ready) {
+void snapshot_take_ready(struct snapshot *snapshot, const json_t *ready) {
     struct config *config = &snapshot->config;
     const json_t *pools = json_object_get(ready, "pools");
     if (snapshot->types)

@@ -29,11 +29,11 @@ bool snapshot_store(struct snapshot *snapshot, struct diagnostics *diag);
 /* {"config", "certificates": whether they differ,
  * "modules": [{"name", "change": "added|changed|removed"}]} */
 json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *after);
-bool changes_are_none(const json_t *changes);
+bool snapshot_is_unchanged(const json_t *changes);
 
 /* Notes which executors are modules' own pools, and which module has each type, as its first
  * generation that is ready says. Later ones change nothing, so settings that were valid stay so. */
-void snapshot_learn(struct snapshot *snapshot, const json_t *ready);
+void snapshot_take_ready(struct snapshot *snapshot, const json_t *ready);
 
 /* Of a notifier or a centre: {"module", and "per_minute" or "every_ms"}. */
 static inline const json_t *snapshot_type_of(const struct snapshot *snapshot,

@@ -2,6 +2,7 @@
 #include "supervisor/spawn/helper.h"
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "base/must.h"
 #include "config/schema/value.h"
 #include "ipc/protocol.h"
@@ -18,15 +19,15 @@ enum {
 };
 
 struct helper {
-    struct supervisor *supervisor;
+    uv_async_t *wake;
     struct snapshot *snapshot; /* whose files it runs from */
     const struct plugin_config *line;
     uv_process_t process;
     struct channel channel;
     int64_t started_ms, heard_ms; /* the second is 0 before any news */
     bool is_running;
-    json_t *news;
-    int64_t news_count;
+    json_t *value;
+    int64_t report_count;
     json_t *answer; /* NULL until there is one */
     struct helper_outcome outcome;
 };
@@ -46,13 +47,13 @@ static int64_t bounded_at(const json_t *message, const char *key, int64_t most) 
 
 static void on_message(struct channel *channel, json_t *message) {
     struct helper *helper = container_of(channel, struct helper, channel);
-    json_t *news = json_object_get(message, "news");
-    if (news && helper->line->kind == PLUGIN_CENTRE) {
-        json_decref(helper->news);
-        helper->news = json_incref(news);
-        helper->news_count++;
+    json_t *value = json_object_get(message, "news");
+    if (value && helper->line->kind == PLUGIN_CENTRE) {
+        json_decref(helper->value);
+        helper->value = json_incref(value);
+        helper->report_count++;
         helper->heard_ms = clock_ms();
-        uv_async_send(&helper->supervisor->wake);
+        uv_async_send(helper->wake);
         return;
     }
     helper->outcome = (struct helper_outcome){
@@ -76,7 +77,7 @@ static void on_exit_of_process(uv_process_t *process, int64_t status, int signal
     note_answer(helper, signal_number
                             ? json_textf("its process was ended by SIG%s", name ? name : "?")
                             : json_textf("its process exited with status %d", (int)status));
-    uv_async_send(&helper->supervisor->wake);
+    uv_async_send(helper->wake);
 }
 
 static void time_out(struct helper *helper, const char *what, int64_t limit_ms) {
@@ -88,14 +89,13 @@ static void time_out(struct helper *helper, const char *what, int64_t limit_ms) 
 }
 
 /* Returns 0 or -errno. */
-static int start_process(struct helper *helper, size_t module) {
-    struct supervisor *supervisor = helper->supervisor;
+static int start_process(struct helper *helper, size_t module, int error_log) {
     int files[] = {open(helper->snapshot->document_file, O_RDONLY | O_CLOEXEC), -1};
     if (files[0] >= 0)
         files[1] = open(helper->snapshot->copies[module], O_RDONLY | O_CLOEXEC);
     struct spawn spawn = {.flag =
                               helper->line->kind == PLUGIN_CENTRE ? WATCHER_FLAG : NOTIFIER_FLAG,
-                          .error_log = supervisor->descriptors.error_log,
+                          .error_log = error_log,
                           .slots = files,
                           .slot_count = array_length(files),
                           .config = &helper->snapshot->config,
@@ -105,25 +105,25 @@ static int start_process(struct helper *helper, size_t module) {
                           .on_exit = on_exit_of_process};
     int error = files[1] < 0
                     ? -errno
-                    : spawn_self(&supervisor->uv, &helper->process, &helper->channel, &spawn);
+                    : spawn_self(helper->wake->loop, &helper->process, &helper->channel, &spawn);
     for (size_t i = 0; i < array_length(files); i++)
         if (files[i] >= 0)
             close(files[i]);
     return error;
 }
 
-struct helper *helper_start(struct supervisor *supervisor, const struct plugin_config *line,
+struct helper *helper_start(const struct helper_context *context, const struct plugin_config *line,
                             json_t *job) {
     struct helper *helper = must(malloc(sizeof *helper));
-    struct snapshot *snapshot = snapshot_keep(supervisor->current);
+    struct snapshot *snapshot = snapshot_keep(context->snapshot);
     int64_t module = json_integer_at(snapshot_type_of(snapshot, line), "module");
-    *helper = (struct helper){.supervisor = supervisor,
+    *helper = (struct helper){.wake = context->wake,
                               .snapshot = snapshot,
                               .line = line,
                               .started_ms = clock_ms(),
                               .channel = {.on_message = on_message, .closed = true}};
     int error = (uint64_t)module < snapshot->config.module_count
-                    ? start_process(helper, (size_t)module)
+                    ? start_process(helper, (size_t)module, context->error_log)
                     : -EINVAL;
     json_put_integer(job, "line", (int64_t)line->index);
     json_put_integer(job, "module", module);
@@ -135,17 +135,17 @@ struct helper *helper_start(struct supervisor *supervisor, const struct plugin_c
     return helper;
 }
 
-json_t *helper_take_news(struct helper *helper) {
-    json_t *news = helper->news;
-    helper->news = NULL;
-    return news;
+json_t *helper_take_value(struct helper *helper) {
+    json_t *value = helper->value;
+    helper->value = NULL;
+    return value;
 }
 
-int64_t helper_news_count(const struct helper *helper) {
-    return helper->news_count;
+int64_t helper_report_count(const struct helper *helper) {
+    return helper->report_count;
 }
 
-const struct helper_outcome *helper_review(struct helper *helper, int64_t patience_ms) {
+const struct helper_outcome *helper_review(struct helper *helper, int64_t max_silence_ms) {
     int64_t timeout_ms = helper->line->timeout_ms;
     if (!helper->is_running) {
         helper->outcome.answer = json_string_value(helper->answer);
@@ -153,8 +153,8 @@ const struct helper_outcome *helper_review(struct helper *helper, int64_t patien
     }
     if (!helper->heard_ms && helper_age_ms(helper) >= timeout_ms + HELPER_GRACE_MS)
         time_out(helper, "no answer within timeout=", timeout_ms);
-    else if (helper->heard_ms && clock_ms() - helper->heard_ms >= patience_ms)
-        time_out(helper, "no report for ", patience_ms);
+    else if (helper->heard_ms && clock_ms() - helper->heard_ms >= max_silence_ms)
+        time_out(helper, "no report for ", max_silence_ms);
     return NULL;
 }
 
@@ -167,7 +167,7 @@ void helper_free(struct helper *helper) {
         kill(-helper->process.pid, SIGKILL);
         waitpid(helper->process.pid, NULL, 0);
     }
-    json_decref(helper->news);
+    json_decref(helper->value);
     json_decref(helper->answer);
     snapshot_release(helper->snapshot);
     spawn_close(&helper->process, &helper->channel, helper);

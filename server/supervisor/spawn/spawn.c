@@ -2,8 +2,8 @@
 #include "supervisor/spawn/spawn.h"
 
 #include "base/must.h"
-#include "os/systemd.h"
 #include "ipc/protocol.h"
+#include "os/systemd.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* A generation that has not answered is described from its last load sample, which has no counters. */
+/* A generation that has not answered is described from its last load sample, which has no counters.
+ */
 #include "supervisor/status/draining.h"
 
 #include "base/clock.h"
@@ -41,7 +42,8 @@ static json_t *describe(const struct child *child, json_t *answer) {
     json_t *entry = json_pack("{s:i, s:i, s:I, s:b}", "generation", child->number, "pid",
                               child->process.pid, "draining_ms",
                               (json_int_t)(clock_ms() - child->stage_ms), "failed", child->failed);
-    json_t *figures = answer && fits(answer) ? json_incref(answer) : figures_from_load_sample(child);
+    json_t *figures =
+        answer && fits(answer) ? json_incref(answer) : figures_from_load_sample(child);
     json_object_update_missing(entry, figures);
     json_decref(figures);
     return entry;

@@ -2,10 +2,9 @@
 #include "supervisor/status/report.h"
 
 #include "ipc/report_head.h"
+#include "supervisor/alarms/alarms.h"
 #include "supervisor/centres/centres.h"
 #include "supervisor/status/draining.h"
-#include "supervisor/alarms/notifiers.h"
-#include "supervisor/alarms/alarms.h"
 
 static json_t *describe_server(struct supervisor *supervisor, const struct child *reporter,
                                const json_t *answers) {
@@ -14,24 +13,26 @@ static json_t *describe_server(struct supervisor *supervisor, const struct child
                      (json_int_t)supervisor->failed_reloads, "crashes",
                      (json_int_t)supervisor->crashes, "can_roll_back", supervisor->previous != NULL,
                      "draining", draining_describe(supervisor, reporter, answers), "deploys",
-                     supervisor->deploys, "alarms", watch_describe(supervisor), "notifiers",
-                     notifying_describe(supervisor), "centres", centres_describe(supervisor));
+                     supervisor->deploy_history, "alarms",
+                     alarms_describe(supervisor->alarms, has_outage(supervisor)), "notifiers",
+                     alarms_describe_notifiers(supervisor->alarms), "centres",
+                     centres_describe(supervisor->centres));
 }
 
 static json_t *describe_settings(const struct child *child) {
-    struct basis basis = {.config = &child->snapshot->config};
+    struct base_config base = {.config = &child->snapshot->config};
     json_t *all = json_array();
-    for (size_t i = 0; i < basis.config->executor_count; i++)
-        json_array_append_new(all, layers_describe(child->supervisor, basis, i));
+    for (size_t i = 0; i < base.config->executor_count; i++)
+        json_array_append_new(all, layers_describe(&child->supervisor->layers, base, i));
     return all;
 }
 
-json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
+json_t *report_for_eagerctl(struct supervisor *supervisor, const json_t *answers) {
     const struct child *serving = supervisor->serving;
     json_t *own = serving ? answer_of(answers, serving) : NULL;
     const char *state = supervisor->current ? "respawning" : "starting";
-    if (supervisor->leaving || serving)
-        state = supervisor->leaving ? "stopping" : own ? "serving" : "not answering";
+    if (supervisor->stop_requested || serving)
+        state = supervisor->stop_requested ? "stopping" : own ? "serving" : "not answering";
     json_t *status = report_head(serving ? serving->number : supervisor->last_number,
                                  serving ? json_integer(serving->process.pid) : json_null(), state,
                                  supervisor->started_ms);
@@ -43,7 +44,7 @@ json_t *overview_join(struct supervisor *supervisor, const json_t *answers) {
     return status;
 }
 
-void overview_send(struct child *child, const json_t *answers) {
+void report_send_overview(struct child *child, const json_t *answers) {
     struct supervisor *supervisor = child->supervisor;
     json_t *requests = json_array();
     list_each (link, &supervisor->children) {

@@ -4,7 +4,7 @@
 #include "supervisor/children/child.h"
 
 /* For eagerctl: joins its own facts with the generations' reports. */
-json_t *overview_join(struct supervisor *supervisor, const json_t *answers);
+json_t *report_for_eagerctl(struct supervisor *supervisor, const json_t *answers);
 
 /* Answers a generation that is making a report of its own. `answers` are the draining ones'. */
-void overview_send(struct child *child, const json_t *answers);
+void report_send_overview(struct child *child, const json_t *answers);

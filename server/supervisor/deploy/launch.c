@@ -1,0 +1,129 @@
+/* Hands a new generation its descriptors, and listens for its messages, its faults and its exit. */
+#include "supervisor/deploy/launch.h"
+
+#include "base/clock.h"
+#include "base/must.h"
+#include "ipc/protocol.h"
+#include "supervisor/children/failures.h"
+#include "supervisor/deploy/messages.h"
+#include "supervisor/spawn/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
+    struct child *child = container_of(process, struct child, process);
+    channel_drain(&child->channel);
+    failures_read_faults(child);
+    child->ended = true;
+    failures_explain_exit(child, (int)status, signal_number);
+    child->supervisor->review(child->supervisor);
+}
+
+static void on_fault(uv_poll_t *poll, int status, int events) {
+    (void)status, (void)events;
+    struct child *child = poll->data;
+    channel_drain(&child->channel);
+    failures_read_faults(child);
+    child->supervisor->review(child->supervisor);
+}
+
+/* Those that only the child needs are closed again afterwards. */
+struct slots {
+    int *fds;
+    bool *temporary;
+    size_t count;
+    int error;
+};
+
+static void add_shared(struct slots *slots, const int *fds, size_t count) {
+    memcpy(slots->fds + slots->count, fds, count * sizeof *fds);
+    slots->count += count;
+}
+
+static void add_temporary(struct slots *slots, int fd) {
+    if (fd < 0 && !slots->error)
+        slots->error = -errno;
+    slots->temporary[slots->count] = fd >= 0;
+    slots->fds[slots->count++] = fd;
+}
+
+/* Returns the child's end, or -1 with errno set. */
+static int open_fault_socket(struct child *child) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    child->fault_socket = ends[0];
+    child->fault_poll = must(malloc(sizeof *child->fault_poll));
+    int error = uv_poll_init(&child->supervisor->uv, child->fault_poll, ends[0]);
+    if (error) {
+        free(child->fault_poll);
+        child->fault_poll = NULL;
+        close(ends[0]);
+        close(ends[1]);
+        errno = -error;
+        return -1;
+    }
+    child->fault_poll->data = child;
+    uv_poll_start(child->fault_poll, UV_READABLE, on_fault);
+    return ends[1];
+}
+
+static int start_process(struct child *child, const struct descriptors *descriptors) {
+    const struct snapshot *snapshot = child->snapshot;
+    size_t most = SLOT_LISTS + descriptors->log_count + snapshot->config.module_count +
+                  descriptors->listener_count;
+    struct slots slots = {must(calloc(most, sizeof(int))), must(calloc(most, sizeof(bool))), 0, 0};
+    add_temporary(&slots, open_fault_socket(child));
+    add_shared(&slots, child->supervisor->relay, 2);
+    add_shared(&slots, &child->supervisor->timetable, 1);
+    add_shared(&slots, &child->supervisor->tickets, 1);
+    add_temporary(&slots, open(snapshot->document_file, O_RDONLY | O_CLOEXEC));
+    add_temporary(&slots, credentials_share(&snapshot->credentials));
+    add_shared(&slots, descriptors->logs, descriptors->log_count);
+    for (size_t i = 0; i < snapshot->config.module_count; i++)
+        add_temporary(&slots, open(snapshot->copies[i], O_RDONLY | O_CLOEXEC));
+    add_shared(&slots, descriptors->listeners, descriptors->listener_count);
+
+    struct arena arena = {0};
+    const char *listeners = must(
+        arena_format(&arena, LISTENERS_MARK "%s%s", descriptors_listener_kinds(descriptors, &arena),
+                     snapshot == child->supervisor->current ? REPEAT_MARK : ""));
+    struct spawn spawn = {.flag = GENERATION_FLAG,
+                          .argument = listeners,
+                          .error_log = descriptors->error_log,
+                          .slots = slots.fds,
+                          .slot_count = slots.count,
+                          .config = &child->snapshot->config,
+                          .own_lines = child->snapshot->config.collectors,
+                          .own_line_count = child->snapshot->config.collector_count,
+                          .on_exit = on_exit_of_process};
+    if (!slots.error)
+        slots.error = spawn_self(&child->supervisor->uv, &child->process, &child->channel, &spawn);
+    for (size_t i = 0; i < slots.count; i++)
+        if (slots.temporary[i])
+            close(slots.fds[i]);
+    free(slots.fds);
+    free(slots.temporary);
+    arena_release(&arena);
+    return slots.error;
+}
+
+struct child *launch_generation(struct supervisor *supervisor, struct snapshot *snapshot,
+                                const struct descriptors *descriptors, struct diagnostics *diag) {
+    struct child *child = must(malloc(sizeof *child));
+    *child = (struct child){.supervisor = supervisor,
+                            .snapshot = snapshot_keep(snapshot),
+                            .channel = {.on_message = on_generation_message, .closed = true},
+                            .stage_ms = clock_ms(),
+                            .step = "its own start"};
+    list_append(&supervisor->children, &child->link);
+    int error = start_process(child, descriptors);
+    if (!error)
+        return child;
+    diag_add(diag, NOWHERE, "cannot start a generation from %s: %s", snapshot->folder,
+             strerror(-error));
+    child_free(child);
+    return NULL;
+}
