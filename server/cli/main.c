@@ -10,7 +10,7 @@
 #include "ipc/protocol.h"
 #include "os/process.h"
 #include "servlet/lifecycle.h"
-#include "servlet/loader/options.h"
+#include "servlet/loader/declarations.h"
 #include "supervisor/supervisor.h"
 #include "tls/contexts.h"
 #include "trace/tracer.h"
@@ -64,7 +64,7 @@ static void check(const struct config *config, int action, struct diagnostics *d
         print_warnings(&config->warnings);
     if (action == 'L') {
         for (size_t i = 0; i < config->module_count; i++) {
-            options_print(&site.modules[i]);
+            declarations_print(&site.modules[i]);
             bindings_print_types(&site.modules[i]);
         }
     } else if (diag->count == 0 && action == 'M') {

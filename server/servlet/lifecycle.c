@@ -7,9 +7,9 @@
 #include "servlet/jobs/jobs.h"
 #include "servlet/jobs/module_pools.h"
 #include "servlet/jobs/wrappers.h"
-#include "servlet/loader/options.h"
+#include "servlet/loader/directives.h"
 #include "servlet/loader/providers.h"
-#include "servlet/loader/rules.h"
+#include "servlet/loader/declarations.h"
 #include "servlet/output/error_pages.h"
 #include "servlet/pipeline/counters.h"
 
@@ -43,7 +43,7 @@ static void declare_mount(struct site *site, struct eg_mount *mount,
     if (filter && !module->descriptor->filter)
         diag_add(diag, mount->pos, "module \"%s\" is not a filter: its EG_MODULE names no .filter",
                  module->descriptor->name);
-    options_fill(mount, site->config, diag);
+    directives_fill(mount, site->config, diag);
 }
 
 /* A folder or a page that has gone since the deploy must not keep a crashed server down. */
@@ -51,9 +51,9 @@ static void check_files(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
     struct diagnostics warnings = {0}, *missing = site->is_repeat ? &warnings : diag;
     for (size_t i = 0; i < config->filter_count; i++)
-        options_check_folders(&site->filters[i], config, missing);
+        directives_check_folders(&site->filters[i], config, missing);
     for (size_t i = 0; i < config->location_count; i++)
-        options_check_folders(&site->mounts[i], config, missing);
+        directives_check_folders(&site->mounts[i], config, missing);
     error_pages_load(site, missing);
     if (warnings.count > 0)
         log_diagnostics(LEVEL_WARN, &warnings);
@@ -71,12 +71,11 @@ bool site_load(struct site *site, struct diagnostics *diag) {
         const char *file = site->module_files ? site->module_files[i] : config->modules[i].path;
         announce(site, "loading", i, NULL);
         if (module_load(&site->modules[i], &config->modules[i], file, diag) &&
-            !(options_check_table(&site->modules[i], diag) &&
-              rules_check_table(&site->modules[i], diag)))
+            !declarations_check(&site->modules[i], diag))
             site->modules[i].descriptor = NULL;
         site->modules[i].site = site;
     }
-    options_check(config, site->modules, diag);
+    directives_check_lines(config, site->modules, diag);
     for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location)
             declare_mount(site, &site->filters[i], config->filters[i].location, &config->filters[i],

@@ -4,7 +4,7 @@
 
 #include "generation/inherited.h"
 #include "ipc/json.h"
-#include "servlet/loader/bindings.h"
+#include "servlet/loader/plugins.h"
 
 struct helper_process {
     json_t *job;

@@ -36,7 +36,7 @@ void watcher_process_main(void) {
                   .key = line->key,
                   .timeout_ms = (int)line->timeout_ms,
                   .every_ms = (int)json_integer_at(helper.job, "every_ms")},
-        .diag = pass_on};
+        .report = pass_on};
     int result = helper.binding.type.centre->watch(&call.watch, &helper.binding.options);
     helper_process_end(&helper, "watch", result, call.watch.answer,
                        json_pack("{s:I}", "retry_after_ms", (json_int_t)call.retry_after_ms));

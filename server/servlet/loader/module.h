@@ -43,3 +43,8 @@ struct result_text {
     char text[64];
 };
 struct result_text module_result(int result);
+
+/* NULL if the module has none, or did not load. */
+static inline const eg_interceptor *interceptor_of(const struct eg_module *module) {
+    return module->descriptor ? module->descriptor->interceptor : NULL;
+}

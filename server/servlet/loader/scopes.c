@@ -1,12 +1,13 @@
-/* A state is built from nothing for each set of lines, so a module needs no function to merge or to
- * copy one. Neighbouring locations with the same lines share theirs. */
+/* Applies the lines of eg_rule directives to build each location's interceptor states. A state is
+ * built from scratch for each set of lines, so a module needs no function to merge or copy one.
+ * Neighbouring locations with the same lines share a state. */
 #include "servlet/loader/scopes.h"
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "servlet/loader/providers.h"
-#include "servlet/loader/rules.h"
+#include "servlet/loader/declarations.h"
 #include "servlet/loader/site.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ struct line {
     const eg_rule *rule;
     const char **words;
     size_t depth, bytes;
-    bool is_bad, is_blamed; /* for itself; for a whole state */
+    bool is_bad, is_blamed; /* it has an error; the error of a whole state was reported at it */
     bool has_been_applied, needs_require;
 };
 
@@ -39,7 +40,7 @@ struct run {
     bool meets_require;
 };
 
-/* One module's work. */
+/* The work of building one module's states. */
 struct eg_scope {
     struct site *site;
     struct diagnostics *diag;
@@ -47,10 +48,10 @@ struct eg_scope {
     struct line *lines; /* outermost first */
     size_t line_count;
     struct run *runs; /* by the number of their group */
-    size_t *chosen;   /* the numbers of those that hold at the location, innermost first */
+    size_t *chosen;   /* the numbers of the runs that apply at the location, innermost first */
     size_t chosen_count;
     struct line *line;  /* being applied */
-    bool *has_reported; /* as config.requirements */
+    bool *has_reported; /* parallel to config.requirements */
 };
 
 /* ---- For a rule ---- */
@@ -124,8 +125,8 @@ static void gather_lines(struct eg_scope *scope) {
     for (size_t i = 0; i < config->module_line_count; i++) {
         const struct module_line *module_line = &config->module_lines[i];
         const struct node *node = module_line->node;
-        const eg_rule *rule = rules_find(scope->module, node->name);
-        if (!rule)
+        struct declaration found;
+        if (!declaration_find(module_rules(scope->module), node->name, &found))
             continue;
         const char **words = eg_scope_alloc(scope, (node->word_count + 1) * sizeof *words);
         size_t bytes = strlen(node->name);
@@ -133,13 +134,13 @@ static void gather_lines(struct eg_scope *scope) {
             words[j] = node->words[j];
             bytes += 1 + strlen(words[j]);
         }
-        /* Its rank is the same wherever it holds, so any such place tells it. */
+        /* A line has the same rank wherever it applies, so its own location will do. */
         struct location_config own = {.host = module_line->host,
                                       .path.text = module_line->path ? module_line->path : "/"};
         scope->lines[scope->line_count++] =
-            (struct line){module_line, rule,
+            (struct line){module_line, found.rule,
                           words,       scope_rank(module_line->host, module_line->path, &own),
-                          bytes,       .is_bad = !rules_check_line(rule, module_line, scope->diag)};
+                          bytes,       .is_bad = !declaration_check_line(&found, module_line, scope->diag)};
     }
     qsort(scope->lines, scope->line_count, sizeof *scope->lines, outermost_first);
 }
@@ -163,7 +164,7 @@ static const struct requirement *own_requirement(const struct eg_scope *scope,
     return line;
 }
 
-/* Chooses the runs that hold at the location, and returns whether they are others than before. */
+/* Chooses the runs that apply at the location. Returns whether they differ from the last choice. */
 static bool choose_runs(struct eg_scope *scope, const struct location_config *location) {
     bool has_changed = false, has_require = own_requirement(scope, location) != NULL;
     size_t count = 0;
@@ -204,7 +205,7 @@ static void apply_line(struct eg_scope *scope, struct line *line, void *state) {
         diag_add(scope->diag, line->module_line->node->pos, "%s: %s", line->rule->name, problem);
 }
 
-/* NULL if no line is chosen. A state that a bad line is missing from is not worth checking. */
+/* NULL if no line is chosen. If a bad line was left out, the state is not checked. */
 static void *build_state(struct eg_scope *scope, bool *is_whole) {
     const eg_interceptor *interceptor = interceptor_of(scope->module);
     struct line *last = NULL;
@@ -283,7 +284,7 @@ static void build_for_module(struct eg_scope *scope) {
 
 void scopes_build(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
-    for (size_t i = config->module_count; i-- > 0;) { /* since each goes in front */
+    for (size_t i = config->module_count; i-- > 0;) { /* backwards, as each is put first */
         if (!interceptor_of(&site->modules[i]))
             continue;
         struct eg_scope scope = {.site = site, .diag = diag, .module = &site->modules[i]};

@@ -1,7 +1,7 @@
 /* All that a config deploys in one process: modules, mounts and executors. */
 #pragma once
 
-#include "servlet/loader/bindings.h"
+#include "servlet/loader/plugins.h"
 #include "servlet/loader/mount.h"
 #include "servlet/loader/scopes.h"
 #include "servlet/message/body.h"

@@ -4,7 +4,7 @@
 #include "base/must.h"
 #include "servlet/api/escape.h"
 #include "servlet/api/response.h"
-#include "servlet/loader/options.h"
+#include "servlet/loader/directives.h"
 #include "servlet/request/require.h"
 
 #include <errno.h>
@@ -55,7 +55,7 @@ static bool load_file(struct buffer *file, const struct error_document_config *d
     const struct eg_mount *mount = location ? &mounts[location - config->locations] : NULL;
     if (mount && !mount->module) /* it has failed to load, and said so */
         return false;
-    const char *root = mount ? options_path(mount, "DocumentRoot") : NULL;
+    const char *root = mount ? directives_path(mount, "DocumentRoot") : NULL;
     if (!root)
         return diag_add(diag, document->pos,
                         "ErrorDocument %d: %s is a URL's path, and must be below a <Location> "

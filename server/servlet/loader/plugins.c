@@ -1,5 +1,5 @@
-/* Collectors, notifiers and config centres are found and checked alike, as plugin types. */
-#include "servlet/loader/bindings.h"
+/* Finds each plugin's type among the modules, checks its options, and keeps secrets out of messages. */
+#include "servlet/loader/plugins.h"
 
 #include "base/log.h"
 #include "base/must.h"
@@ -7,7 +7,7 @@
 #include "servlet/loader/site.h"
 
 enum {
-    TELLING_BYTES = 8 /* of a secret */
+    REVEALING_BYTES = 8 /* this much of a secret is masked wherever it appears */
 };
 
 static const struct {
@@ -43,26 +43,24 @@ static const struct {
 /* False past the last. */
 static bool type_at(const struct eg_module *module, enum plugin_kind kind, size_t index,
                     struct plugin_type *type) {
-    static const eg_option none = {0};
     const eg_descriptor *descriptor = module->descriptor;
     *type = (struct plugin_type){0};
     if (!descriptor)
         return false;
     if (kind == PLUGIN_COLLECTOR && descriptor->collectors) {
         const eg_collector *row = &descriptor->collectors[index];
-        *type = (struct plugin_type){kind, row->type, row->options, row->collect, module, {row}};
+        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->collect, module, {row}};
     } else if (kind == PLUGIN_NOTIFIER && descriptor->notifiers) {
         const eg_notifier *row = &descriptor->notifiers[index];
-        *type = (struct plugin_type){kind, row->type, row->options, row->send, module, {row}};
+        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->send, module, {row}};
     } else if (kind == PLUGIN_CENTRE && descriptor->centres) {
         const eg_centre *row = &descriptor->centres[index];
-        *type = (struct plugin_type){kind, row->type, row->options, row->watch, module, {row}};
+        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->watch, module, {row}};
     }
-    type->options = type->options ? type->options : &none;
     return type->name != NULL;
 }
 
-/* The first of that name. It offers the others' names to `nearest`. */
+/* The first type with the name that `nearest` wants. The other names are offered to it. */
 static struct plugin_type find_type(const struct eg_module *modules, size_t module_count,
                                     enum plugin_kind kind, struct nearest *nearest) {
     struct plugin_type type;
@@ -96,14 +94,13 @@ static const char *type_problem(const struct site *site, const struct plugin_typ
         return "its per_minute is negative";
     if (type->kind == PLUGIN_CENTRE && is_among(type->name, other_sources))
         return "that name is another source of settings";
-    for (const eg_option *option = type->options; option->name; option++) {
-        if (!plugin_word_is_plain(option->name, strlen(option->name)) ||
-            is_among(option->name, KINDS[type->kind].servers_options))
-            return "an option's name is malformed, or is the server's";
-        if (option->flags & ~(unsigned)(EG_REQUIRED | EG_SECRET))
-            return "an option's flags can be EG_REQUIRED and EG_SECRET";
-    }
-    return NULL;
+    const char *problem = NULL;
+    struct declaration option;
+    for (size_t i = 0; !problem && declaration_at(type->options, i, &option); i++)
+        problem = is_among(option.row.name, KINDS[type->kind].servers_options)
+                      ? BAD_OPTION_NAME
+                      : declaration_problem(type->module, type->options, i);
+    return problem;
 }
 
 static void check_tables(const struct site *site, const struct eg_module *module,
@@ -122,10 +119,10 @@ static void check_tables(const struct site *site, const struct eg_module *module
 static void print_type(const struct plugin_type *type) {
     printf("%s%s %s%s [OPTION=VALUE]...\n", KINDS[type->kind].directive,
            KINDS[type->kind].before_type, type->name, KINDS[type->kind].after_type);
-    for (const eg_option *option = type->options; option->name; option++)
-        printf("\t%s%s%s: %s\n", option->name, option->flags & EG_REQUIRED ? ", required" : "",
-               option->flags & EG_SECRET ? ", as env:VARIABLE or file:PATH" : "",
-               option->help ? option->help : "");
+    struct declaration option;
+    for (size_t i = 0; declaration_at(type->options, i, &option); i++)
+        printf("\t%s%s%s: %s\n", option.row.name, option.flags & EG_REQUIRED ? ", required" : "",
+               option.flags & EG_SECRET ? ", as env:VARIABLE or file:PATH" : "", option.row.help);
     printf("\tModule: %s\n", type->module->descriptor->name);
 }
 
@@ -148,7 +145,7 @@ void eg_message_retry_after(eg_message *message, long long ms) {
 }
 
 void eg_watch_report(eg_watch *watch, const void *value, size_t size, const char *version) {
-    container_of(watch, struct watch_call, watch)->diag(value, size, version);
+    container_of(watch, struct watch_call, watch)->report(value, size, version);
 }
 
 void eg_watch_retry_after(eg_watch *watch, long long ms) {
@@ -176,12 +173,12 @@ bool binding_read_options(struct binding *binding, const struct plugin_config *p
     return whole;
 }
 
-/* How many bytes from the start of `text` give something away. */
-static size_t telling_size(const struct eg_options *options, const char *text) {
+/* How many bytes at the start of `text` are part of a secret; or 0. */
+static size_t revealing_size(const struct eg_options *options, const char *text) {
     size_t most = 0;
     for (size_t i = 0; i < options->plugin->option_count; i++) {
         const char *secret = options->values[i];
-        size_t size = strnlen(secret, TELLING_BYTES);
+        size_t size = strnlen(secret, REVEALING_BYTES);
         if (options->plugin->options[i].origin != OPTION_WRITTEN && size > most &&
             strnlen(text, size) == size && memmem(secret, strlen(secret), text, size))
             most = size;
@@ -192,7 +189,7 @@ static size_t telling_size(const struct eg_options *options, const char *text) {
 void binding_mask(const struct binding *binding, const char *text, struct text *masked) {
     bool masking = false;
     for (size_t at = 0, hidden_until = 0; text[at]; at++) {
-        size_t end = at + telling_size(&binding->options, text + at);
+        size_t end = at + revealing_size(&binding->options, text + at);
         hidden_until = end > hidden_until ? end : hidden_until;
         if (at >= hidden_until)
             text_bytes(masked, text + at, 1);
@@ -202,27 +199,32 @@ void binding_mask(const struct binding *binding, const char *text, struct text *
     }
 }
 
-static void check_given(const struct plugin_config *plugin, const struct plugin_option *given,
-                        const eg_option *row, struct diagnostics *diag) {
-    struct nearest nearest = {.wanted = given->name};
+static void report_unknown_option(const struct plugin_config *plugin, const char *name,
+                                  struct declarations options, struct diagnostics *diag) {
+    struct nearest nearest = {.wanted = name};
     char memory[512];
     struct text all = TEXT_IN(memory);
+    struct declaration each;
+    declarations_offer(options, &nearest);
     text_string(&all, "; it has ");
-    for (; row->name && eg_strcasecmp(row->name, given->name) != 0; row++) {
-        nearest_offer(&nearest, row->name);
-        text_format(&all, "%s, ", row->name);
-    }
-    for (const char *const *name = KINDS[plugin->kind].servers_options; *name; name++)
-        text_format(&all, "%s%s", *name, name[1] ? ", " : "");
-    if (!row->name)
-        diag_add(diag, plugin->pos, "%s: the type %s has no option \"%s\"%s", plugin->label,
-                 plugin->type, given->name,
-                 nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
-    else if ((row->flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
+    for (size_t i = 0; declaration_at(options, i, &each); i++)
+        text_format(&all, "%s, ", each.row.name);
+    for (const char *const *own = KINDS[plugin->kind].servers_options; *own; own++)
+        text_format(&all, "%s%s", *own, own[1] ? ", " : "");
+    diag_add(diag, plugin->pos, "%s: the type %s has no option \"%s\"%s", plugin->label,
+             plugin->type, name, nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
+}
+
+static void check_given(const struct plugin_config *plugin, const struct plugin_option *given,
+                        struct declarations options, struct diagnostics *diag) {
+    struct declaration found;
+    if (!declaration_find(options, given->name, &found))
+        report_unknown_option(plugin, given->name, options, diag);
+    else if ((found.flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
         diag_add(diag, plugin->pos,
                  "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
                  "%s=file:PATH",
-                 plugin->label, row->name, row->name, row->name);
+                 plugin->label, found.row.name, found.row.name, found.row.name);
 }
 
 static const char *ask_module(const struct plugin_type *type, const struct eg_options *options) {
@@ -243,10 +245,11 @@ static bool check_options(const struct binding *binding, const struct plugin_typ
     unsigned earlier_errors = diag->count;
     for (size_t i = 0; i < plugin->option_count; i++)
         check_given(plugin, &plugin->options[i], type->options, diag);
-    for (const eg_option *row = type->options; row->name; row++)
-        if ((row->flags & EG_REQUIRED) && !plugin_find_option(plugin, row->name))
-            diag_add(diag, plugin->pos, "%s lacks %s=%s", plugin->label, row->name,
-                     row->flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
+    struct declaration each;
+    for (size_t i = 0; declaration_at(type->options, i, &each); i++)
+        if ((each.flags & EG_REQUIRED) && !plugin_find_option(plugin, each.row.name))
+            diag_add(diag, plugin->pos, "%s lacks %s=%s", plugin->label, each.row.name,
+                     each.flags & EG_SECRET ? "env:VARIABLE or file:PATH" : "VALUE");
     if (diag->count > earlier_errors)
         return false;
 
@@ -279,7 +282,7 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
     struct plugin_type type = find_type(modules, module_count, plugin->kind, &nearest);
     if (type.name && check_options(binding, &type, diag))
         binding->type = type;
-    bool all_loaded = true; /* else that error stands, and a missing type only follows from it */
+    bool all_loaded = true; /* if not, that is the error to report, and not the missing type */
     for (size_t i = 0; i < module_count; i++)
         all_loaded &= modules[i].descriptor != NULL;
     char memory[512];

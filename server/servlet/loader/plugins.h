@@ -2,18 +2,18 @@
  */
 #pragma once
 
-#include "servlet/loader/module.h"
+#include "servlet/loader/declarations.h"
 
 struct eg_options {
     const struct plugin_config *plugin;
-    const char **values; /* as its options */
+    const char **values; /* parallel to plugin->options */
 };
 
-/* What the three kinds of row have in common. */
+/* What an eg_collector, an eg_notifier and an eg_centre have in common. */
 struct plugin_type {
     enum plugin_kind kind;
     const char *name;
-    const eg_option *options;
+    struct declarations options;
     bool has_callback;
     const struct eg_module *module;
     union {
@@ -33,10 +33,11 @@ struct send_call {
 
 struct watch_call {
     eg_watch watch;
-    void (*diag)(const void *value, size_t size, const char *version);
+    void (*report)(const void *value, size_t size, const char *version);
     int64_t retry_after_ms;
 };
 
+/* A plugin's line, joined to its type. */
 struct binding {
     struct plugin_type type; /* all NULL after an error */
     struct eg_options options;
@@ -44,13 +45,13 @@ struct binding {
 
 struct bindings {
     struct arena arena;
-    struct binding *collectors, *notifiers, *centres; /* as the config's */
+    struct binding *collectors, *notifiers, *centres; /* parallel to the config's arrays */
 };
 
 /* Checks the modules' tables, and each line against its type. */
 void bindings_make(struct site *site, struct diagnostics *diag);
 
-/* The same for one line, among those modules, once its `options` have been read. */
+/* Checks one line against its type among those modules, after binding_read_options. */
 bool binding_check(struct binding *binding, const struct eg_module *modules, size_t module_count,
                    struct diagnostics *diag);
 
