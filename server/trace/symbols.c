@@ -151,11 +151,14 @@ static bool is_in(const struct target *target, const struct stack *stack, size_t
     return symbol && strcmp(symbol, function) == 0;
 }
 
-/* Whether the frames from here on are only the server's way to a module's code. */
+/* Whether the frames from `index` outward are only the server's call of a module. The names must
+ * match those in server/servlet/. An optimiser inlines run_filters_and_handler. */
 static bool calls_the_module(const struct target *target, const struct stack *stack, size_t index) {
-    return is_in(target, stack, index + is_in(target, stack, index, "handler_run_stage"),
-                 "handler_run") ||
-           is_in(target, stack, index, "run_and_conclude");
+    if (is_in(target, stack, index, "run_and_call_done"))
+        return true;
+    index += is_in(target, stack, index, "chain_run_next");
+    index += is_in(target, stack, index, "run_filters_and_handler");
+    return is_in(target, stack, index, "phases_handle");
 }
 
 json_t *stack_describe(struct target *target, const struct stack *stack) {
