@@ -15,6 +15,7 @@ TEST(an_unknown_name_is_given_the_nearest) {
     CHECK_STRING(read_lines("<Executor a>\n\nMaxThread 5\n</Executor>"),
                  "main.conf:3: unknown directive \"MaxThread\"; did you mean \"MaxThreads\"?\n");
     CHECK_ERROR("tiemout 5", 1, "did you mean \"Timeout\"?");
+    CHECK_ERROR("Redire /a /b", 1, "did you mean \"Redirect\"?"); /* as near as Require */
     CHECK_ERROR("<Locaton /a>\n</Locaton>", 1, "section \"Locaton\"; did you mean \"Location\"?");
     CHECK_ERROR("ServerTokens Prod", 1, "eagerd never sends a version");
     CHECK_ERROR("MaxRequestWorkers 5", 1, "eagerd has \"MaxThreads\" in its place");

@@ -3,6 +3,7 @@
 #include "reading.h"
 #include "suite.h"
 
+#include <malloc.h>
 #include <string.h>
 
 SUITE(.name = "locations", .after_each = reading_end);
@@ -112,4 +113,21 @@ TEST(each_of_thousands_of_locations_is_found) {
     for (int i = 1; i <= count; i++)
         REQUIRE(CHECK_STRING(settings_at(printed("/n%d/x", i)),
                              printed("- at - on default, limit %d", i)));
+}
+
+/* 1000 hosts each inherit 16 filters at "/", and `inner` at "/a". */
+static size_t heap_bytes_with(const char *inner) {
+    reading_end();
+    size_t before = mallinfo2().uordblks;
+    ACCEPT(printed("LoadModule m m.so\n%s%s%s",
+                   location("/", printed("Filter%s", repeated(" m", 16))), location("/a", inner),
+                   repeated("<VirtualHost *>\n</VirtualHost>\n", 1000)));
+    return mallinfo2().uordblks - before;
+}
+
+TEST(a_longer_filter_chain_takes_no_more_memory_than_it_needs) {
+    size_t without = heap_bytes_with(""), with = heap_bytes_with("Filter m");
+    CHECK_INT(host_locate(&config.hosts[1], "/", 1)->filters.chain.count, 16);
+    CHECK_INT(host_locate(&config.hosts[1], "/a", 2)->filters.chain.count, 17);
+    CHECK(memory_is_checked || with <= without + 2 * sizeof(size_t[1000][17]));
 }

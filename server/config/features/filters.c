@@ -44,9 +44,13 @@ static void append(struct builder *builder, struct location_config *location,
     struct indexes *chain = &location->filters.chain;
     if (more->count == 0)
         return;
-    struct indexes inherited = *chain; /* other locations share it, so it is copied */
-    *chain = (struct indexes){0};
-    indexes_add_all(config, chain, &inherited);
+    /* Other locations share the inherited chain, so copy it. One exact allocation, because there
+     * may be 250,000 locations. */
+    size_t most = chain->count + more->count < MAX_CHAIN ? chain->count + more->count : MAX_CHAIN;
+    size_t *items = must(arena_alloc(&config->arena, most * sizeof *items));
+    for (size_t i = 0; i < chain->count; i++)
+        items[i] = chain->items[i];
+    chain->items = items;
     for (size_t i = 0; i < more->count; i++) {
         struct filter_config *filter = &config->filters[more->items[i]];
         if (chain->count == MAX_CHAIN) {
@@ -56,7 +60,7 @@ static void append(struct builder *builder, struct location_config *location,
         }
         if (filter->host == location->host)
             filter->location = location;
-        indexes_add(config, chain, more->items[i]);
+        items[chain->count++] = more->items[i];
     }
 }
 
