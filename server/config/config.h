@@ -1,7 +1,9 @@
-/* The settings of one serving process: checked, merged, with defaults filled in. Read-only.
+/* The settings of one generation: checked, merged, and with defaults filled in. Read-only once
+ * built.
  *
- * There are three scopes: the server, a host and a location. Each holds the structs of the features
- * in features/, and each feature's header has the rows of its directives beside its structs. */
+ * There are three scopes: the server, a host and a location. Each scope's struct embeds the structs
+ * of the features in features/. A feature's header defines those structs and the rows of its
+ * directives, and build/features.c lists the features. */
 #pragma once
 
 #include "config/features/access/access.h"
@@ -25,13 +27,14 @@
 #include "config/features/tls.h"
 #include "config/syntax/document.h"
 
-/* A host has one for each path of its own <Location> sections, and one for each of the top level's.
- * Until they are merged, the same struct holds one section as it is written. */
+/* The settings at one path of one host. A host has a location for each path in its own <Location>
+ * sections and in the top level's. Before merging, this struct holds a single section as
+ * written. */
 struct location_config {
     const struct host_config *host;
-    struct word path;  /* "/", or with no slash at its end */
+    struct word path;  /* "/", or a path with no trailing slash */
     const char *label; /* the host's label, then the path */
-    size_t order;      /* in the file */
+    size_t order;      /* the section's position in the file */
 
     struct location_handler handler;
     struct location_limits limits;
@@ -43,16 +46,16 @@ struct location_config {
 
 /* The main server, or a <VirtualHost>. */
 struct host_config {
-    struct source_pos pos; /* of its section */
+    struct source_pos pos; /* of the <VirtualHost> line */
     bool is_virtual;
     const char *label; /* unique, like "example.com:443"; "" for the main server */
     struct host_address *addresses;
     size_t address_count;
 
-    struct word name;           /* its ServerName, in lower case and with no scheme or port */
-    bool is_https;              /* its ServerName says so, as behind a proxy that ends TLS */
-    uint16_t port;              /* of its ServerName, or 0 */
-    const char *canonical_name; /* its name, else the main server's, else the machine's */
+    struct word name;           /* ServerName, in lower case, without scheme or port */
+    bool is_https;              /* ServerName has https://, as behind a TLS proxy */
+    uint16_t port;              /* from ServerName, or 0 */
+    const char *canonical_name; /* `name`, else the main server's name, else the machine's */
     struct word *aliases;
     size_t alias_count;
 
@@ -60,19 +63,19 @@ struct host_config {
     struct host_protocols protocols;
     struct host_logs logs;
     struct host_redirects redirects;
-    struct indexes error_documents; /* its own lines, into config.error_documents */
-    struct indexes module_lines;    /* its own that stand outside any <Location> */
+    struct indexes error_documents; /* this host's lines, in config.error_documents */
+    struct indexes module_lines;    /* this host's lines outside any <Location> */
 
-    /* A location's values that are given outside any <Location>. "/" inherits them. */
+    /* Per-location values that are set outside any <Location>. "/" inherits them. */
     struct location_config location_defaults;
-    const struct location_config *locations; /* a run of config.locations; the first is "/" */
+    const struct location_config *locations; /* a slice of config.locations; the first is "/" */
     size_t location_count, longest_location;
 };
 
 struct config {
     struct arena arena;
     const struct document *document; /* borrowed: strings and positions point into it */
-    struct diagnostics warnings;     /* of what is allowed, but likely a mistake */
+    struct diagnostics warnings;     /* about what is allowed but likely a mistake */
     bool needs_local_address;        /* some feature must know each connection's local address */
     bool has_redirects;
 
@@ -83,11 +86,11 @@ struct config {
     struct request_limits limits;
     struct http2_config http2;
     struct logs_config logs;
-    struct executor_settings alarm_defaults; /* what stands at the top level; else UNSET */
+    struct executor_settings alarm_defaults; /* alarm settings from the top level, or UNSET */
 
-    /* Arrays are in the order of the file, unless they say otherwise. */
+    /* Arrays are in file order unless noted. */
     struct host_config *hosts;         /* the main server is first */
-    struct host_group *groups;         /* the main server's, then by address */
+    struct host_group *groups;         /* the main server's group, then sorted by address */
     struct location_config *locations; /* sorted by host, then by path */
     struct listen_config *listens;
     struct module_config *modules;
@@ -102,6 +105,7 @@ struct config {
         requirement_count, error_document_count;
 };
 
-/* Reports every error. The config is usable if none was added, and needs freeing either way. */
+/* Adds every error to `diag`. The config is usable only if there was none. Call config_free in
+ * either case. */
 void config_build(struct config *config, const struct document *document, struct diagnostics *diag);
 void config_free(struct config *config);

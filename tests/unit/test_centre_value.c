@@ -16,7 +16,7 @@ static void forget(void) {
 
 SUITE(.name = "centre_value", .after_each = forget);
 
-/* Gives the errors. */
+/* Returns the errors as text. */
 static const char *read_value(const char *text) {
     struct diagnostics diag = {0};
     struct buffer bytes = {0};

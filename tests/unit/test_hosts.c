@@ -1,4 +1,4 @@
-/* Which host a connection and a name lead to, and what it inherits. */
+/* Which host is chosen for a connection and a name, and what a host inherits. */
 #include "base/list.h"
 #include "reading.h"
 #include "suite.h"

@@ -1,4 +1,4 @@
-/* How <Location> sections merge, and which one a path meets. */
+/* How <Location> sections merge, and which location a path matches. */
 #include "base/list.h"
 #include "reading.h"
 #include "suite.h"

@@ -1,4 +1,4 @@
-/* What a Redirect line may say. What it answers is tested on the wire. */
+/* Parsing of Redirect lines. The wire tests cover the responses. */
 #include "reading.h"
 #include "suite.h"
 

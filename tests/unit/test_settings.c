@@ -18,7 +18,7 @@ static void write_file(const char *lines) {
     settings_unset(live);
 }
 
-/* Gives the errors. */
+/* Returns the errors as text. */
 static const char *resolve(void) {
     struct diagnostics diag = {0};
     const struct executor_config *executor = config.executors;

@@ -12,7 +12,7 @@
 
 SUITE(.name = "syntax", .after_each = reading_end);
 
-/* Made-up directives keep the cases short; only the reader's work is looked at. */
+/* These tests check only the reader, so made-up directives keep the cases short. */
 static const char *outline_of(const char *text) {
     read_text(text);
     return outline();
@@ -152,7 +152,7 @@ TEST(many_variables_are_each_found) {
                                      "A ${v100007} ${v199999} ${v8} ${v9}\nB ${v7}\n");
     int64_t before_us = clock_cpu_us();
     CHECK_CONTAINS(read_text(text.data), "${v7} has no value");
-    CHECK(clock_cpu_us() - before_us < 10000000); /* a search through all takes far longer */
+    CHECK(clock_cpu_us() - before_us < 10000000); /* a linear search would take far longer */
     CHECK_STRING(outline(), "A [7] [99999] [new] [9]; ");
     buffer_free(&text);
 }

@@ -1,5 +1,5 @@
-/* Builds a config from a document: applies each line by its row, lets the features finish, and has
- * the locations merged. */
+/* Builds a config from a document: applies each line through its row, fills in defaults, runs the
+ * features' `finish` hooks, and merges the locations. */
 #include "base/files.h"
 #include "config/build/features.h"
 #include "config/build/merge.h"
@@ -7,7 +7,7 @@
 
 static void apply_lines(struct builder *builder, const struct node *first);
 
-/* The struct that takes the row's value, at the line that is being applied. */
+/* The struct that stores the row's value, in the builder's current context. */
 static void *values_for(struct builder *builder, const struct feature *feature,
                         const struct directive *row) {
     switch (directive_scope(row)) {
@@ -41,7 +41,7 @@ static void apply_section(const struct builder *outer, const struct directive *r
                           const struct node *node) {
     struct builder inner = *outer;
     row->apply(&inner, node);
-    if (inner.context == outer->context) /* it was refused */
+    if (inner.context == outer->context) /* `apply` refused the section */
         return;
     if (inner.context == IN_HOST)
         unset_host(inner.host);
@@ -53,7 +53,8 @@ static void apply_section(const struct builder *outer, const struct directive *r
             each->end_section(&inner, node);
 }
 
-/* A directive that the core lacks may belong to a module, which is known only once it is loaded. */
+/* An unknown directive may belong to a module, and that can be checked only after the modules are
+ * loaded. */
 static void apply_unknown(struct builder *builder, const struct node *node) {
     if (builder->executor && directive_bundled_owner(node->name))
         diag_add(builder->diag, node->pos, "%s is not allowed inside <Executor>", node->name);
@@ -84,7 +85,7 @@ static void apply_lines(struct builder *builder, const struct node *first) {
         apply_line(builder, node);
 }
 
-/* Executors are left out, as their defaults go below the live settings: see settings_resolve. */
+/* Skips executor settings. settings_resolve fills in their defaults after applying live values. */
 static void store_defaults(struct builder *builder) {
     for (const struct feature *each = features; each->rows; each++)
         for (const struct directive *row = each->rows; row->name; row++)
@@ -123,7 +124,7 @@ void config_build(struct config *config, const struct document *document,
         if (each->finish)
             each->finish(&builder);
     merge_locations(&builder);
-    /* After another error, the Listen may be the very line that could not be read. */
+    /* Only without other errors, since the line that could not be read may be the Listen. */
     if (diag->count == 0 && !document->is_text && !node_find(document->first, "Listen"))
         diag_add(diag, (struct source_pos){document->file, 0},
                  "there is no Listen directive; add one, such as: Listen 127.0.0.1:8080");

@@ -1,6 +1,6 @@
-/* It shares the config file's lines and words, but not its reader, so nothing here can reach a file
- * or a variable. An error repeats no text but names and a known setting's value: a mistaken key may
- * hold somebody's passwords, and the error is sent to people. */
+/* Parses a config centre's value with the line and word splitting of syntax/lines.c. It avoids
+ * document.c, so a value cannot read a file or a variable. Errors quote only names and the values
+ * of known settings, because a wrong key may hold passwords and errors are sent out as alarms. */
 #include "config/build/centre_value.h"
 
 #include "base/chars.h"
@@ -17,8 +17,8 @@ struct reader {
     struct centre_value *value;
     struct diagnostics *diag;
     struct source_pos pos;
-    struct centre_section *open;  /* whose <Executor> it is in */
-    struct centre_section faulty; /* stands in for one that is wrongly begun */
+    struct centre_section *open;     /* the <Executor> section being read, or NULL */
+    struct centre_section discarded; /* takes the settings of an invalid section */
     struct source_pos opened;
 };
 
@@ -35,10 +35,10 @@ static struct centre_section *section_named(struct reader *reader, const char *n
     if (known)
         return &value->sections[known - value->sections];
     if (!executor_name_check((struct word){name, reader->pos}, "an executor's name", reader->diag))
-        return &reader->faulty;
+        return &reader->discarded;
     if (value->count == MAX_EXECUTORS) {
         diag_add(reader->diag, reader->pos, "there are more than %d executors", MAX_EXECUTORS);
-        return &reader->faulty;
+        return &reader->discarded;
     }
     value->sections =
         must(arena_grow(&value->arena, value->sections, value->count, sizeof *value->sections));
@@ -74,7 +74,7 @@ static const struct directive *live_row(struct reader *reader, const char *name)
     return row;
 }
 
-/* The node's name is the setting's. */
+/* `node->name` is the name of the setting. */
 static void take_setting(struct reader *reader, struct centre_section *section,
                          const struct node *node) {
     const struct directive *row = live_row(reader, node->name);
@@ -94,8 +94,9 @@ static bool split(struct reader *reader, const char *line, struct node *node) {
     return split_words(node, line, &reader->value->arena, reader->diag);
 }
 
-/* EXECUTOR.Name=VALUE. An executor's name may have dots. One with a '=' needs a section, or two
- * settings on one line would pass for an executor that is skipped. */
+/* Reads EXECUTOR.Name=VALUE. The executor's name may have dots, but a name with '=' must use a
+ * section. Otherwise two settings on one line would be taken for an unknown executor and
+ * skipped. */
 static void read_property(struct reader *reader, char *line) {
     char *equals = strchr(line, '='), *dot = equals ? memrchr(line, '.', equals - line) : NULL;
     struct node node;
@@ -117,13 +118,13 @@ static void read_property(struct reader *reader, char *line) {
 
 static void read_bracket(struct reader *reader, char *line) {
     char *last = line + strlen(line) - 1;
-    bool closes = line[1] == '/', is_whole = *last == '>';
+    bool closes = line[1] == '/', has_bracket = *last == '>';
     struct node node;
-    if (is_whole)
+    if (has_bracket)
         *last = '\0';
-    bool is_right = is_whole && split(reader, line, &node) && node.word_count == !closes &&
+    bool is_valid = has_bracket && split(reader, line, &node) && node.word_count == !closes &&
                     eg_strcasecmp(node.name + 1 + closes, "Executor") == 0;
-    if (!is_right)
+    if (!is_valid)
         diag_add(reader->diag, reader->pos,
                  "the only section is <Executor NAME> ... </Executor>, with a line for each end");
     else if (closes && !reader->open)
@@ -133,8 +134,8 @@ static void read_bracket(struct reader *reader, char *line) {
                  reader->opened.line);
     reader->opened = reader->pos;
     reader->open = closes     ? NULL
-                   : is_right ? section_named(reader, node.words[0])
-                              : &reader->faulty;
+                   : is_valid ? section_named(reader, node.words[0])
+                              : &reader->discarded;
 }
 
 static void read_line(struct reader *reader, char *line) {
@@ -151,13 +152,13 @@ static void read_line(struct reader *reader, char *line) {
 
 bool centre_value_read(struct centre_value *value, const char *origin, const struct buffer *text,
                        struct diagnostics *diag) {
-    struct reader reader = {.value = value, .diag = diag, .faulty.name.text = "?"};
+    struct reader reader = {.value = value, .diag = diag, .discarded.name.text = "?"};
     struct lines lines;
     *value = (struct centre_value){0};
     bool is_text = lines_open(&lines, must(arena_string(&value->arena, origin)), text, diag);
     for (char *line; is_text && diag->count < MAX_ERRORS && (line = lines_next(&lines, diag));) {
         reader.pos = lines.pos;
-        if (line[0] != '!') /* the other comment of a properties file */
+        if (line[0] != '!') /* properties files also start comments with '!' */
             read_line(&reader, line);
     }
     if (reader.open && diag->count == 0)

@@ -1,4 +1,5 @@
-/* The list of the core's features. Its order is that of `eagerd -L`, and of the calls. */
+/* The list of the core's features. Its order decides the order of `eagerd -L`, of the hook calls,
+ * and of equally near suggestions for a typo. */
 #include "config/build/features.h"
 
 #include <assert.h>
@@ -29,7 +30,7 @@ const struct feature features[] = {
     {handler_rows, LOCATION(handler), .combine = combine_handlers, .resolve = resolve_handler,
      .merge = merge_handlers},
     {filter_rows, .combine = combine_filters, .resolve = resolve_filters, .merge = merge_filters},
-    {access_rows, .end_section = note_guards, .combine = combine_access,
+    {access_rows, .end_section = record_guards, .combine = combine_access,
      .resolve = resolve_requirements, .merge = merge_access},
     {module_line_rows, .finish = finish_module_lines, .combine = combine_module_lines,
      .resolve = resolve_module_lines, .merge = merge_module_lines},

@@ -1,9 +1,10 @@
-/* The list of the core's features, and what is done for all of them alike. */
+/* The list of the core's features, and the operations that apply to all of them. */
 #pragma once
 
 #include "config/features/builder.h"
 
-/* Every function is optional. They are called in this order, and each for all features in turn. */
+/* Every hook is optional. Hooks run in the order below, and each runs for the features in list
+ * order. */
 struct feature {
     const struct directive *rows;
     /* The offset of the feature's struct in each scope where its rows store values. */
@@ -14,24 +15,25 @@ struct feature {
     void (*end_section)(struct builder *builder, const struct node *node);
     /* After the last line of the config. The stored values of the server and hosts are final. */
     void (*finish)(struct builder *builder);
-    /* Adds a later <Location> of the same host and path to the first. */
+    /* Folds a later <Location> section into the first one with the same host and path. */
     void (*combine)(struct builder *builder, struct location_config *first,
                     const struct location_config *later);
-    /* Looks up the names in a combined section. */
+    /* Looks up the modules, executors and so on that a combined section names. */
     void (*resolve)(struct builder *builder, struct location_config *section);
-    /* Works out what applies at a location. Stored values are inherited without it. */
+    /* Works out what applies at a location. Values stored by a row are inherited without this
+     * hook. */
     void (*merge)(struct builder *builder, const struct merge *merge);
 };
 
-/* It ends with a feature that has no rows. */
+/* Ends with an entry whose `rows` is NULL. */
 extern const struct feature features[];
 
 /* The feature's struct within `scope_struct`, which is a config, host_config or location_config. */
 void *feature_values(const struct feature *feature, enum context scope, const void *scope_struct);
 
-/* The core's directive of that name, in any letter case; or NULL. */
+/* Finds a core directive by name, ignoring case. NULL if there is none. */
 const struct directive *directive_find(const char *name);
-/* The same, and its feature. */
+/* Like directive_find, and also gives the row's feature. */
 const struct directive *feature_find_row(const char *name, const struct feature **feature);
 
 /* The rows_ functions of schema/directive.h, for all features. */
@@ -39,5 +41,5 @@ void features_unset(enum context scope, void *scope_struct);
 void features_overlay(enum context scope, void *scope_struct, const void *inner);
 void features_inherit(enum context scope, void *scope_struct, const void *outer);
 
-/* For -L. */
+/* Prints every row for `eagerd -L`. */
 void directives_print(void);

@@ -1,5 +1,6 @@
-/* First the sections of one host and path are combined. Then each host gets a location for each of
- * its own paths and of the top level's, which inherits from the location around it. */
+/* Merges locations in two steps. First, sections with the same host and path are combined. Then
+ * each host gets a location for each of its own paths and the top level's, and each location
+ * inherits from the enclosing location. */
 #include "config/build/merge.h"
 
 #include "base/must.h"
@@ -47,8 +48,9 @@ static void combine_sections(struct builder *builder) {
                 each->resolve(builder, &sections[i]);
 }
 
-/* Adds the host's next location, from the top level's section of a path and its own. One of the
- * two may be NULL. A path sorts after the paths around it, so those are merged by now. */
+/* Adds the host's next location, from the top level's section for a path (`shared`) and the host's
+ * section (`own`). Either may be NULL, but not both. Enclosing paths sort first, so they are
+ * already merged. */
 static void merge(struct builder *builder, struct host_config *host,
                   const struct location_config *shared, struct location_config *own) {
     struct config *config = builder->config;

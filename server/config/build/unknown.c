@@ -43,8 +43,9 @@ static void offer_core_names(const struct node *node, struct nearest *nearest) {
                 nearest_offer(nearest, row->name + is_section);
 }
 
-/* The modules are not loaded yet when a section is judged, so any name in it may be one of theirs.
- * Only a name that is httpd's, or looks like a typo, is reported with the section. */
+/* Whether to report a line inside an unknown section too. The modules are not loaded yet, so any
+ * name may be a module's directive. Only sections, httpd's directives and likely typos are
+ * reported. */
 static bool is_surely_wrong(const struct node *node) {
     struct nearest nearest = {0};
     if (directive_find(node->name) || directive_bundled_owner(node->name))
@@ -55,7 +56,7 @@ static bool is_surely_wrong(const struct node *node) {
 
 void directive_report_unknown(const struct node *node, struct nearest nearest,
                               struct diagnostics *diag) {
-    if (diag_is_full(diag)) /* the search is slow, and this may be no config file at all */
+    if (diag_is_full(diag)) /* the typo search is slow, and this may not be a config file */
         return;
     const char *owner = directive_bundled_owner(node->name);
     const char *advice = httpd_directive_advice(node->name);
@@ -64,7 +65,8 @@ void directive_report_unknown(const struct node *node, struct nearest nearest,
     char section[32];
     snprintf(section, sizeof section, "<%s", node->name);
     nearest.wanted = node->name;
-    /* A slip in a loaded module's directive may start like one of httpd's. */
+    /* A misspelt directive of a loaded module may match a prefix in the list of httpd's
+     * directives. */
     if (nearest_is_typo(&nearest) && nearest.distance == 1)
         advice = NULL;
     offer_core_names(node, &nearest);

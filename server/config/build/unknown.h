@@ -4,9 +4,10 @@
 #include "base/nearest.h"
 #include "config/schema/node.h"
 
-/* The bundled module that has a directive of that name; or NULL. */
+/* The name of the bundled module that defines this directive; or NULL. */
 const char *directive_bundled_owner(const char *name);
 
-/* The caller may have offered the loaded modules' directives to `nearest`. */
+/* Adds the error. To have the loaded modules' directives suggested too, first offer them to
+ * `nearest`. */
 void directive_report_unknown(const struct node *node, struct nearest nearest,
                               struct diagnostics *diag);

@@ -30,11 +30,11 @@ size_t *name_map_at(struct config *config, void **map, const char *name) {
     return &(*(struct numbered_name **)must(tsearch(entry, map, by_name)))->number;
 }
 
-static void leave_to_the_arena(void *entry) {
+static void free_nothing(void *entry) {
     (void)entry;
 }
 
 void name_map_free(void **map) {
-    tdestroy(*map, leave_to_the_arena);
+    tdestroy(*map, free_nothing);
     *map = NULL;
 }

@@ -1,12 +1,13 @@
-/* What a feature's functions get while a config is built, and their helpers. */
+/* The state that a feature's functions get while a config is built, and helpers for them. */
 #pragma once
 
 #include "config/config.h"
 
 #include <string.h>
 
-/* The function that applies a section's opening line gets a copy. It sets `context` and the
- * section's field, and the lines inside are then applied with that copy. */
+/* The `apply` function of a section gets a copy of the builder. To accept the section, the function
+ * sets `context` and one of `host`, `section` and `executor`. The lines inside are then applied
+ * with that copy. */
 struct builder {
     struct config *config;
     struct diagnostics *diag;
@@ -17,12 +18,13 @@ struct builder {
     struct executor_config *executor; /* inside <Executor>; else NULL */
 };
 
-/* What a `merge_` function gets. `location` starts as a copy of `outer`, and already has the stored
- * values of both sections. A section that the config lacks is an empty one. */
+/* The argument of a feature's `merge` hook. `location` starts as a copy of `outer` (for "/", of the
+ * host's location_defaults), with the stored values of both sections applied. If the config lacks
+ * one of the sections, an empty section takes its place. */
 struct merge {
     struct location_config *location;
     const struct location_config *outer;  /* the enclosing location; NULL for "/" */
-    const struct location_config *shared; /* the top level's section, seen from a virtual host */
+    const struct location_config *shared; /* the top level's section, for a virtual host */
     struct location_config *own;          /* the host's own section, which wins */
 };
 
@@ -35,7 +37,7 @@ struct merge {
 void indexes_add(struct config *config, struct indexes *indexes, size_t index);
 void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more);
 
-/* A map from names to numbers, which is NULL while empty. Returns the name's number, which starts
- * as 0. */
+/* Looks up `name` in a map from names to numbers, adding it with the number 0 if it is new. An
+ * empty map is NULL. */
 size_t *name_map_at(struct config *config, void **map, const char *name);
 void name_map_free(void **map);

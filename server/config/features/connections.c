@@ -46,7 +46,7 @@ void apply_read_timeout(struct builder *builder, const struct node *node) {
     }
 }
 
-/* The default is applied first, since a line replaces only the stages that it names. */
+/* Applies the default first, since a RequestReadTimeout line replaces only the stages it names. */
 void begin_connections(struct builder *builder) {
     struct node line = {0};
     split_words(&line, "RequestReadTimeout " DEFAULT_READ_TIMEOUT, &builder->config->arena,

@@ -1,11 +1,12 @@
-/* How many connections there may be, keep-alive, and their timeouts. */
+/* The connection limit, keep-alive, and connection timeouts. */
 #pragma once
 
 #include "config/schema/directive.h"
 
-/* One stage of RequestReadTimeout. Each `min_rate` bytes add a second, up to `max_ms`. */
+/* One stage of RequestReadTimeout. Every `min_rate` bytes received extend the timeout by a second,
+ * up to `max_ms`. */
 struct read_timeout {
-    int64_t initial_ms, max_ms, min_rate; /* 0: no limit, no cap, no extension */
+    int64_t initial_ms, max_ms, min_rate; /* 0 means, in order: no timeout, no cap, no extension */
 };
 
 struct connection_config {

@@ -1,4 +1,4 @@
-/* ErrorDocument. */
+/* ErrorDocument: what is sent in place of the server's own error text. */
 #pragma once
 
 #include "config/schema/directive.h"
@@ -13,11 +13,11 @@ enum error_action {
 struct error_document_config {
     struct source_pos pos;
     const struct host_config *host;
-    const char *location; /* its path; NULL outside any */
+    const char *location; /* the path of the enclosing <Location>, or NULL */
     int status;
     enum error_action action;
     const char *text; /* the message, the decoded path or the URL */
-    const char *type; /* of a message or a file */
+    const char *type; /* the media type of a message or a file */
 };
 
 /* ---- Directives ---- */

@@ -1,4 +1,4 @@
-/* Filter. */
+/* Filter: the modules that run around a location's handler. */
 #pragma once
 
 #include "config/features/indexes.h"
@@ -8,7 +8,7 @@
 struct filter_config {
     struct word name;
     const struct host_config *host;
-    const struct location_config *location; /* of that host and its path; NULL after an error */
+    const struct location_config *location; /* where the line is written; NULL after an error */
     size_t module;
 };
 

@@ -37,7 +37,8 @@ void merge_handlers(struct builder *builder, const struct merge *merge) {
     (void)builder;
     struct location_handler *merged = &merge->location->handler, *own = &merge->own->handler;
     const struct location_handler *shared = &merge->shared->handler;
-    /* The main server is merged first, so the hosts that share this section get its location. */
+    /* Point the mount at the merged location. The main server is merged first, so virtual hosts
+     * that inherit this section see the main server's location as their mount. */
     if (own->mount)
         own->mount = merge->location;
     merged->name = own->name;

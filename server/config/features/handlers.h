@@ -4,12 +4,13 @@
 #include "config/schema/directive.h"
 
 struct location_handler {
-    struct word name, executor_name; /* only if the host's own section gives them */
+    struct word name, executor_name; /* set only if the host's own section has the line */
 
-    const struct location_config *mount; /* with the SetHandler, maybe the main server's; or NULL */
-    size_t module;                       /* an index into config.modules, if there is a mount */
-    size_t executor;                     /* an index into config.executors */
-    bool names_executor;                 /* an Executor line stands at the mount, or inside it */
+    /* The location whose SetHandler applies, perhaps in the main server; or NULL. */
+    const struct location_config *mount;
+    size_t module;       /* an index into config.modules, if there is a mount */
+    size_t executor;     /* an index into config.executors */
+    bool names_executor; /* an Executor line at or below the mount applies here */
 };
 
 /* ---- Directives ---- */

@@ -1,18 +1,18 @@
 /* Parses Protocols. */
 #include "config/features/builder.h"
 
-/* Lines add up, as in httpd. */
+/* Several Protocols lines accumulate, as in httpd. */
 void apply_protocols(struct builder *builder, const struct node *node) {
     struct host_protocols *protocols = &builder->host->protocols;
     protocols->is_written = true;
     for (size_t i = 0; i < node->word_count; i++) {
         if (eg_strcasecmp(node->words[i], "h2") == 0) {
-            protocols->prefers_h2 |= !protocols->names_http1;
+            protocols->prefers_h2 |= !protocols->has_http1;
             protocols->has_h2 = true;
         } else if (eg_strcasecmp(node->words[i], "h2c") == 0) {
             protocols->has_h2c = true;
         } else if (eg_strcasecmp(node->words[i], "http/1.1") == 0) {
-            protocols->names_http1 = true;
+            protocols->has_http1 = true;
         } else {
             diag_add(builder->diag, node->pos, "Protocols %s: there are h2, h2c and http/1.1",
                      node->words[i]);

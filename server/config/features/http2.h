@@ -9,7 +9,7 @@ struct http2_config {
 
 struct host_protocols {
     bool is_written;
-    bool has_h2, has_h2c, names_http1, prefers_h2;
+    bool has_h2, has_h2c, has_http1, prefers_h2;
 };
 
 /* ---- Directives ---- */

@@ -1,4 +1,5 @@
-/* A list of indexes into one of the config's arrays, which move as they grow. */
+/* A list of indexes into one of the config's arrays. Pointers would not do, because the arrays move
+ * as they grow. */
 #pragma once
 
 #include <stddef.h>

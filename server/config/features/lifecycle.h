@@ -5,7 +5,7 @@
 
 struct lifecycle_config {
     int64_t start_timeout_ms, crash_drain_timeout_ms, shutdown_delay_ms;
-    int64_t graceful_timeout_ms, watchdog_timeout_ms; /* 0: none */
+    int64_t graceful_timeout_ms, watchdog_timeout_ms; /* 0: no timeout */
 };
 
 /* clang-format off */

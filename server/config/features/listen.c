@@ -3,7 +3,6 @@
 #include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
-#include "eagerd.h"
 
 #include <netdb.h>
 #include <stdlib.h>

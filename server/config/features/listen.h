@@ -6,7 +6,7 @@
 
 struct listen_config {
     struct word written;
-    const char *path; /* of a Unix socket, whose address is all zero; else NULL */
+    const char *path; /* of a Unix socket (`address` is then zero); else NULL */
     union address address;
     bool dual_stack; /* a bare port: IPv4 and IPv6 */
     bool is_secure;
@@ -22,7 +22,7 @@ struct listen_options {
     } socket_access;
 };
 
-/* Whether one socket serves for both lines. */
+/* Whether both lines describe the same socket. */
 bool listen_is_same(const struct listen_config *a, const struct listen_config *b);
 
 /* ---- Directives ---- */

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 
 enum {
-    MAX_PATH_BYTES = 1024 /* each host has a label for each location, with its path in it */
+    MAX_PATH_BYTES = 1024 /* bounds memory: each host's location labels copy the path */
 };
 
-/* Gives the path the form that a request's has, or says why none could match it. */
-static const char *tidy_path(char *path) {
+/* Normalizes the path in place, as a request's path is. Returns why no request could match it, or
+ * NULL. */
+static const char *normalize_path(char *path) {
     if (path[0] != '/')
         return "the path must start with /";
     if (strpbrk(path, "*?"))
@@ -43,10 +44,10 @@ struct location_config *add_section(struct builder *builder, struct word path) {
 
 void apply_location(struct builder *builder, const struct node *node) {
     char *path = must(arena_string(&builder->config->arena, node->words[0]));
-    const char *problem = tidy_path(path);
+    const char *problem = normalize_path(path);
     if (problem) {
         diag_add(builder->diag, node->pos, "<Location %.200s>: %s", node->words[0], problem);
-        /* Kept under a path of its own, so that its content is checked too. */
+        /* Keep the section under a unique dummy path, so that its content is still checked. */
         path =
             must(arena_format(&builder->config->arena, "/?%zu", builder->config->location_count));
     }

@@ -1,4 +1,4 @@
-/* <Location> sections, and finding the location of a request. build/merge.c merges them. */
+/* <Location> sections, and finding a request's location. build/merge.c merges the sections. */
 #pragma once
 
 #include "config/schema/directive.h"
@@ -10,10 +10,10 @@ const struct location_config *host_locate(const struct host_config *host, const 
 /* The size of `path` without its last segment. */
 size_t path_parent_size(const char *path, size_t size);
 
-/* Whether a line applies at `location`: 0 if not, else its precedence. The line stands in `host`,
- * in the <Location> of `path`, or outside any if that is NULL. The higher precedence wins, and
- * among equals the later line. A longer path is higher, and at one path a host is above the top
- * level. */
+/* The precedence at `location` of a config line, or 0 if the line does not apply there. The line is
+ * written in `host`, inside <Location `path`>, or outside any location if `path` is NULL. A longer
+ * path ranks higher, and for equal paths a virtual host ranks above the top level. Among equal
+ * ranks the later line wins. */
 size_t scope_rank(const struct host_config *host, const char *path,
                   const struct location_config *location);
 

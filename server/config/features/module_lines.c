@@ -22,7 +22,7 @@ static int by_name_and_order(const void *left, const void *right, void *lines) {
     return order ? order : (a > b) - (a < b);
 }
 
-/* Gives the lines the order and the number that a line_group has. */
+/* Numbers and sorts the lines as struct line_group requires. */
 static void make_group(struct config *config, struct indexes *lines) {
     for (size_t i = 0; i < lines->count; i++)
         config->module_lines[lines->items[i]].group = lines->items[0];

@@ -1,5 +1,6 @@
-/* The lines whose directive the core does not know. They are kept until the modules are loaded, and
- * servlet/loader then checks them against what the modules declare. */
+/* Module lines: config lines whose directive the core does not know. They are kept until the
+ * modules are loaded. servlet/loader then checks them against the directives that the modules
+ * declare. */
 #pragma once
 
 #include "config/features/indexes.h"
@@ -8,23 +9,25 @@
 struct module_line {
     const struct node *node;
     const struct host_config *host;
-    const char *path; /* of its <Location>; NULL outside any */
+    const char *path; /* of the enclosing <Location>, or NULL */
     size_t group;     /* the number of its line_group */
 };
 
-/* The module lines of one host that stand in the <Location> of one path, or outside any. */
+/* The module lines of one host that are in the <Location> sections of one path, or outside any
+ * location. */
 struct line_group {
-    struct indexes lines; /* by name, and then in the order of the file; never empty */
-    size_t number;        /* the same wherever these lines apply; below config.module_line_count */
-    const struct line_group *outer; /* the next group that applies there, with a lower scope_rank */
+    struct indexes lines; /* sorted by name, then in file order; never empty */
+    /* Identifies these lines in every location. Less than config.module_line_count. */
+    size_t number;
+    const struct line_group *outer; /* the group with the next lower scope_rank, or NULL */
 };
 
 struct location_module_lines {
     struct indexes written;             /* a section's own lines, into config.module_lines */
-    const struct line_group *innermost; /* of the groups that apply here; or NULL */
+    const struct line_group *innermost; /* the highest-ranked group that applies, or NULL */
 };
 
-/* The group's last line of that name, in any letter case; or NULL. */
+/* The group's last line with that name, ignoring case; or NULL. */
 const struct module_line *line_group_find(const struct config *config,
                                           const struct line_group *group, const char *name);
 

@@ -1,4 +1,4 @@
-/* LoadModule. */
+/* LoadModule: the name and file of each module. */
 #pragma once
 
 #include "config/schema/directive.h"
@@ -8,7 +8,8 @@ struct module_config {
     const char *name, *path;
 };
 
-/* Finds the LoadModule line of that name. If there is none, it reports that for `directive`. */
+/* Finds a module's index in config.modules. If no LoadModule has that name, adds an error that
+ * names `directive` and returns false. */
 bool find_module(struct builder *builder, const char *directive, struct word name, size_t *index);
 
 /* ---- Directives ---- */

@@ -6,7 +6,7 @@
 struct process_config {
     struct word runtime_dir, spool_dir;
     int64_t io_threads; /* UNSET: one for each usable CPU */
-    /* Whom a generation runs as. */
+    /* The user and group that a generation runs as. */
     struct account {
         struct word user, group;
         int64_t uid, gid;  /* UNSET: unchanged */
@@ -14,7 +14,7 @@ struct process_config {
     } account;
 };
 
-/* By name or number. If there is no such group, it reports that for `directive`. */
+/* Looks up a group by name or number. If there is none, adds an error that names `directive`. */
 void find_group(struct builder *builder, const char *directive, struct word group, int64_t *gid);
 
 /* ---- Directives ---- */

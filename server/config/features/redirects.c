@@ -9,13 +9,14 @@
 #include <stdlib.h>
 
 enum {
-    MAX_REDIRECTS = 10000, /* of one host; a request is compared with each in turn */
+    MAX_REDIRECTS = 10000, /* per host; a request is compared with each in turn */
     MAX_VARIABLES = 8,
 };
 
 /* ---- Matching ---- */
 
-/* A prefix that ends with a slash needs that slash, and any other ends with a segment. */
+/* A prefix matches at a segment boundary. If the prefix ends with a slash, the path must have that
+ * slash too. */
 static bool covers(const char *prefix, size_t prefix_size, const char *path, size_t size) {
     return prefix_size <= size &&
            (prefix_size == size || path[prefix_size] == '/' || prefix[prefix_size - 1] == '/') &&
@@ -45,13 +46,13 @@ size_t redirect_read_variable(const char *text, enum redirect_variable *variable
     return 0;
 }
 
-/* ---- Reading. Each function that returns text returns what is wrong, or NULL. ---- */
+/* ---- Parsing. A function that returns a string returns the error, or NULL. ---- */
 
 static bool takes_url(int status) {
     return (status >= 300 && status <= 303) || status == 307 || status == 308;
 }
 
-/* 0 if the word is not meant as one, and -1 if it is one that cannot be sent. */
+/* Returns the status, 0 if the word is no status at all, or -1 for a status that is not allowed. */
 static int read_status(const char *word) {
     static const struct {
         const char *name;
@@ -112,14 +113,14 @@ static const char *read_url(struct redirect *line, const char *url) {
     const char *host = url + scheme + strspn(url + scheme, "/");
     if (scheme == 0 && url[0] != '/')
         return "the URL must start with a scheme, like https://, or with /";
-    /* Else the client's path would supply the host. */
+    /* Otherwise the client could choose the host through the request's path. */
     if (scheme > 0 && (!*host || eg_strncasecmp(host, "%{REQUEST_URI}", 14) == 0))
         return "the URL has no host";
     line->url = url;
     return read_variables(line);
 }
 
-/* The words are those after the status. */
+/* `words` are the arguments after the status. */
 static const char *read_words(struct redirect *line, const char *const *words, size_t count,
                               const char *location) {
     size_t urls = takes_url(line->status);
@@ -161,7 +162,7 @@ static void add(struct builder *builder, const struct node *node, struct locatio
         return;
     }
     config->has_redirects = true;
-    /* For the port, should a request have no Host. */
+    /* The URL needs the local port if a request has no Host header. */
     config->needs_local_address |= line->url && (line->url[0] == '/' || line->variable_count > 0);
     if (section && !line->path)
         section->redirects.whole = line;

@@ -1,32 +1,33 @@
-/* Redirect and its two short forms. */
+/* Redirect, RedirectPermanent and RedirectTemp. */
 #pragma once
 
 #include "config/schema/directive.h"
 
 struct redirect {
-    const char *path; /* decoded; NULL for a line that stands for its whole <Location> */
+    const char *path; /* decoded; NULL if the line covers its whole <Location> */
     size_t path_size;
     int status;
-    const char *url; /* NULL for a status that sends the client nowhere */
+    const char *url; /* NULL for a status without a Location header, such as 410 */
     size_t variable_count;
     struct redirect *next;
 };
 
-/* The lines with a path of one section, in the order of the file. */
+/* One section's Redirect lines that have a path, in file order. */
 struct redirect_list {
     struct redirect *first, *last;
-    const struct redirect_list *outer; /* to try next */
+    const struct redirect_list *outer; /* the list to try if no line here matches */
 };
 
 struct host_redirects {
-    struct redirect_list listed; /* its lines outside any <Location>, then the main server's */
-    size_t count;                /* of all its own lines */
+    /* The lines outside any <Location>. A virtual host's `outer` is the main server's list. */
+    struct redirect_list listed;
+    size_t count; /* of all Redirect lines in this host */
 };
 
 struct location_redirects {
     const struct redirect *whole; /* the innermost line without a path */
     struct redirect_list listed;
-    bool is_exempt; /* by Redirect None, from the lines outside any location */
+    bool is_exempt; /* Redirect None: the lines outside any <Location> do not apply */
 };
 
 enum redirect_variable {
@@ -36,10 +37,11 @@ enum redirect_variable {
     REDIRECT_VARIABLES,
 };
 
-/* The size of the %{NAME} that the text starts with, or 0 if that is none of the above. */
+/* If `text` starts with the %{NAME} of one of these variables, sets `variable` and returns the size
+ * of the %{NAME}. Else returns 0. */
 size_t redirect_read_variable(const char *text, enum redirect_variable *variable);
 
-/* The first of the list, or of those outside it, to match that path. NULL if none does. */
+/* The first line that matches the path, in `list` and then in its outer lists; or NULL. */
 const struct redirect *redirects_find(const struct redirect_list *list, const char *path,
                                       size_t size);
 

@@ -1,9 +1,7 @@
 /* Parses the SSL directives, and checks them against the Listen lines. */
 #include "base/files.h"
 #include "base/list.h"
-#include "base/must.h"
 #include "config/features/builder.h"
-#include "eagerd.h"
 
 /* ---- Files ---- */
 
@@ -44,7 +42,7 @@ void apply_ssl_engine(struct builder *builder, const struct node *node) {
         diag_add(builder->diag, node->pos, "SSLEngine must be On or Off");
 }
 
-/* A name without a sign replaces those before it, as in httpd. */
+/* A version without + or - replaces the versions before it, as in httpd. */
 void apply_ssl_protocol(struct builder *builder, const struct node *node) {
     static const struct {
         const char *name;
@@ -98,7 +96,7 @@ bool tls_has_same_rules(const struct tls_config *a, const struct tls_config *b) 
            is_same_list(a->ciphers_1_3, b->ciphers_1_3);
 }
 
-/* ---- At the end ---- */
+/* ---- Checks and inheritance ---- */
 
 static void check_files(const struct tls_config *tls, struct diagnostics *diag) {
     if (tls->key_count > tls->certificate_count)
@@ -125,9 +123,9 @@ static void inherit(struct tls_config *tls, const struct tls_config *main) {
     tls->ciphers_1_3 = tls->ciphers_1_3.text ? tls->ciphers_1_3 : main->ciphers_1_3;
 }
 
-/* Whether hosts of every address have that port, and so leave nothing of it to those without one.
- */
-static bool is_port_taken(const struct config *config, uint16_t port) {
+/* Whether there is a <VirtualHost *:port>. If so, a <VirtualHost *> gets no connection on that
+ * port. */
+static bool has_wildcard_host_on(const struct config *config, uint16_t port) {
     for (size_t i = 1; port && i < config->group_count; i++)
         if (config->groups[i].address.port == port &&
             IN6_IS_ADDR_UNSPECIFIED(&config->groups[i].address.ip))
@@ -135,7 +133,7 @@ static bool is_port_taken(const struct config *config, uint16_t port) {
     return false;
 }
 
-/* The first of that kind on which the host can be asked for; or NULL. */
+/* The first https (or, if not `is_secure`, http) Listen that can reach the host; or NULL. */
 static const struct listen_config *listen_of(const struct config *config,
                                              const struct host_config *host, bool is_secure) {
     for (size_t i = 0; i < config->listen_count; i++) {
@@ -146,7 +144,7 @@ static const struct listen_config *listen_of(const struct config *config,
             const struct host_address *address = &host->addresses[j];
             reaches |= (address->port ? address->port == own.port
                                       : !IN6_IS_ADDR_UNSPECIFIED(&address->ip) ||
-                                            !is_port_taken(config, own.port)) &&
+                                            !has_wildcard_host_on(config, own.port)) &&
                        (IN6_IS_ADDR_UNSPECIFIED(&address->ip) || IN6_IS_ADDR_UNSPECIFIED(&own.ip) ||
                         IN6_ARE_ADDR_EQUAL(&address->ip, &own.ip));
         }
@@ -156,8 +154,8 @@ static const struct listen_config *listen_of(const struct config *config,
     return NULL;
 }
 
-/* It is the Listen that turns TLS on. Whoever expects another line to must not serve in the clear.
- */
+/* Only Listen turns TLS on. Refuse a config that expects another line to do so, since it would
+ * serve in the clear. */
 static void check_listens(const struct config *config, const struct host_config *host,
                           struct diagnostics *diag) {
     const struct tls_config *tls = &host->tls;
@@ -184,7 +182,8 @@ static void check_listens(const struct config *config, const struct host_config 
                  secure->written.text);
 }
 
-/* Where no host covers a whole Listen, the main server answers on some of its addresses. */
+/* The main server answers on an https Listen whose port no virtual host has, and then needs a
+ * certificate. */
 static void check_main_server(const struct config *config, struct diagnostics *diag) {
     for (size_t i = 0; i < config->listen_count && !config->hosts[0].tls.certificate_count; i++) {
         const struct listen_config *listen = &config->listens[i];
@@ -202,8 +201,8 @@ static void check_main_server(const struct config *config, struct diagnostics *d
 }
 
 void finish_tls(struct builder *builder) {
-    static const struct tls_config usual = {.versions = TLS_1_2 | TLS_1_3,
-                                            .ciphers.text = DEFAULT_CIPHERS};
+    static const struct tls_config defaults = {.versions = TLS_1_2 | TLS_1_3,
+                                               .ciphers.text = DEFAULT_CIPHERS};
     struct config *config = builder->config;
     struct host_config *main = &config->hosts[0];
     bool knows_listens = config->listen_count > 0 && builder->diag->count == 0;
@@ -213,7 +212,7 @@ void finish_tls(struct builder *builder) {
         check_files(&host->tls, builder->diag);
         if (knows_listens)
             check_listens(config, host, builder->diag);
-        inherit(&host->tls, host == main ? &usual : &main->tls);
+        inherit(&host->tls, host == main ? &defaults : &main->tls);
     }
     main->tls.is_own = true;
 }

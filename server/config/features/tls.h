@@ -4,12 +4,13 @@
 #include "config/schema/directive.h"
 
 enum {
-    MAX_CERTIFICATES = 4, /* of a host: one for each kind of key */
+    MAX_CERTIFICATES = 4, /* per host: one for each key type */
     TLS_1_2 = 1,
     TLS_1_3 = 2,
 };
 
-/* A host inherits from the main server what it does not set, and the files only as a whole. */
+/* A host inherits each setting that it lacks from the main server. Certificates, keys and the chain
+ * are inherited together, and only if the host has no certificate. */
 struct tls_config {
     struct word certificates[MAX_CERTIFICATES], keys[MAX_CERTIFICATES], chain;
     size_t certificate_count, key_count;
@@ -17,13 +18,14 @@ struct tls_config {
     struct word ciphers, ciphers_1_3;
     struct word engine; /* only checked against the Listen lines */
     int64_t honours_order, has_tickets;
-    bool is_own; /* it differs from the main server's */
+    bool is_own; /* false if the host can share the main server's TLS context */
 };
 
-/* Whether they allow the same versions and ciphers. */
+/* Whether both allow the same TLS versions and ciphers. */
 bool tls_has_same_rules(const struct tls_config *a, const struct tls_config *b);
 
-/* The key's file, which may be the certificate's. */
+/* The key file of a certificate. Without an SSLCertificateKeyFile, this is the certificate's
+ * file. */
 static inline struct word tls_key_of(const struct tls_config *tls, size_t index) {
     return index < tls->key_count ? tls->keys[index] : tls->certificates[index];
 }

@@ -40,12 +40,12 @@ static struct phrase context_name(unsigned contexts) {
         return (struct phrase){"anywhere"};
     struct phrase phrase;
     struct text text = TEXT_IN(phrase.text);
-    const char *joint = contexts & IN_SERVER ? ", and inside " : "inside ";
+    const char *separator = contexts & IN_SERVER ? ", and inside " : "inside ";
     text_string(&text, contexts & IN_SERVER ? "at the top level" : "");
     for (size_t i = 0; i < array_length(sections); i++) {
         if (contexts & sections[i].context) {
-            text_format(&text, "%s<%s>", joint, sections[i].name);
-            joint = " or ";
+            text_format(&text, "%s<%s>", separator, sections[i].name);
+            separator = " or ";
         }
     }
     text_end(&text);
@@ -56,8 +56,8 @@ static unsigned allowed_contexts(const struct directive *row) {
     return row->contexts | (row->is_for_alarms ? IN_SERVER : 0);
 }
 
-/* The likeliest reason for a word too many. */
-static const char *surplus(const struct directive *row, const struct node *node) {
+/* Guesses why a line has too many arguments. */
+static const char *explain_extra_words(const struct directive *row, const struct node *node) {
     if (strcmp(node->words[0], "~") == 0)
         return "takes no regular expression";
     if (strncmp(node->words[node->word_count - 1], "env=", 4) == 0 ||
@@ -79,7 +79,7 @@ bool directive_check_words(const struct directive *row, const struct node *node,
     else if (node->word_count > 1 && strcmp(node->words[0], "=") == 0)
         problem = "takes no = before its value";
     else if (node->word_count > most)
-        problem = surplus(row, node);
+        problem = explain_extra_words(row, node);
     else if (!node->words[0][0] || !node->words[least - 1][0])
         problem = "has an empty argument";
     if (!problem)

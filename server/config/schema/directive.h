@@ -1,5 +1,5 @@
-/* The row that defines a directive. It drives parsing, defaults, merging, errors and `eagerd -L`.
- * A table of rows ends with {0}. */
+/* struct directive: the table row that defines a directive. Rows drive parsing, defaults, merging,
+ * error messages and `eagerd -L`. A table of rows ends with {0}. */
 #pragma once
 
 #include "config/schema/node.h"
@@ -7,17 +7,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The features' headers name these, and config.h and features/builder.h define them. */
+/* Declared here for the features' headers; defined in config.h and features/builder.h. */
 struct builder;
 struct config;
 struct host_config;
 struct location_config;
 struct merge;
 
-/* Marks a number that the config does not give. */
+/* The value of a number that the config does not set. */
 #define UNSET INT64_MIN
 
-/* Where a directive may stand. */
+/* Where a directive may appear. */
 enum context {
     IN_SERVER = 1, /* at the top level */
     IN_EXECUTOR = 2,
@@ -39,20 +39,20 @@ enum value_type {
 };
 
 struct directive {
-    const char *name; /* a section's starts with '<' */
+    const char *name; /* a section's name starts with '<' */
     const char *syntax;
     unsigned contexts;
-    size_t extra_words, optional_words; /* it takes 1 + extra_words, and up to this many more */
+    size_t extra_words, optional_words; /* arguments beyond the first: required, and optional */
     enum value_type type;
-    size_t offset; /* of the value, in the feature's struct for directive_scope() */
+    size_t offset; /* of the value in the feature's struct; see directive_scope */
     int64_t min, max;
     bool may_be_off;    /* "off" is 0 */
-    bool needs_reload;  /* an executor's setting that cannot be changed live */
-    bool is_for_alarms; /* an executor's setting that may also stand at the top level, for all */
+    bool needs_reload;  /* an executor setting that cannot be changed live */
+    bool is_for_alarms; /* also allowed at the top level, as a default for all executors */
     const char *const *choices;
     void (*apply)(struct builder *builder, const struct node *node);
     const char *fallback; /* the default, as a user would write it */
-    const char *derived;  /* or, in words, how the default is worked out */
+    const char *derived;  /* or a description of a computed default, for -L */
     const char *help;
 };
 
@@ -81,34 +81,35 @@ static inline bool directive_is_number(const struct directive *row) {
     return row->type >= VALUE_COUNT && row->type <= VALUE_CHOICE;
 }
 
-/* The scope that stores the row's value: the innermost of its contexts. So a directive that may
- * stand at the top level and in <Location> is stored for each location. */
+/* The scope that stores the row's value: the innermost of its contexts. So a directive that is
+ * allowed both at the top level and in <Location> is stored for each location. */
 enum context directive_scope(const struct directive *row);
 
-/* Each reports what is wrong, and returns whether all is well. */
+/* Each returns false after adding an error to `diag`. */
 bool directive_check_words(const struct directive *row, const struct node *node,
                            struct diagnostics *diag);
 bool directive_check_context(const struct directive *row, const struct node *node,
                              enum context context, struct diagnostics *diag);
 
-/* Parses `word` into the row's field of `values`, or reports why not. */
+/* Parses `word` into the row's field of `values`, or adds an error to `diag`. */
 void directive_store(const struct directive *row, struct word word, void *values,
                      struct diagnostics *diag);
 bool directive_is_set(const struct directive *row, const void *values);
 
-/* For -L. */
+/* Prints the row for `eagerd -L`. */
 void directive_print(const struct directive *row);
 
 /* ---- A table of rows ---- */
 
-/* In any letter case; or NULL. */
+/* Finds a row by name, ignoring case. NULL if there is none. */
 const struct directive *rows_find(const struct directive *rows, const char *name);
 
-/* These act on the rows that store a value in that scope. `values` is their struct. */
+/* The next three functions act on the rows whose value is stored in `scope`. `values` is the
+ * feature's struct for that scope. rows_unset sets each number to UNSET. */
 void rows_unset(const struct directive *rows, enum context scope, void *values);
-/* Copies each value that is set in `inner`. */
+/* Overwrites `values` with each value that is set in `inner`. */
 void rows_overlay(const struct directive *rows, enum context scope, void *values,
                   const void *inner);
-/* Copies each value that is unset in `values`. */
+/* Fills each unset value of `values` from `outer`. */
 void rows_inherit(const struct directive *rows, enum context scope, void *values,
                   const void *outer);

@@ -1,4 +1,4 @@
-/* A directive as the config file has it, after variables and conditions. */
+/* A parsed line of the config, after variables are expanded and conditions evaluated. */
 #pragma once
 
 #include "base/diagnostics.h"
@@ -7,12 +7,12 @@
 /* One directive, or a section with the directives in it. */
 struct node {
     struct source_pos pos;
-    const char *name; /* as written; a section's starts with '<' */
+    const char *name; /* as written; a section's name starts with '<' */
     const char **words;
     size_t word_count;
     struct node *children, *next;
-    /* An enclosing <IfModule !NAME> that is true only because eagerd lacks that module of httpd; or
-     * NULL. A snapshot does not keep it. */
+    /* The enclosing <IfModule !NAME>, if that is true only because eagerd lacks this module of
+     * httpd; else NULL. Always NULL in a snapshot. */
     const struct node *condition;
 };
 
@@ -22,7 +22,7 @@ struct word {
     struct source_pos pos;
 };
 
-/* The first node of that name, in any letter case, from `node` on; or NULL. */
+/* The first node with that name among `node` and its later siblings, ignoring case; or NULL. */
 static inline const struct node *node_find(const struct node *node, const char *name) {
     while (node && eg_strcasecmp(node->name, name) != 0)
         node = node->next;

@@ -1,4 +1,4 @@
-/* Units, ranges and choices. */
+/* Parses and prints numbers with units, and checks ranges and choices. */
 #include "config/schema/value.h"
 
 #include "base/chars.h"
@@ -65,7 +65,7 @@ static bool read_choice(const struct directive *directive, const char *word, int
         }
         nearest_offer(&nearest, directive->choices[i]);
     }
-    /* Only for a typo: the choice nearest to "yes" is "Off". */
+    /* Suggest a choice only for a typo: the choice nearest to "yes" would be "Off". */
     return diag_add(diag, pos, "%s takes %s, not \"%s\"%s", directive->name, directive->syntax,
                     word, nearest.distance <= 1 ? nearest_hint(&nearest) : "");
 }

@@ -1,18 +1,18 @@
-/* Reads files into a tree, obeying the directives that steer the reading itself. */
+/* Reads config files into a tree of nodes, and executes Include, Define, <IfModule> and the other
+ * directives of reader_rows. Some skipped lines are searched for access rules: see skipped.h. */
 #include "config/syntax/document.h"
 
 #include "base/chars.h"
 #include "base/files.h"
-#include "base/list.h"
 #include "base/must.h"
 #include "config/syntax/lines.h"
+#include "config/syntax/skipped.h"
 #include "config/syntax/variables.h"
 
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum {
@@ -27,8 +27,8 @@ struct open_file {
     const struct open_file *includer;
 };
 
-/* What reading a file takes outside the arena. The document owns it, so that it is freed even if a
- * lack of memory ends the reading midway. */
+/* A file's memory outside the arena. The document owns it, so that it is freed even if reading is
+ * aborted for lack of memory. */
 struct file_text {
     struct buffer content;
     struct lines lines;
@@ -37,32 +37,22 @@ struct file_text {
 
 struct reader {
     struct document *document;
-    struct diagnostics *diag;       /* a throwaway while lines are only searched */
-    struct diagnostics *limit_diag; /* always the caller's */
+    struct diagnostics *diag;       /* discarded while skipped lines are searched */
+    struct diagnostics *limit_diag; /* the caller's diagnostics, never discarded */
     struct variables variables;
-    struct variables skipped_defines; /* each with the module of httpd whose block defines it */
-    const struct node *condition;     /* for the nodes that are read now */
-    const char **modules;             /* the names of LoadModule so far, for <IfModule> */
+    /* Defines inside skipped <IfModule> blocks; each value is the module's name */
+    struct variables skipped_defines;
+    const struct node *condition; /* node.condition for new nodes */
+    const char **modules;         /* the names of LoadModule so far, for <IfModule> */
     size_t module_count;
     const struct open_file *open;
     unsigned depth, files;
     size_t bytes;
-    bool gave_up; /* a limit was passed, and further errors would be noise */
-};
-
-/* What was found in lines that eagerd skips, although httpd may obey them. */
-struct skipped {
-    const char *module; /* that their <IfModule> names; NULL for a hidden file */
-    bool has_lines;
-    const char *first_location;
-    bool mounts_module;      /* by a SetHandler in that <Location>, or outside any */
-    bool has_other_location; /* that is not below that one */
-    const char *rule;        /* the name of the first access rule; or NULL */
-    struct source_pos rule_pos;
+    bool gave_up; /* a limit was exceeded, so further errors would be noise */
 };
 
 /* Where the next node goes. */
-struct position {
+struct target {
     struct node **tail; /* NULL while skipping */
     bool in_section;
     struct skipped *skipped; /* while skipping, if the lines are to be searched */
@@ -85,10 +75,10 @@ static bool has_arguments(struct reader *reader, const struct node *node) {
 
 /* ---- Includes ---- */
 
-static bool read_path(struct reader *reader, const char *path, const char *shown,
-                      struct source_pos from, struct position *position);
+static bool read_path(struct reader *reader, const char *path, const char *display_name,
+                      struct source_pos from, struct target *target);
 
-/* `path`, with the characters that glob would obey made plain, and then `pattern`. */
+/* Joins `path`, with its glob characters escaped, and `pattern`. */
 static char *glob_below(struct arena *arena, const char *path, const char *pattern) {
     char *plain = must(arena_zalloc(arena, strlen(path) * 2 + 1));
     for (char *out = plain; *path; *out++ = *path++)
@@ -97,44 +87,46 @@ static char *glob_below(struct arena *arena, const char *path, const char *patte
     return path_resolve(arena, plain, pattern);
 }
 
-/* Else a folder that cannot be read would pass for an empty one. */
+/* glob's error callback. Without it, an unreadable folder would look empty. */
 static int stop_unless_missing(const char *path, int error) {
     (void)path;
     return error != ENOENT && error != ENOTDIR;
 }
 
-/* In alphabetical order. False if nothing matches and nothing was reported. */
+/* Reads the matching files in alphabetical order. False if nothing matches, which the caller may
+ * report. */
 static bool read_matches(struct reader *reader, const char *pattern, struct source_pos from,
-                         struct position *position) {
+                         struct target *target) {
     glob_t found;
     int result = glob(pattern, 0, stop_unless_missing, &found);
     if (result != 0 && result != GLOB_NOMATCH)
         diag_add(reader->diag, from, "cannot list %s: %s", pattern, strerror(errno));
     for (size_t i = 0; result == 0 && i < found.gl_pathc && !reader->gave_up; i++) {
         const char *path = must(arena_string(&reader->document->arena, found.gl_pathv[i]));
-        read_path(reader, path, path, from, position);
+        read_path(reader, path, path, from, target);
     }
     globfree(&found);
     return result != GLOB_NOMATCH;
 }
 
-/* Files that are not obeyed may well be missing or malformed, so their errors are dropped. */
+/* Searches skipped files. They may well be missing or malformed, so their errors are dropped. */
 static void search_path(struct reader *reader, const char *pattern, struct source_pos from,
                         struct skipped *skipped) {
     struct diagnostics *diag = reader->diag, ignored = {0};
     reader->diag = &ignored;
-    read_matches(reader, pattern, from, &(struct position){.skipped = skipped});
+    read_matches(reader, pattern, from, &(struct target){.skipped = skipped});
     reader->diag = diag;
     diag_free(&ignored);
 }
 
-/* httpd reads a folder's hidden files too. Most are an editor's, so they stay unread, but none may
- * hold a guard. */
+/* httpd includes a folder's hidden files. Most are editor backups, so eagerd skips them, but
+ * reports an error if one holds an access rule. */
 static void search_hidden_files(struct reader *reader, const char *folder, struct source_pos from) {
     struct arena *arena = &reader->document->arena;
     glob_t found = {0};
     struct stat status;
-    /* Not all of a hidden folder, which may be .git, nor the ..data of a Kubernetes volume. */
+    /* In a hidden folder, which may be .git, search only *.conf. Skip the ..data folder of a
+     * Kubernetes volume. */
     glob(glob_below(arena, folder, ".*"), 0, NULL, &found);
     glob(glob_below(arena, folder, ".[!.]*/*.conf"), GLOB_APPEND, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc && !reader->gave_up; i++) {
@@ -151,17 +143,17 @@ static void search_hidden_files(struct reader *reader, const char *folder, struc
     globfree(&found);
 }
 
-static void include(struct reader *reader, const struct node *node, struct position *position) {
+static void include(struct reader *reader, const struct node *node, struct target *target) {
     struct document *document = reader->document;
     const char *path = path_resolve(&document->arena, document->root, node->words[0]);
     bool optional = is_named(node, "IncludeOptional");
     if (!strpbrk(node->words[0], "*?[")) {
         if (!optional || access(path, F_OK) == 0 || errno != ENOENT)
-            read_path(reader, path, path, node->pos, position);
+            read_path(reader, path, path, node->pos, target);
         return;
     }
     const char *pattern = glob_below(&document->arena, document->root, node->words[0]);
-    if (!read_matches(reader, pattern, node->pos, position) && !optional)
+    if (!read_matches(reader, pattern, node->pos, target) && !optional)
         diag_add(reader->diag, node->pos, "no file matches %s; use IncludeOptional if that is fine",
                  path);
 }
@@ -180,12 +172,12 @@ static void set_root(struct reader *reader, const char *path, struct source_pos 
         document->root = root;
 }
 
-static void append(struct position *position, struct node *node) {
-    *position->tail = node;
-    position->tail = &node->next;
+static void append(struct target *target, struct node *node) {
+    *target->tail = node;
+    target->tail = &node->next;
 }
 
-static void read_directive(struct reader *reader, struct node *node, struct position *position) {
+static void read_directive(struct reader *reader, struct node *node, struct target *target) {
     struct arena *arena = &reader->document->arena;
     const struct directive *directive = rows_find(reader_rows, node->name);
     if (node->name[0] == '<') {
@@ -197,9 +189,10 @@ static void read_directive(struct reader *reader, struct node *node, struct posi
             must(arena_grow(arena, reader->modules, reader->module_count, sizeof(char *)));
         reader->modules[reader->module_count++] = node->words[0];
     }
-    /* A misplaced one is passed on, to be reported with the others. */
-    if (!directive || (position->in_section && directive->contexts == IN_SERVER))
-        append(position, node);
+    /* A misplaced ServerRoot becomes a node, so that config_build reports it like any misplaced
+     * directive. */
+    if (!directive || (target->in_section && directive->contexts == IN_SERVER))
+        append(target, node);
     else if (!has_arguments(reader, node))
         return;
     else if (is_named(node, "Define"))
@@ -210,7 +203,7 @@ static void read_directive(struct reader *reader, struct node *node, struct posi
     else if (is_named(node, "ServerRoot"))
         set_root(reader, node->words[0], node->pos);
     else
-        include(reader, node, position);
+        include(reader, node, target);
 }
 
 /* NULL if the line is wrong, or expands to nothing. */
@@ -233,7 +226,7 @@ static struct node *parse_line(struct reader *reader, const char *line, struct s
 /* ---- Sections ---- */
 
 static void read_block(struct reader *reader, struct lines *lines, const char *section,
-                       struct position *position);
+                       struct target *target);
 
 static bool has_module(const struct reader *reader, const char *name) {
     const char *replacement = httpd_module_replacement(name);
@@ -244,109 +237,61 @@ static bool has_module(const struct reader *reader, const char *name) {
     return httpd_module_is_built_in(name);
 }
 
-static void note_location(struct skipped *skipped, const char *path) {
-    const char *first = skipped->first_location;
-    size_t size = first ? strlen(first) : 0;
-    if (first)
-        skipped->has_other_location |= !skipped->mounts_module || strncmp(path, first, size) != 0 ||
-                                       (path[size] && path[size] != '/');
-    else
-        skipped->first_location = path;
-}
-
-/* Notes what a skipped line is. A section's has no closing bracket. */
+/* Searches one skipped line, and follows it if it is an Include. A section's line comes without its
+ * closing '>'. */
 static void search_line(struct reader *reader, const char *line, struct source_pos pos,
                         struct skipped *skipped) {
     struct document *document = reader->document;
     const char *name = must(arena_copy(&document->arena, line, strcspn(line, " \t")));
     bool includes =
         eg_strcasecmp(name, "Include") == 0 || eg_strcasecmp(name, "IncludeOptional") == 0;
+    bool defines = skipped_is_httpd_module(skipped) && eg_strcasecmp(name, "Define") == 0;
     struct node *node = NULL;
-    bool is_httpds = skipped->module && httpd_has_module(skipped->module);
-    bool defines = is_httpds && eg_strcasecmp(name, "Define") == 0;
-    bool is_location = eg_strcasecmp(name, "<Location") == 0;
-    if (includes || defines || is_location || eg_strcasecmp(name, "SetHandler") == 0) {
+    if (includes || defines || skipped_needs_argument(name)) {
         struct diagnostics *diag = reader->diag, ignored = {0};
         reader->diag = &ignored;
         node = parse_line(reader, line, pos);
         reader->diag = diag;
         diag_free(&ignored);
     }
-    skipped->has_lines = true;
-    if (node && node->word_count > 0 && includes)
-        search_path(reader, glob_below(&document->arena, document->root, node->words[0]), pos,
-                    skipped);
-    else if (node && node->word_count > 0 && defines)
-        variables_define(&reader->skipped_defines, &document->arena, node->words[0],
-                         skipped->module);
-    else if (is_location)
-        note_location(skipped, node && node->word_count > 0 ? node->words[0] : "");
-    else if (node && node->word_count > 0 && skipped->module)
-        skipped->mounts_module |= same_module_name(node->words[0], skipped->module);
-    if (!skipped->rule &&
-        (is_access_rule(name) || (includes && !node) || (is_httpds && maps_a_path(name)))) {
-        skipped->rule = name;
-        skipped->rule_pos = pos;
-    }
+    const char *argument = node && node->word_count > 0 ? node->words[0] : NULL;
+    if (argument && includes)
+        search_path(reader, glob_below(&document->arena, document->root, argument), pos, skipped);
+    else if (argument && defines)
+        variables_define(&reader->skipped_defines, &document->arena, argument, skipped->module);
+    else if (includes && !node) /* its files are unknown, and may hold a rule */
+        skipped_add_rule(skipped, name, pos);
+    skipped_add_line(skipped, name, argument, pos);
 }
 
-/* A block that mounts its module was written for eagerd. It may guard what it mounts. */
-static void judge_skipped(struct reader *reader, const struct node *node,
-                          const struct skipped *skipped) {
-    const char *module = skipped->module, *replacement = httpd_module_replacement(module);
-    bool is_httpds = httpd_has_module(module);
-    if ((skipped->mounts_module && !skipped->has_other_location) ||
-        !(is_httpds ? skipped->has_lines : skipped->rule != NULL))
-        return;
-    struct arena *arena = &reader->document->arena;
-    const char *cause = "no LoadModule above has that name";
-    if (replacement)
-        cause = must(
-            arena_format(arena, "no line above says: LoadModule %s \"${EAGERD_MODULES}/mod_%s.so\"",
-                         replacement, replacement));
-    else if (is_httpds)
-        cause = must(arena_format(arena, "eagerd lacks that module of httpd, %s", module));
-    if (!skipped->rule)
-        diag_add(&reader->document->warnings, node->pos, "%s %s> is skipped, since %s", node->name,
-                 node->words[0], cause);
-    else
-        diag_add(is_httpds ? reader->diag : &reader->document->warnings, node->pos,
-                 "%s %s> is skipped, and with it the %s at %s:%u, since %s; %s, or remove "
-                 "the block",
-                 node->name, node->words[0], skipped->rule, skipped->rule_pos.file,
-                 skipped->rule_pos.line, cause,
-                 is_httpds && !replacement ? "write its rules with Require and Redirect"
-                                           : "put that line above it");
-}
-
-/* The module on which the condition depends, directly or through a skipped Define; or NULL. */
-static const char *module_behind(struct reader *reader, const struct node *node, const char *name) {
+/* The module that the condition depends on, directly or through a skipped Define; or NULL. */
+static const char *module_tested_by(struct reader *reader, const struct node *node,
+                                    const char *name) {
     return is_named(node, "<IfModule") ? name : variables_value(&reader->skipped_defines, name);
 }
 
 static void read_conditional(struct reader *reader, struct lines *lines, const char *section,
-                             const struct node *node, struct position *position) {
+                             const struct node *node, struct target *target) {
     bool is_negated = node->words[0][0] == '!';
     const char *name = node->words[0] + is_negated;
-    bool is_there = is_named(node, "<IfDefine") ? variables_defined(&reader->variables, name)
-                                                : has_module(reader, name);
-    const char *lacking = is_there ? NULL : module_behind(reader, node, name);
-    struct skipped skipped = {.module = lacking};
+    bool exists = is_named(node, "<IfDefine") ? variables_defined(&reader->variables, name)
+                                              : has_module(reader, name);
+    const char *missing = exists ? NULL : module_tested_by(reader, node, name);
+    struct skipped skipped = {.module = missing};
     const struct node *outer = reader->condition;
-    if (is_there != is_negated) {
-        reader->condition = lacking && httpd_has_module(lacking) ? node : outer;
-        read_block(reader, lines, section, position);
+    if (exists != is_negated) {
+        reader->condition = missing && httpd_has_module(missing) ? node : outer;
+        read_block(reader, lines, section, target);
         reader->condition = outer;
     } else {
-        read_block(reader, lines, section,
-                   &(struct position){.skipped = lacking ? &skipped : NULL});
+        read_block(reader, lines, section, &(struct target){.skipped = missing ? &skipped : NULL});
     }
-    if (lacking && !is_negated)
-        judge_skipped(reader, node, &skipped);
+    if (missing && !is_negated)
+        skipped_report(&skipped, node, reader->document, reader->diag);
 }
 
 /* For a line that follows a comment with a backslash at its end. */
-static void check_uncommented(struct reader *reader, const struct node *node) {
+static void check_after_backslash(struct reader *reader, const struct node *node) {
     if (is_access_rule(node->name) || rows_find(reader_rows, node->name))
         diag_add(reader->diag, node->pos,
                  "the comment above ends with \\, so httpd would take this %s for part of it; "
@@ -354,8 +299,8 @@ static void check_uncommented(struct reader *reader, const struct node *node) {
                  node->name);
 }
 
-/* Cuts off the '>' that must end the line. What wrongly follows it goes too, so that the section
- * is still read and one slip gives one error. */
+/* Cuts off the '>' that must end the line, and any stray text after it. The section is then still
+ * read, so one mistake gives one error. */
 static void cut_bracket(struct reader *reader, char *line, struct source_pos pos) {
     char *bracket = strrchr(line, '>');
     if (!bracket || bracket[1])
@@ -367,7 +312,7 @@ static void cut_bracket(struct reader *reader, char *line, struct source_pos pos
 }
 
 static void read_section(struct reader *reader, struct lines *lines, char *line,
-                         struct position *position) {
+                         struct target *target) {
     const char *bracket = strchr(line, '>');
     if (bracket && strstr(bracket, "</")) {
         diag_add(reader->diag, lines->pos,
@@ -382,21 +327,22 @@ static void read_section(struct reader *reader, struct lines *lines, char *line,
     const char *name =
         must(arena_copy(&reader->document->arena, line + 1, strcspn(line + 1, " \t>")));
     cut_bracket(reader, line, lines->pos);
-    if (position->skipped)
-        search_line(reader, line, lines->pos, position->skipped);
-    struct node *node = position->tail ? parse_line(reader, line, lines->pos) : NULL;
+    if (target->skipped)
+        search_line(reader, line, lines->pos, target->skipped);
+    struct node *node = target->tail ? parse_line(reader, line, lines->pos) : NULL;
     if (node && !is_named(node, "<IfModule") && !is_named(node, "<IfDefine")) {
-        append(position, node);
+        append(target, node);
         read_block(reader, lines, name,
-                   &(struct position){.tail = &node->children, .in_section = true});
+                   &(struct target){.tail = &node->children, .in_section = true});
     } else if (node && has_arguments(reader, node)) {
-        read_conditional(reader, lines, name, node, position);
+        read_conditional(reader, lines, name, node, target);
     } else {
-        read_block(reader, lines, name, &(struct position){.skipped = position->skipped});
+        read_block(reader, lines, name, &(struct target){.skipped = target->skipped});
     }
 }
 
-/* True if the line ends `section`. A wrong name does too, so that one slip gives one error. */
+/* True if the line closes `section`. A wrong name closes it too, so that one mistake gives one
+ * error. */
 static bool read_closing(struct reader *reader, char *line, struct source_pos pos,
                          const char *section, struct source_pos opened) {
     cut_bracket(reader, line, pos);
@@ -412,7 +358,7 @@ static bool read_closing(struct reader *reader, char *line, struct source_pos po
 
 /* Reads up to the end of `section`, or of the file if that is NULL. */
 static void read_block(struct reader *reader, struct lines *lines, const char *section,
-                       struct position *position) {
+                       struct target *target) {
     struct source_pos opened = lines->pos;
     bool closed = false;
     if (++reader->depth > MAX_DEPTH)
@@ -421,15 +367,15 @@ static void read_block(struct reader *reader, struct lines *lines, const char *s
         if (strncmp(line, "</", 2) == 0) {
             closed = read_closing(reader, line, lines->pos, section, opened);
         } else if (line[0] == '<') {
-            read_section(reader, lines, line, position);
-        } else if (position->tail) {
+            read_section(reader, lines, line, target);
+        } else if (target->tail) {
             struct node *node = parse_line(reader, line, lines->pos);
             if (node && lines->follows_backslash)
-                check_uncommented(reader, node);
+                check_after_backslash(reader, node);
             if (node)
-                read_directive(reader, node, position);
-        } else if (position->skipped) {
-            search_line(reader, line, lines->pos, position->skipped);
+                read_directive(reader, node, target);
+        } else if (target->skipped) {
+            search_line(reader, line, lines->pos, target->skipped);
         }
     }
     if (section && !closed && !reader->gave_up)
@@ -446,8 +392,8 @@ static void drop_innermost_text(struct document *document) {
     buffer_free(&text->content);
 }
 
-static bool read_file(struct reader *reader, const char *path, const char *shown,
-                      struct source_pos from, struct position *position) {
+static bool read_file(struct reader *reader, const char *path, const char *display_name,
+                      struct source_pos from, struct target *target) {
     struct document *document = reader->document;
     struct file_text *text = must(arena_alloc(&document->arena, sizeof *text));
     *text = (struct file_text){.includer = document->reading};
@@ -455,18 +401,19 @@ static bool read_file(struct reader *reader, const char *path, const char *shown
     int error = buffer_read_file(&text->content, path, MAX_TOTAL_BYTES - reader->bytes);
     reader->bytes += text->content.size;
     if (error == -EFBIG)
-        give_up(reader, from.file ? from : (struct source_pos){shown, 0}, "bytes", MAX_TOTAL_BYTES);
+        give_up(reader, from.file ? from : (struct source_pos){display_name, 0}, "bytes",
+                MAX_TOTAL_BYTES);
     else if (error)
         diag_add(reader->diag, from, "cannot read %s: %s", path, strerror(-error));
-    bool readable = !error && lines_open(&text->lines, shown, &text->content, reader->diag);
+    bool readable = !error && lines_open(&text->lines, display_name, &text->content, reader->diag);
     if (readable)
-        read_block(reader, &text->lines, NULL, position);
+        read_block(reader, &text->lines, NULL, target);
     drop_innermost_text(document);
     return readable;
 }
 
-static bool read_path(struct reader *reader, const char *path, const char *shown,
-                      struct source_pos from, struct position *position) {
+static bool read_path(struct reader *reader, const char *path, const char *display_name,
+                      struct source_pos from, struct target *target) {
     struct open_file file = {.includer = reader->open};
     if (++reader->files > MAX_FILES)
         return give_up(reader, from, "included files", MAX_FILES);
@@ -479,27 +426,28 @@ static bool read_path(struct reader *reader, const char *path, const char *shown
     bool readable = true;
     reader->open = &file;
     if (S_ISDIR(file.status.st_mode) && from.file) {
-        read_matches(reader, glob_below(&reader->document->arena, path, "*"), from, position);
-        if (position->tail)
+        read_matches(reader, glob_below(&reader->document->arena, path, "*"), from, target);
+        if (target->tail)
             search_hidden_files(reader, path, from);
     } else {
-        readable = read_file(reader, path, shown, from, position);
+        readable = read_file(reader, path, display_name, from, target);
     }
     reader->open = file.includer;
     return readable;
 }
 
-static bool read_text(struct reader *reader, const char *text, struct position *position) {
+static bool read_text(struct reader *reader, const char *text, struct target *target) {
     struct buffer content = {.data = (char *)text, .size = strlen(text)};
     struct lines lines;
     bool readable = lines_open(&lines, reader->document->file, &content, reader->diag);
     if (readable)
-        read_block(reader, &lines, NULL, position);
+        read_block(reader, &lines, NULL, target);
     lines_close(&lines);
     return readable;
 }
 
-/* A server may outlast the folder that it was started in. That matters only if it is needed. */
+/* The working folder may have been deleted since the server started. That is an error only if a
+ * relative path needs the folder. */
 static bool start_at_working_folder(struct document *document, const struct document_source *source,
                                     struct diagnostics *diag) {
     char current[PATH_MAX];
@@ -529,7 +477,7 @@ bool document_read(struct document *document, const struct document_source *sour
         return false;
     document->is_text = source->text != NULL;
     if (source->text)
-        return read_text(&reader, source->text, &(struct position){.tail = &document->first});
+        return read_text(&reader, source->text, &(struct target){.tail = &document->first});
     const char *path = path_resolve(arena, document->root, source->file);
     if (source->root) {
         set_root(&reader, source->root, NOWHERE);
@@ -541,7 +489,7 @@ bool document_read(struct document *document, const struct document_source *sour
     }
     document->path = path;
     return read_path(&reader, path, document->file, NOWHERE,
-                     &(struct position){.tail = &document->first});
+                     &(struct target){.tail = &document->first});
 }
 
 void document_free(struct document *document) {

@@ -1,4 +1,5 @@
-/* A config file with its includes read, its variables replaced and its conditions decided. */
+/* A document: a config file as a tree of nodes, with includes read, variables expanded and
+ * conditions evaluated. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,32 +13,33 @@ struct document {
     const char *root;   /* ServerRoot, absolute */
     struct node *first;
     struct diagnostics warnings;
-    bool is_snapshot; /* a generation's copy: its listeners are open already */
-    bool is_text;     /* a test's, which needs no listener */
+    bool is_snapshot; /* a generation's copy, whose listeners are already open */
+    bool is_text;     /* given as text by a test, so it needs no Listen */
 
-    /* The reader's, and empty once it has finished. */
+    /* Used only while reading; empty afterwards. */
     struct file_text *reading;
     struct buffer expanded;
 };
 
-/* What the command line says. */
+/* Where to read the config from, as given on the command line. */
 struct document_source {
     const char *file;
     const char *text; /* if not NULL, it is read in place of the file */
-    bool is_named;    /* by -f */
+    bool is_named;    /* `file` was given by -f */
     const char *root; /* -d, or NULL */
     const char **defines;
     size_t define_count;
     const char *module_folder; /* the default for ${EAGERD_MODULES} */
 };
 
-/* Reads all that it can and reports the rest. False only if the main file cannot be found or read.
- * The document needs freeing either way. */
+/* Reads as much as possible, and adds each error to `diag`. Returns false only if the main file
+ * cannot be found or read. Call document_free in either case. */
 bool document_read(struct document *document, const struct document_source *source,
                    struct diagnostics *diag);
 void document_free(struct document *document);
 
-/* The directives that steer the reading itself. document.c obeys them, and no node keeps them. */
+/* The directives that control reading. document.c executes them, so they leave no node in the
+ * tree. */
 /* clang-format off */
 static const struct directive reader_rows[] = {
     {.name = "Include", .syntax = "PATH", .contexts = IN_ANY,

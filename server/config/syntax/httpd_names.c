@@ -1,5 +1,5 @@
-/* Each list is one string of names with spaces between them. A name that ends with '*' stands for
- * all that start with it. */
+/* The lists of httpd's modules and directives. Each list is one string of names separated by
+ * spaces. A name that ends with '*' matches every name with that prefix. */
 #include "config/syntax/httpd_names.h"
 
 #include "base/list.h"
@@ -50,7 +50,7 @@ static const struct row REPLACED[] = {
     {"status", "status"},
 };
 
-static const char ABSENT[] =
+static const char UNSUPPORTED[] =
     "access_compat actions allowmethods asis auth_* authn_* authnz_* authz_* autoindex brotli "
     "bucketeer buffer cache cache_disk cache_socache case_filter case_filter_in cern_meta cgi cgid "
     "charset_lite data dav dav_* dbd dialup dumpio echo env expires ext_filter file_cache "
@@ -60,7 +60,7 @@ static const char ABSENT[] =
     "ratelimit reflector request rewrite sed session session_cookie session_crypto session_dbd "
     "setenvif slotmem_* socache_* speling substitute suexec unique_id userdir usertrack version "
     "vhost_alias watchdog xml2enc "
-    /* Those of other makers that guard paths or run scripts. */
+    /* Third-party modules that restrict access or run scripts. */
     "security2 security3 evasive evasive20 evasive24 qos shib mod_shib mod_shib.cpp geoip "
     "maxminddb "
     "php php5 php7 php8 fcgid fastcgi wsgi perl passenger jk";
@@ -90,7 +90,7 @@ const char *httpd_module_replacement(const char *name) {
 
 bool httpd_has_module(const char *name) {
     return httpd_module_is_built_in(name) || httpd_module_replacement(name) ||
-           is_listed(ABSENT, stem_of(name));
+           is_listed(UNSUPPORTED, stem_of(name));
 }
 
 /* ---- Directives ---- */

@@ -6,19 +6,19 @@
 /* Whether two spellings name one module: x, X, x_module and mod_x.c all do. */
 bool same_module_name(const char *a, const char *b);
 
-/* Whether httpd has a module of that name, of its own or as a well-known addition. */
+/* Whether httpd has a module of that name, bundled or from a well-known third party. */
 bool httpd_has_module(const char *name);
 /* Whether eagerd's core does the work of that module of httpd. */
 bool httpd_module_is_built_in(const char *name);
 /* The bundled module that does the work of that module of httpd; or NULL. */
 const char *httpd_module_replacement(const char *name);
 
-/* Whether the directive, or the section that starts with '<', can turn a client away or send it
- * elsewhere, in httpd or here. */
+/* Whether the directive can deny or redirect a request, in httpd or in eagerd. A section's name
+ * starts with '<'. */
 bool is_access_rule(const char *name);
 
-/* Whether it hands a path to a script, a proxy or another folder. Without it, the files at that
- * path would be served as they are. */
+/* Whether the directive maps a URL path to a script, a proxy or another folder. If such a line were
+ * skipped, the files at that path would be served as they are. */
 bool maps_a_path(const char *name);
 
 /* For a directive of httpd that eagerd lacks: what to write instead, or why there is nothing. NULL

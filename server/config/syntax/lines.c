@@ -1,5 +1,5 @@
-/* Line ends, comments, continuations and quotes. Bytes are never decoded, so a comment may be in
- * any encoding that leaves ASCII alone. */
+/* Handles line ends, comments, continuations and quotes. Bytes are never decoded, so a comment may
+ * be in any ASCII-compatible encoding. */
 #include "config/syntax/lines.h"
 
 #include "base/chars.h"
@@ -24,9 +24,9 @@ static bool is_space(char c) {
     return is_blank(c) || c == '\f' || c == '\v';
 }
 
-/* Takes one physical line, without its end and the blanks before that. */
+/* Takes one physical line. The size excludes the line end and trailing blanks. */
 static size_t take_line(struct lines *lines, const char **start) {
-    /* On any line, because files get concatenated. */
+    /* Skip a byte order mark on any line, because files get concatenated. */
     while (strncmp(lines->at, BOM, strlen(BOM)) == 0)
         lines->at += strlen(BOM);
     *start = lines->at;
@@ -61,8 +61,8 @@ char *lines_next(struct lines *lines, struct diagnostics *diag) {
         size_t size = take_line(lines, &start);
         for (; size > 0 && is_space(*start); size--)
             start++;
-        /* Unlike httpd's, a comment never continues: that would swallow a directive unseen, and a
-         * character of Big5 or Shift JIS can end in the backslash's byte. */
+        /* Unlike in httpd, a backslash never continues a comment. That would silently swallow a
+         * directive, and a Big5 or Shift JIS character can end in the backslash's byte. */
         if (size == 0 || *start == '#') {
             lines->follows_backslash =
                 size > 1 && start[size - 1] == '\\' && (unsigned char)start[size - 2] < 128;
@@ -77,7 +77,8 @@ char *lines_next(struct lines *lines, struct diagnostics *diag) {
     return NULL;
 }
 
-/* What a word processor or a web page leaves in pasted text, and nobody can see. */
+/* Describes a character from pasted text that looks like a plain space or quote; NULL for any
+ * other. */
 static const char *lookalike(const char *at) {
     if (strncmp(at, "\xc2\xa0", 2) == 0 || strncmp(at, "\xe3\x80\x80", 3) == 0)
         return "a no-break or full-width space; use a plain space";
@@ -86,7 +87,8 @@ static const char *lookalike(const char *at) {
     return NULL;
 }
 
-/* Each of these copies a word to `*out`, and returns what follows it or NULL after a report. */
+/* The next two functions copy a word to `*out`. They return the rest of the line, or NULL after
+ * adding an error. */
 
 static const char *take_quoted(const char *at, char **out, struct source_pos pos,
                                struct diagnostics *diag) {
@@ -128,7 +130,8 @@ bool split_words(struct node *node, const char *line, struct arena *arena,
             continue;
         }
         if (*at == '#') {
-            /* The words before it are kept, or all that refers to them would fail too. */
+            /* Keep the words before the #, or each line that depends on this line would fail
+             * too. */
             diag_add(diag, node->pos,
                      "a comment needs a line of its own; quote a value that starts with #");
             break;

@@ -11,11 +11,11 @@ struct lines {
     const char *at, *end;
     struct source_pos pos; /* where the last line returned began */
     unsigned next_number;
-    bool follows_backslash; /* the line before that one is a comment that ends with a backslash */
+    bool follows_backslash; /* the last line returned follows a comment that ends with \ */
     struct buffer line;
 };
 
-/* False, with a report, if the content is not text. */
+/* Returns false after adding an error if the content is not text. */
 bool lines_open(struct lines *lines, const char *file, const struct buffer *content,
                 struct diagnostics *diag);
 void lines_close(struct lines *lines);
@@ -24,6 +24,6 @@ void lines_close(struct lines *lines);
  * until the next call; NULL at the end. */
 char *lines_next(struct lines *lines, struct diagnostics *diag);
 
-/* Fills in the node's name and words. */
+/* Fills in the node's name and words. False if the line is empty or cannot be split. */
 bool split_words(struct node *node, const char *line, struct arena *arena,
                  struct diagnostics *diag);

@@ -1,5 +1,5 @@
-/* A run of strings that each end with a NUL: the format, the document, and a hash of those. A list
- * of nodes ends with an empty file name. */
+/* The packed form is a sequence of NUL-terminated strings: the format's name, the document, and a
+ * CRC-32 of both. An empty file name ends a list of nodes. */
 #include "config/syntax/packed.h"
 
 #include "base/must.h"
@@ -11,14 +11,15 @@
 
 static const char FORMAT[] = "eagerd snapshot 1";
 
-struct seal {
+struct checksum {
     char text[9];
 };
 
-static struct seal seal_of(const char *data, size_t size) {
-    struct seal seal;
-    snprintf(seal.text, sizeof seal.text, "%08x", (unsigned)crc32_z(0, (const Bytef *)data, size));
-    return seal;
+static struct checksum checksum_of(const char *data, size_t size) {
+    struct checksum checksum;
+    snprintf(checksum.text, sizeof checksum.text, "%08x",
+             (unsigned)crc32_z(0, (const Bytef *)data, size));
+    return checksum;
 }
 
 static void put(struct buffer *bytes, const char *text) {
@@ -49,18 +50,18 @@ void document_pack(const struct document *document, struct buffer *bytes) {
     put(bytes, document->file);
     put(bytes, document->root);
     put_nodes(bytes, document->first);
-    put(bytes, seal_of(bytes->data, bytes->size).text);
+    put(bytes, checksum_of(bytes->data, bytes->size).text);
 }
 
 struct cursor {
     const char *at, *end;
-    bool short_of_bytes;
+    bool is_truncated;
 };
 
 static const char *take(struct cursor *cursor) {
-    cursor->short_of_bytes |= cursor->at >= cursor->end;
-    const char *text = cursor->short_of_bytes ? "" : cursor->at;
-    cursor->at += cursor->short_of_bytes ? 0 : strlen(text) + 1;
+    cursor->is_truncated |= cursor->at >= cursor->end;
+    const char *text = cursor->is_truncated ? "" : cursor->at;
+    cursor->at += cursor->is_truncated ? 0 : strlen(text) + 1;
     return text;
 }
 
@@ -82,11 +83,12 @@ static struct node *take_nodes(struct cursor *cursor, struct arena *arena) {
 
 bool document_unpack(struct document *document, const struct buffer *bytes) {
     *document = (struct document){.is_snapshot = true};
-    if (bytes->size < sizeof FORMAT + sizeof(struct seal))
+    if (bytes->size < sizeof FORMAT + sizeof(struct checksum))
         return false;
-    size_t size = bytes->size - sizeof(struct seal);
+    size_t size = bytes->size - sizeof(struct checksum);
     if (memcmp(bytes->data, FORMAT, sizeof FORMAT) != 0 ||
-        memcmp(bytes->data + size, seal_of(bytes->data, size).text, sizeof(struct seal)) != 0)
+        memcmp(bytes->data + size, checksum_of(bytes->data, size).text, sizeof(struct checksum)) !=
+            0)
         return false;
 
     const char *copy = must(arena_copy(&document->arena, bytes->data, size));
@@ -94,5 +96,5 @@ bool document_unpack(struct document *document, const struct buffer *bytes) {
     document->file = take(&cursor);
     document->root = take(&cursor);
     document->first = take_nodes(&cursor, &document->arena);
-    return !cursor.short_of_bytes;
+    return !cursor.is_truncated;
 }

@@ -1,11 +1,11 @@
-/* A document as bytes, so that a generation gets the config that the supervisor read, whatever has
- * happened to the files since. Only the build that packed it ever unpacks it. */
+/* Serializes a document, so that a generation gets the config that the supervisor read even if the
+ * files have changed since. The bytes are only ever unpacked by the build that packed them. */
 #pragma once
 
 #include "config/syntax/document.h"
 
-/* `bytes` starts empty. */
+/* `bytes` must be empty. */
 void document_pack(const struct document *document, struct buffer *bytes);
 
-/* False if the bytes are damaged or of another format. The document needs freeing either way. */
+/* False if the bytes are damaged or in another format. Call document_free in either case. */
 bool document_unpack(struct document *document, const struct buffer *bytes);

@@ -14,7 +14,7 @@ static inline struct document_source source_default(int argument_count) {
                                     .module_folder = MODULE_FOLDER};
 }
 
-/* False for another flag. */
+/* Returns false if `flag` is none of the three. */
 static inline bool source_take_flag(struct document_source *source, int flag,
                                     const char *argument) {
     source->is_named |= flag == 'f';

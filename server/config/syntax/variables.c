@@ -1,4 +1,4 @@
-/* A name is looked up among the Defines, then in the environment. */
+/* Stores and expands variables. ${NAME} is looked up among the Defines, then in the environment. */
 #include "config/syntax/variables.h"
 
 #include "base/must.h"
@@ -12,7 +12,7 @@
 static const char MODULES_VARIABLE[] = "EAGERD_MODULES";
 
 enum {
-    MAX_OFFERED = 1000 /* for a typo, since comparing spellings is slow */
+    MAX_OFFERED = 1000 /* names tried as a typo's correction; comparing is slow */
 };
 
 /* A node of a tree that branches on the name's hash, two bits at a time. It needs no balancing, and
@@ -23,7 +23,7 @@ struct variable {
     struct variable *branches[4], *older;
 };
 
-/* Where it is, or belongs. */
+/* The link that points to the variable, or the NULL link where it would be inserted. */
 static struct variable **link_to(struct variable **link, const char *name) {
     uLong hash = crc32_z(0, (const Bytef *)name, strlen(name));
     for (; *link && strcmp((*link)->name, name) != 0; hash >>= 2)

@@ -1,4 +1,4 @@
-/* What Define and -D have set, and ${NAME}. */
+/* The variables that Define and -D set, and the expansion of ${NAME}. */
 #pragma once
 
 #include "config/syntax/document.h"
@@ -13,7 +13,7 @@ void variables_define(struct variables *variables, struct arena *arena, const ch
                       const char *value);
 void variables_undefine(struct variables *variables, const char *name);
 bool variables_defined(const struct variables *variables, const char *name);
-/* The value of its Define, or NULL. */
+/* The value that Define gave the name, or NULL. */
 const char *variables_value(const struct variables *variables, const char *name);
 
 /* Appends `line` to `out` with each ${NAME} replaced. */

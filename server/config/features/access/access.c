@@ -1,7 +1,6 @@
 /* Parses Require, and works out which lines apply at each location. */
 #include "base/must.h"
 #include "config/features/builder.h"
-#include "eagerd.h"
 
 enum {
     MAX_REQUIREMENTS = 10000
@@ -26,7 +25,7 @@ static void read_subnets(struct builder *builder, const struct node *node,
     }
 }
 
-/* A line with an error lets nobody in. */
+/* An invalid line denies everyone. */
 static enum requirement_kind read_kind(struct builder *builder, const struct node *node) {
     const char *name = node->words[0], *problem = NULL;
     const char *word = node->word_count == 2 ? node->words[1] : "";
@@ -86,7 +85,8 @@ void resolve_requirements(struct builder *builder, struct location_config *secti
     const struct indexes *written = &section->access.written;
     for (size_t i = written->count; i-- > 0;) {
         struct requirement *requirement = &config->requirements[written->items[i]];
-        /* In httpd the later section wins, so adding its lines up could open what it closes. */
+        /* In httpd the later section replaces the earlier one, so joining their lines could admit
+         * clients that httpd denies. */
         const struct requirement *later = section->access.requirements;
         if (later && later->section != requirement->section)
             diag_add(builder->diag, later->name.pos,
@@ -97,7 +97,7 @@ void resolve_requirements(struct builder *builder, struct location_config *secti
     }
 }
 
-/* The innermost section that has Require lines replaces all others. */
+/* The Require lines of the innermost section that has any replace all outer ones. */
 void merge_access(struct builder *builder, const struct merge *merge) {
     if (merge->own->access.requirements)
         merge->location->access.requirements = merge->own->access.requirements;

@@ -1,4 +1,4 @@
-/* Require: who may come in at a location. A "guard" is a Require or AuthUserFile line. */
+/* Require: which clients may access a location. A "guard" is a Require or AuthUserFile line. */
 #pragma once
 
 #include "base/subnet.h"
@@ -10,20 +10,20 @@ enum requirement_kind {
     REQUIRE_ANYBODY,
     REQUIRE_LOCAL,
     REQUIRE_IP,
-    REQUIRE_PROVIDER, /* a module's, if one turns out to have that name */
+    REQUIRE_PROVIDER, /* any other name, which a loaded module must provide */
 };
 
 /* A Require line. */
 struct requirement {
     struct word name;
-    const char *const *words; /* after the name, ending with NULL */
-    const char *path;         /* of its location */
+    const char *const *words; /* the arguments after the name, ending with NULL */
+    const char *path;         /* of the enclosing <Location> */
     const struct host_config *host;
-    size_t section; /* tells apart two of one path */
+    size_t section; /* tells apart two sections with the same path */
     enum requirement_kind kind;
     const struct subnet *subnets;
     size_t subnet_count;
-    const struct requirement *next; /* for the same path */
+    const struct requirement *next; /* the next line for the same host and path */
 };
 
 struct location_access {
@@ -32,13 +32,13 @@ struct location_access {
     struct guards *guards;                  /* private to guard_order.c; NULL if none applies */
 };
 
-/* In httpd, <Location /a/> does not cover /a. So if a guard is written in such a section, a request
- * for /a itself must also pass the guard of the enclosing location. Returns that location, or NULL.
- */
+/* In httpd, <Location /a/> does not cover /a. So if such a section has a guard, a request for /a
+ * itself must also pass the guards of the enclosing location. Returns the enclosing location in
+ * that case, else NULL. `path_size` is the size of the request's path. */
 const struct location_config *location_outer_guard(const struct location_config *location,
                                                    size_t path_size);
 
-/* Whether a client that one location lets in is sure to be let in by the other. */
+/* True only if both locations are certain to admit the same clients. */
 bool locations_have_same_guards(const struct location_config *a, const struct location_config *b);
 
 /* ---- Directives ---- */
@@ -50,7 +50,7 @@ void resolve_requirements(struct builder *builder, struct location_config *secti
 void merge_access(struct builder *builder, const struct merge *merge);
 
 /* In guard_order.c. */
-void note_guards(struct builder *builder, const struct node *node);
+void record_guards(struct builder *builder, const struct node *node);
 void combine_guards(struct builder *builder, struct location_config *first,
                     const struct location_config *later);
 void merge_guards(struct builder *builder, const struct merge *merge);

@@ -1,9 +1,8 @@
-/* eagerd merges locations from the shortest path to the longest. httpd merges them in the order of
- * the file, the top level's before a host's. This file follows both orders for the lines that
- * decide who may come in, and refuses a config in which they disagree. */
+/* eagerd merges locations from the shortest path to the longest. httpd merges them in file order,
+ * the top level's before a host's. This file follows both orders for the guards (Require and
+ * AuthUserFile lines), and refuses a config in which the results differ. */
 #include "base/must.h"
 #include "config/features/builder.h"
-#include "eagerd.h"
 
 enum guard_kind {
     GUARD_REQUIRE,
@@ -17,23 +16,24 @@ static const char *const GUARD_NAMES[GUARD_KINDS] = {
 /* The lines of one kind in one <Location> section. */
 struct guard_lines {
     enum guard_kind kind;
-    const struct node *first; /* the others are among the nodes that follow it */
+    const struct node *first; /* the other lines are among its later siblings */
     const char *path;
     bool is_in_host;
-    bool has_conditions;  /* they are Require lines, and check_conditions may yet refuse one */
-    bool names_provider;  /* a Require line of the section names a module's */
+    bool has_conditions;  /* Require lines that check_conditions must still check */
+    bool names_provider;  /* a Require in the section names a module's provider */
     size_t order;         /* of the section in the file */
-    bool ends_with_slash; /* as written, so that in httpd it does not cover `path` itself */
-    const struct guard_lines *blamed; /* the last that it was reported with */
+    bool ends_with_slash; /* written as /a/, which in httpd does not cover /a */
+    const struct guard_lines *reported_with; /* avoids repeating an error */
 };
 
-/* Which section's lines of each kind apply: here, and in httpd. Locations without lines of their
- * own share that of the one around them. A section that is yet to be merged has only `ours`. */
+/* The lines of each kind that apply at a location, in eagerd and in httpd. A location without
+ * guards of its own shares the enclosing location's struct. Before merging, only `in_eagerd` is
+ * set. */
 struct guards {
-    struct guard_lines *ours[GUARD_KINDS];
-    const struct guard_lines *httpds[GUARD_KINDS];
-    const struct location_config *outer; /* for location_outer_guard, at a path of this size: */
-    size_t path_size;
+    struct guard_lines *in_eagerd[GUARD_KINDS];
+    const struct guard_lines *in_httpd[GUARD_KINDS];
+    const struct location_config *outer; /* what location_outer_guard returns */
+    size_t path_size;                    /* of the only request path that `outer` applies to */
 };
 
 static struct guards *copy_guards(struct builder *builder, const struct guards *guards) {
@@ -42,8 +42,8 @@ static struct guards *copy_guards(struct builder *builder, const struct guards *
     return copy;
 }
 
-/* httpd takes brackets for a wildcard, and matches no path with a doubled slash. So a guard there
- * would cover other paths than it does here. */
+/* httpd treats brackets as a wildcard, and never matches a path with a doubled slash. An access
+ * rule in such a section would cover different paths in eagerd, so it is refused. */
 static void check_path(struct builder *builder, const struct node *section) {
     const char *path = section->words[0], *bracket = strchr(path, '[');
     const struct node *rule = section->children;
@@ -68,7 +68,7 @@ static bool names_a_provider(const struct config *config, const struct indexes *
     return false;
 }
 
-void note_guards(struct builder *builder, const struct node *node) {
+void record_guards(struct builder *builder, const struct node *node) {
     struct location_config *section = builder->section;
     const char *written = node->words[0];
     check_path(builder, node);
@@ -88,7 +88,7 @@ void note_guards(struct builder *builder, const struct node *node) {
             .ends_with_slash = section->path.text[1] && written[strlen(written) - 1] == '/'};
         if (!section->access.guards)
             section->access.guards = copy_guards(builder, NULL);
-        section->access.guards->ours[kind] = lines;
+        section->access.guards->in_eagerd[kind] = lines;
     }
 }
 
@@ -117,34 +117,34 @@ static bool is_later_in_httpd(const struct guard_lines *a, const struct guard_li
 }
 
 static void report_conflict(struct builder *builder, const struct location_config *location,
-                            struct guard_lines *ours, const struct guard_lines *httpds) {
-    if (ours->blamed == httpds)
+                            struct guard_lines *in_eagerd, const struct guard_lines *in_httpd) {
+    if (in_eagerd->reported_with == in_httpd)
         return;
-    ours->blamed = httpds;
-    const char *name = GUARD_NAMES[ours->kind];
+    in_eagerd->reported_with = in_httpd;
+    const char *name = GUARD_NAMES[in_eagerd->kind];
     struct arena *arena = &builder->config->arena;
     const char *remedy = must(
-        strcmp(ours->path, httpds->path) == 0
+        strcmp(in_eagerd->path, in_httpd->path) == 0
             ? arena_format(arena, "write the path of both sections alike, with or without a slash")
-        : httpds->is_in_host && !ours->is_in_host
+        : in_httpd->is_in_host && !in_eagerd->is_in_host
             ? arena_format(arena,
                            "in that <VirtualHost>, below its <Location %s>, add a <Location %s> "
                            "with the %s that is meant",
-                           httpds->path, ours->path, name)
+                           in_httpd->path, in_eagerd->path, name)
             : arena_format(arena,
                            "if this one is meant, move <Location %s> below <Location %s>, and "
                            "otherwise remove it",
-                           ours->path, httpds->path));
-    diag_add(builder->diag, ours->first->pos,
+                           in_eagerd->path, in_httpd->path));
+    diag_add(builder->diag, in_eagerd->first->pos,
              "%s: eagerd would apply this %s, and httpd the one at %s:%u; %s",
-             location->label ? location->label : location->path.text, name, httpds->first->pos.file,
-             httpds->first->pos.line, remedy);
+             location->label ? location->label : location->path.text, name,
+             in_httpd->first->pos.file, in_httpd->first->pos.line, remedy);
 }
 
 /* ---- Merging ---- */
 
-/* Whether `lines` take the place of `earlier`, which may be NULL. Those of <Location /a/> do not
- * replace those of <Location /a>, which httpd would go on applying to /a itself. */
+/* Whether `lines` replace `earlier`, which may be NULL. The lines of <Location /a/> do not replace
+ * the lines of <Location /a>, because httpd still applies the latter to /a itself. */
 static bool replaces(struct builder *builder, const struct location_config *location,
                      struct guard_lines *lines, const struct guard_lines *earlier) {
     if (!earlier || !lines->ends_with_slash || earlier->ends_with_slash ||
@@ -162,44 +162,46 @@ void combine_guards(struct builder *builder, struct location_config *first,
         return;
     }
     for (enum guard_kind kind = 0; kind < GUARD_KINDS; kind++) {
-        struct guard_lines *lines = later->access.guards->ours[kind];
+        struct guard_lines *lines = later->access.guards->in_eagerd[kind];
         /* resolve_requirements refuses any second section with a Require. */
         if (lines && (kind == GUARD_REQUIRE ||
-                      replaces(builder, first, lines, first->access.guards->ours[kind])))
-            first->access.guards->ours[kind] = lines;
+                      replaces(builder, first, lines, first->access.guards->in_eagerd[kind])))
+            first->access.guards->in_eagerd[kind] = lines;
     }
 }
 
-/* If httpd skips a Require line, the lines beside it or else the `earlier` ones apply there. */
+/* Refuses a Require line that httpd may skip because of an <IfModule !NAME>, if httpd would then
+ * apply other lines: the section's remaining lines, or `earlier`. */
 static void check_conditions(struct builder *builder, struct guard_lines *lines,
                              const struct guard_lines *earlier) {
-    const struct node *doubtful = NULL;
+    const struct node *conditional = NULL;
     bool has_others = earlier != NULL;
     for (const struct node *line = lines->first; line; line = node_find(line->next, "Require")) {
         bool denies = line->word_count == 2 && eg_strcasecmp(line->words[1], "denied") == 0;
-        doubtful = line->condition && !denies ? line : doubtful;
+        conditional = line->condition && !denies ? line : conditional;
         has_others |= !line->condition;
     }
-    lines->has_conditions = doubtful && !has_others; /* another host may yet have earlier ones */
-    if (doubtful && has_others)
-        diag_add(builder->diag, doubtful->pos,
+    /* check again for the next host, which may have `earlier` lines */
+    lines->has_conditions = conditional && !has_others;
+    if (conditional && has_others)
+        diag_add(builder->diag, conditional->pos,
                  "this Require would let clients in only because eagerd lacks a module that httpd "
                  "may have, by the %s %s> of %s:%u; remove the condition, or the line",
-                 doubtful->condition->name, doubtful->condition->words[0],
-                 doubtful->condition->pos.file, doubtful->condition->pos.line);
+                 conditional->condition->name, conditional->condition->words[0],
+                 conditional->condition->pos.file, conditional->condition->pos.line);
 }
 
 static void overlay(struct builder *builder, struct location_config *location,
                     const struct guards *section) {
     struct guards *guards = location->access.guards;
     for (enum guard_kind kind = 0; section && kind < GUARD_KINDS; kind++) {
-        struct guard_lines *lines = section->ours[kind];
+        struct guard_lines *lines = section->in_eagerd[kind];
         if (lines && lines->has_conditions)
-            check_conditions(builder, lines, guards->ours[kind]);
-        if (lines && replaces(builder, location, lines, guards->ours[kind]))
-            guards->ours[kind] = lines;
-        if (lines && (!guards->httpds[kind] || is_later_in_httpd(lines, guards->httpds[kind])))
-            guards->httpds[kind] = lines;
+            check_conditions(builder, lines, guards->in_eagerd[kind]);
+        if (lines && replaces(builder, location, lines, guards->in_eagerd[kind]))
+            guards->in_eagerd[kind] = lines;
+        if (lines && (!guards->in_httpd[kind] || is_later_in_httpd(lines, guards->in_httpd[kind])))
+            guards->in_httpd[kind] = lines;
     }
 }
 
@@ -210,18 +212,18 @@ void merge_guards(struct builder *builder, const struct merge *merge) {
     struct guards *guards = location->access.guards = copy_guards(builder, location->access.guards);
     overlay(builder, location, merge->shared->access.guards);
     overlay(builder, location, merge->own->access.guards);
-    const struct guard_lines *require = guards->ours[GUARD_REQUIRE];
+    const struct guard_lines *require = guards->in_eagerd[GUARD_REQUIRE];
     bool has_slash = false, has_plain_require = false;
     for (enum guard_kind kind = 0; kind < GUARD_KINDS; kind++) {
-        struct guard_lines *ours = guards->ours[kind];
-        if (!ours || (kind == GUARD_USER_FILE && !(require && require->names_provider)))
+        struct guard_lines *in_eagerd = guards->in_eagerd[kind];
+        if (!in_eagerd || (kind == GUARD_USER_FILE && !(require && require->names_provider)))
             continue;
-        if (!are_alike(ours, guards->httpds[kind]))
-            report_conflict(builder, location, ours, guards->httpds[kind]);
-        if (strcmp(ours->path, location->path.text) != 0)
+        if (!are_alike(in_eagerd, guards->in_httpd[kind]))
+            report_conflict(builder, location, in_eagerd, guards->in_httpd[kind]);
+        if (strcmp(in_eagerd->path, location->path.text) != 0)
             continue;
-        has_slash |= ours->ends_with_slash;
-        has_plain_require |= kind == GUARD_REQUIRE && !ours->ends_with_slash;
+        has_slash |= in_eagerd->ends_with_slash;
+        has_plain_require |= kind == GUARD_REQUIRE && !in_eagerd->ends_with_slash;
     }
     guards->outer = has_slash && !has_plain_require ? merge->outer : NULL;
     guards->path_size = strlen(location->path.text);

@@ -1,4 +1,4 @@
-/* The kinds of alarm, and the settings that each executor has for each. */
+/* The kinds of alarm. Each executor has an alarm_rule for each kind. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +25,7 @@ static const char *const alarm_kind_names[] = {
     "liveness", "capacity", "reject",       "queue-timeout", "run-timeout", "stall", "stuck",
     "crash",    "reload",   "centre-value", "centre-down",   "settings",    NULL};
 
-/* Only the executor "default" has these. */
+/* Whether the alarm concerns the whole server. Only the executor "default" has such alarms. */
 static inline bool alarm_is_the_servers(enum alarm_kind kind) {
     return kind >= ALARM_RELOAD && kind <= ALARM_CENTRE_DOWN;
 }

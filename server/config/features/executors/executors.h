@@ -10,7 +10,7 @@ enum {
     ADMIN_EXECUTOR,
     BUILT_IN_EXECUTORS,
     MAX_EXECUTORS = 1000,
-    MAX_WRAPPERS = 8, /* of one executor */
+    MAX_WRAPPERS = 8, /* per executor */
 };
 
 struct wrapper_config {
@@ -20,22 +20,22 @@ struct wrapper_config {
 
 struct executor_config {
     struct word name;
-    struct executor_settings written; /* UNSET where the file is silent */
+    struct executor_settings written; /* UNSET for each setting that the file does not give */
     struct executor_settings effective;
     struct wrapper_config *wrappers; /* outermost first */
     size_t wrapper_count;
-    /* Not NULL once a module is known to have put a pool of its own here. It takes loading the
-     * module to know, so `effective` takes no account of it. */
+    /* Non-NULL if a module supplies this executor's pool. That is known only after the module is
+     * loaded, so `effective` ignores these limits. */
     const struct pool_terms *terms;
 };
 
-/* In any letter case; or -1. */
+/* Finds an executor by name, ignoring case. -1 if there is none. */
 int config_executor_index(const struct config *config, const char *name);
-/* The same. If there is none, it adds what to tell the user to `problem`. */
+/* Like config_executor_index. If there is none, appends a message for the user to `problem`. */
 bool config_find_executor(const struct config *config, const char *name, size_t *index,
                           struct text *problem);
 
-/* Reports a name that is too long or has a control character. */
+/* Adds an error and returns false if the name is too long or has a control character. */
 bool executor_name_check(struct word name, const char *what, struct diagnostics *diag);
 
 /* ---- Directives ---- */

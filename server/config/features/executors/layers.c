@@ -1,4 +1,5 @@
-/* Merging, derived defaults, and the rules between settings. */
+/* Merges an executor's layers, computes the derived defaults, and checks the rules between
+ * settings. */
 #include "config/features/executors/layers.h"
 
 #include "base/clock.h"
@@ -142,7 +143,8 @@ static bool meets_term(const struct resolved_settings *resolved,
                     source, terms->module, text_end(&text));
 }
 
-/* Checks what was given, and fills in the pool's defaults ahead of the server's. */
+/* Checks the given settings against a module's pool. For the other settings, the pool's defaults
+ * replace the server's. */
 static bool apply_terms(struct resolved_settings *resolved, const struct executor_config *executor,
                         struct diagnostics *diag) {
     struct executor_settings *values = &resolved->values;
@@ -158,7 +160,7 @@ static bool apply_terms(struct resolved_settings *resolved, const struct executo
         if (!term->is_honoured)
             resolved->sources[i] = NULL;
     }
-    /* As in the server's own, the default minimum gives way to a lower maximum. */
+    /* As in the server's own pools, a default MinSpareThreads is lowered to MaxThreads. */
     if (!has_minimum && values->max_threads != UNSET &&
         values->max_threads >= executor->terms->rows[index_of("MinSpareThreads")].min)
         values->min_spare_threads = earlier(values->min_spare_threads, values->max_threads);

@@ -1,4 +1,4 @@
-/* An executor's settings as layers: the defaults, the file, and live values above them. */
+/* Resolves an executor's settings from layers: the defaults, then the file, then live values. */
 #pragma once
 
 #include "base/nearest.h"
@@ -11,16 +11,17 @@ enum {
 /* A row of executor_setting_rows; NULL past the last. */
 const struct directive *setting_row(size_t index);
 
-/* The row that `nearest` wants, if that can change live. Else NULL, and it is offered all. */
+/* The row named `nearest->wanted`, if that setting can change live. Otherwise offers every
+ * setting's name to `nearest` and returns NULL. */
 const struct directive *setting_find_live(struct nearest *nearest);
 
 /* Marks every number UNSET. */
 void settings_unset(struct executor_settings *settings);
 
-/* False for those of the whole server's alarms, unless it is the executor "default". */
+/* False if the row belongs to a server-wide alarm and the executor is not "default". */
 bool setting_applies(const struct directive *row, const struct executor_config *executor);
 
-/* Of a row that is a number or a choice. */
+/* The row's field in `settings`. The row must be a number or a choice. */
 static inline int64_t *setting_slot(struct executor_settings *settings,
                                     const struct directive *row) {
     return (int64_t *)((char *)settings + row->offset);
@@ -31,14 +32,15 @@ static inline int64_t setting_value(const struct executor_settings *settings,
     return *(const int64_t *)((const char *)settings + row->offset);
 }
 
-/* As a user would write it. */
+/* A setting's value, formatted as in a config file. */
 struct setting_text {
     char text[80];
 };
 struct setting_text setting_text(const struct executor_settings *settings,
                                  const struct directive *row);
 
-/* What a module's own pool can honour, by the index of the row. */
+/* Which settings a module's own pool supports, with their defaults and ranges. `rows` is indexed
+ * like setting_row. */
 struct pool_terms {
     char module[64];
     struct pool_term {
@@ -49,19 +51,21 @@ struct pool_terms {
 
 struct settings_layer {
     const char *source;
-    struct executor_settings values; /* UNSET where it is silent */
+    struct executor_settings values; /* UNSET for each setting that the layer does not give */
 };
 
 struct resolved_settings {
     struct executor_settings values;
-    const char *sources[MAX_SETTINGS]; /* by the index of the row; NULL if it has no such setting */
+    /* Each value's source, indexed like setting_row; NULL if the executor lacks the setting. */
+    const char *sources[MAX_SETTINGS];
 };
 
-/* Merges the executor's file layer with the live ones, of which the last wins, and derives the rest
- * from the result. False, with a report, if that is not valid. */
+/* Applies the live layers in order over the file's settings, then fills in the defaults. Returns
+ * false after adding an error if the result is invalid. */
 bool settings_resolve(struct resolved_settings *resolved, const struct executor_config *executor,
                       const struct settings_layer *layers, size_t layer_count,
                       struct diagnostics *diag);
 
-/* Of the setting with exactly that name; NULL if the executor has no such setting. */
+/* The source of a setting's value; NULL if the executor lacks that setting. `name` must be a row's
+ * exact name. */
 const char *settings_source(const struct resolved_settings *resolved, const char *name);

@@ -4,7 +4,7 @@
 #include "config/features/executors/alarm_kinds.h"
 #include "config/schema/directive.h"
 
-/* Each enum is in the order of its names below. */
+/* Each enum is in the same order as its array of names below. */
 enum growth {
     GROWTH_EAGER,
     GROWTH_LAZY,
@@ -45,16 +45,17 @@ static const char *const queue_policy_names[] = {"fifo", "codel", NULL};
 /* Each kind of alarm has three rows. */
 #define FOR_ALARMS(field)                                                                          \
     .contexts = IN_EXECUTOR, STORED_IN(executor_settings, field), .is_for_alarms = true
-#define ALARM(kind, stem, unit, most, usual, hold, silence, what)                                  \
+#define ALARM(kind, stem, unit, most, level, hold, silence, what)                                  \
     {.name = stem "Alarm", .syntax = unit "|off", FOR_ALARMS(alarms[kind].threshold),              \
-     .type = VALUE_COUNT, .max = (most), .may_be_off = true, .fallback = (usual),                  \
+     .type = VALUE_COUNT, .max = (most), .may_be_off = true, .fallback = (level),                  \
      .help = "Raises an alarm at " what},                                                          \
     {.name = stem "AlarmHold", FOR_ALARMS(alarms[kind].hold_ms), AS_DURATION(0),                   \
      .fallback = (hold), .help = "How long the cause of that alarm must last"},                    \
     {.name = stem "AlarmSilence", FOR_ALARMS(alarms[kind].silence_ms), AS_DURATION(0),             \
      .fallback = (silence),                                                                        \
      .help = "After people have been told of that alarm, how long they are not told again"}
-#define SHARE_ALARM(kind, stem, hold, what) ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
+#define SHARE_ALARM(kind, stem, hold, what)                                                        \
+    ALARM(kind, stem, "PERCENT", 100, "70", hold, "10m", what)
 #define COUNT_ALARM(kind, stem, silence, what)                                                     \
     ALARM(kind, stem, "NUMBER", 1000000000, "1", "0", silence, "this many " what)
 
@@ -83,7 +84,8 @@ static const struct directive executor_setting_rows[] = {
      STORED_IN(executor_settings, offer_timeout_ms), AS_DURATION(0), .fallback = "0",
      .help = "How long a request waits for room in a full queue before RejectPolicy applies"},
     {.name = "RejectPolicy", .contexts = IN_EXECUTOR, STORED_IN(executor_settings, reject_policy),
-     AS_CHOICE(reject_policy_names, "abort|discard|discard-oldest|caller-runs"), .fallback = "abort",
+     AS_CHOICE(reject_policy_names, "abort|discard|discard-oldest|caller-runs"),
+     .fallback = "abort",
      .help = "With a full queue: 503; close; 503 for the oldest waiter; wait for room"},
     {.name = "QueueTimeout", .contexts = IN_EXECUTOR,
      STORED_IN(executor_settings, queue_timeout_ms), AS_DURATION_OR_OFF, .fallback = "off",
@@ -115,7 +117,8 @@ static const struct directive executor_setting_rows[] = {
     COUNT_ALARM(ALARM_STUCK, "Stuck", "10m", "handlers past StuckThreshold"),
     COUNT_ALARM(ALARM_CRASH, "Crash", "10m", "crashes"),
     COUNT_ALARM(ALARM_RELOAD, "Reload", "0", "failed reloads in a row"),
-    COUNT_ALARM(ALARM_CENTRE_VALUE, "CentreValue", "0", "values of a config centre refused in a row"),
+    COUNT_ALARM(ALARM_CENTRE_VALUE, "CentreValue", "0",
+                "values of a config centre refused in a row"),
     ALARM(ALARM_CENTRE_DOWN, "CentreDown", "NUMBER", 1000000000, "1", "1m", "10m",
           "this many config centres not connected"),
     COUNT_ALARM(ALARM_SETTINGS, "Settings", "0", "changed settings"),

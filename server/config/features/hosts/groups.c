@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ADDRESSES = 10000, /* different ones; a host key has 16 bits for them */
-    MAX_PATTERNS = 100,    /* on one address */
+    MAX_ADDRESSES = 10000, /* distinct addresses; host_key.group has 16 bits */
+    MAX_PATTERNS = 100,    /* per address */
 };
 
 /* ---- Groups ---- */
@@ -22,7 +22,8 @@ static int by_address_then_host(const void *left, const void *right) {
     return order ? order : (a->host > b->host) - (a->host < b->host);
 }
 
-static void join(struct config *config, struct host_group *group, const struct host_config *host) {
+static void add_to_group(struct config *config, struct host_group *group,
+                         const struct host_config *host) {
     group->hosts = (const struct host_config **)must(arena_grow(
         &config->arena, (void *)group->hosts, group->host_count, sizeof(struct host_config *)));
     group->hosts[group->host_count++] = host;
@@ -52,19 +53,19 @@ static void make_groups(struct builder *builder) {
             group = CONFIG_ADD(config, groups, group_count);
             group->address = member->address;
         }
-        join(config, group, member->host);
+        add_to_group(config, group, member->host);
     }
     free(members);
 }
 
 /* ---- Names ---- */
 
-/* The aliases, then the ServerName, whose text may be NULL. */
+/* Indexes the aliases, then the ServerName, whose text may be NULL. */
 static const struct word *name_at(const struct host_config *host, size_t index) {
     return index < host->alias_count ? &host->aliases[index] : &host->name;
 }
 
-/* It searches, so it is not for a report that is full. */
+/* A linear search, so do not call it for each name once the diagnostics are full. */
 static struct source_pos pos_of(const struct host_name *name) {
     size_t index = 0;
     while (name_at(name->host, index)->text != name->text)
@@ -83,7 +84,7 @@ static int by_host(const void *left, const void *right) {
     return (a->host > b->host) - (a->host < b->host);
 }
 
-/* Sorts them and drops repeats, which are errors between two hosts. */
+/* Sorts the names and drops duplicates. A name that two hosts share is an error. */
 static void sort_names(struct builder *builder, struct host_names *names, const char *address) {
     size_t kept = 0;
     if (names->count > 0)
@@ -126,17 +127,19 @@ static void index_names(struct builder *builder, struct host_group *group, const
     }
 }
 
-/* In httpd a host without a name has the top level's, and keeps it against a later host. */
+/* In httpd, a host without a ServerName gets the top level's name, even if a later host has that
+ * name too. eagerd chooses the later host, so refuse the config if that would bypass Require
+ * lines. */
 static void check_nameless(struct builder *builder, const struct host_group *group) {
     const struct config *config = builder->config;
     const char *name = config->hosts[0].name.text;
-    const struct host_config *taker = group->nameless ? host_group_find(group, name) : NULL;
-    for (size_t i = 0; taker && taker > group->nameless && i < config->requirement_count; i++) {
+    const struct host_config *chosen = group->nameless ? host_group_find(group, name) : NULL;
+    for (size_t i = 0; chosen && chosen > group->nameless && i < config->requirement_count; i++) {
         if (config->requirements[i].host == group->nameless) {
             diag_add(builder->diag, group->nameless->pos,
                      "httpd would apply this host's Require lines to %s, which eagerd gives to the "
                      "host at %s:%u; give this one a ServerName",
-                     name, taker->pos.file, taker->pos.line);
+                     name, chosen->pos.file, chosen->pos.line);
             return;
         }
     }
@@ -144,8 +147,8 @@ static void check_nameless(struct builder *builder, const struct host_group *gro
 
 /* ---- Warnings ---- */
 
-static void warn_of_names(struct config *config, const struct host_group *group,
-                          const char *address) {
+static void warn_unreachable_names(struct config *config, const struct host_group *group,
+                                   const char *address) {
     for (size_t i = 1; i < group->host_count; i++)
         if (!group->hosts[i]->name.text && group->hosts[i]->alias_count == 0 &&
             (group->hosts[i] != group->nameless ||
@@ -156,18 +159,19 @@ static void warn_of_names(struct config *config, const struct host_group *group,
                      address, group->hosts[0]->pos.file, group->hosts[0]->pos.line);
     for (size_t i = 0; i < group->plain.count && !diag_is_full(&config->warnings); i++) {
         const struct host_name *name = &group->plain.items[i];
-        const struct host_config *taker = host_group_find(group, name->text);
-        if (taker != name->host)
+        const struct host_config *chosen = host_group_find(group, name->text);
+        if (chosen != name->host)
             diag_add(&config->warnings, pos_of(name),
                      "requests for %s on %s go to the host at %s:%u, whose wildcard comes first; "
                      "put this host above it",
-                     name->text, address, taker->pos.file, taker->pos.line);
+                     name->text, address, chosen->pos.file, chosen->pos.line);
     }
 }
 
-/* A listener on every address stands for the group's own, if it takes that family. */
-static bool leads_to(const struct config *config, const struct listen_config *listen,
-                     const struct host_group *group) {
+/* Whether connections to this Listen can reach the group. A wildcard Listen is tested as if it had
+ * the group's IP address, provided that it accepts that address family. */
+static bool listen_reaches(const struct config *config, const struct listen_config *listen,
+                           const struct host_group *group) {
     union address local = listen->address;
     struct host_address own = host_address_of(&local);
     const struct in6_addr *wanted = &group->address.ip;
@@ -178,12 +182,12 @@ static bool leads_to(const struct config *config, const struct listen_config *li
     return &config->groups[config_find_host_key(config, &local).group] == group;
 }
 
-static void warn_of_address(struct config *config, const struct host_group *group,
-                            const char *address) {
+static void warn_unreachable_address(struct config *config, const struct host_group *group,
+                                     const char *address) {
     for (size_t i = 0; i < config->listen_count; i++)
-        if (leads_to(config, &config->listens[i], group))
+        if (listen_reaches(config, &config->listens[i], group))
             return;
-    /* A snapshot has no Listen, nor need a test's config. */
+    /* No warning without any Listen, as in a snapshot or a test's config. */
     for (size_t i = 0; config->listen_count > 0 && i < group->host_count; i++)
         diag_add(&config->warnings, group->hosts[i]->pos,
                  "no connection reaches <VirtualHost %s>: no Listen has that address, or other "
@@ -193,7 +197,7 @@ static void warn_of_address(struct config *config, const struct host_group *grou
 
 void begin_host_groups(struct builder *builder) {
     struct config *config = builder->config;
-    join(config, CONFIG_ADD(config, groups, group_count), &config->hosts[0]);
+    add_to_group(config, CONFIG_ADD(config, groups, group_count), &config->hosts[0]);
 }
 
 void finish_host_groups(struct builder *builder) {
@@ -205,7 +209,7 @@ void finish_host_groups(struct builder *builder) {
         host_address_print(&text, &config->groups[i].address);
         index_names(builder, &config->groups[i], text_end(&text));
         check_nameless(builder, &config->groups[i]);
-        warn_of_names(config, &config->groups[i], address);
-        warn_of_address(config, &config->groups[i], address);
+        warn_unreachable_names(config, &config->groups[i], address);
+        warn_unreachable_address(config, &config->groups[i], address);
     }
 }

@@ -1,4 +1,4 @@
-/* <VirtualHost> sections, ServerName and ServerAlias: what is written in them. */
+/* Parses <VirtualHost>, ServerName and ServerAlias, and gives each host its label. */
 #include "base/chars.h"
 #include "base/must.h"
 #include "config/features/builder.h"
@@ -11,7 +11,7 @@ enum {
     MAX_NAMES = 100000, /* of all hosts */
 };
 
-/* The array never moves, so that what a host holds can point to it. */
+/* Allocates config.hosts at its final size, so that pointers to hosts stay valid. */
 void begin_hosts(struct builder *builder) {
     struct config *config = builder->config;
     size_t count = 1;
@@ -22,7 +22,7 @@ void begin_hosts(struct builder *builder) {
     begin_host_groups(builder);
 }
 
-/* Cuts ":PORT" off the text, and gives what followed the colon. NULL if there is none. */
+/* Cuts ":PORT" off the text and returns the PORT, or NULL if there is none. */
 static const char *cut_port(char *text) {
     char *colon = strrchr(text, ':');
     if (!colon || strchr(colon, ']'))
@@ -99,8 +99,8 @@ void apply_virtual_host(struct builder *builder, const struct node *node) {
 
 /* ---- Names ---- */
 
-/* Gives the name the form in which names are compared, or says why no request could have it. */
-static const char *tidy_name(char *name) {
+/* Normalizes the name in place for comparison. Returns why no request could have it, or NULL. */
+static const char *normalize_name(char *name) {
     size_t size = strlen(name);
     if (size > 0 && name[size - 1] == '.')
         name[--size] = '\0';
@@ -132,7 +132,7 @@ static const char *read_server_name(char *text, struct host_config *host) {
     const char *port = cut_port(text);
     if (port && !read_port(port, &host->port))
         return "the port must be from 1 to 65535";
-    const char *problem = tidy_name(text);
+    const char *problem = normalize_name(text);
     host->name.text = problem ? NULL : text;
     return problem;
 }
@@ -151,7 +151,7 @@ void apply_server_alias(struct builder *builder, const struct node *node) {
     for (size_t i = 0; i < node->word_count; i++) {
         char *name = must(arena_string(arena, node->words[i]));
         const char *problem =
-            cut_port(name) ? "write the name alone, with no scheme or port" : tidy_name(name);
+            cut_port(name) ? "write the name alone, with no scheme or port" : normalize_name(name);
         if (problem) {
             diag_add(builder->diag, node->pos, "ServerAlias %s: %s", node->words[i], problem);
             continue;
@@ -162,10 +162,11 @@ void apply_server_alias(struct builder *builder, const struct node *node) {
     }
 }
 
-/* ---- At the end ---- */
+/* ---- Labels and canonical names ---- */
 
-/* It depends on other hosts only if two would be alike, so a deploy seldom renames a route. */
-static void label(struct config *config, struct host_config *host, void **labels) {
+/* A label depends on other hosts only if two labels would be equal, so a deploy seldom renames a
+ * route. */
+static void assign_label(struct config *config, struct host_config *host, void **labels) {
     char memory[MAX_HOST_NAME_BYTES + 32];
     struct text text = TEXT_IN(memory);
     struct host_address first = host->address_count ? host->addresses[0] : (struct host_address){0};
@@ -176,9 +177,9 @@ static void label(struct config *config, struct host_config *host, void **labels
     if (first.port)
         text_format(&text, ":%u", first.port);
     host->label = must(arena_string(&config->arena, text_end(&text)));
-    size_t namesakes = ++*name_map_at(config, labels, host->label);
-    if (namesakes > 1)
-        host->label = must(arena_format(&config->arena, "%s#%zu", host->label, namesakes));
+    size_t uses = ++*name_map_at(config, labels, host->label);
+    if (uses > 1)
+        host->label = must(arena_format(&config->arena, "%s#%zu", host->label, uses));
 }
 
 void finish_hosts(struct builder *builder) {
@@ -193,7 +194,7 @@ void finish_hosts(struct builder *builder) {
     size_t names = 0;
     for (struct host_config *host = main + 1; host < main + config->host_count; host++) {
         host->canonical_name = host->name.text ? host->name.text : main->canonical_name;
-        label(config, host, &labels);
+        assign_label(config, host, &labels);
         names += (host->alias_count + 1) * host->address_count;
     }
     name_map_free(&labels);

@@ -1,4 +1,4 @@
-/* <VirtualHost> and its names. They fill in struct host_config of config.h. */
+/* <VirtualHost>, ServerName and ServerAlias. They fill in struct host_config of config.h. */
 #pragma once
 
 #include "config/features/hosts/lookup.h"

@@ -1,5 +1,5 @@
-/* Finding a host takes a binary search for the name and one for each of its dots, whatever the
- * number of hosts. Only unusual wildcards are tried one by one. */
+/* Finds a host with one binary search for the name and one for each of its dots. Only wildcards
+ * other than a leading "*." are tried one by one. */
 #include "config/features/hosts/lookup.h"
 
 #include "base/chars.h"
@@ -63,7 +63,7 @@ struct host_key config_find_host_key(const struct config *config, const union ad
 
 /* ---- Names ---- */
 
-bool host_name_tidy(char tidy[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size) {
+bool host_name_tidy(char normalized[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size) {
     if (size == 0)
         return false;
     const char *end = memchr(name, name[0] == '[' ? ']' : ':', size);
@@ -74,12 +74,12 @@ bool host_name_tidy(char tidy[MAX_HOST_NAME_BYTES + 1], const char *name, size_t
     if (size == 0 || size > MAX_HOST_NAME_BYTES || memchr(name, '\0', size))
         return false;
     for (size_t i = 0; i < size; i++)
-        tidy[i] = to_lower(name[i]);
-    tidy[size] = '\0';
+        normalized[i] = to_lower(name[i]);
+    normalized[size] = '\0';
     return true;
 }
 
-/* It goes back to the last * only, so the time is at most the product of the two lengths. */
+/* Backtracks only to the last *, so the time is at most the product of the two lengths. */
 static bool matches(const char *pattern, const char *name) {
     const char *after_star = NULL, *retry = NULL;
     while (*name) {
@@ -103,9 +103,10 @@ static int compare_with_name(const void *text, const void *name) {
     return strcmp(text, ((const struct host_name *)name)->text);
 }
 
-/* The host with that very text, if it stands before `best`. */
-static const struct host_config *better(const struct host_config *best,
-                                        const struct host_names *names, const char *text) {
+/* The host that has exactly `text` in `names`, if that host comes before `best` in the file.
+ * Otherwise `best`. */
+static const struct host_config *earlier_host(const struct host_config *best,
+                                              const struct host_names *names, const char *text) {
     const struct host_name *found =
         names->count ? bsearch(text, names->items, names->count, sizeof *found, compare_with_name)
                      : NULL;
@@ -113,12 +114,12 @@ static const struct host_config *better(const struct host_config *best,
 }
 
 const struct host_config *host_group_find(const struct host_group *group, const char *name) {
-    const struct host_config *best = better(NULL, &group->plain, name);
+    const struct host_config *best = earlier_host(NULL, &group->plain, name);
     char starred[MAX_HOST_NAME_BYTES + 2];
     memcpy(starred + 1, name, strlen(name) + 1);
     for (char *dot = starred + 1; (dot = strchr(dot, '.')); dot++) {
         dot[-1] = '*';
-        best = better(best, &group->plain, dot - 1);
+        best = earlier_host(best, &group->plain, dot - 1);
     }
     for (size_t i = 0; i < group->patterns.count; i++) {
         const struct host_name *pattern = &group->patterns.items[i];
@@ -134,10 +135,10 @@ const struct host_config *config_choose_host(const struct config *config, struct
                                              const char *name, size_t size) {
     const struct host_group *group = &config->groups[host_key.group];
     const struct host_config *named = NULL;
-    char tidy[MAX_HOST_NAME_BYTES + 1];
-    if (group->host_count > 1 && host_name_tidy(tidy, name, size)) {
-        named = host_group_find(group, tidy);
-        if (!named && group->nameless && strcmp(tidy, config->hosts[0].name.text) == 0)
+    char normalized[MAX_HOST_NAME_BYTES + 1];
+    if (group->host_count > 1 && host_name_tidy(normalized, name, size)) {
+        named = host_group_find(group, normalized);
+        if (!named && group->nameless && strcmp(normalized, config->hosts[0].name.text) == 0)
             named = group->nameless;
     }
     return named ? named : group->hosts[0];

@@ -13,17 +13,17 @@ enum {
     HOST_ADDRESS_BYTES = INET6_ADDRSTRLEN + 8, /* printed, with its brackets and port */
 };
 
-/* One of a <VirtualHost> line's. */
+/* One address of a <VirtualHost> line. */
 struct host_address {
     struct in6_addr ip; /* IPv4 in its mapped form; all zero: any */
     uint16_t port;      /* 0: any */
 };
 
-/* What a connection keeps of its local address. It holds for one config, and all zero leads to the
- * main server. */
+/* A connection's local address, reduced to what choosing a host needs. A key is valid for one
+ * config only. A zeroed key selects the main server. */
 struct host_key {
     uint16_t group; /* an index into config.groups */
-    uint16_t port;  /* 0 on a Unix socket, and unless config.needs_local_address */
+    uint16_t port;  /* 0 on a Unix socket, or if config.needs_local_address is false */
 };
 
 struct host_name {
@@ -39,33 +39,32 @@ struct host_names {
 /* The hosts of one address. */
 struct host_group {
     struct host_address address;
-    const struct host_config **hosts; /* in the order of the file, so the default is first */
+    const struct host_config **hosts; /* in file order; the first is the default host */
     size_t host_count;
-    struct host_names plain;    /* sorted: whole names, and those like *.example.com */
-    struct host_names patterns; /* with any other wildcards, in the order of the file */
-    /* The first without a ServerName, which takes the top level's as in httpd; or NULL. */
+    struct host_names plain;    /* sorted: exact names, and names like *.example.com */
+    struct host_names patterns; /* names with other wildcards, in file order */
+    /* The first host without a ServerName, which gets the top level's name as in httpd; or NULL. */
     const struct host_config *nameless;
 };
 
-/* A Unix socket's is that of `*`. */
+/* A Unix socket gives the same address as `*`. */
 struct host_address host_address_of(const union address *address);
 int host_address_compare(const struct host_address *a, const struct host_address *b);
 void host_address_print_ip(struct text *text, const struct host_address *address);
 void host_address_print(struct text *text, const struct host_address *address);
 
-/* `local` is what getsockname gave; of a Unix socket only the family is read. */
+/* `local` comes from getsockname. For a Unix socket, only the family is read. */
 struct host_key config_find_host_key(const struct config *config, const union address *local);
 
-/* `name` is a client's, as in Host or SNI, and needs no NUL: it may have any bytes, a port and a
- * dot at its end. With a size of 0, or a name that no host has, it gives the host key's default
- * host.
- */
+/* `name` comes from the client, in Host or SNI. It need not end with a NUL, and may have any bytes,
+ * a port and a trailing dot. If `size` is 0 or no host has the name, returns the default host of
+ * the key's group. */
 const struct host_config *config_choose_host(const struct config *config, struct host_key host_key,
                                              const char *name, size_t size);
 
-/* Writes the name as hosts' names are kept: in small letters, with no port and no dot at its end.
- * False if it is empty, too long or has a NUL. */
-bool host_name_tidy(char tidy[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size);
+/* Writes the name in the form that hosts' names are stored in: lower case, without port or trailing
+ * dot. False if the name is empty, too long or has a NUL. */
+bool host_name_tidy(char normalized[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size);
 
-/* The first of the group's hosts to have that tidy name, or NULL. */
+/* The group's first host that matches `name`, or NULL. `name` must come from host_name_tidy. */
 const struct host_config *host_group_find(const struct host_group *group, const char *name);

@@ -12,7 +12,7 @@
 static const struct code {
     char letter;
     enum log_field field;
-    const char *argument; /* what must stand in braces: "" for nothing, NULL for any name */
+    const char *argument; /* the required text in braces: "" for none, NULL for any name */
 } codes[] = {
     {'a', FIELD_PEER, ""},
     {'h', FIELD_PEER, ""},
@@ -24,7 +24,7 @@ static const struct code {
     {'p', FIELD_LOCAL_PORT, "local"},
     {'v', FIELD_SERVER_NAME, ""},
     {'V', FIELD_ASKED_NAME, ""},
-    {'l', FIELD_ABSENT, ""},
+    {'l', FIELD_IDENT, ""},
     {'u', FIELD_USER, ""},
     {'t', FIELD_TIME, ""},
     {'r', FIELD_REQUEST_LINE, ""},
@@ -58,7 +58,7 @@ static void add(struct log_format *format, struct arena *arena, struct log_item 
     format->items[format->count++] = item;
 }
 
-/* Also follows the quotes of a JSON format, between which a backslash escapes as in JSON. */
+/* Also tracks the quotes of a JSON format. Between quotes, backslash escapes are kept for JSON. */
 static const char *take_literal(struct log_format *format, const char *at,
                                 enum log_context *context, struct arena *arena) {
     char *literal = must(arena_zalloc(arena, strcspn(at + 1, "%") + 2)), *out = literal;
@@ -88,9 +88,11 @@ static const char *take_literal(struct log_format *format, const char *at,
 
 static const char *take_code(struct log_format *format, const char *start, enum log_context context,
                              struct arena *arena, struct source_pos pos, struct diagnostics *diag) {
-    /* < and > choose between an original and a redirected request, which here are one. */
+    /* In httpd, < and > choose the original or the redirected request. Here they make no
+     * difference. */
     const char *at = start + 1 + strspn(start + 1, "<>"), *argument = "";
-    size_t condition = strspn(at, "!,0123456789"); /* on the status; only shown, in the error */
+    /* a status condition; unsupported, but quoted in the error */
+    size_t condition = strspn(at, "!,0123456789");
     at += condition;
     const char *close = *at == '{' ? strchr(at, '}') : NULL;
     if (close) {
@@ -114,7 +116,7 @@ static const char *take_code(struct log_format *format, const char *start, enum 
     return at;
 }
 
-/* Not a format like "{%h} %r", which only happens to begin with a brace. */
+/* False for a format like "{%h} %r", which only happens to begin with a brace. */
 static bool is_json_object(const char *source) {
     source += strspn(source, " \t");
     return source[0] == '{' && source[1 + strspn(source + 1, " \t")] == '"';

@@ -9,7 +9,7 @@ enum log_field {
     FIELD_PEER,
     FIELD_PEER_PORT,
     FIELD_CONNECTION_PEER,
-    FIELD_ABSENT, /* always "-": there is no identd */
+    FIELD_IDENT, /* always "-": there is no identd */
     FIELD_USER,
     FIELD_TIME,
     FIELD_REQUEST_LINE,
@@ -40,7 +40,7 @@ enum log_field {
     FIELD_LOCAL_PORT,
 };
 
-/* Where a code stands, which decides how its value is escaped. */
+/* Where a % code appears in the format, which decides how its value is escaped. */
 enum log_context {
     LOG_PLAIN,
     LOG_JSON_VALUE,  /* in a JSON format, outside quotes */

@@ -4,9 +4,6 @@
 #include "base/must.h"
 #include "base/nearest.h"
 #include "config/features/builder.h"
-#include "eagerd.h"
-
-#include <string.h>
 
 #define COMMON "%h %l %u %t \"%r\" %>s %b"
 #define AGENT " \"%{Referer}i\" \"%{User-Agent}i\""
@@ -88,7 +85,7 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     config->logs.access_log_count++;
 }
 
-/* The last of that host's own. */
+/* The host's last LogFormat with that nickname, or NULL. */
 static const struct named_format *
 find_format(const struct config *config, const struct host_config *host, const char *nickname) {
     for (size_t i = host->logs.formats.count; i-- > 0;)

@@ -9,11 +9,11 @@
 struct logs_config {
     struct word error_log;
     int64_t level, stats_interval_ms;
-    struct word *files; /* the paths of CustomLog, each once; then those of collectors */
+    struct word *files; /* each distinct CustomLog path, then the collectors' logs */
     struct named_format *formats;
     size_t file_count, format_count;
     size_t access_log_count; /* of all hosts */
-    void *file_numbers;      /* while the lines are read: a map from a path to its index + 1 */
+    void *file_numbers;      /* only while building: maps a path to its index + 1 */
 };
 
 /* A CustomLog line. */
@@ -24,12 +24,12 @@ struct access_log_config {
 };
 
 struct host_logs {
-    struct access_log_config *access_logs; /* its own, or else the main server's */
+    struct access_log_config *access_logs; /* the host's own logs, or else the main server's */
     size_t access_log_count;
-    struct indexes formats; /* its own LogFormat lines */
+    struct indexes formats; /* the host's LogFormat lines, in logs_config.formats */
 };
 
-/* Makes the path absolute. Reports it if it names a program or syslog. */
+/* Returns the absolute path. Adds an error if the path names a program or syslog. */
 struct word log_path(struct builder *builder, const char *path, struct source_pos pos);
 /* Returns the new file's index. */
 size_t log_add_file(struct config *config, struct word path);

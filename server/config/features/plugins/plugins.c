@@ -1,7 +1,6 @@
-/* The Collect, Notify and ConfigCentre directives, as far as they can be read without their
- * modules. */
+/* Parses Collect, Notify and ConfigCentre lines. Their types and the types' own options are checked
+ * later, once the modules are loaded. */
 #include "base/chars.h"
-#include "base/files.h"
 #include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
@@ -10,8 +9,8 @@ enum {
     MAX_WORD_BYTES = 32,
     MAX_ADDRESS_BYTES = 256,
     MAX_KEY_BYTES = 1024,
-    USUAL_PERIOD_MS = 10000,
-    USUAL_TIMEOUT_MS = 10000,
+    DEFAULT_PERIOD_MS = 10000,
+    DEFAULT_TIMEOUT_MS = 10000,
 };
 
 /* clang-format off */
@@ -46,7 +45,7 @@ const struct plugin_option *plugin_find_option(const struct plugin_config *plugi
 
 /* ---- Options ---- */
 
-/* People write name="value", though the syntax only knows "name=value". */
+/* Accepts name="value", although the config syntax only quotes whole words, as in "name=value". */
 static const char *unquoted(struct arena *arena, const char *value) {
     size_t size = strlen(value);
     bool is_quoted = size > 1 && is_one_of(value[0], "\"'") && value[size - 1] == value[0];
@@ -79,18 +78,19 @@ static void read_options(struct builder *builder, struct plugin_config *plugin,
     }
 }
 
-/* The value of an option that the server obeys, or NULL. */
-static const char *written(struct builder *builder, struct plugin_config *plugin,
-                           const char *name) {
+/* The value of an option that the server itself uses, or NULL. The value must be a literal. */
+static const char *literal_option(struct builder *builder, struct plugin_config *plugin,
+                                  const char *name) {
     const struct plugin_option *option = plugin_find_option(plugin, name);
     if (option && option->origin != OPTION_WRITTEN)
         diag_add(builder->diag, plugin->pos, "%s: %s takes no env: or file:", plugin->label, name);
     return option && option->origin == OPTION_WRITTEN ? option->text : NULL;
 }
 
-/* The same, and the module does not get it. */
-static const char *take(struct builder *builder, struct plugin_config *plugin, const char *name) {
-    const char *value = written(builder, plugin, name);
+/* Like literal_option, and also removes the option so that the module does not see it. */
+static const char *take_option(struct builder *builder, struct plugin_config *plugin,
+                               const char *name) {
+    const char *value = literal_option(builder, plugin, name);
     const struct plugin_option *option = plugin_find_option(plugin, name);
     if (option)
         plugin->options[option - plugin->options] = plugin->options[--plugin->option_count];
@@ -99,7 +99,7 @@ static const char *take(struct builder *builder, struct plugin_config *plugin, c
 
 static void take_number(struct builder *builder, struct plugin_config *plugin,
                         const struct directive *row, int64_t *number) {
-    const char *value = take(builder, plugin, row->name);
+    const char *value = take_option(builder, plugin, row->name);
     if (value)
         value_read(row, value, number, plugin->pos, builder->diag);
 }
@@ -113,10 +113,10 @@ static const char **split_list(struct arena *arena, const char *value) {
     return parts;
 }
 
-/* Or NULL. */
+/* NULL if the option is not given. */
 static const char **take_list(struct builder *builder, struct plugin_config *plugin,
                               const char *name) {
-    const char *value = take(builder, plugin, name);
+    const char *value = take_option(builder, plugin, name);
     return value ? split_list(&builder->config->arena, value) : NULL;
 }
 
@@ -147,10 +147,10 @@ void apply_collect(struct builder *builder, const struct node *node) {
         .pos = node->pos,
         .label = must(arena_format(&config->arena, "Collect %s", node->words[0])),
         .type = node->words[0],
-        .every_ms = USUAL_PERIOD_MS};
+        .every_ms = DEFAULT_PERIOD_MS};
     read_options(builder, plugin, node, 1);
     take_number(builder, plugin, &EVERY, &plugin->every_ms);
-    const char *log = written(builder, plugin, "log");
+    const char *log = literal_option(builder, plugin, "log");
     if (log)
         plugin->log_path = log_path(builder, log, node->pos).text;
 }
@@ -173,7 +173,7 @@ void apply_notify(struct builder *builder, const struct node *node) {
         .label = must(arena_format(&config->arena, "Notify %s", node->words[0])),
         .type = node->words[1],
         .name = node->words[0],
-        .timeout_ms = USUAL_TIMEOUT_MS};
+        .timeout_ms = DEFAULT_TIMEOUT_MS};
     read_options(builder, plugin, node, 2);
     take_number(builder, plugin, &TIMEOUT, &plugin->timeout_ms);
     take_number(builder, plugin, &PER_MINUTE, &plugin->per_minute);
@@ -185,7 +185,7 @@ void apply_notify(struct builder *builder, const struct node *node) {
             plugin->kinds |= 1U << kind;
 }
 
-/* An address is never repeated, since a password may have been put in it. */
+/* Returns the error, or NULL. The error never quotes an address, which may contain a password. */
 static const char *address_or_key_problem(const struct plugin_config *plugin) {
     for (size_t i = 0; i < plugin->address_count; i++) {
         const char *address = plugin->addresses[i];
@@ -234,14 +234,14 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
                                .type = type,
                                .addresses = split_list(&config->arena, node->words[1]),
                                .key = node->words[2],
-                               .timeout_ms = USUAL_TIMEOUT_MS};
+                               .timeout_ms = DEFAULT_TIMEOUT_MS};
     while (plugin->addresses[plugin->address_count] &&
            plugin->address_count <= MAX_CENTRE_ADDRESSES)
         plugin->address_count++;
     const char *problem = address_or_key_problem(plugin);
     if (problem) {
         diag_add(builder->diag, node->pos, "%s: %s", plugin->label, problem);
-        config->centre_count--; /* so that its provider does not report the same */
+        config->centre_count--; /* so that the module does not report the same error */
         return;
     }
     read_options(builder, plugin, node, 3);

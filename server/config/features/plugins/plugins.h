@@ -1,12 +1,12 @@
-/* A plugin is a Collect, Notify or ConfigCentre line: a type that some module has, with its
- * options. */
+/* A plugin is a Collect, Notify or ConfigCentre line. It names a type that a module provides, and
+ * gives that type's options. */
 #pragma once
 
 #include "base/arena.h"
 #include "config/schema/directive.h"
 
 enum {
-    MAX_PLUGINS = 16, /* of each directive */
+    MAX_PLUGINS = 16, /* per directive */
     MAX_CENTRE_ADDRESSES = 16,
 };
 
@@ -30,51 +30,53 @@ struct plugin_config {
     enum plugin_kind kind;
     size_t index; /* among the config's lines of that kind */
     struct source_pos pos;
-    const char *label; /* how its errors begin, like "Collect TYPE" or "Notify NAME" */
+    const char *label; /* the prefix of its errors: "Collect TYPE", "Notify NAME" */
     const char *type;
-    struct plugin_option *options; /* without those that the server alone obeys */
+    /* For the module. Options that only the server uses are removed. */
+    struct plugin_option *options;
     size_t option_count;
 
-    int64_t every_ms;   /* of a collector; of a centre, where 0 is the type's own */
+    int64_t every_ms;   /* of a collector or a centre; 0: the default of the centre's type */
     int64_t timeout_ms; /* of a notifier or a centre */
 
-    /* Of a collector. */
+    /* Collectors only. */
     const char *log_path; /* or NULL */
     size_t log;           /* an index into logs_config.files */
 
-    /* Of a notifier. */
+    /* Notifiers only. */
     const char *name;
-    int64_t per_minute;     /* 0 for the type's own */
+    int64_t per_minute;     /* 0: the type's default */
     unsigned kinds;         /* a bit for each alarm_kind */
     const char **executors; /* ends with NULL; or NULL for all */
 
-    /* Of a centre, whose type is in lower case. */
+    /* Config centres only. A centre's `type` is in lower case. */
     const char **addresses, *key;
     size_t address_count;
 };
 
-/* Letters, digits, '-' and '_', and 32 at most. Any other word may be a secret in the wrong place,
- * so no message repeats it. */
+/* Whether the word is 1 to 32 letters, digits, '-' and '_'. Any other word may be a misplaced
+ * secret, so messages must not quote it. */
 bool plugin_word_is_plain(const char *word, size_t size);
 
-/* In any letter case, or NULL. */
+/* Finds an option by name, ignoring case. NULL if there is none. */
 const struct plugin_option *plugin_find_option(const struct plugin_config *plugin,
                                                const char *name);
 
-/* Tells from the written value where it is kept. A file's path starts at `root`. */
+/* Classifies a value as literal, env:VARIABLE or file:PATH. A relative path starts at `root`. */
 struct plugin_option option_locate(struct arena *arena, const char *root, const char *name,
                                    const char *value);
 
-/* The value, from wherever it is kept. It may block. NULL after a report, which never has it. */
+/* Reads the option's value from the config, a variable or a file, so it may block. Returns NULL
+ * after adding an error, which never contains the value. */
 const char *plugin_read_option(const struct plugin_config *plugin,
                                const struct plugin_option *option, struct arena *arena,
                                struct diagnostics *diag);
 
-/* Reports each value that could not be read now. */
+/* Reads every option once, and adds an error for each that cannot be read. */
 void plugins_try_options(const struct plugin_config *plugins, size_t count,
                          struct diagnostics *diag);
 
-/* Whether any of them takes a value from that NAME=VALUE of the environment. */
+/* Whether any option reads the variable of `entry`, a NAME=VALUE string of the environment. */
 bool plugins_use_variable(const struct plugin_config *plugins, size_t count, const char *entry);
 
 /* ---- Directives ---- */

@@ -4,7 +4,6 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "config/syntax/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +23,7 @@ struct plugin_option option_locate(struct arena *arena, const char *root, const 
     return (struct plugin_option){name, OPTION_WRITTEN, value};
 }
 
-/* Each of these returns NULL, or what is wrong. */
+/* The next three functions return the error, or NULL. */
 
 static const char *read_file(const char *path, struct buffer *content) {
     struct stat status;
@@ -75,7 +74,8 @@ const char *plugin_read_option(const struct plugin_config *plugin,
         problem = trim(&value, &size);
     value = problem ? NULL : must(arena_copy(arena, value, size));
     buffer_free(&content);
-    /* A name that leads nowhere is not shown: in url=env:${HOOK}, it is the secret itself. */
+    /* Do not quote the name of a missing variable or file: in url=env:${HOOK}, the name is the
+     * secret. */
     if (problem && !in_file && !getenv(option->text))
         diag_add(diag, plugin->pos,
                  "%s: cannot read %s: after env: comes the name of a variable that the server "
