@@ -1,4 +1,4 @@
-/* Buffers in both directions, so that a side that stalls holds up only itself. */
+/* A channel buffers in both directions, so that a side that stalls holds up only itself. */
 #include "ipc/channel.h"
 
 #include "base/list.h"

@@ -9,9 +9,9 @@
 struct channel {
     /* Set these first. A callback may close the channel. */
     void (*on_message)(struct channel *channel, json_t *message);
-    void (*on_end)(struct channel *channel); /* or NULL. Nothing more comes; sending may work */
+    void (*on_end)(struct channel *channel); /* or NULL. No more input comes; sending may work */
     void (*before_reading)(void);            /* or NULL */
-    size_t limit; /* a longer line ends it, as one that is no JSON does */
+    size_t limit; /* a longer line ends the input, as does a line that is not JSON */
 
     uv_poll_t poll;
     int fd;

@@ -1,4 +1,4 @@
-/* Jansson, for text that need not be UTF-8 and for fields that may be missing. */
+/* Helpers on top of Jansson, for text that need not be UTF-8 and for fields that may be missing. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,5 @@
-/* The escaping is part of the format of a kept value, so it is never changed. */
+/* Packs and unpacks values. The escaping is part of the last-good cache's format, so it must not
+ * change. */
 #include "ipc/offer.h"
 
 #include "base/must.h"

@@ -1,5 +1,6 @@
-/* What a config centre's key holds, on its way to the supervisor and in RuntimeDir:
- * {"value", "version"}, or {"is_too_large", "version"}, or {} if there is no such key.
+/* An offer is the content of a config centre's key, as it is sent to the supervisor and stored in
+ * the last-good cache: {"value", "version"}, or {"is_too_large", "version"}, or {} if there is no
+ * such key.
  *
  * JSON carries only UTF-8, so the value has %XX for each '%', NUL and byte above ASCII. */
 #pragma once
@@ -16,5 +17,5 @@ static inline bool offer_has_value(const json_t *offer) {
     return json_is_string(json_object_get(offer, "value")) || json_true_at(offer, "is_too_large");
 }
 
-/* Whatever their versions. NULL is like {}. */
+/* Whether the values are equal, whatever their versions. NULL counts as {}. */
 bool offers_are_alike(const json_t *a, const json_t *b);

@@ -1,4 +1,5 @@
-/* How a generation tells the supervisor what a module's pool can honour. */
+/* How a generation tells the supervisor which settings a module's own pool supports, with their
+ * defaults and ranges. */
 #pragma once
 
 #include "config/features/executors/layers.h"

@@ -8,15 +8,16 @@
 #include <sys/types.h>
 
 #define GENERATION_FLAG "--generation"
-#define LISTENERS_MARK "--listeners=" /* begins its argument, before a letter for each */
-#define REPEAT_MARK ",repeat" /* ends its argument if the snapshot is the one in force already */
+#define LISTENERS_MARK                                                                             \
+    "--listeners="            /* begins a generation's argument; a letter per listener follows */
+#define REPEAT_MARK ",repeat" /* ends that argument if the snapshot is already the current one */
 #define TRACER_FLAG "--tracer"
 #define NOTIFIER_FLAG "--notifier"
 #define WATCHER_FLAG "--watcher"
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
-    SLOT_CHANNEL = 3, /* a tracer has this one alone */
+    SLOT_CHANNEL = 3, /* a tracer has only this one */
     SLOT_FAULTS,
     SLOT_RELAY_SEND,
     SLOT_RELAY_RECEIVE,
@@ -27,7 +28,7 @@ enum {
     SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
 };
 
-/* Those of a notifier process or a watcher process, after SLOT_CHANNEL. */
+/* The descriptors of a helper process, after SLOT_CHANNEL. */
 enum {
     HELPER_DOCUMENT = SLOT_CHANNEL + 1,
     HELPER_MODULE,
@@ -38,13 +39,14 @@ enum {
     HEARTBEAT_MS = 250,
     /* Even with CrashDrainTimeout 0, the 500 must leave and idle connections must move. */
     LEAST_CRASH_DRAIN_MS = 100,
-    LAST_SAMPLE_S = 1, /* how long a drained generation waits for its collectors, in silence */
+    LAST_SAMPLE_S =
+        1, /* how long a drained generation waits for its collectors, with no heartbeat */
     TRACE_TIMEOUT_MS = 5000,
-    HELPER_GRACE_MS = 1000, /* past its line's timeout */
+    HELPER_GRACE_MS = 1000, /* how long a helper process may outlast its line's timeout */
 };
 
-/* Sent from a signal handler, in one piece on a socket of its own. The supervisor answers with one
- * byte once it has taken the stack. */
+/* A crash, which the signal handler sends as one packet on SLOT_FAULTS. The supervisor answers with
+ * one byte once it has taken the stack. */
 struct fault {
     int signal; /* 0: exit was called */
     int exit_status;
@@ -53,7 +55,7 @@ struct fault {
     bool overflow;
     pid_t tid;
     char thread[THREAD_NAME_BYTES];
-    char module[64];   /* "" if the thread was in none that is known */
+    char module[64];   /* "" if the thread was in no known module */
     char executor[72]; /* of the request or the task, or "" */
     char context[512]; /* the request's or the task's tags for the log, or "" */
     char request[256]; /* its method and target */

@@ -1,4 +1,4 @@
-/* x86-64 and AArch64. */
+/* Reads registers and decodes prologues, for x86-64 and AArch64. */
 #include "ipc/registers.h"
 
 #include <elf.h>
@@ -54,7 +54,7 @@ static bool skip(const unsigned char **at, const char *instruction) {
     return found;
 }
 
-/* From one register to another, which is neither sp nor the frame pointer. */
+/* Skips a move between registers, unless its destination is sp or the frame pointer. */
 static bool skip_move(const unsigned char **at) {
     unsigned prefix = ((*at)[0] & 0xf0) == 0x40 ? (*at)[0] : 0;
     const unsigned char *move = *at + (prefix != 0);
@@ -70,8 +70,8 @@ static bool skip_push(const unsigned char **at) {
     return found;
 }
 
-/* [endbr64]; push %rbp; mov %rsp,%rbp; pushes; [sub $size,%rsp]. That is what -O0 always gives, and
- * an optimiser puts moves among the pushes. */
+/* The usual prologue is: [endbr64]; push %rbp; mov %rsp,%rbp; pushes; [sub $size,%rsp]. -O0 always
+ * gives that, and an optimiser puts moves among the pushes. */
 bool registers_deduce_frame(struct registers *registers, const unsigned char *code, size_t size) {
     const unsigned char *at = code;
     int64_t frame_size = 0;

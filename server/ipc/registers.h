@@ -20,10 +20,10 @@ struct registers {
 /* Safe in a signal handler. */
 void registers_from_context(struct registers *registers, const ucontext_t *context);
 
-/* Of a thread that ptrace has stopped. If the stop made a system call fail, it is started again. */
+/* For a thread that ptrace has stopped. Restarts a system call that the stop has interrupted. */
 bool registers_from_tracee(struct registers *registers, pid_t tid);
 
-/* All that the kernel tells of a thread that has not been stopped. */
+/* For a thread that has not been stopped, of which the kernel tells only sp and pc. */
 void registers_from_stack(struct registers *registers, uint64_t sp, uint64_t pc);
 
 uint64_t registers_sp(const struct registers *registers);
@@ -33,8 +33,8 @@ int registers_pc_number(void); /* -1 if unwinding rules never read it as a regis
 /* After a call to an address with no code, goes back to the caller. `top` is the word at sp. */
 void registers_undo_call(struct registers *registers, uint64_t top);
 
-/* Where the call goes that returns to `address`, given the 8 bytes before that; 0 if it is
- * indirect. */
+/* The target of the call that returns to `address`, given the 8 bytes before `address`; 0 if the
+ * call is indirect. */
 uint64_t registers_direct_call(const unsigned char before[8], uint64_t address);
 
 void registers_set_frame(struct registers *registers, uint64_t frame);

@@ -1,4 +1,4 @@
-/* The fields of the status report that either kind of process can fill in. */
+/* The fields of the status report that both the supervisor and a generation can fill in. */
 #pragma once
 
 #include "base/clock.h"

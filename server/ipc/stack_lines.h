@@ -18,7 +18,7 @@ static inline json_t *stack_lines(const json_t *traced) {
     return lines;
 }
 
-/* Of an entry in the list of what is running. */
+/* Whether an entry in the list of running requests is a background job's task. */
 static inline bool is_job_task(const json_t *running) {
     return strcmp(json_text_at(running, "kind"), "task") == 0;
 }

@@ -1,4 +1,5 @@
-/* A socket is known by its address, so the order and the names in the socket unit do not matter. */
+/* Matches passed sockets to Listen lines by address, so their order and names in the socket unit do
+ * not matter. */
 #include "os/activation.h"
 
 #include "base/must.h"
@@ -43,7 +44,7 @@ static void describe_tcp(struct listen_config *listen, int fd) {
                                                address_port(address)));
 }
 
-/* Returns NULL, or what is wrong with it. */
+/* Returns NULL, or what is wrong with the socket. */
 static const char *take(struct passed *passed) {
     struct listen_config *listen = &passed->listen;
     int fd = passed->fd;

@@ -1,5 +1,4 @@
-/* Socket activation: listeners that systemd has bound, each of which stands in for a Listen line.
- */
+/* Socket activation: listeners that systemd has bound, each of which serves one Listen line. */
 #pragma once
 
 #include "config/config.h"
@@ -11,8 +10,8 @@ bool activation_begin(struct diagnostics *diag);
  * there, so its clients would wait for ever. Any thread. */
 bool activation_check(const struct config *config, struct diagnostics *diag);
 
-/* The socket for that line, to be copied; or -1. Any thread. */
+/* The passed socket for that line, which the caller must dup; or -1. Any thread. */
 int activation_find(const struct listen_config *wanted);
 
-/* Once the first config has its copies, which later ones share as they do any listener. */
+/* Call it once the first config has its duplicates. Later configs share those like any listener. */
 void activation_close(void);

@@ -1,4 +1,4 @@
-/* Opens what a config names. */
+/* Opens a config's logs and listeners, sharing the listeners that are open already. */
 #include "os/descriptors.h"
 
 #include "base/files.h"
@@ -22,7 +22,7 @@ void descriptors_replace_standard_error(const char *path) {
 static int open_log_file(const char *path) {
     if (standard_error_file && (!path || strcmp(path, "/dev/stderr") == 0))
         path = standard_error_file;
-    /* Copied, not opened: they may be sockets, as under systemd, or another user's pipes. */
+    /* Duplicated, not opened: they may be sockets, as under systemd, or another user's pipes. */
     if (!path || strcmp(path, "/dev/stderr") == 0 || strcmp(path, "/dev/stdout") == 0) {
         int standard = path && strcmp(path, "/dev/stdout") == 0 ? STDOUT_FILENO : STDERR_FILENO;
         int fd = fcntl(standard, F_DUPFD_CLOEXEC, 0);
@@ -57,7 +57,7 @@ int descriptors_find_listener(const struct descriptors *descriptors,
     return -1;
 }
 
-/* Returns whether there is any. */
+/* Returns whether `current` has any listener on that port. */
 static bool allow_overlap_at(const struct descriptors *current, unsigned port, bool allowed) {
     bool any = false;
     for (size_t i = 0; current && i < current->listener_count; i++) {
@@ -102,7 +102,7 @@ static int open_listener(const struct listen_config *wanted, const struct config
 bool descriptors_open(struct descriptors *descriptors, const struct config *config,
                       const struct descriptors *current, struct diagnostics *diag) {
     unsigned earlier_errors = diag->count;
-    /* Step by step, so that it can be closed wherever a lack of memory ends this. */
+    /* Counts are raised one by one, so that descriptors_close works wherever memory runs out. */
     *descriptors = (struct descriptors){.config = config, .error_log = -1};
     descriptors->listeners = must(calloc(config->listen_count + 1, sizeof(int)));
     descriptors->files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *)));

@@ -1,25 +1,25 @@
-/* The listeners and log files that a config names, opened. A serving process takes them as inputs,
- * and so needs no right to open them itself. */
+/* The open listeners and log files of a config. A generation inherits them, and so needs no right
+ * to open them itself. */
 #pragma once
 
 #include "os/socket_file.h"
 
-/* -1 stands for one that is not open. */
+/* -1 stands for a descriptor that is not open. */
 struct descriptors {
     const struct config *config;
-    int *listeners;             /* as config.listens */
-    struct socket_file **files; /* likewise; NULL but for a Unix socket that is bound here */
+    int *listeners;             /* indexed like config.listens */
+    struct socket_file **files; /* likewise; NULL except for a Unix socket that we have bound */
     int *logs;
     size_t listener_count, log_count;
     int error_log;
 };
 
-/* Shares the listeners that `current` has too, if that is not NULL; logs are always opened anew.
- * Reports each that fails. Needs descriptors_close either way. */
+/* Opens them all. A listener that `current` (which may be NULL) has too is shared; logs are always
+ * opened anew. Adds a diagnostic for each failure. Call descriptors_close either way. */
 bool descriptors_open(struct descriptors *descriptors, const struct config *config,
                       const struct descriptors *current, struct diagnostics *diag);
 
-/* Once a generation is about to accept from them: every listener listens, with the config's
+/* Call it when a generation is about to accept. Makes every listener listen, with the config's
  * backlog and permissions. */
 bool descriptors_listen(const struct descriptors *descriptors, const struct descriptors *current,
                         struct diagnostics *diag);

@@ -1,4 +1,4 @@
-/* The pipe carries one byte for the outcome, and then text. */
+/* Forks, and reports to the parent through a pipe: one byte for the outcome, and then text. */
 #include "os/detach.h"
 
 #include "base/files.h"
@@ -12,10 +12,10 @@
 #include <sys/stat.h>
 
 static _Noreturn void await_outcome(int fd) {
-    struct buffer told = {0};
-    buffer_read(&told, fd, 1 << 24);
-    bool serving = told.size > 0 && told.data[0] == '+';
-    fputs(told.size > 0 ? told.data + 1 : "eagerd: the server ended before it was serving\n",
+    struct buffer outcome = {0};
+    buffer_read(&outcome, fd, 1 << 24);
+    bool serving = outcome.size > 0 && outcome.data[0] == '+';
+    fputs(outcome.size > 0 ? outcome.data + 1 : "eagerd: the server ended before it was serving\n",
           stderr);
     _exit(serving ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -7,8 +7,9 @@
  * descriptor for that call. Call it before any thread or loop exists. */
 int detach_begin(void);
 
-/* Lets go of standard output and error, unless they are files: whoever ran the command may be
- * waiting for their end. Returns the log that takes the place of standard error, or NULL. */
+/* Points the standard streams to /dev/null, unless they are files: whoever ran the command may be
+ * waiting for their EOF. Returns the path of the log that replaces standard error if there is no
+ * ErrorLog, or NULL. */
 const char *detach_streams(const struct config *config, struct arena *arena);
 
 void detach_tell(int fd, bool serving, const char *text);

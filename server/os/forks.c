@@ -22,8 +22,8 @@ void forks_claim_signal(int number) {
     server_handlers[number] = handler_of(number);
 }
 
-/* Signals wait until the child is ready, or one that is sent at once would run the server's handler
- * there. */
+/* Blocks signals until the child has reset its handlers. Otherwise a signal sent right after the
+ * fork would run the server's handler in the child. */
 static void before_fork(void) {
     sigset_t all;
     sigfillset(&all);

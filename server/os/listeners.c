@@ -1,4 +1,4 @@
-/* Binds and listens, and explains why not. */
+/* Binds and listens, with advice in each error message. */
 #include "os/listeners.h"
 
 #include "base/log.h"

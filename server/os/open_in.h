@@ -1,4 +1,4 @@
-/* openat, for a process with threads. */
+/* An openat that ThreadSanitizer understands. */
 #pragma once
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* What belongs to the process as a whole. */
+/* Sets up what the whole process shares: allocators, limits, signal handlers and the user. */
 #include "os/process.h"
 
 #include "base/clock.h"
@@ -29,8 +29,9 @@ static void make_harmless(int number) {
     forks_claim_signal(number);
 }
 
-/* Given NULL, Jansson 2.14 leaves a field out, and its parser drops a byte or overruns the heap.
- * Any but the main thread may be running a handler, whose crash spares the other requests. */
+/* Never returns NULL: Jansson 2.14 would leave a field out, and its parser would drop a byte or
+ * overrun the heap. A thread other than the main one may be running a handler, so it aborts, which
+ * is handled as a crash and spares the other requests. */
 static void *allocate_json(size_t size) {
     if (on_shortage.waits || on_shortage.give_up)
         return must(malloc(size));
@@ -47,7 +48,7 @@ void process_prepare(void) {
     /* libuv aborts if a loop cannot grow its table of descriptors for a new connection. */
     uv_replace_allocator(malloc, realloc_patiently, calloc, free);
 
-    /* Or a client's socket could become the place where a module's printf goes. */
+    /* Otherwise a client's socket could become standard output, and get a module's printf. */
     int fd;
     while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
         continue;
@@ -59,7 +60,8 @@ void process_prepare(void) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    /* A mask is inherited, and libuv leaves it alone: no child's exit would be noticed. */
+    /* The signal mask is inherited and libuv leaves it alone, so a blocked SIGCHLD would hide every
+     * child's exit. */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -67,7 +69,7 @@ void process_prepare(void) {
     make_harmless(SIGXFSZ);
 }
 
-/* Not by close_range, which can do this only from Linux 5.11. */
+/* close_range could do this, but only from Linux 5.11. */
 void process_keep_descriptors_to_itself(void) {
     DIR *all = opendir("/proc/self/fd");
     for (const struct dirent *entry; all && (entry = readdir(all));) {

@@ -5,16 +5,16 @@
 
 #include <uv.h>
 
-/* Fills closed standard descriptors, takes all the descriptors that the hard limit allows, unblocks
- * every signal, turns SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and libuv
- * their allocators. */
+/* Opens /dev/null on closed standard descriptors, raises the limit on open files to the hard limit,
+ * unblocks every signal, turns SIGPIPE and SIGXFSZ into errors of the write, and gives Jansson and
+ * libuv their allocators. */
 void process_prepare(void);
 
-/* Makes all that are open, but for the standard three, close on exec. A process that has called
+/* Sets close-on-exec on all open descriptors except the standard three. A process that has called
  * forks_prepare also closes them in a forked child. Call it before any module is loaded. */
 void process_keep_descriptors_to_itself(void);
 
-/* How a generation ends that has run out of memory: sysexits.h's EX_OSERR. */
+/* The exit status of a generation that has run out of memory: sysexits.h's EX_OSERR. */
 enum {
     EXIT_OUT_OF_MEMORY = 71
 };
@@ -30,14 +30,14 @@ void process_handle_signal(uv_signal_t *handle, uv_signal_cb callback, int numbe
 void process_watch_signals(struct operator_signals *signals, uv_loop_t *loop, uv_signal_cb callback,
                            bool attached);
 void process_ignore_reload_signals(void);
-/* For the signals that were ignored when the process started, as under nohup. A program that a
- * module runs would inherit that. */
+/* Undoes SIG_IGN for the signals that were ignored when the process started, as under nohup. A
+ * program that a module runs would inherit it. */
 void process_stop_ignoring_signals(void);
 
 static inline bool signal_means_reload(int number) {
     return number == SIGHUP || number == SIGUSR1;
 }
 
-/* Takes the config's user and groups for good. It stays able to dump core, and to give its threads
- * the config's nice values. */
+/* Switches to the config's user and groups for good. The process can still dump core, and give its
+ * threads the config's nice values. */
 bool process_become(const struct config *config, struct diagnostics *diag);

@@ -1,4 +1,5 @@
-/* The lock is an open file description's, which others can test without taking it. */
+/* Claims RuntimeDir with an OFD lock on the pid file, which other processes can test without taking
+ * it. */
 #include "os/runtime_dir.h"
 
 #include "base/chars.h"
@@ -19,7 +20,7 @@ enum {
     LAYOUT = 1
 };
 
-/* 0 if there is no marker, or a power cut has left it empty. -1 after a report. */
+/* 0 if there is no layout file, or a power cut has left it empty. -1 with diagnostics. */
 static long read_layout(int folder, struct word path, struct diagnostics *diag) {
     char text[16] = "", *end;
     int fd = openat(folder, LAYOUT_FILE, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -58,7 +59,7 @@ static int write_layout(int folder) {
     return error;
 }
 
-/* Returns 0 or an errno; EWOULDBLOCK if another server has it. */
+/* Returns 0 or an errno; EWOULDBLOCK if another server holds the lock. */
 static int lock_pid_file(struct runtime_dir *runtime) {
     for (;;) {
         struct stat status;
@@ -78,8 +79,8 @@ static int lock_pid_file(struct runtime_dir *runtime) {
     return 0;
 }
 
-/* With the pid, since a server that writes no such file may find one that was left behind. Returns
- * 0 or an errno. */
+/* The file also holds the pid, so that a stale one is recognised beside a server that writes no
+ * such file. Returns 0 or an errno. */
 static int write_config_path(int folder, const char *config) {
     unlinkat(folder, CONFIG_FILE, 0);
     int fd = openat(folder, CONFIG_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);

@@ -14,8 +14,8 @@ struct runtime_dir {
     bool was_abandoned;   /* by a server that was killed */
 };
 
-/* Creates the folder if need be, and writes this process's pid and its config's path. One with a
- * layout that it does not know is refused untouched. docs/operating/deploying.md has the layout. */
+/* Creates and locks the folder, and writes this process's pid and its config's path. A folder with
+ * an unknown layout is refused untouched. docs/operating/deploying.md has the layout. */
 bool runtime_dir_claim(struct runtime_dir *runtime, const struct config *config,
                        struct diagnostics *diag);
 void runtime_dir_release(struct runtime_dir *runtime);
@@ -26,5 +26,5 @@ pid_t runtime_dir_owner(int folder);
 /* Gives the absolute path of that server's config file. False if it is not known. */
 bool runtime_dir_config(int folder, char path[PATH_MAX]);
 
-/* It goes through the folder's descriptor, since a socket's path may have only 107 bytes. */
+/* The address uses the folder's descriptor, since a socket's path may have only 107 bytes. */
 struct sockaddr_un runtime_dir_control_address(int folder);

@@ -1,5 +1,5 @@
-/* Others may be able to write to the folder, so the file is changed through a descriptor and never
- * by its path, which could have become a link to something else. */
+/* Creates and removes socket files. Others may be able to write to the folder, so a file is changed
+ * through a descriptor and never by its path, which could have become a link to something else. */
 #include "os/socket_file.h"
 
 #include "base/files.h"
@@ -20,8 +20,9 @@ struct socket_file {
     struct sockaddr_un address;
 };
 
-/* Returns 0 if no socket is bound to the file, or else an errno. It asks with a datagram socket,
- * which a stream socket's owner never notices, and which also finds one that has yet to listen. */
+/* Returns 0 if no socket is bound to the file, or else an errno. The probe is a datagram socket:
+ * the owner of a stream socket never notices it, and it also finds a socket that does not listen
+ * yet. */
 static int check_stale(const struct sockaddr_un *address) {
     int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (probe < 0)

@@ -6,15 +6,15 @@
 
 struct socket_file;
 
-/* Binds the socket, in place of a stale one if need be. NULL after a report. */
+/* Binds the socket, replacing a stale file if need be. NULL with diagnostics on failure. */
 struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
                                      struct diagnostics *diag);
 
-/* Gives it the config's mode and group. */
+/* Gives the file the config's mode and group. */
 bool socket_file_permit(const struct socket_file *file, const struct config *config,
                         struct diagnostics *diag);
 
-/* False once somebody has removed or replaced it. */
+/* False once somebody has removed or replaced the file. */
 bool socket_file_is_in_place(const struct socket_file *file);
 
 /* Both do nothing for NULL. The last release removes the file, if it is still in place. */

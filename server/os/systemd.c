@@ -1,5 +1,5 @@
-/* libsystemd is opened only if the environment shows systemd. Linked, it and the libraries that it
- * needs would be in every process of every server. */
+/* Talks to systemd through libsystemd, which is loaded only if the environment shows systemd. If it
+ * were linked, it and the libraries that it needs would be in every process of every server. */
 #include "os/systemd.h"
 
 #include "base/clock.h"
@@ -21,7 +21,7 @@ enum {
     FEEDS_PER_TIMEOUT = 4,
 };
 
-/* The main thread's. */
+/* Only the main thread uses this. */
 static struct {
     __typeof__(sd_notify) *notify; /* NULL if nobody listens */
     uint64_t watchdog_us;          /* 0: none */
@@ -97,7 +97,7 @@ void systemd_feed_watchdog(uv_loop_t *loop) {
                    self.watchdog_us / 1000 / FEEDS_PER_TIMEOUT + 1);
 }
 
-/* By their whole names, since a module may well have a LISTEN_ADDRESS. */
+/* Compares whole names, since a module may well have a LISTEN_ADDRESS. */
 bool systemd_owns_variable(const char *entry) {
     static const char *const NAMES[] = {
         "NOTIFY_SOCKET=",  "LISTEN_FDS=",    "LISTEN_FDNAMES=", "LISTEN_PID=",

@@ -1,21 +1,20 @@
-/* The server's side of systemd's protocols. Unless systemd has started it, all this does nothing.
- */
+/* The server's side of systemd's protocols. Unless systemd has started the server, these functions
+ * do nothing. */
 #pragma once
 
 #include "base/diagnostics.h"
 
 #include <uv.h>
 
-/* Reads what systemd has left in the environment. Call it before any fork, since that is meant for
- * one pid. Returns how many sockets were passed, from FIRST_PASSED_SOCKET on; or -1 after a report.
- */
+/* Reads systemd's environment variables. Call it before any fork, since they are meant for one pid.
+ * Returns how many sockets were passed, from FIRST_PASSED_SOCKET on; or -1 with diagnostics. */
 int systemd_attach(struct diagnostics *diag);
 
 enum {
     FIRST_PASSED_SOCKET = 3
 };
 
-/* It only moves down this list, but back from SERVICE_RELOADING. */
+/* The state only moves down this list, except that it returns from SERVICE_RELOADING. */
 enum service_state {
     SERVICE_STARTING,
     SERVICE_READY,
@@ -23,11 +22,11 @@ enum service_state {
     SERVICE_STOPPING,
 };
 
-/* Sends whichever of the two has changed. The line is for `systemctl status`. */
+/* Sends the state and the line, if either has changed. The line is for `systemctl status`. */
 void systemd_tell(enum service_state state, const char *line);
 
 /* Feeds the watchdog for as long as that loop runs. The timer is closed with the loop's handles. */
 void systemd_feed_watchdog(uv_loop_t *loop);
 
-/* Whether that NAME=VALUE is one of the protocols', and so for this process alone. */
+/* Whether that NAME=VALUE belongs to systemd's protocols, and so must not be passed to children. */
 bool systemd_owns_variable(const char *entry);

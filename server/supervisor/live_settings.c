@@ -1,5 +1,5 @@
-/* A change is read into a copy of the layer and checked as a whole, so it applies whole or not at
- * all. */
+/* Decides when a live change may be applied, and passes the result on to the generations and the
+ * alarms. */
 #include "supervisor/live_settings.h"
 
 #include "base/must.h"
@@ -17,12 +17,13 @@ struct set_command {
 };
 
 void live_settings_add_command(struct client *client, json_t *request) {
-    struct set_command *set_command = must(malloc(sizeof *set_command));
-    *set_command = (struct set_command){.client = client, .request = json_incref(request)};
-    list_append(&client->supervisor->set_commands, &set_command->link);
+    struct set_command *command = must(malloc(sizeof *command));
+    *command = (struct set_command){.client = client, .request = json_incref(request)};
+    list_append(&client->supervisor->set_commands, &command->link);
 }
 
-/* Draining ones have requests waiting too. Each keeps its own file's values underneath. */
+/* Draining generations get the change too, since they still have requests waiting. Each
+ * generation's settings are merged with its own config. */
 static void publish(struct supervisor *supervisor, const json_t *changes) {
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
@@ -40,20 +41,21 @@ static void publish(struct supervisor *supervisor, const json_t *changes) {
     alarms_set_rules(supervisor->alarms, &supervisor->layers, changes);
 }
 
-static void carry_out(struct supervisor *supervisor, const struct set_command *set_command) {
+static void run_command(struct supervisor *supervisor, const struct set_command *command) {
     struct diagnostics diag = {0};
-    json_t *changes = set_command_apply(&supervisor->layers, set_command->request, &diag);
+    json_t *changes = set_command_apply(&supervisor->layers, command->request, &diag);
     if (!changes) {
         diag_add(&diag, NOWHERE, "nothing was changed");
-        client_fail(set_command->client, diag.lines.data);
+        client_fail(command->client, diag.lines.data);
     } else {
         publish(supervisor, changes);
-        query_sync(set_command->client, json_pack("{s:o}", "changes", changes));
+        query_sync(command->client, json_pack("{s:o}", "changes", changes));
     }
     diag_free(&diag);
 }
 
-/* One that has been told to serve has its settings, and may be about to change the basis. */
+/* No layer may change while a generation is between "serve" and "serving": it already has its
+ * settings, and its config may be about to become the current one. */
 static bool must_wait(struct supervisor *supervisor) {
     list_each (link, &supervisor->children) {
         if (child_of(link)->stage == CHILD_ACTIVATING && !child_of(link)->failed &&
@@ -65,18 +67,18 @@ static bool must_wait(struct supervisor *supervisor) {
 
 void live_settings_review_commands(struct supervisor *supervisor) {
     list_each (link, &supervisor->set_commands) {
-        struct set_command *set_command = container_of(link, struct set_command, link);
+        struct set_command *command = container_of(link, struct set_command, link);
         if (!supervisor->stopping && must_wait(supervisor)) {
-            client_progress(set_command->client, "a new generation to serve");
+            client_progress(command->client, "a new generation to serve");
             continue;
         }
         if (supervisor->stopping)
-            client_fail(set_command->client, "the server is stopping");
+            client_fail(command->client, "the server is stopping");
         else
-            carry_out(supervisor, set_command);
+            run_command(supervisor, command);
         list_remove(link);
-        json_decref(set_command->request);
-        free(set_command);
+        json_decref(command->request);
+        free(command);
     }
 }
 

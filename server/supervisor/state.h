@@ -1,4 +1,5 @@
-/* What the supervisor's parts share. It all belongs to the one thread that runs its loop.
+/* The state that the supervisor's parts share. Only the loop thread changes it; a deploy's preparer
+ * thread reads `source`, `current` and `descriptors`.
  *
  * Events only record what has happened and then call `review`, which looks at the whole state and
  * does what is due. So no outcome depends on the order in which messages, exits and timers come. */
@@ -20,25 +21,24 @@ struct supervisor {
     const struct document_source *source;
     void (*review)(struct supervisor *supervisor);
     uv_loop_t uv;
-    uv_async_t wake; /* any thread; it asks for a review */
+    uv_async_t wake; /* any thread may signal it, to ask for a review */
     struct runtime_dir runtime;
-    int relay[2];  /* the sending and the receiving end */
-    int timetable; /* of the jobs that repeat; only generations look into it */
-    int tickets;   /* the keys of TLS sessions, likewise */
+    int relay[2];  /* hands connections between generations: the sending and the receiving end */
+    int timetable; /* the file in which generations schedule periodic jobs */
+    int tickets;   /* the file in which generations share TLS session ticket keys */
     int64_t started_ms;
-    bool stop_requested; /* a stop was asked for; during GracefulShutdownDelay it is not yet
-                            `stopping` */
+    bool stop_requested; /* true during GracefulShutdownDelay too, unlike `stopping` */
     bool stopping;
 
     struct snapshot *current;       /* NULL until the first generation serves */
     struct snapshot *previous;      /* what a rollback goes to, or NULL */
     struct descriptors descriptors; /* of `current` */
 
-    struct list children;      /* oldest first */
+    struct list children;      /* of struct child, oldest first */
     struct child *serving;     /* NULL while it is being replaced */
-    struct child *replacement; /* on its way, after a crash */
+    struct child *replacement; /* being respawned after a crash, or NULL */
     unsigned last_number;
-    int64_t last_connections; /* of the serving generation, as last heard */
+    int64_t last_connections; /* the serving generation's last count of open connections */
     unsigned failures_in_a_row;
     bool respawn_has_failed; /* since a generation last served */
     int64_t respawn_at_ms;

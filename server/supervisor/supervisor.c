@@ -1,4 +1,5 @@
-/* The start, the stop, signals and verbs, and the review that drives the other parts. */
+/* Starts and stops the server, dispatches signals and commands, and runs the review that drives all
+ * other parts of the supervisor. */
 #include "supervisor/supervisor.h"
 
 #include "base/clock.h"
@@ -38,13 +39,13 @@ static struct {
     struct control control;
     struct operator_signals signals;
     uv_timer_t tick;
-    struct diagnostics *diag; /* of the start */
+    struct diagnostics *diag; /* why the start has failed */
     struct arena arena;
     const char *runtime_path;
     int starter;              /* the pipe to `-k start`, or -1 */
     const char *fallback_log; /* of a detached server */
-    int64_t delay_ends_ms;    /* while it is leaving */
-    int64_t emptied_ms;       /* when a stop's last generation had gone */
+    int64_t delay_ends_ms;    /* the end of GracefulShutdownDelay */
+    int64_t emptied_ms;       /* when the last generation had gone, during a stop */
     bool logs_to_file, stops_at_once, has_served;
 } self;
 
@@ -102,7 +103,8 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
     }
 }
 
-/* During the delay all goes on as before, respawns too, but `ready` fails and no reload begins. */
+/* During GracefulShutdownDelay the server goes on serving and respawning, but its `ready` check
+ * fails and no reload begins. */
 static void ask_to_stop(struct supervisor *supervisor, bool at_once, const char *why) {
     int64_t delay_ms =
         supervisor->current ? supervisor->current->config.lifecycle.shutdown_delay_ms : 0;
@@ -133,8 +135,9 @@ static void review_delay(struct supervisor *supervisor) {
     }
 }
 
-/* A crash just before the stop is still worth telling. A notifier that hangs is not waited for. */
-static bool has_last_notices(struct supervisor *supervisor) {
+/* Gives the alarm of a crash just before the stop a moment to be delivered. A notifier that hangs
+ * is not waited for. */
+static bool is_sending_last_notices(struct supervisor *supervisor) {
     if (!self.emptied_ms) {
         self.emptied_ms = clock_ms();
         tick_alarms(supervisor);
@@ -149,7 +152,7 @@ static void review_stop(struct supervisor *supervisor) {
         descriptors_close_listeners(&supervisor->descriptors);
     if (list_empty(&supervisor->children)) {
         if (self.stops_at_once ||
-            (list_empty(&supervisor->deploy_queue) && !has_last_notices(supervisor)))
+            (list_empty(&supervisor->deploy_queue) && !is_sending_last_notices(supervisor)))
             uv_stop(&supervisor->uv);
         return;
     }
@@ -164,8 +167,9 @@ static void review_stop(struct supervisor *supervisor) {
 
 /* ---- Events ---- */
 
-/* Only that process was signalled, so the server goes on with a fresh one. */
-static void renew_if_signalled(struct supervisor *supervisor) {
+/* A signal that went to the serving generation alone does not stop the server: a new generation
+ * replaces the signalled one. */
+static void replace_if_signalled(struct supervisor *supervisor) {
     struct child *serving = supervisor->serving;
     if (!serving || !serving->signalled[0] || supervisor->stop_requested)
         return;
@@ -212,7 +216,7 @@ static void on_tick(uv_timer_t *timer) {
     list_each (link, &supervisor->children) {
         failures_tick(child_of(link));
     }
-    renew_if_signalled(supervisor);
+    replace_if_signalled(supervisor);
     tick_alarms(supervisor);
     review(supervisor);
 }
@@ -275,7 +279,7 @@ static void on_started(struct supervisor *supervisor, const struct diagnostics *
         return;
     }
     self.has_served = true;
-    on_shortage.waits = true; /* from now on, its end would be the server's */
+    on_shortage.waits = true; /* from now on, running out of memory must not end the supervisor */
     deploy_history_add(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log
@@ -346,7 +350,7 @@ static void end(struct supervisor *supervisor) {
             client_answer(client_of(link), json_pack("{s:s}", "text", "stopped"));
         client_free(client_of(link));
     }
-    if (is_preparing) /* nothing can be freed under that thread */
+    if (is_preparing) /* the preparer thread still uses the supervisor's state */
         _exit(EXIT_SUCCESS);
     close_loop(&supervisor->uv);
 }
@@ -359,7 +363,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     }
     struct supervisor *supervisor = &self.state;
     self.diag = diag;
-    process_keep_descriptors_to_itself(); /* what root passed in is not the User's */
+    process_keep_descriptors_to_itself(); /* descriptors inherited from root must not reach User */
     self.starter = detach ? detach_begin() : -1;
     self.control.on_request = on_request;
     *supervisor = (struct supervisor){

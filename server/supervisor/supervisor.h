@@ -4,6 +4,6 @@
 
 #include "config/syntax/document.h"
 
-/* Runs until the server is stopped. It reports why, if it never served. With `detach`, the
- * calling process instead exits once the outcome of the start is known. */
+/* Runs until the server is stopped. If it never served, `diag` says why. With `detach`, it runs in
+ * a forked child, and the calling process exits once the outcome of the start is known. */
 void supervisor_run(const struct document_source *source, bool detach, struct diagnostics *diag);

@@ -1,5 +1,5 @@
-/* A crash leaves the service ready: connections wait for the respawn, whereas a restart would lose
- * them and the last good snapshot. */
+/* Maps the supervisor's state to systemd's. A crash leaves the service ready: connections wait for
+ * the respawn, whereas a restart would lose them and the last good snapshot. */
 #include "supervisor/systemd_status.h"
 
 #include "os/systemd.h"

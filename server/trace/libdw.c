@@ -1,4 +1,4 @@
-/* Fills in the table. */
+/* Loads libdw, and looks up its functions. */
 #include "trace/libdw.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-/* Functions and lines from DWARF, or names alone from the symbol table. */
+/* Names frames with functions and lines from DWARF, or else from the symbol table alone. */
 #include "trace/symbols.h"
 
 #include "base/text.h"
@@ -9,8 +9,8 @@
 
 enum {
     MAX_SCOPE_DEPTH = 64,
-    MAX_NAME_BYTES =
-        300, /* a template's can be far longer, and would crowd out the file and line */
+    /* A template's name can be far longer, and would crowd out the file and line. */
+    MAX_NAME_BYTES = 300,
 };
 
 struct position {
@@ -132,7 +132,7 @@ static void describe(json_t *lines, Dwfl_Module *module, const struct frame *fra
         position = call_site(unit, &functions[count - 1]);
     }
     position.function = count ? name_of(&functions[0]) : NULL;
-    /* gcc gives a static C++ function no mangled name but its symbol. */
+    /* For a static C++ function, gcc puts the mangled name only in the symbol table. */
     if (!position.function || (is_mangled(symbol) && !is_mangled(position.function)))
         position.function = symbol;
     add_line(lines, position, &address);

@@ -45,12 +45,11 @@ static bool is_blocked(pid_t pid, pid_t tid, struct registers *registers) {
     return sp != 0;
 }
 
-/* A thread that is copying inside a long write shows as running, and a stop would cut that short.
- */
+/* A thread inside a long write shows as running, and a stop would cut the write short. */
 static bool blocks_soon(pid_t pid, pid_t tid, struct registers *registers) {
-    static int patience = 400; /* for all threads together, in pauses */
+    static int pauses_left = 400; /* shared by all threads */
     for (int looks = 0; !is_blocked(pid, tid, registers); looks++) {
-        if (looks == 40 || patience-- <= 0)
+        if (looks == 40 || pauses_left-- <= 0)
             return false;
         usleep(200);
     }
@@ -78,7 +77,7 @@ static const char *unwind_live(struct target *target, pid_t tid, struct stack *s
     struct registers before, after;
     for (int tries = 0; blocks_soon(target->pid, tid, &before); tries++) {
         target_unwind(target, before, stack);
-        /* If it has moved on, what was read may mix two stacks. */
+        /* If the thread has moved on, what was read may mix two stacks. */
         if (tries == 10 || (is_blocked(target->pid, tid, &after) && after.pc == before.pc &&
                             registers_sp(&after) == registers_sp(&before)))
             return NULL;

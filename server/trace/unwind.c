@@ -1,4 +1,5 @@
-/* libdw gets the registers and the memory from here, so it never attaches to anything itself. */
+/* Unwinds with libdw, which gets the registers and the memory from callbacks here, and so never
+ * attaches to a process itself. */
 #include "trace/unwind.h"
 
 #include <errno.h>
@@ -17,8 +18,8 @@ enum {
 
 static pid_t traced_pid; /* find_elf has no argument for it */
 
-/* Through the process's own descriptors, a file is found although it was deleted or replaced, or
- * lies in a folder that its user may not enter. */
+/* Opens a file through the traced process's descriptors. That works even if the file was deleted or
+ * replaced, or lies in a folder that the process's user may not enter. */
 static int open_as_target_does(const char *name) {
     char pattern[64], target[PATH_MAX];
     glob_t links;
@@ -164,20 +165,21 @@ static bool reaches_start(const struct target *target, const struct stack *stack
            is_in_libc(target, stack->frames[count - 2].pc);
 }
 
-/* Goes on from the walk's last frame with the target's registers. What that adds is kept only if it
- * leads all the way. */
+/* Goes on from the walk's last frame with the target's registers. The new frames are kept only if
+ * they reach the start of the thread, or MAX_FRAMES. */
 static bool resume(struct target *target, struct walk walk) {
-    struct stack trial = *walk.stack, *stack = walk.stack;
-    walk.stack = &trial;
+    struct stack candidate = *walk.stack, *stack = walk.stack;
+    walk.stack = &candidate;
     walk.skips_first = true;
     libdw.dwfl_getthread_frames(target->dwfl, target->pid, on_frame, &walk);
-    trial.whole = reaches_start(target, &trial);
-    if (trial.whole || trial.count == MAX_FRAMES)
-        *stack = trial;
-    return trial.whole || trial.count == MAX_FRAMES;
+    candidate.whole = reaches_start(target, &candidate);
+    if (candidate.whole || candidate.count == MAX_FRAMES)
+        *stack = candidate;
+    return candidate.whole || candidate.count == MAX_FRAMES;
 }
 
-/* A function's locals hold stale return addresses too, mostly of calls that it made itself. */
+/* Whether `address` can be the return address of a call to `function`. A function's locals hold
+ * stale return addresses too, mostly of calls that it made itself. */
 static bool may_return_from(struct target *target, uint64_t address, uint64_t function) {
     Dwfl_Module *module = libdw.dwfl_addrmodule(target->dwfl, address);
     unsigned char code[8];
@@ -194,8 +196,9 @@ static bool may_return_from(struct target *target, uint64_t address, uint64_t fu
            !libdw.dwfl_module_addrinfo(module, called, &offset, &symbol, NULL, NULL, NULL);
 }
 
-/* A thread that was not stopped shows no frame pointer, and some code unwinds by that. It follows
- * from the function's prologue if that is simple. Else it is sought on the stack. */
+/* For a thread that was not stopped, the frame pointer is unknown, and some code needs it to
+ * unwind. It is deduced from the function's prologue if that is simple, or else searched for on the
+ * stack. */
 static void resume_without_frame_pointer(struct target *target, const struct walk *walk) {
     uint64_t pc = walk->stack->frames[walk->stack->count - 1].pc, sp = walk->last_sp;
     GElf_Off offset = 0;

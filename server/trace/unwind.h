@@ -11,11 +11,11 @@ enum {
 
 struct stack {
     struct frame {
-        uint64_t pc;      /* inside the instruction that is running or calling */
+        uint64_t pc;      /* an address inside the running instruction, or inside the call */
         unsigned repeats; /* of a function that calls itself */
     } frames[MAX_FRAMES];
     size_t count;
-    bool whole; /* it reaches the start of its thread */
+    bool whole; /* the stack reaches the start of its thread */
 };
 
 struct target {

@@ -1,5 +1,5 @@
-/* Watches are kept by the executor's name, so they outlast every generation. A draining one's
- * figures are added in, since its requests are as real as before the reload. */
+/* Keeps each executor's alarms, by the executor's name, so that they outlast every generation.
+ * Draining generations count too, since their requests are as real as before the reload. */
 #include "supervisor/alarms/alarms.h"
 
 #include "base/clock.h"
@@ -26,7 +26,7 @@ struct executor_alarms {
     struct alarm_slot {
         struct alarm alarm;
         struct buffer detail;
-        json_t *raised_notice; /* the notice of the last time that it was raised */
+        json_t *raised_notice; /* from the last time that it was raised */
         int64_t opened_ms;
     } kinds[ALARM_KINDS];
 };
@@ -35,7 +35,7 @@ static struct executor_alarms *executor_alarms_of(struct list *link) {
     return container_of(link, struct executor_alarms, link);
 }
 
-/* By the name as JSON has it; or NULL. */
+/* `name` must be escaped as by json_text. NULL if there is no such executor. */
 static struct executor_alarms *find(struct alarms *alarms, const char *name) {
     list_each (link, &alarms->executors) {
         if (eg_strcasecmp(json_string_value(executor_alarms_of(link)->name), name) == 0)
@@ -333,7 +333,7 @@ void alarms_tick(struct alarms *alarms, const struct server_health *health) {
     }
 }
 
-/* With the figures of this moment. */
+/* An open alarm for the status report, with the current figures. */
 static json_t *describe_open(const struct executor_alarms *executor, enum alarm_kind kind,
                              bool has_outage) {
     const struct alarm_slot *slot = &executor->kinds[kind];

@@ -1,4 +1,4 @@
-/* Levels and events differ only in how they are noted. */
+/* One state machine serves levels and events, which differ only in how they are noted. */
 #include "supervisor/alarms/lifecycle.h"
 
 static void note_cause(struct alarm *alarm, int64_t now_ms) {

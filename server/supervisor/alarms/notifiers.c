@@ -1,5 +1,5 @@
-/* A line's queue is kept by its name, so a reload that mends an address delivers what has waited.
- */
+/* Delivers notices, with a queue for each Notify line. A queue is found by the line's name, so a
+ * reload that corrects an address delivers what has waited. */
 #include "supervisor/alarms/private.h"
 
 #include "base/clock.h"
@@ -20,13 +20,13 @@ enum {
 struct notifier {
     struct alarms *alarms;
     struct list link;
-    size_t line; /* in the current config */
+    size_t line; /* its index in the current config */
     char name[40];
     uint64_t id_prefix; /* the random half of its messages' ids */
     struct outbox outbox;
     struct helper *delivery; /* under way, or NULL */
-    json_t *test;            /* that it is for, or NULL */
-    json_t *last;            /* its outcome, or NULL */
+    json_t *test;            /* the test that `delivery` is for, or NULL */
+    json_t *last;            /* the outcome of the last delivery, or NULL */
     json_t *destination;     /* the line's type and options, as written */
 };
 
@@ -88,7 +88,7 @@ static void remove_notifier(struct notifier *notifier, const char *why) {
     free(notifier);
 }
 
-/* A Retry-After outlasts a reload, unless the line may now lead elsewhere. */
+/* A Retry-After outlasts a reload, unless the line's type or options have changed. */
 static void note_destination(struct notifier *notifier) {
     const struct plugin_config *line = line_of(notifier);
     json_t *destination = json_pack("[o]", json_text(line->type));
@@ -136,7 +136,7 @@ static bool wants_executor(const struct plugin_config *line, const char *executo
     return wants;
 }
 
-/* A crash ends every executor's generation. */
+/* A crash affects all executors, so its notice ignores a line's choice of executors. */
 void notifiers_post(struct alarms *alarms, enum alarm_kind kind, json_t *notice) {
     list_each (link, &alarms->notifiers) {
         const struct plugin_config *line = line_of(notifier_of(link));
@@ -213,7 +213,7 @@ static int64_t per_minute(const struct notifier *notifier) {
                                                    : USUAL_PER_MINUTE;
 }
 
-/* Real notices go first, unless they are failing: that is when a trial is needed. */
+/* Real notices go before a test, unless they are failing, which is when a test is needed. */
 static void send_what_is_due(struct notifier *notifier) {
     struct outbox *outbox = &notifier->outbox;
     int64_t now_ms = clock_ms();
@@ -236,7 +236,7 @@ static void send_what_is_due(struct notifier *notifier) {
                                       json_pack("{s:s, s:o}", "id", id, "notices", notices));
 }
 
-/* ---- Trials ---- */
+/* ---- Tests ---- */
 
 /* Adds the named notifier to the test. Returns NULL, or the error. */
 static json_t *add_to_test(struct alarms *alarms, const char *name, json_t *test) {

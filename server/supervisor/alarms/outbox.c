@@ -1,10 +1,11 @@
-/* Attempts are evenly apart, from the end of one to the start of the next. So however late one
- * arrives, no minute at the other side has more than its limit, and no burst is followed by a long
- * wait.
+/* Paces and retries the attempts. They are evenly spaced, from the end of one to the start of the
+ * next. So however late a message arrives, the receiver never sees more than its limit in a minute,
+ * and no burst is followed by a long wait.
  *
- * A message that is refused for its content is halved until one notice is left. That is tried as
- * its title, and then replaced with a substitute. If even the substitute is refused, the content
- * was not the cause: nothing is dropped, and the usual retries go on until another notice comes. */
+ * A message that is refused for its content is halved until one notice is left. That notice is
+ * tried with its title alone, and then replaced with a substitute. If even the substitute is
+ * refused, the content was not the cause: nothing is dropped, and the usual retries go on until
+ * another notice comes. */
 #include "supervisor/alarms/outbox.h"
 
 #include "base/clock.h"
@@ -32,7 +33,7 @@ static void trim(struct outbox *outbox) {
         json_array_remove(outbox->waiting, 0);
         outbox->dropped++;
         outbox->unreported_drops++;
-        if (!outbox->sending) /* or the form is that of the attempt under way */
+        if (!outbox->sending) /* else `form` belongs to the attempt under way */
             outbox->form = FORM_WHOLE;
     }
 }
@@ -103,7 +104,8 @@ void outbox_reset_backoff(struct outbox *outbox) {
         end_search(outbox);
 }
 
-/* After a message with `count` notices has been refused. False if there is nothing less to try. */
+/* After a message with `count` notices has been refused. False if there is no smaller message to
+ * try. */
 static bool narrow_search(struct outbox *outbox, size_t count) {
     if (outbox->refused_at == outbox->added)
         return false;

@@ -1,4 +1,4 @@
-/* The notices that wait for one notifier, and when it may next be tried. It has no clock. */
+/* The queue of notices for one notifier, with its rate limit and its retries. It reads no clock. */
 #pragma once
 
 #include "ipc/json.h"
@@ -7,7 +7,8 @@ enum {
     MAX_WAITING_NOTICES = 100
 };
 
-/* What an attempt shows of its notices. The last two are for one notice that has been refused. */
+/* How much of each notice an attempt sends. The last two are for a single notice that has been
+ * refused. */
 enum notice_form {
     FORM_WHOLE,
     FORM_TITLE,
@@ -15,17 +16,17 @@ enum notice_form {
 };
 
 struct outbox {
-    json_t *waiting; /* oldest first */
-    json_t *sending; /* those of the attempt under way, or NULL */
-    int64_t added;   /* so far */
-    int64_t unreported_drops,
-        drops_in_attempt;   /* of the dropped; the second are in the attempt under way */
-    int64_t sent, failed;   /* messages */
-    int64_t dropped;        /* notices */
-    int64_t ended_ms;       /* when the last attempt did; 0 before the first */
-    int64_t pause_ms;       /* from then until a retry; 0 unless that has failed */
-    int64_t extra_requests; /* that it has made; each lengthens the gap that the rate demands */
-    int64_t not_before_ms;  /* by the other side's Retry-After */
+    json_t *waiting;          /* oldest first */
+    json_t *sending;          /* the notices of the attempt under way, or NULL */
+    int64_t added;            /* notices, so far */
+    int64_t unreported_drops; /* dropped notices that the receiver has not heard of */
+    int64_t drops_in_attempt; /* how many of them the attempt under way mentions */
+    int64_t sent, failed;     /* messages */
+    int64_t dropped;          /* notices */
+    int64_t ended_ms;         /* when the last attempt ended; 0 before the first */
+    int64_t pause_ms;         /* from then until a retry; 0 unless that attempt failed */
+    int64_t extra_requests;   /* of that attempt; each counts toward the rate limit */
+    int64_t not_before_ms;    /* by the other side's Retry-After */
 
     /* The search for the notice that the other side refuses. */
     size_t max_notices; /* in the next attempt; 0 for all */
@@ -42,19 +43,21 @@ struct attempt {
 void outbox_init(struct outbox *outbox);
 void outbox_free(struct outbox *outbox);
 
-/* Shares the notice. The oldest makes way for it if need be. */
+/* Adds a reference to the notice. A full queue drops its oldest. */
 void outbox_add(struct outbox *outbox, json_t *notice);
 size_t outbox_size(const struct outbox *outbox);
 
-/* Whether the rate limit allows an attempt now; and whether one with its notices is due. */
+/* Whether the rate limit allows an attempt now; and whether, in addition, notices wait and no
+ * backoff holds them. */
 bool outbox_may_send(const struct outbox *outbox, int64_t per_minute, int64_t now_ms);
 bool outbox_is_due(const struct outbox *outbox, int64_t per_minute, int64_t now_ms);
 
 /* Begins an attempt, and gives its notices. Two attempts have the same `serial` only if they have
  * the same notices. */
 json_t *outbox_begin(struct outbox *outbox, uint64_t *serial);
-/* Ends it; or counts a trial message, if none has begun. */
+/* Ends the attempt. Without an outbox_begin before it, it counts a test message. */
 void outbox_end(struct outbox *outbox, struct attempt attempt, int64_t now_ms);
 
-/* For a line that may have been mended: all that waits is tried whole, with no pause of ours. */
+/* For a Notify line that may have been corrected: all waiting notices are tried whole and without
+ * backoff. A Retry-After still holds. */
 void outbox_reset_backoff(struct outbox *outbox);

@@ -1,5 +1,5 @@
-/* A notice is read on a phone, by somebody just woken: what is wrong comes first, then the figures,
- * then who holds the threads. */
+/* Words the notices. A notice is read on a phone by somebody just woken, so what is wrong comes
+ * first, then the figures, then which routes hold the threads. */
 #include "supervisor/alarms/wording.h"
 
 #include "base/buffer.h"
@@ -131,7 +131,8 @@ static void add_text(FILE *out, const struct alarm_update *update,
     if (about->detail && !is_over)
         fprintf(out, "%s\n", about->detail);
     else if (about->detail && about->kind == ALARM_CRASH && update->before.value > 1)
-        fprintf(out, "The last one: %s\n", about->detail); /* which the silence has kept untold */
+        fprintf(out, "The last one: %s\n",
+                about->detail); /* the silence has suppressed its own notice */
     if (about->kind < ALARM_CRASH && update->transition != TRANSITION_MISSED)
         add_load(out, about->load, !is_over);
 }

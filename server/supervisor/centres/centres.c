@@ -1,5 +1,4 @@
-/* The layers in force always merge into valid settings. Whatever would break that is what is
- * refused, be it a centre's value, an `eagerctl set` or a reload. */
+/* Keeps a struct centre for each ConfigCentre line, and applies or refuses its values. */
 #include "supervisor/centres/centres.h"
 
 #include "base/log.h"
@@ -68,7 +67,7 @@ static void warn_of_skipped(const struct centre *centre, const struct config *co
     json_decref(skipped);
 }
 
-/* Makes it the centre's layer, or else changes nothing and reports why. */
+/* Makes the value the centre's layer. If it is invalid, changes nothing and adds diagnostics. */
 static bool install(struct centres *centres, struct base_config base, struct centre *centre,
                     json_t *offer, struct diagnostics *diag) {
     char origin[1100];
@@ -112,7 +111,7 @@ static const char *refuse(struct centre *centre, struct diagnostics *diag) {
     return is_new ? json_string_value(refusal) : NULL;
 }
 
-/* False if it is refused. */
+/* False if the value is refused. */
 static bool apply(struct centres *centres, struct centre *centre, struct centre_result *result) {
     struct diagnostics diag = {0};
     struct resolved_settings *before = layers_capture(centres->layers);
@@ -213,7 +212,7 @@ void centres_prepare(struct centres *centres, struct base_config base) {
         list_append(&centres->layers->centres, &centre->layer.link);
         cached[i] = last_good_load(&centres->cache, centre->layer.name, centre->layer.key);
     }
-    /* One may fit only together with another's. */
+    /* Several passes, since one centre's value may be valid only together with another's. */
     for (size_t tries_left = count; tries_left-- > 0;) {
         for (size_t i = 0; i < count; i++) {
             if (cached[i] && (install_cached(centres, base, centre_for(centres, &lines[i]),

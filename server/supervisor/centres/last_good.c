@@ -1,5 +1,5 @@
-/* A file is replaced whole and only once it is on the disk, so a power cut leaves the old or the
- * new one. That can take seconds, so a thread does it. */
+/* Reads and writes the cache's files. A file is replaced by a rename after fsync, so a power cut
+ * leaves the old or the new one. That can take seconds, so a thread does it. */
 #include "supervisor/centres/last_good.h"
 
 #include "base/clock.h"
@@ -29,7 +29,7 @@ static struct file_name file_of(const char *name, const char *ending) {
     return file;
 }
 
-/* Returns 0 or -errno. `*kept` stays NULL for a file that is not JSON. */
+/* Returns 0 or -errno. `*cached` stays NULL for a file that is not JSON. */
 static int load(int folder, const char *name, json_t **cached) {
     struct buffer content = {0};
     int fd =
@@ -68,7 +68,8 @@ json_t *last_good_load(struct last_good_cache *cache, const char *name, const ch
     return NULL;
 }
 
-/* What this release cannot read, another may, or a person. These return 0 or -errno. */
+/* Renames a file that this release cannot read, since another release or a person may want it. This
+ * and the next two functions return 0 or -errno. */
 static int set_aside_if_unread(int folder, const char *name) {
     json_t *cached = NULL;
     int error = load(folder, name, &cached);
@@ -88,9 +89,9 @@ static int set_aside_if_unread(int folder, const char *name) {
     return 0;
 }
 
-static int write_draft(int folder, const char *draft, const char *text) {
-    unlinkat(folder, draft, 0);
-    int fd = open_in(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+static int write_temporary(int folder, const char *temporary, const char *text) {
+    unlinkat(folder, temporary, 0);
+    int fd = open_in(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
     int error = write_all(fd, text, strlen(text), NULL);
@@ -101,20 +102,20 @@ static int write_draft(int folder, const char *draft, const char *text) {
 }
 
 static int replace(int folder, const char *name, const char *text) {
-    struct file_name file = file_of(name, ""), draft = file_of(name, ".new");
-    int error = text ? write_draft(folder, draft.text, text) : 0;
+    struct file_name file = file_of(name, ""), temporary = file_of(name, ".new");
+    int error = text ? write_temporary(folder, temporary.text, text) : 0;
     if (!error)
         error = set_aside_if_unread(folder, name);
     if (!error && !text && unlinkat(folder, file.text, 0) != 0 && errno != ENOENT)
         error = -errno;
-    if (!error && text && renameat(folder, draft.text, folder, file.text) != 0)
+    if (!error && text && renameat(folder, temporary.text, folder, file.text) != 0)
         error = -errno;
     if (error)
-        unlinkat(folder, draft.text, 0);
+        unlinkat(folder, temporary.text, 0);
     return error;
 }
 
-/* It leaves those that have failed. */
+/* The entries that fail stay in the batch. */
 static void write_batch(struct last_good_cache *cache) {
     const char *name;
     json_t *text;

@@ -1,4 +1,5 @@
-/* Each address is tried in turn at once. Only a whole round of failures brings a pause. */
+/* Restarts a failed watcher process at once, on the next address. It pauses only after every
+ * address has failed. */
 #include "supervisor/centres/watcher.h"
 
 #include "base/log.h"
@@ -6,16 +7,18 @@
 enum {
     FIRST_PAUSE_MS = 250,
     MAX_PAUSE_MS = 5000,
-    /* One that can read but not watch answers and then fails, each time. It must back off too. */
+    /* A centre that allows reading but not watching answers and then fails, each time. That must
+     * back off too, so failures are forgotten only after this long. */
     STABLE_AFTER_MS = 5000,
-    /* After so many of those in a row, reading the key no longer counts as being connected. */
+    /* After this many failed watches in a row, reading the key no longer counts as being connected.
+     */
     MAX_FAILED_WATCHES = 2,
     USUAL_EVERY_MS = 30000,
     MAX_EVERY_MS = 300000,
     SILENCE_MS = 120000, /* beyond `every` */
 };
 
-/* 0 if the line no longer has it. */
+/* The index of the connection's address in the line; 0 if the line no longer has it. */
 static size_t address_index(const struct centre *centre) {
     for (size_t i = 0; i < centre->line->address_count; i++) {
         json_t *address = json_text(centre->line->addresses[i]);
@@ -56,7 +59,7 @@ static int64_t every_ms(const struct snapshot *snapshot, const struct plugin_con
     return usual > 0 ? earlier(usual, MAX_EVERY_MS) : USUAL_EVERY_MS;
 }
 
-/* From half of it to all, so that a fleet does not come back as one. */
+/* Jittered between half and all of the backoff, so that many servers do not reconnect together. */
 static int64_t pause_ms(unsigned rounds) {
     uint32_t chance = 0;
     int64_t most = earlier((int64_t)FIRST_PAUSE_MS << earlier(rounds - 1, 16), MAX_PAUSE_MS);
@@ -74,7 +77,8 @@ static void note_failed_watch(struct connection_state *connection) {
         connection->longest_failed_watch_ms = age_ms;
 }
 
-/* A quiet watch may last minutes, so outlasting those that have failed is proof enough. */
+/* A watch on a quiet key may not report for minutes, so it also counts as working once it has
+ * clearly outlasted the watches that failed. */
 static bool watch_works(const struct connection_state *connection) {
     int64_t reports = helper_report_count(connection->watcher);
     int64_t age_ms = helper_age_ms(connection->watcher);
@@ -130,7 +134,7 @@ static void note_health(struct centre *centre) {
     }
 }
 
-/* Passes over the addresses that have asked to be left alone. False if all have. */
+/* Skips the addresses whose Retry-After has not passed. False if that is all of them. */
 static bool choose_available_address(struct centre *centre) {
     size_t first = address_index(centre), count = centre->line->address_count;
     for (size_t i = first; i < first + count; i++) {

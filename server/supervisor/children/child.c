@@ -1,4 +1,4 @@
-/* Starts a generation, notes what it says, and tells it what to do. */
+/* Tells a generation what to do, and records the stage that this puts it in. */
 #include "supervisor/children/child.h"
 
 #include "base/clock.h"
@@ -12,7 +12,8 @@ enum {
     MAX_CRASH_SUMMARY_BYTES = 1500
 };
 
-/* It may go to a chat room, so a request's query is left out. A stack's lines are indented. */
+/* The summary may go to a chat room, so a request's query string is left out. Indented lines are
+ * stack frames, and stay whole. */
 static void add_to_crash_summary(struct child *child, const char *line) {
     if (child->crash_summary.size >= MAX_CRASH_SUMMARY_BYTES)
         return;

@@ -8,15 +8,15 @@ enum {
     EXIT_GRACE_MS = 3000 /* past a generation's own deadline, for its modules' fini and stop */
 };
 
-/* It only ever moves down this list. */
+/* A child only moves down this list. */
 enum child_stage {
     CHILD_LOADING,
     CHILD_READY,
     CHILD_ACTIVATING, /* it has been told to serve */
     CHILD_SERVING,
     CHILD_RETIRING, /* it has been told to stop taking requests */
-    CHILD_DRAINING, /* it has done so */
-    CHILD_CLOSING,  /* it runs fini and stop */
+    CHILD_DRAINING, /* it has stopped taking requests */
+    CHILD_CLOSING,  /* it runs its modules' fini and stop */
 };
 
 struct child {
@@ -34,28 +34,29 @@ struct child {
     int64_t stage_ms;   /* when it began to load, to serve or to retire */
     int64_t kill_at_ms; /* 0: no deadline */
     int64_t silent_ms;
-    int64_t last_answer_id; /* to an inquiry */
-    char step[512];         /* of its loading */
+    int64_t last_answer_id; /* of the last query that it has answered */
+    char step[512];         /* what it is loading */
     char signalled[8];      /* the name of a signal that it got, not yet acted on */
-    int64_t connections;    /* as last heard */
-    json_t *load_sample;    /* the last, or NULL */
+    int64_t connections;    /* open ones, by its last heartbeat */
+    json_t *load_sample;    /* the latest, or NULL */
 
     bool failed; /* it has crashed, hung or died, and so is on its way out */
     bool killed, ended;
-    unsigned fault_count, traces; /* the latter are under way */
-    struct diagnostics cause;     /* why it never served; later failures go to the log */
+    unsigned fault_count;
+    unsigned traces;          /* tracers still running */
+    struct diagnostics cause; /* why it never served; later failures go to the log */
 
     /* For the crash alarm. */
     bool crash_alarm_is_due;
-    char crashed_executor[72];   /* the executor, or "" */
-    struct buffer crash_summary; /* the first of those lines of the log */
+    char crashed_executor[72];   /* "" if it is not known */
+    struct buffer crash_summary; /* the first lines from child_explain */
 };
 
 static inline struct child *child_of(struct list *link) {
     return container_of(link, struct child, link);
 }
 
-/* Nothing more will be learnt about it. It is freed at the end of this review. */
+/* The process has ended and no tracer is left. The child is freed at the end of this review. */
 static inline bool child_is_gone(const struct child *child) {
     return child->ended && child->traces == 0;
 }
@@ -64,7 +65,7 @@ static inline bool child_is_ready(const struct child *child) {
     return child->stage == CHILD_READY && !child->failed && !child->killed && !child->ended;
 }
 
-/* Its entry among an inquiry's answers. */
+/* The child's key in a query's object of answers. */
 struct answer_key {
     char text[48];
 };
@@ -79,14 +80,15 @@ static inline json_t *answer_of(const json_t *answers, const struct child *child
     return json_object_get(answers, answer_key(child).text);
 }
 
-/* Each takes the result of layers_merge. The first is for a child that is ready. */
+/* Both take `settings`, a result of layers_merge. Only a ready child may be told to serve. */
 void child_serve(struct child *child, json_t *settings);
 void child_send_settings(struct child *child, json_t *settings);
 
-/* Has it fail `ready` and serve on. */
+/* For GracefulShutdownDelay: the generation fails its `ready` check and goes on serving. */
 void child_announce_stop(struct child *child);
 
-/* Each kills a child that has not been told to serve. */
+/* Both make the child drain: retiring hands its connections over, and stopping closes them. A child
+ * that has not been told to serve is killed instead. */
 void child_retire(struct child *child, bool empty_backlogs);
 void child_stop(struct child *child, bool at_once);
 
@@ -96,7 +98,7 @@ void child_promote(struct child *child, bool empty_backlogs);
 void child_kill_within(struct child *child, int64_t duration_ms);
 void child_kill(struct child *child);
 
-/* A line on why it is failing: for the log if it has served, else for whoever wanted it. */
+/* Records a line on why the child is failing: in the log if it has served, else in `cause`. */
 void child_explain(struct child *child, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -1,5 +1,5 @@
-/* Whatever is wrong, the child is marked as failed first, so that its replacement starts while its
- * stack is being taken. */
+/* Handles crashes, exits and hangs. In each case the child is marked as failed first, so that its
+ * replacement starts while its stack is being taken. */
 #include "supervisor/children/failures.h"
 
 #include "base/clock.h"
@@ -57,7 +57,7 @@ static void mark_failed(struct child *child) {
     child->failed = true;
 }
 
-/* A thread's headline and its stack are logged together, so that other lines do not part them. */
+/* A thread's headline and its stack are logged together, so that no other line comes between. */
 static void explain_threads(struct child *child, const json_t *threads) {
     json_t *thread;
     size_t index;
@@ -72,7 +72,7 @@ static void explain_threads(struct child *child, const json_t *threads) {
 
 /* ---- Crashes ---- */
 
-/* The report comes from a damaged process, so its strings may have no end. */
+/* A fault comes from a damaged process, so its strings may lack their NUL. */
 #define FIELD(array) (int)sizeof(array), (array)
 
 static json_t *headline_of(const struct child *child, const struct fault *fault) {
@@ -109,7 +109,7 @@ static void on_fault_traced(struct child *child, json_t *threads, void *argument
 }
 
 static void take_fault(struct child *child, const struct fault *fault) {
-    /* Its first request or task can crash it before it has said that it serves. */
+    /* The first request or task can crash a generation before its "serving" message arrives. */
     child->has_served |= child->stage == CHILD_ACTIVATING && fault->context[0];
     if (!child->failed)
         snprintf(child->crashed_executor, sizeof child->crashed_executor, "%.*s",
@@ -178,7 +178,6 @@ static bool read_proc(const struct child *child, const char *file, struct buffer
     return buffer_read_file(content, path, 65536) == 0 && content->data;
 }
 
-/* The main thread and the loops. */
 static json_t *main_and_loop_threads(const struct child *child) {
     json_t *threads = json_array();
     char path[300];
@@ -200,7 +199,7 @@ static json_t *main_and_loop_threads(const struct child *child) {
     return threads;
 }
 
-/* Its main thread is where a start, an init, a fini or a stop hangs. */
+/* A module's start, init, fini and stop run on the main thread, so that is where they hang. */
 static void trace_main_and_kill(struct child *child, json_t *headline) {
     child->failed = true;
     child_kill_within(child, 0);
@@ -208,7 +207,7 @@ static void trace_main_and_kill(struct child *child, json_t *headline) {
                   on_hang_traced, NULL);
 }
 
-/* It counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
+/* Counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
 static void check_heartbeat(struct child *child) {
     const struct config *config = &child->snapshot->config;
     bool may_await_collectors = child->stage >= CHILD_RETIRING && config->collector_count > 0;
@@ -238,7 +237,8 @@ void failures_tick(struct child *child) {
     bool overdue = child->kill_at_ms && now_ms >= child->kill_at_ms;
     if (child->ended || child->killed)
         return;
-    /* After a crash, its connections may be waiting for a generation that is yet to serve. */
+    /* A crashed generation is kept while none serves, since it may still hold connections to hand
+     * over. */
     if (child->fault_count > 0 && child->has_served && !child->supervisor->serving &&
         !child->supervisor->stopping && now_ms - child->stage_ms < MAX_OVERTIME_MS &&
         child->kill_at_ms < now_ms + CRASH_GRACE_MS) {

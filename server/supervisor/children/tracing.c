@@ -1,5 +1,5 @@
-/* A tracer runs as the generation's user: it parses files that a damaged process names, and root
- * without CAP_SYS_PTRACE could not read another user's process anyway. */
+/* Runs one tracer process. It runs as the generation's user, because it parses files that a damaged
+ * process names, and root without CAP_SYS_PTRACE could not read another user's process anyway. */
 #include "supervisor/children/tracing.h"
 
 #include "base/must.h"

@@ -1,4 +1,4 @@
-/* The messages to eagerctl. */
+/* Sends results, errors and progress to eagerctl. */
 #include "supervisor/control/client.h"
 
 #include "base/clock.h"
@@ -36,7 +36,7 @@ void client_progress(struct client *client, const char *format, ...) {
     va_start(arguments, format);
     text_vformat(&progress, format, arguments);
     va_end(arguments);
-    /* An unchanged note is repeated now and then, so that eagerctl knows that somebody is there. */
+    /* Unchanged progress is repeated every 5 s, so that eagerctl knows that the server is alive. */
     if (strcmp(text_end(&progress), client->progress) == 0 && now_ms - client->progress_ms < 5000)
         return;
     memcpy(client->progress, memory, progress.size + 1);

@@ -10,7 +10,7 @@ struct client {
     struct channel channel;
     enum {
         CLIENT_CONNECTED,
-        CLIENT_WAITING, /* it lasts until it is answered, even if it has hung up */
+        CLIENT_WAITING, /* for its answer; it is not freed in this stage, even if it hangs up */
         CLIENT_ANSWERED,
     } stage;
     bool awaits_stop;
@@ -23,12 +23,13 @@ static inline struct client *client_of(struct list *link) {
     return container_of(link, struct client, link);
 }
 
-/* Each of these does nothing for NULL. The first two end the caller's hold on the client. */
+/* These three do nothing for a NULL client. After client_answer or client_fail, the caller must not
+ * use the client again. */
 
 /* Takes `result`. */
 void client_answer(struct client *client, json_t *result);
 void client_fail(struct client *client, const char *cause);
-/* Says what it is waiting for: not in its first second, and then whenever that changes. */
+/* Tells eagerctl what the command is waiting for, at most once a second and not in the first. */
 void client_progress(struct client *client, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

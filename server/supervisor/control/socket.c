@@ -1,4 +1,4 @@
-/* Accepts clients, and bounds what each can hold. */
+/* Accepts clients, and limits their number, their requests' size and their time. */
 #include "supervisor/control/socket.h"
 
 #include "base/clock.h"
@@ -44,18 +44,19 @@ static void on_end(struct channel *channel) {
     client->supervisor->review(client->supervisor);
 }
 
-/* The oldest client that the server owes nothing makes way, so those that stall keep nobody out. */
+/* At the limit, drops the oldest client that is not waiting for an answer, so that stalled clients
+ * keep nobody out. */
 static bool make_room(struct supervisor *supervisor) {
     size_t count = 0;
-    struct client *dispensable = NULL;
+    struct client *idle = NULL;
     list_each (link, &supervisor->clients) {
         count++;
-        if (!dispensable && client_of(link)->stage != CLIENT_WAITING)
-            dispensable = client_of(link);
+        if (!idle && client_of(link)->stage != CLIENT_WAITING)
+            idle = client_of(link);
     }
-    if (count >= MAX_CLIENTS && dispensable)
-        client_free(dispensable);
-    return count < MAX_CLIENTS || dispensable;
+    if (count >= MAX_CLIENTS && idle)
+        client_free(idle);
+    return count < MAX_CLIENTS || idle;
 }
 
 static bool is_trusted(int fd) {
@@ -97,7 +98,7 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
 bool control_open(struct control *control, struct supervisor *supervisor,
                   struct diagnostics *diag) {
     struct sockaddr_un address = runtime_dir_control_address(supervisor->runtime.folder);
-    /* The pid file's lock says that it is stale. */
+    /* This server holds the pid file's lock, so any socket that is there is stale. */
     unlinkat(supervisor->runtime.folder, CONTROL_SOCKET, 0);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     /* On Linux the file takes the socket's mode, so it is never open to others. */

@@ -4,7 +4,7 @@
 #include "supervisor/control/client.h"
 
 struct control {
-    /* Set this. The client waits until it is answered. */
+    /* Set this before control_open. The callee must see that the client gets an answer. */
     void (*on_request)(struct client *client, json_t *request);
 
     struct supervisor *supervisor; /* NULL unless it is open */

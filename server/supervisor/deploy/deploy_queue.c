@@ -1,5 +1,5 @@
-/* Nothing that the server runs on changes until the new generation serves, so a failure at any
- * earlier step has nothing to undo. */
+/* Takes each deploy through its stages. Nothing that the server runs on changes until the new
+ * generation serves, so a failure at any earlier stage has nothing to undo. */
 #include "supervisor/deploy/deploy_queue.h"
 
 #include "base/clock.h"
@@ -31,10 +31,10 @@ struct deploy {
     enum deploy_kind kind;
     struct client *client;
     void (*started)(struct supervisor *supervisor,
-                    const struct diagnostics *cause); /* of the first */
+                    const struct diagnostics *cause); /* first deploy only */
     enum {
         WAITING,
-        PREPARING, /* on another thread, which has the next five fields meanwhile */
+        PREPARING, /* the preparer thread owns the next five fields */
         PREPARED,
         STARTING,
         SWITCHING,
@@ -49,11 +49,11 @@ struct deploy {
     pthread_t preparer;
     _Atomic bool prepared;
     struct child *child; /* while STARTING */
-    json_t *settings;    /* those of executors that it has changed */
+    json_t *settings;    /* the changes to executors' settings, as in layers.h */
     unsigned number;
     pid_t pid;
     int64_t begun_ms;
-    bool said_it_waits;
+    bool has_logged_wait;
 };
 
 static struct deploy *deploy_of(struct list *link) {
@@ -68,7 +68,7 @@ static struct deploy *append(struct supervisor *supervisor) {
 }
 
 void deploy_queue_add(struct supervisor *supervisor, enum deploy_kind kind, struct client *client) {
-    /* A signal adds nothing to a like one that has yet to read the files. */
+    /* A signal is merged with a queued deploy of the same kind that has not yet read the files. */
     const struct deploy *last = deploy_of(supervisor->deploy_queue.previous);
     if (!client && !list_empty(&supervisor->deploy_queue) && last->stage == WAITING &&
         last->kind == kind)
@@ -119,7 +119,7 @@ static void prepare(struct deploy *deploy) {
                      &deploy->diag);
 }
 
-/* Here and now, since the loop may be waiting for this very memory. */
+/* Done on the preparer thread, since the loop may be waiting for this very memory. */
 static void discard_preparations(struct deploy *deploy) {
     deploy->lacked_memory = true;
     descriptors_close(&deploy->descriptors);
@@ -131,8 +131,8 @@ static void discard_preparations(struct deploy *deploy) {
 
 static _Thread_local jmp_buf out_of_memory_exit;
 
-/* It holds no lock, and no descriptor that the order does not know. Scratch memory may be lost,
- * such as the content of the file being read. */
+/* The jump is safe because the thread holds no lock, and no descriptor that is not recorded in the
+ * deploy. Scratch memory may leak, such as the content of the file being read. */
 static void give_up_preparing(void) {
     longjmp(out_of_memory_exit, 1);
 }
@@ -150,7 +150,7 @@ static void *run_preparer(void *argument) {
     return NULL;
 }
 
-/* ---- The stages. Each returns whether the order has moved on. ---- */
+/* ---- The stages. Each returns whether the deploy has moved on. ---- */
 
 static bool has_room(struct deploy *deploy) {
     const struct child *oldest = NULL;
@@ -165,9 +165,9 @@ static bool has_room(struct deploy *deploy) {
     snprintf(note, sizeof note,
              "the oldest of %u draining generations to end: generation %u (pid %d)", draining,
              oldest->number, oldest->process.pid);
-    if (!deploy->said_it_waits)
+    if (!deploy->has_logged_wait)
         log_core(LEVEL_WARN, "the %s is waiting for %s", NAMES[deploy->kind], note);
-    deploy->said_it_waits = true;
+    deploy->has_logged_wait = true;
     client_progress(deploy->client, "%s", note);
     return false;
 }
@@ -199,7 +199,7 @@ static bool start(struct deploy *deploy) {
     json_t *settings = layers_merge(&deploy->supervisor->layers, base_of(deploy), &deploy->diag);
     if (!settings)
         return true;
-    json_decref(settings); /* they may yet change while it loads */
+    json_decref(settings); /* only a check: the settings may change while the generation loads */
     deploy->child = launch_generation(deploy->supervisor, deploy->snapshot, &deploy->descriptors,
                                       &deploy->diag);
     deploy->stage = STARTING;
@@ -225,7 +225,7 @@ static void commit(struct deploy *deploy) {
     child_promote(deploy->child, switch_descriptors(deploy));
     supervisor->failures_in_a_row = 0;
     deploy->settings = layers_rebase(&supervisor->layers, base_of(deploy));
-    /* A reload that changed nothing, such as logrotate's, leaves what a rollback goes to. */
+    /* A reload that changed nothing, such as logrotate's, keeps the target of a rollback. */
     if (deploy->changes && snapshot_is_unchanged(deploy->changes)) {
         snapshot_release(supervisor->current);
     } else {
@@ -251,7 +251,8 @@ static bool await_serving(struct deploy *deploy) {
         centres_prepare(deploy->supervisor->centres, base_of(deploy));
         json_t *settings =
             layers_merge(&deploy->supervisor->layers, base_of(deploy), &child->cause);
-        /* Last, since it changes the listeners that the serving generation shares. */
+        /* descriptors_listen comes last, since it changes listeners that the serving generation
+         * shares. */
         if (settings && descriptors_listen(&deploy->descriptors, &deploy->supervisor->descriptors,
                                            &child->cause))
             child_serve(child, json_incref(settings));
@@ -341,8 +342,7 @@ static void fail(struct deploy *deploy) {
     log_diagnostics(LEVEL_ERROR, diag);
     deploy->supervisor->failed_reloads++;
     deploy_history_add(deploy->supervisor, NAMES[deploy->kind], 0, diag->lines.data);
-    if (deploy->snapshot ||
-        deploy->kind == DEPLOY_RELOAD) /* else there was nothing to go back to */
+    if (deploy->snapshot || deploy->kind == DEPLOY_RELOAD) /* not for a rollback with no target */
         note_outcome(deploy, diag->lines.data);
     client_fail(deploy->client, diag->lines.data);
 }
@@ -366,7 +366,7 @@ static void finish(struct deploy *deploy, bool abandoned) {
     free(deploy);
 }
 
-/* As far as it can go now. Returns whether it has reached its outcome. */
+/* Moves the deploy on as far as it can go now. Returns whether it has succeeded or failed. */
 static bool advance(struct deploy *deploy) {
     for (bool moved = true; moved;) {
         if (deploy->stage == PREPARING) {

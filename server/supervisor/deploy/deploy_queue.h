@@ -1,5 +1,5 @@
-/* Reloads, rollbacks and renewals. Each starts a generation, waits until it serves, and retires the
- * one before. They are carried out one at a time, in the order they came. */
+/* The deploy queue: reloads, rollbacks and reopens. Each starts a generation, waits until it
+ * serves, and retires the old generation. They run one at a time, in order of arrival. */
 #pragma once
 
 #include "supervisor/control/client.h"
@@ -13,7 +13,8 @@ enum deploy_kind {
 /* `client` is NULL for a signal; the outcome is logged in any case. */
 void deploy_queue_add(struct supervisor *supervisor, enum deploy_kind kind, struct client *client);
 
-/* The start itself, which takes the snapshot and the descriptors. `done` gets NULL or the cause. */
+/* Queues the server's first generation. Takes the snapshot and the descriptors. `done` gets NULL,
+ * or the cause of the failure. */
 void deploy_queue_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
                             struct descriptors descriptors,
                             void (*done)(struct supervisor *supervisor,
@@ -21,5 +22,6 @@ void deploy_queue_add_first(struct supervisor *supervisor, struct snapshot *snap
 
 void deploy_queue_review(struct supervisor *supervisor);
 
-/* Whether another thread is reading the supervisor's descriptors. */
+/* Whether the preparer thread is running. It reads the supervisor's descriptors and current
+ * snapshot, so neither may be freed. */
 bool deploy_queue_is_preparing(const struct supervisor *supervisor);

@@ -1,4 +1,5 @@
-/* Two lists, so that a storm of alarms does not push out the deploy that caused it. */
+/* Keeps the deploy history. Alarms have their own list, so that a storm of them does not push out
+ * the deploy that caused it. */
 #include "supervisor/deploy/history.h"
 
 #include "base/clock.h"

@@ -29,7 +29,8 @@ static void on_fault(uv_poll_t *poll, int status, int events) {
     child->supervisor->review(child->supervisor);
 }
 
-/* Those that only the child needs are closed again afterwards. */
+/* The descriptors that the child inherits, in order. A temporary one is opened for the child alone,
+ * and closed here after the spawn. */
 struct slots {
     int *fds;
     bool *temporary;

@@ -40,7 +40,7 @@ void on_generation_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "load-sample")) {
         take_load_sample(child, message);
     } else if (message_is(message, "overview")) {
-        /* One that asks again before it has read the answer is broken. */
+        /* A generation that keeps asking without reading the answers is broken. */
         if (child->channel.output.size < MAX_UNREAD_BYTES)
             query_overview(child);
     } else if (message_is(message, "step")) {

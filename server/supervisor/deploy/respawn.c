@@ -1,4 +1,5 @@
-/* The first respawn is immediate. While failures follow each other, the pause doubles. */
+/* Respawns with backoff. The first respawn is immediate, and the pause doubles with each further
+ * failure in a row. */
 #include "supervisor/deploy/respawn.h"
 
 #include "base/clock.h"

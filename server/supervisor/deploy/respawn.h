@@ -1,11 +1,10 @@
-/* Sees to it that one generation serves. */
+/* Respawns: replaces a serving generation that has failed, from the current snapshot. */
 #pragma once
 
 #include "supervisor/children/child.h"
 
-/* As a graceful stop begins. If no generation serves, one is started all the same, for the requests
- * that wait in the relay and the backlogs. */
+/* Call it as a graceful stop begins. If no generation serves, it starts one for the requests that
+ * wait in the relay and the listen backlogs. */
 void respawn_before_stop(struct supervisor *supervisor);
 
-/* Replaces a serving generation that has failed, from the current snapshot. */
 void respawn_review(struct supervisor *supervisor);

@@ -1,5 +1,8 @@
-/* Layers are kept by the executor's name, since its index may differ from one config to the next.
- */
+/* Stores and merges the layers. They are stored by the executor's name, since its index may differ
+ * from one config to the next.
+ *
+ * The layers in force always merge into valid settings. Any change that would break this is
+ * refused, be it a centre's value, an `eagerctl set` or a reload. */
 #include "supervisor/settings/layers.h"
 
 #include "base/log.h"
@@ -65,7 +68,8 @@ struct settings_layer layers_get(struct layers *layers, struct base_config base,
     const struct config *current = layers->config;
     int before = config_executor_index(current, executor->name.text);
     const struct directive *row;
-    /* One that a rollback has removed starts afresh: its layer could be neither seen nor reset. */
+    /* An executor that a rollback had removed starts with an empty layer, since its old layer could
+     * be neither seen nor reset meanwhile. */
     for (size_t i = 0; before >= 0 && (row = setting_row(i)); i++)
         if (!row->needs_reload && setting_value(&current->executors[before].written, row) ==
                                       setting_value(&executor->written, row))
@@ -73,9 +77,9 @@ struct settings_layer layers_get(struct layers *layers, struct base_config base,
     return layer;
 }
 
-static bool resolve_under(struct resolved_settings *resolved, struct layers *layers,
-                          const struct config *config, size_t index,
-                          const struct settings_layer *top, struct diagnostics *diag) {
+static bool resolve_with_top(struct resolved_settings *resolved, struct layers *layers,
+                             const struct config *config, size_t index,
+                             const struct settings_layer *top, struct diagnostics *diag) {
     const struct executor_config *executor = &config->executors[index];
     struct settings_layer live[MAX_PLUGINS + 1];
     size_t count = 0;
@@ -93,7 +97,7 @@ static bool resolve_under(struct resolved_settings *resolved, struct layers *lay
 static bool resolve(struct resolved_settings *resolved, struct layers *layers,
                     struct base_config base, size_t index, struct diagnostics *diag) {
     struct settings_layer layer = layers_get(layers, base, index);
-    return resolve_under(resolved, layers, base.config, index, &layer, diag);
+    return resolve_with_top(resolved, layers, base.config, index, &layer, diag);
 }
 
 struct resolved_settings layers_resolved(struct layers *layers, struct base_config base,
@@ -131,7 +135,7 @@ json_t *layers_put(struct layers *layers, size_t index, const struct settings_la
                    struct diagnostics *diag) {
     const struct executor_config *executor = &layers->config->executors[index];
     struct resolved_settings before = layers_resolved(layers, current_base(layers), index), after;
-    if (!resolve_under(&after, layers, layers->config, index, layer, diag))
+    if (!resolve_with_top(&after, layers, layers->config, index, layer, diag))
         return NULL;
     store(layers, executor->name.text, layer);
     return log_changes(executor->name.text, &before, &after);

@@ -1,5 +1,4 @@
-/* Reads a set or reset command into a copy of eagerctl's layer, which is then checked as a whole.
- */
+/* Reads a set or reset command into a copy of eagerctl's layer, and checks that as a whole. */
 #include "supervisor/settings/set_command.h"
 
 #include "base/must.h"

@@ -1,5 +1,5 @@
-/* Each snapshot is a folder RuntimeDir/snapshots/deploy-XXXXXX. The copies keep their names, which
- * is what stacks and gdb show. */
+/* Stores, compares and removes snapshots. Each is a folder RuntimeDir/snapshots/deploy-XXXXXX. The
+ * copies of modules keep their file names, which stacks and gdb show. */
 #include "supervisor/snapshot/snapshot.h"
 
 #include "base/files.h"
@@ -198,7 +198,7 @@ bool snapshot_is_unchanged(const json_t *changes) {
 
 /* ---- Removing ---- */
 
-/* One level deep, and through no link. */
+/* Removes a folder that has no subfolders. Follows no symbolic link. */
 static void remove_folder(int parent, const char *path) {
     int fd = open_in(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, 0);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -226,7 +226,8 @@ void snapshot_take_ready(struct snapshot *snapshot, const json_t *ready) {
     }
 }
 
-/* By name, which takes no descriptor and no memory: it may be given up for lack of those. */
+/* Unlinks by name, which needs no descriptor and no memory: a deploy may have failed for lack of
+ * those. */
 static void remove_files(const struct snapshot *snapshot) {
     if (snapshot->document_file)
         unlink(snapshot->document_file);

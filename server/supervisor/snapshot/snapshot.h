@@ -10,17 +10,17 @@ struct snapshot {
     int references; /* the loop's thread only */
     struct document document;
     struct config config;
-    struct credentials credentials; /* which are never stored */
+    struct credentials credentials; /* kept in memory only */
     struct buffer packed;           /* the document, while it is being stored */
     const char *folder;             /* NULL until it is stored */
-    const char *document_file;      /* in the folder, like the copies */
-    const char **copies;            /* as config.modules */
-    json_t *types;                  /* for snapshot_type_of; NULL until it has learnt */
+    const char *document_file;      /* the packed document's path, in `folder` */
+    const char **copies; /* the path of each module's copy, indexed like config.modules */
+    json_t *types;       /* for snapshot_type_of; NULL until snapshot_take_ready */
 };
 
 struct snapshot *snapshot_new(void);
 
-/* All of these may block. However far they get, the snapshot can be released. */
+/* The next three may block. The snapshot can be released wherever they fail. */
 
 bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
                    struct diagnostics *diag);
@@ -31,11 +31,12 @@ bool snapshot_store(struct snapshot *snapshot, struct diagnostics *diag);
 json_t *snapshot_compare(const struct snapshot *before, const struct snapshot *after);
 bool snapshot_is_unchanged(const json_t *changes);
 
-/* Notes which executors are modules' own pools, and which module has each type, as its first
- * generation that is ready says. Later ones change nothing, so settings that were valid stay so. */
+/* Records from a "ready" message which executors are modules' own pools, and which module provides
+ * each plugin type. Only the first message counts, so that settings that were valid stay valid. */
 void snapshot_take_ready(struct snapshot *snapshot, const json_t *ready);
 
-/* Of a notifier or a centre: {"module", and "per_minute" or "every_ms"}. */
+/* What provides the type of a Notify or ConfigCentre line: {"module", and "per_minute" or
+ * "every_ms"}. */
 static inline const json_t *snapshot_type_of(const struct snapshot *snapshot,
                                              const struct plugin_config *line) {
     const char *kind = line->kind == PLUGIN_CENTRE ? "centres" : "notifiers";
@@ -50,5 +51,5 @@ static inline struct snapshot *snapshot_keep(struct snapshot *snapshot) {
 /* The last release removes the folder. Does nothing for NULL. */
 void snapshot_release(struct snapshot *snapshot);
 
-/* Removes those that an earlier server has left. */
+/* Removes all snapshot folders, such as those that an earlier server has left. */
 void snapshots_prune(const char *runtime_dir);

@@ -1,4 +1,5 @@
-/* Whatever a module does there, be it a hang or a crash, ends with its process. */
+/* Runs a helper process and collects its outcome. A module that hangs or crashes there takes only
+ * that process with it. */
 #include "supervisor/spawn/helper.h"
 
 #include "base/clock.h"
@@ -20,11 +21,11 @@ enum {
 
 struct helper {
     uv_async_t *wake;
-    struct snapshot *snapshot; /* whose files it runs from */
+    struct snapshot *snapshot; /* which the process runs from */
     const struct plugin_config *line;
     uv_process_t process;
     struct channel channel;
-    int64_t started_ms, heard_ms; /* the second is 0 before any news */
+    int64_t started_ms, heard_ms; /* `heard_ms` is 0 before the first report */
     bool is_running;
     json_t *value;
     int64_t report_count;
@@ -32,7 +33,7 @@ struct helper {
     struct helper_outcome outcome;
 };
 
-/* Takes `answer`. The first holds. */
+/* Takes `answer`, and drops it if there is an answer already. */
 static void note_answer(struct helper *helper, json_t *answer) {
     if (helper->answer)
         json_decref(answer);
@@ -40,7 +41,7 @@ static void note_answer(struct helper *helper, json_t *answer) {
         helper->answer = answer;
 }
 
-/* The number is a module's, so it may be anything. */
+/* The number comes from a module, so it may be anything. */
 static int64_t bounded_at(const json_t *message, const char *key, int64_t most) {
     return json_integer_at(message, key) > 0 ? earlier(json_integer_at(message, key), most) : 0;
 }
@@ -67,8 +68,8 @@ static void on_message(struct channel *channel, json_t *message) {
 
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     struct helper *helper = container_of(process, struct helper, process);
-    /* libuv reaps all that have ended and then calls back for each, even for one that an earlier
-     * callback has closed. */
+    /* libuv reaps all ended processes and then calls back for each, even for a handle that an
+     * earlier callback has closed. */
     if (uv_is_closing((uv_handle_t *)process))
         return;
     const char *name = sigabbrev_np(signal_number);

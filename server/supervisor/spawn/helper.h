@@ -8,7 +8,7 @@
 
 struct helper;
 
-/* What helper processes are started with. It is borrowed, and valid until the next deploy. */
+/* What helper processes are started with. Borrowed, and valid until the next deploy succeeds. */
 struct helper_context {
     uv_async_t *wake; /* on the supervisor's loop; signalled when a helper reports or exits */
     struct snapshot *snapshot;

@@ -1,4 +1,4 @@
-/* uv_spawn with a channel. */
+/* Wraps uv_spawn, adding a channel and filtering the environment. */
 #include "supervisor/spawn/spawn.h"
 
 #include "base/must.h"
@@ -21,7 +21,8 @@ static void run_as(uv_process_options_t *options, const struct account *account)
     options->gid = (gid_t)account->gid;
 }
 
-/* To be freed. Not by unsetenv in the child, which leaves the bytes in its memory. */
+/* The caller frees the array. unsetenv in the child would not do, since it leaves the secret's
+ * bytes in the child's memory. */
 static char **environment_for(const struct spawn *spawn) {
     const struct config *config = spawn->config;
     size_t count = 0;
@@ -90,7 +91,7 @@ static void on_closed(uv_handle_t *handle) {
     release(handle->data);
 }
 
-/* Both at once, for the loop may be closed before it has run again. */
+/* Closes both handles at once, since the loop may be closed before it runs again. */
 void spawn_close(uv_process_t *process, struct channel *channel, void *owner) {
     struct closing *closing = must(malloc(sizeof *closing));
     *closing = (struct closing){owner, 1 + (process->loop != NULL) + !channel->closed};

@@ -5,21 +5,22 @@
 #include "ipc/channel.h"
 
 struct spawn {
-    const char *flag, *argument; /* the second may be NULL */
+    const char *flag, *argument; /* `argument` may be NULL */
     int error_log;
     const int *slots; /* the descriptors after SLOT_CHANNEL */
     size_t slot_count;
     const struct account *account; /* to run as, or NULL */
-    /* It gets no variable that holds a secret of this config's lines, but those of `own_lines`. */
+    /* The process inherits no environment variable that holds a secret of this config's Notify or
+     * ConfigCentre lines, except for those that `own_lines` use. */
     const struct config *config;
     const struct plugin_config *own_lines;
     size_t own_line_count;
-    bool leads_group; /* so that what it starts can be ended with it */
+    bool leads_group; /* of processes, so that the programs it starts can be killed with it */
     uv_exit_cb on_exit;
 };
 
-/* Opens the channel, whose callbacks are set. Returns 0 or a libuv error. Either way, call
- * spawn_close once the process has ended or failed to start. */
+/* Starts the process and opens its channel; set the channel's callbacks first. Returns 0 or a libuv
+ * error. Either way, call spawn_close once the process has ended or failed to start. */
 int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
                const struct spawn *spawn);
 

@@ -1,11 +1,12 @@
-/* A generation that has not answered is described from its last load sample, which has no counters.
- */
+/* Describes draining generations. One that has not answered is described from its last load sample,
+ * which has no counters. */
 #include "supervisor/status/draining.h"
 
 #include "base/clock.h"
 
 enum {
-    /* Of each generation. They are passed on to another, whose channel has a limit. */
+    /* Per generation. The figures are passed on to another generation, whose channel has a limit.
+     */
     MAX_FIGURES_BYTES = 1 << 20
 };
 

@@ -1,4 +1,4 @@
-/* The report's list of the old generations, each with the figures of the work that it still has. */
+/* The status report's list of draining generations, each with the work that it has left. */
 #pragma once
 
 #include "supervisor/children/child.h"
@@ -8,6 +8,6 @@ static inline bool is_draining(const struct child *child, const struct child *re
     return child != reporter && child->stage >= CHILD_RETIRING && !child->ended;
 }
 
-/* `answers` has the status of those that have answered an inquiry. */
+/* `answers` has the status of each generation that has answered the query. */
 json_t *draining_describe(struct supervisor *supervisor, const struct child *reporter,
                           const json_t *answers);

@@ -1,4 +1,5 @@
-/* A generation that does not answer in time is named, and holds nothing up. */
+/* Takes each query through its steps. A generation that does not answer in time is named in the
+ * result, and delays it no further. */
 #include "supervisor/status/queries.h"
 
 #include "base/clock.h"
@@ -15,7 +16,7 @@
 enum {
     REPLACEMENT_WAIT_MS = 3000,
     ANSWER_WAIT_MS = 2000,
-    OVERVIEW_WAIT_MS = 100, /* well below the patience of the generation that has asked */
+    OVERVIEW_WAIT_MS = 100, /* well below the timeout of the generation that has asked */
     MAX_ATTEMPTS = 3,       /* at stacks, if every handler returns while they are taken */
 };
 
@@ -29,14 +30,15 @@ struct query {
     json_t *answers; /* by generation number */
     json_t *result;  /* for QUERY_SYNC */
 
-    /* Stacks take three steps: ask what runs, trace it, and ask again. A thread whose request ended
-     * meanwhile may have been traced inside another. */
+    /* Stacks take three steps: ask what runs, trace it, and ask again. The last step finds the
+     * requests that have ended meanwhile, whose threads may have been traced inside another
+     * request. */
     enum {
         ASKING,
         TRACING,
         ASKING_AGAIN,
     } step;
-    unsigned traces; /* under way */
+    unsigned traces; /* tracers still running */
     unsigned attempts;
     json_t *traced;
 };
@@ -65,7 +67,7 @@ void query_sync(struct client *client, json_t *result) {
     add(client->supervisor, client, QUERY_SYNC)->result = result;
 }
 
-/* Those that come while a tracer is at work share the next one. */
+/* Stuck requests that are reported while a tracer is running share the next tracer. */
 void query_stuck_stacks(struct child *child, json_t *requests) {
     struct supervisor *supervisor = child->supervisor;
     requests_stamp(requests, child->number, child->process.pid);
@@ -100,7 +102,8 @@ static bool is_asked(const struct query *query, const struct child *child) {
            (query->kind != QUERY_SYNC || child == child->supervisor->serving);
 }
 
-/* One that began to serve after the question was put has a later `last_answer_id`. */
+/* A generation that began to serve after the query was sent is not awaited: child_serve has set its
+ * `last_answer_id` to at least this id. */
 static bool is_awaited(const struct query *query, const struct child *child) {
     return is_asked(query, child) && child->last_answer_id < query->id;
 }
@@ -149,9 +152,11 @@ static bool has_its_answers(struct supervisor *supervisor, const struct query *q
     return true;
 }
 
-/* ---- The topics. Each returns the result, or NULL if that is yet to come. ---- */
+/* ---- The kinds of query. Each advance function returns the result, or NULL until there is one.
+ * ---- */
 
-/* A reload or a crash may come before the question, or between it and the answers. */
+/* Waits for a serving generation, and asks again if a reload or a crash has replaced the one that
+ * was asked. */
 static json_t *advance_status(struct supervisor *supervisor, struct query *query) {
     const struct child *serving = supervisor->stopping ? NULL : supervisor->serving;
     if (!serving && !supervisor->stopping && clock_ms() < query->deadline_ms)
@@ -197,7 +202,7 @@ static bool trace_all(struct supervisor *supervisor, struct query *query) {
     return !waits && query->traces == 0;
 }
 
-/* Not the id, which clients can choose. */
+/* A key that identifies a request. Its id would not do, since clients can choose that. */
 static struct answer_key identity_of(const json_t *request) {
     struct answer_key key;
     snprintf(key.text, sizeof key.text, "%" PRId64 "%.1s%" PRId64,
@@ -244,9 +249,10 @@ static json_t *advance_stacks(struct supervisor *supervisor, struct query *query
             return NULL;
         json_t *kept = still_running(supervisor, query), *running = all_requests(supervisor, query);
         size_t ended = json_array_size(query->traced) - json_array_size(kept);
-        bool in_vain = ended > 0 && json_array_size(kept) == 0 && json_array_size(running) > 0;
+        bool all_have_ended =
+            ended > 0 && json_array_size(kept) == 0 && json_array_size(running) > 0;
         json_decref(running);
-        if (!in_vain || ++query->attempts == MAX_ATTEMPTS)
+        if (!all_have_ended || ++query->attempts == MAX_ATTEMPTS)
             return json_pack("{s:o, s:I}", "stacks", stacks_group(kept), "ended_meanwhile",
                              (json_int_t)ended);
         json_decref(kept);
@@ -255,7 +261,7 @@ static json_t *advance_stacks(struct supervisor *supervisor, struct query *query
     }
 }
 
-/* Its result goes to the generation that has asked, unless that has ended meanwhile. */
+/* The result goes to the generation that has asked, unless it has ended meanwhile. */
 static json_t *send_overview(struct supervisor *supervisor, const struct query *query) {
     list_each (link, &supervisor->children) {
         if (child_of(link)->number == query->reporter && !child_of(link)->ended)

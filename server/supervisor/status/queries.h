@@ -1,4 +1,4 @@
-/* Puts a client's question to the generations, and joins the answers. */
+/* Queries: asks the generations for their status, requests or stacks, and joins the answers. */
 #pragma once
 
 #include "supervisor/children/child.h"
@@ -9,19 +9,21 @@ enum query_kind {
     QUERY_REQUESTS,
     QUERY_STACKS,
     QUERY_STUCK,    /* like stacks, but for the log */
-    QUERY_OVERVIEW, /* the status of the draining generations, for another's report */
-    QUERY_SYNC,
+    QUERY_OVERVIEW, /* the draining generations' status, for the report of another generation */
+    QUERY_SYNC,     /* asks for nothing; see query_sync */
 };
 
 void query_begin(struct client *client, enum query_kind kind);
 
-/* Takes `result`, and answers with it once the serving generation has acted on all it was told. */
+/* Takes `result`, and answers the client with it once the serving generation has handled all
+ * earlier messages. */
 void query_sync(struct client *client, json_t *result);
 
-/* Logs the stacks of requests that a generation has reported as stuck. */
+/* Logs the stacks of the requests that a generation has reported as stuck. */
 void query_stuck_stacks(struct child *child, json_t *requests);
 
-/* Sends a generation the supervisor's half of its report, once the draining ones have answered. */
+/* Sends a generation the supervisor's half of the status report, once the draining generations have
+ * answered. */
 void query_overview(struct child *child);
 
 void queries_take_answer(struct child *child, const json_t *message);

@@ -1,4 +1,5 @@
-/* docs/reference/report.md lists the fields, which scripts rely on. */
+/* Builds the supervisor's part of the report. Scripts rely on its fields, which
+ * docs/reference/report.md lists. */
 #include "supervisor/status/report.h"
 
 #include "ipc/report_head.h"

@@ -3,8 +3,9 @@
 
 #include "supervisor/children/child.h"
 
-/* For eagerctl: joins its own facts with the generations' reports. */
+/* Joins the supervisor's facts with the generations' `answers`. */
 json_t *report_for_eagerctl(struct supervisor *supervisor, const json_t *answers);
 
-/* Answers a generation that is making a report of its own. `answers` are the draining ones'. */
+/* Answers a generation that is making a report for eg_status_report. `answers` are from the
+ * draining generations. */
 void report_send_overview(struct child *child, const json_t *answers);

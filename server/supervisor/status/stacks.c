@@ -1,4 +1,4 @@
-/* Two hundred handlers that wait for one lock are one finding, and are shown as one. */
+/* Groups and logs stacks, so that two hundred handlers that wait for one lock show as one entry. */
 #include "supervisor/status/stacks.h"
 
 #include "base/list.h"

@@ -1,5 +1,4 @@
-/* Stacks of running handlers, grouped: for `eagerctl stacks`, and for the log once they are stuck.
- */
+/* Groups running handlers' stacks, for `eagerctl stacks` and the log of stuck requests. */
 #pragma once
 
 #include "ipc/json.h"
