@@ -1,6 +1,7 @@
-/* What runs in the signal handler takes no lock and allocates nothing. It keeps to the list in
- * signal-safety(7), but for uv_async_send, which libuv declares safe, and for vsnprintf and
- * inet_ntop, which glibc runs on the stack alone for strings and integers. */
+/* The signal handler for crashes, and the hooks on exit. The handler takes no lock and allocates
+ * nothing. It keeps to the list in signal-safety(7), except for uv_async_send, which libuv declares
+ * safe, and for vsnprintf and inet_ntop, which in glibc use only the stack for strings and
+ * integers. */
 #include "generation/crash.h"
 
 #include "base/clock.h"
@@ -76,7 +77,7 @@ static void wait_for_stacks_and_drain(void) {
     }
 }
 
-/* It returns only on the thread that crashed first, when the process is to end. */
+/* Returns only on the thread that crashed first, when the process is to end. */
 static void park(struct fault *fault, const ucontext_t *context) {
     bool first = faults++ == 0;
     describe(fault, context);
@@ -128,8 +129,8 @@ static void on_exit_called(int status, void *argument) {
     _exit(status);
 }
 
-/* Modules' calls bind to this one, so that no destructor runs while handlers do. on_exit is for the
- * calls from inside the C library, such as err's. */
+/* Modules' calls of exit bind to this definition, so that no destructor runs while handlers do.
+ * on_exit catches the calls from inside the C library, such as that of err. */
 EG_API void exit(int status) {
     on_exit_called(status, NULL);
     void (*own_exit)(int) = dlsym(RTLD_NEXT, "exit");
@@ -138,7 +139,7 @@ EG_API void exit(int status) {
 }
 
 void crash_catch_exit(void) {
-    for (int i = 0; i < 32; i++) /* threads that call exit together each use one up */
+    for (int i = 0; i < 32; i++) /* each thread that calls exit uses up one registration */
         on_exit(on_exit_called, NULL);
 }
 
@@ -175,7 +176,7 @@ bool crash_has_happened(void) {
     return faults > 0;
 }
 
-/* Only this thread removes, and a casualty is never added twice, so there is no ABA. */
+/* Only the main thread removes entries, and none is added twice, so there is no ABA problem. */
 struct crashed_work *crash_take_work(void) {
     struct crashed_work *top = crashed_list;
     while (top && !atomic_compare_exchange_weak(&crashed_list, &top, top->next))

@@ -10,14 +10,14 @@
 /* Installs the handlers. `socket` leads to the supervisor. */
 void crash_watch(int socket, int64_t drain_ms);
 
-/* The last function registered is the first that exit calls. So call this again after modules have
- * run, or their destructors would run under the other threads' feet. */
+/* exit calls its handlers in reverse order of registration. So call this again after modules have
+ * run, or their destructors would run while other threads still use them. */
 void crash_catch_exit(void);
-/* Before the server's own exit. */
+/* Call this before the server's own exit. */
 void crash_allow_exit(void);
 
-/* While this is set, a crash wakes the main thread by it, and waits for crash_finish. Otherwise the
- * process dies as soon as the stack is taken. */
+/* While `wakeup` is set, a crashed thread wakes the main thread with it, and waits for
+ * crash_finish. Otherwise the process dies as soon as the supervisor has taken the stack. */
 void crash_set_wakeup(uv_async_t *wakeup);
 
 bool crash_has_happened(void);
@@ -27,13 +27,13 @@ struct crashed_work {
     struct job_task *task; /* or NULL */
     struct eg_request *request;
     struct crashed_work *next;
-    max_align_t memory[32]; /* for its 500: that thread may hold malloc's lock */
+    max_align_t memory[32]; /* for the 500, since that thread may hold malloc's lock */
 };
 
-/* It waits for a thread that is still sending its report. */
+/* Whether crash_take_work has anything. It first waits for a thread that is reporting its fault. */
 bool crash_has_work_to_abandon(void);
 
-/* The next one, or NULL. */
+/* The next request or task to abandon, or NULL. */
 struct crashed_work *crash_take_work(void);
 
 /* Shows that the main thread is alive and wants the drain to go on for a moment more. */

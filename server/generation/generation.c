@@ -1,4 +1,4 @@
-/* The upkeep of the executors, and the drain with its deadline. */
+/* Starts a generation, runs its periodic upkeep, and drains it within a deadline. */
 #include "generation/generation.h"
 
 #include "base/clock.h"
@@ -15,7 +15,8 @@
 #include <inttypes.h>
 
 enum {
-    GIVE_UP_MARGIN_MS = 1000, /* before the deadline, at most, that handlers are asked to give up */
+    GIVE_UP_MARGIN_MS =
+        1000, /* handlers are asked to give up at most this long before the deadline */
     CUT_WAIT_MS = 50,
     MAX_EXTENSION_MS = 60000,
 };
@@ -63,7 +64,7 @@ void generation_tune(struct generation *generation, const json_t *live) {
         if (!take_live(&settings, json_array_get(live, i)) && has_started)
             continue;
         site_set_executor(site, i, &settings);
-        if (generation->serving) /* what it has measured was under other settings */
+        if (generation->serving) /* its samples were taken under the old settings */
             generation->monitor.advisors[i] = (struct advisor){0};
     }
     if (generation->serving)
@@ -161,7 +162,7 @@ static void log_cut(struct task *task, void *argument) {
                 task->timed_out ? "; its client has had a 504" : "");
 }
 
-/* It waits for as long as connections keep closing, which takes a while for thousands. */
+/* Keeps waiting while connections keep closing, which takes a while for thousands. */
 static void on_cut_waited(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
     int64_t open = generation->network.open_connections + generation->network.detached_exchanges;

@@ -1,4 +1,4 @@
-/* The order of the descriptors is in ipc/protocol.h. */
+/* Reads the inherited descriptors, in the order that ipc/protocol.h gives. */
 #include "generation/inherited.h"
 
 #include "base/must.h"
@@ -16,8 +16,8 @@ static int *take_slots(struct arena *arena, int *next, size_t count) {
     return fds;
 }
 
-/* The copy's own path is what a core dump and perf need. If the User cannot reach that, the
- * descriptor serves. It stays open for the tracer in any case. */
+/* A core dump and perf need the real path of the module's copy. If the User cannot read that path,
+ * the descriptor's path in /proc is used. The descriptor stays open for the tracer. */
 const char *inherited_module_path(struct arena *arena, int fd) {
     char target[PATH_MAX] = "";
     const char *link = must(arena_format(arena, "/proc/%d/fd/%d", getpid(), fd));

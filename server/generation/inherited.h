@@ -1,4 +1,5 @@
-/* What a generation finds in the descriptors that it was started with. */
+/* Reads what the supervisor has passed in a new process's descriptors: the config, the logs, the
+ * modules and the listeners. */
 #pragma once
 
 #include "config/config.h"
@@ -11,9 +12,9 @@ struct inherited {
     const char **module_files;
 };
 
-/* Reads the snapshot, and then becomes the config's User. It lasts as long as the process. */
+/* Reads the snapshot, then switches to the config's User. The result is never freed. */
 bool inherited_read(struct inherited *inherited, size_t listener_count, struct diagnostics *diag);
 
-/* The parts that a notifier process or a watcher process needs too. */
+/* The steps that a helper process needs too. */
 bool inherited_read_config(struct inherited *inherited, int fd, struct diagnostics *diag);
 const char *inherited_module_path(struct arena *arena, int fd);

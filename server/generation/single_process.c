@@ -1,4 +1,5 @@
-/* It loads the modules from their own paths, and leaves crashes to the debugger. */
+/* Runs a generation without a supervisor. Modules are loaded from their own paths, and crashes are
+ * left to the debugger. */
 #include "generation/single_process.h"
 
 #include "base/log.h"
@@ -64,7 +65,7 @@ static void on_stuck(json_t *requests) {
     json_decref(requests);
 }
 
-/* The network closes the listeners. Their files stay with `descriptors`. */
+/* The network closes the listeners. `descriptors` still owns their socket files. */
 static bool take_requests(struct generation *generation, struct descriptors *descriptors,
                           struct diagnostics *diag) {
     struct arena arena = {0};

@@ -3,5 +3,5 @@
 
 #include "config/config.h"
 
-/* Serves until it is stopped, or reports why it cannot. */
+/* Serves until the process is stopped, or adds to `diag` why it cannot serve. */
 void single_run(const struct config *config, struct diagnostics *diag);

@@ -1,4 +1,4 @@
-/* The generation's side of the channel, and its part in containing a crash. */
+/* The generation's end of the channel to the supervisor, and its drain after a crash. */
 #include "generation/supervised.h"
 
 #include "base/clock.h"
@@ -41,7 +41,7 @@ static struct {
     uv_async_t crash_wakeup;
     uv_signal_t term, interrupt;
     int64_t reported_sweep_ms;
-    struct executor_stats *last_sample_stats; /* by the last load sample */
+    struct executor_stats *last_sample_stats; /* for load_sample_take */
     bool said_retired, was_at_rest;
 } self;
 
@@ -86,7 +86,7 @@ static void on_progress(struct generation *generation) {
     say("retired");
 }
 
-/* The mode comes first, since it decides what becomes of the cancelled requests. */
+/* The network's mode is set first, since it decides what becomes of the cancelled requests. */
 static void on_crash(uv_async_t *handle) {
     (void)handle;
     struct generation *generation = &self.generation;
@@ -108,8 +108,8 @@ static void on_crash(uv_async_t *handle) {
     }
 }
 
-/* Before anything that allocates, since the crashed thread may hold malloc's lock. The supervisor's
- * answer to the crash can come before the alarm does. */
+/* Call this before anything that allocates, since the crashed thread may hold malloc's lock. The
+ * supervisor's answer to the crash can arrive before `crash_wakeup` does. */
 static void handle_pending_crash(void) {
     if (crash_has_work_to_abandon())
         on_crash(&self.crash_wakeup);
@@ -129,14 +129,14 @@ static void on_heartbeat(uv_timer_t *timer) {
     send_load_sample();
 }
 
-/* Ctrl-C and `pkill` reach every process. The supervisor knows whether it is a stop. */
+/* Ctrl-C and `pkill` reach every process, so the supervisor decides whether this is a stop. */
 static void on_signal(uv_signal_t *handle, int number) {
     (void)handle;
     channel_send(&self.channel, message_with_text("signalled", sigabbrev_np(number)));
 }
 
-/* A deploy that could only answer 503 is a bad one. After a crash there is nothing better to keep.
- */
+/* A deploy that could only answer 503 is refused. A restart after a crash is not, since no other
+ * generation is serving. */
 static bool has_workers(struct site *site) {
     for (size_t i = 0; !site->is_repeat && i < site->config->executor_count; i++) {
         if (site->executors[i] && executor_settings(site->executors[i]).min_spare_threads > 0 &&
@@ -158,13 +158,13 @@ static void serve(const json_t *message) {
                                     .relay_receive = SLOT_RELAY_RECEIVE,
                                     .expected_connections =
                                         json_integer_at(message, "connections")};
-    prctl(PR_SET_PDEATHSIG, 0); /* it has requests to finish from now on */
+    prctl(PR_SET_PDEATHSIG, 0); /* from now on it must outlive the supervisor, to finish requests */
     generation->number = (unsigned)json_integer_at(message, "number");
     self.last_sample_stats =
         must(calloc(generation->config->executor_count, sizeof *self.last_sample_stats));
     generation_tune(generation, json_object_get(message, "settings"));
     crash_set_wakeup(&self.crash_wakeup);
-    /* A crash before the alarm was set ends the process without a drain. */
+    /* A crash before the wakeup was set ends the process without a drain. */
     if (crash_has_happened() || !has_workers(&generation->site) ||
         !generation_serve(generation, inputs, &self.diag)) {
         uv_stop(&generation->uv);
@@ -218,7 +218,7 @@ static void on_message(struct channel *channel, json_t *message) {
     }
 }
 
-/* The supervisor's own deadline is earlier, but it may be gone by then. */
+/* The supervisor has an earlier deadline, but the supervisor may be gone by then. */
 static void end_at_the_latest(void) {
     int64_t timeout_ms = self.generation.config->lifecycle.graceful_timeout_ms;
     if (timeout_ms > 0)
@@ -235,14 +235,14 @@ static void on_end(struct channel *channel) {
 
 /* ---- Starting and ending ---- */
 
-/* The maker of the channel. If it has been killed already, the parent is some other process. */
+/* The supervisor made the channel. getppid would name another process if it has been killed. */
 static pid_t find_supervisor(void) {
     struct ucred maker = {0};
     getsockopt(SLOT_CHANNEL, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
     return maker.pid;
 }
 
-/* The supervisor says why, since a write to the log could block. */
+/* The supervisor logs the cause, since a write to the log from here could block. */
 static void end_without_memory(void) {
     _exit(EXIT_OUT_OF_MEMORY);
 }
@@ -250,7 +250,7 @@ static void end_without_memory(void) {
 /* A change of user resets both settings. */
 static bool tie_to_supervisor(pid_t supervisor) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  /* or an init that hangs would keep the ports for ever */
-    prctl(PR_SET_PTRACER, supervisor); /* lets its tracers in, under Yama */
+    prctl(PR_SET_PTRACER, supervisor); /* lets the supervisor's tracers attach, under Yama */
     return getppid() == supervisor;
 }
 
@@ -291,7 +291,7 @@ static bool load(void) {
     return true;
 }
 
-/* What the supervisor must know of each line's type. */
+/* What the supervisor must know about the type of each Notify or ConfigCentre line. */
 static json_t *describe_types(const struct site *site, const struct binding *bindings,
                               size_t count) {
     json_t *types = json_array();
@@ -309,8 +309,9 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
     return types;
 }
 
-/* Or the supervisor's "is serving" would overtake what start and init have logged. A log that
- * stalls must not use up StartTimeout, nor keep clients waiting after a crash. */
+/* Waits for the log, or the supervisor's "is serving" would overtake what start and init have
+ * logged. A log that stalls must not use up StartTimeout, nor keep clients waiting after a
+ * crash. */
 static void await_log(const struct site *site, int64_t begun_ms) {
     int64_t left_ms = site->config->lifecycle.start_timeout_ms - (clock_ms() - begun_ms);
     if (!site->is_repeat && left_ms > 0)
@@ -375,14 +376,14 @@ int supervised_main(const char *argument) {
     bool drained = true;
     if (inherited_read(&self.inherited, listener_count, &self.diag) &&
         tie_to_supervisor(supervisor) && load()) {
-        on_shortage.waits = true; /* or a message that cannot be read would end the channel */
+        on_shortage.waits = true; /* or a lack of memory for a message would end the channel */
         await_log(&generation->site, begun_ms);
         say_ready();
         drained = generation_wait(generation);
     }
     crash_set_wakeup(NULL);
     if (generation->serving) {
-        send_load_sample(); /* or the events of its last moment would be missed */
+        send_load_sample(); /* or the alarms would miss the last moment */
         channel_flush(&self.channel);
     }
     if (crash_has_happened())

@@ -1,4 +1,4 @@
-/* A generation that a supervisor has started. */
+/* Runs a generation that a supervisor has started. */
 #pragma once
 
 /* The process's whole life. Returns its exit status. */

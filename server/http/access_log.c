@@ -1,4 +1,4 @@
-/* Fills in a compiled format. All that a client or a module wrote is escaped. */
+/* Fills in a compiled log format, escaping all that a client or a module wrote. */
 #include "http/access_log.h"
 
 #include "base/calendar.h"
@@ -59,7 +59,7 @@ static void add_count(struct text *line, int64_t count) {
         text_number(line, (uint64_t)count);
 }
 
-/* A Unix socket has none. */
+/* A Unix socket has no port. */
 static void add_port(struct text *line, unsigned port) {
     add_count(line, port ? (int64_t)port : -1);
 }

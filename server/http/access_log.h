@@ -1,11 +1,12 @@
-/* The logs of CustomLog: a line for each response. Those of collectors are kept with them. */
+/* Writes the logs of CustomLog, a line for each response. The collectors' logs are opened here
+ * too. */
 #pragma once
 
 #include "base/sink.h"
 #include "servlet/request/request.h"
 
 struct access_logs {
-    struct sink **sinks; /* as config.logs */
+    struct sink **sinks; /* indexed like config.logs */
     size_t sink_count;
     size_t count; /* of CustomLog lines, in all hosts */
     pid_t pid;
@@ -21,11 +22,12 @@ struct access_entry {
     char connection_state; /* as httpd's %X: '+' kept, '-' closed, 'X' cut */
 };
 
-/* Borrows a descriptor for each of the config's logs. Returns 0 or -errno, and needs
- * access_logs_close either way. */
+/* Borrows a descriptor for each of the config's logs. Returns 0 or -errno. Call access_logs_close
+ * afterwards, even on failure. */
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds);
 void access_logs_flush(struct access_logs *logs);
 void access_logs_close(struct access_logs *logs);
 
-/* To the logs of the request's host, which it must have. Any thread. It never waits for a disk. */
+/* Writes to the logs of the request's host, which must be set. Any thread; never waits for a
+ * disk. */
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry);

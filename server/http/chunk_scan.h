@@ -1,4 +1,4 @@
-/* A strict pass over the framing of a chunked body, ahead of http-parser, which decodes it but
+/* Checks the framing of a chunked body strictly, ahead of http-parser, which decodes the body but
  * neither checks nor shows the bytes between the chunks. */
 #pragma once
 

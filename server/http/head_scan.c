@@ -1,5 +1,5 @@
-/* RFC 9112, sections 2.2, 3 and 5, with none of the tolerance that they permit: each leniency is a
- * way for a proxy in front to read the message differently. */
+/* Follows RFC 9112, sections 2.2, 3 and 5, with none of the tolerance that they permit: each
+ * leniency is a way for a proxy in front to read the message differently. */
 #include "http/head_scan.h"
 
 #include "base/chars.h"

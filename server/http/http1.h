@@ -1,4 +1,4 @@
-/* One HTTP/1 request coming in and its response going out, as bytes. It knows no socket. */
+/* Parses one HTTP/1 request and encodes its response, as bytes. It knows no socket. */
 #pragma once
 
 #include "http/chunk_scan.h"
@@ -7,7 +7,7 @@
 
 #include <sys/uio.h>
 
-/* All zero is the start. */
+/* Starts as all zero. */
 struct http1 {
     struct head_scan head;
     struct chunk_scan chunks;
@@ -17,18 +17,18 @@ struct http1 {
     bool expects_continue;
 };
 
-/* Takes the bytes from the start of the request on. Once `head.complete`, the request is filled in,
- * and the first `head.scanned` of them are used up. */
+/* `data` holds the request from its start on each call. Once `head.complete` is set, the request is
+ * filled in, and the first `head.scanned` bytes are used up. */
 struct refusal http1_read_head(struct http1 *message, struct eg_request *request, const char *data,
                                size_t size, const struct config *limits);
 
-/* The last step of that, once the request's strings and headers are known. */
+/* The last step of http1_read_head, once the request's strings and headers are known. */
 struct refusal http1_check_head(struct http1 *message, struct eg_request *request);
 
-/* Holds the body to `limit` bytes, where 0 is no limit. */
+/* Limits the body to `limit` bytes, where 0 is no limit. */
 struct refusal http1_limit_body(struct http1 *message, int64_t limit);
 
-/* Cuts `*size`, which is not 0, down to the bytes that it used. `parser.complete` marks the end. */
+/* `*size` must not be 0, and becomes the number of bytes used. `parser.complete` marks the end. */
 struct refusal http1_read_body(struct http1 *message, const char *data, size_t *size);
 
 /* Appends bytes that parse as the same request. Its body is either whole and in memory, or wholly
@@ -44,7 +44,7 @@ struct http1_output {
 
 #define HTTP1_CONTINUE "HTTP/1.1 100 Continue\r\n\r\n"
 
-/* If a streamed body is not, closing the connection ends it. */
+/* A streamed body that is not chunked ends when the connection closes. */
 bool http1_is_chunked(const struct http1 *message, const struct response *response);
 
 /* Encodes the request's response. False when memory runs out. */

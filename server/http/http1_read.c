@@ -1,4 +1,4 @@
-/* The rules on a request's head as a whole: Host, framing, persistence and Expect. */
+/* Reads an HTTP/1 request, and checks its head as a whole: Host, framing, keep-alive and Expect. */
 #include "base/chars.h"
 #include "http/http1.h"
 #include "http/target.h"
@@ -98,7 +98,7 @@ struct refusal http1_read_head(struct http1 *message, struct eg_request *request
 struct refusal http1_limit_body(struct http1 *message, int64_t limit) {
     message->chunks.room = limit > 0 ? (uint64_t)limit : INT64_MAX;
     uint64_t size = message->parser.declared_size;
-    /* For a body of unknown size it is worded now, since the arena may be the handler's later. */
+    /* For a body of unknown size, write the 413 now, since the handler may own the arena later. */
     if (size == 0 || size > message->chunks.room)
         message->chunks.past_room =
             body_too_large(&message->parser.request->arena, (int64_t)message->chunks.room);

@@ -10,8 +10,8 @@ static bool add(struct buffer *bytes, const char *text) {
 /* A line at a limit must not grow, so no blank follows the colon. */
 static bool add_header(const struct http1 *message, const struct eg_request *request,
                        const struct header *header, struct buffer *bytes) {
-    /* This one was made from the target, and will be again. It may be longer than a line may be,
-     * and in HTTP/1.0 one line too many. */
+    /* This Host header was made from the target, and will be made again. Written out, it could pass
+     * the limit on a line's size, or in HTTP/1.0 on the number of lines. */
     if (header_is(header, "Host") && request->target[0] != '/' && request->target[0] != '*')
         return message->is_1_0 || add(bytes, "Host:-\r\n");
     return add(bytes, header->name) && add(bytes, ":") && add(bytes, header->value) &&

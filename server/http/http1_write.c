@@ -6,7 +6,7 @@
 
 enum {
     SERVER_LINES_BYTES = 288, /* the status line, and the headers that are added here */
-    JOINED_BODY_BYTES = 1024, /* up to here, a copy costs less than a second piece */
+    JOINED_BODY_BYTES = 1024, /* up to this size, a copy is cheaper than a second iovec */
 };
 
 static void add_date(struct text *head) {

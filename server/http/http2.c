@@ -1,4 +1,5 @@
-/* The limits are HTTP/1's, counted as if the request had come that way. */
+/* Converts between HTTP/2 fields and a request. HTTP/1's limits apply, counted as if the request
+ * had come that way. */
 #include "http/http2.h"
 
 #include "base/calendar.h"
@@ -53,8 +54,8 @@ static struct refusal add_header(struct http2_head *head, struct eg_request *req
                : add_line(request, field);
 }
 
-/* RFC 9113 forbids blanks around a value, but clients that move from HTTP/1 pass on those of their
- * callers. They are dropped, as in HTTP/1. */
+/* RFC 9113 forbids blanks around a value, but HTTP/2 clients pass on any that their callers wrote.
+ * The blanks are dropped, as in HTTP/1. */
 static struct header trimmed(struct header field) {
     for (; field.value_size > 0 && is_blank(field.value[0]); field.value_size--)
         field.value++;
@@ -77,7 +78,7 @@ bool http2_add_field(struct http2_head *head, struct eg_request *request, struct
     return true;
 }
 
-/* So that a handler finds the headers that it would in HTTP/1. */
+/* Adds Host and Cookie, so that a handler finds the same headers as in HTTP/1. */
 static struct refusal add_usual_lines(struct http2_head *head, struct eg_request *request) {
     const char *host = headers_find(&request->headers, "Host", 0), *authority = head->authority;
     struct refusal refusal = ACCEPTED;
@@ -94,11 +95,12 @@ static struct refusal add_usual_lines(struct http2_head *head, struct eg_request
 
 struct refusal http2_read_head(struct http2_head *head, struct http1 *message,
                                struct eg_request *request, bool has_ended) {
-    struct refusal refusal = add_usual_lines(head, request); /* a refusal has its host too */
+    struct refusal refusal =
+        add_usual_lines(head, request); /* a refused request needs its Host too */
     refusal = head->refusal.status ? head->refusal : refusal;
     buffer_free(&head->cookies);
     request->protocol = "HTTP/2.0";
-    if (!request->method) { /* it has come after the field that is refused */
+    if (!request->method) { /* :method came after the refused field */
         request->target = NULL;
         return refusal.status ? refusal : bad_request("the request has no method");
     }
@@ -152,7 +154,7 @@ static void add_own_fields(struct http2_fields *fields, const struct eg_request 
         struct text id = TEXT_IN(own->id);
         request_add_id(request, &id);
         add_field(fields, "x-request-id", text_end(&id));
-        fields->items[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX; /* it never recurs */
+        fields->items[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX; /* an id never recurs */
     }
     if (response_has_length(response)) {
         struct text length = TEXT_IN(own->length);
@@ -178,7 +180,7 @@ bool http2_encode(struct eg_request *request, struct http2_fields *fields,
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *header = &response->headers.lines[i];
         server_headers_note(&lines, header);
-        /* A client must refuse these, and eg_set_header keeps out the others of their kind. */
+        /* A client must refuse these two. eg_set_header keeps out the other hop-by-hop headers. */
         if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
             add_field(fields, header->name, header->value);
     }

@@ -1,12 +1,12 @@
-/* One HTTP/2 request coming in and its response going out, as fields. nghttp2 has checked their
- * form and the pseudo-headers. A request's further state is kept as for HTTP/1. */
+/* Reads one HTTP/2 request and encodes its response, as header fields. nghttp2 has checked the
+ * fields' form and the pseudo-headers. The rest of a request's state is kept in a struct http1. */
 #pragma once
 
 #include "http/http1.h"
 
 #include <nghttp2/nghttp2.h>
 
-/* All zero is the start. */
+/* Starts as all zero. */
 struct http2_head {
     struct refusal refusal; /* the first; later fields are only counted */
     size_t bytes;

@@ -1,5 +1,5 @@
-/* Jansson does the escaping. This decides what becomes of bytes that JSON cannot hold, and where a
- * long value is cut. */
+/* Leaves the escaping to Jansson, but decides what becomes of bytes that JSON cannot hold, and
+ * where a long value is cut. */
 #include "http/log_json.h"
 
 #include <jansson.h>

@@ -5,8 +5,7 @@
 #include "config/features/logs/format.h"
 
 enum {
-    LOG_FIELD_BYTES =
-        8192 /* of any format, so that one field does not push the rest off the line */
+    LOG_FIELD_BYTES = 8192 /* in any format, so that one field cannot fill the line */
 };
 
 /* Adds `value`, which may hold any bytes, in at most `room` bytes. Outside quotes, a "-" becomes

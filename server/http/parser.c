@@ -1,5 +1,5 @@
-/* A parser serves one request and is then dropped. That is also what declines an Upgrade: the next
- * request's parser has never heard of it. */
+/* Feeds http-parser. A parser serves one request and is then dropped. That also declines an
+ * Upgrade, since the next request's parser knows nothing of it. */
 #include "http/parser.h"
 
 #include "base/chars.h"
@@ -81,7 +81,7 @@ bool parser_knows_method(const char *method, size_t size) {
     return false;
 }
 
-/* Once it has refused, the rest of the head is only cut up. */
+/* After a refusal the library gets no more lines, and the rest of the head is only cut up. */
 static void feed_line(struct parser *parser, const char *line, size_t size) {
     size_t fed = size;
     if (!parser->refusal.status)
@@ -92,7 +92,7 @@ static void feed_line(struct parser *parser, const char *line, size_t size) {
 
 static void read_request_line(struct parser *parser, char *line, char *end, size_t method_size) {
     struct eg_request *request = parser->request;
-    /* The library refuses a method outside its list, so it is told another. */
+    /* The library refuses a method that it does not know, so it is given POST instead. */
     request->extension_method = !parser_knows_method(line, method_size);
     const char *from = request->extension_method ? line + method_size : line;
     if (request->extension_method)
@@ -106,8 +106,8 @@ static void read_request_line(struct parser *parser, char *line, char *end, size
     request->protocol = protocol;
 }
 
-/* The scan has checked each line's form more strictly than the library would, so that gets only
- * those whose values it has to understand. */
+/* head_scan has checked each line's form more strictly than the library would. So the library gets
+ * only the lines whose values it has to understand. */
 static void read_field_line(struct parser *parser, char *line, char *end) {
     char *colon = rawmemchr(line, ':'), *value = colon + 1;
     struct header header = {.name = line, .name_size = (uint32_t)(colon - line)};

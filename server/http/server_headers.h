@@ -9,12 +9,13 @@ struct server_headers {
     bool date, server, request_id;
 };
 
-/* Interceptors have seen the last two of a sealed response, and may have unset them. */
+/* A finalized response got Server and X-Request-Id before its head hooks, which may have unset
+ * them. */
 static inline struct server_headers server_headers_for(const struct response *response) {
     return (struct server_headers){true, !response->is_finalized, !response->is_finalized};
 }
 
-/* For each header of the response, which takes the place of the server's. */
+/* Call this for each header of the response, since such a header replaces the server's. */
 static inline void server_headers_note(struct server_headers *own, const struct header *header) {
     own->date &= !header_is(header, "Date");
     own->server &= !header_is(header, "Server");

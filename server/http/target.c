@@ -1,4 +1,4 @@
-/* A path is decoded once and normalised after that, so that no spelling of it, %2e and %2f
+/* Decodes a path once and normalises it afterwards, so that no spelling of the path, %2e and %2f
  * included, looks different to a <Location> and to a handler. */
 #include "http/target.h"
 

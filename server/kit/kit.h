@@ -13,13 +13,14 @@ struct call {
     struct http1 message;
     struct eg_test *test;
     struct eg_test_response *response;
-    _Atomic bool is_detached; /* by RunTimeout or by an async context: the first wins */
+    _Atomic bool
+        is_detached; /* set by RunTimeout or by opening an async context, whichever is first */
 
     uv_mutex_t lock; /* guards these three */
     uv_cond_t changed;
     bool notified, finished, has_async;
 
-    /* The test's thread. */
+    /* Only the test's thread touches the rest. */
     const char *unsent; /* of a streamed route's body */
     size_t unsent_size;
     bool input_over, timed_out;
@@ -28,7 +29,7 @@ struct call {
 };
 
 struct eg_test {
-    struct diagnostics diag; /* empty if it opened */
+    struct diagnostics diag; /* empty if eg_test_open succeeded */
     struct document document;
     struct config config;
     struct site site;
@@ -51,7 +52,7 @@ void kit_receive(struct eg_test_response *response, const struct http1 *message,
 
 /* Runs a routed request until a client would have its response, or the start of an event stream. */
 void kit_run(struct call *call);
-/* Adds to the response what has been written since. */
+/* Appends to the response what the module has written since the last call. */
 void kit_catch_up(struct call *call);
 /* Tells the open calls that the server stops, waits for them, and frees them. */
 void kit_end_calls(struct eg_test *test);

@@ -1,5 +1,5 @@
-/* A response as a test sees it. It is taken from the encoded bytes, so that HEAD, 204 and the
- * server's own headers are as on the wire. */
+/* Builds the response that a test sees. It is parsed from the encoded bytes, so that HEAD, 204 and
+ * the server's own headers are as on the wire. */
 #include "base/must.h"
 #include "kit/kit.h"
 #include "servlet/api/send_file.h"
@@ -43,7 +43,7 @@ void kit_receive(struct eg_test_response *response, const struct http1 *message,
         out_of_memory();
     const char *head = output.pieces[0].iov_base;
     struct iovec body = output.pieces[1];
-    if (body.iov_len == 0) /* a short one is joined to the head */
+    if (body.iov_len == 0) /* a short body is joined to the head */
         body = (struct iovec){(void *)(head + output.head_size),
                               output.pieces[0].iov_len - output.head_size};
     response->status = request->response.status;

@@ -1,7 +1,6 @@
-/* Runs a test's request. The calling thread stands in for both the event loop and the main thread's
- * upkeep. It does so only inside the kit's functions, so in between an event stream's client is
- * slow.
- */
+/* Runs a test's request. The calling thread does the work of both the event loop and the main
+ * thread, but only while it is inside the kit's functions. Between those calls, an event stream
+ * sees a slow client. */
 #include "base/clock.h"
 #include "base/must.h"
 #include "kit/kit.h"
@@ -94,7 +93,7 @@ static struct async_state serve_async(struct call *call) {
     return state;
 }
 
-/* The handler that the test waits for may itself be waiting to write to one of these. */
+/* The handler that the test waits for may itself be blocked in a write to another open call. */
 static void serve_open_calls(struct eg_test *test, bool is_last_look) {
     for (struct call *call = test->open_calls; call; call = call->next) {
         serve_async(call);
@@ -102,7 +101,7 @@ static void serve_open_calls(struct eg_test *test, bool is_last_look) {
     }
 }
 
-/* Returns whether the call has an async context or has finished, which stays so. */
+/* Returns whether the call has an async context or has finished. Neither is ever undone. */
 static bool await_notification(struct call *call) {
     int64_t wait_ms = site_tick(&call->test->site);
     int64_t until_us = call->request.suspended_until_us, now_us = clock_us();
@@ -135,8 +134,8 @@ void kit_catch_up(struct call *call) {
         must(arena_copy(&call->test->responses, call->received.data, call->received.size));
 }
 
-/* The module may still have the request, so the response is encoded from a copy of what is
- * constant. */
+/* The module may still hold the request, so the response is encoded from a copy of its constant
+ * fields. */
 static void receive_from_async(struct call *call) {
     struct async_state state = serve_async(call);
     while (!state.returned_us || (!state.is_sse && state.end == STREAM_GOES_ON)) {
@@ -151,7 +150,7 @@ static void receive_from_async(struct call *call) {
     arena_release(&substitute.arena);
     call->response->call = call;
     kit_catch_up(call);
-    call->input_over = true; /* the body was the caller's */
+    call->input_over = true; /* the body's memory belongs to the caller */
     async_deliver(call->request.async, &(struct buffer){0}, true,
                   call->message.parser.complete ? ACCEPTED : ENDED_EARLY);
 }

@@ -6,10 +6,10 @@
 /* Sets network.acceptor, before the loops run. Returns 0 or a libuv error. */
 int acceptor_open(struct network *network);
 
-/* The first loop's thread. These two do nothing for NULL. */
+/* Only the first loop may call these two. Both do nothing for NULL. */
 /* Pauses, resumes or closes, as the network's state now demands. */
 void acceptor_review(struct acceptor *acceptor);
 void acceptor_close(struct acceptor *acceptor);
 
-/* After that loop has ended. */
+/* Call this after the first loop has ended. */
 void acceptor_free(struct acceptor *acceptor);

@@ -1,9 +1,9 @@
-/* How a loop shares a CPU with its workers.
+/* Tells whether a loop is busy, and sets the scheduling policy of its thread to match.
  *
- * Under heavy load a worker's first response brings the client's next request at once, and a loop
- * that took the CPU for each of those would cut every batch into pieces. So a *busy* loop waits for
- * its turn. Any other loop must not: beside a thread that computes, each request would wait for the
- * scheduler's tick. */
+ * Under heavy load, a worker's first response brings the client's next request at once. A loop that
+ * took the CPU for each of those requests would interrupt every batch, so a busy loop never
+ * preempts a worker. Any other loop must preempt: beside a thread that computes, each request would
+ * wait for the scheduler's tick. */
 #pragma once
 
 #include "base/scheduling.h"
@@ -22,7 +22,7 @@ struct busy_meter {
     bool is_busy;
 };
 
-/* The loop's thread. `requests` is its count so far. */
+/* Loop thread only. `requests` is the loop's count so far. */
 static inline void busy_meter_update(struct busy_meter *busy_meter, uint64_t requests,
                                      int64_t now_us) {
     int64_t window_us = now_us - busy_meter->since_us;

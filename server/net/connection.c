@@ -1,4 +1,4 @@
-/* Reads from a connection and steps it through its phases.
+/* Reads from a connection and steps it through its states.
  *
  * The loop goes on reading while the connection is lent, since changing what it watches costs two
  * system calls. If anything arrives meanwhile, it keeps that and recalls the connection. */
@@ -108,7 +108,7 @@ void connection_lend(struct connection *connection, struct executor *executor, s
 }
 
 void connection_give_back(struct connection *connection, struct exchange *exchange) {
-    /* In these phases there is nothing to do until the client sends, which the loop watches for. */
+    /* In these states there is nothing to do until the client sends, which the loop watches for. */
     bool at_rest = connection->state == CONN_IDLE || connection->state == CONN_LINGERING;
     if (at_rest && !connection->is_h2_stream && ownership_give_back(&connection->owner))
         exchange_free(exchange);
@@ -227,7 +227,7 @@ static bool step(struct connection *connection, struct input *input) {
             connection->state = CONN_CLOSING;
         return connection->state == CONN_CLOSING;
     default:
-        abort(); /* a connection in another phase is lent or closed */
+        abort(); /* a connection in another state is lent or closed */
     }
 }
 

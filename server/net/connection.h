@@ -1,4 +1,5 @@
-/* A client's connection. Its functions are its loop's, unless they say otherwise. */
+/* A client's connection. Only its loop may call these functions, unless a comment says
+ * otherwise. */
 #pragma once
 
 #include "base/buffer.h"
@@ -11,7 +12,7 @@ enum connection_state {
     CONN_SESSION, /* of HTTP/2 */
     CONN_IDLE,    /* before or between requests */
     CONN_HEAD,
-    CONN_ADMITTED, /* its providers have let it in, and its body is yet to be read */
+    CONN_ADMITTED, /* the providers have granted access; the body is still unread */
     CONN_BODY,
     CONN_SPOOLING,
     CONN_HANDLING,
@@ -33,21 +34,21 @@ struct connection {
     union address peer;
     struct host_key host_key;
     bool from_own_address;
-    bool is_secure;    /* but for plain HTTP on a TLS port, which clears it */
-    bool is_h2_stream; /* of an HTTP/2 session, with no socket of its own */
+    bool is_secure;    /* cleared for plain HTTP on a TLS port */
+    bool is_h2_stream; /* a stream of an HTTP/2 session, with no socket */
 
     ownership owner;
     struct list mail; /* under the mailbox's lock; while HELD, in the loop's `moving` */
 
-    /* The owner's. */
+    /* Only the current owner may touch these; see ownership.h. */
     enum connection_state state;
     uint32_t served;
-    int64_t since_ms; /* when the phase began, or a write last made progress */
+    int64_t since_ms; /* when the state was entered, or a write last made progress */
     struct exchange *exchange;
 
-    /* The loop's, even while the connection is lent. */
+    /* Only the loop may touch these, even while the connection is lent. */
     uv_poll_t poll;
-    struct tls_link *tls; /* from a secure socket's first byte; most of it is the owner's */
+    struct tls_link *tls; /* made at the first byte; mostly for the owner only */
     struct session *session;
     struct list link;
     struct buffer input; /* read but not yet used; a head stays here until it is whole */
@@ -57,11 +58,11 @@ struct connection {
     uint8_t blank_lines;   /* skipped before the next request */
     uint8_t begun_this_turn;
     bool registered;         /* with libuv, and in the loop's list */
-    bool was_handed_over;    /* with the start of a request, by an earlier generation */
+    bool was_handed_over;    /* by an earlier generation, with the start of a request */
     bool input_ended;        /* a half-close: the client may well be waiting for its answer */
     bool broken;             /* a reset, or a cut */
-    bool has_room;           /* to write, by the last event */
-    bool was_session;        /* so its client sends frames as it reads */
+    bool has_room;           /* the last event said that the socket is writable */
+    bool was_session;        /* of HTTP/2, so its client sends frames as it reads */
     bool cannot_watch_reset; /* nothing more can be learnt by watching for a reset */
 };
 
@@ -76,7 +77,7 @@ static inline void input_use(struct input *input, size_t size) {
     input->size -= size;
 }
 
-/* Starts the phase's clock too. */
+/* Sets the state, and restarts its timeout. */
 static inline void connection_enter(struct connection *connection, enum connection_state state) {
     connection->state = state;
     connection->since_ms = connection->loop->now_us / 1000;
@@ -87,7 +88,7 @@ static inline void connection_enter(struct connection *connection, enum connecti
 struct connection *connection_new(struct loop *loop, int fd,
                                   const struct handover_state *handover_state, bool is_secure);
 
-/* Takes in a connection that is new or comes back. */
+/* Adds to the loop a connection that is new, or that a worker has given back. */
 void connection_arrive(struct connection *connection);
 
 /* Does all that can be done now. The connection may be closed or lent afterwards. */
@@ -98,16 +99,16 @@ void connection_obey_mode(struct connection *connection);
 /* Hands the connection to a task of its exchange. */
 void connection_lend(struct connection *connection, struct executor *executor, struct task *task,
                      enum connection_state state);
-/* For the borrower, who must not touch the connection or `exchange` afterwards. */
+/* For the thread that was lent the connection. It must not touch either argument afterwards. */
 void connection_give_back(struct connection *connection, struct exchange *exchange);
 
 /* ---- connection_end.c ---- */
 
-/* Moves an idle connection on to closing; by way of lingering, if the kernel is still sending. */
+/* Sets an idle connection to CLOSING, or first to LINGERING if the kernel is still sending. */
 void connection_end_idle(struct connection *connection);
 
-/* Moves it on to closing once the client has ended its side. Not for an HTTP/1 response that is cut
- * short, which this could make look whole. */
+/* Closes the connection once the client has ended its side. Do not use this for an HTTP/1 response
+ * that is cut short, which could then look whole. */
 void connection_end_after_client(struct connection *connection);
 
 /* Whether the kernel holds bytes that the client has yet to acknowledge. */
@@ -116,8 +117,8 @@ bool connection_is_sending(const struct connection *connection);
 /* Ends our side, and reads on until the client has ended its own. */
 void connection_linger(struct connection *connection);
 
-/* It holds for any close, also the kernel's when the process dies. */
+/* Makes any close a TCP reset, also the kernel's close when the process dies. */
 void connection_reset_on_close(struct connection *connection, bool resets);
 
-/* Moves it on to closing by a reset, or the kernel would keep trying to send what it holds. */
+/* Closes the connection with a reset, so that the kernel stops trying to send what it holds. */
 void connection_reset(struct connection *connection);

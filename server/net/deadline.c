@@ -173,7 +173,7 @@ static void enforce_on_session(struct connection *connection) {
     struct session *session = connection->session;
     bool has_late_head = enforce_on_h2_streams(session), is_late = is_due(connection);
     if (!has_late_head && !is_late && session->goaway != GOAWAY_ANNOUNCED)
-        return; /* in that goaway, a step looks whether it has waited enough */
+        return; /* after a first GOAWAY, the next step checks whether it has waited enough */
     bool is_sending = session->unsent.size > 0;
     if (has_late_head || (is_late && !is_sending && !has_sent_meanwhile(connection)))
         session_end(session, NGHTTP2_NO_ERROR);

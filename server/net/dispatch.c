@@ -1,10 +1,10 @@
 /* The task's callbacks run on other threads, with the connection lent to them.
  *
  * When RunTimeout passes, the executor's lock keeps the task from finishing while the connection is
- * taken from it. The handler keeps its exchange, now an *detached request* that leads to no socket,
+ * taken from it. The handler keeps its exchange, now a detached request that leads to no socket,
  * and the loop answers from a second one. So the connection can go on, move or close, however long
- * the handler hangs. A handler that streams or suspends parts from its connection in the same way.
- */
+ * the handler hangs. A handler that streams or suspends is detached from its connection in the same
+ * way. */
 #include "net/dispatch.h"
 
 #include "base/clock.h"

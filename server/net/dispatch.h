@@ -7,5 +7,5 @@
  * afterwards. */
 void dispatch_request(struct connection *connection, void (*run)(struct task *task));
 
-/* For a connection that has come back OVERDUE: sends 504 in place of the handler, which runs on. */
+/* For a connection that has come back OVERDUE: sends 504 while the handler runs on. */
 void dispatch_answer_overdue(struct connection *connection);

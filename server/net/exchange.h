@@ -12,18 +12,17 @@ struct exchange {
     int64_t begun_us;
     uint64_t body_wire_bytes; /* read so far, framing included */
     bool spool_failed;
-    bool dispatched; /* the task is the handler's */
+    bool dispatched; /* the request's task is a handler, not spooling */
     bool responding; /* the output is the response, and not "100 Continue" */
     struct http1_output output;
     uint64_t sent;
-    struct download *download; /* once a file is all that is left to send */
-    struct stream *stream;     /* if the request, or the detached request's, has an async context */
-    _Atomic bool
-        is_detached; /* from its connection, by RunTimeout or by an async context: the first wins */
-    _Atomic int extra_references; /* beside the one who frees it last */
-    struct exchange *detached;    /* whose request this one answers, and whose memory it shares */
-    struct stream_slots *stream_slots; /* of an HTTP/2 session, if it holds one of those */
-    struct handle_slot *slot;          /* it stays with the memory when that is reused */
+    struct download *download;    /* once a file is all that is left to send */
+    struct stream *stream;        /* if this or the detached request has an async context */
+    _Atomic bool is_detached;     /* set by RunTimeout or an async context, whichever is first */
+    _Atomic int extra_references; /* holders other than the last */
+    struct exchange *detached;    /* the exchange that this substitute answers for */
+    struct stream_slots *stream_slots; /* set if a detached request holds a stream slot */
+    struct handle_slot *slot;          /* stays with this memory when it is reused */
     struct exchange *next_spare;
     max_align_t memory[]; /* the start of the request's arena */
 };
@@ -32,14 +31,15 @@ static inline struct exchange *exchange_of(struct task *task) {
     return container_of(request_of(task), struct exchange, request);
 }
 
-/* The loop's thread. NULL when memory runs out. */
+/* Loop thread only. NULL when memory runs out. */
 struct exchange *exchange_new(struct loop *loop);
-/* The loop's thread. A second exchange, to answer for one that its handler still has. It becomes a
- * sharer of that, and copies the constant fields of `request`. NULL when memory runs out. */
+/* Loop thread only. Makes a second exchange, to answer for one that its handler still has. It holds
+ * a reference to `detached`, and copies the constant fields of `request`. NULL when memory runs
+ * out. */
 struct exchange *exchange_substitute(struct exchange *detached, const struct eg_request *request);
-/* Any thread. For when the handler is done with a detached request. */
+/* Any thread. Call this when the handler is done with a detached request. */
 void exchange_release_detached(struct exchange *detached);
-/* Any thread. Each sharer calls it. */
+/* Any thread. Drops one reference, and frees the exchange with the last. */
 void exchange_free(struct exchange *exchange);
-/* The loop's thread. Frees the spare ones beyond `kept`. */
+/* Loop thread only. Frees the spare exchanges beyond the first `kept`. */
 void exchanges_trim(struct loop *loop, size_t kept);

@@ -1,5 +1,4 @@
-/* An HTTP/2 stream's stream slot in its session, and the outbox from which nghttp2 takes its
- * response. */
+/* An HTTP/2 stream's slot in its session, and the outbox from which nghttp2 takes its response. */
 #include "net/h2_stream.h"
 
 #include "net/exchange.h"
@@ -17,19 +16,19 @@ enum {
 /* ---- Its life ---- */
 
 struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
-    struct connection *async_ops = session->connection;
+    struct connection *parent = session->connection;
     struct h2_stream *h2_stream = malloc(sizeof *h2_stream);
     if (!h2_stream)
         return NULL;
-    *h2_stream = (struct h2_stream){.connection = {.loop = async_ops->loop,
+    *h2_stream = (struct h2_stream){.connection = {.loop = parent->loop,
                                                    .fd = -1,
-                                                   .peer = async_ops->peer,
-                                                   .from_own_address = async_ops->from_own_address,
-                                                   .host_key = async_ops->host_key,
-                                                   .is_secure = async_ops->is_secure,
+                                                   .peer = parent->peer,
+                                                   .from_own_address = parent->from_own_address,
+                                                   .host_key = parent->host_key,
+                                                   .is_secure = parent->is_secure,
                                                    .is_h2_stream = true,
-                                                   .served = async_ops->served,
-                                                   .read_ms = async_ops->read_ms,
+                                                   .served = parent->served,
+                                                   .read_ms = parent->read_ms,
                                                    .registered = true},
                                     .session = session,
                                     .id = id,
@@ -43,8 +42,8 @@ struct h2_stream *h2_stream_new(struct session *session, int32_t id) {
     list_init(&h2_stream->connection.mail);
     list_init(&h2_stream->ready);
     list_append(&session->h2_streams, &h2_stream->connection.link);
-    async_ops->served += async_ops->served < UINT32_MAX;
-    async_ops->loop->network->detached_exchanges++;
+    parent->served += parent->served < UINT32_MAX;
+    parent->loop->network->detached_exchanges++;
     return h2_stream;
 }
 

@@ -1,17 +1,18 @@
-/* A retiring generation's side of the relay. All of it runs on the connection's loop. */
+/* Hands a retiring generation's connections over to the next, through the relay. Only the
+ * connection's loop may call these functions. */
 #pragma once
 
 #include "net/connection.h"
 
-/* Reads the network's mode and not the loop's. So once the main thread has set it, no request that
- * arrives later can begin here, although a loop may not have woken yet. */
+/* Reads the network's mode, not the loop's copy. So once the main thread has set the mode, no later
+ * request can begin here, even if the loop has not woken yet. */
 static inline bool handover_is_due(const struct connection *connection) {
     return connection->loop->network->mode == MODE_RETIRING && !connection->is_secure &&
            !connection->is_h2_stream;
 }
 
-/* For a MOVING connection. If true, the next generation has it, and this one must close its copy.
- * If false, it waits for room in the relay, and is advanced then. */
+/* For a MOVING connection. If true, the next generation has the connection, and this generation
+ * must close its copy. If false, the connection is advanced again when the relay has room. */
 bool handover_send(struct connection *connection);
 
 /* Advances the waiting connections for as long as the relay takes them. */

@@ -8,7 +8,7 @@
 
 enum {
     READ_BYTES = 64 << 10,
-    PLAIN_BYTES = 3 * READ_BYTES, /* what a read and a connection's sealed bytes can open into */
+    PLAIN_BYTES = 3 * READ_BYTES, /* the most plaintext from a read and buffered ciphertext */
 };
 
 struct loop {
@@ -22,9 +22,9 @@ struct loop {
     uv_timer_t sweep;
     uv_check_t after_poll;
     struct list connections;
-    enum network_mode mode; /* the last that it has acted on */
+    enum network_mode mode; /* the last mode that this loop has acted on */
     int64_t now_us;         /* when the current event was noticed */
-    bool asks_to_give_up;   /* likewise acted on */
+    bool asks_to_give_up;   /* the network's flag, once this loop has acted on it */
     struct list streams;
     struct list due_sessions; /* that have something to send */
     uint64_t requests;
@@ -47,7 +47,7 @@ struct loop {
     uv_async_t wake;
     pthread_mutex_t mail_lock; /* guards these three */
     struct list mailbox;       /* connections that are new or come back */
-    struct list notified;      /* streams that have news */
+    struct list notified;      /* streams whose async context has changed */
     bool ending;
 };
 
@@ -61,6 +61,6 @@ void loop_free(struct loop *loop);
 void loop_wake(struct loop *loop);
 void loop_post(struct loop *loop, struct list *mail);
 
-/* The loop's thread. The tasks of one poll are submitted together, so they cost one wake-up. */
+/* Loop thread only. The tasks of one poll are submitted together, so they cost one wake-up. */
 void loop_submit(struct loop *loop, struct executor *executor, struct task *task);
 void loop_flush(struct loop *loop);

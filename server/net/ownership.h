@@ -31,21 +31,22 @@ static inline void ownership_lend(ownership *word) {
     atomic_store_explicit(word, OWNER_LENT, memory_order_relaxed);
 }
 
-/* Asks to be told of the return. False if it has happened already, and the connection is HELD. */
+/* Asks for the connection to come back through the mailbox. False if it is HELD again already. */
 static inline bool ownership_recall(ownership *word) {
     enum owner seen = OWNER_LENT;
     return atomic_compare_exchange_strong(word, &seen, OWNER_RECALLED) || seen == OWNER_RECALLED;
 }
 
-/* On taking the connection from the mailbox, whose lock has published the borrower's writes. */
+/* Call this on taking the connection from the mailbox, whose lock has published the borrower's
+ * writes. */
 static inline void ownership_receive(ownership *word) {
     atomic_store_explicit(word, OWNER_HELD, memory_order_relaxed);
 }
 
 /* ---- The borrower's side ---- */
 
-/* If true, the connection is the loop's again and may be gone at once. If false, post it. A
- * borrower that leaves work for the loop skips this and posts. */
+/* If true, the loop owns the connection again and may close it at once. If false, post it to the
+ * mailbox. A borrower that leaves work for the loop skips this call and posts. */
 static inline bool ownership_give_back(ownership *word) {
     enum owner seen = OWNER_LENT;
     return atomic_compare_exchange_strong(word, &seen, OWNER_HELD);

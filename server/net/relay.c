@@ -1,5 +1,5 @@
-/* One packet for each connection: the passage, the bytes already read, and the descriptor. Bytes
- * that a packet might not hold go in a memory file, as a second descriptor. */
+/* One packet for each connection: its handover state, the bytes already read, and the descriptor.
+ * Bytes that a packet might not hold go in a memory file, as a second descriptor. */
 #include "net/relay.h"
 
 #include "base/files.h"

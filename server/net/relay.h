@@ -1,6 +1,7 @@
-/* The socket pair through which connections pass from one generation to the next. The supervisor
- * makes it, and every generation has both ends. Retiring ones send, and the serving one receives as
- * it would accept. While none serves, connections wait in the kernel. */
+/* The relay is the socket pair through which connections pass from one generation to the next. The
+ * supervisor makes it, and every generation has both ends. Retiring generations send, and the
+ * serving generation receives as it would accept. While none serves, connections wait in the
+ * kernel. */
 #pragma once
 
 #include "base/address.h"
@@ -8,7 +9,7 @@
 
 #include <stdint.h>
 
-/* All that there is to a connection between two requests. */
+/* All the state that a connection has between two requests. */
 struct handover_state {
     union address peer;
     uint32_t served;

@@ -125,7 +125,8 @@ bool reply_begin(struct exchange *exchange, int64_t now_ms) {
     exchange->sent = 0;
     connection->state = CONN_WRITING;
     connection->since_ms = now_ms;
-    return !connection->is_h2_stream && write_some(exchange, now_ms); /* a session is its loop's */
+    return !connection->is_h2_stream &&
+           write_some(exchange, now_ms); /* only the loop may call nghttp2 */
 }
 
 void reply_with_nothing(struct exchange *exchange) {

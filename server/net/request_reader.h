@@ -1,4 +1,4 @@
-/* Collects a request on the loop, up to the point where a handler or a refusal answers it. */
+/* Reads a request on the loop, up to the point where a handler or a refusal answers it. */
 #pragma once
 
 #include "net/connection.h"
@@ -14,12 +14,12 @@ bool reader_head(struct connection *connection, struct input *input);
 bool reader_admitted(struct connection *connection, const struct input *input);
 bool reader_body(struct connection *connection, struct input *input);
 
-/* Whether there is something for reader_take: bytes, or the end of an HTTP/2 stream's. */
+/* Whether reader_take has something to take: bytes, or the end of an HTTP/2 stream's body. */
 static inline bool reader_has_more(const struct connection *connection, const struct input *input) {
     return input->size > 0 || (connection->is_h2_stream && connection->input_ended);
 }
 
-/* Passes so many bytes of the input at most on to where the parser keeps the body. */
+/* Passes at most `most` bytes of the input to the parser, which stores them as the body. */
 struct refusal reader_take(struct connection *connection, struct input *input, size_t most);
 
 /* Answers now and closes, since where the next request would start is unknown. */

@@ -1,7 +1,8 @@
-/* An HTTP/2 connection. It is never lent: its HTTP/2 streams are. All of this is its loop's.
+/* A session is an HTTP/2 connection. Only its loop may touch it: its streams are lent to workers,
+ * but the session never is.
  *
- * nghttp2's callbacks only take notes and wake HTTP/2 streams, which are advanced between its
- * calls. */
+ * nghttp2's callbacks only record events and mark streams as ready. The streams are advanced
+ * between calls of nghttp2. */
 #pragma once
 
 #include "net/h2_stream.h"
@@ -16,21 +17,21 @@ struct session {
     struct connection *connection;
     nghttp2_session *library;
     struct list h2_streams, ready;
-    struct list due; /* in the loop's `due_sessions`, or alone */
+    struct list due; /* in the loop's `due_sessions`, or in no list */
     struct buffer unsent;
     struct stream_slots *stream_slots;
     int64_t slots_used;
     int64_t idle_since_ms, data_sent_ms;
     struct budget resets, controls;
-    const char *abuse; /* for which it is to be ended; or NULL */
+    const char *abuse; /* why the session must be ended; or NULL */
     bool is_stepping, has_failed;
 
-    enum network_mode mode; /* the last that its HTTP/2 streams have been told of */
+    enum network_mode mode; /* the last mode that its streams have been told of */
     bool asks_to_give_up;
     enum {
         GOAWAY_NONE,
         GOAWAY_ANNOUNCED, /* by a GOAWAY that refuses nothing, and a PING */
-        GOAWAY_HEARD,     /* so every request that was on its way has come */
+        GOAWAY_HEARD,     /* the PING is answered, so all requests in flight have come */
         GOAWAY_FINAL,
     } goaway;
     int64_t announced_ms;
@@ -39,13 +40,13 @@ struct session {
 /* For a new connection without TLS: whether the bytes so far could be HTTP/2's preface. */
 bool session_may_begin(const struct connection *connection, struct input input);
 
-/* Moves the connection on to CONN_SESSION, or else to closing. */
+/* Sets the connection to CONN_SESSION, or on failure to CONN_CLOSING. */
 void session_open(struct connection *connection);
-/* Returns whether a further step may get somewhere. */
+/* Returns whether a further step may make progress. */
 bool session_step(struct connection *connection, struct input *input);
-/* Its HTTP/2 streams close too, each once it is back. */
+/* The session's streams close too, each once the loop owns it again. */
 void session_close(struct connection *connection);
-/* Has the next step send a GOAWAY, and end it. */
+/* Has the next step send a GOAWAY and end the session. */
 void session_end(struct session *session, uint32_t error_code);
 
 /* Returns whether the socket has taken any of `unsent`. */
@@ -53,10 +54,10 @@ bool session_write(struct session *session);
 
 /* Takes the result of a call that may have given nghttp2 something to send. */
 void session_check(struct session *session, int result);
-/* Sends that. The responses of one poll thus leave in one write. */
+/* Sends what those calls have queued. The responses of one poll thus leave in one write. */
 void sessions_flush(struct loop *loop);
 
-/* While the session steps: the HTTP/2 stream is to be advanced. */
+/* Marks the stream to be advanced. Call this only inside session_step. */
 static inline void session_wake(struct h2_stream *h2_stream) {
     if (list_empty(&h2_stream->ready))
         list_append(&h2_stream->session->ready, &h2_stream->ready);
@@ -64,5 +65,5 @@ static inline void session_wake(struct h2_stream *h2_stream) {
 
 /* ---- session_frames.c ---- */
 
-/* With the session as their user data. NULL when memory runs out. */
+/* The callbacks take the session as their user data. NULL when memory runs out. */
 const nghttp2_session_callbacks *session_callbacks(void);

@@ -58,7 +58,7 @@ void stream_detach(struct stream *stream) {
     stream->connection = NULL;
     buffer_free(&stream->unsent);
     uv_timer_stop(&stream->timer);
-    async_interrupt(stream->async, EG_ECLOSED); /* which stirs it */
+    async_interrupt(stream->async, EG_ECLOSED); /* which notifies the stream */
     int64_t wait_ms = async_awaits_finish(stream->async)
                           ? executor_settings(exchange->request.executor).stuck_threshold_ms
                           : 0;

@@ -245,7 +245,7 @@ bool stream_step(struct connection *connection, struct input *input) {
     }
     if (connection->input_ended && !connection->is_h2_stream && !stream->probed)
         probe(connection, &polled);
-    /* If it was clogged, no stir comes for the output left waiting, so it must watch for room. */
+    /* If writes were blocked, no notification comes for the waiting output, so watch for room. */
     write_blocked = write_blocked || stream_flush(connection);
     if (write_blocked != stream->write_blocked)
         async_set_write_blocked(stream->async, stream->write_blocked = write_blocked);

@@ -1,12 +1,12 @@
-/* Counts a session's handlers that run on after their streams were reset. It lasts for as long as
- * the session or one of those does. Any thread. */
+/* Counts a session's handlers that run on after their HTTP/2 streams were reset. The counter lives
+ * until the session and all those handlers have ended. Any thread. */
 #pragma once
 
 #include <stdint.h>
 #include <stdlib.h>
 
 struct stream_slots {
-    _Atomic int64_t holders; /* the session too */
+    _Atomic int64_t holders; /* those handlers, and the session */
 };
 
 static inline struct stream_slots *stream_slots_hold(struct stream_slots *stream_slots) {

@@ -1,4 +1,4 @@
-/* Chooses the carrier for each read and write. */
+/* Chooses the socket, TLS or the HTTP/2 stream for each read and write. */
 #include "net/wire.h"
 
 #include "base/chars.h"
@@ -30,7 +30,8 @@ static struct input decrypt_records(struct connection *connection, struct input 
     return (struct input){plain, size};
 }
 
-/* Sealed bytes wait only in a connection that is RECALLED, so they are opened when it is back. */
+/* While a worker owns the connection, the loop buffers ciphertext and asks for the connection
+ * back. */
 struct input wire_decrypt(struct connection *connection, struct input fresh) {
     if (!connection->tls) {
         if (fresh.size == 0 || is_letter(fresh.data[0]))

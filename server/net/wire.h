@@ -1,5 +1,5 @@
-/* What carries a connection's bytes: its socket, TLS on that, or a stream of an HTTP/2 session.
- * These are for the connection's owner, unless they say otherwise. */
+/* Reads and writes a connection's bytes, whether on a plain socket, TLS or an HTTP/2 stream. Only
+ * the connection's owner may call these functions, unless a comment says otherwise. */
 #pragma once
 
 #include "net/connection.h"
@@ -7,16 +7,17 @@
 
 #include <sys/uio.h>
 
-/* Whether what it reads is TLS. An HTTP/2 stream's bytes have been opened by its session. */
+/* Whether the connection reads TLS records. An HTTP/2 stream gets plaintext from its session. */
 static inline bool wire_has_ciphertext(const struct connection *connection) {
     return connection->is_secure && !connection->is_h2_stream;
 }
 
-/* The loop's, for such a connection, lent or not. Turns what has been read into what can be used
- * now, in the loop's shared memory. */
+/* Loop thread only, even while the connection is lent. Decrypts what has been read into the loop's
+ * shared memory, and returns the bytes that can be used now. */
 struct input wire_decrypt(struct connection *connection, struct input fresh);
 
-/* Both are like the system's calls. The next must begin with the bytes that one has left. */
+/* Like writev and sendfile. After a partial write, the next call must begin with the unsent
+ * bytes. */
 ssize_t wire_send(struct connection *connection, const struct iovec pieces[2]);
 ssize_t wire_send_file(struct connection *connection, struct response_file *file, size_t size);
 

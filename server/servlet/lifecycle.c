@@ -1,4 +1,4 @@
-/* The lifecycle of the modules, mounts and executors, in its order. */
+/* Runs the steps of a site's life in order: load, start, tick, join and close. */
 #include "servlet/lifecycle.h"
 
 #include "base/clock.h"
@@ -7,9 +7,9 @@
 #include "servlet/jobs/jobs.h"
 #include "servlet/jobs/module_pools.h"
 #include "servlet/jobs/wrappers.h"
+#include "servlet/loader/declarations.h"
 #include "servlet/loader/directives.h"
 #include "servlet/loader/providers.h"
-#include "servlet/loader/declarations.h"
 #include "servlet/output/error_pages.h"
 #include "servlet/pipeline/counters.h"
 
@@ -168,7 +168,7 @@ void site_visit(struct site *site, task_visitor *visit, void *argument) {
 
 bool site_is_running(struct site *site) {
     struct task_counts spooling = executor_stats(site->bodies.spooler).tasks;
-    int64_t active = spooling.active + spooling.queued; /* it may never have got a thread */
+    int64_t active = spooling.active + spooling.queued; /* a spool task may still lack a thread */
     if (site->jobs->done_executor)
         active += executor_stats(site->jobs->done_executor).tasks.active;
     for (size_t i = 0; i < site->config->executor_count; i++)
@@ -231,7 +231,8 @@ void site_close(struct site *site) {
         mount_close(&site->filters[i]);
     for (size_t i = site->config->module_count; i-- > 0;)
         module_stop(&site->modules[i]);
-    /* Not before, since a refused task's done can ask for its mount's state until then. */
+    /* The arenas go last, since the `done` of a refused task can use its mount's state until
+     * now. */
     for (size_t i = 0; i < site->config->location_count; i++)
         arena_release(&site->mounts[i].arena);
     for (size_t i = 0; i < site->config->filter_count; i++)

@@ -11,11 +11,11 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A property. If it does not hold, libFuzzer keeps the input. */
+/* Asserts a property. If it does not hold, libFuzzer keeps the input. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
 
-/* Shows both if they differ. */
+/* Whether two buffers are equal. It prints both if they differ. */
 bool are_alike(const struct buffer *a, const struct buffer *b);
 
 struct bytes {
@@ -39,13 +39,13 @@ static inline char plan_step(struct bytes plan, size_t index) {
 /* A copy of exactly that size and a NUL, so that ASan sees a read beyond it. */
 char *text_of(struct arena *arena, struct bytes bytes);
 
-/* As a protocol gives it: trimmed, and up to the first byte that none lets through. */
+/* A header's value as a protocol gives it: trimmed, and cut at the first forbidden byte. */
 char *header_value_of(struct arena *arena, struct bytes bytes);
 
 void append(struct buffer *buffer, const void *data, size_t size);
 void append_text(struct buffer *buffer, const char *text);
 
-/* A folder of this process's own, which goes when it exits. */
+/* A temporary folder, which is removed when the process exits. */
 const char *scratch_folder(void);
 
 /* For a target's own config, which must be valid. */

@@ -1,5 +1,6 @@
-/* The config file. Its errors are plain lines, and a generation accepts whatever the supervisor
- * has. The input is main.conf and, after a NUL, conf.d/a.conf. fence.c keeps it in their folder. */
+/* Fuzzes the config file. Its errors are plain lines, and a generation accepts any config that the
+ * supervisor has accepted. The input is main.conf and, after a NUL, conf.d/a.conf. fence.c confines
+ * the reader to their folder. */
 #include "fuzz.h"
 
 #include "base/chars.h"

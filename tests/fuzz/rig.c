@@ -51,7 +51,7 @@ static void add_line(struct buffer *seen, const char *name, const char *value) {
     append_text(seen, "\n");
 }
 
-/* It looks behind the handle, to see more than a module can. */
+/* Looks behind the handle, to see more than a module can. */
 static int echo(eg_request *handle) {
     struct eg_request *request = current_handle.request;
     struct buffer seen = {0};
@@ -153,7 +153,7 @@ void rig_open(void) {
     REQUIRE(acceptor_open(&rig.next) == 0);
 }
 
-/* Returns whether the loop has more to do. What a run asks to watch is watched from the next on. */
+/* Returns whether the loop has more to do. A watch that one run starts takes effect in the next. */
 static bool turn(struct loop *loop) {
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     uv_run(&loop->uv, UV_RUN_NOWAIT);

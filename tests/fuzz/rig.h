@@ -1,10 +1,10 @@
-/* The server's own loops and connections, with one client on a socket pair. All runs on the calling
- * thread and no timer fires, so an input always takes the same course. */
+/* Runs the server's own loops and connections, with one client on a socket pair. All runs on the
+ * calling thread and no timer fires, so an input always takes the same course. */
 #pragma once
 
 #include "fuzz.h"
 
-/* Once. Below /e a handler answers with all that it can see of the request. */
+/* Call this once. Below /e, a handler answers with all that it can see of the request. */
 void rig_open(void);
 
 void rig_connect(void);
@@ -19,5 +19,5 @@ void rig_retire(bool has_crashed);
  * dates, request ids and 100 Continue. */
 struct buffer rig_finish(void);
 
-/* Those to a client that sends all in one piece. */
+/* The answers to a client that sends all its bytes in one piece. */
 struct buffer rig_answers_to(struct bytes requests);

@@ -1,4 +1,4 @@
-/* When a loop waits for its turn at a CPU. The kernel is asked what the thread's policy is. */
+/* Tests when a loop stops preempting workers, by asking the kernel for the thread's policy. */
 #include "check.h"
 #include "net/busy_meter.h"
 #include "suite.h"

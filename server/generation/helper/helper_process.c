@@ -1,4 +1,5 @@
-/* It reads the secrets while it is still the supervisor's user, and loads the module afterwards. */
+/* Prepares a helper process. The secrets are read before the switch to the config's User, and the
+ * module is loaded after it. */
 #include "generation/helper/helper_process.h"
 
 #include "base/log.h"

@@ -1,5 +1,5 @@
-/* How a notifier process or a watcher process begins: with one line's secrets and that line's
- * module, alone. */
+/* The start and the end of a helper process, which is a notifier process or a watcher process. It
+ * has the secrets and the module of just one config line. */
 #pragma once
 
 #include "generation/inherited.h"
@@ -17,7 +17,7 @@ struct helper_process {
 /* Returns only if the module is ready to be called. The process ends with the supervisor. */
 void helper_process_begin(struct helper_process *helper, enum plugin_kind kind);
 
-/* `result` and `answer` are the module's, from the callback of that name. `outcome` is an object
- * with whatever else the supervisor is to know. */
+/* Answers the supervisor and exits. `result` and `answer` came from the module's function named
+ * `callback`. `outcome` is an object with whatever else the supervisor is to know. */
 _Noreturn void helper_process_end(struct helper_process *helper, const char *callback, int result,
                                   char *answer, json_t *outcome);

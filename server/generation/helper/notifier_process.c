@@ -1,4 +1,5 @@
-/* The supervisor has done the queueing and merging; this only turns its job into a call. */
+/* Turns the supervisor's job into a call of a notifier's `send`. The supervisor has done the
+ * queueing and the merging. */
 #include "generation/helper/notifier_process.h"
 
 #include "base/must.h"

@@ -1,4 +1,4 @@
-/* It only passes on what it sees. The supervisor decides what that changes. */
+/* Calls a provider's `watch`, and passes each value on unread for the supervisor to judge. */
 #include "generation/helper/watcher_process.h"
 
 #include "base/clock.h"

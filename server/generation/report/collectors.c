@@ -1,4 +1,4 @@
-/* Samples keep to a fixed rhythm. One that is missed is not made up. */
+/* The collectors' threads. They sample at a fixed period, and a missed sample is skipped. */
 #include "generation/report/collectors.h"
 
 #include "base/buffer.h"
@@ -16,7 +16,7 @@ static void write_lines(struct sink *log, const char *text, size_t size) {
     }
 }
 
-/* Takes `previous`, and returns what is the previous one from now on. */
+/* Owns `previous` from here on. Returns the report to pass as `previous` next time. */
 static char *take_sample(const struct collector_thread *collector_thread, char *previous) {
     char *status = eg_status_report();
     struct buffer lines = {0};
@@ -35,7 +35,7 @@ static char *take_sample(const struct collector_thread *collector_thread, char *
     return is_whole ? status : previous;
 }
 
-/* False if the time has come first. */
+/* False if `due_ms` comes before the flag is set. */
 static bool await_flag(struct collector_thread *collector_thread, const bool *flag,
                        int64_t due_ms) {
     pthread_mutex_lock(&collector_thread->lock);
@@ -95,7 +95,8 @@ bool collectors_finish(struct collectors *collectors) {
     bool all_ended = true;
     for (size_t i = 0; i < collectors->count; i++)
         raise_flag(&collectors->all[i], &collectors->all[i].must_stop);
-    /* Not a timed join: that goes by the date, and ThreadSanitizer lacks the monotonic one. */
+    /* Not pthread_timedjoin_np, which follows the wall clock; ThreadSanitizer lacks the monotonic
+     * form. */
     int64_t deadline_ms = clock_ms() + (int64_t)LAST_SAMPLE_S * 1000;
     for (size_t i = 0; i < collectors->count; i++) {
         if (await_flag(&collectors->all[i], &collectors->all[i].has_ended, deadline_ms)) {

@@ -1,4 +1,5 @@
-/* Runs the collectors, each on a thread of its own. These functions are the main thread's. */
+/* Runs the modules' collectors (Collect), each on a thread of its own. Only the main thread may
+ * call these functions. */
 #pragma once
 
 #include "base/sink.h"
@@ -14,11 +15,11 @@ struct collectors {
         pthread_cond_t changed;
         bool must_stop, has_ended; /* under the lock */
     } * all;
-    size_t count; /* of those that have a thread */
+    size_t count; /* of the collectors whose thread has started */
 };
 
-/* `logs` are as the config's. */
+/* `logs` is indexed like the config's log files. */
 void collectors_start(struct collectors *collectors, const struct site *site, struct sink **logs);
 
-/* Has each take its last sample. False if one does not end in time; nothing can be freed then. */
+/* Has each collector take a last sample. False if one does not end in time; then free nothing. */
 bool collectors_finish(struct collectors *collectors);

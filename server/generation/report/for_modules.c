@@ -1,5 +1,5 @@
-/* A report is made in rounds. A caller waits for one that begins after its call, so it never sees
- * figures older than its question. */
+/* Builds the modules' reports in rounds. A caller waits for a round that begins after its call, so
+ * it never sees figures older than the call. */
 #include "generation/report/for_modules.h"
 
 #include "generation/report/report.h"
@@ -8,25 +8,24 @@
 #include <stdlib.h>
 
 enum {
-    OVERVIEW_TIMEOUT_MS =
-        500 /* with the supervisor, which may itself wait for draining generations */
+    OVERVIEW_TIMEOUT_MS = 500 /* the supervisor may itself wait for draining generations */
 };
 
 /* Static, since a module's thread may ask for as long as the process lives. */
 static struct {
-    /* The main thread's. */
+    /* Main thread only. */
     struct generation *generation;
     uv_timer_t overview_timer;
     json_t *overview; /* the last that has come, or NULL */
     bool is_owed_overview;
 
-    pthread_t main_thread; /* constant once it is open */
+    pthread_t main_thread; /* constant after module_reports_open */
     uv_async_t wake;
     pthread_mutex_t lock; /* guards the rest, which the main thread may read without it */
     pthread_cond_t made_one;
     bool is_open;
     uint64_t begun, made; /* rounds */
-    bool is_wanted;       /* another; any thread writes it, so none reads it without the lock */
+    bool is_wanted;       /* a further round; even the main thread needs the lock for this */
     char *text;
 } self = {.lock = PTHREAD_MUTEX_INITIALIZER, .made_one = PTHREAD_COND_INITIALIZER};
 
@@ -66,7 +65,7 @@ static void on_overview_timeout(uv_timer_t *timer) {
     end_round(false);
 }
 
-/* False if there is no supervisor, or it has yet to answer the last time. */
+/* False if there is no supervisor, or it has not answered the last request yet. */
 static bool ask_overview(void) {
     if (!self.generation->ask_overview || self.is_owed_overview)
         return false;
@@ -102,7 +101,7 @@ void module_reports_open(struct generation *generation) {
     uv_timer_init(&generation->uv, &self.overview_timer);
     self.is_open = uv_async_init(&generation->uv, &self.wake, on_wake) == 0;
     status_report_source = await_report;
-    ask_overview(); /* so that there is one to fall back on */
+    ask_overview(); /* so that there is an overview to fall back on */
 }
 
 void module_reports_close(void) {

@@ -1,4 +1,4 @@
-/* It reads counters that the executors keep anyway, so it costs a request nothing. */
+/* Builds a load sample from counters that the executors keep anyway, at no cost to a request. */
 #include "generation/report/load_sample.h"
 
 #include "servlet/lifecycle.h"

@@ -1,4 +1,4 @@
-/* All of it reads counters that the executors keep anyway, so it costs a request nothing. */
+/* Implements the monitor on counters that the executors keep anyway, at no cost to a request. */
 #include "generation/report/monitor.h"
 
 #include "base/clock.h"
@@ -17,7 +17,7 @@ enum {
 
 /* ---- Samples ---- */
 
-/* Spread over all that are running, since the oldest are not typical. */
+/* A few threads, spread over all running tasks, since the oldest tasks are not typical. */
 struct thread_sample {
     pid_t tids[SAMPLED_THREADS];
     int count;
@@ -46,8 +46,7 @@ static bool wants_a_cpu(pid_t tid) {
     return runnable;
 }
 
-/* CPU time alone cannot tell sleeping handlers from those that another program keeps off the CPU.
- */
+/* CPU time alone cannot tell a sleeping handler from one that waits for a CPU, so ask /proc. */
 static void look_at_handlers(struct executor *executor, struct advice_sample *sample) {
     int64_t active = sample->stats.tasks.active;
     struct thread_sample threads = {.stride = active / SAMPLED_THREADS + 1, .middle = active / 2};
@@ -61,8 +60,8 @@ static void look_at_handlers(struct executor *executor, struct advice_sample *sa
     sample->runnable = (double)active * runnable / threads.count;
 }
 
-/* The threads' states are read only if some executor is under pressure, but then for all of them,
- * since the CPU that one executor uses says nothing about another's need of threads. */
+/* Thread states are read only if some executor is under pressure. They are then read for every
+ * executor, since the CPU that one executor uses says nothing about another's need of threads. */
 static void take_samples(struct monitor *monitor, int64_t now_ms, int64_t connections) {
     struct executor **executors = monitor->site->executors;
     size_t count = monitor->site->config->executor_count;
@@ -107,7 +106,7 @@ static void log_line(const char *name, const struct executor_stats *stats) {
              tasks->rejected, tasks->expired, tasks->cancelled, stats->timed_out, stats->stuck);
 }
 
-/* Whether it is due; if so, it is put off by the period. */
+/* Whether `*next_ms` has come; if so, it moves on by the period. */
 static bool is_due(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
     if (now_ms < *next_ms)
         return false;

@@ -1,4 +1,4 @@
-/* Counters, histograms and advice, as JSON. Reading them resets nothing. */
+/* Writes counters, histograms and advice as JSON. Reading them resets nothing. */
 #include "generation/report/report.h"
 
 #include "base/log.h"
@@ -62,7 +62,7 @@ static json_t *describe_routes(struct executor *executor) {
     return routes;
 }
 
-/* A module's pool has the same fields, with nothing in those that only the server can measure. */
+/* A module's pool has the same fields, but those that only the server can measure are empty. */
 static json_t *describe_executor(struct generation *generation, size_t index) {
     struct site *site = &generation->site;
     struct executor *executor = site->executors[index];
@@ -90,7 +90,7 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
     return object;
 }
 
-/* Two mounts can give their routes one name, which then has the sum. */
+/* Routes of two mounts can have the same name. Their counts are then added up. */
 static void add_counters(json_t *responses, struct route_counters *counters) {
     static const char *const keys[] = {
         [CLASS_UNANSWERED] = "unanswered", [FIRST_CLASS] = "2xx", "3xx", "4xx", "5xx"};
@@ -160,7 +160,7 @@ json_t *report_for_supervisor(struct generation *generation) {
     return report;
 }
 
-/* Takes `own`. Both are oldest first; those of the draining generations began before any other. */
+/* Frees `own`. Both lists are oldest first, and the draining generations' requests are older. */
 static json_t *join_requests(json_t *own, json_t *of_others) {
     json_t *requests = json_array();
     json_array_extend(requests, of_others);

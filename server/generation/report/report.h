@@ -1,6 +1,5 @@
-/* A generation's part of the status report. docs/reference/report.md lists the fields, which
- * scripts rely on.
- */
+/* Builds a generation's part of the status report. Scripts rely on its fields, which
+ * docs/reference/report.md lists. */
 #pragma once
 
 #include "generation/generation.h"
@@ -9,5 +8,5 @@
 /* For eagerctl. The supervisor adds the rest. */
 json_t *report_for_supervisor(struct generation *generation);
 
-/* For eg_status_report. `overview` is the supervisor's part, or NULL. */
+/* The whole report, for eg_status_report. `overview` is the supervisor's part, or NULL. */
 json_t *report_for_module(struct generation *generation, json_t *overview);

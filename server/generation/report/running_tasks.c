@@ -1,4 +1,4 @@
-/* Each is copied under its executor's lock, and the slower work of JSON is done outside it. */
+/* Copies each running task under its executor's lock, and builds the JSON outside the lock. */
 #include "generation/report/running_tasks.h"
 
 #include "base/clock.h"

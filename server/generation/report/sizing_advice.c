@@ -1,12 +1,12 @@
-/* A command names RuntimeDir, so that it reaches this server from any folder and with any config.
- */
+/* Adds an eagerctl command to each piece of advice. The command names RuntimeDir, so that it
+ * reaches this server from any folder and with any config. */
 #include "generation/report/sizing_advice.h"
 
 #include "base/text.h"
 
 #include <limits.h>
 
-/* After a space, and quoted if a shell would read it as anything but one word. */
+/* Appends a space and the word, in quotes if a shell would read it as anything but one word. */
 static void add_argument(struct text *line, const char *word) {
     static const char PLAIN[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";

@@ -1,4 +1,4 @@
-/* An executor's sizing advice as the report has it: sentences that end with a command to paste. */
+/* An executor's sizing advice for the status report: sentences that end with a command to paste. */
 #pragma once
 
 #include "generation/generation.h"

@@ -1,4 +1,4 @@
-/* The functions of eagerd.h that read and set cookies (RFC 6265). */
+/* The eg_ functions that read and set cookies (RFC 6265). */
 #include "base/percent.h"
 #include "servlet/api/escape.h"
 #include "servlet/request/request.h"
@@ -31,7 +31,7 @@ static const char *decode(struct arena *arena, const char *value, size_t size) {
 const char *eg_cookie(eg_request *req, const char *name) {
     RESOLVE(req, NULL);
     GUARD(req);
-    if (!name || !name[0] || strpbrk(name, "=;")) /* a script's cookie need not have a token */
+    if (!name || !name[0] || strpbrk(name, "=;")) /* a script may set a name that is no token */
         return NULL;
     for (size_t i = 0; i < req->headers.count; i++) {
         if (!header_is(&req->headers.lines[i], "Cookie"))

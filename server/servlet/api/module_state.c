@@ -1,5 +1,6 @@
-/* eg_thread_state. A worker's states are destroyed on that thread as it ends, and the executors are
- * joined before any fini, so a mount outlasts them. */
+/* The eg_ functions that give a module its state: for a mount, a location or a thread. A worker's
+ * thread states are destroyed as the thread ends. The executors are joined before any fini, so a
+ * mount outlasts its thread states. */
 #include "servlet/jobs/job_task.h"
 
 #include <pthread.h>
@@ -33,7 +34,7 @@ static void *state_for(struct eg_mount *mount) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     void *(*make)(eg_mount *) = mount->module->descriptor->thread_init;
     pthread_once(&once, create_key);
-    if (!make || !has_key || !mount->location /* a provider's stand-in */)
+    if (!make || !has_key || !mount->location /* a provider has no real mount */)
         return NULL;
     struct kept_state *newest = pthread_getspecific(states_key);
     for (const struct kept_state *kept = newest; kept; kept = kept->next)
@@ -55,7 +56,7 @@ void *eg_thread_state(eg_request *req) {
     RESOLVE(req, NULL);
     if (req)
         return req == current_request ? state_for(req->stage_mount) : NULL;
-    /* A refused task's done may be on a thread of the module's own, which could outlast fini. */
+    /* A refused task's `done` may run on a module's own thread, which could outlast fini. */
     return current_job_mount && (current_task || current_request) ? state_for(current_job_mount)
                                                                   : NULL;
 }

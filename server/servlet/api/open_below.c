@@ -1,5 +1,5 @@
-/* eg_open_below. The kernel keeps the look-up below the folder, in the call that opens, so no
- * rename or new link can come between a check and its use. */
+/* eg_open_below. The kernel confines the look-up to the folder in the same call that opens the
+ * file, so no rename or new link can come between a check and its use. */
 #include "eagerd.h"
 
 #include <errno.h>
@@ -65,7 +65,7 @@ static int resolve_inside(const char *root, const char *path, char resolved[PATH
 }
 
 /* The kernel refuses every link that is absolute or leaves the folder on its way. Such links are
- * resolved here, which only proposes another path: the kernel confines that one too. */
+ * resolved here, and the resulting path is opened under the same confinement. */
 static int open_through_links(int folder, const char *path, int flags) {
     char name[32], root[PATH_MAX], resolved[PATH_MAX];
     snprintf(name, sizeof name, "/proc/self/fd/%d", folder);

@@ -1,4 +1,4 @@
-/* The functions of eagerd.h that set a response, and the server's own responses. */
+/* The eg_ functions that set and read a response. */
 #include "servlet/api/response.h"
 
 #include "base/chars.h"
@@ -52,7 +52,7 @@ static size_t bytes_named(const struct headers *headers, const char *name) {
     return bytes;
 }
 
-/* A filter that marks every response on its way out must not break those that stream. */
+/* Not an error in a filter, which may set a header on every response, streamed or not. */
 static int too_late_for_headers(struct eg_request *request) {
     return request->may_replace
                ? 0
@@ -195,7 +195,7 @@ int eg_redirect(eg_request *req, int status, const char *location) {
     const char *escaped = escape_percent(&req->arena, location, "\"<>\\^`{|}");
     if (!escaped)
         return EG_ENOMEM;
-    /* In this order, a response that is set already gains no Location. */
+    /* The status is set first, so that an existing response gains no Location. */
     int error = eg_send(req, status, NULL, NULL, 0);
     if (error)
         return error;

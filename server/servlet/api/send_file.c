@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    COPIED_FILE_BYTES = 32 << 10 /* up to here, a copy costs less than a visit to another thread */
+    COPIED_FILE_BYTES = 32 << 10 /* up to this size, a copy is cheaper than using the spooler */
 };
 
 /* Text, and then bytes of the file. */
@@ -150,7 +150,7 @@ void file_keep(struct eg_request *request) {
 
 bool file_finalize(struct eg_request *request) {
     struct response *response = &request->response;
-    if (!request->file.is_open || request->file.counted) /* the latter is an encoder's to read */
+    if (!request->file.is_open || request->file.counted) /* if counted, an encoder is reading it */
         return true;
     bool is_sent = response->file && response_sends_body(request);
     if (is_sent && response->body_size > COPIED_FILE_BYTES) {

@@ -6,13 +6,14 @@
 /* Like pread, for the body that the file makes: at most `size` bytes from `file->offset` on. */
 ssize_t file_read(const struct response_file *file, char *buffer, size_t size);
 
-/* For when the response is final. Afterwards it has a file only if that is large, and is to be
- * sent. It may block. False if the file cannot be read, which is logged. */
+/* Call this once the response is final. A small file becomes an ordinary body, and the file stays
+ * open only if it is large and will be sent. It may block. False if the file cannot be read, which
+ * is logged. */
 bool file_finalize(struct eg_request *request);
 
-/* Counts it as open, until the request is freed. file_finalize then leaves it alone. */
+/* Counts the file as open until the request is freed. file_finalize then leaves the file alone. */
 void file_keep(struct eg_request *request);
 
-/* The first may block, and the second does not. Both are harmless if there is no file. */
+/* Both close the file, if there is one. file_close may block, and file_discard does not. */
 void file_close(struct body_store *store, struct response_file *file);
 void file_discard(struct eg_request *request);

@@ -1,4 +1,4 @@
-/* eg_status_report and eg_is_stopping. */
+/* The eg_ functions about the server as a whole. */
 #include "servlet/api/server_state.h"
 
 #include "eagerd_hooks.h"

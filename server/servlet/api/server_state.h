@@ -1,4 +1,4 @@
-/* What modules can ask about the server as a whole. The layers above supply it. */
+/* What modules can ask about the server as a whole. The generation sets these variables. */
 #pragma once
 
 #include <stdatomic.h>

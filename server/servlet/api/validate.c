@@ -1,4 +1,4 @@
-/* The functions of eagerd.h that check what a client sent, and blame the client if it is wrong. */
+/* The eg_ functions that check what a client sent, and prepare a 4xx reply if it is wrong. */
 #include "base/chars.h"
 #include "servlet/request/request.h"
 
@@ -38,7 +38,7 @@ const char *eg_media_type(eg_request *req) {
     return type ? type : "";
 }
 
-/* Some Java clients put the body's charset here. */
+/* Some Java clients put the body's charset in Content-Encoding. */
 static bool is_no_coding(const char *value) {
     return !*value || eg_strcasecmp(value, "identity") == 0 || eg_strcasecmp(value, "utf-8") == 0;
 }

@@ -1,6 +1,6 @@
-/* An async context's life, and its async callbacks: calling `interrupted`, and concluding after
- * eg_finish. Both run a module's code, so they have threads of their own, where no lock of the
- * module's is held and no full queue can turn them away. */
+/* Decides the answer of an async request, and runs its async callbacks: calling `interrupted`, and
+ * completing the request after eg_finish. Both run a module's code, so they have threads of their
+ * own, where no lock of the module is held and no full queue can refuse them. */
 #include "servlet/async/async.h"
 
 #include "servlet/output/encoding.h"
@@ -42,7 +42,8 @@ static void publish(struct async_context *async) {
         end_stream(async, !async->has_failed);
 }
 
-/* An event stream may end between any two events. Any other would look whole when it is not. */
+/* An event stream may end cleanly between any two events. Any other stream must be cut, or it would
+ * look complete. */
 static void take_over(struct async_context *async, struct refusal refusal) {
     struct async_state *state = &async->state;
     if (state->answer == ANSWER_NONE) {
@@ -67,7 +68,8 @@ static bool must_complete(const struct async_context *async) {
     return async->is_unused && !async->completed;
 }
 
-/* For a crash to be traced to. The request itself would take this for its handler's thread. */
+/* Makes a copy of the request current, so that a crash can be traced to it. If the request itself
+ * were current, the eg_ functions would take this thread for the handler's thread. */
 static void enter_substitute(struct async_context *async, struct eg_request *substitute) {
     *substitute = (struct eg_request){.async = async, .suspended_until_us = INT64_MAX};
     memcpy(substitute, async->request, offsetof(struct eg_request, task));
@@ -111,8 +113,8 @@ static void on_callback_done(struct task *task) {
     async_unlock(async);
 }
 
-/* What no module writes is encoded in turns on the spooler: a file, a comment, the last bytes. An
- * event stream ends whole even if its client has gone, so it must not wait for room. */
+/* Bytes that no module writes are encoded by tasks on the spooler: a file, a comment, the last
+ * bytes. An event stream ends whole even if its client has gone, so it must not wait for room. */
 static bool must_encode(const struct async_context *async) {
     const struct async_state *state = &async->state;
     return (async->is_ending || async->wants_comment) && state->end == STREAM_GOES_ON &&

@@ -1,7 +1,6 @@
-/* The functions of eagerd.h that read and write a body piece by piece. A module's memory is copied
- * outside the async context's lock, so that a bad pointer cannot stop a loop. They wait without the
- * guard.
- */
+/* The eg_ functions that read and write a body piece by piece. They copy a module's memory outside
+ * the async context's lock, so that a bad pointer cannot stop a loop. They never wait while they
+ * hold the request's guard. */
 #include "servlet/api/response.h"
 #include "servlet/async/async.h"
 #include "servlet/output/encoding.h"
@@ -137,7 +136,7 @@ static bool is_writable(const struct async_context *async) {
            async->state.end == STREAM_GOES_ON;
 }
 
-/* Takes over the piece. A writer that will not wait for the client still waits for a busy loop. */
+/* Owns the piece from here on. Even without `waits_for_client`, it waits for a busy loop. */
 static int send_piece(struct async_context *async, struct piece *piece, bool waits_for_client) {
     size_t limit = waits_for_client ? ASYNC_WINDOW_BYTES : ASYNC_EVENT_BYTES;
     pthread_mutex_lock(&async->lock);
@@ -186,7 +185,7 @@ int eg_write(eg_request *req, const void *data, size_t size) {
 
 /* ---- Server-sent events, as section 9.2 of the HTML standard has them ---- */
 
-/* A field for each line of `value`. With no memory in `event`, it only adds up the size. */
+/* Adds one field for each line of `value`. If `event` has no memory, only its size grows. */
 static void add_field(struct text *event, const char *field, const char *value) {
     while (value) {
         size_t size = strcspn(value, "\r\n");

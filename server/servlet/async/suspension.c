@@ -1,4 +1,4 @@
-/* eg_suspend and eg_finish. */
+/* eg_suspend and eg_finish, which let a request outlive its handler's call. */
 #include "base/clock.h"
 #include "servlet/async/async.h"
 #include "servlet/output/error_response.h"
@@ -83,13 +83,13 @@ static bool guard_is_taken(const struct eg_request *request) {
 
 int eg_finish(eg_request *req, int result) {
     RESOLVE(req, EG_ESTATE);
-    /* A task that has crashed inside an eg_ function keeps the guard for good. */
+    /* A task that has crashed inside an eg_ function never releases the guard. */
     if (result == EG_ECRASHED && req->guard && guard_is_taken(req)) {
         async_abandon(req->async);
         return 0;
     }
     int error = take_result(req, result);
     if (!error)
-        async_finish(req->async); /* outside the guard, which may be gone as soon as this is seen */
+        async_finish(req->async); /* outside the guard, which this may free */
     return error;
 }

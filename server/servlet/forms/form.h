@@ -1,4 +1,4 @@
-/* The fields and files of a request's body, in the request's memory. */
+/* A parsed form, in the request's memory, and the ways to refuse one. */
 #pragma once
 
 #include "servlet/request/request.h"
@@ -11,7 +11,7 @@ enum {
 struct form_file {
     const char *field;
     eg_upload upload;
-    bool was_text; /* by its headers; it is a file only because it has a NUL */
+    bool was_text; /* its headers say text; it is a file only because it has a NUL */
 };
 
 struct form {
@@ -19,11 +19,11 @@ struct form {
     struct parameters fields;
     struct form_file *files;
     size_t file_count;
-    int error;              /* of the parse, for every later call too */
+    int error;              /* the result of parsing, which every later call returns too */
     struct refusal refusal; /* if the form itself was at fault */
 };
 
-/* `cause` is NULL if there was no memory to word it. */
+/* A NULL `cause` means that memory ran out. */
 static inline int form_refuse(struct form *form, int status, const char *cause) {
     if (!cause)
         return EG_ENOMEM;

@@ -1,4 +1,4 @@
-/* Charsets, and the three ways in which clients escape a name in Content-Disposition. */
+/* Converts charsets, and undoes the three ways in which clients escape a part's name. */
 #include "servlet/forms/form_text.h"
 
 #include "base/percent.h"
@@ -9,7 +9,7 @@
 #include <openssl/evp.h>
 
 enum {
-    MOST_GROWTH = 3 /* one byte of any of the charsets below becomes at most so many of UTF-8 */
+    MOST_GROWTH = 3 /* the most bytes of UTF-8 that one byte of an allowed charset becomes */
 };
 
 /* ---- Charsets ---- */
@@ -41,7 +41,7 @@ static bool is_allowed(const char *charset) {
     return false;
 }
 
-/* Such text reads the same in nearly every charset, known or not. ESC shifts ISO 2022's. */
+/* ASCII reads the same in nearly every charset, known or not. ESC is a shift in ISO 2022. */
 static bool is_plain_ascii(const char *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         if ((unsigned char)data[i] > 127 || data[i] == '\033' || data[i] == '\0')

@@ -1,5 +1,5 @@
-/* The parameters of Content-Type and Content-Disposition (RFC 9110, 5.6.6), as clients write them.
- */
+/* Parses the parameters of Content-Type and Content-Disposition (RFC 9110, section 5.6.6), as
+ * clients really write them. */
 #include "servlet/forms/mime_header.h"
 
 #include "base/chars.h"

@@ -6,7 +6,7 @@
 /* Cuts off the first word, in lower case. `*rest` is left at the parameters, or NULL. */
 char *mime_take_word(char **rest);
 
-/* Finds the parameters that `names` lists up to its NULL, and puts each at the same index of
- * `values`, which starts as all NULL. False if the list is malformed, or has one of them twice,
- * which another reader of the same body might settle the other way. */
+/* Finds the parameters in `names`, which ends with NULL, and puts each value at the same index of
+ * `values`, which starts as all NULL. False if the header is malformed or has one of the names
+ * twice, since another parser of the same body might pick the other value. */
 bool mime_read_parameters(char *rest, const char *const *names, char **values);

@@ -17,7 +17,7 @@ struct reader {
     size_t copied_file_bytes; /* of the files that are fields too */
 };
 
-/* What a part's headers say. Each is NULL if they do not. */
+/* What a part's headers say. A field is NULL if the headers lack it. */
 struct part {
     char *name, *file_name;
     const char *type, *charset;
@@ -25,7 +25,7 @@ struct part {
 
 /* ---- A part's headers ---- */
 
-/* Leaves nothing that names another folder, hides a file or reads as a command's option. */
+/* Makes a file name that names no other folder, is not hidden, and does not look like an option. */
 static const char *harmless_name(char *name) {
     for (char *at = name; *at; at++) {
         if (*at == '/' || *at == '\\')
@@ -61,7 +61,7 @@ static int read_disposition(struct form *form, struct part *part, const char *wo
                                     &part->file_name);
 }
 
-/* RFC 7578, section 4.7, deprecates those that change the bytes. */
+/* RFC 7578, section 4.7, deprecates the transfer encodings that change the bytes. */
 static int check_transfer_encoding(struct form *form, const char *word) {
     if (strcmp(word, "binary") == 0 || strcmp(word, "8bit") == 0 || strcmp(word, "7bit") == 0)
         return 0;
@@ -94,7 +94,7 @@ static int count_text(struct reader *reader, size_t size) {
     return form_check_size(reader->form, reader->parts, reader->text_bytes);
 }
 
-/* Moves `*at` to the content. A part without any may lack the empty line too. */
+/* Moves `*at` to the part's content. A part without content may lack the empty line too. */
 static int read_head(struct reader *reader, const char **at, const char *end, struct part *part) {
     for (const char *start = *at; *at < end;) {
         size_t left = (size_t)(end - *at), room = MAX_PART_HEAD_BYTES - (size_t)(*at - start);
@@ -194,7 +194,7 @@ static int read_part(struct reader *reader, const char *at, const char *end) {
 struct boundary {
     const char *start; /* NULL if none was found */
     const char *next;  /* the part after it; NULL after the last */
-    bool lacks_cr;     /* taken for content, it would hide a part inside the one before */
+    bool lacks_cr;     /* after a bare LF; read as content, it would hide a whole part */
 };
 
 /* Whether the boundary that ends at `at` is alone on its line. If not, it is only content. */
@@ -212,8 +212,8 @@ static bool starts_with(const char *at, const char *end, const char *text) {
     return (size_t)(end - at) >= strlen(text) && eg_strncasecmp(at, text, strlen(text)) == 0;
 }
 
-/* `at` follows a boundary. `start` is that of the line break before it, or NULL if that is a bare
- * LF. */
+/* `at` follows a boundary. `start` points to the CRLF before the boundary, or is NULL if there is
+ * only an LF. */
 static struct boundary judge_boundary(const char *start, const char *at, const char *end) {
     const char *next;
     if (start && ends_its_line(at, end, &next))
@@ -225,7 +225,7 @@ static struct boundary judge_boundary(const char *start, const char *at, const c
 static struct boundary find_boundary(const struct reader *reader, const char *from) {
     struct boundary found = {0};
     size_t size = reader->delimiter_size;
-    /* Only its first byte is an LF, so two matches cannot overlap. */
+    /* Only the delimiter's first byte is an LF, so two matches cannot overlap. */
     for (const char *at = from;
          !found.start && !found.lacks_cr &&
          (at = memmem(at, (size_t)(reader->end - at), reader->delimiter, size));
@@ -234,7 +234,7 @@ static struct boundary find_boundary(const struct reader *reader, const char *fr
     return found;
 }
 
-/* Without a preamble, no line break comes before it. */
+/* Without a preamble, the first boundary has no line break before it. */
 static struct boundary first_boundary(const struct reader *reader, const char *body) {
     struct boundary found = {0};
     size_t size = reader->delimiter_size - 1;

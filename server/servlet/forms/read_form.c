@@ -1,4 +1,4 @@
-/* The functions of eagerd.h that read a form. */
+/* The eg_ functions that read a form. The first call parses the body. */
 #include "base/chars.h"
 #include "servlet/forms/form_text.h"
 #include "servlet/forms/mime_header.h"
@@ -68,7 +68,8 @@ static int parse(struct eg_request *request) {
                      : parse_urlencoded(request, header, start, size - mark);
 }
 
-/* A refusal is prepared on each call, as another eg_error may have replaced it since. */
+/* Parses the form once. Its refusal is set on each call, as another eg_error may have replaced
+ * it. */
 static int load(struct eg_request *request) {
     struct form *form = request->form;
     int error = form ? 0 : eg_check_unencoded(request);

@@ -1,5 +1,5 @@
-/* One task of a job, from eg_submit on. Whatever becomes of it, its done is called exactly once: by
- * the submitter if it is refused, by its worker if it runs, and else by the notifier. */
+/* Submits and runs a job's task. Its `done` is called exactly once: by the submitter if the task is
+ * refused, by its worker if it runs, and otherwise by the done executor. */
 #include "servlet/jobs/job_task.h"
 
 #include "base/clock.h"
@@ -16,7 +16,7 @@ enum {
 _Thread_local struct job_task *current_task;
 _Thread_local struct eg_mount *current_job_mount;
 
-/* Inside executor_submit. If it finishes there, it has been refused. */
+/* The task that this thread is submitting. A task that finishes meanwhile has been refused. */
 static _Thread_local const struct job_task *submitting;
 
 int64_t job_task_deadline_us(const struct job_task *task) {
@@ -31,7 +31,7 @@ int64_t job_task_deadline_us(const struct job_task *task) {
 
 /* ---- Logging ---- */
 
-/* Not the request's own copy, since a wrapper may ask while another thread has the request. */
+/* Does not use `request->id`, since a wrapper may ask while another thread has the request. */
 const char *current_work_id(void) {
     static _Thread_local char memory[REQUEST_ID_BYTES];
     struct text id = TEXT_IN(memory);
@@ -70,7 +70,7 @@ static int add_unfinished(struct jobs *jobs) {
     return allowed ? 0 : stage == JOBS_EARLY ? EG_ESTATE : EG_EBUSY;
 }
 
-/* It tells under the lock, since the main thread takes everything apart once it has seen the 0. */
+/* Signals under the lock, since the main thread frees everything once it has seen the 0. */
 static void remove_unfinished(struct jobs *jobs) {
     pthread_mutex_lock(&jobs->lock);
     if (--jobs->unfinished == 0 && jobs->stage >= JOBS_CLOSING) {
@@ -87,7 +87,7 @@ static void release_task(struct job_task *task) {
         return;
     if (task->is_periodic)
         timetable_release(task->job);
-    if (!task->crashed) /* that thread may hold malloc's lock */
+    if (!task->crashed) /* the crashed thread may hold malloc's lock */
         free(task);
     remove_unfinished(jobs);
 }
@@ -134,7 +134,7 @@ static void on_run(struct task *own) {
     current_module = NULL;
 }
 
-/* ---- A task that its own thread does not conclude ---- */
+/* ---- A task that was dropped, or has crashed ---- */
 
 static void run_done_task(struct task *done_task) {
     struct job_task *task = container_of(done_task, struct job_task, done_task);
@@ -148,7 +148,7 @@ static void run_done_task(struct task *done_task) {
 
 static void on_done_task_finished(struct task *done_task) {
     struct job_task *task = container_of(done_task, struct job_task, done_task);
-    struct eg_job *job = task->job; /* it lasts until the notifier has been joined */
+    struct eg_job *job = task->job; /* valid until the done executor has been joined */
     release_task(task);
     job->pending_dones--;
 }
@@ -223,7 +223,8 @@ static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodi
     return task;
 }
 
-/* An executor that drops old tasks for new ones never refuses, so nothing else limits them. */
+/* An executor that drops old tasks for new ones never refuses, so only this limits the dropped
+ * tasks that wait for their `done`. */
 static bool is_backed_up(struct eg_job *job) {
     if (job->pending_dones < MAX_PENDING_DONES)
         return false;

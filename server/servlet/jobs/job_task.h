@@ -14,29 +14,29 @@ struct job_task {
     bool is_periodic;
     bool reported_stuck;    /* under the executor's lock */
     _Atomic int references; /* eg_submit's and the executor's */
-    /* These belong to whichever thread has the task. */
+    /* Only the thread that currently has the task may touch these. */
     bool refused, done_has_begun, crashed;
     void *contexts[]; /* one for each of the executor's wrappers */
 };
 
-/* NULL for a request's. */
+/* NULL if the task is a request. */
 static inline struct job_task *job_task_of(struct task *task) {
     return task->is_background ? container_of(task, struct job_task, task) : NULL;
 }
 
-/* The task that this thread runs, or calls the done of; or NULL. */
+/* The task whose `run` or `done` this thread is in, or NULL. */
 extern _Thread_local struct job_task *current_task;
-/* The mount of the job whose run or done this thread is in, or NULL. */
+/* The mount of the job whose `run` or `done` this thread is in, or NULL. */
 extern _Thread_local struct eg_mount *current_job_mount;
 
-/* Submits a run of a job that repeats. */
+/* Submits a run of a job that repeats. Main thread only. */
 void job_submit_periodic(struct eg_job *job);
-/* Ends a task whose thread has crashed. */
+/* Ends a task whose thread has crashed. Main thread only. */
 void job_task_abandon(struct job_task *task);
 
-/* Adds "[id ...] [task ...] ". */
+/* Appends "[id ...] [task ...] ". Any thread. */
 void job_task_add_context(const struct job_task *task, struct text *text);
-/* A line in the error log with that context. */
+/* Writes a line with that context to the error log. Any thread. */
 void job_task_log(const struct job_task *task, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

@@ -1,4 +1,4 @@
-/* Declaring jobs, and the count of unfinished tasks that a drain waits for. */
+/* Implements eg_add_job, and opens and drains the jobs. */
 #include "servlet/jobs/jobs.h"
 
 #include "base/chars.h"
@@ -108,8 +108,8 @@ static bool advance_stage(struct jobs *jobs, enum jobs_stage stage) {
 }
 
 void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argument) {
-    /* Its thread is started ahead, since that may not be possible after a crash. It keeps the
-     * stack size of the default executor's. */
+    /* The done executor's thread starts now, since that may be impossible after a crash. It has the
+     * default executor's stack size. */
     struct executor_settings settings = {
         .min_spare_threads = 1,
         .max_threads = 1,

@@ -1,4 +1,4 @@
-/* Background work: the jobs that mounts declare, and their tasks from eg_submit until done. */
+/* Background work: the jobs that mounts declare, and the count of their tasks for the drain. */
 #pragma once
 
 #include "executor/executor.h"
@@ -10,21 +10,21 @@ struct eg_job {
     struct eg_mount *mount;
     const char *label; /* "task NAME at PATH" */
     size_t executor, lane;
-    const struct eg_job *same_label; /* the one before it with this label, or NULL */
-    unsigned same_label_count;       /* its module's earlier jobs with this label, as of a filter */
+    const struct eg_job *same_label; /* the previous job with this label, or NULL */
+    unsigned same_label_count;       /* its module's earlier jobs with this label */
     int (*run)(void *data);
     void (*done)(void *data, int result);
     _Atomic int64_t next_log_ms, next_backlog_log_ms;
-    _Atomic int pending_dones; /* its tasks that are with the notifier */
+    _Atomic int pending_dones; /* its tasks that wait in the done executor */
 
-    /* For eg_repeat. The main thread's, which lends them to a task while `is_under_way`. */
-    int64_t period_ms; /* 0: it does not repeat */
+    /* For eg_repeat. Main thread only, except that the task uses them while `is_under_way`. */
+    int64_t period_ms; /* 0 if the job does not repeat */
     off_t entry;       /* in the timetable; -1 until it is known */
     _Atomic bool is_under_way;
-    int64_t next_look_ms; /* never lent */
+    int64_t next_look_ms; /* always main thread only */
 };
 
-/* Who may submit, until drain_give_up_us. It only ever moves down this list. */
+/* Who may submit tasks, until drain_give_up_us. The stage only ever moves down this list. */
 enum jobs_stage {
     JOBS_EARLY,   /* nobody: the executors have yet to start */
     JOBS_OPEN,    /* any thread */
@@ -34,10 +34,10 @@ enum jobs_stage {
 
 struct jobs {
     struct list all; /* constant once the last init has returned */
-    void *by_label;  /* for tsearch: the newest of each */
+    void *by_label;  /* for tsearch: the newest job of each label */
     size_t repeating;
     struct arena arena;
-    /* Tasks are turned away on any thread, a loop too. A module's done runs here instead. */
+    /* A task can be dropped on any thread, even a loop. So its `done` runs in this executor. */
     struct executor *done_executor;
     void (*on_idle)(void *argument); /* any thread; or NULL */
     void *argument;
@@ -49,20 +49,20 @@ struct jobs {
     int64_t unfinished;            /* under the lock */
 };
 
-/* The rest is the main thread's, unless it says otherwise. */
+/* Only the main thread may call these functions. */
 
 struct jobs *jobs_new(void);
 void jobs_free(struct jobs *jobs);
-/* Takes tasks from now on, once the executors have started. `on_idle` is called whenever
- * jobs_drain may have become true. */
+/* Accepts tasks from now on. Call this once the executors have started. `on_idle` is called
+ * whenever jobs_drain may have become true. */
 void jobs_open(struct site *site, void (*on_idle)(void *argument), void *argument);
-/* For when no request is left. Returns whether every task has ended; if so, none will follow. */
+/* Call this once no request is left. Returns whether every task has ended; if so, none follows. */
 bool jobs_drain(struct jobs *jobs);
-/* Refuses further tasks, and asks those that there are to give up. */
+/* Refuses further tasks, and asks the remaining tasks to give up. */
 void jobs_close(struct jobs *jobs);
 /* Drops the tasks that have not started: all of them, or only eg_repeat's. */
 void jobs_cancel(struct site *site, bool only_periodic);
-/* For when the drain's time is up. Gives the done of the dropped tasks a moment, blocking. */
+/* After the drain's deadline: blocks for a moment, so that dropped tasks get their `done`. */
 void jobs_await_dones(struct jobs *jobs);
 /* Blocks until no task is left, or the timeout has passed. */
 void jobs_wait(struct jobs *jobs, int64_t timeout_ms);

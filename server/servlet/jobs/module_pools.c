@@ -1,5 +1,6 @@
-/* A pool states up front what it can honour. So the supervisor, which never loads a module, can
- * refuse a change whole, and a pool is never asked for what it cannot do. */
+/* Implements eg_add_pool. A pool declares its settings and their ranges up front. So the
+ * supervisor, which never loads a module, can refuse a whole change, and a pool is never given a
+ * value that it cannot honour. */
 #include "servlet/jobs/module_pools.h"
 
 #include "base/clock.h"
@@ -110,11 +111,12 @@ void module_pools_check_unused(const struct site *site, struct diagnostics *diag
     }
 }
 
-/* ---- Calling it ---- */
+/* ---- Calling the pool ---- */
 
 void module_pool_tune(struct module_pool *pool, const struct executor_settings *settings) {
     long long values[MAX_SETTINGS];
-    /* The supervisor has the terms of a snapshot's first generation, which may not be these. */
+    /* Clamp, since the supervisor checked the ranges of the snapshot's first generation, which may
+     * differ. */
     for (size_t i = 0; i < pool->row_count; i++) {
         const struct pool_term *term = &pool->terms.rows[pool->rows[i]];
         values[i] = later(term->min,
@@ -129,7 +131,7 @@ void module_pool_tune(struct module_pool *pool, const struct executor_settings *
     current_module = NULL;
 }
 
-/* So that the sum of the counts cannot overflow. */
+/* Clamps a count, so that the sum of the counts cannot overflow. */
 static int64_t as_count(long long reported) {
     return later(0, earlier(reported, INT64_MAX / 8));
 }

@@ -1,5 +1,6 @@
-/* An entry is a time of the monotonic clock, 0 for never, and then a key with its NUL. Entries are
- * only ever appended, and the first with a key counts, so adding one needs no lock. */
+/* Implements eg_repeat and the timetable's file. An entry is a time of the monotonic clock (0 for
+ * never), then a key with its NUL. Entries are only ever appended, and the first with a key counts,
+ * so adding one needs no lock. */
 #include "servlet/jobs/timetable.h"
 
 #include "base/clock.h"
@@ -45,7 +46,7 @@ int timetable_create(void) {
     return memfd_create("eagerd-timetable", MFD_CLOEXEC);
 }
 
-/* Its offset, or -1. */
+/* The offset of the entry with that key, or -1. */
 static off_t find_entry(int fd, const char *key) {
     struct stat file;
     char *entries = fstat(fd, &file) == 0 ? calloc(1, (size_t)file.st_size + 1) : NULL;
@@ -72,7 +73,6 @@ static bool find_or_add_entry(struct eg_job *job) {
     return job->entry >= 0;
 }
 
-/* It never waits. */
 static bool set_lock(const struct eg_job *job, short type) {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = job->entry, .l_len = 1};
     return fcntl(job->site->timetable, F_SETLK, &range) == 0;

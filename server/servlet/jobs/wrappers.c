@@ -13,7 +13,7 @@ struct eg_task {
     size_t depth; /* how many wrappers have begun */
 };
 
-/* The one that may call eg_task_run on this thread now, or NULL. */
+/* The task for which this thread may now call eg_task_run, or NULL. */
 static _Thread_local const struct eg_task *awaited;
 
 int eg_set_wrapper(eg_module *module, const eg_wrapper *wrapper) {

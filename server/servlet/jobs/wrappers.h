@@ -1,4 +1,4 @@
-/* The task wrappers of one executor. */
+/* Task wrappers: module code that runs around every task of an executor (TaskWrapper). */
 #pragma once
 
 #include "executor/task.h"
@@ -9,12 +9,12 @@ struct wrapper_chain {
     size_t count;
 };
 
-/* Once every module has started. `modules` is as config.modules. Reports each that a TaskWrapper
- * names and that is no wrapper. */
+/* Call this once every module has started. `modules` is indexed like config.modules. It is an error
+ * if TaskWrapper names a module that has set no wrapper. */
 void wrappers_init(struct wrapper_chain *wrapper_chain, const struct executor_config *executor,
                    const struct eg_module *modules, struct diagnostics *diag);
 
-/* `contexts` has a place for each wrapper. Any thread. */
+/* `contexts` has one element for each wrapper. Any thread. */
 void wrappers_capture(const struct wrapper_chain *wrapper_chain, void **contexts);
 void wrappers_release(const struct wrapper_chain *wrapper_chain, void *const *contexts);
 
@@ -22,5 +22,6 @@ void wrappers_release(const struct wrapper_chain *wrapper_chain, void *const *co
 void wrappers_run(const struct wrapper_chain *wrapper_chain, void *const *contexts,
                   struct task *task, void (*run)(struct task *task));
 
-/* For executor_wrap. It wraps requests; a job's task has contexts, and so wraps itself. */
+/* For executor_wrap. Wraps only requests, since a job's task calls wrappers_run with its
+ * contexts. */
 void wrappers_around(struct task *task, void *wrapper_chain);

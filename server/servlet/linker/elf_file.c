@@ -1,4 +1,4 @@
-/* Reads by pread, and trusts no offset or size in the file. */
+/* Reads an ELF file's headers and symbols with pread, trusting no offset or size in it. */
 #include "servlet/linker/elf_file.h"
 
 #include "base/list.h"
@@ -38,7 +38,7 @@ static bool read_section_header(const struct file *file, size_t index, section_h
            read_at(file, file->header.e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-/* With a NUL after it. The caller frees it. */
+/* Returns the section's bytes and a NUL. The caller frees them. */
 static void *read_section(const struct file *file, const section_header *section) {
     void *content = holds(file, 0, section->sh_size) ? calloc(1, section->sh_size + 1) : NULL;
     if (content && read_at(file, section->sh_offset, content, section->sh_size))
@@ -47,7 +47,7 @@ static void *read_section(const struct file *file, const section_header *section
     return NULL;
 }
 
-/* The first whose name matches the pattern, as in fnmatch. */
+/* Finds the first symbol whose name matches the fnmatch pattern. */
 static bool find_symbol(const struct file *file, const section_header *table, const char *pattern,
                         symbol *found) {
     section_header strings;

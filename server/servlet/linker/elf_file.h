@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* One that cannot be loaded into a running process. */
+/* A sanitizer whose library cannot be loaded into a running process. */
 struct sanitizer {
     const char *name;         /* as in -fsanitize= */
     const char *start_symbol; /* which each instrumented file calls */
@@ -12,10 +12,10 @@ struct sanitizer {
 };
 
 struct elf_facts {
-    bool has_abi; /* false if the descriptor was not found; dlsym has the last word */
+    bool has_abi; /* false if the descriptor was not found here; dlsym may still find it */
     unsigned abi_major, abi_minor;
-    bool is_for_httpd; /* it has no descriptor, but the symbols of a module of Apache httpd */
-    const struct sanitizer *sanitizer; /* that it was built with, or NULL */
+    bool is_for_httpd; /* no descriptor, but the symbols of an Apache httpd module */
+    const struct sanitizer *sanitizer; /* the one that the file was built with, or NULL */
 };
 
 /* Returns NULL, or why the file cannot be loaded. */

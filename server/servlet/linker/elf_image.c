@@ -1,4 +1,5 @@
-/* Reads the dynamic sections in memory. The loader has accepted them, so they are trusted. */
+/* Reads the dynamic sections of images in memory. The loader has accepted them, so they are
+ * trusted. */
 #include "servlet/linker/elf_image.h"
 
 #include "base/must.h"

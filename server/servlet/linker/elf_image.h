@@ -1,5 +1,6 @@
-/* The program and the shared objects as the dynamic loader has mapped them: what each one defines,
- * needs and refers to. elf_file.h reads a file that is not loaded yet. */
+/* An image is the program or a shared object, as the dynamic loader has mapped it. These functions
+ * tell what an image defines, needs and refers to. elf_file.h reads a file that is not loaded
+ * yet. */
 #pragma once
 
 #include <link.h>
@@ -34,11 +35,11 @@ struct images images_list(void);
 const struct image *images_named(const struct images *images, const char *name);
 const struct image *images_holding(const struct images *images, const void *address);
 
-/* The name of the library at `index` among those that it was linked with; NULL past the last. */
+/* The name in the image's DT_NEEDED entry at `index`; NULL past the last. */
 const char *image_needed(const struct image *image, size_t index);
 
-/* Its next definition of that name after `previous`, which starts as NULL. There can be one for
- * each version. NULL past the last. */
+/* The image's next definition of `name` after `previous`, which starts as NULL. There can be one
+ * for each version. NULL past the last. */
 const elf_symbol *image_definition(const struct image *image, const char *name,
                                    const elf_symbol *previous);
 
@@ -55,7 +56,7 @@ struct reference {
     const char *name;
 };
 
-/* Gives the next one, and false past the last. `*position` starts at 0. */
+/* Gives the image's next reference, or false past the last. `*position` starts at 0. */
 bool image_next_reference(const struct image *image, size_t *position, struct reference *reference);
 
 /* Makes the reference lead to that definition, or to address 0 if `symbol` is NULL. False if that

@@ -19,7 +19,7 @@
 struct loading {
     const char *file;
     struct link_error *error;
-    size_t end; /* of its new images in the list, once they are bound; until then 0 */
+    size_t end; /* the index past its new images once they are bound; until then 0 */
     bool is_shared;
 };
 
@@ -35,7 +35,7 @@ struct definition {
 };
 
 static _Thread_local struct loading *loading;
-/* The images before the first module are the server's. It is 0 until that module is loaded. */
+/* The images before the first module belong to the server. 0 until that module is loaded. */
 static _Atomic size_t server_image_count;
 static running_module_fn *_Atomic ask_running_module;
 
@@ -47,8 +47,8 @@ static bool is_servers(const struct images *all, const struct image *image) {
     return index_of(all, image) < server_image_count;
 }
 
-/* A sanitizer replaces many functions, and can pass a call on only to a library that was there when
- * it started. So it must not stand in for a library that a module brings, such as libstdc++. */
+/* A sanitizer intercepts many functions, and can pass a call on only to a library that was loaded
+ * when it started. So it must not shadow a library that a module brings, such as libstdc++. */
 static bool is_sanitizer(const struct images *all, const struct image *image) {
     return is_servers(all, image) && image_definition(image, "__sanitizer_set_report_path", NULL);
 }
@@ -110,7 +110,7 @@ static const struct image *first_to_define(const struct images *all, const struc
 
 static bool is_global(const char *name) {
     bool found = dlsym(RTLD_DEFAULT, name) != NULL;
-    dlerror(); /* or the module's next call of it would report this search */
+    dlerror(); /* or the module's next dlerror would report this search */
     return found;
 }
 
@@ -141,7 +141,7 @@ static bool is_part_of_an_allocator(const struct image *image, const char *name)
     return allocates && image_definition(image, "malloc", NULL);
 }
 
-/* Whether LD_PRELOAD has put it between the program and the program's first library. */
+/* Whether LD_PRELOAD has put the image between the program and the program's first library. */
 static bool is_preloaded(const struct images *all, const struct image *image) {
     const char *first_library = image_needed(all->items, 0);
     const struct image *end = first_library ? images_named(all, first_library) : NULL;
@@ -249,8 +249,8 @@ static void share_with_late_libraries(const struct images *all, const struct ima
     free(scope.items);
 }
 
-/* The sharing waits until the libraries' constructors have run, or its dlopen would run them out of
- * order. */
+/* Libraries are shared only after their constructors have run, since the dlopen that shares them
+ * would run the constructors out of order. */
 static void finish_loading(const struct images *all, bool libraries_are_ready) {
     const struct image *module = images_named(all, loading->file);
     if (module && loading->end == 0) {
@@ -265,8 +265,8 @@ static void finish_loading(const struct images *all, bool libraries_are_ready) {
 
 /* ---- Late-loaded libraries ---- */
 
-/* Two modules may have shared libraries that define the same names. The late-loaded library gets
- * its own definition, or else that of the module which loads it. */
+/* Two modules may have shared libraries that define the same names. A late-loaded library gets its
+ * own definition, or else the definition in the module that loads it. */
 static void bind_late_library(const struct images *all, const struct image *library,
                               const struct image *module) {
     struct scope own = scope_of(all, library), loader_scope = scope_of(all, module);
@@ -333,7 +333,7 @@ void *linker_open(const char *file, running_module_fn *running_module, struct li
     void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         snprintf(error->text, sizeof error->text, "%s", dlerror());
-    } else if (!is_loaded) { /* in case it was linked without the startup code */
+    } else if (!is_loaded) { /* in case before_constructors was not called */
         all = images_list();
         finish_loading(&all, true);
         free(all.items);

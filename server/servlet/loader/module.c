@@ -1,4 +1,4 @@
-/* dlopen, the ABI check, and a module's start and stop. */
+/* Opens a module with dlopen, checks its ABI, and calls its start and stop. */
 #include "servlet/loader/module.h"
 
 #include "base/text.h"
@@ -15,7 +15,7 @@ static const char DESCRIPTOR[] = "eg_module_descriptor";
 _Thread_local const struct eg_module *current_module;
 
 static _Thread_local bool in_setup;
-static char last_logged[512]; /* the main thread's */
+static char last_logged[512]; /* main thread only */
 
 void module_enter(const struct eg_module *module) {
     current_module = module;
@@ -124,7 +124,7 @@ static bool dlopen_failed(const struct module_config *config, const char *file, 
     return cannot_load(config, why, remedy, diag);
 }
 
-/* Loading it would end the process, or fail with a message that does not name the cause. */
+/* Loading such a module would end the process, or fail with a message that hides the cause. */
 static bool needs_sanitizer(const struct module_config *config, const struct sanitizer *sanitizer,
                             struct diagnostics *diag) {
     return diag_add(diag, config->pos,

@@ -1,5 +1,5 @@
-/* A module's code in this process. It is never unloaded: a thread or a callback that it left behind
- * would then run into unmapped memory. */
+/* A module loaded into this process. A module is never unloaded: a thread or a callback that it
+ * left behind would then run into unmapped memory. */
 #pragma once
 
 #include "config/config.h"
@@ -7,10 +7,10 @@
 
 struct eg_module {
     const struct module_config *config;
-    const eg_descriptor *descriptor; /* NULL until it is loaded */
+    const eg_descriptor *descriptor; /* NULL until the module is loaded */
     struct site *site;
     bool started;
-    eg_wrapper wrapper; /* all NULL if it has set none */
+    eg_wrapper wrapper; /* all NULL without eg_set_wrapper */
 };
 
 /* The module whose code this thread is in, or NULL. */
@@ -23,15 +23,16 @@ static inline const char *module_log_name(const struct eg_module *module) {
                                 : module->config->name;
 }
 
-/* `file` is the config's path, or a snapshot's copy of that. */
+/* `file` is the path in the config, or a snapshot's copy of that file. */
 bool module_load(struct eg_module *module, const struct module_config *config, const char *file,
                  struct diagnostics *diag);
 bool module_start(struct eg_module *module, struct diagnostics *diag);
-/* Does nothing unless it started. */
+/* Does nothing unless the module has started. */
 void module_stop(struct eg_module *module);
 
-/* A start or an init that fails has usually just logged why, and whoever deploys it wants to know.
- * module_last_logged gives `; it logged: ...`, or "", for the call that module_enter began. */
+/* Call module_enter before a start or an init, and with NULL after it. One that fails has usually
+ * just logged why, and whoever deploys it wants to know. So module_last_logged gives `; it logged:
+ * ...` with the last warning or error since module_enter, or "". */
 void module_enter(const struct eg_module *module);
 bool module_is_setting_up(const struct eg_module *module); /* on this thread */
 void module_note_logged(const char *format, va_list arguments)

@@ -1,9 +1,9 @@
-/* init and fini, and the functions of eagerd.h that take a mount. */
+/* Calls a module's init and fini for one mount. */
 #include "servlet/loader/mount.h"
 
 #include "base/log.h"
 
-/* Set only on the thread that is in an init, which is how the others are refused. */
+/* The mount whose init this thread is in. Thread-local, so that other threads cannot add routes. */
 static _Thread_local const struct eg_mount *opening;
 
 bool mount_is_opening(const struct eg_mount *mount) {

@@ -1,4 +1,5 @@
-/* A module at a <Location>: its routes and its state. Constant once init has returned. */
+/* A mount is a module at a <Location>, with its routes and its state. It is constant once the
+ * module's init has returned. */
 #pragma once
 
 #include "servlet/loader/module.h"
@@ -18,11 +19,12 @@ struct eg_mount {
     bool initialised;
 };
 
-/* Runs the module's init, on a mount whose fields before the arena are set. */
+/* Runs the module's init. The caller has set the fields above `arena`. */
 bool mount_open(struct eg_mount *mount, struct diagnostics *diag);
 /* Whether this thread is in the mount's init. */
 bool mount_is_opening(const struct eg_mount *mount);
-/* Runs fini, if init succeeded. Harmless on a mount that is all zero. The arena is left. */
+/* Runs fini, if init succeeded. Harmless on a mount that is all zero. The caller frees the
+ * arena. */
 void mount_close(struct eg_mount *mount);
 
 /* The index of the executor for the mount's work at that location. */

@@ -1,4 +1,4 @@
-/* Matches the Require lines with the providers that modules declare, when the site is loaded. */
+/* Checks the modules' tables of providers, and looks up the names in Require lines. */
 #include "servlet/loader/providers.h"
 
 #include "base/must.h"
@@ -15,7 +15,7 @@ static const eg_provider *providers_of(const struct eg_module *module) {
     return descriptor && descriptor->providers ? descriptor->providers : &none;
 }
 
-/* The first of that name. It offers the others' names to `nearest`. */
+/* The first provider named `nearest->wanted`. Other names are offered to `nearest`, for a hint. */
 static struct bound_provider find(const struct site *site, struct nearest *nearest) {
     for (size_t i = 0; i < site->config->module_count; i++) {
         for (const eg_provider *row = providers_of(&site->modules[i]); row->name; row++) {
@@ -69,8 +69,7 @@ static void bind_line(struct site *site, size_t index, bool all_loaded, struct d
 
 void providers_bind(struct site *site, struct diagnostics *diag) {
     const struct config *config = site->config;
-    bool all_loaded =
-        true; /* else that error stands, and a missing provider only follows from it */
+    bool all_loaded = true; /* if not, a missing provider is no error of its own */
     site->providers = must(calloc(config->requirement_count + 1, sizeof *site->providers));
     for (size_t i = 0; i < config->module_count; i++) {
         all_loaded &= site->modules[i].descriptor != NULL;

@@ -1,5 +1,5 @@
-/* Matching walks the tree in order of precedence: a literal, then {name}, then {name...}. It enters
- * each node once at most, so its time is bounded by the routes, whatever the path. */
+/* The router is a tree of path segments. Matching tries a literal, then {name}, then {name...}. It
+ * enters each node once at most, so its time is bounded by the routes, whatever the path. */
 #include "servlet/loader/router.h"
 
 #include "base/chars.h"
@@ -16,7 +16,7 @@ struct router_node {
     struct literal *literals; /* a hash table, at most half full */
     size_t literal_count, slot_count;
     struct router_node *one, *rest;
-    struct route *routes; /* those that end here */
+    struct route *routes; /* the routes whose path ends here */
 };
 
 /* ---- Patterns ---- */
@@ -26,7 +26,7 @@ static const char *parse_segment(struct segment *segment, char *text) {
     *segment = (struct segment){SEGMENT_LITERAL, text};
     if (strcmp(text, ".") == 0 || strcmp(text, "..") == 0)
         return "no path has a . or .. segment";
-    /* Other routers' spellings, which as literals would silently never match. */
+    /* Refuse other routers' syntax for parameters: taken as a literal, it would never match. */
     if (is_one_of(text[0], ":<*"))
         return "write a parameter as {name}, and the rest of a path as {name...}";
     if (text[0] != '{' && strchr(text, '?'))
@@ -97,7 +97,8 @@ static const char *parse(struct route *route, struct arena *arena, const char *p
 
 /* ---- The tree ---- */
 
-/* Where that literal is or belongs. Only modules fill the table, so a client cannot crowd it. */
+/* The slot that has the literal, or the free slot for it. Only modules add literals, so a client
+ * cannot cause collisions. */
 static struct literal *slot_for(const struct router_node *node, const char *text, size_t size) {
     for (size_t at = crc32_z(0, (const Bytef *)text, size);; at++) {
         struct literal *slot = &node->literals[at & (node->slot_count - 1)];
@@ -167,7 +168,7 @@ const char *router_add(struct router *router, struct arena *arena, const char *p
 struct search {
     const char *method;
     bool extension_method;
-    struct text *allow; /* if not NULL, nothing matches, and the methods passed are noted here */
+    struct text *allow; /* if set, the search only collects the path's methods here */
     size_t allow_start;
 };
 

@@ -28,12 +28,12 @@ struct route {
     size_t segment_count;
     eg_handler handler;
     bool is_streamed;     /* the handler takes the body as it comes */
-    size_t number;        /* in its router, from 0 */
+    size_t number;        /* its index in the router */
     unsigned handle_name; /* from handle_name_route */
-    struct route *next;   /* of the same path */
+    struct route *next;   /* another route with the same path */
 };
 
-/* A tree with a level for each segment. All zero is an empty one. */
+/* A tree with a level for each segment. All zero is an empty router. */
 struct router {
     struct router_node *root;
     size_t route_count;
@@ -45,7 +45,7 @@ struct router {
 const char *router_add(struct router *router, struct arena *arena, const char *prefix,
                        const char *pattern, eg_handler handler);
 
-/* `path` is normalised and below the mount, so it is "" or starts with '/'. */
+/* `path` is normalised and relative to the mount, so it is "" or starts with '/'. */
 const struct route *router_match(const struct router *router, const char *method,
                                  bool extension_method, const char *path);
 

@@ -78,8 +78,8 @@ static bool reserve(struct body *body, struct arena *arena, size_t capacity) {
     return true;
 }
 
-/* Bytes count as they arrive: if a mere promise of bytes did, a few idle clients could fill the
- * store. */
+/* Bytes count against the limit only as they arrive. If Content-Length counted, a few idle clients
+ * could fill the store. */
 struct refusal body_begin(struct body *body, struct body_store *store, struct arena *arena,
                           uint64_t size) {
     body->store = store;
@@ -109,7 +109,7 @@ static bool spool_failed(struct body *body, int error) {
     return false;
 }
 
-/* Writes the memory and `extra` bytes after it. It can be tried again after a failure. */
+/* Writes the buffered bytes, and `extra` more, to the file. It may be retried after a failure. */
 static bool write_memory(struct body *body, size_t extra) {
     if (lseek(body->fd, (off_t)(body->size - body->in_memory), SEEK_SET) < 0)
         return spool_failed(body, errno);

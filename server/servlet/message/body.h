@@ -1,4 +1,4 @@
-/* A request's body: in memory while it is small, and beyond that in a file without a name. */
+/* A request's body: in memory while it is small, and beyond that spooled to an unlinked file. */
 #pragma once
 
 #include "base/arena.h"
@@ -14,7 +14,7 @@ struct body_store {
     const char *folder;
     int64_t limit;
     _Atomic int64_t held, open_files;
-    struct executor *spooler; /* does the file work that a loop must not */
+    struct executor *spooler; /* does the file I/O, which would block a loop */
     _Atomic int64_t next_full_log_ms, next_disk_log_ms;
 };
 
@@ -24,7 +24,7 @@ struct body {
     uint64_t size;
     char *memory; /* the bytes that are not in the file */
     size_t in_memory, capacity;
-    bool counted; /* among the open files, which it is about to be if it is not yet */
+    bool counted; /* in the store's `open_files`, from just before the file is opened */
     bool spooled;
     int fd;
     void *mapping;
@@ -48,7 +48,7 @@ static inline size_t body_room(const struct body *body) {
 
 struct refusal body_append(struct body *body, struct arena *arena, const char *data, size_t size);
 
-/* Call it before each body_spool. */
+/* Counts the body's file as open. Call this before each body_spool. */
 void body_count_file(struct body *body);
 
 /* These three may block. The first two log the cause of a failure. */

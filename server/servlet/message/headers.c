@@ -1,4 +1,4 @@
-/* A flat array, searched from the front: there are few lines, and their number is limited. */
+/* Headers are a flat array, searched from the front: there are few, and their number is limited. */
 #include "servlet/message/headers.h"
 
 #include <stdatomic.h>
@@ -10,7 +10,7 @@ const char *headers_find(const struct headers *headers, const char *name, size_t
     return NULL;
 }
 
-/* The mark is a position, and the number of that line's namesakes before it. */
+/* The mark holds a line's position, and the number of earlier lines with the same name. */
 const char *headers_find_near(const struct headers *headers, const char *name, size_t index,
                               _Atomic uint64_t *mark) {
     uint64_t last = atomic_load_explicit(mark, memory_order_relaxed);

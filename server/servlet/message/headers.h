@@ -27,8 +27,8 @@ static inline bool header_is(const struct header *header, const char *name) {
 /* The value of the line at `index` among those of that name, or NULL. */
 const char *headers_find(const struct headers *headers, const char *name, size_t index);
 
-/* The same, for lines that no longer change. It starts from the line that was last found, so a walk
- * through all of one name takes one pass. `mark` is 0 at first; threads may share it. */
+/* Like headers_find, for lines that no longer change. It starts from the line that was last found,
+ * so reading all lines of one name takes one pass. `*mark` is 0 at first; threads may share it. */
 const char *headers_find_near(const struct headers *headers, const char *name, size_t index,
                               _Atomic uint64_t *mark);
 

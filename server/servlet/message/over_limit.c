@@ -1,4 +1,5 @@
-/* Words the causes of 413, 414 and 431. If memory runs out, a cause lacks only the value. */
+/* Writes the causes of 413, 414 and 431. If memory runs out, a cause lacks only the limit's
+ * value. */
 #include "servlet/message/over_limit.h"
 
 #include "config/schema/value.h"

@@ -4,7 +4,7 @@
 #include "config/config.h"
 #include "servlet/message/status_codes.h"
 
-/* The cause is kept in `arena`, which is the request's. */
+/* The cause is allocated in `arena`, which must be the request's arena. */
 struct refusal line_too_long(struct arena *arena, const struct config *limits);
 struct refusal field_too_long(struct arena *arena, const struct config *limits);
 struct refusal too_many_fields(struct arena *arena, const struct config *limits);

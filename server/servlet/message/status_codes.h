@@ -1,7 +1,7 @@
 /* HTTP status codes, and the server's own reasons for not serving a request. */
 #pragma once
 
-/* All zero is no refusal. */
+/* An error status and its cause. All zero (ACCEPTED) means that the request is not refused. */
 struct refusal {
     int status;
     const char *cause; /* shown to the client; it lasts as long as the request */
@@ -20,7 +20,7 @@ static inline struct refusal bad_request(const char *cause) {
     return (struct refusal){400, cause};
 }
 
-/* Only ever logged. The numbers are nginx's. */
+/* These are logged and never sent. The numbers are the same as in nginx. */
 enum {
     STATUS_DISCARDED = 444,
     STATUS_CLIENT_LEFT = 499,

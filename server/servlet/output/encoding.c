@@ -1,5 +1,5 @@
-/* A large file is encoded only as fast as its client reads, so it needs a fixed amount of memory,
- * and no thread in between. */
+/* Calls the encoders. A large file is encoded only as fast as its client reads, so it needs a fixed
+ * amount of memory, and holds no thread while it waits. */
 #include "servlet/output/encoding.h"
 
 #include "servlet/api/response.h"
@@ -11,7 +11,7 @@
 
 enum {
     SLICE_BYTES = 32 << 10,
-    TURN_BYTES = 256 << 10, /* of a file. One that needs a single turn keeps its Content-Length */
+    TURN_BYTES = 256 << 10, /* of a file per task; a file within this keeps a Content-Length */
 };
 
 struct eg_output {
@@ -22,7 +22,7 @@ struct encoding {
     struct eg_request *request;
     const struct interception *interception;
 
-    /* Guards the rest, and keeps the output in order. It is taken before the async context's. */
+    /* Guards the rest, and keeps the output in order. Take it before the async context's lock. */
     pthread_mutex_t lock;
     void *coder;
     size_t file_left;
@@ -75,7 +75,7 @@ static int encode(struct encoding *encoding, const void *data, size_t size, eg_f
     return error;
 }
 
-/* One turn of the file, and the end if that is all. */
+/* Encodes up to TURN_BYTES of the file, and ends the encoding if that was the rest. */
 static int encode_file(struct encoding *encoding, eg_output *output) {
     struct response_file *file = &encoding->request->file;
     char slice[SLICE_BYTES];
@@ -117,7 +117,7 @@ static int replace_body(struct eg_request *request, struct encoding *encoding) {
     return error || response->body ? error : EG_ENOMEM;
 }
 
-/* The async context begins the turns when it publishes the response. */
+/* The async context submits the encoder's tasks once it publishes the response. */
 static int stream_file(struct eg_request *request, struct encoding *encoding) {
     int error = async_open(request);
     if (error)
@@ -148,7 +148,7 @@ int encoding_take_body(struct eg_request *request, struct encoding *encoding) {
 
 /* ---- A stream ---- */
 
-/* Under the encoding's lock. It frees the output. */
+/* Under the encoding's lock: queues the output for the protocol, and frees `output`. */
 static int pass_on(struct async_context *async, eg_output *output, int error) {
     size_t size = error ? 0 : output->bytes.size;
     struct piece *piece = size > 0 ? malloc(sizeof *piece + size) : NULL;

@@ -1,23 +1,24 @@
-/* A response's body on its way through a module's encoder. No loop calls these, but encoding_free.
- */
+/* Passes a response's body through a module's encoder, such as gzip. A loop may call only
+ * encoding_free. */
 #pragma once
 
 #include "servlet/request/async_context.h"
 
-/* Offers the response to that encoder. `*encoding` is set if it takes it. */
+/* Offers the response to that interceptor's encoder. `*encoding` is NULL if the encoder
+ * declines. */
 int encoding_begin(struct eg_request *request, const struct interception *interception,
                    long long size, struct encoding **encoding);
 void encoding_free(struct encoding *encoding);
 
-/* Takes over the encoding. A body in memory or a small file is replaced at once; a large file
- * becomes a stream. After an error, which is logged, the response is unfit to be sent. */
+/* Owns the encoding from here on. A body in memory or a small file is replaced at once; a large
+ * file becomes a stream. After an error, which is logged, the response must not be sent. */
 int encoding_take_body(struct eg_request *request, struct encoding *encoding);
 
-/* ---- For an async context that has one, outside its lock. A failure cuts the stream. ---- */
+/* ---- For an encoded stream, outside the async context's lock. A failure cuts it. ---- */
 
-/* Takes over the piece, and passes all of it on. */
+/* Encodes and queues the whole piece, and frees it. */
 int encoding_write(struct async_context *async, struct piece *piece);
-/* Passes on an event stream's comment, unless a line is half written. */
+/* Encodes and queues an event stream's comment, unless a line is half written. */
 void encoding_comment(struct async_context *async);
-/* Passes on some more of the file. If none is left, or there is none, it ends the stream. */
+/* Encodes and queues more of the file. If none is left, or there is no file, it ends the stream. */
 void encoding_continue(struct async_context *async);

@@ -18,7 +18,7 @@ enum {
     MAX_TOTAL_BYTES = 16 << 20,
 };
 
-/* As the module that serves the root would: no link leads out of it. -1 with errno. */
+/* Opens as mod_static would, so that no link leads out of the root. -1 with errno on failure. */
 static int open_below(const char *root, const char *path) {
     int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
@@ -30,7 +30,7 @@ static int open_below(const char *root, const char *path) {
     return fd;
 }
 
-/* Returns why it cannot be read, or NULL. */
+/* Returns why the file cannot be read, or NULL. */
 static const char *read_file(struct buffer *file, const char *root, const char *path) {
     int fd = open_below(root, path);
     if (fd < 0)
@@ -53,7 +53,7 @@ static bool load_file(struct buffer *file, const struct error_document_config *d
     const struct location_config *location =
         host_locate(document->host, path, strlen(path))->handler.mount;
     const struct eg_mount *mount = location ? &mounts[location - config->locations] : NULL;
-    if (mount && !mount->module) /* it has failed to load, and said so */
+    if (mount && !mount->module) /* the module failed to load, which is reported already */
         return false;
     const char *root = mount ? directives_path(mount, "DocumentRoot") : NULL;
     if (!root)
@@ -92,7 +92,7 @@ void error_pages_free(struct site *site) {
     free(site->error_files);
 }
 
-/* A request that was refused before its path was known gets only what stands outside locations. */
+/* A request that was refused before its path was known gets no ErrorDocument of a <Location>. */
 static const struct error_document_config *choose(const struct config *config,
                                                   const struct eg_request *request, int status) {
     const struct host_config *host = request->host ? request->host : &config->hosts[0];
@@ -116,8 +116,8 @@ static const struct error_document_config *choose(const struct config *config,
     return chosen;
 }
 
-/* No filter is run for a page, and any may be a guard. So a page may have only the request's own.
- */
+/* No filter runs for an error page, and any filter may control access. So the page is shown only if
+ * its location has no filter that the request's location lacks. */
 static bool has_other_filters(const struct location_config *page,
                               const struct location_config *asked) {
     return page->filters.chain.count > asked->filters.chain.count ||
@@ -126,7 +126,8 @@ static bool has_other_filters(const struct location_config *page,
                    page->filters.chain.count * sizeof(size_t)) != 0);
 }
 
-/* As in httpd, a location's own page is not guarded again, so it can be its 401 or 403. */
+/* As in httpd, a page of the request's own location needs no access check, so it can serve as that
+ * location's 401 or 403. */
 static bool may_show(const struct eg_request *request, const struct location_config *page,
                      size_t path_size) {
     const struct location_config *asked =

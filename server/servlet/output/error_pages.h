@@ -1,4 +1,4 @@
-/* What the ErrorDocument lines send. All is in memory, since a loop thread answers many errors. */
+/* The pages of ErrorDocument. They are kept in memory, since a loop answers many errors itself. */
 #pragma once
 
 #include "servlet/request/request.h"

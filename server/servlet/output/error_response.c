@@ -78,7 +78,7 @@ void response_from_failure(struct eg_request *request, int result, const char *w
             response_send_error(request);
         return;
     }
-    /* If its client has left or its RunTimeout has passed, this response is never sent. */
+    /* If the client has left or RunTimeout has passed, this response is never sent. */
     bool gave_up = eg_time_left_ms(request) == 0 && (result == EG_ECLOSED || result == 0);
     const char *why = why_it_failed(request, result, who == FILTER_RETURNED);
     if (!gave_up)

@@ -1,4 +1,4 @@
-/* What happens to a request once the modules are done with it. */
+/* Completes a request once the modules are done with it. */
 #include "servlet/output/finalize.h"
 
 #include "servlet/api/send_file.h"

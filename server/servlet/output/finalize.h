@@ -3,12 +3,12 @@
 
 #include "servlet/output/interceptors.h"
 
-/* For when no module will respond any more: runs the cleanups and settles the files. It may block.
- */
+/* Call this once no module can respond any more. It runs the cleanups and the interceptors, and
+ * closes the files that are no longer needed. It may block. */
 void request_complete(struct eg_request *request);
 
-/* For the protocol, just before it encodes a response that is not a stream's. It gives the
- * interceptors the server's own responses; a module's have been to them already. Any thread. */
+/* For the protocol, just before it encodes a response that is not streamed. Runs the head hooks on
+ * the server's own responses; a module's response has been through them already. Any thread. */
 static inline void response_finalize(struct eg_request *request) {
     if (request->site && request->site->scopes.by_location)
         interceptors_finalize(request);

@@ -1,5 +1,6 @@
-/* A module's response meets the hooks on the thread that ends it, so that an encoder sees the final
- * headers and stays off the loops. The server's own meet the head hooks as they are sent. */
+/* Runs the hooks for a module's response on the thread that ends the response, so that an encoder
+ * sees the final headers and never runs on a loop. For the server's own responses, the head hooks
+ * run as the response is sent. */
 #include "servlet/output/interceptors.h"
 
 #include "servlet/api/response.h"
@@ -14,7 +15,8 @@ static bool add_unless_set(struct eg_request *request, const char *name, const c
            response_add_header(request, name, value);
 }
 
-/* The lines are copied, since a stand-in's are those of a request that a module may still have. */
+/* Copies the headers, since a substitute response shares them with a request that a module may
+ * still hold. */
 static bool prepare_head(struct eg_request *request) {
     const struct headers *lines = &request->response.headers;
     struct headers copy = {0};
@@ -27,8 +29,8 @@ static bool prepare_head(struct eg_request *request) {
            add_unless_set(request, "X-Request-Id", eg_request_id(request));
 }
 
-/* Takes the next module from two lists that are both in the order of LoadModule. If both have it,
- * the first one's state counts. NULL at their end. */
+/* Merges two lists that are both in the order of LoadModule, and returns the next entry, or NULL.
+ * For a module that is in both, the entry of the first list counts. */
 static const struct interception *take_next(const struct interception **first,
                                             const struct interception **second) {
     const struct interception *next =
@@ -40,7 +42,7 @@ static const struct interception *take_next(const struct interception **first,
     return next;
 }
 
-/* An ErrorDocument's file also meets the hooks of its own location. */
+/* For an ErrorDocument's file, the hooks of the file's own location run too. */
 static int run_head_hooks(struct eg_request *request, const struct interception *own) {
     const struct location_config *document = request->response.document;
     const struct interception *documents =

@@ -1,16 +1,17 @@
-/* Calls the interceptors of a request's location. */
+/* Calls the head hooks and the encoders of a location's interceptors. The arrive hooks are a phase
+ * in pipeline/phases.c. */
 #pragma once
 
 #include "servlet/request/request.h"
 
 struct encoding;
 
-/* For when no module will respond any more: runs the head hooks, and encodes the body or has that
- * begun. It may block. */
+/* Call this once no module can respond any more. It runs the head hooks, and encodes the body or
+ * starts to. It may block. */
 void interceptors_complete(struct eg_request *request);
 
-/* For eg_stream, with the response set. `*encoding` is for the async context, and may be NULL.
- * After an error there is no response. */
+/* For eg_stream, once the response is set. `*encoding` may be NULL, and goes to the async context.
+ * After an error the request has no response. */
 int interceptors_begin_stream(struct eg_request *request, struct encoding **encoding);
 
 /* Runs the head hooks, unless the response has been through them. Any thread. */

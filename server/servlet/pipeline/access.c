@@ -1,5 +1,6 @@
-/* The built-in providers answer on the loop, so a client that they turn away costs no thread. A
- * module's may block, and are asked only if none of those lets the request in. */
+/* Implements the access phases. The built-in providers answer on the loop, so a client that they
+ * deny costs no thread. A module's provider may block, and is asked only if no built-in provider
+ * grants access. */
 #include "servlet/pipeline/access.h"
 
 #include "servlet/loader/providers.h"
@@ -50,7 +51,7 @@ bool access_precedes_body(const struct eg_request *request) {
     return true;
 }
 
-/* A provider that does not let the request in leaves no attribute or user to be trusted later. */
+/* If the provider does not grant access, any attribute or user that it has set is dropped. */
 static int ask(struct eg_request *request, const struct location_config *location,
                const struct requirement *line) {
     struct bound_provider *bound_provider = provider_of(request, line);
@@ -94,7 +95,7 @@ static bool log_result(struct eg_request *request, const struct requirement *lin
 
 static bool ask_at(struct eg_request *request, const struct location_config *location) {
     struct refusal error = ACCEPTED;
-    struct response reply = {0}; /* the headers that came with it */
+    struct response reply = {0}; /* the headers that came with `error` */
     const struct requirement *line = location->access.requirements;
     do {
         if (line->kind != REQUIRE_PROVIDER)
@@ -105,8 +106,7 @@ static bool ask_at(struct eg_request *request, const struct location_config *loc
             response_refuse(request, (struct refusal){.status = 500});
             return false;
         }
-        /* A provider that could not tell outranks one that said no: its key may be the right one.
-         */
+        /* A provider's 5xx outranks another's 4xx, since the client's key may be the right one. */
         if (result == EG_EREPLY && request->error.status / 100 > error.status / 100) {
             error = request->error;
             reply = request->response;

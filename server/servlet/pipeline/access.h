@@ -4,11 +4,12 @@
 #include "config/config.h"
 #include "servlet/request/request.h"
 
-/* By the built-in providers, so any thread may. A request that is denied gets its response. */
+/* Asks only the built-in providers. A request that is denied gets its response. Any thread. */
 enum access access_judge(struct eg_request *request);
 
-/* On the worker of a request left undecided. If no provider lets it in, it gets its response. */
+/* Asks the modules' providers about an undecided request, on its worker. If none grants access, the
+ * request gets its response. */
 bool access_ask_providers(struct eg_request *request);
 
-/* For a request left undecided: whether all its providers can do without the body. Any thread. */
+/* Whether all providers of an undecided request can do without the body. Any thread. */
 bool access_precedes_body(const struct eg_request *request);

@@ -1,5 +1,5 @@
-/* Runs a request's filters and its handler, each inside the one before. Whatever a stage returns,
- * it leaves a response, so the filter around it always has one to look at. */
+/* Runs the stages of the chain. Whatever a stage returns, it leaves a response, so the filter
+ * around it always has a response to look at. */
 #include "servlet/pipeline/chain.h"
 
 #include "servlet/async/async.h"
@@ -15,7 +15,7 @@ static struct headers headers_so_far(struct eg_request *request) {
                : (struct headers){0};
 }
 
-/* Once the request is suspended, its response and its errors may be another thread's business. */
+/* Once the request is suspended, another thread may be setting its response and its errors. */
 static void end_stage(struct eg_request *request, int result, struct eg_mount *outer,
                       const struct headers *inherited) {
     GUARD(request);
@@ -75,12 +75,12 @@ int eg_next(eg_request *req) {
 
 void chain_abandon(struct eg_request *request, void *memory, size_t size) {
     (request->async ? request->async->request : request)->has_crashed = true;
-    if (request->async && request->async->request != request) { /* an async callback's stand-in */
+    if (request->async && request->async->request != request) { /* an async callback's substitute */
         async_abandon(request->async);
         return;
     }
-    /* What the handler could write to is left as it is: for the core dump, and unfit to be freed.
-     * Other threads may go on using a suspended request. */
+    /* Memory that the handler could write to is not freed: it may be damaged, and the core dump
+     * should show it. Other threads may go on using a suspended request. */
     if (!request->guard) {
         handle_revoke(request);
         arena_init(&request->arena, memory, size);

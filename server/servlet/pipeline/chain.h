@@ -3,9 +3,9 @@
 
 #include "servlet/request/request.h"
 
-/* Runs the request's next stage, which leaves a response or an async context. */
+/* Runs the next stage of the chain, which leaves a response or an async context. */
 void chain_run_next(struct eg_request *request);
 
-/* Answers 500 in the name of a handler that has crashed. Its cleanups do not run. The response is
- * made in `memory`, which must last. */
+/* Answers 500 for a handler that has crashed. The request's cleanups do not run. The response is
+ * built in `memory`, which must outlast the request. */
 void chain_abandon(struct eg_request *request, void *memory, size_t size);

@@ -9,9 +9,9 @@ enum {
     LAST_CLASS = 5,
 };
 
-/* Any thread. It fills a cache line, so that routes do not contend. */
+/* One route's counters. Any thread. They fill a cache line, so that routes do not contend. */
 struct route_counters {
-    _Alignas(64) const char *_Atomic route; /* NULL until the first */
+    _Alignas(64) const char *_Atomic route; /* NULL until the first response */
     _Atomic int64_t by_class[LAST_CLASS + 1], bytes;
 };
 

@@ -35,7 +35,7 @@ static int check(struct eg_request *request, const char *path) {
     return 0;
 }
 
-/* Gives other threads a copy of what they may read, so that this one is free to change it. */
+/* Publishes a copy of the fields that other threads read, so that this thread may change them. */
 static int publish_copy(struct eg_request *request) {
     if (request->before_forward)
         return 0;
@@ -48,8 +48,8 @@ static int publish_copy(struct eg_request *request) {
     return request->give_up & CANNOT_RESPOND ? EG_ECLOSED : 0;
 }
 
-/* Brings back the headers from before the forward. A provider's take the place of those of their
- * name, which it may itself have set when it was first asked; but cookies add up. */
+/* Restores the headers from before the forward. A header that a provider has just set replaces
+ * those of the same name, which that provider may have set the first time. Cookies add up. */
 static void restore_headers(struct eg_request *request, const struct response *earlier) {
     struct headers added = request->response.headers;
     request->response = *earlier;

@@ -32,8 +32,8 @@ void no_route_answer(struct eg_request *request) {
         response_refuse(request, OUT_OF_MEMORY);
 }
 
-/* A filter or a provider that guards a location must not let a 404 or an Allow tell what is there,
- * and a filter for CORS must see OPTIONS. */
+/* A 404 or an Allow header must not reveal what lies behind a filter or a provider that controls
+ * access, and a filter for CORS must see OPTIONS. */
 static int answer_inside_filters(eg_request *request) {
     RESOLVE(request, EG_ECLOSED);
     struct headers earlier = request->response.headers;

@@ -1,5 +1,5 @@
-/* Builds the Location of a Redirect. What the client wrote can neither end the header nor choose
- * another host than the one that it asked. */
+/* Builds the Location header of a Redirect. Text from the client can neither end the header nor
+ * lead to a host other than the one that the client asked for. */
 #include "servlet/pipeline/redirects.h"
 
 #include "servlet/api/escape.h"

@@ -5,8 +5,8 @@
 #include "config/config.h"
 #include "servlet/request/request.h"
 
-/* As in httpd, most lines are obeyed before Require is asked. Those with a path inside a <Location>
- * are obeyed after it. These two give the line that applies, or NULL. */
+/* As in httpd, most Redirect lines apply before the access check. A line with a path inside a
+ * <Location> applies after it. Each function gives the line that applies, or NULL. */
 const struct redirect *redirect_find_before_access(const struct eg_request *request);
 const struct redirect *redirect_find_after_access(const struct eg_request *request);
 

@@ -1,25 +1,25 @@
-/* What joins a request to its protocol once it streams or is suspended. Both then work at the same
- * time, and only through this: the protocol keeps the connection, and the module the request.
+/* The state that a request and its protocol share once the request streams or is suspended. From
+ * then on the protocol keeps the connection and the module keeps the request. Both work at the same
+ * time, and meet only here. async/async.h has most of the functions.
  *
- * The locks are taken in this order: a request's guard or an executor's, the async context's, the
- * carrier's. Nothing that can block or crash runs under the async context's, so a loop may take it.
- */
+ * The lock order is: a request's guard or an executor's lock, the async context's lock, any lock in
+ * async_ops. Nothing that can block or crash runs under the async context's lock, so a loop may
+ * take it. */
 #pragma once
 
 #include "base/buffer.h"
 #include "servlet/request/request.h"
 
 enum {
-    ASYNC_WINDOW_BYTES = 128 << 10, /* that may wait in each direction */
-    ASYNC_EVENT_BYTES = 1 << 20,    /* that a client may be behind with events */
+    ASYNC_WINDOW_BYTES = 128 << 10, /* how much may be queued in each direction */
+    ASYNC_EVENT_BYTES = 1 << 20,    /* how far a client of server-sent events may lag */
 };
 
-/* The protocol, as a request calls it. */
+/* What a protocol provides, so that its requests can stream or be suspended. */
 struct async_ops {
-    /* On the handler's thread, with the request's async context in place. Returns 0 or an EG_E*
-     * code. */
+    /* Called on the handler's thread once `request->async` is set. Returns 0 or an EG_E* code. */
     int (*open)(struct eg_request *request);
-    /* Any thread, under the async context's lock: it is time for async_poll. */
+    /* Asks the protocol to call async_poll. Any thread, under the async context's lock. */
     void (*notify)(struct eg_request *request);
 };
 
@@ -29,7 +29,7 @@ struct piece {
     char data[];
 };
 
-/* Each field but the last two is set once. */
+/* What the protocol sees by async_poll. Each field but the last two is set once. */
 struct async_state {
     enum {
         ANSWER_NONE,
@@ -39,27 +39,27 @@ struct async_state {
     struct refusal refusal;
     struct response response; /* it points into the request */
     bool is_sse;
-    bool is_encoded; /* so a protocol adds no byte of its own to the body; see async_comment */
+    bool is_encoded; /* if so, the protocol adds no byte to the body; see async_comment */
     enum {
         STREAM_GOES_ON,
         STREAM_WHOLE,
         STREAM_FAILED,  /* what was written is still sent */
-        STREAM_DROPPED, /* the client is too far behind for that */
+        STREAM_DROPPED, /* the client lags too far, so the rest is not sent */
     } end;
     bool is_suspended;
     int64_t returned_us; /* 0 while the handler runs */
     bool wants_input;
-    bool is_done; /* the request's side will not touch anything again */
+    bool is_done; /* the module's side will not touch the request again */
 };
 
 struct async_context {
     struct eg_request *request;
-    struct buffer unread; /* the reader's */
+    struct buffer unread; /* input that eg_read has taken but not returned yet */
 
-    /* As the request's own fields. */
+    /* `guard` is the request's guard, and guards the next two lines. */
     pthread_mutex_t guard;
     bool has_failed, finish_called;
-    struct eg_mount *mount; /* that suspended it, or whose cleanup is running */
+    struct eg_mount *mount; /* that suspended the request, or whose cleanup is running */
 
     /* Constant once the request is suspended. */
     eg_interrupted interrupted;
@@ -73,12 +73,12 @@ struct async_context {
     struct buffer input;
     bool input_ended;
     struct refusal input_refusal;
-    int why; /* the first interruption, or 0 */
+    int why; /* the EG_E* code of the first interruption, or 0 */
     bool interrupted_was_called, finished, is_unused, completed;
     bool callback_is_pending, is_abandoned;
     struct task callback_task;
     struct encoding *encoding; /* set with the answer, or NULL */
-    bool is_ending;            /* whole, once the encoder has given its last bytes */
+    bool is_ending;            /* the stream ends whole after the encoder's last bytes */
     bool wants_comment, encoder_is_pending;
     struct task encoder_task;
 };
@@ -86,7 +86,7 @@ struct async_context {
 /* Gives the request an async context, unless it has one. Returns 0 or an EG_E* code. */
 int async_open(struct eg_request *request);
 
-/* Under the lock: takes over the piece, for the protocol. */
+/* Under the lock: queues the piece for the protocol, which frees it. */
 void async_append(struct async_context *async, struct piece *piece);
 /* Under the lock: nothing more from the module reaches the client. */
 void async_close_output(struct async_context *async);

@@ -1,4 +1,4 @@
-/* Slots are never given back to the system, so the slot of any handle can always be read. */
+/* Implements handles. Slots are never freed, so even a stale handle's slot can be read. */
 #include "servlet/request/handle.h"
 
 #include "base/log.h"
@@ -18,7 +18,7 @@ enum {
     CACHE_LINE_BYTES = 64,
 };
 
-/* A slot's state: the number of pins in the low half, then these, then the serial number. */
+/* A slot's state, from its lowest bit: 32 bits that count pins, two flags, the serial number. */
 #define PINS UINT64_C(0xffffffff)
 #define IS_OPEN (UINT64_C(1) << 32)
 #define IS_FINISHING (UINT64_C(1) << 33)
@@ -27,7 +27,7 @@ enum {
 struct handle_slot {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t state;
     struct eg_request *request;                    /* written before the state opens */
-    uint32_t index, serial;                        /* the owner's */
+    uint32_t index, serial;                        /* only for the thread that owns the slot */
     void (*on_unused)(struct eg_request *request); /* written before IS_FINISHING is set */
     struct handle_slot *next_free;
 };
@@ -130,7 +130,7 @@ void handle_begin_finish(struct eg_request *request,
                          void (*on_unused)(struct eg_request *request)) {
     request->slot->on_unused = on_unused;
     request->slot->state +=
-        IS_FINISHING + 1; /* with a pin, so that the count falls to 0 just once */
+        IS_FINISHING + 1; /* adds a pin, so that the count reaches 0 only once */
     handle_revoke(request);
 }
 

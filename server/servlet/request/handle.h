@@ -1,10 +1,11 @@
-/* The eg_request pointer that a module gets is a handle, not an address: the index of a slot, a
- * serial number and the number of the route. A request's memory soon serves another client, but
- * that one has another handle, so a call with a stale one is recognised, logged and refused.
+/* The eg_request pointer that a module gets is a handle, not an address. It holds the index of a
+ * slot, a serial number and the number of the route. A request's memory soon serves another
+ * request, but under another handle, so a call with a stale handle is recognised, logged and
+ * refused.
  *
- * A thread that the server has called into a module for a request finds that request in a
- * thread-local variable. Any other thread goes through the slot, and pins the request there for the
- * length of one eg_ call. */
+ * A thread on which the server has called a module finds the request in a thread-local variable.
+ * Any other thread goes through the slot, and pins the request there for the length of one eg_
+ * call. */
 #pragma once
 
 #include "eagerd.h"
@@ -22,23 +23,22 @@ void handle_slot_free(struct handle_slot *slot);
 
 /* ---- A handle's life ---- */
 
-/* Copies a route's label, for the log of stale calls, and returns its number. While modules start.
- */
+/* Copies a route's label, for the log of stale calls, and returns a number for it. Call this while
+ * the modules start. */
 unsigned handle_name_route(const char *label);
-/* The handle of the slot's next request. A `route` of 0 is none. */
+/* Makes the handle for the slot's next request. `route` is from handle_name_route, or 0. */
 eg_request *handle_issue(struct handle_slot *slot, unsigned route);
 /* From here on, any thread may use the request's handle. */
 void handle_open(struct eg_request *request);
-/* Ends that for a request that is not suspended, and waits for the calls that are under way. */
+/* Revokes the handle of a request that is not suspended, and waits for the eg_ calls under way. */
 void handle_close(struct eg_request *request);
-/* Ends it and waits for nothing, as after a crash. Returns how many calls are under way. */
+/* Revokes the handle without waiting, as after a crash. Returns how many calls are under way. */
 unsigned handle_revoke(struct eg_request *request);
 /* Revokes the handle of a suspended request. `on_unused` is called once, when handle_end_finish has
  * been called and all eg_ calls on the request have returned, by whichever thread is last. */
 void handle_begin_finish(struct eg_request *request, void (*on_unused)(struct eg_request *request));
 void handle_end_finish(struct eg_request *request);
-/* For a thread that has crashed, and so will never return from its call. Safe in a signal handler.
- */
+/* Drops the pin of a thread that has crashed inside an eg_ call. Safe in a signal handler. */
 void handle_drop_pin(void);
 
 /* ---- Calling a module ---- */
@@ -66,13 +66,13 @@ static inline void handle_unbind(const struct handle_binding *outer) {
 
 /* ---- Being called by a module ---- */
 
-/* The server's own code passes addresses, which are even. */
+/* A handle is odd. The server's own code passes real addresses, which are even. */
 static inline bool is_handle(const eg_request *req) {
     return (uintptr_t)req & 1;
 }
 
 struct handle_pin {
-    struct eg_request *request; /* still the handle, if that is stale */
+    struct eg_request *request; /* still the handle, if the handle is stale */
     struct handle_slot *slot;   /* NULL if nothing is pinned */
 };
 
@@ -96,7 +96,8 @@ static inline void handle_release(const struct handle_pin *pin) {
         handle_resolve(req, __func__);                                                             \
     (req) = pin.request
 
-/* Begins each eg_ function that takes a request, and returns `stale` for a stale handle. */
+/* Put this first in each eg_ function that takes a request. It returns `stale` for a stale
+ * handle. */
 #define RESOLVE(req, stale)                                                                        \
     PIN(req);                                                                                      \
     if (is_handle(req))                                                                            \

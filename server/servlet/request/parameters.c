@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    /* More parameters are sorted. A route's never are, so threads may share them as they come. */
+    /* Longer lists are sorted. Path parameters never are, so threads can share them unlocked. */
     FEW_PARAMETERS = MAX_ROUTE_SEGMENTS
 };
 
@@ -70,8 +70,8 @@ static int by_name_and_number(const void *left, const void *right) {
     return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
-/* Else a handler that reads each of many values would take their number squared. False when memory
- * runs out. */
+/* Without sorting, a handler that reads each of many values would take quadratic time. False when
+ * memory runs out. */
 static bool sort_if_many(struct parameters *parameters) {
     if (parameters->count <= FEW_PARAMETERS || parameters->is_sorted)
         return true;

@@ -1,5 +1,6 @@
-/* A request that shows a proxy's header is not local, unless a module has read from it that the
- * proxy's client is. A forged header can thus only shut its sender out. */
+/* Decides whether a client is local. A request with a proxy's header is not local, unless a module
+ * has read the header and found that the proxy's client is. So a forged header can only shut its
+ * sender out. */
 #include "servlet/request/peer.h"
 
 #include "base/subnet.h"
@@ -43,7 +44,7 @@ const char *peer_unread_proxy_header(const struct eg_request *request) {
     return request->is_forwarded ? NULL : peer_proxy_header(request);
 }
 
-/* Without a location it was refused for its head, so a proxy's header may have gone unread. */
+/* A request without a location was refused for its head, so a proxy's header may be unread. */
 bool peer_is_local(const struct eg_request *request) {
     return request->location && !request->is_never_local &&
            (request->from_own_address || address_is_loopback(&request->peer)) &&

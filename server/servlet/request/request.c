@@ -1,4 +1,4 @@
-/* The functions of eagerd.h that read a request, and its memory. */
+/* The current request of a thread, a request's cleanups, and its server name. */
 #include "servlet/request/request.h"
 
 #include "servlet/request/async_context.h"
@@ -22,7 +22,7 @@ void request_run_cleanups(struct eg_request *request, const struct cleanup *earl
 
 const char *request_server_name(const struct eg_request *request,
                                 char memory[MAX_HOST_NAME_BYTES + 1]) {
-    /* Without a path it was refused, maybe for that very header. */
+    /* A request without a path was refused, perhaps for a bad Host header. */
     const char *asked = request->path ? headers_find(&request->headers, "Host", 0) : NULL;
     return asked && host_name_tidy(memory, asked, strlen(asked)) ? memory
                                                                  : request->host->canonical_name;

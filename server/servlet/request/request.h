@@ -1,6 +1,5 @@
-/* A request as handlers see it, free of the protocol that carried it. A protocol fills in the first
- * part, has the site route it, runs it on its executor, and sends the response that it then holds.
- */
+/* A request as handlers see it, whatever protocol carried it. A protocol fills in the first fields,
+ * calls phases_route, submits the request to its executor, and sends the resulting response. */
 #pragma once
 
 #include "base/address.h"
@@ -15,7 +14,7 @@
 #include <stdatomic.h>
 
 struct response_file {
-    bool is_open, counted; /* the latter among the store's open files */
+    bool is_open, counted; /* `counted`: in the body store's `open_files` */
     int fd;
     off_t offset; /* of the next byte to send: in the file, or with `parts` in the body */
     struct file_part *parts; /* of eg_append_file_range, in the request's arena; or NULL */
@@ -29,13 +28,13 @@ struct response {
     const char *body;
     size_t body_size;
     bool is_streamed;           /* the head has left, and the body goes through the async context */
-    struct response_file *file; /* if the body is there instead */
-    const struct location_config *document; /* of the ErrorDocument file that it is; or NULL */
-    bool is_custom;    /* a module has set it, and not by eg_error or eg_redirect */
-    bool is_finalized; /* the interceptors have had it; a protocol adds no Server or X-Request-Id */
+    struct response_file *file; /* the body, if that is a file; or NULL */
+    const struct location_config *document; /* the location of an ErrorDocument file; or NULL */
+    bool is_custom;    /* set by a module, other than by eg_error or eg_redirect */
+    bool is_finalized; /* the head hooks have run; a protocol adds no Server or X-Request-Id */
 };
 
-/* Whether it gets a Content-Length, and which. */
+/* Whether the response gets a Content-Length, and its value. */
 static inline bool response_has_length(const struct response *response) {
     return response->status != 204 && response->status != 304 &&
            (!response->is_streamed || response->status == 205);
@@ -45,16 +44,16 @@ static inline size_t response_length(const struct response *response) {
     return response->status == 205 ? 0 : response->body_size;
 }
 
-/* One for each forward. */
+/* Made anew by each eg_forward. */
 struct forwarding {
-    unsigned count;                   /* of the calls of eg_forward */
-    char peer_text[INET6_ADDRSTRLEN]; /* in place of the request's, which a module may still hold */
+    unsigned count;                   /* forwards so far */
+    char peer_text[INET6_ADDRSTRLEN]; /* a module may still hold the earlier text */
 };
 
 struct cleanup {
     void (*function)(void *data);
     void *data;
-    struct eg_mount *mount; /* of the filter or the handler that added it */
+    struct eg_mount *mount; /* of the filter or the handler that added the cleanup */
     struct cleanup *next;
 };
 
@@ -65,7 +64,7 @@ struct parameter {
 struct parameters {
     struct parameter *items;
     size_t count;
-    bool is_sorted; /* by name, and then as they came */
+    bool is_sorted; /* by name, and then in the order of arrival */
 };
 
 /* Why a handler is asked to give up. */
@@ -83,8 +82,8 @@ enum {
 };
 
 struct eg_request {
-    /* From the protocol; constant once the request is submitted. The strings are NULL in a request
-     * that was refused before they were known. */
+    /* Set by the protocol, and constant once the request is submitted. The strings are NULL in a
+     * request that was refused before they were known. */
     const char *method, *target, *protocol;
     const char *path;  /* decoded and normalised, or "*" */
     const char *query; /* as sent, without the '?'; NULL if there is none */
@@ -92,38 +91,40 @@ struct eg_request {
     bool extension_method, is_secure;
     struct headers headers;
     union address peer;
-    bool from_own_address;    /* it is the address that the peer connected to, if the config asks */
-    struct host_key host_key; /* its connection's */
+    bool from_own_address;    /* `peer` equals the local address; set only if the config needs it */
+    struct host_key host_key; /* of the connection */
     uint64_t number;          /* unique in this process */
     struct handle_slot *slot;
 
-    /* From phases_route. Constant too, but for eg_forward: see `before_forward`. */
+    /* Set by phases_route. Constant too, except that eg_forward changes them: see
+     * `before_forward`. */
     eg_request *handle;     /* what modules get */
-    const char *asked_path; /* `path`, as it was before any eg_forward; or NULL if there was none */
+    const char *asked_path; /* `path` before any eg_forward; NULL without one */
     struct site *site;
-    const struct host_config *host; /* a protocol may set the one for a request without Host */
+    const struct host_config *host; /* a protocol may preset the host that SNI chose */
     const struct location_config *location;
     struct eg_mount *mount;
     const struct route *route; /* NULL if the server answers by itself */
     struct executor *executor;
-    struct eg_mount *filter_mounts; /* as config.filters */
-    bool needs_provider;            /* to let it in, before any filter */
-    const char *adopted_id;         /* with no NUL; or NULL */
+    struct eg_mount *filter_mounts; /* indexed like config.filters */
+    bool needs_provider;            /* a module's provider must decide on access */
+    const char *adopted_id;         /* from a header, with no NUL; or NULL */
     size_t adopted_id_size;
-    const struct eg_request *original;       /* itself, also in a stand-in's copy; or NULL */
-    const struct interception *interception; /* the first of its location's, or NULL */
+    const struct eg_request
+        *original; /* the request itself, also in a substitute's copy; or NULL */
+    const struct interception *interception; /* the location's first interceptor, or NULL */
     union address proxy;                     /* the connection's peer, if is_forwarded */
-    bool is_forwarded, is_never_local;       /* by eg_set_peer, which also changes `peer` */
-    bool client_is_unknown;                  /* likewise; `peer` is then a proxy */
-    bool proxy_is_own_address;               /* from_own_address, before that */
+    bool is_forwarded, is_never_local;       /* set by eg_set_peer, which also changes `peer` */
+    bool client_is_unknown;                  /* set by eg_set_peer; `peer` is then a proxy */
+    bool proxy_is_own_address;               /* `from_own_address` before eg_set_peer */
 
     struct task task;
-    _Atomic bool has_crashed; /* any thread; no module's hook may see it again */
+    _Atomic bool has_crashed; /* any thread; if set, no module's hook may see the request */
     _Atomic unsigned give_up; /* any thread */
     bool reported_stuck;      /* under the executor's lock */
 
     const char *_Atomic user; /* any thread; it points into the arena */
-    _Atomic bool is_admitted; /* any thread; a module's provider has let it in at its location */
+    _Atomic bool is_admitted; /* any thread; a module's provider has granted access */
 
     /* Any thread. The fields above `task` as they were before any eg_forward, or NULL. */
     const struct eg_request *_Atomic before_forward;
@@ -131,35 +132,35 @@ struct eg_request {
     const struct async_ops *async_ops;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
 
-    /* Set on the handler's thread, before any other can have the request. */
-    struct async_context *async; /* once it streams or is suspended */
-    pthread_mutex_t *guard;      /* once it is suspended */
+    /* Set on the handler's thread, before any other thread can use the request. */
+    struct async_context *async; /* NULL until the request streams or is suspended */
+    pthread_mutex_t *guard;      /* NULL until the request is suspended; see GUARD */
 
-    /* The rest belongs to whichever thread has the request, or its guard. */
+    /* Only the thread that runs the request, or holds its guard, may touch the rest. */
     struct arena arena;
     struct body body;
     size_t body_read; /* by eg_read */
     struct response response;
-    struct response_file file; /* apart, since a response can be replaced */
+    struct response_file file; /* outside `response`, which can be replaced */
     struct parameters path_parameters, query_parameters;
     _Atomic uint64_t header_mark; /* for headers_find_near */
     struct form *form;            /* NULL until it is asked for */
     struct cleanup *cleanups;
     struct attribute *attributes;
     struct eg_mount *stage_mount;    /* of the filter or the handler that is running */
-    struct headers inherited;        /* what the response had when that began */
-    unsigned stage;                  /* how many of those have begun */
-    bool may_call_next, may_replace; /* what that filter may do now */
+    struct headers inherited;        /* the response's headers when that stage began */
+    unsigned stage;                  /* how many filters and handlers have begun */
+    bool may_call_next, may_replace; /* whether it may call eg_next, or replace the response */
     struct forwarding *forwarding;   /* NULL until eg_forward */
     const struct location_config *provider_location; /* whose provider is running; or NULL */
     bool provider_precedes_body, is_arriving, is_in_head_hook;
     struct refusal error; /* of the last eg_error */
-    const char *misuse;   /* why the last call that failed did, for the log */
+    const char *misuse;   /* why the last failed eg_ call failed, for the log */
     char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
 };
 
-/* The request whose handler this thread is in, or NULL. An async callback has a stand-in for its
- * own. */
+/* The request whose handler this thread is in, or NULL. In an async callback it is a substitute: a
+ * copy of the request's constant fields. */
 extern _Thread_local struct eg_request *current_request;
 
 static inline struct eg_request *request_of(struct task *task) {
@@ -173,12 +174,12 @@ static inline const struct eg_request *request_as_submitted(const struct eg_requ
     return copy ? copy : request;
 }
 
-/* By the route that the request came to, whichever it has been forwarded to. */
+/* Goes by the route that the request first came to, even after eg_forward. */
 static inline bool request_has_streamed_body(const struct eg_request *request) {
     return request_as_submitted(request)->route->is_streamed;
 }
 
-/* Where eg_peer keeps its result. It is "" until that is asked for. */
+/* The buffer for eg_peer's result. It holds "" until eg_peer is called. */
 static inline char *request_peer_text(struct eg_request *request) {
     return request->forwarding ? request->forwarding->peer_text : request->peer_text;
 }
@@ -194,32 +195,32 @@ static inline void request_unlock(pthread_mutex_t *const *guard) {
         pthread_mutex_unlock(*guard);
 }
 
-/* Opens each eg_ function that touches what is not constant. It keeps other threads from a
- * suspended request until the block ends, and may be nested. No loop ever takes it. */
+/* Put this at the start of each eg_ function that touches a field that is not constant. It locks a
+ * suspended request until the block ends, and may be nested. A loop never takes this lock. */
 #define GUARD(request)                                                                             \
     pthread_mutex_t *const held_guard __attribute__((cleanup(request_unlock), unused)) =           \
         request_lock(request)
 
-/* When the process's drain asks handlers to give up; INT64_MAX until one begins. Any thread. */
+/* The time at which the drain asks handlers to give up; INT64_MAX before a drain. Any thread. */
 extern _Atomic int64_t drain_give_up_us;
 
-/* Chooses this process's part of the ids. Call it before the first request. */
+/* Chooses the random prefix of this process's request ids. Call this before the first request. */
 void request_ids_seed(void);
 void request_adopt_id(struct eg_request *request);
-/* Any thread. */
+/* Appends the request's id. Any thread. */
 void request_add_id(const struct eg_request *request, struct text *text);
-/* For a task that no request has caused. */
+/* Appends the id of a job's task that no request has caused. */
 void request_add_task_id(uint64_t number, struct text *text);
 
-/* For a request that has its host. The name that it asked for, tidied into `memory`, else the
- * host's. */
+/* The name in the Host header, normalised into `memory`, or else the virtual host's own name. The
+ * request must have its host. */
 const char *request_server_name(const struct eg_request *request,
                                 char memory[MAX_HOST_NAME_BYTES + 1]);
-/* That of the host's ServerName, else its host key's. */
+/* The port of the host's ServerName, or else the port that the client connected to. */
 unsigned request_server_port(const struct eg_request *request);
 
-/* The value at `index` among those of that name, or NULL. The first call may sort them, so none
- * may be added after it. */
+/* The value at `index` among the parameters of that name, or NULL. The first call may sort the
+ * parameters, so none may be added afterwards. */
 const char *parameters_find(struct parameters *parameters, const char *name, size_t index);
 /* Decodes the path parameters and the query. False when memory runs out. */
 bool request_decode_parameters(struct eg_request *request);
@@ -230,7 +231,7 @@ bool request_decode_pairs(struct eg_request *request, const char *text,
 /* Where the calling module's mount is kept. A suspended request has a second place for other
  * threads, because filters are still returning on the handler's thread. */
 struct eg_mount **request_callers_mount(struct eg_request *request);
-/* Runs those that were added after `earlier`; with NULL, all. */
+/* Runs the cleanups that were added after `earlier`; with NULL, all of them. */
 void request_run_cleanups(struct eg_request *request, const struct cleanup *earlier);
 
 /* Notes why a call fails, for the log, and returns `error`. */

@@ -1,5 +1,4 @@
-/* A request's id: the client's or a proxy's if that is well formed, and else one of this process.
- */
+/* Makes a request's id: a well-formed one from the client or a proxy, or else a new one. */
 #include "base/chars.h"
 #include "servlet/request/request.h"
 
@@ -19,7 +18,7 @@ void request_ids_seed(void) {
     snprintf(id_prefix, sizeof id_prefix, "%010" PRIx64 "-", random >> 24);
 }
 
-/* Nothing that a log's reader, a shell or a page would take for more than a word. */
+/* Allows no character that is special to a log parser, a shell or HTML. */
 static bool is_plain_id(const struct header *header) {
     size_t size = 0;
     while (is_alphanumeric(header->value[size]) || is_one_of(header->value[size], "-_.:"))

@@ -4,10 +4,10 @@
 #include "base/log.h"
 #include "servlet/request/request.h"
 
-/* Adds "[client ...] [id ...] [route ...] ". It reads only what is constant, so any thread may. */
+/* Appends "[client ...] [id ...] [route ...] ". It reads only constant fields. Any thread. */
 void request_add_context(const struct eg_request *request, struct text *text);
 
-/* A line in the error log with that context. */
+/* Writes a line with that context to the error log. */
 void request_log(const struct eg_request *request, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void request_vlog(const struct eg_request *request, enum log_level level, const char *format,

@@ -3,9 +3,7 @@
 
 #include "servlet/request/peer.h"
 
-/* "Require ip 127.0.0.1" is a spelling of "Require local", so it is not for a local proxy's
- * clients.
- */
+/* "Require ip 127.0.0.1" means "Require local", so it does not admit a local proxy's clients. */
 static bool holds_client(const struct subnet *subnet, const struct eg_request *request) {
     return subnet_holds(subnet, &request->peer) &&
            (!request->client_is_unknown || subnet->bits == 0) &&

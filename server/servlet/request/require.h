@@ -6,10 +6,10 @@
 enum access {
     ACCESS_GRANTED,
     ACCESS_DENIED,
-    ACCESS_UNDECIDED, /* it takes access_ask_providers */
+    ACCESS_UNDECIDED, /* a module's provider must be asked */
 };
 
-/* The locations whose Require lines must each let a path in. The first is nearly always NULL. */
+/* The locations whose Require lines must all grant access. The first is nearly always NULL. */
 struct require_locations {
     const struct location_config *each[2];
 };
@@ -22,7 +22,7 @@ static inline struct require_locations require_locations(const struct location_c
 /* `location` may be NULL. */
 enum access require_judge(const struct eg_request *request, const struct location_config *location);
 
-/* Whether the client is known to be let in at a path of that location, with no provider asked. Any
- * thread. */
+/* Whether the client is known to have access to a path of that location, without a further question
+ * to a provider. */
 bool require_is_known_at(const struct eg_request *request, const struct location_config *location,
                          size_t path_size);
