@@ -31,6 +31,15 @@ void alarms_set_rules(struct alarms *alarms, struct layers *layers, const json_t
     (void)alarms, (void)layers, (void)changes;
 }
 
+void alarms_note_refusal(struct alarms *alarms, const char *cause) {
+    (void)alarms, (void)cause;
+}
+
+bool centres_apply_next(struct centres *centres, struct centre_result *result) {
+    (void)centres, (void)result;
+    return false;
+}
+
 void centres_retry_refused(struct centres *centres) {
     (void)centres;
 }
