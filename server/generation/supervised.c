@@ -158,7 +158,7 @@ static void serve(const json_t *message) {
                                     .relay_receive = SLOT_RELAY_RECEIVE,
                                     .expected_connections =
                                         json_integer_at(message, "connections")};
-    prctl(PR_SET_PDEATHSIG, 0); /* from now on it must outlive the supervisor, to finish requests */
+    prctl(PR_SET_PDEATHSIG, 0); /* from now on it has requests to finish, even alone */
     generation->number = (unsigned)json_integer_at(message, "number");
     self.last_sample_stats =
         must(calloc(generation->config->executor_count, sizeof *self.last_sample_stats));

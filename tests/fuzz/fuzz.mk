@@ -30,7 +30,7 @@ $(FUZZ_DIR)/%.o: $(srcdir)/%.c $(srcdir)/tests/fuzz/fuzz.mk
 	    $(if $(filter $(FUZZ_UNTRACED),$*),,$(FUZZ_COVERAGE)) \
 	    -MMD -MP -c $< -o $@
 
--include $(wildcard $(FUZZ_DIR)/*/*/*.d)
+-include $(wildcard $(FUZZ_FILES:%.c=$(FUZZ_DIR)/%.d) $(FUZZ_DIR)/tests/fuzz/*.d)
 .PRECIOUS: $(FUZZ_DIR)/%.o
 
 $(FUZZ_DIR)/server.a: $(FUZZ_FILES:%.c=$(FUZZ_DIR)/%.o)

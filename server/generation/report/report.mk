@@ -1,3 +1,4 @@
+# The status report, and the other figures that a generation gives out.
 libserver_a_SOURCES += \
     server/generation/report/collectors.c server/generation/report/collectors.h \
     server/generation/report/for_modules.c server/generation/report/for_modules.h \

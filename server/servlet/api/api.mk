@@ -1,3 +1,5 @@
+# The eg_ functions on a request, a response or a mount, a file for each subject. A new eg_
+# function goes here, unless it belongs to the subject of another folder of servlet/.
 CORE_FILES += \
     server/servlet/api/client.c \
     server/servlet/api/cookies.c \

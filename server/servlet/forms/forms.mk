@@ -1,3 +1,4 @@
+# The eg_form functions and their parsers.
 CORE_FILES += \
     server/servlet/forms/form.h \
     server/servlet/forms/form_text.c server/servlet/forms/form_text.h \

@@ -1,3 +1,4 @@
+# Background jobs, task wrappers and modules' own pools, with their eg_ functions.
 CORE_FILES += \
     server/servlet/jobs/job_task.c server/servlet/jobs/job_task.h \
     server/servlet/jobs/jobs.c server/servlet/jobs/jobs.h \

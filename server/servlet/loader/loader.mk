@@ -1,3 +1,4 @@
+# What a config deploys: the site, its modules, their mounts, routes and settings.
 CORE_FILES += \
     server/servlet/loader/declarations.c server/servlet/loader/declarations.h \
     server/servlet/loader/directives.c server/servlet/loader/directives.h \

@@ -1,3 +1,4 @@
+# The parts of an HTTP message: headers, body and status codes.
 CORE_FILES += \
     server/servlet/message/body.c server/servlet/message/body.h \
     server/servlet/message/headers.c server/servlet/message/headers.h \

@@ -1,3 +1,4 @@
+# What follows the handler: error responses, ErrorDocument, head hooks, encoders.
 CORE_FILES += \
     server/servlet/output/encoding.c server/servlet/output/encoding.h \
     server/servlet/output/error_pages.c server/servlet/output/error_pages.h \

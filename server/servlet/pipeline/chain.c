@@ -48,7 +48,7 @@ void chain_run_next(struct eg_request *request) {
     eg_handler stage = is_handler ? request->route->handler : mount->mapper;
     if (!is_handler && request->stage >= first_filter) {
         mount =
-            &request->filter_mounts[location->filters.chain.items[request->stage - first_filter]];
+            &request->site->filters[location->filters.chain.items[request->stage - first_filter]];
         stage = mount->module->descriptor->filter;
     }
 

@@ -156,7 +156,6 @@ static inline bool redirect_after_access(struct pass *pass) {
 /* A request that no route takes is answered at once, unless filters or providers must see it. */
 static inline bool choose_route(struct pass *pass) {
     struct eg_request *request = pass->request;
-    request->filter_mounts = pass->site->filters;
     if (!pass->route && request->location->filters.chain.count == 0 && !request->needs_provider) {
         no_route_answer(request);
         return false;
@@ -231,6 +230,7 @@ static void leave_worker(struct eg_request *request) {
     current_module = NULL;
 }
 
+/* trace/symbols.c cuts stacks at this name, at run_filters_and_handler and at chain_run_next. */
 void phases_handle(struct task *task) {
     struct eg_request *request = request_of(task);
     BIND_HANDLE(request);
@@ -254,7 +254,8 @@ bool phases_forward(struct eg_request *request) {
     struct pass pass = {
         .site = request->site, .request = request, .last_location = request->location};
     request->route = NULL;
-    request->needs_provider = request->is_admitted = false;
+    request->needs_provider = false;
+    request->is_admitted = false;
     bool goes_on = run_pass(FORWARD, pass);
     if (!request->route) {
         request->mount = &pass.site->core_mount;

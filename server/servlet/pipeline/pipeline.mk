@@ -1,3 +1,4 @@
+# The phases of a request, the filter chain and eg_forward.
 CORE_FILES += \
     server/servlet/pipeline/access.c server/servlet/pipeline/access.h \
     server/servlet/pipeline/chain.c server/servlet/pipeline/chain.h \

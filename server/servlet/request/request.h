@@ -106,12 +106,10 @@ struct eg_request {
     struct eg_mount *mount;
     const struct route *route; /* NULL if the server answers by itself */
     struct executor *executor;
-    struct eg_mount *filter_mounts; /* indexed like config.filters */
-    bool needs_provider;            /* a module's provider must decide on access */
-    const char *adopted_id;         /* from a header, with no NUL; or NULL */
+    bool needs_provider;    /* a module's provider must decide on access */
+    const char *adopted_id; /* from a header, with no NUL; or NULL */
     size_t adopted_id_size;
-    const struct eg_request
-        *original; /* the request itself, also in a substitute's copy; or NULL */
+    const struct eg_request *original;       /* itself, even in a copy; or NULL */
     const struct interception *interception; /* the location's first interceptor, or NULL */
     union address proxy;                     /* the connection's peer, if is_forwarded */
     bool is_forwarded, is_never_local;       /* set by eg_set_peer, which also changes `peer` */
@@ -150,7 +148,7 @@ struct eg_request {
     struct eg_mount *stage_mount;    /* of the filter or the handler that is running */
     struct headers inherited;        /* the response's headers when that stage began */
     unsigned stage;                  /* how many filters and handlers have begun */
-    bool may_call_next, may_replace; /* whether it may call eg_next, or replace the response */
+    bool may_call_next, may_replace; /* whether the stage may call eg_next, or respond anew */
     struct forwarding *forwarding;   /* NULL until eg_forward */
     const struct location_config *provider_location; /* whose provider is running; or NULL */
     bool provider_precedes_body, is_arriving, is_in_head_hook;

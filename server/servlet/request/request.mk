@@ -1,3 +1,4 @@
+# struct eg_request, its handle, and what the layers above need to know about a request.
 CORE_FILES += \
     server/servlet/request/async_context.c server/servlet/request/async_context.h \
     server/servlet/request/handle.c server/servlet/request/handle.h \
