@@ -180,7 +180,8 @@ static bool resume(struct target *target, struct walk walk) {
 
 /* Whether `address` can be the return address of a call to `function`. A function's locals hold
  * stale return addresses too, mostly of calls that it made itself. */
-static bool may_return_from(struct target *target, uint64_t address, uint64_t function) {
+static bool may_return_from(struct target *target, uint64_t address, uint64_t function,
+ bool must_be_direct) {
     Dwfl_Module *module = libdw.dwfl_addrmodule(target->dwfl, address);
     unsigned char code[8];
     GElf_Off offset;
@@ -189,8 +190,8 @@ static bool may_return_from(struct target *target, uint64_t address, uint64_t fu
         pread(target->memory_fd, code, sizeof code, (off_t)(address - sizeof code)) != sizeof code)
         return false;
     uint64_t called = registers_direct_call(code, address);
-    if (called == 0 || called == function)
-        return true;
+    if (must_be_direct || called == 0 || called == function)
+        return called == function || !must_be_direct;
     /* A call through the PLT, which has no symbols, leads out of its own file. */
     return module != libdw.dwfl_addrmodule(target->dwfl, function) &&
            !libdw.dwfl_module_addrinfo(module, called, &offset, &symbol, NULL, NULL, NULL);
@@ -211,11 +212,14 @@ static void resume_without_frame_pointer(struct target *target, const struct wal
         pread(target->memory_fd, code, sizeof code, (off_t)(pc - offset)) == sizeof code &&
         registers_deduce_frame(&target->registers, code, sizeof code) && resume(target, *walk))
         return;
-    for (uint64_t frame = sp;
-         frame < sp + MAX_FRAME_BYTES && read_word(NULL, frame + 8, &word, target); frame += 8) {
-        registers_set_frame(&target->registers, frame);
-        if (may_return_from(target, word, pc - offset) && resume(target, *walk))
-            return;
+    /* A stale return address of an indirect call looks right too, so direct calls go first. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint64_t frame = sp;
+             frame < sp + MAX_FRAME_BYTES && read_word(NULL, frame + 8, &word, target); frame += 8) {
+            registers_set_frame(&target->registers, frame);
+            if (may_return_from(target, word, pc - offset, pass == 0) && resume(target, *walk))
+                return;
+        }
     }
 }
 

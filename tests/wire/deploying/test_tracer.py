@@ -20,9 +20,15 @@ static int *volatile nowhere;
 OWN_FRAME leave_return_addresses(int depth) {
     return depth ? leave_return_addresses(depth - 1) ^ forever : getpid();
 }
+OWN_FRAME leave_a_frame_pointer(size_t size) {
+    volatile char array[size];
+    return array[0] = 0;
+}
+static int (*volatile indirect)(size_t) = leave_a_frame_pointer;
 /* Unlike sleep, pause saves no frame pointer, and the array's size is not in the prologue. */
 OWN_FRAME pause_below_an_array(size_t size) {
     leave_return_addresses(20);
+    indirect(forever);
     volatile char array[size];
     array[0] = 0;
     while (forever)
