@@ -7,7 +7,7 @@ CORE_FILES += \
     server/base/clock.h \
     server/base/cpus.c server/base/cpus.h \
     server/base/files.c server/base/files.h \
-    server/base/handles.h \
+    server/base/uv_loop.h \
     server/base/list.h \
     server/base/log.c server/base/log.h \
     server/base/must.h \
@@ -16,8 +16,8 @@ CORE_FILES += \
     server/base/private_fds.c server/base/private_fds.h \
     server/base/diagnostics.c server/base/diagnostics.h \
     server/base/scheduling.h \
-    server/base/sink.c server/base/sink.h \
+    server/base/log_writer.c server/base/log_writer.h \
     server/base/subnet.c server/base/subnet.h \
     server/base/text.c server/base/text.h \
     server/base/thread.c server/base/thread.h \
-    server/base/words.h
+    server/base/swar.h

@@ -1,7 +1,7 @@
 /* The character classes of HTTP's grammar (RFC 9110, 5.5 and 5.6.2), free of the locale. */
 #pragma once
 
-#include "base/words.h"
+#include "base/swar.h"
 #include "eagerd.h"
 
 #include <stdbool.h>
@@ -36,9 +36,9 @@ static inline bool is_control(char c) {
 static inline size_t length_before_control(const char *data, size_t size) {
     size_t length = 0;
     for (; size - length >= WORD_BYTES; length += WORD_BYTES) {
-        uint64_t controls = word_controls(word_at(data + length));
+        uint64_t controls = swar_controls(swar_at(data + length));
         if (controls)
-            return length + word_first(controls);
+            return length + swar_first(controls);
     }
     while (length < size && !is_control(data[length]))
         length++;

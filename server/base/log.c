@@ -15,7 +15,7 @@
 const char *const log_level_names[] = {"emerg",  "alert", "crit",  "error", "warn",
                                        "notice", "info",  "debug", NULL};
 
-static struct sink *_Atomic error_sink;
+static struct log_writer *_Atomic error_writer;
 static int error_fd;
 static _Atomic enum log_level threshold = LEVEL_WARN;
 static _Atomic long zone_offset_s; /* as of the last localtime_r */
@@ -48,8 +48,8 @@ int log_start(int fd, enum log_level level) {
     local_time(time(NULL)); /* reads the zone file now, rather than on a loop */
     threshold = level;
     error_fd = fd;
-    error_sink = sink_open(fd, "ErrorLog", log_lost_lines);
-    return error_sink ? 0 : -errno;
+    error_writer = log_writer_open(fd, "ErrorLog", log_lost_lines);
+    return error_writer ? 0 : -errno;
 }
 
 void log_redirect(int fd, enum log_level level) {
@@ -58,7 +58,7 @@ void log_redirect(int fd, enum log_level level) {
 }
 
 void log_write_directly(void) {
-    error_sink = NULL;
+    error_writer = NULL;
     is_forked_child = true;
 }
 
@@ -67,21 +67,21 @@ void log_set_level(enum log_level level) {
 }
 
 uint64_t log_dropped(void) {
-    return error_sink ? sink_dropped(error_sink) : 0;
+    return error_writer ? log_writer_dropped(error_writer) : 0;
 }
 
 void log_stop(void) {
-    sink_stop(error_sink);
+    log_writer_stop(error_writer);
 }
 
-void log_catch_up(int64_t timeout_ms) {
-    if (error_sink)
-        sink_catch_up(error_sink, timeout_ms);
+void log_wait(int64_t timeout_ms) {
+    if (error_writer)
+        log_writer_wait(error_writer, timeout_ms);
 }
 
 void log_flush(void) {
-    if (error_sink)
-        sink_flush(error_sink);
+    if (error_writer)
+        log_writer_flush(error_writer);
 }
 
 bool log_enabled(enum log_level level) {
@@ -115,8 +115,8 @@ void log_write(enum log_level level, const char *module, const char *context, co
                 gettid());
     text_escaped(&line, message.data, message.size, ESCAPE_MESSAGE);
     text_end_line(&line);
-    if (error_sink)
-        sink_write(error_sink, line.data, line.size);
+    if (error_writer)
+        log_writer_write(error_writer, line.data, line.size);
     else
         write_all(STDERR_FILENO, line.data, line.size, NULL);
     errno = saved_errno;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/diagnostics.h"
-#include "base/sink.h"
+#include "base/log_writer.h"
 
 #include <stdarg.h>
 
@@ -27,7 +27,7 @@ int log_start(int fd, enum log_level level);
 /* Switches the log to another file, by duplicating `fd` onto the descriptor of log_start. */
 void log_redirect(int fd, enum log_level level);
 void log_set_level(enum log_level level);
-void log_catch_up(int64_t timeout_ms);
+void log_wait(int64_t timeout_ms);
 void log_flush(void);
 /* Ends the writer thread. Call it just before exit, so that valgrind finds no thread left. */
 void log_stop(void);
@@ -48,5 +48,5 @@ void log_diagnostics(enum log_level level, const struct diagnostics *diag);
 /* Rate-limits a message that may recur on every request: true at most once in ten seconds. */
 bool log_is_due(_Atomic int64_t *next_ms);
 
-/* Reports a sink's losses in the error log. */
-sink_loss_fn log_lost_lines;
+/* Reports a log writer's losses in the error log. */
+log_writer_loss_fn log_lost_lines;

@@ -21,11 +21,11 @@ static inline bool pause_for_memory(int tries) {
 }
 
 static inline bool await_memory(int tries) {
-    return on_shortage.waits && pause_for_memory(tries);
+    return on_out_of_memory.waits && pause_for_memory(tries);
 }
 
 /* realloc that waits for memory on any thread, for a library that cannot survive a failure. */
-static inline void *realloc_patiently(void *old, size_t size) {
+static inline void *realloc_retrying(void *old, size_t size) {
     void *grown;
     for (int tries = 0; !(grown = realloc(old, size)) && size && pause_for_memory(tries); tries++)
         continue;
@@ -33,13 +33,13 @@ static inline void *realloc_patiently(void *old, size_t size) {
 }
 
 static inline _Noreturn void out_of_memory(void) {
-    if (on_shortage.give_up)
-        on_shortage.give_up();
+    if (on_out_of_memory.give_up)
+        on_out_of_memory.give_up();
     fputs("eagerd: out of memory\n", stderr);
     _exit(1);
 }
 
-/* Never NULL. If on_shortage.waits is set, `allocation` is evaluated again for each retry. */
+/* Never NULL. If on_out_of_memory.waits is set, `allocation` is evaluated again for each retry. */
 #define must(allocation)                                                                           \
     ({                                                                                             \
         void *must_have;                                                                           \

@@ -79,7 +79,7 @@ bool subnet_is_localhost(const struct subnet *subnet) {
            (subnet->bits == 128 && subnet_holds(subnet, &v6));
 }
 
-bool address_has_same_host(const union address *a, const union address *b) {
+bool address_has_same_ip(const union address *a, const union address *b) {
     struct subnet host = host_of(a);
     return subnet_holds(&host, b);
 }

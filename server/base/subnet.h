@@ -17,7 +17,7 @@ const char *subnet_read(struct subnet *subnet, const char *text);
 /* These three treat an IPv4-mapped address as IPv4. */
 bool subnet_holds(const struct subnet *subnet, const union address *address);
 bool address_is_loopback(const union address *address);
-bool address_has_same_host(const union address *a, const union address *b);
+bool address_has_same_ip(const union address *a, const union address *b);
 
 /* Whether it is ::1, or a range of loopback addresses that holds 127.0.0.1. */
 bool subnet_is_localhost(const struct subnet *subnet);

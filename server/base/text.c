@@ -1,7 +1,7 @@
 /* Numbers, printf and log escaping for fixed-size text. */
 #include "base/text.h"
 
-#include "base/words.h"
+#include "base/swar.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -50,8 +50,8 @@ static bool needs_escape(const unsigned char *bytes, size_t at, size_t size, enu
 }
 
 static bool may_need_escape(uint64_t word) {
-    return word_controls(word) | word_beyond_ascii(word) | word_has(word, '"') |
-           word_has(word, '\\');
+    return swar_controls(word) | swar_beyond_ascii(word) | swar_has(word, '"') |
+           swar_has(word, '\\');
 }
 
 /* False if it does not fit: half an escape could swallow the quote that follows. */
@@ -71,7 +71,7 @@ void text_escaped(struct text *text, const char *data, size_t size, enum escapin
     const unsigned char *bytes = (const unsigned char *)data;
     size_t plain_from = 0;
     for (size_t at = 0; at < size && text->size < text->capacity; at++) {
-        while (size - at > WORD_BYTES && !may_need_escape(word_at(data + at)))
+        while (size - at > WORD_BYTES && !may_need_escape(swar_at(data + at)))
             at += WORD_BYTES;
         if (!needs_escape(bytes, at, size, escaping))
             continue;

@@ -14,7 +14,7 @@ enum {
 };
 
 _Thread_local struct thread_identity this_thread;
-_Thread_local struct shortage_policy on_shortage;
+_Thread_local struct shortage_policy on_out_of_memory;
 
 static pthread_key_t signal_stack_key;
 static _Thread_local void *signal_stack;

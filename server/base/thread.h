@@ -19,7 +19,7 @@ extern _Thread_local struct thread_identity {
 extern _Thread_local struct shortage_policy {
     bool waits;            /* `must` and buffer_append wait for memory before they fail */
     void (*give_up)(void); /* never returns */
-} on_shortage;
+} on_out_of_memory;
 
 /* Names the calling thread "prefix-number" for `top -H` and gdb, shortening the prefix to fit, and
  * calls thread_add_signal_stack. */

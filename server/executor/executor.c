@@ -232,7 +232,7 @@ struct executor *executor_create(const char *name, const struct executor_setting
     return executor;
 }
 
-struct executor *executor_create_own(const char *name) {
+struct executor *executor_create_internal(const char *name) {
     /* One thread is always kept, since workers may later use up the system's limit on threads. */
     struct executor_settings settings = {.min_spare_threads = 1,
                                          .max_threads = 4,

@@ -51,7 +51,7 @@ struct executor *executor_create(const char *name, const struct executor_setting
 
 /* A small executor for the server's internal work. Its queue has no limit, so callers must bound
  * the number of tasks that they submit. */
-struct executor *executor_create_own(const char *name);
+struct executor *executor_create_internal(const char *name);
 
 /* Waits for the tasks submitted so far, and for the threads. Submit nothing once this is called. */
 void executor_destroy(struct executor *executor);

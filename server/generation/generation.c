@@ -1,8 +1,8 @@
-/* Starts a generation, runs its periodic upkeep, and drains it within a deadline. */
+/* Starts a generation, runs its periodic tick, and drains it within a deadline. */
 #include "generation/generation.h"
 
 #include "base/clock.h"
-#include "base/handles.h"
+#include "base/uv_loop.h"
 #include "config/features/executors/layers.h"
 #include "generation/report/for_modules.h"
 #include "os/forks.h"
@@ -111,7 +111,7 @@ bool generation_load(struct generation *generation, const int *logs, struct diag
     int error = access_logs_open(&generation->logs, generation->config, logs);
     if (error)
         return cannot_start(error, diag);
-    process_keep_descriptors_to_itself();
+    process_set_cloexec_on_all();
     return site_load(&generation->site, diag) && site_start(&generation->site, diag);
 }
 
@@ -133,7 +133,7 @@ bool generation_serve(struct generation *generation, struct network_inputs input
         module_reports_close();
         return false;
     }
-    collectors_start(&generation->collectors, &generation->site, generation->logs.sinks);
+    collectors_start(&generation->collectors, &generation->site, generation->logs.writers);
     on_tick(&generation->tick);
     return true;
 }

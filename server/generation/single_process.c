@@ -93,7 +93,7 @@ static void serve(const struct config *config, struct descriptors *descriptors,
         return;
     }
     bool loaded = tls_contexts_load(&generation.tls, config, diag) &&
-                  process_become(config, diag) && generation_init(&generation, diag) &&
+                  process_switch_user(config, diag) && generation_init(&generation, diag) &&
                   generation_load(&generation, descriptors->logs, diag);
     if (loaded)
         generation_tune(&generation, NULL);

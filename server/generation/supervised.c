@@ -12,7 +12,7 @@
 #include "generation/report/report.h"
 #include "generation/report/running_tasks.h"
 #include "ipc/channel.h"
-#include "ipc/pool_terms.h"
+#include "ipc/pool_limits.h"
 #include "ipc/protocol.h"
 #include "os/process.h"
 #include "servlet/api/server_state.h"
@@ -39,7 +39,7 @@ static struct {
     struct diagnostics diag;
     uv_timer_t heartbeat;
     uv_async_t crash_wakeup;
-    uv_signal_t term, interrupt;
+    uv_signal_t limit, interrupt;
     int64_t reported_sweep_ms;
     struct executor_stats *last_sample_stats; /* for load_sample_take */
     bool said_retired, was_at_rest;
@@ -203,13 +203,13 @@ static void on_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "retire")) {
         self.generation.network.empties_backlogs = json_true_at(message, "empty_backlogs");
         drain(MODE_RETIRING);
-    } else if (message_is(message, "leave")) {
+    } else if (message_is(message, "announce-stop")) {
         server_is_stopping = true;
     } else if (message_is(message, "stop")) {
         drain(MODE_STOPPING);
-    } else if (message_is(message, "cut")) {
+    } else if (message_is(message, "stop-now")) {
         drain(MODE_CUTTING);
-    } else if (message_is(message, "tune") && self.generation.serving) {
+    } else if (message_is(message, "settings") && self.generation.serving) {
         generation_tune(&self.generation, json_object_get(message, "settings"));
     } else if (message_is(message, "ask") && self.generation.serving) {
         answer(message);
@@ -284,9 +284,9 @@ static bool load(void) {
         !generation_load(generation, self.inherited.logs, &self.diag))
         return false;
     crash_catch_exit();
-    uv_signal_init(&generation->uv, &self.term);
+    uv_signal_init(&generation->uv, &self.limit);
     uv_signal_init(&generation->uv, &self.interrupt);
-    process_handle_signal(&self.term, on_signal, SIGTERM);
+    process_handle_signal(&self.limit, on_signal, SIGTERM);
     process_handle_signal(&self.interrupt, on_signal, SIGINT);
     return true;
 }
@@ -315,14 +315,14 @@ static json_t *describe_types(const struct site *site, const struct binding *bin
 static void await_log(const struct site *site, int64_t begun_ms) {
     int64_t left_ms = site->config->lifecycle.start_timeout_ms - (clock_ms() - begun_ms);
     if (!site->is_repeat && left_ms > 0)
-        log_catch_up(earlier(left_ms / 10, LOG_WAIT_MS));
+        log_wait(earlier(left_ms / 10, LOG_WAIT_MS));
 }
 
 static void say_ready(void) {
     json_t *pools = json_array();
     for (size_t i = 0; i < self.generation.config->executor_count; i++) {
         const struct module_pool *pool = &self.generation.site.pools[i];
-        json_array_append_new(pools, pool->module ? pool_terms_to_json(&pool->terms) : json_null());
+        json_array_append_new(pools, pool->module ? pool_limits_to_json(&pool->limits) : json_null());
     }
     const struct site *site = &self.generation.site;
     channel_send(
@@ -359,7 +359,7 @@ int supervised_main(const char *argument) {
     pid_t supervisor = find_supervisor();
     int64_t begun_ms = clock_ms();
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
-    on_shortage.give_up = end_without_memory;
+    on_out_of_memory.give_up = end_without_memory;
     process_ignore_reload_signals();
     setvbuf(stdout, NULL, _IOLBF, 0); /* a module's printf would be late, and lost in a crash */
     generation->config = &self.inherited.config;
@@ -376,7 +376,7 @@ int supervised_main(const char *argument) {
     bool drained = true;
     if (inherited_read(&self.inherited, listener_count, &self.diag) &&
         tie_to_supervisor(supervisor) && load()) {
-        on_shortage.waits = true; /* or a lack of memory for a message would end the channel */
+        on_out_of_memory.waits = true; /* or a lack of memory for a message would end the channel */
         await_log(&generation->site, begun_ms);
         say_ready();
         drained = generation_wait(generation);

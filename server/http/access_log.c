@@ -18,25 +18,25 @@ enum {
 
 int access_logs_open(struct access_logs *logs, const struct config *config, const int *fds) {
     *logs = (struct access_logs){
-        .sinks = must(calloc(config->logs.file_count + 1, sizeof(struct sink *))),
+        .writers = must(calloc(config->logs.file_count + 1, sizeof(struct log_writer *))),
         .count = config->logs.access_log_count,
         .pid = getpid(),
     };
-    for (size_t i = 0; i < config->logs.file_count; i++, logs->sink_count++)
-        if (!(logs->sinks[i] = sink_open(fds[i], config->logs.files[i].text, log_lost_lines)))
+    for (size_t i = 0; i < config->logs.file_count; i++, logs->log_writer_count++)
+        if (!(logs->writers[i] = log_writer_open(fds[i], config->logs.files[i].text, log_lost_lines)))
             return -errno;
     return 0;
 }
 
 void access_logs_flush(struct access_logs *logs) {
-    for (size_t i = 0; i < logs->sink_count; i++)
-        sink_flush(logs->sinks[i]);
+    for (size_t i = 0; i < logs->log_writer_count; i++)
+        log_writer_flush(logs->writers[i]);
 }
 
 void access_logs_close(struct access_logs *logs) {
-    for (size_t i = 0; i < logs->sink_count; i++)
-        sink_close(logs->sinks[i]);
-    free(logs->sinks);
+    for (size_t i = 0; i < logs->log_writer_count; i++)
+        log_writer_close(logs->writers[i]);
+    free(logs->writers);
     *logs = (struct access_logs){0};
 }
 
@@ -134,7 +134,7 @@ static bool count_of(enum log_field field, const struct access_entry *entry, int
     case FIELD_TOTAL_US:           *count = age_us;                              return true;
     case FIELD_TOTAL_MS:           *count = age_us / 1000;                       return true;
     case FIELD_TOTAL_SECONDS:      *count = age_us / 1000000;                    return true;
-    case FIELD_EARLIER_REQUESTS:   *count = (int64_t)entry->earlier_requests;    return true;
+    case FIELD_KEEPALIVE_COUNT:   *count = (int64_t)entry->earlier_requests;    return true;
     case FIELD_QUEUE_US:           *count = entry->queue_us;                     return true;
     case FIELD_RUN_US:             *count = entry->run_us;                       return true;
     default:                                                                     return false;
@@ -152,13 +152,13 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         text_string(line, item->text);
         break;
     case FIELD_PEER:
-        text_string(line, address_host(&request->peer, host));
+        text_string(line, address_ip_text(&request->peer, host));
         break;
     case FIELD_CONNECTION_PEER:
         text_string(line,
-                    address_host(request->is_forwarded ? &request->proxy : &request->peer, host));
+                    address_ip_text(request->is_forwarded ? &request->proxy : &request->peer, host));
         break;
-    case FIELD_ASKED_NAME:
+    case FIELD_REQUESTED_HOST:
         add_text(line, item, request_server_name(request, name));
         break;
     case FIELD_SERVER_PORT:
@@ -228,6 +228,6 @@ void access_logs_write(struct access_logs *logs, const struct access_entry *entr
                 add_json_item(&line, item, logs, entry, age_us, room_for_json(&line, format, j));
         }
         text_end_line(&line);
-        sink_write(logs->sinks[host->logs.access_logs[i].file], line.data, line.size);
+        log_writer_write(logs->writers[host->logs.access_logs[i].file], line.data, line.size);
     }
 }

@@ -2,12 +2,12 @@
  * too. */
 #pragma once
 
-#include "base/sink.h"
+#include "base/log_writer.h"
 #include "servlet/request/request.h"
 
 struct access_logs {
-    struct sink **sinks; /* indexed like config.logs */
-    size_t sink_count;
+    struct log_writer **writers; /* indexed like config.logs */
+    size_t log_writer_count;
     size_t count; /* of CustomLog lines, in all hosts */
     pid_t pid;
 };

@@ -27,8 +27,8 @@ static int on_head_end(http_parser *library) {
 }
 
 struct refusal parser_store_body(struct parser *parser, const char *data, size_t size) {
-    if (parser->sink)
-        return buffer_append(parser->sink, data, size) ? ACCEPTED : OUT_OF_MEMORY;
+    if (parser->writer)
+        return buffer_append(parser->writer, data, size) ? ACCEPTED : OUT_OF_MEMORY;
     return parser->keeps_body && size > 0
                ? body_append(&parser->request->body, &parser->request->arena, data, size)
                : ACCEPTED;

@@ -11,7 +11,7 @@ struct parser {
     struct eg_request *request;
     struct refusal refusal;
     bool keeps_body;     /* in the request; if false, the body is read and dropped */
-    struct buffer *sink; /* if not NULL, the body goes here instead */
+    struct buffer *writer; /* if not NULL, the body goes here instead */
 
     bool head_read, complete;
     bool chunked;

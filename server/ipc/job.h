@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* The job, or NULL. Reads its newline too, since closing with unread bytes resets the socket. */
-static inline json_t *job_read(void) {
+static inline json_t *helper_read_job(void) {
     FILE *channel = must(fdopen(SLOT_CHANNEL, "r"));
     json_t *job = json_loadf(channel, JSON_DISABLE_EOF_CHECK, NULL);
     return job && fgetc(channel) == '\n' ? job : NULL;
@@ -17,7 +17,7 @@ static inline json_t *job_read(void) {
 
 /* Sends the answer and ends the process. It uses _exit, since there is nothing to save, and
  * LeakSanitizer's scan can fault on the thread-local storage of a late-loaded library. */
-static inline _Noreturn void job_answer(const json_t *answer) {
+static inline _Noreturn void helper_answer(const json_t *answer) {
     char *line = json_dumps(answer, JSON_COMPACT);
     _exit(line && dprintf(SLOT_CHANNEL, "%s\n", line) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }

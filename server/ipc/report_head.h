@@ -6,7 +6,7 @@
 
 #include <sys/utsname.h>
 
-static inline json_t *host_name(void) {
+static inline json_t *machine_name(void) {
     struct utsname system = {0};
     uname(&system);
     return json_text(system.nodename);
@@ -16,7 +16,7 @@ static inline json_t *host_name(void) {
 static inline json_t *report_head(unsigned generation, json_t *pid, const char *state,
                                   int64_t started_ms) {
     return json_pack("{s:i, s:o, s:s, s:o, s:I, s:s, s:I}", "generation", generation, "pid", pid,
-                     "state", state, "host", host_name(), "time_ms", (json_int_t)clock_date_ms(),
+                     "state", state, "host", machine_name(), "time_ms", (json_int_t)clock_date_ms(),
                      "version", PACKAGE_VERSION, "uptime_ms",
                      (json_int_t)(clock_ms() - started_ms));
 }

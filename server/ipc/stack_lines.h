@@ -23,7 +23,7 @@ static inline bool is_job_task(const json_t *running) {
     return strcmp(json_text_at(running, "kind"), "task") == 0;
 }
 
-static inline void requests_stamp(json_t *requests, unsigned generation, int pid) {
+static inline void requests_add_generation(json_t *requests, unsigned generation, int pid) {
     json_t *request;
     size_t index;
     json_array_foreach (requests, index, request) {

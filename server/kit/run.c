@@ -62,14 +62,14 @@ static void send_body(struct call *call) {
     struct refusal refusal = ACCEPTED;
     struct buffer bytes = {0};
     struct parser *parser = &call->message.parser;
-    parser->sink = &bytes;
+    parser->writer = &bytes;
     while (!refusal.status && !parser->complete && call->unsent_size > 0) {
         size_t size = call->unsent_size;
         refusal = http1_read_body(&call->message, call->unsent, &size);
         call->unsent += size;
         call->unsent_size -= size;
     }
-    parser->sink = NULL;
+    parser->writer = NULL;
     call->input_over = true;
     async_deliver(call->request.async, &bytes, true,
                   refusal.status || parser->complete ? refusal : ENDED_EARLY);

@@ -15,7 +15,7 @@
 #include "net/session.h"
 #include "net/stream.h"
 #include "net/wire.h"
-#include "tls/link.h"
+#include "tls/connection.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -34,7 +34,7 @@ static void read_local_address(struct connection *connection, const struct confi
     union address own = {0};
     if (getsockname(connection->fd, &own.any, &(socklen_t){sizeof own}) != 0)
         return;
-    connection->from_own_address = address_has_same_host(&own, &connection->peer);
+    connection->from_own_address = address_has_same_ip(&own, &connection->peer);
     connection->host_key = config_find_host_key(config, &own);
 }
 
@@ -81,7 +81,7 @@ static void close_now(struct connection *connection) {
     }
     if (connection->session)
         session_close(connection);
-    tls_link_free(connection->tls);
+    tls_connection_free(connection->tls);
     if (connection->registered) {
         list_remove(&connection->link);
         uv_close((uv_handle_t *)&connection->poll, on_closed);
@@ -232,7 +232,7 @@ static bool step(struct connection *connection, struct input *input) {
 }
 
 static bool may_keep_more(const struct connection *connection) {
-    return connection->input.size + (connection->tls ? connection->tls->sealed.size : 0) <
+    return connection->input.size + (connection->tls ? connection->tls->ciphertext.size : 0) <
            READ_BYTES;
 }
 

@@ -48,7 +48,7 @@ struct connection {
 
     /* Only the loop may touch these, even while the connection is lent. */
     uv_poll_t poll;
-    struct tls_link *tls; /* made at the first byte; mostly for the owner only */
+    struct tls_connection *tls; /* made at the first byte; mostly for the owner only */
     struct session *session;
     struct list link;
     struct buffer input; /* read but not yet used; a head stays here until it is whole */

@@ -1,7 +1,7 @@
 /* The ways to end a connection. None of them frees it: that is left to its next step. */
 #include "net/connection.h"
 #include "net/wire.h"
-#include "tls/link.h"
+#include "tls/connection.h"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -16,14 +16,14 @@ void connection_end_idle(struct connection *connection) {
     if (connection_is_sending(connection))
         connection_linger(connection);
     else if (connection->tls)
-        tls_end(connection->tls);
+        tls_shutdown(connection->tls);
 }
 
 /* A client that has sent close_notify may be waiting for ours (RFC 5246, section 7.2.1). */
 void connection_end_after_client(struct connection *connection) {
     connection->state = CONN_CLOSING;
     if (connection->tls && connection->tls->has_ended)
-        tls_end(connection->tls);
+        tls_shutdown(connection->tls);
 }
 
 void connection_linger(struct connection *connection) {

@@ -12,7 +12,7 @@
 #include "servlet/pipeline/access.h"
 #include "servlet/pipeline/phases.h"
 #include "servlet/request/request_log.h"
-#include "tls/link.h"
+#include "tls/connection.h"
 
 enum {
     /* A body up to this size is taken before its sender is let in. Refusing one unread ends the
@@ -33,7 +33,7 @@ void reader_begin(struct connection *connection) {
     exchange->request.peer = connection->peer;
     exchange->request.is_secure = connection->is_secure;
     exchange->request.host_key = connection->host_key;
-    const struct tls_link *tls = connection->is_h2_stream
+    const struct tls_connection *tls = connection->is_h2_stream
                                      ? h2_stream_of(connection)->session->connection->tls
                                      : connection->tls;
     exchange->request.host = tls ? tls->choice.host : NULL;

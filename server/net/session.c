@@ -47,7 +47,7 @@ static void *library_calloc(size_t count, size_t size, void *context) {
 /* nghttp2 1.52 frees a response twice if the queue of streams with data cannot grow. */
 static void *library_realloc(void *old, size_t size, void *context) {
     (void)context;
-    return realloc_patiently(old, size);
+    return realloc_retrying(old, size);
 }
 
 static bool start_library(struct session *session, const struct config *config) {
@@ -181,7 +181,7 @@ void sessions_flush(struct loop *loop) {
 static void complain(const struct session *session, const char *cause) {
     const union address *peer = &session->connection->peer;
     char host[INET6_ADDRSTRLEN];
-    log_core(LEVEL_INFO, "[client %s:%u] ending an HTTP/2 connection: %s", address_host(peer, host),
+    log_core(LEVEL_INFO, "[client %s:%u] ending an HTTP/2 connection: %s", address_ip_text(peer, host),
              address_port(peer), cause);
 }
 

@@ -54,10 +54,10 @@ static void pass_input(struct connection *connection, struct input *input) {
     struct stream *stream = exchange->stream;
     struct refusal refusal = ACCEPTED;
     struct buffer bytes = {0};
-    message->parser.sink = &bytes;
+    message->parser.writer = &bytes;
     while (!refusal.status && !message->parser.complete && reader_has_more(connection, input))
         refusal = reader_take(connection, input, SIZE_MAX);
-    message->parser.sink = NULL;
+    message->parser.writer = NULL;
     if (!refusal.status && !message->parser.complete && connection->input_ended)
         refusal = ENDED_EARLY;
     stream->input_over = refusal.status || message->parser.complete;

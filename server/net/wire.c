@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "net/h2_stream.h"
 #include "servlet/api/send_file.h"
-#include "tls/link.h"
+#include "tls/connection.h"
 
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -18,12 +18,12 @@ enum {
 static const struct input NOTHING = {"", 0};
 
 static struct input decrypt_records(struct connection *connection, struct input fresh) {
-    struct tls_link *tls = connection->tls;
+    struct tls_connection *tls = connection->tls;
     char *plain = connection->loop->plain_memory, host[INET6_ADDRSTRLEN];
-    size_t size = tls_open(tls, fresh.data, fresh.size, plain, PLAIN_BYTES);
+    size_t size = tls_decrypt(tls, fresh.data, fresh.size, plain, PLAIN_BYTES);
     if (tls->failure && !connection->broken)
         log_core(LEVEL_INFO, "[client %s:%u] TLS%s failed: %s",
-                 address_host(&connection->peer, host), address_port(&connection->peer),
+                 address_ip_text(&connection->peer, host), address_port(&connection->peer),
                  tls->is_ready ? "" : " handshake", tls->failure);
     connection->broken |= tls->failure != NULL;
     connection->input_ended |= tls->has_ended;
@@ -36,7 +36,7 @@ struct input wire_decrypt(struct connection *connection, struct input fresh) {
     if (!connection->tls) {
         if (fresh.size == 0 || is_letter(fresh.data[0]))
             return fresh; /* plain HTTP, which is refused */
-        connection->tls = tls_link_new(connection->loop->network->inputs.tls, connection->fd,
+        connection->tls = tls_connection_new(connection->loop->network->inputs.tls, connection->fd,
                                        connection->host_key);
         connection->broken |= !connection->tls;
     }
@@ -44,12 +44,12 @@ struct input wire_decrypt(struct connection *connection, struct input fresh) {
         return NOTHING;
     if (!ownership_is_held(&connection->owner) &&
         (fresh.size == 0 || ownership_recall(&connection->owner))) {
-        connection->broken = !buffer_append(&connection->tls->sealed, fresh.data, fresh.size);
+        connection->broken = !buffer_append(&connection->tls->ciphertext, fresh.data, fresh.size);
         return NOTHING;
     }
     if (connection->state != CONN_LINGERING)
         return decrypt_records(connection, fresh);
-    buffer_free(&connection->tls->sealed);
+    buffer_free(&connection->tls->ciphertext);
     connection->tls->wants_room = false; /* a socket that is shut has room all the time */
     return NOTHING;
 }
@@ -102,6 +102,6 @@ void wire_shut(struct connection *connection) {
         return;
     }
     if (connection->tls)
-        tls_end(connection->tls);
+        tls_shutdown(connection->tls);
     shutdown(connection->fd, SHUT_WR);
 }

@@ -137,7 +137,7 @@ bool descriptors_listen(const struct descriptors *descriptors, const struct desc
     }
     for (size_t i = 0; i < descriptors->listener_count; i++)
         if (descriptors->files[i] &&
-            !socket_file_permit(descriptors->files[i], descriptors->config, diag))
+            !socket_file_set_access(descriptors->files[i], descriptors->config, diag))
             return false;
     return true;
 }

@@ -75,7 +75,7 @@ int listener_open_unix(const struct listen_config *wanted, const struct config *
     unsigned earlier_errors = diag->count;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     *file = fd < 0 ? NULL : socket_file_bind(fd, wanted, diag);
-    if (*file && socket_file_permit(*file, config, diag) &&
+    if (*file && socket_file_set_access(*file, config, diag) &&
         listen(fd, (int)config->listen.backlog) == 0)
         return fd;
     if (diag->count == earlier_errors)

@@ -33,9 +33,9 @@ static void make_harmless(int number) {
  * overrun the heap. A thread other than the main one may be running a handler, so it aborts, which
  * is handled as a crash and spares the other requests. */
 static void *allocate_json(size_t size) {
-    if (on_shortage.waits || on_shortage.give_up)
+    if (on_out_of_memory.waits || on_out_of_memory.give_up)
         return must(malloc(size));
-    void *memory = realloc_patiently(NULL, size);
+    void *memory = realloc_retrying(NULL, size);
     if (!memory && gettid() == getpid())
         out_of_memory();
     if (!memory)
@@ -46,7 +46,7 @@ static void *allocate_json(size_t size) {
 void process_prepare(void) {
     json_set_alloc_funcs(allocate_json, free);
     /* libuv aborts if a loop cannot grow its table of descriptors for a new connection. */
-    uv_replace_allocator(malloc, realloc_patiently, calloc, free);
+    uv_replace_allocator(malloc, realloc_retrying, calloc, free);
 
     /* Otherwise a client's socket could become standard output, and get a module's printf. */
     int fd;
@@ -70,7 +70,7 @@ void process_prepare(void) {
 }
 
 /* close_range could do this, but only from Linux 5.11. */
-void process_keep_descriptors_to_itself(void) {
+void process_set_cloexec_on_all(void) {
     DIR *all = opendir("/proc/self/fd");
     for (const struct dirent *entry; all && (entry = readdir(all));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
@@ -127,7 +127,7 @@ static void allow_nice_values(const struct config *config) {
         setrlimit(RLIMIT_NICE, &(struct rlimit){(rlim_t)(20 - lowest), (rlim_t)(20 - lowest)});
 }
 
-bool process_become(const struct config *config, struct diagnostics *diag) {
+bool process_switch_user(const struct config *config, struct diagnostics *diag) {
     const struct account *account = &config->process.account;
     uid_t uid = account->uid == UNSET ? geteuid() : (uid_t)account->uid;
     gid_t gid = account->gid == UNSET ? getegid() : (gid_t)account->gid;

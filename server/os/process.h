@@ -12,7 +12,7 @@ void process_prepare(void);
 
 /* Sets close-on-exec on all open descriptors except the standard three. A process that has called
  * forks_prepare also closes them in a forked child. Call it before any module is loaded. */
-void process_keep_descriptors_to_itself(void);
+void process_set_cloexec_on_all(void);
 
 /* The exit status of a generation that has run out of memory: sysexits.h's EX_OSERR. */
 enum {
@@ -40,4 +40,4 @@ static inline bool signal_means_reload(int number) {
 
 /* Switches to the config's user and groups for good. The process can still dump core, and give its
  * threads the config's nice values. */
-bool process_become(const struct config *config, struct diagnostics *diag);
+bool process_switch_user(const struct config *config, struct diagnostics *diag);

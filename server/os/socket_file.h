@@ -11,7 +11,7 @@ struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
                                      struct diagnostics *diag);
 
 /* Gives the file the config's mode and group. */
-bool socket_file_permit(const struct socket_file *file, const struct config *config,
+bool socket_file_set_access(const struct socket_file *file, const struct config *config,
                         struct diagnostics *diag);
 
 /* False once somebody has removed or replaced the file. */

@@ -99,7 +99,7 @@ bool site_start(struct site *site, struct diagnostics *diag) {
     request_ids_seed();
     if (!body_store_open(&site->bodies, config, diag))
         return false;
-    site->async_executor = executor_create_own("async");
+    site->async_executor = executor_create_internal("async");
     for (size_t i = 0; i < config->module_count; i++) {
         announce(site, "start", i, NULL);
         if (!module_start(&site->modules[i], diag))

@@ -25,7 +25,7 @@ void site_visit(struct site *site, task_visitor *visit, void *argument);
 /* Whether any worker thread or spooler thread has a task. */
 bool site_is_running(struct site *site);
 
-/* Runs the executors' upkeep. Returns the milliseconds until the next call is due. */
+/* Runs the executors' tick. Returns the milliseconds until the next call is due. */
 int64_t site_tick(struct site *site);
 
 /* After a crash: no waiting task starts any more, and no module's pool is called. */

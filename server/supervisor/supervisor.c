@@ -3,7 +3,7 @@
 #include "supervisor/supervisor.h"
 
 #include "base/clock.h"
-#include "base/handles.h"
+#include "base/uv_loop.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "os/activation.h"
@@ -279,7 +279,7 @@ static void on_started(struct supervisor *supervisor, const struct diagnostics *
         return;
     }
     self.has_served = true;
-    on_shortage.waits = true; /* from now on, running out of memory must not end the supervisor */
+    on_out_of_memory.waits = true; /* from now on, running out of memory must not end the supervisor */
     deploy_history_add(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log
@@ -363,7 +363,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     }
     struct supervisor *supervisor = &self.state;
     self.diag = diag;
-    process_keep_descriptors_to_itself(); /* descriptors inherited from root must not reach User */
+    process_set_cloexec_on_all(); /* descriptors inherited from root must not reach User */
     self.starter = detach ? detach_begin() : -1;
     self.control.on_request = on_request;
     *supervisor = (struct supervisor){

@@ -149,7 +149,7 @@ bool tls_contexts_make(struct tls_contexts *contexts, const struct config *confi
         struct host_context *host = &contexts->hosts[i];
         if (tls->certificate_count == 0)
             continue;
-        if (!tls->is_own && SSL_CTX_up_ref(contexts->hosts[0].context))
+        if (!tls->needs_own_context && SSL_CTX_up_ref(contexts->hosts[0].context))
             host->context = contexts->hosts[0].context;
         else if (!(host->context = make_context(contexts, tls)))
             return diag_add(diag, NOWHERE, "cannot set OpenSSL up: %s", openssl_reason());

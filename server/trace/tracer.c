@@ -111,7 +111,7 @@ static json_t *trace_thread(struct target *target, const json_t *thread, json_t 
 }
 
 void tracer_main(void) {
-    json_t *job = job_read();
+    json_t *job = helper_read_job();
     json_t *results = json_array(), *known = json_object(), *thread;
     struct target target;
     const char *problem = target_open(&target, (pid_t)json_integer_at(job, "pid"));
@@ -120,5 +120,5 @@ void tracer_main(void) {
         json_array_append_new(results, problem ? json_pack("{s:s}", "problem", problem)
                                                : trace_thread(&target, thread, known));
     }
-    job_answer(json_pack("{s:o}", "threads", results));
+    helper_answer(json_pack("{s:o}", "threads", results));
 }

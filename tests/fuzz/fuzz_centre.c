@@ -4,7 +4,7 @@
 
 #include "base/must.h"
 #include "config/build/centre_value.h"
-#include "ipc/offer.h"
+#include "ipc/centre_message.h"
 
 #include <stdlib.h>
 
@@ -20,11 +20,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 static struct buffer pass_on(const struct buffer *sent) {
     const char *bytes = sent->data ? sent->data : "";
     struct buffer arrived = {0};
-    json_t *offer = must(offer_make(bytes, sent->size, bytes));
+    json_t *offer = must(centre_message_make(bytes, sent->size, bytes));
     char *line = must(json_dumps(offer, JSON_COMPACT));
     json_t *read = json_loads(line, 0, NULL);
-    REQUIRE(read && !strchr(line, '\n') && offers_are_alike(offer, read));
-    offer_unpack(read, &arrived);
+    REQUIRE(read && !strchr(line, '\n') && centre_messages_are_alike(offer, read));
+    centre_message_unpack(read, &arrived);
     REQUIRE(are_alike(sent, &arrived));
     json_decref(offer);
     json_decref(read);

@@ -81,6 +81,6 @@ TEST(loopback_and_same_host_see_through_a_dual_stack_listener) {
     CHECK(address_is_loopback(at("::1")));
     CHECK(!address_is_loopback(at("128.0.0.1")));
     CHECK(!address_is_loopback(at("7f00::1")));
-    CHECK(address_has_same_host(at("::ffff:192.0.2.1"), at("192.0.2.1")));
-    CHECK(!address_has_same_host(at("192.0.2.1"), at("192.0.2.2")));
+    CHECK(address_has_same_ip(at("::ffff:192.0.2.1"), at("192.0.2.1")));
+    CHECK(!address_has_same_ip(at("192.0.2.1"), at("192.0.2.2")));
 }

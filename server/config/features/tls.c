@@ -108,7 +108,7 @@ static void check_files(const struct tls_config *tls, struct diagnostics *diag) 
 }
 
 static void inherit(struct tls_config *tls, const struct tls_config *main) {
-    tls->is_own = tls->certificate_count || tls->versions || tls->ciphers.text ||
+    tls->needs_own_context = tls->certificate_count || tls->versions || tls->ciphers.text ||
                   tls->ciphers_1_3.text || tls->honours_order != main->honours_order ||
                   tls->has_tickets != main->has_tickets;
     if (tls->certificate_count == 0) {
@@ -214,5 +214,5 @@ void finish_tls(struct builder *builder) {
             check_listens(config, host, builder->diag);
         inherit(&host->tls, host == main ? &defaults : &main->tls);
     }
-    main->tls.is_own = true;
+    main->tls.needs_own_context = true;
 }

@@ -18,7 +18,7 @@ struct tls_config {
     struct word ciphers, ciphers_1_3;
     struct word engine; /* only checked against the Listen lines */
     int64_t honours_order, has_tickets;
-    bool is_own; /* false if the host can share the main server's TLS context */
+    bool needs_own_context; /* false if the host can share the main server's TLS context */
 };
 
 /* Whether both allow the same TLS versions and ciphers. */

@@ -13,21 +13,21 @@ static _Noreturn void answer_with(json_t *outcome, bool is_ok, json_t *answer) {
     fflush(NULL);
     json_object_set_new(outcome, "ok", json_boolean(is_ok));
     json_object_set_new(outcome, "answer", answer);
-    job_answer(outcome);
+    helper_answer(outcome);
 }
 
 static bool prepare(struct helper_process *helper, enum plugin_kind kind) {
     struct config *config = &helper->inherited.config;
     size_t module = (size_t)json_integer_at(helper->job, "module");
     forks_prepare();
-    process_keep_descriptors_to_itself();
+    process_set_cloexec_on_all();
     if (!inherited_read_config(&helper->inherited, HELPER_DOCUMENT, &helper->diag))
         return false;
     const struct plugin_config *lines = kind == PLUGIN_CENTRE ? config->centres : config->notifiers;
     log_set_level((enum log_level)config->logs.level);
     if (!binding_read_options(&helper->binding, &lines[json_integer_at(helper->job, "line")], true,
                               &config->arena, &helper->diag) ||
-        !process_become(config, &helper->diag))
+        !process_switch_user(config, &helper->diag))
         return false;
     prctl(PR_SET_DUMPABLE, 0); /* neither a core dump nor the User's processes get the secrets */
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user undoes it */
@@ -40,7 +40,7 @@ static bool prepare(struct helper_process *helper, enum plugin_kind kind) {
 void helper_process_begin(struct helper_process *helper, enum plugin_kind kind) {
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
     process_ignore_reload_signals();
-    helper->job = job_read();
+    helper->job = helper_read_job();
     if (!helper->job || !prepare(helper, kind)) {
         const char *cause = helper->diag.lines.data ? helper->diag.lines.data : "";
         answer_with(json_object(), false, json_textf("%.*s", (int)strcspn(cause, "\n"), cause));

@@ -26,7 +26,7 @@ void notifier_process_main(void) {
     }
     struct send_call call = {
         .message = {.id = json_text_at(job, "id"),
-                    .host = json_string_value(host_name()),
+                    .host = json_string_value(machine_name()),
                     .alarms = list,
                     .count = count,
                     .timeout_ms = (int)self.binding.options.plugin->timeout_ms}};

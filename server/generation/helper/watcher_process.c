@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/must.h"
 #include "generation/helper/helper_process.h"
-#include "ipc/offer.h"
+#include "ipc/centre_message.h"
 #include "ipc/protocol.h"
 
 #include <unistd.h>
@@ -15,7 +15,7 @@ enum {
 
 static void pass_on(const void *value, size_t size, const char *version) {
     static int64_t last_ms;
-    json_t *message = json_pack("{s:o}", "news", offer_make(value, size, version));
+    json_t *message = json_pack("{s:o}", "value", centre_message_make(value, size, version));
     char *line = must(json_dumps(message, JSON_COMPACT));
     if (dprintf(SLOT_CHANNEL, "%s\n", line) < 0)
         _exit(EXIT_FAILURE);

@@ -9,9 +9,9 @@
 
 #include <stdlib.h>
 
-static void write_lines(struct sink *log, const char *text, size_t size) {
+static void write_lines(struct log_writer *log, const char *text, size_t size) {
     for (const char *end; size > 0 && (end = memchr(text, '\n', size)); text = end + 1) {
-        sink_write(log, text, (size_t)(end - text) + 1);
+        log_writer_write(log, text, (size_t)(end - text) + 1);
         size -= (size_t)(end - text) + 1;
     }
 }
@@ -70,7 +70,7 @@ static void *run(void *argument) {
     return NULL;
 }
 
-void collectors_start(struct collectors *collectors, const struct site *site, struct sink **logs) {
+void collectors_start(struct collectors *collectors, const struct site *site, struct log_writer **logs) {
     const struct config *config = site->config;
     collectors->all = must(calloc(config->collector_count + 1, sizeof *collectors->all));
     for (size_t i = 0; i < config->collector_count; i++) {

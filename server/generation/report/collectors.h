@@ -2,13 +2,13 @@
  * call these functions. */
 #pragma once
 
-#include "base/sink.h"
+#include "base/log_writer.h"
 #include "servlet/loader/site.h"
 
 struct collectors {
     struct collector_thread {
         const struct binding *binding;
-        struct sink *log; /* or NULL */
+        struct log_writer *log; /* or NULL */
         unsigned number;
         pthread_t thread;
         pthread_mutex_t lock;
@@ -19,7 +19,7 @@ struct collectors {
 };
 
 /* `logs` is indexed like the config's log files. */
-void collectors_start(struct collectors *collectors, const struct site *site, struct sink **logs);
+void collectors_start(struct collectors *collectors, const struct site *site, struct log_writer **logs);
 
 /* Has each collector take a last sample. False if one does not end in time; then free nothing. */
 bool collectors_finish(struct collectors *collectors);

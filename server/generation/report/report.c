@@ -70,7 +70,7 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
     struct timings timings = {0};
     json_t *object = json_object();
     if (!executor)
-        json_object_set_new(object, "module", json_text(site->pools[index].terms.module));
+        json_object_set_new(object, "module", json_text(site->pools[index].limits.module));
     json_put_integer(object, "threads", stats.threads);
     json_put_integer(object, "largest", stats.largest);
     put_counts(object, &stats.tasks);
@@ -144,8 +144,8 @@ json_t *report_for_supervisor(struct generation *generation) {
         if (site->route_counters[i].route)
             add_counters(responses, &site->route_counters[i]);
     uint64_t dropped = log_dropped();
-    for (size_t i = 0; i < generation->logs.sink_count; i++)
-        dropped += sink_dropped(generation->logs.sinks[i]);
+    for (size_t i = 0; i < generation->logs.log_writer_count; i++)
+        dropped += log_writer_dropped(generation->logs.writers[i]);
     json_put_integer(report, "serving_ms", clock_ms() - generation->serving_since_ms);
     json_object_set_new(report, "process", describe_process());
     json_object_set_new(report, "connections",

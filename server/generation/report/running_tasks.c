@@ -69,7 +69,7 @@ static json_t *describe_request(const struct running_task *seen) {
         "method", seen->method, "target", json_text(seen->target), "route", json_text(seen->route),
         "module", json_text(seen->mount->module->descriptor->name), "executor",
         json_text(seen->executor), "thread", json_text(seen->thread.name), "tid", seen->thread.tid,
-        "client", seen->is_task ? "" : address_host(&seen->peer, host), "running_ms",
+        "client", seen->is_task ? "" : address_ip_text(&seen->peer, host), "running_ms",
         (json_int_t)((clock_us() - seen->started_us) / 1000), "stuck", seen->is_stuck);
 }
 
@@ -98,6 +98,6 @@ json_t *running_tasks_list(struct site *site, bool newly_stuck) {
 
 json_t *running_tasks_oldest(struct site *site, size_t most, unsigned generation) {
     json_t *requests = take(site, false, most);
-    requests_stamp(requests, generation, getpid());
+    requests_add_generation(requests, generation, getpid());
     return requests;
 }

@@ -7,7 +7,7 @@ const char *eg_peer(eg_request *req) {
     RESOLVE(req, "");
     GUARD(req);
     char *text = request_peer_text(req);
-    return text[0] ? text : address_host(&req->peer, text);
+    return text[0] ? text : address_ip_text(&req->peer, text);
 }
 
 const char *eg_proxy_header(eg_request *req) {
@@ -30,7 +30,7 @@ int eg_set_peer(eg_request *req, const char *address) {
     req->client_is_unknown = !address;
     /* The loopback address of a proxy on another machine is not this machine's. */
     req->is_never_local = !address || !peer_is_local(req);
-    req->from_own_address &= address_has_same_host(&client, &req->peer);
+    req->from_own_address &= address_has_same_ip(&client, &req->peer);
     req->peer = client;
     request_peer_text(req)[0] = '\0';
     return 0;

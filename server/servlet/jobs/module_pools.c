@@ -21,14 +21,14 @@ static const char *add_setting(struct module_pool *pool, const eg_pool_setting *
         return "is not a number or a duration that eagerctl can set";
     if (row->is_for_alarms)
         return "is an alarm's, which the server obeys for every pool";
-    struct pool_term *term = &pool->terms.rows[index];
-    if (term->is_honoured)
+    struct pool_limit *limit = &pool->limits.rows[index];
+    if (limit->is_supported)
         return "is in the table twice";
-    *term = (struct pool_term){.is_honoured = true,
+    *limit = (struct pool_limit){.is_supported = true,
                                .fallback = setting->fallback,
                                .min = later(setting->min, row->min),
                                .max = setting->max ? earlier(setting->max, row->max) : row->max};
-    if (term->fallback < term->min || term->fallback > term->max)
+    if (limit->fallback < limit->min || limit->fallback > limit->max)
         return "has a fallback outside its range";
     pool->rows[pool->row_count++] = index;
     return NULL;
@@ -45,7 +45,7 @@ static bool describe(struct module_pool *own, const eg_pool *pool, struct text *
         if ((flaw = add_setting(own, each)))
             text_format(problem, "its setting \"%s\" %s", each->name, flaw);
     own->callbacks = (eg_pool){.data = pool->data, .read = pool->read, .tune = pool->tune};
-    text_string(&TEXT_IN(own->terms.module), own->module->descriptor->name);
+    text_string(&TEXT_IN(own->limits.module), own->module->descriptor->name);
     return problem->size == 0;
 }
 
@@ -57,7 +57,7 @@ static bool find_executor(const struct site *site, const char *name, size_t *ind
         text_string(problem, "that executor is the server's own");
     else if (site->pools[*index].module)
         text_format(problem, "module \"%s\" has added one of that name",
-                    site->pools[*index].terms.module);
+                    site->pools[*index].limits.module);
     return problem->size == 0;
 }
 
@@ -78,7 +78,7 @@ int eg_add_pool(eg_module *module, const eg_pool *pool) {
     }
     struct executor_config executor = site->config->executors[index];
     struct resolved_settings resolved;
-    executor.terms = &own.terms;
+    executor.limits = &own.limits;
     if (!settings_resolve(&resolved, &executor, NULL, 0, site->diag))
         return EG_EINVAL;
     own.settings = resolved.values;
@@ -91,7 +91,7 @@ static void refuse_use(const struct site *site, size_t index, struct source_pos 
     if (site->pools[index].module)
         diag_add(diag, pos,
                  "executor \"%s\" is a pool of module \"%s\", so the server cannot run %s there",
-                 site->config->executors[index].name.text, site->pools[index].terms.module, work);
+                 site->config->executors[index].name.text, site->pools[index].limits.module, work);
 }
 
 void module_pools_check_unused(const struct site *site, struct diagnostics *diag) {
@@ -118,9 +118,9 @@ void module_pool_tune(struct module_pool *pool, const struct executor_settings *
     /* Clamp, since the supervisor checked the ranges of the snapshot's first generation, which may
      * differ. */
     for (size_t i = 0; i < pool->row_count; i++) {
-        const struct pool_term *term = &pool->terms.rows[pool->rows[i]];
-        values[i] = later(term->min,
-                          earlier(term->max, setting_value(settings, setting_row(pool->rows[i]))));
+        const struct pool_limit *limit = &pool->limits.rows[pool->rows[i]];
+        values[i] = later(limit->min,
+                          earlier(limit->max, setting_value(settings, setting_row(pool->rows[i]))));
     }
     pool->settings = *settings;
     pool->is_tuned = true;

@@ -9,7 +9,7 @@
 struct module_pool {
     const struct eg_module *module; /* NULL if the server runs this executor itself */
     eg_pool callbacks;              /* without `name` and `settings`, which are not kept */
-    struct pool_terms terms;
+    struct pool_limits limits;
     size_t rows[MAX_SETTINGS], row_count; /* of the settings, in the module's order */
     struct executor_settings settings;    /* from the config file, until the pool is tuned */
     bool is_tuned;

@@ -157,7 +157,7 @@ static const char *read_secret(struct eg_mount *mount, const struct config *conf
                                const struct directive *row, const struct node *node,
                                struct diagnostics *diag) {
     struct plugin_option secret =
-        option_locate(&mount->arena, config->document->root, "its value", node->words[0]);
+        plugin_option_parse(&mount->arena, config->document->root, "its value", node->words[0]);
     if (secret.origin != OPTION_WRITTEN)
         return plugin_read_option(&(struct plugin_config){.pos = node->pos, .label = row->name},
                                   &secret, &mount->arena, diag);

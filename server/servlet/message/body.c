@@ -50,7 +50,7 @@ bool body_store_open(struct body_store *store, const struct config *config,
                  "%s takes no files: %s; bodies over 256K get 500 until SpoolDir is set",
                  store->folder, strerror(-result));
 
-    store->spooler = executor_create_own("spool");
+    store->spooler = executor_create_internal("spool");
     return true;
 }
 

@@ -230,7 +230,8 @@ static void leave_worker(struct eg_request *request) {
     current_module = NULL;
 }
 
-/* trace/symbols.c cuts stacks at this name, at run_filters_and_handler and at chain_run_next. */
+/* trace/symbols.c cuts stacks at this name, at run_filters_and_handler and at chain_run_next.
+ * trace/symbols.c cuts stacks at this function, by its name. */
 void phases_handle(struct task *task) {
     struct eg_request *request = request_of(task);
     BIND_HANDLE(request);

@@ -5,7 +5,7 @@
 
 void request_add_context(const struct eg_request *request, struct text *text) {
     char host[INET6_ADDRSTRLEN];
-    text_format(text, "[client %s:%u] [id ", address_host(&request->peer, host),
+    text_format(text, "[client %s:%u] [id ", address_ip_text(&request->peer, host),
                 address_port(&request->peer));
     request_add_id(request, text);
     text_string(text, "] ");

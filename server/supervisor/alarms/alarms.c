@@ -354,7 +354,7 @@ json_t *alarms_describe(struct alarms *alarms, bool has_outage) {
         for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++) {
             if (executor->kinds[kind].alarm.is_open)
                 json_array_append_new(open, describe_open(executor, kind, has_outage));
-            if (!alarm_is_the_servers(kind) || strcmp(name, "default") == 0)
+            if (!alarm_is_server_wide(kind) || strcmp(name, "default") == 0)
                 json_put_integer(counts, alarm_kind_names[kind],
                                  executor->kinds[kind].alarm.raised);
         }

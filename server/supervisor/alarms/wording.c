@@ -32,7 +32,7 @@ static const struct {
 
 static json_t *make(const char *kind, const char *state, const char *executor, const char *subject,
                     const char *text) {
-    json_t *host = host_name();
+    json_t *host = machine_name();
     json_t *title = *executor ? json_textf("%s: executor \"%s\": %s", json_string_value(host),
                                            executor, subject)
                               : json_textf("%s: %s", json_string_value(host), subject);
@@ -155,7 +155,7 @@ json_t *wording_notice(const struct alarm_update *update, const struct notice_co
         out_of_memory();
     while (text.size > 0 && text.data[text.size - 1] == '\n')
         text.data[--text.size] = '\0';
-    json_t *notice = make(kind, state, alarm_is_the_servers(about->kind) ? "" : about->executor,
+    json_t *notice = make(kind, state, alarm_is_server_wide(about->kind) ? "" : about->executor,
                           subject, text.data ? text.data : "");
     buffer_free(&text);
     return notice;

@@ -11,7 +11,7 @@ struct centre {
     const struct plugin_config *line; /* NULL until the current config has the line */
     struct arena arena;               /* holds the name and the key */
 
-    /* The value. `last_good` and `received` are as in ipc/offer.h, or NULL. */
+    /* The value. `last_good` and `received` are as in ipc/centre_message.h, or NULL. */
     json_t *last_good; /* in force */
     int64_t applied_time_ms;
     bool is_from_cache; /* and not yet confirmed by the centre */

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/must.h"
-#include "ipc/offer.h"
+#include "ipc/centre_message.h"
 #include "supervisor/centres/last_good.h"
 #include "supervisor/centres/watcher.h"
 
@@ -69,16 +69,16 @@ static void warn_of_skipped(const struct centre *centre, const struct config *co
 
 /* Makes the value the centre's layer. If it is invalid, changes nothing and adds diagnostics. */
 static bool install(struct centres *centres, struct base_config base, struct centre *centre,
-                    json_t *offer, struct diagnostics *diag) {
+                    json_t *centre_message, struct diagnostics *diag) {
     char origin[1100];
     struct buffer text = {0};
     struct centre_value other = centre->layer.value;
     snprintf(origin, sizeof origin, "%s %s", centre->layer.name, centre->layer.key);
-    if (json_true_at(offer, "is_too_large") ||
-        strlen(json_text_at(offer, "value")) > (size_t)3 * EG_VALUE_BYTES)
+    if (json_true_at(centre_message, "is_too_large") ||
+        strlen(json_text_at(centre_message, "value")) > (size_t)3 * EG_VALUE_BYTES)
         return diag_add(diag, (struct source_pos){origin, 0}, "the value is larger than %dK",
                         EG_VALUE_BYTES >> 10);
-    offer_unpack(offer, &text);
+    centre_message_unpack(centre_message, &text);
     bool is_valid = centre_value_read(&centre->layer.value, origin, &text, diag) &&
                     layers_check(centres->layers, base, &centre->layer.value, diag);
     buffer_free(&text);
@@ -94,7 +94,7 @@ static const char *refuse(struct centre *centre, struct diagnostics *diag) {
     diag_add(diag, NOWHERE, "centre %s: %s%s is refused, and has changed nothing",
              centre->layer.name,
              *version                            ? "version "
-             : offer_has_value(centre->received) ? "the value"
+             : centre_message_has_value(centre->received) ? "the value"
                                                  : "the deletion",
              version);
     char *text = must(strndup(diag->lines.data, strlen(diag->lines.data) - 1));
@@ -119,7 +119,7 @@ static bool apply(struct centres *centres, struct centre *centre, struct centre_
         install(centres, current_base(centres->layers), centre, centre->received, &diag);
     const char *version = json_text_at(centre->received, "version");
     if (is_valid) {
-        if (offer_has_value(centre->received))
+        if (centre_message_has_value(centre->received))
             log_core(LEVEL_NOTICE, "centre %s: applying %s%s of %s", centre->layer.name,
                      *version ? "version " : "the value", version, centre->layer.key);
         else
@@ -140,7 +140,7 @@ static bool apply(struct centres *centres, struct centre *centre, struct centre_
 static void handle_received(struct centres *centres, struct centre *centre,
                             struct centre_result *result) {
     centre->is_due = false;
-    if (!offers_are_alike(centre->received, centre->last_good) && !apply(centres, centre, result))
+    if (!centre_messages_are_alike(centre->received, centre->last_good) && !apply(centres, centre, result))
         return;
     if (!json_equal(centre->received, centre->last_good))
         last_good_store(&centres->cache, centre->layer.name, centre->layer.key, centre->received,
@@ -276,11 +276,11 @@ static json_t *describe(struct centres *centres, const struct centre *centre) {
     json_t *state = json_pack(
         "{s:o, s:O, s:b, s:b, s:b, s:o, s:O*, s:O*, s:I, s:I, s:I}", "key",
         json_text(centre->layer.key), "address", centre->connection.address, "connected",
-        centre->connection.is_up, "has_value", offer_has_value(centre->last_good), "kept",
+        centre->connection.is_up, "has_value", centre_message_has_value(centre->last_good), "kept",
         centre->is_from_cache, "skipped", skipped_executors(centre, centres->layers->config),
         "refusal", centre->refusal, "error", centre->error, "applied", (json_int_t)centre->applied,
         "refused", (json_int_t)centre->refused, "failed", (json_int_t)centre->connection.failures);
-    if (offer_has_value(centre->last_good)) {
+    if (centre_message_has_value(centre->last_good)) {
         json_object_set_new(state, "version",
                             json_textf("%.256s", json_text_at(centre->last_good, "version")));
         json_put_integer(state, "applied_time_ms", centre->applied_time_ms);

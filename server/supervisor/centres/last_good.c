@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "ipc/offer.h"
+#include "ipc/centre_message.h"
 #include "os/open_in.h"
 
 #include <errno.h>
@@ -50,7 +50,7 @@ static const char *problem_with(json_t *cached, int error) {
         return error == -ENOENT ? NULL : strerror(-error);
     if (json_integer_at(cached, "format") > FORMAT)
         return "its format is a later release's";
-    bool is_whole = json_integer_at(cached, "format") == FORMAT && offer_has_value(cached);
+    bool is_whole = json_integer_at(cached, "format") == FORMAT && centre_message_has_value(cached);
     return is_whole ? NULL : "it is damaged";
 }
 
@@ -135,22 +135,22 @@ static void write_batch(struct last_good_cache *cache) {
 
 static void *run(void *argument) {
     struct last_good_cache *cache = argument;
-    on_shortage.waits = true; /* as on the main thread; Jansson would end in an abort */
+    on_out_of_memory.waits = true; /* as on the main thread; Jansson would end in an abort */
     write_batch(cache);
     cache->is_done = true;
     return NULL;
 }
 
 void last_good_store(struct last_good_cache *cache, const char *name, const char *key,
-                     json_t *offer, int64_t time_ms) {
+                     json_t *centre_message, int64_t time_ms) {
     json_t *cached =
         json_pack("{s:i, s:o, s:I, s:s, s:s}", "format", FORMAT, "key", json_text(key), "time_ms",
-                  (json_int_t)time_ms, "version", json_text_at(offer, "version"), "value",
-                  json_text_at(offer, "value"));
+                  (json_int_t)time_ms, "version", json_text_at(centre_message, "version"), "value",
+                  json_text_at(centre_message, "value"));
     char *text = must(json_dumps(cached, JSON_INDENT(1)));
     cache->waiting = cache->waiting ? cache->waiting : json_object();
     json_object_set_new(cache->waiting, name,
-                        offer_has_value(offer) ? json_text(text) : json_null());
+                        centre_message_has_value(centre_message) ? json_text(text) : json_null());
     free(text);
     json_decref(cached);
     last_good_review(cache);

@@ -18,13 +18,13 @@ struct last_good_cache {
     _Atomic bool is_done;
 };
 
-/* The value, as in ipc/offer.h with "time_ms" added; or NULL if there is none for that key. Logs
+/* The value, as in ipc/centre_message.h with "time_ms" added; or NULL if there is none for that key. Logs
  * why a file cannot be used. */
 json_t *last_good_load(struct last_good_cache *cache, const char *name, const char *key);
 
 /* Queues the write for a thread. If `offer` has no value, the file is removed. */
 void last_good_store(struct last_good_cache *cache, const char *name, const char *key,
-                     json_t *offer, int64_t time_ms);
+                     json_t *centre_message, int64_t time_ms);
 
 /* Starts the queued writes, and retries those that have failed. */
 void last_good_review(struct last_good_cache *cache);

@@ -75,11 +75,11 @@ void child_serve(struct child *child, json_t *settings) {
 }
 
 void child_send_settings(struct child *child, json_t *settings) {
-    channel_send(&child->channel, json_pack("{s:s, s:o}", "type", "tune", "settings", settings));
+    channel_send(&child->channel, json_pack("{s:s, s:o}", "type", "settings", "settings", settings));
 }
 
 void child_announce_stop(struct child *child) {
-    channel_send(&child->channel, message_new("leave"));
+    channel_send(&child->channel, message_new("announce-stop"));
 }
 
 void child_retire(struct child *child, bool empty_backlogs) {
@@ -89,7 +89,7 @@ void child_retire(struct child *child, bool empty_backlogs) {
 }
 
 void child_stop(struct child *child, bool at_once) {
-    tell_to_drain(child, message_new(at_once ? "cut" : "stop"),
+    tell_to_drain(child, message_new(at_once ? "stop-now" : "stop"),
                   at_once ? 1 : child->snapshot->config.lifecycle.graceful_timeout_ms);
 }
 

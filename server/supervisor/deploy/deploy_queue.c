@@ -140,7 +140,7 @@ static void give_up_preparing(void) {
 /* A thread of its own, since libuv's pool aborts if it cannot start one. */
 static void *run_preparer(void *argument) {
     struct deploy *deploy = argument;
-    on_shortage.give_up = give_up_preparing;
+    on_out_of_memory.give_up = give_up_preparing;
     if (setjmp(out_of_memory_exit) == 0)
         prepare(deploy);
     else

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/must.h"
 #include "config/syntax/packed.h"
-#include "ipc/pool_terms.h"
+#include "ipc/pool_limits.h"
 #include "os/open_in.h"
 
 #include <dirent.h>
@@ -31,8 +31,8 @@ bool snapshot_read(struct snapshot *snapshot, const struct document_source *sour
                    struct diagnostics *diag) {
     if (document_read(&snapshot->document, source, diag))
         config_build(&snapshot->config, &snapshot->document, diag);
-    plugins_try_options(snapshot->config.notifiers, snapshot->config.notifier_count, diag);
-    plugins_try_options(snapshot->config.centres, snapshot->config.centre_count, diag);
+    plugins_check_options(snapshot->config.notifiers, snapshot->config.notifier_count, diag);
+    plugins_check_options(snapshot->config.centres, snapshot->config.centre_count, diag);
     return diag->count == 0 && credentials_read(&snapshot->credentials, &snapshot->config, diag);
 }
 
@@ -220,9 +220,9 @@ void snapshot_take_ready(struct snapshot *snapshot, const json_t *ready) {
     for (size_t i = 0; i < config->executor_count; i++) {
         if (!json_is_object(json_array_get(pools, i)))
             continue;
-        struct pool_terms *terms = must(arena_alloc(&config->arena, sizeof *terms));
-        pool_terms_from_json(terms, json_array_get(pools, i));
-        config->executors[i].terms = terms;
+        struct pool_limits *limits = must(arena_alloc(&config->arena, sizeof *limits));
+        pool_limits_from_json(limits, json_array_get(pools, i));
+        config->executors[i].limits = limits;
     }
 }
 

@@ -48,7 +48,7 @@ static int64_t bounded_at(const json_t *message, const char *key, int64_t most) 
 
 static void on_message(struct channel *channel, json_t *message) {
     struct helper *helper = container_of(channel, struct helper, channel);
-    json_t *value = json_object_get(message, "news");
+    json_t *value = json_object_get(message, "value");
     if (value && helper->line->kind == PLUGIN_CENTRE) {
         json_decref(helper->value);
         helper->value = json_incref(value);

@@ -70,7 +70,7 @@ void query_sync(struct client *client, json_t *result) {
 /* Stuck requests that are reported while a tracer is running share the next tracer. */
 void query_stuck_stacks(struct child *child, json_t *requests) {
     struct supervisor *supervisor = child->supervisor;
-    requests_stamp(requests, child->number, child->process.pid);
+    requests_add_generation(requests, child->number, child->process.pid);
     list_each (link, &supervisor->queries) {
         const struct query *other = query_of(link);
         if (other->kind == QUERY_STUCK && other->step == TRACING &&
@@ -128,7 +128,7 @@ static void ask(struct supervisor *supervisor, struct query *query) {
 void queries_take_answer(struct child *child, const json_t *message) {
     json_t *body = json_object_get(message, "body");
     child->last_answer_id = json_integer_at(message, "id");
-    requests_stamp(json_object_get(body, "requests"), child->number, child->process.pid);
+    requests_add_generation(json_object_get(body, "requests"), child->number, child->process.pid);
     list_each (link, &child->supervisor->queries) {
         if (query_of(link)->id == child->last_answer_id)
             json_object_set(query_of(link)->answers, answer_key(child).text, body);

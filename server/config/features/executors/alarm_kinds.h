@@ -26,7 +26,7 @@ static const char *const alarm_kind_names[] = {
     "crash",    "reload",   "centre-value", "centre-down",   "settings",    NULL};
 
 /* Whether the alarm concerns the whole server. Only the executor "default" has such alarms. */
-static inline bool alarm_is_the_servers(enum alarm_kind kind) {
+static inline bool alarm_is_server_wide(enum alarm_kind kind) {
     return kind >= ALARM_RELOAD && kind <= ALARM_CENTRE_DOWN;
 }
 

@@ -26,7 +26,7 @@ struct executor_config {
     size_t wrapper_count;
     /* Non-NULL if a module supplies this executor's pool. That is known only after the module is
      * loaded, so `effective` ignores these limits. */
-    const struct pool_terms *terms;
+    const struct pool_limits *limits;
 };
 
 /* Finds an executor by name, ignoring case. -1 if there is none. */

@@ -37,7 +37,7 @@ const struct directive *setting_find_live(struct nearest *nearest) {
 bool setting_applies(const struct directive *row, const struct executor_config *executor) {
     size_t kind =
         (row->offset - offsetof(struct executor_settings, alarms)) / sizeof(struct alarm_rule);
-    return kind >= ALARM_KINDS || !alarm_is_the_servers(kind) ||
+    return kind >= ALARM_KINDS || !alarm_is_server_wide(kind) ||
            strcmp(executor->name.text, "default") == 0;
 }
 
@@ -108,31 +108,31 @@ static bool within_max_threads(const struct resolved_settings *resolved,
 
 /* ---- A module's own pool ---- */
 
-static const char *honoured_names(const struct pool_terms *terms, struct text *names) {
+static const char *honoured_names(const struct pool_limits *limits, struct text *names) {
     const struct directive *row;
     for (size_t i = 0; (row = setting_row(i)); i++)
-        if (terms->rows[i].is_honoured)
+        if (limits->rows[i].is_supported)
             text_format(names, "%s%s", names->size ? ", " : "only ", row->name);
     return names->size ? text_end(names) : "no settings";
 }
 
-static bool meets_term(const struct resolved_settings *resolved,
+static bool meets_limit(const struct resolved_settings *resolved,
                        const struct executor_config *executor, size_t index,
                        struct diagnostics *diag) {
-    const struct pool_terms *terms = executor->terms;
+    const struct pool_limits *limits = executor->limits;
     const char *source = resolved->sources[index];
     struct source_pos pos = strcmp(source, "file") == 0 ? executor->name.pos : NOWHERE;
     struct directive row = *setting_row(index);
     char memory[512];
     struct text text = TEXT_IN(memory);
-    if (!terms->rows[index].is_honoured)
+    if (!limits->rows[index].is_supported)
         return diag_add(diag, pos,
                         "executor \"%s\" cannot honour %s (%s): it is a pool of module \"%s\", "
                         "which takes %s",
-                        executor->name.text, row.name, source, terms->module,
-                        honoured_names(terms, &text));
-    row.min = terms->rows[index].min;
-    row.max = terms->rows[index].max;
+                        executor->name.text, row.name, source, limits->module,
+                        honoured_names(limits, &text));
+    row.min = limits->rows[index].min;
+    row.max = limits->rows[index].max;
     int64_t value = setting_value(&resolved->values, &row);
     value_print_range(&text, &row);
     return (value >= row.min && value <= row.max) ||
@@ -140,29 +140,29 @@ static bool meets_term(const struct resolved_settings *resolved,
                     "executor \"%s\" cannot honour %s %s (%s): it is a pool of module \"%s\", "
                     "which takes %s",
                     executor->name.text, row.name, setting_text(&resolved->values, &row).text,
-                    source, terms->module, text_end(&text));
+                    source, limits->module, text_end(&text));
 }
 
 /* Checks the given settings against a module's pool. For the other settings, the pool's defaults
  * replace the server's. */
-static bool apply_terms(struct resolved_settings *resolved, const struct executor_config *executor,
+static bool apply_pool_limits(struct resolved_settings *resolved, const struct executor_config *executor,
                         struct diagnostics *diag) {
     struct executor_settings *values = &resolved->values;
     bool valid = true, has_minimum = values->min_spare_threads != UNSET;
     for (size_t i = 0; setting_row(i); i++) {
-        const struct pool_term *term = &executor->terms->rows[i];
+        const struct pool_limit *limit = &executor->limits->rows[i];
         if (setting_row(i)->is_for_alarms)
             continue;
         if (strcmp(resolved->sources[i], "default") != 0)
-            valid &= meets_term(resolved, executor, i, diag);
-        else if (term->is_honoured)
-            *setting_slot(values, setting_row(i)) = term->fallback;
-        if (!term->is_honoured)
+            valid &= meets_limit(resolved, executor, i, diag);
+        else if (limit->is_supported)
+            *setting_slot(values, setting_row(i)) = limit->fallback;
+        if (!limit->is_supported)
             resolved->sources[i] = NULL;
     }
     /* As in the server's own pools, a default MinSpareThreads is lowered to MaxThreads. */
     if (!has_minimum && values->max_threads != UNSET &&
-        values->max_threads >= executor->terms->rows[index_of("MinSpareThreads")].min)
+        values->max_threads >= executor->limits->rows[index_of("MinSpareThreads")].min)
         values->min_spare_threads = earlier(values->min_spare_threads, values->max_threads);
     return valid;
 }
@@ -203,7 +203,7 @@ bool settings_resolve(struct resolved_settings *resolved, const struct executor_
             resolved->sources[i] = layers[j].source;
         }
     }
-    bool valid = !executor->terms || apply_terms(resolved, executor, diag);
+    bool valid = !executor->limits || apply_pool_limits(resolved, executor, diag);
     valid &= drop_inapplicable(resolved, executor, diag);
     derive(values, executor->name.text, diag);
     valid &=

@@ -41,10 +41,10 @@ struct setting_text setting_text(const struct executor_settings *settings,
 
 /* Which settings a module's own pool supports, with their defaults and ranges. `rows` is indexed
  * like setting_row. */
-struct pool_terms {
+struct pool_limits {
     char module[64];
-    struct pool_term {
-        bool is_honoured;
+    struct pool_limit {
+        bool is_supported;
         int64_t fallback, min, max;
     } rows[MAX_SETTINGS];
 };

@@ -31,7 +31,7 @@ int host_address_compare(const struct host_address *a, const struct host_address
 
 void host_address_print_ip(struct text *text, const struct host_address *address) {
     char ip[INET6_ADDRSTRLEN];
-    address_host(&(union address){.v6 = {.sin6_family = AF_INET6, .sin6_addr = address->ip}}, ip);
+    address_ip_text(&(union address){.v6 = {.sin6_family = AF_INET6, .sin6_addr = address->ip}}, ip);
     if (IN6_IS_ADDR_UNSPECIFIED(&address->ip))
         text_string(text, "*");
     else
@@ -63,7 +63,7 @@ struct host_key config_find_host_key(const struct config *config, const union ad
 
 /* ---- Names ---- */
 
-bool host_name_tidy(char normalized[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size) {
+bool host_name_normalize(char normalized[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size) {
     if (size == 0)
         return false;
     const char *end = memchr(name, name[0] == '[' ? ']' : ':', size);
@@ -136,7 +136,7 @@ const struct host_config *config_choose_host(const struct config *config, struct
     const struct host_group *group = &config->groups[host_key.group];
     const struct host_config *named = NULL;
     char normalized[MAX_HOST_NAME_BYTES + 1];
-    if (group->host_count > 1 && host_name_tidy(normalized, name, size)) {
+    if (group->host_count > 1 && host_name_normalize(normalized, name, size)) {
         named = host_group_find(group, normalized);
         if (!named && group->nameless && strcmp(normalized, config->hosts[0].name.text) == 0)
             named = group->nameless;

@@ -74,7 +74,7 @@ static void read_options(struct builder *builder, struct plugin_config *plugin,
             diag_add(builder->diag, node->pos, "%s: %s has no value", plugin->label, name);
         else
             plugin->options[plugin->option_count++] =
-                option_locate(arena, builder->config->document->root, name, value);
+                plugin_option_parse(arena, builder->config->document->root, name, value);
     }
 }
 

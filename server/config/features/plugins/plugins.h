@@ -63,7 +63,7 @@ const struct plugin_option *plugin_find_option(const struct plugin_config *plugi
                                                const char *name);
 
 /* Classifies a value as literal, env:VARIABLE or file:PATH. A relative path starts at `root`. */
-struct plugin_option option_locate(struct arena *arena, const char *root, const char *name,
+struct plugin_option plugin_option_parse(struct arena *arena, const char *root, const char *name,
                                    const char *value);
 
 /* Reads the option's value from the config, a variable or a file, so it may block. Returns NULL
@@ -73,7 +73,7 @@ const char *plugin_read_option(const struct plugin_config *plugin,
                                struct diagnostics *diag);
 
 /* Reads every option once, and adds an error for each that cannot be read. */
-void plugins_try_options(const struct plugin_config *plugins, size_t count,
+void plugins_check_options(const struct plugin_config *plugins, size_t count,
                          struct diagnostics *diag);
 
 /* Whether any option reads the variable of `entry`, a NAME=VALUE string of the environment. */

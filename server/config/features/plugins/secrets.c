@@ -14,7 +14,7 @@ enum {
     MAX_SECRET_BYTES = 8192
 };
 
-struct plugin_option option_locate(struct arena *arena, const char *root, const char *name,
+struct plugin_option plugin_option_parse(struct arena *arena, const char *root, const char *name,
                                    const char *value) {
     if (eg_strncasecmp(value, "env:", 4) == 0)
         return (struct plugin_option){name, OPTION_IN_VARIABLE, value + 4};
@@ -91,7 +91,7 @@ const char *plugin_read_option(const struct plugin_config *plugin,
     return value;
 }
 
-void plugins_try_options(const struct plugin_config *plugins, size_t count,
+void plugins_check_options(const struct plugin_config *plugins, size_t count,
                          struct diagnostics *diag) {
     struct arena arena = {0};
     for (size_t i = 0; i < count; i++)

@@ -12,13 +12,13 @@ enum {
     TLS_RECORD_BYTES = 16384
 };
 
-struct tls_link {
-    struct buffer sealed; /* ciphertext not yet decrypted; only the loop may touch it */
+struct tls_connection {
+    struct buffer ciphertext; /* ciphertext not yet decrypted; only the loop may touch it */
 
     SSL *ssl;
     int fd;
     struct tls_choice choice;
-    const char *unread; /* what OpenSSL has yet to read, during tls_open */
+    const char *unread; /* what OpenSSL has yet to read, during tls_decrypt */
     size_t unread_size;
     size_t retry_size;   /* of a write to repeat, which must not grow; or 0 */
     bool is_ready;       /* the handshake is over */
@@ -29,18 +29,18 @@ struct tls_link {
 };
 
 /* NULL when memory runs out. */
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
+struct tls_connection *tls_connection_new(const struct tls_contexts *contexts, int fd,
                               struct host_key host_key);
-void tls_link_free(struct tls_link *link);
+void tls_connection_free(struct tls_connection *link);
 
 /* Decrypts the buffered ciphertext and then the `fresh` bytes into `plain`, and returns the size.
  * `plain` needs room for both, and for two more records. */
-size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *plain, size_t room);
+size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain, size_t room);
 
 /* Like writev. The next call must begin with the bytes that this call did not send. */
-ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]);
+ssize_t tls_send(struct tls_connection *link, const struct iovec pieces[2]);
 
 /* Sends close_notify, if the socket takes it. */
-void tls_end(struct tls_link *link);
+void tls_shutdown(struct tls_connection *link);
 
-bool tls_has_chosen_http2(const struct tls_link *link);
+bool tls_has_chosen_http2(const struct tls_connection *link);

@@ -1,5 +1,5 @@
 /* Implements a TLS connection on a custom BIO, which reads from memory and writes to the socket. */
-#include "tls/link.h"
+#include "tls/connection.h"
 
 #include "tls/certificates.h"
 
@@ -17,7 +17,7 @@ enum {
 /* ---- The BIO ---- */
 
 static int bio_read(BIO *bio, char *data, size_t room, size_t *size) {
-    struct tls_link *link = BIO_get_data(bio);
+    struct tls_connection *link = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
     *size = room < link->unread_size ? room : link->unread_size;
     if (*size == 0) {
@@ -31,7 +31,7 @@ static int bio_read(BIO *bio, char *data, size_t room, size_t *size) {
 }
 
 static int bio_write(BIO *bio, const char *data, size_t size, size_t *taken) {
-    struct tls_link *link = BIO_get_data(bio);
+    struct tls_connection *link = BIO_get_data(bio);
     ssize_t count = send(link->fd, data, size, MSG_NOSIGNAL);
     link->is_full = count < 0 && (errno == EAGAIN || errno == EINTR);
     BIO_clear_retry_flags(bio);
@@ -63,10 +63,10 @@ static const BIO_METHOD *bio_method(void) {
 
 /* ---- The connection ---- */
 
-struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
+struct tls_connection *tls_connection_new(const struct tls_contexts *contexts, int fd,
                               struct host_key host_key) {
     const BIO_METHOD *method = bio_method();
-    struct tls_link *link = malloc(sizeof *link);
+    struct tls_connection *link = malloc(sizeof *link);
     SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
     BIO *bio = ssl && SSL_set_app_data(ssl, &link->choice) ? BIO_new(method) : NULL;
     if (!bio) {
@@ -75,7 +75,7 @@ struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
         ERR_clear_error();
         return NULL;
     }
-    *link = (struct tls_link){.ssl = ssl, .fd = fd, .choice.host_key = host_key};
+    *link = (struct tls_connection){.ssl = ssl, .fd = fd, .choice.host_key = host_key};
     BIO_set_data(bio, link);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
@@ -83,19 +83,19 @@ struct tls_link *tls_link_new(const struct tls_contexts *contexts, int fd,
     return link;
 }
 
-void tls_link_free(struct tls_link *link) {
+void tls_connection_free(struct tls_connection *link) {
     if (!link)
         return;
     SSL_free(link->ssl);
-    buffer_free(&link->sealed);
+    buffer_free(&link->ciphertext);
     free(link);
 }
 
-static void fail(struct tls_link *link) {
+static void fail(struct tls_connection *link) {
     link->failure = ERR_peek_error() ? openssl_reason() : "the connection is lost";
 }
 
-static size_t decrypt_records(struct tls_link *link, char *plain, size_t room) {
+static size_t decrypt_records(struct tls_connection *link, char *plain, size_t room) {
     size_t size = 0, count;
     /* Clear any error that a module's hook has left, or SSL_get_error would report it. */
     if (ERR_peek_error())
@@ -113,8 +113,8 @@ static size_t decrypt_records(struct tls_link *link, char *plain, size_t room) {
     return size;
 }
 
-size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *plain, size_t room) {
-    struct buffer *kept = &link->sealed;
+size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain, size_t room) {
+    struct buffer *kept = &link->ciphertext;
     bool was_kept = kept->size > 0;
     if (was_kept && !buffer_append(kept, fresh, size))
         link->failure = strerror(ENOMEM);
@@ -138,7 +138,7 @@ size_t tls_open(struct tls_link *link, const char *fresh, size_t size, char *pla
 }
 
 /* Avoids SSL_get_error, which errors left by a module on this thread would mislead. */
-ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
+ssize_t tls_send(struct tls_connection *link, const struct iovec pieces[2]) {
     char joined[TLS_RECORD_BYTES];
     size_t first = pieces[0].iov_len, all = first + pieces[1].iov_len, sent = 0;
     while (sent < all && sent < MAX_SEND_BYTES && !link->failure) {
@@ -166,12 +166,12 @@ ssize_t tls_send(struct tls_link *link, const struct iovec pieces[2]) {
     return sent > 0 || all == 0 ? (ssize_t)sent : -1;
 }
 
-void tls_end(struct tls_link *link) {
+void tls_shutdown(struct tls_connection *link) {
     if (link->is_ready && !link->failure && !link->is_full && SSL_shutdown(link->ssl) < 0)
         ERR_clear_error();
 }
 
-bool tls_has_chosen_http2(const struct tls_link *link) {
+bool tls_has_chosen_http2(const struct tls_connection *link) {
     const unsigned char *name;
     unsigned size;
     SSL_get0_alpn_selected(link->ssl, &name, &size);

@@ -1,6 +1,6 @@
 /* Packs and unpacks values. The escaping is part of the last-good cache's format, so it must not
  * change. */
-#include "ipc/offer.h"
+#include "ipc/centre_message.h"
 
 #include "base/must.h"
 #include "base/percent.h"
@@ -24,7 +24,7 @@ static json_t *pack(const unsigned char *bytes, size_t size) {
     return packed;
 }
 
-json_t *offer_make(const void *value, size_t size, const char *version) {
+json_t *centre_message_make(const void *value, size_t size, const char *version) {
     if (!value)
         return json_object();
     json_t *text = json_textf("%.*s", MAX_VERSION_BYTES, version ? version : "");
@@ -33,16 +33,16 @@ json_t *offer_make(const void *value, size_t size, const char *version) {
                : json_pack("{s:o, s:o}", "value", pack(value, size), "version", text);
 }
 
-void offer_unpack(const json_t *offer, struct buffer *bytes) {
-    for (const char *at = json_text_at(offer, "value"); *at;) {
+void centre_message_unpack(const json_t *centre_message, struct buffer *bytes) {
+    for (const char *at = json_text_at(centre_message, "value"); *at;) {
         int escaped = *at == '%' ? percent_value(at) : -1;
         buffer_must_append(bytes, &(char){(char)(escaped < 0 ? *at : escaped)}, 1);
         at += escaped < 0 ? 1 : 3;
     }
 }
 
-bool offers_are_alike(const json_t *a, const json_t *b) {
-    return offer_has_value(a) == offer_has_value(b) &&
+bool centre_messages_are_alike(const json_t *a, const json_t *b) {
+    return centre_message_has_value(a) == centre_message_has_value(b) &&
            json_true_at(a, "is_too_large") == json_true_at(b, "is_too_large") &&
            strcmp(json_text_at(a, "value"), json_text_at(b, "value")) == 0;
 }

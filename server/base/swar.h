@@ -13,30 +13,30 @@ enum {
 
 #define IN_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-static inline uint64_t word_at(const char *data) {
+static inline uint64_t swar_at(const char *data) {
     uint64_t word;
     memcpy(&word, data, sizeof word);
     return le64toh(word);
 }
 
 /* `limit` is at most 128. */
-static inline uint64_t word_below(uint64_t word, unsigned char limit) {
+static inline uint64_t swar_below(uint64_t word, unsigned char limit) {
     return (word - IN_EACH_BYTE(limit)) & ~word & IN_EACH_BYTE(0x80);
 }
 
-static inline uint64_t word_has(uint64_t word, unsigned char byte) {
-    return word_below(word ^ IN_EACH_BYTE(byte), 1);
+static inline uint64_t swar_has(uint64_t word, unsigned char byte) {
+    return swar_below(word ^ IN_EACH_BYTE(byte), 1);
 }
 
-static inline uint64_t word_beyond_ascii(uint64_t word) {
+static inline uint64_t swar_beyond_ascii(uint64_t word) {
     return word & IN_EACH_BYTE(0x80);
 }
 
-static inline uint64_t word_controls(uint64_t word) {
-    return word_below(word, ' ') | word_has(word, 0x7f);
+static inline uint64_t swar_controls(uint64_t word) {
+    return swar_below(word, ' ') | swar_has(word, 0x7f);
 }
 
 /* The index of the first marked byte. The mask must not be 0. */
-static inline size_t word_first(uint64_t mask) {
+static inline size_t swar_first(uint64_t mask) {
     return (size_t)__builtin_ctzll(mask) / 8;
 }

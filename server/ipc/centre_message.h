@@ -8,14 +8,14 @@
 #include "base/buffer.h"
 #include "ipc/json.h"
 
-json_t *offer_make(const void *value, size_t size, const char *version);
+json_t *centre_message_make(const void *value, size_t size, const char *version);
 
 /* Appends the value's bytes. */
-void offer_unpack(const json_t *offer, struct buffer *bytes);
+void centre_message_unpack(const json_t *centre_message, struct buffer *bytes);
 
-static inline bool offer_has_value(const json_t *offer) {
-    return json_is_string(json_object_get(offer, "value")) || json_true_at(offer, "is_too_large");
+static inline bool centre_message_has_value(const json_t *centre_message) {
+    return json_is_string(json_object_get(centre_message, "value")) || json_true_at(centre_message, "is_too_large");
 }
 
 /* Whether the values are equal, whatever their versions. NULL counts as {}. */
-bool offers_are_alike(const json_t *a, const json_t *b);
+bool centre_messages_are_alike(const json_t *a, const json_t *b);
