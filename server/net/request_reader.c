@@ -2,7 +2,6 @@
  * stream it. */
 #include "net/request_reader.h"
 
-#include "base/clock.h"
 #include "net/dispatch.h"
 #include "net/exchange.h"
 #include "net/h2_stream.h"

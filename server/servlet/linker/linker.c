@@ -10,7 +10,6 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -16,7 +16,6 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum {
     MAX_DRAINING = 32
