@@ -1,5 +1,5 @@
-"""Checks every #include against the table under "Layers" in docs/internals/architecture.md, which is the one
-list of them. A file is judged by where it is, however the #include spells its path."""
+"""Checks every #include against the table under "Layers" in docs/internals/architecture.md.
+A file is judged by where it is, however the #include spells its path."""
 import re
 import sys
 from collections.abc import Iterator

@@ -34,7 +34,8 @@ static inline const void *address_ipv4(const union address *address) {
 }
 
 /* Formats the IP address, without the port. */
-static inline const char *address_ip_text(const union address *address, char host[INET6_ADDRSTRLEN]) {
+static inline const char *address_ip_text(const union address *address,
+                                          char host[INET6_ADDRSTRLEN]) {
     const void *ipv4 = address_ipv4(address);
     return ipv4 ? inet_ntop(AF_INET, ipv4, host, INET6_ADDRSTRLEN)
                 : inet_ntop(AF_INET6, &address->v6.sin6_addr, host, INET6_ADDRSTRLEN);

@@ -60,7 +60,8 @@ static int write_lines(struct log_writer *writer, const struct buffer *lines, si
     writer->torn = error != 0;
     for (size_t written; !error && *done < lines->size; *done += written) {
         const char *data = lines->data + *done;
-        error = write_all(writer->fd, data, next_piece(is_file, data, lines->size - *done), &written);
+        error =
+            write_all(writer->fd, data, next_piece(is_file, data, lines->size - *done), &written);
     }
     if (*done > 0)
         writer->torn = lines->data[*done - 1] != '\n';
@@ -162,7 +163,8 @@ uint64_t log_writer_dropped(struct log_writer *writer) {
 /* Holds the lock on entry and on return. */
 static void await_pending(struct log_writer *writer, int64_t timeout_ms) {
     struct timespec until = clock_timespec(clock_ms() + timeout_ms);
-    while (writer->pending_lines && pthread_cond_timedwait(&writer->written, &writer->lock, &until) == 0)
+    while (writer->pending_lines &&
+           pthread_cond_timedwait(&writer->written, &writer->lock, &until) == 0)
         continue;
 }
 

@@ -41,7 +41,8 @@ bool inherited_read_config(struct inherited *inherited, int fd, struct diagnosti
 bool inherited_read(struct inherited *inherited, size_t listener_count, struct diagnostics *diag) {
     struct config *config = &inherited->config;
     *inherited = (struct inherited){.listener_count = listener_count};
-    if (!inherited_read_config(inherited, SLOT_DOCUMENT, diag) || !process_switch_user(config, diag))
+    if (!inherited_read_config(inherited, SLOT_DOCUMENT, diag) ||
+        !process_switch_user(config, diag))
         return false;
 
     int next = SLOT_LISTS;

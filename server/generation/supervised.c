@@ -322,7 +322,8 @@ static void say_ready(void) {
     json_t *pools = json_array();
     for (size_t i = 0; i < self.generation.config->executor_count; i++) {
         const struct module_pool *pool = &self.generation.site.pools[i];
-        json_array_append_new(pools, pool->module ? pool_limits_to_json(&pool->limits) : json_null());
+        json_array_append_new(pools,
+                              pool->module ? pool_limits_to_json(&pool->limits) : json_null());
     }
     const struct site *site = &self.generation.site;
     channel_send(

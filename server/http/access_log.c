@@ -23,7 +23,8 @@ int access_logs_open(struct access_logs *logs, const struct config *config, cons
         .pid = getpid(),
     };
     for (size_t i = 0; i < config->logs.file_count; i++, logs->log_writer_count++)
-        if (!(logs->writers[i] = log_writer_open(fds[i], config->logs.files[i].text, log_lost_lines)))
+        if (!(logs->writers[i] =
+                  log_writer_open(fds[i], config->logs.files[i].text, log_lost_lines)))
             return -errno;
     return 0;
 }
@@ -155,8 +156,8 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         text_string(line, address_ip_text(&request->peer, host));
         break;
     case FIELD_CONNECTION_PEER:
-        text_string(line,
-                    address_ip_text(request->is_forwarded ? &request->proxy : &request->peer, host));
+        text_string(
+            line, address_ip_text(request->is_forwarded ? &request->proxy : &request->peer, host));
         break;
     case FIELD_REQUESTED_HOST:
         add_text(line, item, request_server_name(request, name));

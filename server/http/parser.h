@@ -10,7 +10,7 @@ struct parser {
     uint64_t library[4];
     struct eg_request *request;
     struct refusal refusal;
-    bool keeps_body;     /* in the request; if false, the body is read and dropped */
+    bool keeps_body;       /* in the request; if false, the body is read and dropped */
     struct buffer *writer; /* if not NULL, the body goes here instead */
 
     bool head_read, complete;

@@ -14,7 +14,8 @@ json_t *centre_message_make(const void *value, size_t size, const char *version)
 void centre_message_unpack(const json_t *centre_message, struct buffer *bytes);
 
 static inline bool centre_message_has_value(const json_t *centre_message) {
-    return json_is_string(json_object_get(centre_message, "value")) || json_true_at(centre_message, "is_too_large");
+    return json_is_string(json_object_get(centre_message, "value")) ||
+           json_true_at(centre_message, "is_too_large");
 }
 
 /* Whether the values are equal, whatever their versions. NULL counts as {}. */

@@ -27,7 +27,7 @@ static inline void pool_limits_from_json(struct pool_limits *limits, const json_
         const json_t *limit = json_object_get(json_object_get(object, "settings"), row->name);
         limits->rows[i] =
             (struct pool_limit){limit != NULL, json_integer_value(json_array_get(limit, 0)),
-                               json_integer_value(json_array_get(limit, 1)),
-                               json_integer_value(json_array_get(limit, 2))};
+                                json_integer_value(json_array_get(limit, 1)),
+                                json_integer_value(json_array_get(limit, 2))};
     }
 }

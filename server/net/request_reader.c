@@ -33,8 +33,8 @@ void reader_begin(struct connection *connection) {
     exchange->request.is_secure = connection->is_secure;
     exchange->request.host_key = connection->host_key;
     const struct tls_connection *tls = connection->is_h2_stream
-                                     ? h2_stream_of(connection)->session->connection->tls
-                                     : connection->tls;
+                                           ? h2_stream_of(connection)->session->connection->tls
+                                           : connection->tls;
     exchange->request.host = tls ? tls->choice.host : NULL;
     exchange->request.from_own_address = connection->from_own_address;
 }

@@ -181,8 +181,8 @@ void sessions_flush(struct loop *loop) {
 static void complain(const struct session *session, const char *cause) {
     const union address *peer = &session->connection->peer;
     char host[INET6_ADDRSTRLEN];
-    log_core(LEVEL_INFO, "[client %s:%u] ending an HTTP/2 connection: %s", address_ip_text(peer, host),
-             address_port(peer), cause);
+    log_core(LEVEL_INFO, "[client %s:%u] ending an HTTP/2 connection: %s",
+             address_ip_text(peer, host), address_port(peer), cause);
 }
 
 /* It reads on while the client does not, or the two could wait for each other. */

@@ -37,7 +37,7 @@ struct input wire_decrypt(struct connection *connection, struct input fresh) {
         if (fresh.size == 0 || is_letter(fresh.data[0]))
             return fresh; /* plain HTTP, which is refused */
         connection->tls = tls_connection_new(connection->loop->network->inputs.tls, connection->fd,
-                                       connection->host_key);
+                                             connection->host_key);
         connection->broken |= !connection->tls;
     }
     if (connection->broken)

@@ -50,7 +50,8 @@ static int create(struct socket_file *file, int fd) {
     int error = clear_path(&file->address);
     if (error)
         return error;
-    /* The file starts with the socket's own mode, so nobody connects before socket_file_set_access. */
+    /* The file starts with the socket's own mode, so nobody connects before socket_file_set_access.
+     */
     if (fchmod(fd, 0600) != 0 ||
         bind(fd, (const struct sockaddr *)&file->address, sizeof file->address) != 0)
         return errno;
@@ -95,7 +96,7 @@ struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
 }
 
 bool socket_file_set_access(const struct socket_file *file, const struct config *config,
-                        struct diagnostics *diag) {
+                            struct diagnostics *diag) {
     const struct socket_access *access = &config->listen.socket_access;
     gid_t gid = access->gid == UNSET ? file->created.st_gid : (gid_t)access->gid;
     struct stat status;

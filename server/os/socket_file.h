@@ -12,7 +12,7 @@ struct socket_file *socket_file_bind(int fd, const struct listen_config *wanted,
 
 /* Gives the file the config's mode and group. */
 bool socket_file_set_access(const struct socket_file *file, const struct config *config,
-                        struct diagnostics *diag);
+                            struct diagnostics *diag);
 
 /* False once somebody has removed or replaced the file. */
 bool socket_file_is_in_place(const struct socket_file *file);

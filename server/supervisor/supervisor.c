@@ -3,9 +3,9 @@
 #include "supervisor/supervisor.h"
 
 #include "base/clock.h"
-#include "base/uv_loop.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "base/uv_loop.h"
 #include "os/activation.h"
 #include "os/detach.h"
 #include "os/listeners.h"
@@ -279,7 +279,8 @@ static void on_started(struct supervisor *supervisor, const struct diagnostics *
         return;
     }
     self.has_served = true;
-    on_out_of_memory.waits = true; /* from now on, running out of memory must not end the supervisor */
+    on_out_of_memory.waits =
+        true; /* from now on, running out of memory must not end the supervisor */
     deploy_history_add(supervisor, "start", supervisor->last_number, "the server has started");
     listeners_announce(&supervisor->current->config);
     tell_starter(true, self.fallback_log

@@ -64,7 +64,7 @@ static const BIO_METHOD *bio_method(void) {
 /* ---- The connection ---- */
 
 struct tls_connection *tls_connection_new(const struct tls_contexts *contexts, int fd,
-                              struct host_key host_key) {
+                                          struct host_key host_key) {
     const BIO_METHOD *method = bio_method();
     struct tls_connection *link = malloc(sizeof *link);
     SSL *ssl = link && method ? SSL_new(contexts->first) : NULL;
@@ -113,7 +113,8 @@ static size_t decrypt_records(struct tls_connection *link, char *plain, size_t r
     return size;
 }
 
-size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain, size_t room) {
+size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain,
+                   size_t room) {
     struct buffer *kept = &link->ciphertext;
     bool was_kept = kept->size > 0;
     if (was_kept && !buffer_append(kept, fresh, size))

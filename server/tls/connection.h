@@ -30,12 +30,13 @@ struct tls_connection {
 
 /* NULL when memory runs out. */
 struct tls_connection *tls_connection_new(const struct tls_contexts *contexts, int fd,
-                              struct host_key host_key);
+                                          struct host_key host_key);
 void tls_connection_free(struct tls_connection *link);
 
 /* Decrypts the buffered ciphertext and then the `fresh` bytes into `plain`, and returns the size.
  * `plain` needs room for both, and for two more records. */
-size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain, size_t room);
+size_t tls_decrypt(struct tls_connection *link, const char *fresh, size_t size, char *plain,
+                   size_t room);
 
 /* Like writev. The next call must begin with the bytes that this call did not send. */
 ssize_t tls_send(struct tls_connection *link, const struct iovec pieces[2]);

@@ -180,7 +180,7 @@ static bool resume(struct target *target, struct walk walk) {
 /* Whether `address` can be the return address of a call to `function`. A function's locals hold
  * stale return addresses too, mostly of calls that it made itself. */
 static bool may_return_from(struct target *target, uint64_t address, uint64_t function,
- bool must_be_direct) {
+                            bool must_be_direct) {
     Dwfl_Module *module = libdw.dwfl_addrmodule(target->dwfl, address);
     unsigned char code[8];
     GElf_Off offset;
@@ -214,7 +214,8 @@ static void resume_without_frame_pointer(struct target *target, const struct wal
     /* A stale return address of an indirect call looks right too, so direct calls go first. */
     for (int pass = 0; pass < 2; pass++) {
         for (uint64_t frame = sp;
-             frame < sp + MAX_FRAME_BYTES && read_word(NULL, frame + 8, &word, target); frame += 8) {
+             frame < sp + MAX_FRAME_BYTES && read_word(NULL, frame + 8, &word, target);
+             frame += 8) {
             registers_set_frame(&target->registers, frame);
             if (may_return_from(target, word, pc - offset, pass == 0) && resume(target, *walk))
                 return;

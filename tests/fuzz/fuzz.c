@@ -95,8 +95,7 @@ const char *scratch_folder(void) {
 
 void read_own_config(struct document *document, struct config *config, const char *text) {
     struct diagnostics diag = {0};
-    REQUIRE(
-        document_read(document, &(struct document_source){.file = "own", .text = text}, &diag));
+    REQUIRE(document_read(document, &(struct document_source){.file = "own", .text = text}, &diag));
     config_build(config, document, &diag);
     if (diag.lines.data)
         fputs(diag.lines.data, stderr);

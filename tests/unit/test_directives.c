@@ -165,8 +165,8 @@ TEST(request_read_timeout_sets_the_stages_it_names) {
 static const char *listener(size_t index) {
     char host[INET6_ADDRSTRLEN];
     const struct listen_config *listen = &config.listens[index];
-    return printed("%s %u%s", address_ip_text(&listen->address, host), address_port(&listen->address),
-                   listen->dual_stack ? " dual" : "");
+    return printed("%s %u%s", address_ip_text(&listen->address, host),
+                   address_port(&listen->address), listen->dual_stack ? " dual" : "");
 }
 
 TEST(listen_takes_a_port_or_an_address) {

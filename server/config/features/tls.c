@@ -109,8 +109,8 @@ static void check_files(const struct tls_config *tls, struct diagnostics *diag) 
 
 static void inherit(struct tls_config *tls, const struct tls_config *main) {
     tls->needs_own_context = tls->certificate_count || tls->versions || tls->ciphers.text ||
-                  tls->ciphers_1_3.text || tls->honours_order != main->honours_order ||
-                  tls->has_tickets != main->has_tickets;
+                             tls->ciphers_1_3.text || tls->honours_order != main->honours_order ||
+                             tls->has_tickets != main->has_tickets;
     if (tls->certificate_count == 0) {
         memcpy(tls->certificates, main->certificates, sizeof tls->certificates);
         memcpy(tls->keys, main->keys, sizeof tls->keys);

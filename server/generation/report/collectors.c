@@ -70,7 +70,8 @@ static void *run(void *argument) {
     return NULL;
 }
 
-void collectors_start(struct collectors *collectors, const struct site *site, struct log_writer **logs) {
+void collectors_start(struct collectors *collectors, const struct site *site,
+                      struct log_writer **logs) {
     const struct config *config = site->config;
     collectors->all = must(calloc(config->collector_count + 1, sizeof *collectors->all));
     for (size_t i = 0; i < config->collector_count; i++) {

@@ -19,7 +19,8 @@ struct collectors {
 };
 
 /* `logs` is indexed like the config's log files. */
-void collectors_start(struct collectors *collectors, const struct site *site, struct log_writer **logs);
+void collectors_start(struct collectors *collectors, const struct site *site,
+                      struct log_writer **logs);
 
 /* Has each collector take a last sample. False if one does not end in time; then free nothing. */
 bool collectors_finish(struct collectors *collectors);

@@ -25,9 +25,9 @@ static const char *add_setting(struct module_pool *pool, const eg_pool_setting *
     if (limit->is_supported)
         return "is in the table twice";
     *limit = (struct pool_limit){.is_supported = true,
-                               .fallback = setting->fallback,
-                               .min = later(setting->min, row->min),
-                               .max = setting->max ? earlier(setting->max, row->max) : row->max};
+                                 .fallback = setting->fallback,
+                                 .min = later(setting->min, row->min),
+                                 .max = setting->max ? earlier(setting->max, row->max) : row->max};
     if (limit->fallback < limit->min || limit->fallback > limit->max)
         return "has a fallback outside its range";
     pool->rows[pool->row_count++] = index;

@@ -158,8 +158,9 @@ static const char *directive_problem(const struct declaration *declaration, size
     if ((directive->flags & EG_SECRET) && (directive->type != EG_TEXT || directive->fallback))
         return "EG_SECRET is for an EG_TEXT with no fallback";
     struct diagnostics ignored = {0};
-    bool is_good = !is_number || !directive->fallback ||
-                   value_read(&declaration->row, directive->fallback, &(int64_t){0}, NOWHERE, &ignored);
+    bool is_good =
+        !is_number || !directive->fallback ||
+        value_read(&declaration->row, directive->fallback, &(int64_t){0}, NOWHERE, &ignored);
     diag_free(&ignored);
     return is_good ? NULL : "its default is not a value that it allows";
 }

@@ -82,16 +82,15 @@ static void check_module_line(const struct config *config, const struct eg_modul
                  "%s has no effect here; it belongs beside the SetHandler or Filter of %s, or "
                  "around that%s",
                  node->name, declarer,
-                 line->host->is_virtual
-                     ? ", in this <VirtualHost>: one at the top level is "
-                       "shared by all hosts, with the top level's settings"
-                     : "");
+                 line->host->is_virtual ? ", in this <VirtualHost>: one at the top level is "
+                                          "shared by all hosts, with the top level's settings"
+                                        : "");
     else if (line->host->is_virtual && !line->path && !adds_up)
         check_not_outranked(config, line, diag);
 }
 
 void directives_check_lines(const struct config *config, const struct eg_module *modules,
-                   struct diagnostics *diag) {
+                            struct diagnostics *diag) {
     struct reach *reaches = must(calloc(config->module_count + 1, sizeof *reaches));
     for (size_t i = 0; i < config->location_count; i++)
         if (config->locations[i].handler.mount == &config->locations[i])
@@ -168,7 +167,8 @@ static const char *read_secret(struct eg_mount *mount, const struct config *conf
     return NULL;
 }
 
-void directives_fill(struct eg_mount *mount, const struct config *config, struct diagnostics *diag) {
+void directives_fill(struct eg_mount *mount, const struct config *config,
+                     struct diagnostics *diag) {
     const eg_descriptor *descriptor = mount->module->descriptor;
     if (descriptor->state_size > 0)
         mount->state = must(arena_zalloc(&mount->arena, descriptor->state_size));
@@ -199,7 +199,7 @@ const char *directives_path(const struct eg_mount *mount, const char *name) {
 }
 
 void directives_check_folders(const struct eg_mount *mount, const struct config *config,
-                           struct diagnostics *diag) {
+                              struct diagnostics *diag) {
     if (!mount->module)
         return;
     struct declaration each;

@@ -1,4 +1,5 @@
-/* Finds each plugin's type among the modules, checks its options, and keeps secrets out of messages. */
+/* Finds each plugin's type among the modules, checks its options, and keeps secrets out of
+ * messages. */
 #include "servlet/loader/plugins.h"
 
 #include "base/log.h"
@@ -49,13 +50,16 @@ static bool type_at(const struct eg_module *module, enum plugin_kind kind, size_
         return false;
     if (kind == PLUGIN_COLLECTOR && descriptor->collectors) {
         const eg_collector *row = &descriptor->collectors[index];
-        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->collect, module, {row}};
+        *type = (struct plugin_type){kind,         row->type, {DECLARED_OPTION, row->options},
+                                     row->collect, module,    {row}};
     } else if (kind == PLUGIN_NOTIFIER && descriptor->notifiers) {
         const eg_notifier *row = &descriptor->notifiers[index];
-        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->send, module, {row}};
+        *type = (struct plugin_type){kind,      row->type, {DECLARED_OPTION, row->options},
+                                     row->send, module,    {row}};
     } else if (kind == PLUGIN_CENTRE && descriptor->centres) {
         const eg_centre *row = &descriptor->centres[index];
-        *type = (struct plugin_type){kind, row->type, {DECLARED_OPTION, row->options}, row->watch, module, {row}};
+        *type = (struct plugin_type){kind,       row->type, {DECLARED_OPTION, row->options},
+                                     row->watch, module,    {row}};
     }
     return type->name != NULL;
 }
@@ -212,7 +216,8 @@ static void report_unknown_option(const struct plugin_config *plugin, const char
     for (const char *const *own = KINDS[plugin->kind].servers_options; *own; own++)
         text_format(&all, "%s%s", *own, own[1] ? ", " : "");
     diag_add(diag, plugin->pos, "%s: the type %s has no option \"%s\"%s", plugin->label,
-             plugin->type, name, nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
+             plugin->type, name,
+             nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
 }
 
 static void check_given(const struct plugin_config *plugin, const struct plugin_option *given,

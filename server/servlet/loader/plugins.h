@@ -56,8 +56,8 @@ bool binding_check(struct binding *binding, const struct eg_module *modules, siz
                    struct diagnostics *diag);
 
 /* Unless `reads_secrets`, a value from env: or file: is "". */
-bool binding_read_options(struct binding *binding, const struct plugin_config *plugin, bool reads_secrets,
-                          struct arena *arena, struct diagnostics *diag);
+bool binding_read_options(struct binding *binding, const struct plugin_config *plugin,
+                          bool reads_secrets, struct arena *arena, struct diagnostics *diag);
 
 /* Adds a module's text, with *** for whatever looks like part of a value from env: or file:. */
 void binding_mask(const struct binding *binding, const char *text, struct text *masked);

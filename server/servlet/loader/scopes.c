@@ -6,8 +6,8 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/must.h"
-#include "servlet/loader/providers.h"
 #include "servlet/loader/declarations.h"
+#include "servlet/loader/providers.h"
 #include "servlet/loader/site.h"
 
 #include <errno.h>
@@ -137,10 +137,10 @@ static void gather_lines(struct eg_scope *scope) {
         /* A line has the same rank wherever it applies, so its own location will do. */
         struct location_config own = {.host = module_line->host,
                                       .path.text = module_line->path ? module_line->path : "/"};
-        scope->lines[scope->line_count++] =
-            (struct line){module_line, found.rule,
-                          words,       scope_rank(module_line->host, module_line->path, &own),
-                          bytes,       .is_bad = !declaration_check_line(&found, module_line, scope->diag)};
+        scope->lines[scope->line_count++] = (struct line){
+            module_line, found.rule,
+            words,       scope_rank(module_line->host, module_line->path, &own),
+            bytes,       .is_bad = !declaration_check_line(&found, module_line, scope->diag)};
     }
     qsort(scope->lines, scope->line_count, sizeof *scope->lines, outermost_first);
 }

@@ -13,8 +13,9 @@ struct interception {
 /* Constant once it is built. */
 struct scopes {
     struct arena arena;
-    const struct interception **by_location; /* parallel to config.locations; NULL if none has any */
-    size_t applied_bytes;                    /* of the lines, each time that one is applied */
+    const struct interception *
+        *by_location;     /* parallel to config.locations; NULL if none has any */
+    size_t applied_bytes; /* of the lines, each time that one is applied */
 };
 
 /* After providers_bind. Reports each bad line once. */

@@ -24,8 +24,9 @@ const char *request_server_name(const struct eg_request *request,
                                 char memory[MAX_HOST_NAME_BYTES + 1]) {
     /* A request without a path was refused, perhaps for a bad Host header. */
     const char *asked = request->path ? headers_find(&request->headers, "Host", 0) : NULL;
-    return asked && host_name_normalize(memory, asked, strlen(asked)) ? memory
-                                                                 : request->host->canonical_name;
+    return asked && host_name_normalize(memory, asked, strlen(asked))
+               ? memory
+               : request->host->canonical_name;
 }
 
 unsigned request_server_port(const struct eg_request *request) {

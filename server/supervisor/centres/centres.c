@@ -93,9 +93,9 @@ static const char *refuse(struct centre *centre, struct diagnostics *diag) {
     const char *version = json_text_at(centre->received, "version");
     diag_add(diag, NOWHERE, "centre %s: %s%s is refused, and has changed nothing",
              centre->layer.name,
-             *version                            ? "version "
+             *version                                     ? "version "
              : centre_message_has_value(centre->received) ? "the value"
-                                                 : "the deletion",
+                                                          : "the deletion",
              version);
     char *text = must(strndup(diag->lines.data, strlen(diag->lines.data) - 1));
     json_t *refusal = json_text_bounded(text);
@@ -140,7 +140,8 @@ static bool apply(struct centres *centres, struct centre *centre, struct centre_
 static void handle_received(struct centres *centres, struct centre *centre,
                             struct centre_result *result) {
     centre->is_due = false;
-    if (!centre_messages_are_alike(centre->received, centre->last_good) && !apply(centres, centre, result))
+    if (!centre_messages_are_alike(centre->received, centre->last_good) &&
+        !apply(centres, centre, result))
         return;
     if (!json_equal(centre->received, centre->last_good))
         last_good_store(&centres->cache, centre->layer.name, centre->layer.key, centre->received,

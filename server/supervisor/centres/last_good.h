@@ -18,8 +18,8 @@ struct last_good_cache {
     _Atomic bool is_done;
 };
 
-/* The value, as in ipc/centre_message.h with "time_ms" added; or NULL if there is none for that key. Logs
- * why a file cannot be used. */
+/* The value, as in ipc/centre_message.h with "time_ms" added; or NULL if there is none for that
+ * key. Logs why a file cannot be used. */
 json_t *last_good_load(struct last_good_cache *cache, const char *name, const char *key);
 
 /* Queues the write for a thread. If `offer` has no value, the file is removed. */

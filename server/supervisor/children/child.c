@@ -75,7 +75,8 @@ void child_serve(struct child *child, json_t *settings) {
 }
 
 void child_send_settings(struct child *child, json_t *settings) {
-    channel_send(&child->channel, json_pack("{s:s, s:o}", "type", "settings", "settings", settings));
+    channel_send(&child->channel,
+                 json_pack("{s:s, s:o}", "type", "settings", "settings", settings));
 }
 
 void child_announce_stop(struct child *child) {

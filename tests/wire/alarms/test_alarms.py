@@ -181,7 +181,8 @@ def test_a_failed_reload_is_open_until_one_succeeds(watched, recorder):
 
 
 def test_a_crash_is_told_with_its_route_and_line_but_not_its_query(deploy, recorder):
-    server = deploy(RECORDERS + recorder.notify() + QUICK + pool("db") + at("/faulty", "Executor db"))
+    server = deploy(RECORDERS + recorder.notify() + QUICK + pool("db")
+                    + at("/faulty", "Executor db"))
     allow_crashes(server)
     assert server.request("/faulty/segv?password=hunter2").status == 500
     notice = recorder.wait_for("crash", "raised")

@@ -115,7 +115,8 @@ def test_a_line_takes_only_its_executors_and_kinds(serve, recorder, tmp_path):
 
 @pytest.mark.parametrize("mode, answer", [("hang", "no answer within timeout=100ms"),
                                           ("crash", "its process was ended by SIGABRT")])
-def test_a_notifier_that_hangs_or_crashes_harms_nothing_else(serve, recorder, tmp_path, mode, answer):
+def test_a_notifier_that_hangs_or_crashes_harms_nothing_else(serve, recorder, tmp_path, mode,
+                                                             answer):
     other = Recorder(tmp_path / "other")
     server = serve(RECORDERS + recorder.notify("timeout=100ms") + other.notify(name="other"))
     client = server.connect()

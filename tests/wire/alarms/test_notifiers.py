@@ -553,7 +553,8 @@ def test_a_bad_option_is_refused_without_showing_a_secret(prepare, line, url, pr
 # ---- The manual ----
 
 def test_the_manuals_config_is_valid(prepare):
-    server = prepare(re.sub("LoadModule .*\n", LOAD, blocks_of("docs/operating/notifiers.md")[0].text))
+    config = blocks_of("docs/operating/notifiers.md")[0].text
+    server = prepare(re.sub("LoadModule .*\n", LOAD, config))
     (server.folder / "secrets").mkdir()
     for name in ("ops.url", "ops.key", "smtp"):
         (server.folder / "secrets" / name).write_text("http://127.0.0.1/")

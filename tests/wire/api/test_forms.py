@@ -401,7 +401,8 @@ def test_html_escaping(forms):
 
 
 def test_the_example_in_the_manual(serve, tmp_path):
-    source = re.search(r"```c\n(.*?)```", (SOURCE / "docs/writing-modules/forms.md").read_text(), re.S)[1]
+    page = (SOURCE / "docs/writing-modules/forms.md").read_text()
+    source = re.search(r"```c\n(.*?)```", page, re.S)[1]
     url = mounted(serve, "greet", compile_module(tmp_path / "mod_greet.so", source)).url
     assert "Hello, stranger" in curl(url)[2]
     assert "Hello, &lt;Ada&gt;" in curl(url, "-L", "-b", "", "-d", "name=<Ada>")[2]

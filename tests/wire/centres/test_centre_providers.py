@@ -102,7 +102,7 @@ def test_the_largest_value_applies_and_a_larger_one_is_refused(stage, kind):
     for count, size in ((21, MOST_BYTES + 1), (22, 500000)):
         centre.put(key, value(9, size))
         assert "larger than 256K" in watcher.wait(lambda state: "refusal" in state,
-                                                   "a refusal")["refusal"]
+                                                  "a refusal")["refusal"]
         assert watcher.threads() == (count - 1, centre.name)
         assert watcher.check_write(count)["failed"] == 0
 

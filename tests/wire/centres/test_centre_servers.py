@@ -132,7 +132,7 @@ def test_a_client_certificate_with_a_common_name_is_told_with_the_remedy(stage, 
     etcd = stage.start(Etcd, certificate=own, clients=client)
     for secret in (True, None):
         watcher = stage.follow(etcd, f"ca={own.path} cert={client.path} cert-key={client.key}",
-                                secret=secret)
+                               secret=secret)
         assert "one whose subject has no CN" in watcher.wait_for_failures()
 
 

@@ -27,7 +27,8 @@ def following(prepare, shelf, recorder):
     def start(config=FILE, line=None):
         server = prepare()
         server.reconfigure = lambda config=FILE, line=None: server.configure(
-            SHELF + RECORDERS + recorder.notify() + (shelf.line() if line is None else line) + config)
+            SHELF + RECORDERS + recorder.notify() + (shelf.line() if line is None else line)
+            + config)
         server.reconfigure(config, line)
         server.start()
         wait_until(lambda: all(centre["connected"] or centre["failed"]

@@ -1,4 +1,4 @@
-"""Builds and runs the manual's C examples. docs/internals/contributing.md says what a page must do."""
+"""Builds and runs the manual's C examples, as docs/internals/contributing.md describes."""
 import re
 import socket
 

@@ -1,4 +1,4 @@
-"""Follows docs/getting-started/tutorial.md to the letter, but on a free port, with only the programs in PATH."""
+"""Follows the tutorial to the letter, but on a free port, with only the programs in PATH."""
 import os
 import re
 import signal

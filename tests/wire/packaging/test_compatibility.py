@@ -1,4 +1,4 @@
-"""What release 1.0 promised still holds. docs/migrating/compatibility.md says how a release is frozen."""
+"""What release 1.0 promised still holds. See docs/migrating/compatibility.md."""
 import json
 import os
 import re

@@ -93,7 +93,7 @@ def test_a_marker_that_is_a_link_is_not_followed(stopped):
     assert not (stopped.folder / "elsewhere").exists()
 
 
-# ---- Kept values ----
+# ---- Last good values ----
 
 @pytest.mark.parametrize("value", ["db.MaxThreads=7", None], ids=["replaced", "deleted"])
 @pytest.mark.parametrize("text, reason", [

@@ -1,5 +1,5 @@
-"""The limits of docs/reference/limits.md that no other file tests, and large inputs below them. The server
-has little memory and CPU time, so one that hoards or grinds before it answers is ended."""
+"""The limits of docs/reference/limits.md that no other file tests, and large inputs below them.
+The server has little memory and CPU time, so it is ended if it hoards or grinds."""
 import base64
 import hashlib
 import json

@@ -172,7 +172,8 @@ def test_the_check_says_what_is_wrong(prepare, line, cause):
 
 
 def test_the_example_in_the_manual(prepare):
-    config = re.search(r"```apache\n(.*?)```", (SOURCE / "docs/configuring/errors.md").read_text(), re.S)[1]
+    page = (SOURCE / "docs/configuring/errors.md").read_text()
+    config = re.search(r"```apache\n(.*?)```", page, re.S)[1]
     server = prepare(config, probe=False)
     put(server.folder, "../htdocs/errors/404.html", "页 404".encode())
     server.start(env={"EAGERD_MODULES": str(BUNDLED_MODULES)})

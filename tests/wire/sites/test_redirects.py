@@ -107,7 +107,8 @@ def test_none_exempts_a_location_from_the_lines_around_it(serve):
 
 
 def test_the_manuals_host_redirects_all_but_acme_challenges(prepare):
-    blocks = re.findall(r"```apache\n(.*?)```", (SOURCE / "docs/configuring/hosts.md").read_text(), re.S)
+    page = (SOURCE / "docs/configuring/hosts.md").read_text()
+    blocks = re.findall(r"```apache\n(.*?)```", page, re.S)
     [block] = [block for block in blocks if "acme" in block]
     server = prepare(f'LoadModule static "{BUNDLED_MODULES}/mod_static.so"\n'
                      + block.replace("*:80", "*").replace("/var/lib/", ""))

@@ -112,7 +112,7 @@ class Stage:
     def follow(self, centre, options="", addresses=(), key=None, secret=True, config=""):
         """`secret` is the right one, another, or None."""
         watcher = Watcher(self.prepare(), centre, options, addresses, key,
-                            centre.secret if secret is True else secret, config)
+                          centre.secret if secret is True else secret, config)
         watcher.server.start(env=NO_PROXIES)
         self.watchers.append(watcher)
         return watcher

@@ -117,8 +117,8 @@ static const char *honoured_names(const struct pool_limits *limits, struct text 
 }
 
 static bool meets_limit(const struct resolved_settings *resolved,
-                       const struct executor_config *executor, size_t index,
-                       struct diagnostics *diag) {
+                        const struct executor_config *executor, size_t index,
+                        struct diagnostics *diag) {
     const struct pool_limits *limits = executor->limits;
     const char *source = resolved->sources[index];
     struct source_pos pos = strcmp(source, "file") == 0 ? executor->name.pos : NOWHERE;
@@ -145,8 +145,8 @@ static bool meets_limit(const struct resolved_settings *resolved,
 
 /* Checks the given settings against a module's pool. For the other settings, the pool's defaults
  * replace the server's. */
-static bool apply_pool_limits(struct resolved_settings *resolved, const struct executor_config *executor,
-                        struct diagnostics *diag) {
+static bool apply_pool_limits(struct resolved_settings *resolved,
+                              const struct executor_config *executor, struct diagnostics *diag) {
     struct executor_settings *values = &resolved->values;
     bool valid = true, has_minimum = values->min_spare_threads != UNSET;
     for (size_t i = 0; setting_row(i); i++) {

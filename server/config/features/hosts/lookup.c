@@ -31,7 +31,8 @@ int host_address_compare(const struct host_address *a, const struct host_address
 
 void host_address_print_ip(struct text *text, const struct host_address *address) {
     char ip[INET6_ADDRSTRLEN];
-    address_ip_text(&(union address){.v6 = {.sin6_family = AF_INET6, .sin6_addr = address->ip}}, ip);
+    address_ip_text(&(union address){.v6 = {.sin6_family = AF_INET6, .sin6_addr = address->ip}},
+                    ip);
     if (IN6_IS_ADDR_UNSPECIFIED(&address->ip))
         text_string(text, "*");
     else

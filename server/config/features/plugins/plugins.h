@@ -64,7 +64,7 @@ const struct plugin_option *plugin_find_option(const struct plugin_config *plugi
 
 /* Classifies a value as literal, env:VARIABLE or file:PATH. A relative path starts at `root`. */
 struct plugin_option plugin_option_parse(struct arena *arena, const char *root, const char *name,
-                                   const char *value);
+                                         const char *value);
 
 /* Reads the option's value from the config, a variable or a file, so it may block. Returns NULL
  * after adding an error, which never contains the value. */
@@ -74,7 +74,7 @@ const char *plugin_read_option(const struct plugin_config *plugin,
 
 /* Reads every option once, and adds an error for each that cannot be read. */
 void plugins_check_options(const struct plugin_config *plugins, size_t count,
-                         struct diagnostics *diag);
+                           struct diagnostics *diag);
 
 /* Whether any option reads the variable of `entry`, a NAME=VALUE string of the environment. */
 bool plugins_use_variable(const struct plugin_config *plugins, size_t count, const char *entry);

@@ -15,7 +15,7 @@ enum {
 };
 
 struct plugin_option plugin_option_parse(struct arena *arena, const char *root, const char *name,
-                                   const char *value) {
+                                         const char *value) {
     if (eg_strncasecmp(value, "env:", 4) == 0)
         return (struct plugin_option){name, OPTION_IN_VARIABLE, value + 4};
     if (eg_strncasecmp(value, "file:", 5) == 0)
@@ -92,7 +92,7 @@ const char *plugin_read_option(const struct plugin_config *plugin,
 }
 
 void plugins_check_options(const struct plugin_config *plugins, size_t count,
-                         struct diagnostics *diag) {
+                           struct diagnostics *diag) {
     struct arena arena = {0};
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < plugins[i].option_count; j++)
