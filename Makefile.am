@@ -28,7 +28,7 @@ SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_
 ARFLAGS = cr
 
 bin_PROGRAMS = eagerd
-eagerd_SOURCES = server/cli/main.c server/cli/host_list.c server/cli/host_list.h
+eagerd_SOURCES = server/cli/main.c
 eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
 eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. The server itself calls only some,

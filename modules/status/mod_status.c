@@ -1,7 +1,6 @@
 /* The status module's routes: the dashboard, status.json, metrics and the health checks. */
 #include "../common/text.h"
 #include "dashboard/dashboard.h"
-#include "guard.h"
 #include "httpd_fields.h"
 #include "json_log.h"
 #include "metrics.h"
@@ -9,10 +8,38 @@
 
 #include <eagerd_hooks.h>
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Every route goes through here. */
+/* The server writes an address in one way only, and an IPv4-mapped one as IPv4. */
+static bool is_loopback(const char *address) {
+    return strncmp(address, "127.", strlen("127.")) == 0 || strcmp(address, "::1") == 0;
+}
+
+static int refuse(eg_request *req, const char *reason, const char *evidence) {
+    return eg_error(req, 403,
+                    "this is only for loopback clients that no proxy has forwarded, and %s %s; to "
+                    "let others in, put a line like \"Require ip 10.0.0.0/8\" into the <Location>",
+                    reason, evidence);
+}
+
+/* Lets in only loopback clients that no local proxy has forwarded, unless a Require line says
+ * otherwise. 0 if the request may go on; else an error for the handler to return, which gives 403.
+ */
+static int guard_check(eg_request *req) {
+    if (eg_has_require(req))
+        return 0;
+    if (!is_loopback(eg_peer(req)))
+        return refuse(req, "the request comes from", eg_peer(req));
+    const char *header = eg_proxy_header(req);
+    if (header)
+        return refuse(req, "the request has the header", header);
+    return eg_is_forwarded(req) ? refuse(req, "a proxy has forwarded it for", eg_peer(req)) : 0;
+}
+
+/* Every route goes through here. Nothing may be cached: a deploy could leave a browser with scripts
+ * of two versions. */
 static int guarded(eg_request *req, eg_handler handler) {
     int error = eg_set_header(req, "Cache-Control", "no-store");
     if (!error)
@@ -94,17 +121,6 @@ static int ready(eg_request *req) {
     return guarded(req, send_ready);
 }
 
-static int start(eg_module *module) {
-    (void)module;
-    dashboard_start();
-    return 0;
-}
-
-static void stop(eg_module *module) {
-    (void)module;
-    dashboard_stop();
-}
-
 static int init(eg_mount *mount) {
     eg_route(mount, "GET /", page);
     eg_route(mount, "GET /assets/{name}", asset);
@@ -125,5 +141,5 @@ static const eg_collector collectors[] = {
     {0},
 };
 
-EG_MODULE(status, .start = start, .stop = stop, .init = init, .collectors = collectors,
-          .runs_on_admin = 1);
+EG_MODULE(status, .start = dashboard_start, .stop = dashboard_stop, .init = init,
+          .collectors = collectors, .runs_on_admin = 1);

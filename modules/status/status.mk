@@ -5,7 +5,6 @@ include modules/status/dashboard/dashboard.mk
 pkglib_LTLIBRARIES += modules/mod_status.la
 modules_mod_status_la_SOURCES = modules/status/mod_status.c $(DASHBOARD_FILES) modules/common/text.h \
     modules/status/exposition.c modules/status/exposition.h \
-    modules/status/guard.c modules/status/guard.h \
     modules/status/httpd_fields.c modules/status/httpd_fields.h \
     modules/status/json_log.c modules/status/json_log.h \
     modules/status/metrics.c modules/status/metrics.h \

@@ -1,10 +1,8 @@
 /* eagerd's main: parses the command line, and runs the supervisor, a check or a child process. */
 #include "cli/ctl/call.h"
-#include "cli/host_list.h"
 #include "config/build/features.h"
 #include "config/syntax/source.h"
-#include "generation/helper/notifier_process.h"
-#include "generation/helper/watcher_process.h"
+#include "generation/helper_process.h"
 #include "generation/single_process.h"
 #include "generation/supervised.h"
 #include "ipc/protocol.h"
@@ -16,6 +14,7 @@
 #include "trace/tracer.h"
 
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -51,6 +50,29 @@ static void print_warnings(const struct diagnostics *warnings) {
         fprintf(stderr, "warning: %.*s\n", (int)strcspn(at, "\n"), at);
 }
 
+static void print_host(const struct host_config *host, bool is_default) {
+    printf("    %s %s (%s:%u)\n", is_default ? "default server" : "namevhost",
+           host->name.text ? host->name.text : "without a name", host->pos.file, host->pos.line);
+    for (size_t i = 0; i < host->alias_count; i++)
+        printf("        %salias %s\n", strpbrk(host->aliases[i].text, "*?") ? "wild " : "",
+               host->aliases[i].text);
+}
+
+/* For -S: lists each address with its hosts, in the order in which their names are tried. */
+static void print_hosts(const struct config *config) {
+    puts("VirtualHost configuration:");
+    for (size_t i = 1; i < config->group_count; i++) {
+        const struct host_group *group = &config->groups[i];
+        char memory[HOST_ADDRESS_BYTES];
+        struct text address = TEXT_IN(memory);
+        host_address_print(&address, &group->address);
+        puts(text_end(&address));
+        for (size_t j = 0; j < group->host_count; j++)
+            print_host(group->hosts[j], j == 0);
+    }
+    printf("Main server: %s\n", config->hosts[0].canonical_name);
+}
+
 /* The modules are tried even if the config has errors, so that one run shows them all. */
 static void check(const struct config *config, int action, struct diagnostics *diag) {
     struct site site = {.config = config, .is_a_check = action != 'L'};
@@ -73,7 +95,7 @@ static void check(const struct config *config, int action, struct diagnostics *d
             printf(" %s_module (shared) %s\n", site.modules[i].descriptor->name,
                    config->modules[i].path);
     } else if (diag->count == 0 && action == 'S') {
-        host_list_print(config);
+        print_hosts(config);
     } else if (diag->count == 0) {
         fputs("Syntax OK\n", stderr);
     }
@@ -110,14 +132,6 @@ static int supervise(const struct document_source *source, bool detach) {
     return print_errors(&diag);
 }
 
-static bool reload(const char *folder) {
-    json_t *result = control_call(folder, message_new("reload"));
-    if (result)
-        puts(json_text_at(result, "text"));
-    json_decref(result);
-    return result != NULL;
-}
-
 static int run_verb(const struct document_source *source, const char *verb) {
     bool reloads = strcmp(verb, "graceful") == 0 || strcmp(verb, "restart") == 0;
     if (strcmp(verb, "start") == 0)
@@ -127,8 +141,8 @@ static int run_verb(const struct document_source *source, const char *verb) {
         return EXIT_USAGE;
     }
     char *folder = control_find_folder(source);
-    bool done =
-        folder && (reloads ? reload(folder) : control_stop(folder, strcmp(verb, "stop") == 0));
+    bool done = folder && (reloads ? control_reload(folder)
+                                   : control_stop(folder, strcmp(verb, "stop") == 0));
     free(folder);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,9 +13,12 @@ json_t *json_textf(const char *format, ...) __attribute__((format(printf, 1, 2))
 json_t *json_text_bounded(const char *text);
 
 /* "" or 0 for what is missing. */
+static inline const char *json_text_of(const json_t *string) {
+    return json_is_string(string) ? json_string_value(string) : "";
+}
+
 static inline const char *json_text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
+    return json_text_of(json_object_get(object, key));
 }
 
 static inline int64_t json_integer_at(const json_t *object, const char *key) {

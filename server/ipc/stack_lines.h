@@ -8,9 +8,7 @@ static inline json_t *stack_lines(const json_t *traced) {
     json_t *lines = json_array(), *frame;
     size_t index;
     json_array_foreach (json_object_get(traced, "frames"), index, frame) {
-        json_array_append_new(lines,
-                              json_textf("    #%zu %s", index,
-                                         json_is_string(frame) ? json_string_value(frame) : ""));
+        json_array_append_new(lines, json_textf("    #%zu %s", index, json_text_of(frame)));
     }
     if (json_object_get(traced, "problem"))
         json_array_append_new(lines,

@@ -15,7 +15,6 @@
 #include "supervisor/alarms/alarms.h"
 #include "supervisor/centres/centres.h"
 #include "supervisor/children/failures.h"
-#include "supervisor/control/alarm_test.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/deploy/deploy_queue.h"
 #include "supervisor/deploy/history.h"
@@ -80,6 +79,30 @@ static void note_crash_if_due(struct supervisor *supervisor, struct child *child
                       child->crash_summary.data ? child->crash_summary.data : "");
     if (supervisor->respawn_has_failed) /* while the stack was being taken */
         alarms_note_outage(supervisor->alarms);
+}
+
+/* `names` is an array of the names of Notify lines, or empty for all. The client waits until each
+ * notifier has tried to send a test message. */
+static void alarm_test_begin(struct client *client, const json_t *names) {
+    json_t *error = NULL;
+    client->alarm_test = alarms_begin_test(client->supervisor->alarms, names, &error);
+    if (error)
+        client_fail(client, json_string_value(error));
+    json_decref(error);
+}
+
+/* Answers the clients whose tests have finished. */
+static void alarm_tests_review(struct supervisor *supervisor) {
+    list_each (link, &supervisor->clients) {
+        struct client *client = client_of(link);
+        const char *awaited = client->alarm_test ? alarms_test_awaits(client->alarm_test) : NULL;
+        if (awaited) {
+            client_progress(client, "notifier \"%s\": its turn, or its answer", awaited);
+        } else if (client->alarm_test) {
+            client_answer(client, json_pack("{s:o}", "notifiers", client->alarm_test));
+            client->alarm_test = NULL;
+        }
+    }
 }
 
 /* ---- Stopping ---- */

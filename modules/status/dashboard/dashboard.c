@@ -41,21 +41,24 @@ static int read_chart_js(FILE *file) {
     return fread(chart_js.data, 1, chart_js.size, file) == chart_js.size ? 0 : EIO;
 }
 
-void dashboard_start(void) {
+int dashboard_start(eg_module *module) {
     FILE *file = fopen(CHART_JS, "re");
     int error = file ? read_chart_js(file) : errno;
     if (file)
         fclose(file);
     if (!error)
-        return;
-    dashboard_stop();
+        return 0;
+
+    dashboard_stop(module);
     snprintf(chart_js.absence, sizeof chart_js.absence,
              "cannot read %s: %s; on Debian, install libjs-chart.js and reload the server",
              CHART_JS, strerror(error));
     eg_log(NULL, EG_LOG_WARN, "the dashboard has no charts: %s", chart_js.absence);
+    return 0;
 }
 
-void dashboard_stop(void) {
+void dashboard_stop(eg_module *module) {
+    (void)module;
     free(chart_js.data);
     chart_js.data = NULL;
 }
@@ -78,11 +81,8 @@ static const char *asset_type(const char *name) {
     return NULL;
 }
 
-/* Nothing may be cached, or a deploy could leave a browser with scripts of two versions. */
 static int send_file(eg_request *req, const char *type, const char *data, size_t size) {
-    int error = eg_set_header(req, "Cache-Control", "no-store");
-    if (!error)
-        error = eg_set_header(req, "Content-Security-Policy", POLICY);
+    int error = eg_set_header(req, "Content-Security-Policy", POLICY);
     if (!error)
         error = eg_set_header(req, "X-Content-Type-Options", "nosniff");
     return error ? error : eg_send(req, 200, type, data, size);

@@ -3,9 +3,9 @@
 
 #include <eagerd.h>
 
-/* From the module's start and stop. */
-void dashboard_start(void);
-void dashboard_stop(void);
+/* The module's start and stop. */
+int dashboard_start(eg_module *module);
+void dashboard_stop(eg_module *module);
 
 /* For "GET /". */
 int dashboard_page(eg_request *req);

@@ -8,6 +8,7 @@
 #include "ipc/control_protocol.h"
 #include "os/runtime_dir.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -19,16 +20,6 @@
 enum {
     SILENCE_SECONDS = 20 /* a server that is busy with a request says so every five */
 };
-
-static void print_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
-static void print_error(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-}
 
 /* Searches inside sections too, so that an unclosed section cannot hide the RuntimeDir line. */
 static const char *last_runtime_dir(const struct node *node, const char *found) {
@@ -50,9 +41,9 @@ static bool runs_another_config(const char *folder, const char *config) {
                       !is_same_file(running, config);
     close(fd);
     if (is_another)
-        print_error("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "
-                    "folder with eagerctl -r",
-                    folder, running, config);
+        warnx("the server on RuntimeDir %s runs %s, not %s; name that file with -f, or the "
+              "folder with eagerctl -r",
+              folder, running, config);
     return is_another;
 }
 
@@ -103,19 +94,16 @@ static bool lacks_socket(const struct server *server) {
 
 static void explain_unreachable(const char *folder, const struct server *server) {
     if (lacks_socket(server) && server->pid)
-        print_error(
-            "the server on RuntimeDir %s (pid %d) has no control socket: it runs with -X, or is "
-            "only just starting",
-            folder, server->pid);
+        warnx("the server on RuntimeDir %s (pid %d) has no control socket: it runs with -X, or is "
+              "only just starting",
+              folder, server->pid);
     else if (lacks_socket(server))
-        print_error(
-            "no server is running on RuntimeDir %s; if it was started with another, name that "
-            "with eagerctl -r",
-            folder);
+        warnx("no server is running on RuntimeDir %s; if it was started with another, name that "
+              "with eagerctl -r",
+              folder);
     else
-        print_error("cannot reach the server on RuntimeDir %s: %s%s", folder,
-                    strerror(server->problem),
-                    server->problem == EACCES ? "; only its owner and root may" : "");
+        warnx("cannot reach the server on RuntimeDir %s: %s%s", folder, strerror(server->problem),
+              server->problem == EACCES ? "; only its owner and root may" : "");
 }
 
 static json_t *read_result(FILE *stream) {
@@ -126,20 +114,20 @@ static json_t *read_result(FILE *stream) {
         const char *text = json_text_at(message, "text");
         waiting = message_is(message, "waiting");
         if (waiting)
-            print_error("waiting for %s", text);
+            warnx("waiting for %s", text);
         else if (message_is(message, "result") && json_object_get(message, "body"))
             result = json_incref(json_object_get(message, "body"));
         else if (message_is(message, "error") && strchr(text, '\n'))
             fputs(text, stderr);
         else if (message_is(message, "error"))
-            print_error("%s", text);
+            warnx("%s", text);
         else if (errno == EAGAIN)
-            print_error("the server has said nothing for %d seconds; it may still act later",
-                        SILENCE_SECONDS);
+            warnx("the server has said nothing for %d seconds; it may still act later",
+                  SILENCE_SECONDS);
         else if (!message && (feof(stream) || ferror(stream)))
-            print_error("the server closed the connection without an answer");
+            warnx("the server closed the connection without an answer");
         else
-            print_error("cannot understand the server's answer; is it of another release?");
+            warnx("cannot understand the server's answer; is it of another release?");
         json_decref(message);
     }
     return result;
@@ -169,10 +157,18 @@ json_t *control_call(const char *folder, json_t *request) {
     return call(folder, &server, request);
 }
 
+bool control_reload(const char *folder) {
+    json_t *result = control_call(folder, message_new("reload"));
+    if (result)
+        puts(json_text_at(result, "text"));
+    json_decref(result);
+    return result != NULL;
+}
+
 /* A stop at once needs two signals. They differ, so that the kernel cannot merge them. */
 static bool signal_to_stop(pid_t pid, bool at_once) {
     if (kill(pid, SIGTERM) != 0) {
-        print_error("cannot signal pid %d: %s", pid, strerror(errno));
+        warnx("cannot signal pid %d: %s", pid, strerror(errno));
         return false;
     }
     if (at_once)

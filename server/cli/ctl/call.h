@@ -12,5 +12,8 @@ char *control_find_folder(const struct document_source *source);
  * the result, or prints an error and returns NULL. */
 json_t *control_call(const char *folder, json_t *request);
 
+/* Reloads the server, and prints the result's text. */
+bool control_reload(const char *folder);
+
 /* Stops the server, also one started with -X, and waits until its process has ended. */
 bool control_stop(const char *folder, bool at_once);

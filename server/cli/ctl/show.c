@@ -125,8 +125,7 @@ void show_warnings(FILE *out, json_t *executors) {
             print_line(out, "stuck handlers in %s: %" PRId64 "; see eagerctl stacks", name,
                        json_integer_at(executor, "stuck_now"));
         json_array_foreach (json_object_get(executor, "advice"), index, advice) {
-            print_line(out, "advice for %s: %s", name,
-                       json_is_string(advice) ? json_string_value(advice) : "");
+            print_line(out, "advice for %s: %s", name, json_text_of(advice));
         }
     }
 }

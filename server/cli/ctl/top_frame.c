@@ -6,7 +6,6 @@
 #include "cli/ctl/table.h"
 #include "cli/ctl/totals.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define COLUMNS ">ACTIVE >WAITING >DONE/S >REFUSED/S >WAIT99 >RUN50 >RUN99"

@@ -108,10 +108,8 @@ static bool has_changed(struct watch *watch) {
 static void reload(const struct invocation *xs) {
     char *folder =
         xs->runtime_dir ? must(strdup(xs->runtime_dir)) : control_find_folder(&xs->config);
-    json_t *result = folder ? control_call(folder, message_new("reload")) : NULL;
-    if (result)
-        puts(json_text_at(result, "text"));
-    json_decref(result);
+    if (folder)
+        control_reload(folder);
     free(folder);
 }
 

@@ -260,7 +260,7 @@ json_t *alarms_begin_test(struct alarms *alarms, const json_t *names, json_t **e
     json_t *test = json_object(), *name;
     size_t index;
     json_array_foreach (names, index, name) {
-        *error = add_to_test(alarms, json_is_string(name) ? json_string_value(name) : "", test);
+        *error = add_to_test(alarms, json_text_of(name), test);
         if (*error) {
             json_decref(test);
             return NULL;

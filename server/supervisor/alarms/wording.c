@@ -7,7 +7,6 @@
 #include "ipc/report_head.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
     NAMED_ROUTES = 5

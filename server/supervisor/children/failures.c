@@ -58,7 +58,8 @@ static void mark_failed(struct child *child) {
 }
 
 /* A thread's headline and its stack are logged together, so that no other line comes between. */
-static void explain_threads(struct child *child, const json_t *threads) {
+static void explain_threads(struct child *child, json_t *threads, void *argument) {
+    (void)argument;
     json_t *thread;
     size_t index;
     json_array_foreach (threads, index, thread) {
@@ -103,8 +104,7 @@ static json_t *headline_of(const struct child *child, const struct fault *fault)
 }
 
 static void on_fault_traced(struct child *child, json_t *threads, void *argument) {
-    (void)argument;
-    explain_threads(child, threads);
+    explain_threads(child, threads, argument);
     send(child->fault_socket, "", 1, MSG_NOSIGNAL);
 }
 
@@ -167,11 +167,6 @@ void failures_explain_exit(struct child *child, int status, int signal_number) {
 
 /* ---- Hangs ---- */
 
-static void on_hang_traced(struct child *child, json_t *threads, void *argument) {
-    (void)argument;
-    explain_threads(child, threads);
-}
-
 static bool read_proc(const struct child *child, const char *file, struct buffer *content) {
     char path[512];
     snprintf(path, sizeof path, "/proc/%d/%s", child->process.pid, file);
@@ -204,7 +199,7 @@ static void trace_main_and_kill(struct child *child, json_t *headline) {
     child->failed = true;
     child_kill_within(child, 0);
     tracing_start(child, json_pack("[{s:i, s:o}]", "tid", child->process.pid, "headline", headline),
-                  on_hang_traced, NULL);
+                  explain_threads, NULL);
 }
 
 /* Counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
@@ -219,7 +214,7 @@ static void check_heartbeat(struct child *child) {
     mark_failed(child);
     child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",
                   name_of(child).text, duration(config->lifecycle.watchdog_timeout_ms).text);
-    tracing_start(child, main_and_loop_threads(child), on_hang_traced, NULL);
+    tracing_start(child, main_and_loop_threads(child), explain_threads, NULL);
     child_retire(child, false);
     child_kill_within(child, config->lifecycle.crash_drain_timeout_ms);
 }

@@ -1,4 +1,3 @@
 libserver_a_SOURCES += \
-    server/supervisor/control/alarm_test.c server/supervisor/control/alarm_test.h \
     server/supervisor/control/client.c server/supervisor/control/client.h \
     server/supervisor/control/socket.c server/supervisor/control/socket.h

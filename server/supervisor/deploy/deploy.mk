@@ -2,5 +2,4 @@ libserver_a_SOURCES += \
     server/supervisor/deploy/deploy_queue.c server/supervisor/deploy/deploy_queue.h \
     server/supervisor/deploy/history.c server/supervisor/deploy/history.h \
     server/supervisor/deploy/launch.c server/supervisor/deploy/launch.h \
-    server/supervisor/deploy/messages.c server/supervisor/deploy/messages.h \
     server/supervisor/deploy/respawn.c server/supervisor/deploy/respawn.h

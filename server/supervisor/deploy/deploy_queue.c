@@ -29,8 +29,7 @@ struct deploy {
     struct list link;
     enum deploy_kind kind;
     struct client *client;
-    void (*started)(struct supervisor *supervisor,
-                    const struct diagnostics *cause); /* first deploy only */
+    start_callback *started; /* first deploy only */
     enum {
         WAITING,
         PREPARING, /* the preparer thread owns the next five fields */
@@ -78,9 +77,7 @@ void deploy_queue_add(struct supervisor *supervisor, enum deploy_kind kind, stru
 }
 
 void deploy_queue_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
-                            struct descriptors descriptors,
-                            void (*done)(struct supervisor *supervisor,
-                                         const struct diagnostics *cause)) {
+                            struct descriptors descriptors, start_callback *done) {
     struct deploy *deploy = append(supervisor);
     deploy->stage = PREPARED;
     deploy->snapshot = snapshot;

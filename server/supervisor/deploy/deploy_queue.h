@@ -13,12 +13,12 @@ enum deploy_kind {
 /* `client` is NULL for a signal; the outcome is logged in any case. */
 void deploy_queue_add(struct supervisor *supervisor, enum deploy_kind kind, struct client *client);
 
-/* Queues the server's first generation. Takes the snapshot and the descriptors. `done` gets NULL,
- * or the cause of the failure. */
+/* `cause` is NULL for a success. */
+typedef void start_callback(struct supervisor *supervisor, const struct diagnostics *cause);
+
+/* Queues the server's first generation. Takes the snapshot and the descriptors. */
 void deploy_queue_add_first(struct supervisor *supervisor, struct snapshot *snapshot,
-                            struct descriptors descriptors,
-                            void (*done)(struct supervisor *supervisor,
-                                         const struct diagnostics *cause));
+                            struct descriptors descriptors, start_callback *done);
 
 void deploy_queue_review(struct supervisor *supervisor);
 

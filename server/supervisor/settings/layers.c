@@ -109,9 +109,9 @@ struct resolved_settings layers_resolved(struct layers *layers, struct base_conf
     return resolved;
 }
 
-static json_t *log_changes(const char *name, const struct resolved_settings *before,
-                           const struct resolved_settings *after) {
-    json_t *changes = json_array();
+/* Logs each setting that differs, and appends it to `changes`. */
+static void log_changes(json_t *changes, const char *name, const struct resolved_settings *before,
+                        const struct resolved_settings *after) {
     const struct directive *row;
     for (size_t i = 0; (row = setting_row(i)); i++) {
         struct setting_text old = setting_text(&before->values, row),
@@ -128,7 +128,6 @@ static json_t *log_changes(const char *name, const struct resolved_settings *bef
                                                  json_text(old.text), "new", json_text(new.text),
                                                  "source", after->sources[i], "text", text));
     }
-    return changes;
 }
 
 json_t *layers_put(struct layers *layers, size_t index, const struct settings_layer *layer,
@@ -138,7 +137,9 @@ json_t *layers_put(struct layers *layers, size_t index, const struct settings_la
     if (!resolve_with_top(&after, layers, layers->config, index, layer, diag))
         return NULL;
     store(layers, executor->name.text, layer);
-    return log_changes(executor->name.text, &before, &after);
+    json_t *changes = json_array();
+    log_changes(changes, executor->name.text, &before, &after);
+    return changes;
 }
 
 bool layers_check(struct layers *layers, struct base_config base, const struct centre_value *value,
@@ -169,10 +170,7 @@ json_t *layers_log_since(struct layers *layers, const struct resolved_settings *
     json_t *all = json_array();
     for (size_t index = 0; index < base.config->executor_count; index++) {
         struct resolved_settings after = layers_resolved(layers, base, index);
-        json_t *changes =
-            log_changes(base.config->executors[index].name.text, &before[index], &after);
-        json_array_extend(all, changes);
-        json_decref(changes);
+        log_changes(all, base.config->executors[index].name.text, &before[index], &after);
     }
     return all;
 }
@@ -208,9 +206,7 @@ json_t *layers_rebase(struct layers *layers, struct base_config base) {
             struct resolved_settings before =
                 layers_resolved(layers, current_base(layers), (size_t)old_index);
             struct resolved_settings after = layers_resolved(layers, base, index);
-            json_t *changes = log_changes(name, &before, &after);
-            json_array_extend(all, changes);
-            json_decref(changes);
+            log_changes(all, name, &before, &after);
         }
         if (find_stored(layers, name))
             store(layers, name, &layer);

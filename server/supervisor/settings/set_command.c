@@ -57,10 +57,9 @@ json_t *set_command_apply(struct layers *layers, const json_t *request, struct d
     if (!sets && json_array_size(words) == 0)
         settings_unset(&layer.values);
     json_array_foreach (words, at, word) {
-        if (diag->count > 0 && sets &&
-            !strchr(json_is_string(word) ? json_string_value(word) : "", '='))
+        if (diag->count > 0 && sets && !strchr(json_text_of(word), '='))
             continue; /* the value of a Name without its = */
-        take_word(&layer, json_is_string(word) ? json_string_value(word) : "", sets, diag);
+        take_word(&layer, json_text_of(word), sets, diag);
     }
     return diag->count > 0 ? NULL : layers_put(layers, (size_t)index, &layer, diag);
 }

@@ -6,7 +6,6 @@
 #include "base/must.h"
 #include "ipc/stack_lines.h"
 #include "supervisor/children/tracing.h"
-#include "supervisor/status/draining.h"
 #include "supervisor/status/report.h"
 #include "supervisor/status/stacks.h"
 

@@ -3,6 +3,11 @@
 
 #include "supervisor/children/child.h"
 
+/* `reporter` is the generation that the rest of the report is about, or NULL. */
+static inline bool is_draining(const struct child *child, const struct child *reporter) {
+    return child != reporter && child->stage >= CHILD_RETIRING && !child->ended;
+}
+
 /* Joins the supervisor's facts with the generations' `answers`. */
 json_t *report_for_eagerctl(struct supervisor *supervisor, const json_t *answers);
 
