@@ -24,12 +24,26 @@ static inline bool is_one_of(char c, const char *set) {
     return c != '\0' && strchr(set, c) != NULL;
 }
 
+/* Like strspn, for letters, digits and the characters of `also`. */
+static inline size_t alphanumeric_length(const char *text, const char *also) {
+    size_t length = 0;
+    while (is_alphanumeric(text[length]) || is_one_of(text[length], also))
+        length++;
+    return length;
+}
+
 static inline bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }
 
 static inline bool is_control(char c) {
     return (unsigned char)c < ' ' || c == 0x7f;
+}
+
+static inline bool has_control(const char *text) {
+    while (!is_control(*text))
+        text++;
+    return *text != '\0';
 }
 
 /* How many of the first `size` bytes come before a control character. */
@@ -74,6 +88,12 @@ static inline int hex_value(char c) {
 /* ASCII only, whatever the locale. */
 static inline char to_lower(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static inline char *lower_in_place(char *text) {
+    for (char *at = text; *at; at++)
+        *at = to_lower(*at);
+    return text;
 }
 
 /* strcasestr for ASCII, whatever the locale. */

@@ -4,10 +4,14 @@
 #include <stdint.h>
 #include <time.h>
 
-static inline int64_t clock_us(void) {
+static inline int64_t clock_read_us(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static inline int64_t clock_us(void) {
+    return clock_read_us(CLOCK_MONOTONIC);
 }
 
 static inline int64_t clock_ms(void) {
@@ -21,16 +25,12 @@ static inline struct timespec clock_timespec(int64_t ms) {
 
 /* The wall clock, since 1970. */
 static inline int64_t clock_date_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return clock_read_us(CLOCK_REALTIME) / 1000;
 }
 
 /* The CPU time that the process has used so far. */
 static inline int64_t clock_cpu_us(void) {
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+    return clock_read_us(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static inline int64_t earlier(int64_t a, int64_t b) {

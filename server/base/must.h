@@ -2,10 +2,12 @@
  * NULL. Never use it on a request's path, where a lack of memory must fail only that request. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -48,3 +50,9 @@ static inline _Noreturn void out_of_memory(void) {
                 out_of_memory();                                                                   \
         must_have;                                                                                 \
     })
+
+/* Appends a zeroed item to an array in the arena, and gives the item's address. It updates `items`
+ * and `count`, and evaluates its arguments more than once. */
+#define ARENA_ADD(arena, items, count)                                                             \
+    ((items) = must(arena_grow(arena, items, count, sizeof *(items))),                             \
+     (__typeof__(items))memset(&(items)[(count)++], 0, sizeof *(items)))

@@ -22,14 +22,6 @@ enum {
 
 static const double BUSY_CPU = 0.85, IDLE_CPU = 0.5, HEADROOM = 1.2;
 
-static double min_of(double a, double b) {
-    return a < b ? a : b;
-}
-
-static double max_of(double a, double b) {
-    return a > b ? a : b;
-}
-
 /* ---- Measuring ---- */
 
 /* The fewest active threads at which an eager executor makes a request wait. */
@@ -59,21 +51,13 @@ bool advisor_sees_pressure(const struct advisor *advisor, const struct executor_
 }
 
 static void halve(struct episode *episode) {
-    double *sums[] = {&episode->samples,
-                      &episode->calm_samples,
-                      &episode->short_samples,
-                      &episode->starved_samples,
-                      &episode->seconds,
-                      &episode->cpu_seconds,
-                      &episode->run_seconds,
-                      &episode->active,
-                      &episode->waiting,
-                      &episode->runnable,
-                      &episode->runnable_elsewhere,
-                      &episode->submitted,
-                      &episode->completed,
-                      &episode->rejected,
-                      &episode->expired,
+    double *sums[] = {&episode->samples,       &episode->calm_samples,
+                      &episode->short_samples, &episode->starved_samples,
+                      &episode->seconds,       &episode->cpu_seconds,
+                      &episode->run_seconds,   &episode->active,
+                      &episode->runnable,      &episode->runnable_elsewhere,
+                      &episode->submitted,     &episode->completed,
+                      &episode->rejected,      &episode->expired,
                       &episode->age_seconds};
     for (size_t i = 0; i < array_length(sums); i++)
         *sums[i] /= 2;
@@ -107,9 +91,8 @@ static void add_pressure(struct advisor *advisor, const struct executor_settings
     episode->run_seconds += (double)(sample->stats.run_sum_us - last->stats.run_sum_us) / 1e6;
     episode->age_seconds += (double)sample->median_age_us / 1e6;
     episode->active += (double)now->active;
-    episode->waiting += (double)tasks_waiting(now);
     episode->runnable += sample->runnable;
-    episode->runnable_elsewhere += min_of(sample->runnable_elsewhere, sample->cpus);
+    episode->runnable_elsewhere += MIN(sample->runnable_elsewhere, sample->cpus);
     episode->submitted += (double)(now->submitted - before->submitted);
     episode->completed += (double)(now->completed - before->completed);
     episode->rejected += (double)(now->rejected - before->rejected);
@@ -154,7 +137,7 @@ static bool keeps_requests_waiting(const struct episode *episode) {
  * short for them. So each counts for at least twice the age of a typical running handler. */
 static double mean_demand(const struct episode *episode) {
     double mean_run = episode->run_seconds / episode->completed;
-    double refused_run = max_of(mean_run, 2 * episode->age_seconds / episode->samples);
+    double refused_run = MAX(mean_run, 2 * episode->age_seconds / episode->samples);
     double refused = episode->rejected + episode->expired;
     return ((episode->submitted - refused) * mean_run + refused * refused_run) / episode->seconds;
 }
@@ -164,7 +147,7 @@ static double with_random_peaks(double mean) {
     double root = 1;
     while (root * root < mean)
         root++;
-    return max_of(mean + 3 * root, mean * HEADROOM);
+    return MAX(mean + 3 * root, mean * HEADROOM);
 }
 
 /* The most threads that this load would hold at once. */
@@ -176,21 +159,20 @@ static double threads_needed(const struct episode *episode,
         return present;
     /* Clients that retry at once inflate the rate. The number of connections bounds the number of
      * clients, although some connections may be idle or use another executor. */
-    double base = max_of(present, (double)settings->max_threads);
-    double bound = max_of(4 * base, min_of((double)peaks.connections, 20 * base));
+    double base = MAX(present, (double)settings->max_threads);
+    double bound = MAX(4 * base, MIN((double)peaks.connections, 20 * base));
     if (episode->completed == 0)
-        return min_of(present + refused, bound);
+        return MIN(present + refused, bound);
     if (mean_demand(episode) < (double)usable_threads(settings)) /* the load comes in bursts */
-        return min_of(base + (double)peaks.refused, bound);
-    return min_of(with_random_peaks(mean_demand(episode)), bound);
+        return MIN(base + (double)peaks.refused, bound);
+    return MIN(with_random_peaks(mean_demand(episode)), bound);
 }
 
 /* The MaxThreads at which that many busy threads raise no alarm, and stay clear of the reserve. */
 static double limit_for(double needed, const struct executor_settings *settings) {
     int64_t percent = settings->alarms[ALARM_LIVENESS].threshold;
     percent = percent > 0 ? earlier(percent, NEARLY_FULL_PERCENT) : NEARLY_FULL_PERCENT;
-    return max_of((needed + 1) * 100 / (double)percent,
-                  needed + (double)settings->reserved_threads);
+    return MAX((needed + 1) * 100 / (double)percent, needed + (double)settings->reserved_threads);
 }
 
 /* ---- The advice ---- */
@@ -206,17 +188,17 @@ struct cpu_use {
 };
 
 static struct cpu_use cpu_use_of(const struct episode *episode, int cpus) {
-    double whole = min_of(episode->cpu_seconds / episode->seconds / cpus, 1);
+    double whole = MIN(episode->cpu_seconds / episode->seconds / cpus, 1);
     double runnable = episode->runnable / episode->samples / cpus;
     double elsewhere = episode->runnable_elsewhere / episode->samples / cpus;
     const char *word = whole < IDLE_CPU ? "is idle" : NULL;
     /* Clients that retry at once keep a CPU busy with 503s, which more threads would end. */
     if (episode->rejected > 10 * episode->completed)
-        return (struct cpu_use){whole, min_of(runnable, whole),
+        return (struct cpu_use){whole, MIN(runnable, whole),
                                 word ? word : "is idle but for refusing requests"};
     if (!word)
         word = elsewhere > whole / 2 ? "is used mostly by other executors" : "has some room";
-    return (struct cpu_use){whole, max_of(whole - elsewhere, min_of(runnable, whole)), word};
+    return (struct cpu_use){whole, MAX(whole - elsewhere, MIN(runnable, whole)), word};
 }
 
 static void advise_more_threads(const struct episode *episode,

@@ -33,7 +33,7 @@ struct advisor {
         double short_samples;   /* in which requests waited or were refused */
         double starved_samples; /* in which requests waited with fewer than MaxThreads busy */
         double seconds, cpu_seconds, run_seconds, age_seconds;
-        double active, waiting, runnable, runnable_elsewhere;
+        double active, runnable, runnable_elsewhere;
         double submitted, completed, rejected, expired;
         /* The maxima of any one sample: since the sums were last halved, and before that. */
         struct peaks {

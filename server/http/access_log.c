@@ -6,13 +6,14 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "config/config.h"
-#include "http/log_json.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdlib.h>
 
 enum {
     LINE_BYTES = 32768,
+    LOG_FIELD_BYTES = 8192, /* in any format, so that one field cannot fill the line */
     SHORT_FIELD_BYTES = 64, /* what each item of a JSON line is sure to get */
 };
 
@@ -70,10 +71,7 @@ static void add_time(struct text *line, int64_t age_us) {
         time_t second;
         char text[40];
     } cached;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    time_t second =
-        (time_t)(((int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000 - age_us) / 1000000);
+    time_t second = (time_t)((clock_read_us(CLOCK_REALTIME) - age_us) / 1000000);
     if (second != cached.second) {
         struct tm parts;
         cached.second = second;
@@ -195,6 +193,59 @@ static void add_item(struct text *line, const struct log_item *item, const struc
     }
 }
 
+/* ---- JSON formats. Jansson does the escaping. ---- */
+
+/* Text that is not UTF-8 is first escaped as in a plain log. NULL when memory runs out. */
+static json_t *json_string_of(const char *value, size_t size) {
+    json_t *string = json_stringn(value, size);
+    if (string)
+        return string;
+    char memory[LOG_FIELD_BYTES];
+    struct text escaped = TEXT_IN(memory);
+    text_escaped(&escaped, value, size, ESCAPE_FIELD);
+    return json_stringn(escaped.data, escaped.size);
+}
+
+/* Writes as much of the value as fits in `room`, with its quotes. Returns the size, or 0 when
+ * memory runs out. */
+static size_t quote(char *out, size_t room, const char *value) {
+    for (size_t size = strnlen(value, room);;) {
+        for (int i = 0; i < 3 && size > 0 && (value[size] & 0xc0) == 0x80; i++)
+            size--; /* to the start of a character */
+        json_t *string = json_string_of(value, size);
+        size_t needed = json_dumpb(string, out, room, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+        json_decref(string);
+        if (needed <= room)
+            return needed;
+        size = size * (room - room / 16) / needed; /* with a margin, so that few rounds follow */
+    }
+}
+
+static bool is_whole_number(const char *value, size_t room) {
+    size_t size = strspn(value, "0123456789");
+    return size > 0 && size <= room && !value[size] && (value[0] != '0' || size == 1);
+}
+
+/* Adds `value`, which may hold any bytes, in at most `room` bytes. Outside quotes, a "-" becomes
+ * null, a whole number stays one, and anything else gets quotes. `room` is from 8 to
+ * LOG_FIELD_BYTES. */
+static void add_json_value(struct text *line, const char *value, enum log_context context,
+                           size_t room) {
+    if (is_whole_number(value, room)) {
+        text_string(line, value);
+        return;
+    }
+    char quoted[LOG_FIELD_BYTES];
+    bool is_absent = context == LOG_JSON_VALUE && strcmp(value, "-") == 0;
+    size_t size = is_absent ? 0 : quote(quoted, room, value);
+    if (context == LOG_JSON_VALUE && size == 0)
+        text_string(line, "null");
+    else if (context == LOG_JSON_VALUE)
+        text_bytes(line, quoted, size);
+    else if (size > 0)
+        text_bytes(line, quoted + 1, size - 2);
+}
+
 /* A JSON line must never be cut, so each value leaves room for all that follows it. */
 static size_t room_for_json(const struct text *line, const struct log_format *format,
                             size_t index) {
@@ -211,8 +262,10 @@ __attribute__((noinline)) static void add_json_item(struct text *line, const str
     char memory[LOG_FIELD_BYTES + 2]; /* one byte more than fits, to see where a character ends */
     struct text value = TEXT_IN(memory);
     add_item(&value, item, logs, entry, age_us);
-    log_json_add(line, text_end(&value), item->context, room);
+    add_json_value(line, text_end(&value), item->context, room);
 }
+
+/* ---- A whole line ---- */
 
 void access_logs_write(struct access_logs *logs, const struct access_entry *entry) {
     int64_t age_us = clock_us() - entry->begun_us;

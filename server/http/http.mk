@@ -6,7 +6,6 @@ CORE_FILES += \
     server/http/http1_read.c \
     server/http/http1_restore.c \
     server/http/http1_write.c \
-    server/http/log_json.c server/http/log_json.h \
     server/http/server_headers.h \
     server/http/parser.c server/http/parser.h \
     server/http/target.c server/http/target.h

@@ -95,8 +95,8 @@ static struct refusal add_usual_lines(struct http2_head *head, struct eg_request
 
 struct refusal http2_read_head(struct http2_head *head, struct http1 *message,
                                struct eg_request *request, bool has_ended) {
-    struct refusal refusal =
-        add_usual_lines(head, request); /* a refused request needs its Host too */
+    /* A refused request needs its Host too. */
+    struct refusal refusal = add_usual_lines(head, request);
     refusal = head->refusal.status ? head->refusal : refusal;
     buffer_free(&head->cookies);
     request->protocol = "HTTP/2.0";

@@ -13,8 +13,8 @@ struct call {
     struct http1 message;
     struct eg_test *test;
     struct eg_test_response *response;
-    _Atomic bool
-        is_detached; /* set by RunTimeout or by opening an async context, whichever is first */
+    /* Set by RunTimeout or by opening an async context, whichever is first. */
+    _Atomic bool is_detached;
 
     uv_mutex_t lock; /* guards these three */
     uv_cond_t changed;

@@ -98,8 +98,7 @@ eg_test_response *eg_test_send(eg_test *test, const char *method, const char *ta
     struct eg_request *request = &call->request;
     request->slot = must(handle_slot_new());
     request->number = ++test->request_count;
-    request->peer.v4 =
-        (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    request->peer = address_of_local_client();
     struct buffer head = {0};
     write_head(&head, must(arena_format(&request->arena, "%s %s HTTP/1.1\r\n", method, target)),
                headers ? headers : "", size);

@@ -55,8 +55,7 @@ static void check_files(struct site *site, struct diagnostics *diag) {
     for (size_t i = 0; i < config->location_count; i++)
         directives_check_folders(&site->mounts[i], config, missing);
     error_pages_load(site, missing);
-    if (warnings.count > 0)
-        log_diagnostics(LEVEL_WARN, &warnings);
+    log_diagnostics(LEVEL_WARN, &warnings);
     diag_free(&warnings);
 }
 

@@ -1,6 +1,5 @@
 /* Builds a config from a document: applies each line through its row, fills in defaults, runs the
  * features' `finish` hooks, and merges the locations. */
-#include "base/files.h"
 #include "config/build/features.h"
 #include "config/build/merge.h"
 #include "config/build/unknown.h"
@@ -26,9 +25,8 @@ static void *values_for(struct builder *builder, const struct feature *feature,
 
 static void store(struct builder *builder, const struct feature *feature,
                   const struct directive *row, struct word word) {
-    struct config *config = builder->config;
     if (row->type == VALUE_PATH)
-        word.text = path_resolve(&config->arena, config->document->root, word.text);
+        word.text = config_path(builder->config, word.text);
     directive_store(row, word, values_for(builder, feature, row), builder->diag);
 }
 

@@ -40,11 +40,8 @@ static struct centre_section *section_named(struct reader *reader, const char *n
         diag_add(reader->diag, reader->pos, "there are more than %d executors", MAX_EXECUTORS);
         return &reader->discarded;
     }
-    value->sections =
-        must(arena_grow(&value->arena, value->sections, value->count, sizeof *value->sections));
-    struct centre_section *section = &value->sections[value->count++];
-    *section =
-        (struct centre_section){.name = {must(arena_string(&value->arena, name)), reader->pos}};
+    struct centre_section *section = ARENA_ADD(&value->arena, value->sections, value->count);
+    section->name = (struct word){must(arena_string(&value->arena, name)), reader->pos};
     settings_unset(&section->values);
     return section;
 }

@@ -1,7 +1,7 @@
-/* Lists of indexes, and maps from names to numbers. */
+/* Paths, lists of indexes, and maps from names to numbers. */
 #include "config/features/builder.h"
 
-#include "base/must.h"
+#include "base/files.h"
 
 #include <search.h>
 
@@ -10,9 +10,12 @@ struct numbered_name {
     size_t number;
 };
 
+char *config_path(struct config *config, const char *path) {
+    return path_resolve(&config->arena, config->document->root, path);
+}
+
 void indexes_add(struct config *config, struct indexes *indexes, size_t index) {
-    indexes->items = must(arena_grow(&config->arena, indexes->items, indexes->count, sizeof index));
-    indexes->items[indexes->count++] = index;
+    *ARENA_ADD(&config->arena, indexes->items, indexes->count) = index;
 }
 
 void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more) {

@@ -1,9 +1,8 @@
 /* The state that a feature's functions get while a config is built, and helpers for them. */
 #pragma once
 
+#include "base/must.h"
 #include "config/config.h"
-
-#include <string.h>
 
 /* The `apply` function of a section gets a copy of the builder. To accept the section, the function
  * sets `context` and one of `host`, `section` and `executor`. The lines inside are then applied
@@ -28,11 +27,12 @@ struct merge {
     struct location_config *own;          /* the host's own section, which wins */
 };
 
-/* Appends a zeroed item to one of the config's arrays and gives its address. */
+/* ARENA_ADD for one of the config's arrays. */
 #define CONFIG_ADD(config, items, count)                                                           \
-    ((config)->items = must(                                                                       \
-         arena_grow(&(config)->arena, (config)->items, (config)->count, sizeof *(config)->items)), \
-     memset(&(config)->items[(config)->count++], 0, sizeof *(config)->items))
+    ARENA_ADD(&(config)->arena, (config)->items, (config)->count)
+
+/* Makes a path absolute. A relative path starts at ServerRoot. */
+char *config_path(struct config *config, const char *path);
 
 void indexes_add(struct config *config, struct indexes *indexes, size_t index);
 void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more);

@@ -1,5 +1,4 @@
 /* Parses RequestReadTimeout, which has the syntax of httpd's mod_reqtimeout. */
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
 #include "config/syntax/lines.h"

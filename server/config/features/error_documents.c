@@ -1,7 +1,6 @@
 /* Parses ErrorDocument, and tells a message, a path and a URL apart as httpd does. */
 #include "base/chars.h"
 #include "base/list.h"
-#include "base/must.h"
 #include "base/percent.h"
 #include "config/features/builder.h"
 
@@ -35,11 +34,7 @@ static const char *type_of_file(const char *path) {
 
 static bool is_media_type(const char *word) {
     size_t size = token_length(word, strlen(word));
-    if (size == 0 || word[size] != '/' || !is_token(word[size + 1]))
-        return false;
-    while (!is_control(*word))
-        word++;
-    return !*word;
+    return size > 0 && word[size] == '/' && is_token(word[size + 1]) && !has_control(word);
 }
 
 /* Returns what is wrong with the path, or NULL. */
@@ -97,6 +92,5 @@ void apply_error_document(struct builder *builder, const struct node *node) {
         return;
     }
     indexes_add(config, &host->error_documents, config->error_document_count);
-    struct error_document_config *added = CONFIG_ADD(config, error_documents, error_document_count);
-    *added = document;
+    *CONFIG_ADD(config, error_documents, error_document_count) = document;
 }

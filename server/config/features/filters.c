@@ -1,5 +1,4 @@
 /* Parses Filter, and builds the chain of filters of each location. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 enum {

@@ -1,6 +1,4 @@
 /* Parses Listen lines, and refuses those that overlap. */
-#include "base/files.h"
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
 
@@ -56,7 +54,7 @@ static void add(struct builder *builder, const struct listen_config *wanted) {
             return;
         }
     }
-    *(struct listen_config *)CONFIG_ADD(config, listens, listen_count) = *wanted;
+    *CONFIG_ADD(config, listens, listen_count) = *wanted;
 }
 
 static void add_host(struct builder *builder, struct word written, char *host, const char *port) {
@@ -90,9 +88,8 @@ static void add_host(struct builder *builder, struct word written, char *host, c
 }
 
 static void add_path(struct builder *builder, struct word written) {
-    struct config *config = builder->config;
     const char *given = written.text + strlen(UNIX_PREFIX);
-    const char *path = path_resolve(&config->arena, config->document->root, given);
+    const char *path = config_path(builder->config, given);
     if (!given[0] || given[0] == '@' || given[strlen(given) - 1] == '/')
         diag_add(builder->diag, written.pos,
                  "Listen %s needs the path of a file, as in unix:/run/eagerd/http.sock",

@@ -1,5 +1,4 @@
 /* Checks and normalises the path of a <Location>, and looks paths up. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 #include <stdlib.h>

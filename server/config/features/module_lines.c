@@ -1,5 +1,4 @@
 /* Collects the module lines into groups, and links the groups that apply at each location. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 #include <stdlib.h>

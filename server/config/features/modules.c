@@ -1,6 +1,4 @@
 /* Reads LoadModule lines, and finds one by its name. */
-#include "base/files.h"
-#include "base/must.h"
 #include "base/nearest.h"
 #include "config/features/builder.h"
 
@@ -26,10 +24,8 @@ void apply_load_module(struct builder *builder, const struct node *node) {
             return;
         }
     }
-    struct module_config *module = CONFIG_ADD(config, modules, module_count);
-    module->pos = node->pos;
-    module->name = node->words[0];
-    module->path = path_resolve(&config->arena, config->document->root, node->words[1]);
+    *CONFIG_ADD(config, modules, module_count) = (struct module_config){
+        .pos = node->pos, .name = node->words[0], .path = config_path(config, node->words[1])};
 }
 
 bool find_module(struct builder *builder, const char *directive, struct word name, size_t *index) {

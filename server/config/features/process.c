@@ -1,5 +1,4 @@
 /* Looks up User and Group. Each takes a name, or a number with or without httpd's #. */
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
 
@@ -15,8 +14,9 @@ static bool read_id(const char *text, int64_t *id) {
     return value_parse(VALUE_COUNT, text + (text[0] == '#'), id) && *id < UINT32_MAX;
 }
 
-static void find_user(struct builder *builder, char *memory) {
-    struct account *account = &builder->config->process.account;
+static void find_user(struct builder *builder, struct account *account) {
+    struct arena scratch = {0};
+    char *memory = must(arena_alloc(&scratch, ENTRY_BYTES));
     struct passwd entry, *found = NULL;
     getpwnam_r(account->user.text, &entry, memory, ENTRY_BYTES, &found);
     bool numeric = !found && read_id(account->user.text, &account->uid);
@@ -33,6 +33,7 @@ static void find_user(struct builder *builder, char *memory) {
         diag_add(builder->diag, account->user.pos,
                  "User %s has no entry that gives its group; add a Group", account->user.text);
     }
+    arena_release(&scratch);
 }
 
 void find_group(struct builder *builder, const char *directive, struct word group, int64_t *gid) {
@@ -46,21 +47,16 @@ void find_group(struct builder *builder, const char *directive, struct word grou
     arena_release(&scratch);
 }
 
-static void find_account(struct builder *builder) {
-    struct account *account = &builder->config->process.account;
-    struct arena scratch = {0};
-    account->uid = account->gid = UNSET;
-    if (account->user.text)
-        find_user(builder, must(arena_alloc(&scratch, ENTRY_BYTES)));
-    if (account->group.text)
-        find_group(builder, "Group", account->group, &account->gid);
-    arena_release(&scratch);
-}
-
 void finish_process(struct builder *builder) {
     struct word *spool_dir = &builder->config->process.spool_dir;
     const char *folder = getenv("TMPDIR");
     if (!spool_dir->text)
         spool_dir->text = folder && folder[0] == '/' ? folder : "/tmp";
-    find_account(builder);
+
+    struct account *account = &builder->config->process.account;
+    account->uid = account->gid = UNSET;
+    if (account->user.text)
+        find_user(builder, account);
+    if (account->group.text)
+        find_group(builder, "Group", account->group, &account->gid);
 }

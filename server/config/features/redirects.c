@@ -3,7 +3,6 @@
 
 #include "base/chars.h"
 #include "base/list.h"
-#include "base/must.h"
 #include "config/features/builder.h"
 
 #include <stdlib.h>
@@ -102,9 +101,7 @@ static const char *read_variables(struct redirect *line) {
 }
 
 size_t scheme_length(const char *url) {
-    size_t length = 0;
-    while (is_alphanumeric(url[length]) || is_one_of(url[length], "+-."))
-        length++;
+    size_t length = alphanumeric_length(url, "+-.");
     return length > 0 && url[length] == ':' ? length + 1 : 0;
 }
 

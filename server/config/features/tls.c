@@ -1,14 +1,11 @@
 /* Parses the SSL directives, and checks them against the Listen lines. */
-#include "base/files.h"
 #include "base/list.h"
 #include "config/features/builder.h"
 
 /* ---- Files ---- */
 
 static struct word file_in(struct builder *builder, const struct node *node) {
-    struct config *config = builder->config;
-    return (struct word){path_resolve(&config->arena, config->document->root, node->words[0]),
-                         node->pos};
+    return (struct word){config_path(builder->config, node->words[0]), node->pos};
 }
 
 static void add_file(struct builder *builder, const struct node *node, struct word *files,

@@ -184,11 +184,8 @@ static void read_directive(struct reader *reader, struct node *node, struct targ
         diag_add(reader->diag, node->pos, "a section cannot start in quotes or a variable");
         return;
     }
-    if (is_named(node, "LoadModule") && node->word_count > 0) {
-        reader->modules =
-            must(arena_grow(arena, reader->modules, reader->module_count, sizeof(char *)));
-        reader->modules[reader->module_count++] = node->words[0];
-    }
+    if (is_named(node, "LoadModule") && node->word_count > 0)
+        *ARENA_ADD(arena, reader->modules, reader->module_count) = node->words[0];
     /* A misplaced ServerRoot becomes a node, so that config_build reports it like any misplaced
      * directive. */
     if (!directive || (target->in_section && directive->contexts == IN_SERVER))

@@ -142,12 +142,10 @@ bool split_words(struct node *node, const char *line, struct arena *arena,
         if (!at)
             return false;
         *out++ = '\0';
-        if (!node->name) {
+        if (node->name)
+            *ARENA_ADD(arena, node->words, node->word_count) = word;
+        else
             node->name = word;
-            continue;
-        }
-        node->words = must(arena_grow(arena, node->words, node->word_count, sizeof(char *)));
-        node->words[node->word_count++] = word;
     }
     return node->name != NULL;
 }

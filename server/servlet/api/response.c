@@ -35,9 +35,7 @@ static const char *header_problem(const char *name, const char *value) {
     size_t name_size = strlen(name);
     if (name_size == 0 || token_length(name, name_size) < name_size)
         return "a header's name is not a token";
-    while (!is_control(*value))
-        value++;
-    if (*value)
+    if (has_control(value))
         return "a header's value has a control character";
     return frames_the_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
                ? "a header that frames the message is the server's to set"

@@ -32,10 +32,7 @@ const char *eg_media_type(eg_request *req) {
     GUARD(req);
     const char *header = eg_header(req, "Content-Type");
     char *type = header ? arena_copy(&req->arena, header, strcspn(header, "; \t")) : NULL;
-    for (char *at = type; at && *at; at++)
-        if (*at >= 'A' && *at <= 'Z')
-            *at += 'a' - 'A';
-    return type ? type : "";
+    return type ? lower_in_place(type) : "";
 }
 
 /* Some Java clients put the body's charset in Content-Encoding. */

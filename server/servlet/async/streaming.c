@@ -7,14 +7,11 @@
 #include "servlet/output/interceptors.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     PIECE_BYTES = 64 << 10
 };
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 /* ---- Reading ---- */
 
@@ -25,7 +22,7 @@ static int read_collected(struct eg_request *request, void *buffer, size_t capac
     int error = eg_body(request, &body, &body_size);
     if (error)
         return error;
-    *size = smaller(capacity, body_size - request->body_read);
+    *size = MIN(capacity, body_size - request->body_read);
     memcpy(buffer, (const char *)body + request->body_read, *size);
     request->body_read += *size;
     return 0;
@@ -72,7 +69,7 @@ int eg_read(eg_request *req, void *buffer, size_t capacity, size_t *size) {
     if (error || req->async->unread.size == 0)
         return error;
     struct buffer *unread = &req->async->unread;
-    *size = smaller(capacity, unread->size);
+    *size = MIN(capacity, unread->size);
     memcpy(buffer, unread->data, *size);
     buffer_consume(unread, *size);
     return 0;
@@ -174,7 +171,7 @@ int eg_write(eg_request *req, const void *data, size_t size) {
     RESOLVE(req, EG_ECLOSED);
     int error = may_write(req, size ? data : "");
     for (size_t done = 0; !error && done < size; done += PIECE_BYTES) {
-        struct piece *piece = piece_new(smaller(size - done, PIECE_BYTES));
+        struct piece *piece = piece_new(MIN(size - done, PIECE_BYTES));
         if (!piece)
             return EG_ENOMEM;
         memcpy(piece->data, (const char *)data + done, piece->size);

@@ -32,9 +32,8 @@ static bool is_allowed(const char *charset) {
     static const char *const families[] = {
         "iso-8859-", "latin", "windows-", "cp125",   "koi8-",     "utf-16", "euc-jp", "euc-kr",
         "shift_jis", "gb",    "big5",     "iso8859", "iso_8859-", "cp932",  "tis-620"};
-    for (const char *at = charset; *at; at++)
-        if (!is_alphanumeric(*at) && !is_one_of(*at, "-_"))
-            return false;
+    if (charset[alphanumeric_length(charset, "-_")])
+        return false;
     for (size_t i = 0; i < array_length(families); i++)
         if (eg_strncasecmp(charset, families[i], strlen(families[i])) == 0)
             return true;

@@ -74,7 +74,5 @@ bool mime_read_parameters(char *rest, const char *const *names, char **values) {
 char *mime_take_word(char **rest) {
     char *word = skip_blanks(strsep(rest, ";"));
     word[strcspn(word, " \t")] = '\0';
-    for (char *at = word; *at; at++)
-        *at = to_lower(*at);
-    return word;
+    return lower_in_place(word);
 }

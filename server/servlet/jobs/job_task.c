@@ -109,8 +109,7 @@ static void call_done(const struct eg_job *job, void *data, int result) {
     current_job_mount = outer_mount;
 }
 
-/* trace/symbols.c cuts stacks at this name.
- * trace/symbols.c cuts stacks at this function, by its name. */
+/* trace/symbols.c cuts stacks at this function, by its name. */
 static void run_and_call_done(struct task *own) {
     struct job_task *task = job_task_of(own);
     const struct eg_job *job = task->job;

@@ -19,9 +19,7 @@ enum {
 /* ---- Declaring ---- */
 
 static bool is_plain_name(const char *name) {
-    size_t size = 0;
-    while (is_alphanumeric(name[size]) || is_one_of(name[size], "-_."))
-        size++;
+    size_t size = alphanumeric_length(name, "-_.");
     return !name[size] && size > 0 && size <= MAX_NAME_BYTES;
 }
 

@@ -6,11 +6,9 @@
 #include "base/clock.h"
 #include "servlet/jobs/jobs.h"
 
-/* ---- Registering ---- */
+#include <sys/param.h>
 
-static int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
+/* ---- Registering ---- */
 
 static const char *add_setting(struct module_pool *pool, const eg_pool_setting *setting) {
     const struct directive *row;
@@ -26,7 +24,7 @@ static const char *add_setting(struct module_pool *pool, const eg_pool_setting *
         return "is in the table twice";
     *limit = (struct pool_limit){.is_supported = true,
                                  .fallback = setting->fallback,
-                                 .min = later(setting->min, row->min),
+                                 .min = MAX(setting->min, row->min),
                                  .max = setting->max ? earlier(setting->max, row->max) : row->max};
     if (limit->fallback < limit->min || limit->fallback > limit->max)
         return "has a fallback outside its range";
@@ -119,8 +117,8 @@ void module_pool_tune(struct module_pool *pool, const struct executor_settings *
      * differ. */
     for (size_t i = 0; i < pool->row_count; i++) {
         const struct pool_limit *limit = &pool->limits.rows[pool->rows[i]];
-        values[i] = later(limit->min,
-                          earlier(limit->max, setting_value(settings, setting_row(pool->rows[i]))));
+        values[i] = MAX(limit->min,
+                        earlier(limit->max, setting_value(settings, setting_row(pool->rows[i]))));
     }
     pool->settings = *settings;
     pool->is_tuned = true;
@@ -133,7 +131,7 @@ void module_pool_tune(struct module_pool *pool, const struct executor_settings *
 
 /* Clamps a count, so that the sum of the counts cannot overflow. */
 static int64_t as_count(long long reported) {
-    return later(0, earlier(reported, INT64_MAX / 8));
+    return MAX(0, earlier(reported, INT64_MAX / 8));
 }
 
 void module_pool_read(struct module_pool *pool) {
@@ -154,5 +152,5 @@ void module_pool_read(struct module_pool *pool) {
     pool->stats = (struct executor_stats){
         .tasks = tasks,
         .threads = as_count(read.threads),
-        .largest = later(pool->stats.largest, as_count(later(read.largest, read.threads)))};
+        .largest = MAX(pool->stats.largest, as_count(MAX(read.largest, read.threads)))};
 }

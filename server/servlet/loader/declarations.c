@@ -127,9 +127,7 @@ static const char *name_problem(struct declarations table, size_t index) {
     const char *name = name_at(table, index);
     if (table.kind == DECLARED_OPTION)
         return plugin_word_is_plain(name, strlen(name)) ? NULL : BAD_OPTION_NAME;
-    size_t plain = 0;
-    while (is_alphanumeric(name[plain]))
-        plain++;
+    size_t plain = alphanumeric_length(name, "");
     if (plain == 0 || name[plain])
         return "a name is letters and digits";
     if (directive_find(name))

@@ -1,6 +1,7 @@
 /* Opens a module with dlopen, checks its ABI, and calls its start and stop. */
 #include "servlet/loader/module.h"
 
+#include "base/list.h"
 #include "base/text.h"
 #include "servlet/linker/elf_file.h"
 #include "servlet/linker/linker.h"
@@ -46,34 +47,27 @@ const char *module_last_logged(void) {
 }
 
 static const char *error_text(int error) {
-    switch (error) {
-    case 0:
-        return "no error";
-    case EG_EINVAL:
-        return "an argument is not valid";
-    case EG_ENOMEM:
-        return "out of memory";
-    case EG_ESTATE:
-        return "not allowed at this point";
-    case EG_ELIMIT:
-        return "a limit would be passed";
-    case EG_EIO:
-        return "the server's disk failed";
-    case EG_ECLOSED:
-        return "the client has gone, or has been answered";
-    case EG_ETIMEDOUT:
-        return "the timeout has passed";
-    case EG_ESTOPPING:
-        return "the server is stopping";
-    case EG_EREPLY:
-        return "an error reply is ready";
-    case EG_EBUSY:
-        return "the task was turned away";
-    case EG_ECRASHED:
-        return "the task has crashed";
-    default:
-        return NULL;
-    }
+    static const struct {
+        int code;
+        const char *text;
+    } errors[] = {
+        {0, "no error"},
+        {EG_EINVAL, "an argument is not valid"},
+        {EG_ENOMEM, "out of memory"},
+        {EG_ESTATE, "not allowed at this point"},
+        {EG_ELIMIT, "a limit would be passed"},
+        {EG_EIO, "the server's disk failed"},
+        {EG_ECLOSED, "the client has gone, or has been answered"},
+        {EG_ETIMEDOUT, "the timeout has passed"},
+        {EG_ESTOPPING, "the server is stopping"},
+        {EG_EREPLY, "an error reply is ready"},
+        {EG_EBUSY, "the task was turned away"},
+        {EG_ECRASHED, "the task has crashed"},
+    };
+    for (size_t i = 0; i < array_length(errors); i++)
+        if (errors[i].code == error)
+            return errors[i].text;
+    return NULL;
 }
 
 const char *eg_strerror(int error) {

@@ -313,8 +313,7 @@ static struct binding *bind_all(struct site *site, const struct plugin_config *p
         if (!is_whole)
             bindings[i].type = (struct plugin_type){0};
     }
-    if (warnings.count > 0)
-        log_diagnostics(LEVEL_WARN, &warnings);
+    log_diagnostics(LEVEL_WARN, &warnings);
     diag_free(&warnings);
     return bindings;
 }

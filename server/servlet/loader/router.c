@@ -38,8 +38,7 @@ static const char *parse_segment(struct segment *segment, char *text) {
     bool rest = size >= 5 && strcmp(text + size - 4, "...}") == 0;
     text[size - (rest ? 4 : 1)] = '\0';
     *segment = (struct segment){rest ? SEGMENT_REST : SEGMENT_ONE, ++text};
-    while (is_alphanumeric(*text) || is_one_of(*text, "_-"))
-        text++;
+    text += alphanumeric_length(text, "_-");
     return *text || text == segment->text ? "a parameter's name is letters, digits, _ and -" : NULL;
 }
 
@@ -60,9 +59,7 @@ static const char *parse_path(struct route *route, struct arena *arena, const ch
     for (char *text; (text = strsep(&rest, "/"));) {
         if (route->segment_count == MAX_ROUTE_SEGMENTS)
             return "it has more than 32 segments";
-        route->segments =
-            must(arena_grow(arena, route->segments, route->segment_count, sizeof(struct segment)));
-        struct segment *segment = &route->segments[route->segment_count++];
+        struct segment *segment = ARENA_ADD(arena, route->segments, route->segment_count);
         const char *problem = parse_segment(segment, text);
         if (problem)
             return problem;

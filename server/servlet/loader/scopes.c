@@ -82,8 +82,7 @@ const char *eg_scope_file(eg_scope *scope, const char *path) {
     struct diagnostics warnings = {0};
     diag_add(site->is_repeat ? &warnings : scope->diag, line->module_line->node->pos, "%s %s: %s",
              line->rule->name, path, is_readable ? "it is not a regular file" : strerror(errno));
-    if (warnings.count > 0)
-        log_diagnostics(LEVEL_WARN, &warnings);
+    log_diagnostics(LEVEL_WARN, &warnings);
     diag_free(&warnings);
     return path;
 }

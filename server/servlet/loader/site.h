@@ -21,8 +21,8 @@ struct site {
     struct eg_mount *filters;         /* indexed like config.filters */
     struct bound_provider *providers; /* indexed like config.requirements */
     struct eg_mount core_mount;       /* the mount of no_route, which answers inside the filters */
-    struct executor *
-        *executors; /* indexed like config.executors; NULL for a pool or if not started */
+    /* Indexed like config.executors; NULL for a pool or if not started. */
+    struct executor **executors;
     struct module_pool *pools;            /* indexed like `executors` */
     struct wrapper_chain *wrapper_chains; /* indexed like `executors` */
     struct scopes scopes;

@@ -16,8 +16,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const struct refusal STORE_FULL = {503, "the body does not fit in MaxBufferedBodies"};
-
 /* A descriptor, or -errno. */
 static int open_nameless(const char *folder) {
     char path[PATH_MAX];
@@ -63,7 +61,7 @@ void body_store_close(struct body_store *store) {
 static struct refusal store_full(struct body_store *store) {
     if (log_is_due(&store->next_full_log_ms))
         log_core(LEVEL_WARN, "request bodies fill MaxBufferedBodies; further ones get 503");
-    return STORE_FULL;
+    return (struct refusal){503, "the body does not fit in MaxBufferedBodies"};
 }
 
 static bool reserve(struct body *body, struct arena *arena, size_t capacity) {

@@ -230,8 +230,7 @@ static void leave_worker(struct eg_request *request) {
     current_module = NULL;
 }
 
-/* trace/symbols.c cuts stacks at this name, at run_filters_and_handler and at chain_run_next.
- * trace/symbols.c cuts stacks at this function, by its name. */
+/* trace/symbols.c cuts stacks at this name, at run_filters_and_handler and at chain_run_next. */
 void phases_handle(struct task *task) {
     struct eg_request *request = request_of(task);
     BIND_HANDLE(request);

@@ -129,8 +129,8 @@ static void release_pin(struct handle_slot *slot) {
 void handle_begin_finish(struct eg_request *request,
                          void (*on_unused)(struct eg_request *request)) {
     request->slot->on_unused = on_unused;
-    request->slot->state +=
-        IS_FINISHING + 1; /* adds a pin, so that the count reaches 0 only once */
+    /* Adds a pin, so that the count reaches 0 only once. */
+    request->slot->state += IS_FINISHING + 1;
     handle_revoke(request);
 }
 

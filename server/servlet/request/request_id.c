@@ -20,9 +20,7 @@ void request_ids_seed(void) {
 
 /* Allows no character that is special to a log parser, a shell or HTML. */
 static bool is_plain_id(const struct header *header) {
-    size_t size = 0;
-    while (is_alphanumeric(header->value[size]) || is_one_of(header->value[size], "-_.:"))
-        size++;
+    size_t size = alphanumeric_length(header->value, "-_.:");
     return size == header->value_size && size > 0 && size <= MAX_ADOPTED_ID_BYTES;
 }
 

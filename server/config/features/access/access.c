@@ -1,5 +1,4 @@
 /* Parses Require, and works out which lines apply at each location. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 enum {

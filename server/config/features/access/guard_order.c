@@ -1,7 +1,6 @@
 /* eagerd merges locations from the shortest path to the longest. httpd merges them in file order,
  * the top level's before a host's. This file follows both orders for the guards (Require and
  * AuthUserFile lines), and refuses a config in which the results differ. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 enum guard_kind {

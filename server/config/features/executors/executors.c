@@ -1,8 +1,9 @@
 /* Adds the executors, finds one by its name, and resolves their settings. */
 #include "base/chars.h"
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/features/executors/layers.h"
+
+#include <string.h>
 
 enum {
     MAX_NAME_BYTES = 64
@@ -34,10 +35,7 @@ void begin_executors(struct builder *builder) {
 }
 
 bool executor_name_check(struct word name, const char *what, struct diagnostics *diag) {
-    size_t plain = 0;
-    while (!is_control(name.text[plain]))
-        plain++;
-    return (!name.text[plain] && plain <= MAX_NAME_BYTES) ||
+    return (!has_control(name.text) && strlen(name.text) <= MAX_NAME_BYTES) ||
            diag_add(diag, name.pos, "%s has at most %d bytes, and no control character", what,
                     MAX_NAME_BYTES);
 }
@@ -63,10 +61,8 @@ void apply_task_wrapper(struct builder *builder, const struct node *node) {
                      executor->name.text, MAX_WRAPPERS);
             return;
         }
-        executor->wrappers = must(arena_grow(&builder->config->arena, executor->wrappers,
-                                             executor->wrapper_count, sizeof *executor->wrappers));
-        executor->wrappers[executor->wrapper_count++] =
-            (struct wrapper_config){.name = {node->words[i], node->pos}};
+        ARENA_ADD(&builder->config->arena, executor->wrappers, executor->wrapper_count)->name =
+            (struct word){node->words[i], node->pos};
     }
 }
 

@@ -1,5 +1,4 @@
 /* Groups the hosts by address, indexes their names, and finds what no request could reach. */
-#include "base/must.h"
 #include "config/features/builder.h"
 
 #include <stdlib.h>
@@ -110,9 +109,8 @@ static void index_names(struct builder *builder, struct host_group *group, const
                 continue;
             bool is_plain = !strpbrk(text + (strncmp(text, "*.", 2) == 0), "*?");
             struct host_names *names = is_plain ? &group->plain : &group->patterns;
-            names->items = must(arena_grow(&builder->config->arena, names->items, names->count,
-                                           sizeof *names->items));
-            names->items[names->count++] = (struct host_name){text, group->hosts[i]};
+            *ARENA_ADD(&builder->config->arena, names->items, names->count) =
+                (struct host_name){text, group->hosts[i]};
         }
     }
     sort_names(builder, &group->plain, address);

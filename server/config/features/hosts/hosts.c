@@ -1,6 +1,5 @@
 /* Parses <VirtualHost>, ServerName and ServerAlias, and gives each host its label. */
 #include "base/chars.h"
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
 
@@ -79,8 +78,7 @@ static void add_address(struct builder *builder, const char *written) {
     for (size_t i = 0; i < host->address_count; i++)
         if (host_address_compare(&host->addresses[i], &address) == 0)
             return;
-    host->addresses = must(arena_grow(arena, host->addresses, host->address_count, sizeof address));
-    host->addresses[host->address_count++] = address;
+    *ARENA_ADD(arena, host->addresses, host->address_count) = address;
 }
 
 void apply_virtual_host(struct builder *builder, const struct node *node) {
@@ -106,8 +104,7 @@ static const char *normalize_name(char *name) {
         name[--size] = '\0';
     if (size == 0 || size > MAX_HOST_NAME_BYTES)
         return "a name has from 1 to 255 bytes";
-    for (char *at = name; *at; at++)
-        *at = to_lower(*at);
+    lower_in_place(name);
     if (read_ipv6(name, &(struct in6_addr){0}))
         return NULL;
     for (const char *at = name; *at; at++) {
@@ -152,13 +149,10 @@ void apply_server_alias(struct builder *builder, const struct node *node) {
         char *name = must(arena_string(arena, node->words[i]));
         const char *problem =
             cut_port(name) ? "write the name alone, with no scheme or port" : normalize_name(name);
-        if (problem) {
+        if (problem)
             diag_add(builder->diag, node->pos, "ServerAlias %s: %s", node->words[i], problem);
-            continue;
-        }
-        host->aliases =
-            must(arena_grow(arena, host->aliases, host->alias_count, sizeof *host->aliases));
-        host->aliases[host->alias_count++] = (struct word){name, node->pos};
+        else
+            *ARENA_ADD(arena, host->aliases, host->alias_count) = (struct word){name, node->pos};
     }
 }
 

@@ -53,11 +53,6 @@ static const struct code {
     {'x', FIELD_ROUTE, "route"},
 };
 
-static void add(struct log_format *format, struct arena *arena, struct log_item item) {
-    format->items = must(arena_grow(arena, format->items, format->count, sizeof item));
-    format->items[format->count++] = item;
-}
-
 /* Also tracks the quotes of a JSON format. Between quotes, backslash escapes are kept for JSON. */
 static const char *take_literal(struct log_format *format, const char *at,
                                 enum log_context *context, struct arena *arena) {
@@ -82,7 +77,8 @@ static const char *take_literal(struct log_format *format, const char *at,
         }
     }
     format->literal_bytes += (size_t)(out - literal);
-    add(format, arena, (struct log_item){FIELD_LITERAL, LOG_PLAIN, literal});
+    *ARENA_ADD(arena, format->items, format->count) =
+        (struct log_item){FIELD_LITERAL, LOG_PLAIN, literal};
     return at;
 }
 
@@ -104,7 +100,8 @@ static const char *take_code(struct log_format *format, const char *start, enum 
         if (code->letter != *at || condition > 0)
             continue;
         if (code->argument ? eg_strcasecmp(code->argument, argument) == 0 : *argument != '\0') {
-            add(format, arena, (struct log_item){code->field, context, argument});
+            *ARENA_ADD(arena, format->items, format->count) =
+                (struct log_item){code->field, context, argument};
             return at + 1;
         }
         if (*argument && code->argument && *code->argument)

@@ -1,7 +1,5 @@
 /* Parses ErrorLog, LogFormat and CustomLog, and gives each access log its format. */
-#include "base/files.h"
 #include "base/list.h"
-#include "base/must.h"
 #include "base/nearest.h"
 #include "config/features/builder.h"
 
@@ -24,12 +22,11 @@ struct word log_path(struct builder *builder, const char *path, struct source_po
     if (path[0] == '|' || strcmp(path, "syslog") == 0 || strncmp(path, "syslog:", 7) == 0)
         diag_add(builder->diag, pos,
                  "a log cannot go to a program or to syslog; name a file, a FIFO or /dev/stdout");
-    struct config *config = builder->config;
-    return (struct word){path_resolve(&config->arena, config->document->root, path), pos};
+    return (struct word){config_path(builder->config, path), pos};
 }
 
 size_t log_add_file(struct config *config, struct word path) {
-    *(struct word *)CONFIG_ADD(config, logs.files, logs.file_count) = path;
+    *CONFIG_ADD(config, logs.files, logs.file_count) = path;
     return config->logs.file_count - 1;
 }
 
@@ -77,10 +74,7 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     if (file == config->logs.file_count)
         log_add_file(config, path);
     *ordinal = file + 1;
-    host->logs.access_logs =
-        must(arena_grow(&config->arena, host->logs.access_logs, host->logs.access_log_count,
-                        sizeof *host->logs.access_logs));
-    host->logs.access_logs[host->logs.access_log_count++] =
+    *ARENA_ADD(&config->arena, host->logs.access_logs, host->logs.access_log_count) =
         (struct access_log_config){.format_name = {node->words[1], node->pos}, .file = file};
     config->logs.access_log_count++;
 }

@@ -1,7 +1,6 @@
 /* Parses Collect, Notify and ConfigCentre lines. Their types and the types' own options are checked
  * later, once the modules are loaded. */
 #include "base/chars.h"
-#include "base/must.h"
 #include "config/features/builder.h"
 #include "config/schema/value.h"
 
@@ -29,10 +28,7 @@ static const struct directive KINDS =
 /* clang-format on */
 
 bool plugin_word_is_plain(const char *word, size_t size) {
-    size_t plain = 0;
-    while (plain < size && (is_alphanumeric(word[plain]) || is_one_of(word[plain], "-_")))
-        plain++;
-    return plain == size && size > 0 && size <= MAX_WORD_BYTES;
+    return alphanumeric_length(word, "-_") >= size && size > 0 && size <= MAX_WORD_BYTES;
 }
 
 const struct plugin_option *plugin_find_option(const struct plugin_config *plugin,
@@ -199,12 +195,9 @@ static const char *address_or_key_problem(const struct plugin_config *plugin) {
     }
     if (plugin->address_count > MAX_CENTRE_ADDRESSES)
         return "there are more than 16 addresses";
-    size_t size = 0;
-    while (!is_control(plugin->key[size]))
-        size++;
-    if (size == 0 || plugin->key[size] || size > MAX_KEY_BYTES)
+    if (!*plugin->key || has_control(plugin->key) || strlen(plugin->key) > MAX_KEY_BYTES)
         return "the key has 1 to 1024 bytes, and no control character";
-    size = strcspn(plugin->key, "=");
+    size_t size = strcspn(plugin->key, "=");
     return plugin->key[size] && plugin_word_is_plain(plugin->key, size)
                ? "the key is missing before the options"
                : NULL;
@@ -214,9 +207,7 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (!may_add(builder, node, "ConfigCentre", config->centre_count, 1))
         return;
-    char *type = must(arena_string(&config->arena, node->words[0]));
-    for (char *at = type; *at; at++)
-        *at = to_lower(*at);
+    const char *type = lower_in_place(must(arena_string(&config->arena, node->words[0])));
     for (size_t i = 0; i < config->centre_count; i++) {
         const struct plugin_config *other = &config->centres[i];
         if (strcmp(other->type, type) == 0)
