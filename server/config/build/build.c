@@ -1,10 +1,8 @@
 /* Builds a config from a document: applies each line through its row, fills in defaults, runs the
  * features' `finish` hooks, and merges the locations. */
 #include "config/build/features.h"
-#include "config/build/merge.h"
-#include "config/build/unknown.h"
 
-static void apply_lines(struct builder *builder, const struct node *first);
+static void apply_line(struct builder *builder, const struct node *node);
 
 /* The struct that stores the row's value, in the builder's current context. */
 static void *values_for(struct builder *builder, const struct feature *feature,
@@ -45,7 +43,8 @@ static void apply_section(const struct builder *outer, const struct directive *r
         unset_host(inner.host);
     if (inner.section)
         features_unset(IN_LOCATION, inner.section);
-    apply_lines(&inner, node->children);
+    for (const struct node *line = node->children; line; line = line->next)
+        apply_line(&inner, line);
     for (const struct feature *each = features; inner.section && each->rows; each++)
         if (each->end_section)
             each->end_section(&inner, node);
@@ -78,11 +77,6 @@ static void apply_line(struct builder *builder, const struct node *node) {
         store(builder, feature, row, (struct word){node->words[0], node->pos});
 }
 
-static void apply_lines(struct builder *builder, const struct node *first) {
-    for (const struct node *node = first; node; node = node->next)
-        apply_line(builder, node);
-}
-
 /* Skips executor settings. settings_resolve fills in their defaults after applying live values. */
 static void store_defaults(struct builder *builder) {
     for (const struct feature *each = features; each->rows; each++)
@@ -90,14 +84,6 @@ static void store_defaults(struct builder *builder) {
             if (row->type != VALUE_CUSTOM && row->fallback && row->contexts != IN_EXECUTOR &&
                 !directive_is_set(row, values_for(builder, each, row)))
                 store(builder, each, row, (struct word){.text = row->fallback});
-}
-
-static void inherit_from_main_server(struct config *config) {
-    struct host_config *main = &config->hosts[0];
-    for (struct host_config *host = main + 1; host < main + config->host_count; host++) {
-        features_inherit(IN_HOST, host, main);
-        features_inherit(IN_LOCATION, &host->location_defaults, &main->location_defaults);
-    }
 }
 
 void config_build(struct config *config, const struct document *document,
@@ -114,10 +100,16 @@ void config_build(struct config *config, const struct document *document,
     features_unset(IN_SERVER, config);
     unset_host(builder.host);
 
-    apply_lines(&builder, document->first);
+    for (const struct node *line = document->first; line; line = line->next)
+        apply_line(&builder, line);
 
     store_defaults(&builder);
-    inherit_from_main_server(config);
+    for (struct host_config *main = config->hosts, *host = main + 1;
+         host < main + config->host_count; host++) {
+        features_merge(IN_HOST, host, main, host);
+        features_merge(IN_LOCATION, &host->location_defaults, &main->location_defaults,
+                       &host->location_defaults);
+    }
     for (const struct feature *each = features; each->rows; each++)
         if (each->finish)
             each->finish(&builder);

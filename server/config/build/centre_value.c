@@ -47,10 +47,7 @@ static struct centre_section *section_named(struct reader *reader, const char *n
 }
 
 static bool is_a_name(const char *word) {
-    size_t size = 0;
-    while (is_letter(word[size]) || is_one_of(word[size], "-_"))
-        size++;
-    return size > 0 && !word[size];
+    return *word && !word[alphanumeric_length(word, "-_")] && !strpbrk(word, "0123456789");
 }
 
 static const struct directive *live_row(struct reader *reader, const char *name) {

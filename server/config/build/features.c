@@ -4,9 +4,10 @@
 
 #include <assert.h>
 
-#define SERVER(member) .in_server = offsetof(struct config, member)
-#define HOST(member) .in_host = offsetof(struct host_config, member)
-#define LOCATION(member) .in_location = offsetof(struct location_config, member)
+#define SERVER(member) .offsets[IN_SERVER] = offsetof(struct config, member)
+#define HOST(member) .offsets[IN_HOST] = offsetof(struct host_config, member)
+#define LOCATION(member) .offsets[IN_LOCATION] = offsetof(struct location_config, member)
+#define LINES(member) .lines = offsetof(struct location_config, member)
 
 const struct feature features[] = {
     {.rows = reader_rows},
@@ -29,23 +30,17 @@ const struct feature features[] = {
     {.rows = location_rows},
     {handler_rows, LOCATION(handler), .combine = combine_handlers, .resolve = resolve_handler,
      .merge = merge_handlers},
-    {filter_rows, .combine = combine_filters, .resolve = resolve_filters, .merge = merge_filters},
-    {access_rows, .end_section = record_guards, .combine = combine_access,
+    {filter_rows, LINES(filters.chain), .resolve = resolve_filters, .merge = merge_filters},
+    {access_rows, LINES(access.written), .end_section = record_guards, .combine = combine_guards,
      .resolve = resolve_requirements, .merge = merge_access},
-    {module_line_rows, .finish = finish_module_lines, .combine = combine_module_lines,
+    {module_line_rows, LINES(module_lines.written), .finish = finish_module_lines,
      .resolve = resolve_module_lines, .merge = merge_module_lines},
     {0},
 };
 
-static size_t offset_in(const struct feature *feature, enum context scope) {
-    return scope == IN_SERVER ? feature->in_server
-           : scope == IN_HOST ? feature->in_host
-                              : feature->in_location;
-}
-
 void *feature_values(const struct feature *feature, enum context scope, const void *scope_struct) {
-    assert(offset_in(feature, scope) && "the list above must say where the feature's struct is");
-    return (char *)scope_struct + offset_in(feature, scope);
+    assert(feature->offsets[scope] && "the list above must say where the feature's struct is");
+    return (char *)scope_struct + feature->offsets[scope];
 }
 
 const struct directive *feature_find_row(const char *name, const struct feature **feature) {
@@ -63,22 +58,15 @@ const struct directive *directive_find(const char *name) {
 
 void features_unset(enum context scope, void *scope_struct) {
     for (const struct feature *each = features; each->rows; each++)
-        if (offset_in(each, scope))
+        if (each->offsets[scope])
             rows_unset(each->rows, scope, feature_values(each, scope, scope_struct));
 }
 
-void features_overlay(enum context scope, void *scope_struct, const void *inner) {
+void features_merge(enum context scope, void *scope_struct, const void *outer, const void *inner) {
     for (const struct feature *each = features; each->rows; each++)
-        if (offset_in(each, scope))
-            rows_overlay(each->rows, scope, feature_values(each, scope, scope_struct),
-                         feature_values(each, scope, inner));
-}
-
-void features_inherit(enum context scope, void *scope_struct, const void *outer) {
-    for (const struct feature *each = features; each->rows; each++)
-        if (offset_in(each, scope))
-            rows_inherit(each->rows, scope, feature_values(each, scope, scope_struct),
-                         feature_values(each, scope, outer));
+        if (each->offsets[scope])
+            rows_merge(each->rows, scope, feature_values(each, scope, scope_struct),
+                       feature_values(each, scope, outer), feature_values(each, scope, inner));
 }
 
 void directives_print(void) {

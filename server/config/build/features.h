@@ -1,6 +1,7 @@
 /* The list of the core's features, and the operations that apply to all of them. */
 #pragma once
 
+#include "base/nearest.h"
 #include "config/features/builder.h"
 
 /* Every hook is optional. Hooks run in the order below, and each runs for the features in list
@@ -8,7 +9,10 @@
 struct feature {
     const struct directive *rows;
     /* The offset of the feature's struct in each scope where its rows store values. */
-    size_t in_server, in_host, in_location;
+    size_t offsets[IN_HOST + 1];
+    /* The offset in a <Location> section of the `struct indexes` that lists the feature's lines, if
+     * they add up among sections with the same host and path. */
+    size_t lines;
 
     void (*begin)(struct builder *builder);
     /* After the last line of a <Location> has been applied. */
@@ -38,8 +42,16 @@ const struct directive *feature_find_row(const char *name, const struct feature 
 
 /* The rows_ functions of schema/directive.h, for all features. */
 void features_unset(enum context scope, void *scope_struct);
-void features_overlay(enum context scope, void *scope_struct, const void *inner);
-void features_inherit(enum context scope, void *scope_struct, const void *outer);
+void features_merge(enum context scope, void *scope_struct, const void *outer, const void *inner);
 
 /* Prints every row for `eagerd -L`. */
 void directives_print(void);
+
+/* In merge.c. Turns the <Location> sections, as they are written, into each host's merged
+ * locations. */
+void merge_locations(struct builder *builder);
+
+/* In unknown.c. Explains a directive that neither the core nor a loaded module has. To have the
+ * loaded modules' directives suggested too, first offer them to `nearest`. */
+void directive_report_unknown(const struct node *node, struct nearest nearest,
+                              struct diagnostics *diag);

@@ -1,9 +1,7 @@
 /* Merges locations in two steps. First, sections with the same host and path are combined. Then
  * each host gets a location for each of its own paths and the top level's, and each location
  * inherits from the enclosing location. */
-#include "config/build/merge.h"
 
-#include "base/must.h"
 #include "config/build/features.h"
 
 #include <stdlib.h>
@@ -22,10 +20,14 @@ static int by_host_path_and_order(const void *left, const void *right) {
 
 static void combine(struct builder *builder, struct location_config *first,
                     const struct location_config *later) {
-    for (const struct feature *each = features; each->rows; each++)
+    for (const struct feature *each = features; each->rows; each++) {
         if (each->combine)
             each->combine(builder, first, later);
-    features_overlay(IN_LOCATION, first, later);
+        const struct indexes *more = (const void *)((const char *)later + each->lines);
+        for (size_t i = 0; each->lines && i < more->count; i++)
+            indexes_add(builder->config, (void *)((char *)first + each->lines), more->items[i]);
+    }
+    features_merge(IN_LOCATION, first, first, later);
 }
 
 /* Leaves one section for each host and path, sorted, with its names looked up. */
@@ -66,8 +68,8 @@ static void merge(struct builder *builder, struct host_config *host,
     location->host = host;
     location->path = path;
     location->label = must(arena_format(&config->arena, "%s%s", host->label, path.text));
-    features_overlay(IN_LOCATION, location, parts.shared);
-    features_overlay(IN_LOCATION, location, parts.own);
+    features_merge(IN_LOCATION, location, location, parts.shared);
+    features_merge(IN_LOCATION, location, location, parts.own);
     for (const struct feature *each = features; each->rows; each++)
         if (each->merge)
             each->merge(builder, &parts);

@@ -1,38 +1,9 @@
 /* Guesses what was meant: a typo, a module that is not loaded, or a directive of httpd. */
-#include "config/build/unknown.h"
 
 #include "config/build/features.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* The directives of bundled modules. */
-static const char *const BUNDLED_OWNERS[][2] = {
-    {"DocumentRoot", "static"},
-    {"DirectoryIndex", "static"},
-    {"TypesConfig", "static"},
-    {"AddDefaultCharset", "static"},
-    {"Header", "headers"},
-    {"AddOutputFilterByType", "deflate"},
-    {"SetOutputFilter", "deflate"},
-    {"DeflateCompressionLevel", "deflate"},
-    {"AuthType", "auth_basic"},
-    {"AuthName", "auth_basic"},
-    {"AuthUserFile", "auth_basic"},
-    {"AuthBasicProvider", "auth_basic"},
-    {"RemoteIPHeader", "remoteip"},
-    {"RemoteIPInternalProxy", "remoteip"},
-    {"RemoteIPTrustedProxy", "remoteip"},
-    {"Database", "notes"},
-    {NULL},
-};
-
-const char *directive_bundled_owner(const char *name) {
-    const char *const(*pair)[2] = BUNDLED_OWNERS;
-    while ((*pair)[0] && eg_strcasecmp(name, (*pair)[0]) != 0)
-        pair++;
-    return (*pair)[1];
-}
 
 static void offer_core_names(const struct node *node, struct nearest *nearest) {
     bool is_section = node->name[0] == '<';

@@ -1,4 +1,4 @@
-/* Paths, lists of indexes, and maps from names to numbers. */
+/* Paths, limits, lists of indexes, and maps from names to numbers. */
 #include "config/features/builder.h"
 
 #include "base/files.h"
@@ -18,9 +18,9 @@ void indexes_add(struct config *config, struct indexes *indexes, size_t index) {
     *ARENA_ADD(&config->arena, indexes->items, indexes->count) = index;
 }
 
-void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more) {
-    for (size_t i = 0; i < more->count; i++)
-        indexes_add(config, indexes, more->items[i]);
+bool has_room_for(struct builder *builder, struct source_pos pos, size_t count, size_t most,
+                  const char *things) {
+    return count < most || diag_add(builder->diag, pos, "there are more than %zu %s", most, things);
 }
 
 static int by_name(const void *a, const void *b) {

@@ -35,7 +35,10 @@ struct merge {
 char *config_path(struct config *config, const char *path);
 
 void indexes_add(struct config *config, struct indexes *indexes, size_t index);
-void indexes_add_all(struct config *config, struct indexes *indexes, const struct indexes *more);
+
+/* Whether one more fits after `count` of them. If not, adds "there are more than MOST THINGS". */
+bool has_room_for(struct builder *builder, struct source_pos pos, size_t count, size_t most,
+                  const char *things);
 
 /* Looks up `name` in a map from names to numbers, adding it with the number 0 if it is new. An
  * empty map is NULL. */

@@ -9,20 +9,12 @@ enum {
 void apply_filter(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     for (size_t i = 0; i < node->word_count; i++) {
-        if (config->filter_count == MAX_FILTERS) {
-            diag_add(builder->diag, node->pos, "there are more than %d filters", MAX_FILTERS);
+        if (!has_room_for(builder, node->pos, config->filter_count, MAX_FILTERS, "filters"))
             return;
-        }
         indexes_add(config, &builder->section->filters.chain, config->filter_count);
-        struct filter_config *filter = CONFIG_ADD(config, filters, filter_count);
-        filter->name = (struct word){node->words[i], node->pos};
-        filter->host = builder->host;
+        *CONFIG_ADD(config, filters, filter_count) =
+            (struct filter_config){.name = {node->words[i], node->pos}, .host = builder->host};
     }
-}
-
-void combine_filters(struct builder *builder, struct location_config *first,
-                     const struct location_config *later) {
-    indexes_add_all(builder->config, &first->filters.chain, &later->filters.chain);
 }
 
 /* Drops the filters whose module is not loaded. */

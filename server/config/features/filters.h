@@ -19,8 +19,6 @@ struct location_filters {
 /* ---- Directives ---- */
 
 void apply_filter(struct builder *builder, const struct node *node);
-void combine_filters(struct builder *builder, struct location_config *first,
-                     const struct location_config *later);
 void resolve_filters(struct builder *builder, struct location_config *section);
 void merge_filters(struct builder *builder, const struct merge *merge);
 

@@ -37,11 +37,9 @@ static bool covers(const struct listen_config *wide, const struct listen_config 
 
 static void add(struct builder *builder, const struct listen_config *wanted) {
     struct config *config = builder->config;
-    if (config->listen_count == MAX_LISTENS) {
-        diag_add(builder->diag, wanted->written.pos,
-                 "there are more than %d addresses to listen on", MAX_LISTENS);
+    if (!has_room_for(builder, wanted->written.pos, config->listen_count, MAX_LISTENS,
+                      "addresses to listen on"))
         return;
-    }
     for (size_t i = 0; i < config->listen_count; i++) {
         const struct listen_config *other = &config->listens[i];
         bool same = has_same_address(other, wanted);

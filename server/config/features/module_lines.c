@@ -8,10 +8,8 @@ void add_module_line(struct builder *builder, const struct node *node) {
     struct location_config *section = builder->section;
     indexes_add(config, section ? &section->module_lines.written : &builder->host->module_lines,
                 config->module_line_count);
-    struct module_line *line = CONFIG_ADD(config, module_lines, module_line_count);
-    line->node = node;
-    line->host = builder->host;
-    line->path = section ? section->path.text : NULL;
+    *CONFIG_ADD(config, module_lines, module_line_count) = (struct module_line){
+        .node = node, .host = builder->host, .path = section ? section->path.text : NULL};
 }
 
 static int by_name_and_order(const void *left, const void *right, void *lines) {
@@ -60,11 +58,6 @@ const struct module_line *line_group_find(const struct config *config,
 void finish_module_lines(struct builder *builder) {
     for (size_t i = 0; i < builder->config->host_count; i++)
         make_group(builder->config, &builder->config->hosts[i].module_lines);
-}
-
-void combine_module_lines(struct builder *builder, struct location_config *first,
-                          const struct location_config *later) {
-    indexes_add_all(builder->config, &first->module_lines.written, &later->module_lines.written);
 }
 
 void resolve_module_lines(struct builder *builder, struct location_config *section) {

@@ -35,8 +35,6 @@ const struct module_line *line_group_find(const struct config *config,
 
 void add_module_line(struct builder *builder, const struct node *node);
 void finish_module_lines(struct builder *builder);
-void combine_module_lines(struct builder *builder, struct location_config *first,
-                          const struct location_config *later);
 void resolve_module_lines(struct builder *builder, struct location_config *section);
 void merge_module_lines(struct builder *builder, const struct merge *merge);
 

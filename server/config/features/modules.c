@@ -12,10 +12,8 @@ void apply_load_module(struct builder *builder, const struct node *node) {
         diag_add(builder->diag, node->pos, "TLS and HTTP/2 are built in; remove this line");
         return;
     }
-    if (config->module_count == MAX_MODULES) {
-        diag_add(builder->diag, node->pos, "there are more than %d modules", MAX_MODULES);
+    if (!has_room_for(builder, node->pos, config->module_count, MAX_MODULES, "modules"))
         return;
-    }
     for (size_t i = 0; i < config->module_count; i++) {
         const struct module_config *other = &config->modules[i];
         if (same_module_name(other->name, node->words[0])) {

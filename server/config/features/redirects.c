@@ -168,14 +168,11 @@ static void add(struct builder *builder, const struct node *node, struct locatio
                (struct redirect_list){.first = line, .last = line});
 }
 
-static bool says_none(const struct node *node) {
-    return node->word_count == 1 && eg_strcasecmp(node->words[0], "None") == 0;
-}
-
 void apply_redirect(struct builder *builder, const struct node *node) {
-    if (says_none(node) && !builder->section)
+    bool says_none = node->word_count == 1 && eg_strcasecmp(node->words[0], "None") == 0;
+    if (says_none && !builder->section)
         diag_add(builder->diag, node->pos, "Redirect None belongs inside <Location>");
-    else if (says_none(node))
+    else if (says_none)
         builder->section->redirects.is_exempt = true;
     else
         add(builder, node, builder->section);

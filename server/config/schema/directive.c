@@ -128,11 +128,6 @@ bool directive_is_set(const struct directive *row, const void *values) {
                                     : ((const struct word *)field)->text != NULL;
 }
 
-static void copy(const struct directive *row, void *to, const void *from) {
-    memcpy(field_of(row, to), field_of(row, from),
-           directive_is_number(row) ? sizeof(int64_t) : sizeof(struct word));
-}
-
 void directive_store(const struct directive *row, struct word word, void *values,
                      struct diagnostics *diag) {
     if (directive_is_number(row))
@@ -147,16 +142,11 @@ void rows_unset(const struct directive *rows, enum context scope, void *values) 
             *(int64_t *)field_of(row, values) = UNSET;
 }
 
-void rows_overlay(const struct directive *rows, enum context scope, void *values,
-                  const void *inner) {
+void rows_merge(const struct directive *rows, enum context scope, void *values, const void *outer,
+                const void *inner) {
     for (const struct directive *row = rows; row->name; row++)
-        if (is_stored_in(row, scope) && directive_is_set(row, inner))
-            copy(row, values, inner);
-}
-
-void rows_inherit(const struct directive *rows, enum context scope, void *values,
-                  const void *outer) {
-    for (const struct directive *row = rows; row->name; row++)
-        if (is_stored_in(row, scope) && !directive_is_set(row, values))
-            copy(row, values, outer);
+        if (is_stored_in(row, scope))
+            memmove(field_of(row, values),
+                    field_of(row, directive_is_set(row, inner) ? inner : outer),
+                    directive_is_number(row) ? sizeof(int64_t) : sizeof(struct word));
 }

@@ -104,12 +104,9 @@ void directive_print(const struct directive *row);
 /* Finds a row by name, ignoring case. NULL if there is none. */
 const struct directive *rows_find(const struct directive *rows, const char *name);
 
-/* The next three functions act on the rows whose value is stored in `scope`. `values` is the
+/* The next two functions act on the rows whose value is stored in `scope`. `values` is the
  * feature's struct for that scope. rows_unset sets each number to UNSET. */
 void rows_unset(const struct directive *rows, enum context scope, void *values);
-/* Overwrites `values` with each value that is set in `inner`. */
-void rows_overlay(const struct directive *rows, enum context scope, void *values,
-                  const void *inner);
-/* Fills each unset value of `values` from `outer`. */
-void rows_inherit(const struct directive *rows, enum context scope, void *values,
-                  const void *outer);
+/* Takes each value from `inner` if it is set there, else from `outer`. `values` may be either. */
+void rows_merge(const struct directive *rows, enum context scope, void *values, const void *outer,
+                const void *inner);

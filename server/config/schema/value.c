@@ -11,24 +11,20 @@ struct unit {
     int64_t factor;
 };
 
-/* Largest first. */
-static const struct unit *units_of(enum value_type type) {
-    static const struct unit counts[] = {{"", 1}, {0}};
-    static const struct unit sizes[] = {
-        {"G", 1 << 30}, {"M", 1 << 20}, {"K", 1 << 10}, {"", 1}, {0}};
-    static const struct unit durations[] = {{"h", 3600000}, {"m", 60000}, {"s", 1000},
-                                            {"", 1000},     {"ms", 1},    {0}};
-    if (type == VALUE_SIZE)
-        return sizes;
-    return type == VALUE_DURATION ? durations : counts;
-}
+/* Each list has the largest first, and ends with a NULL suffix. */
+static const struct unit UNITS[][6] = {
+    [VALUE_COUNT] = {{"", 1}},
+    [VALUE_SIZE] = {{"G", 1 << 30}, {"M", 1 << 20}, {"K", 1 << 10}, {"", 1}},
+    [VALUE_DURATION] = {{"h", 3600000}, {"m", 60000}, {"s", 1000}, {"", 1000}, {"ms", 1}},
+    [VALUE_CHOICE] = {{"", 1}},
+};
 
 bool value_parse(enum value_type type, const char *word, int64_t *value) {
     if (!is_digit(word[0]))
         return false;
     char *suffix;
     int64_t number = strtoll(word, &suffix, 10);
-    for (const struct unit *unit = units_of(type); unit->suffix; unit++) {
+    for (const struct unit *unit = UNITS[type]; unit->suffix; unit++) {
         if (eg_strcasecmp(suffix, unit->suffix) != 0)
             continue;
         if (__builtin_mul_overflow(number, unit->factor, value))
@@ -39,7 +35,7 @@ bool value_parse(enum value_type type, const char *word, int64_t *value) {
 }
 
 void value_print(struct text *text, enum value_type type, int64_t value) {
-    const struct unit *unit = units_of(type);
+    const struct unit *unit = UNITS[type];
     text_string(text, value < 0 ? "-" : "");
     value = llabs(value);
     while (value % unit->factor != 0)

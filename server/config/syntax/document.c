@@ -261,19 +261,16 @@ static void search_line(struct reader *reader, const char *line, struct source_p
     skipped_add_line(skipped, name, argument, pos);
 }
 
-/* The module that the condition depends on, directly or through a skipped Define; or NULL. */
-static const char *module_tested_by(struct reader *reader, const struct node *node,
-                                    const char *name) {
-    return is_named(node, "<IfModule") ? name : variables_value(&reader->skipped_defines, name);
-}
-
 static void read_conditional(struct reader *reader, struct lines *lines, const char *section,
                              const struct node *node, struct target *target) {
     bool is_negated = node->words[0][0] == '!';
     const char *name = node->words[0] + is_negated;
-    bool exists = is_named(node, "<IfDefine") ? variables_defined(&reader->variables, name)
-                                              : has_module(reader, name);
-    const char *missing = exists ? NULL : module_tested_by(reader, node, name);
+    bool is_define = is_named(node, "<IfDefine");
+    bool exists =
+        is_define ? variables_defined(&reader->variables, name) : has_module(reader, name);
+    /* The module that the condition depends on, directly or through a skipped Define; or NULL. */
+    const char *module = is_define ? variables_value(&reader->skipped_defines, name) : name;
+    const char *missing = exists ? NULL : module;
     struct skipped skipped = {.module = missing};
     const struct node *outer = reader->condition;
     if (exists != is_negated) {

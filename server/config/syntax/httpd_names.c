@@ -105,6 +105,15 @@ static const char ACCESS_RULES[] =
 static const char MAPPINGS[] = "Alias AliasMatch Script ScriptAlias* ProxyPass ProxyPassMatch "
                                "SetHandler AddHandler Action WSGIScriptAlias* JkMount";
 
+static const struct row BUNDLED_OWNERS[] = {
+    {"DocumentRoot DirectoryIndex TypesConfig AddDefaultCharset", "static"},
+    {"Header", "headers"},
+    {"AddOutputFilterByType SetOutputFilter DeflateCompressionLevel", "deflate"},
+    {"AuthType AuthName AuthUserFile AuthBasicProvider", "auth_basic"},
+    {"RemoteIPHeader RemoteIPInternalProxy RemoteIPTrustedProxy", "remoteip"},
+    {"Database", "notes"},
+};
+
 static const struct row ADVICE[] = {
     {"MaxRequestWorkers MaxClients ThreadsPerChild", "eagerd has \"MaxThreads\" in its place"},
     {"MaxSpareThreads", "eagerd has \"MaxIdleTime\" in its place"},
@@ -177,4 +186,8 @@ bool maps_a_path(const char *name) {
 
 const char *httpd_directive_advice(const char *name) {
     return look_up(ADVICE, array_length(ADVICE), (struct name){name, strlen(name)});
+}
+
+const char *directive_bundled_owner(const char *name) {
+    return look_up(BUNDLED_OWNERS, array_length(BUNDLED_OWNERS), (struct name){name, strlen(name)});
 }

@@ -24,3 +24,6 @@ bool maps_a_path(const char *name);
 /* For a directive of httpd that eagerd lacks: what to write instead, or why there is nothing. NULL
  * for any other name. */
 const char *httpd_directive_advice(const char *name);
+
+/* The name of the bundled module that defines this directive; or NULL. */
+const char *directive_bundled_owner(const char *name);

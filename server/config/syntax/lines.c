@@ -87,38 +87,32 @@ static const char *lookalike(const char *at) {
     return NULL;
 }
 
-/* The next two functions copy a word to `*out`. They return the rest of the line, or NULL after
- * adding an error. */
+/* The next two functions copy a word to `*out`, and move both pointers past it. They return false
+ * after adding an error. */
 
-static const char *take_quoted(const char *at, char **out, struct source_pos pos,
-                               struct diagnostics *diag) {
-    char quote = *at++;
+static bool take_quoted(const char **in, char **out, struct source_pos pos,
+                        struct diagnostics *diag) {
+    const char quote = **in, *at = *in + 1;
     for (; *at != quote; at++) {
-        if (!*at) {
-            diag_add(diag, pos, "the closing %c is missing", quote);
-            return NULL;
-        }
+        if (!*at)
+            return diag_add(diag, pos, "the closing %c is missing", quote);
         if (*at == '\\' && (at[1] == quote || at[1] == '\\'))
             at++;
         *(*out)++ = *at;
     }
-    if (at[1] && !is_space(at[1])) {
-        diag_add(diag, pos, "a space must follow the closing %c", quote);
-        return NULL;
-    }
-    return at + 1;
+    *in = ++at;
+    return !*at || is_space(*at) ||
+           diag_add(diag, pos, "a space must follow the closing %c", quote);
 }
 
-static const char *take_bare(const char *at, char **out, struct source_pos pos,
-                             struct diagnostics *diag) {
-    for (; *at && !is_space(*at); at++) {
-        if (lookalike(at)) {
-            diag_add(diag, pos, "the line has %s", lookalike(at));
-            return NULL;
-        }
-        *(*out)++ = *at;
+static bool take_bare(const char **in, char **out, struct source_pos pos,
+                      struct diagnostics *diag) {
+    for (; **in && !is_space(**in); ++*in) {
+        if (lookalike(*in))
+            return diag_add(diag, pos, "the line has %s", lookalike(*in));
+        *(*out)++ = **in;
     }
-    return at;
+    return true;
 }
 
 bool split_words(struct node *node, const char *line, struct arena *arena,
@@ -137,9 +131,7 @@ bool split_words(struct node *node, const char *line, struct arena *arena,
             break;
         }
         const char *word = out;
-        at = is_one_of(*at, "\"'") ? take_quoted(at, &out, node->pos, diag)
-                                   : take_bare(at, &out, node->pos, diag);
-        if (!at)
+        if (!(is_one_of(*at, "\"'") ? take_quoted : take_bare)(&at, &out, node->pos, diag))
             return false;
         *out++ = '\0';
         if (node->name)

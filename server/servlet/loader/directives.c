@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/must.h"
-#include "config/build/unknown.h"
+#include "config/build/features.h"
 #include "config/schema/value.h"
 #include "servlet/loader/declarations.h"
 

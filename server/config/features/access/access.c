@@ -7,20 +7,17 @@ enum {
 
 static void read_subnets(struct builder *builder, const struct node *node,
                          struct requirement *requirement) {
-    size_t count = node->word_count - 1;
-    if (count == 0) {
+    if (node->word_count == 1)
         diag_add(builder->diag, node->pos,
                  "Require ip lacks an address; write: Require ip 10.0.0.0/8");
-        return;
-    }
-    struct subnet *subnets = must(arena_alloc(&builder->config->arena, count * sizeof *subnets));
-    requirement->subnets = subnets;
-    for (size_t i = 1; i <= count; i++) {
-        const char *problem = subnet_read(&subnets[requirement->subnet_count], node->words[i]);
+    for (size_t i = 1; i < node->word_count; i++) {
+        struct subnet subnet;
+        const char *problem = subnet_read(&subnet, node->words[i]);
         if (problem)
             diag_add(builder->diag, node->pos, "Require ip: \"%s\" %s", node->words[i], problem);
         else
-            requirement->subnet_count++;
+            *ARENA_ADD(&builder->config->arena, requirement->subnets, requirement->subnet_count) =
+                subnet;
     }
 }
 
@@ -51,16 +48,14 @@ static enum requirement_kind read_kind(struct builder *builder, const struct nod
 
 void apply_require(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
-    if (config->requirement_count == MAX_REQUIREMENTS) {
-        diag_add(builder->diag, node->pos, "there are more than %d Require lines",
-                 MAX_REQUIREMENTS);
+    if (!has_room_for(builder, node->pos, config->requirement_count, MAX_REQUIREMENTS,
+                      "Require lines"))
         return;
-    }
     indexes_add(config, &builder->section->access.written, config->requirement_count);
     struct requirement *requirement = CONFIG_ADD(config, requirements, requirement_count);
-    const char **words = must(arena_alloc(&config->arena, node->word_count * sizeof *words));
-    for (size_t i = 1; i <= node->word_count; i++)
-        words[i - 1] = i < node->word_count ? node->words[i] : NULL;
+    const char **words = must(arena_zalloc(&config->arena, node->word_count * sizeof *words));
+    for (size_t i = 1; i < node->word_count; i++)
+        words[i - 1] = node->words[i];
     requirement->name = (struct word){node->words[0], node->pos};
     requirement->words = words;
     requirement->path = builder->section->path.text;
@@ -70,12 +65,6 @@ void apply_require(struct builder *builder, const struct node *node) {
     if (requirement->kind == REQUIRE_IP)
         read_subnets(builder, node, requirement);
     config->needs_local_address |= requirement->kind == REQUIRE_LOCAL;
-}
-
-void combine_access(struct builder *builder, struct location_config *first,
-                    const struct location_config *later) {
-    combine_guards(builder, first, later);
-    indexes_add_all(builder->config, &first->access.written, &later->access.written);
 }
 
 /* Links the section's lines into a list. */

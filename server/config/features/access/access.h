@@ -21,7 +21,7 @@ struct requirement {
     const struct host_config *host;
     size_t section; /* tells apart two sections with the same path */
     enum requirement_kind kind;
-    const struct subnet *subnets;
+    struct subnet *subnets;
     size_t subnet_count;
     const struct requirement *next; /* the next line for the same host and path */
 };
@@ -44,8 +44,6 @@ bool locations_have_same_guards(const struct location_config *a, const struct lo
 /* ---- Directives ---- */
 
 void apply_require(struct builder *builder, const struct node *node);
-void combine_access(struct builder *builder, struct location_config *first,
-                    const struct location_config *later);
 void resolve_requirements(struct builder *builder, struct location_config *section);
 void merge_access(struct builder *builder, const struct merge *merge);
 

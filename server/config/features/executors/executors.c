@@ -16,22 +16,23 @@ int config_executor_index(const struct config *config, const char *name) {
     return -1;
 }
 
-static struct executor_config *find_or_add(struct config *config, const char *name) {
-    int index = config_executor_index(config, name);
+static struct executor_config *find_or_add(struct builder *builder, struct word name) {
+    struct config *config = builder->config;
+    int index = config_executor_index(config, name.text);
     if (index >= 0)
         return &config->executors[index];
-    if (config->executor_count == MAX_EXECUTORS)
+    if (!has_room_for(builder, name.pos, config->executor_count, MAX_EXECUTORS, "executors"))
         return NULL;
     struct executor_config *executor = CONFIG_ADD(config, executors, executor_count);
-    executor->name.text = name;
+    executor->name = name;
     settings_unset(&executor->written);
     return executor;
 }
 
 void begin_executors(struct builder *builder) {
     settings_unset(&builder->config->alarm_defaults);
-    find_or_add(builder->config, "default");
-    find_or_add(builder->config, "admin");
+    find_or_add(builder, (struct word){.text = "default"});
+    find_or_add(builder, (struct word){.text = "admin"});
 }
 
 bool executor_name_check(struct word name, const char *what, struct diagnostics *diag) {
@@ -41,15 +42,12 @@ bool executor_name_check(struct word name, const char *what, struct diagnostics 
 }
 
 void apply_executor(struct builder *builder, const struct node *node) {
-    const char *name = node->words[0];
-    executor_name_check((struct word){name, node->pos}, "an executor's name", builder->diag);
-    struct executor_config *executor = find_or_add(builder->config, name);
-    if (!executor) {
-        diag_add(builder->diag, node->pos, "there are more than %d executors", MAX_EXECUTORS);
+    struct word name = {node->words[0], node->pos};
+    executor_name_check(name, "an executor's name", builder->diag);
+    builder->executor = find_or_add(builder, name);
+    if (!builder->executor)
         return;
-    }
-    executor->name.pos = node->pos;
-    builder->executor = executor;
+    builder->executor->name.pos = node->pos;
     builder->context = IN_EXECUTOR;
 }
 

@@ -79,10 +79,7 @@ static void derive(struct executor_settings *settings, const char *name, struct 
 }
 
 static size_t index_of(const char *name) {
-    size_t index = 0;
-    while (strcmp(setting_row(index)->name, name) != 0)
-        index++;
-    return index;
+    return (size_t)(rows_find(executor_setting_rows, name) - executor_setting_rows);
 }
 
 const char *settings_source(const struct resolved_settings *resolved, const char *name) {

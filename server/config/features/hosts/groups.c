@@ -193,13 +193,9 @@ static void warn_unreachable_address(struct config *config, const struct host_gr
                  address);
 }
 
-void begin_host_groups(struct builder *builder) {
-    struct config *config = builder->config;
-    add_to_group(config, CONFIG_ADD(config, groups, group_count), &config->hosts[0]);
-}
-
 void finish_host_groups(struct builder *builder) {
     struct config *config = builder->config;
+    add_to_group(config, CONFIG_ADD(config, groups, group_count), &config->hosts[0]);
     make_groups(builder);
     for (size_t i = 1; i < config->group_count; i++) {
         char address[HOST_ADDRESS_BYTES];

@@ -18,7 +18,6 @@ void begin_hosts(struct builder *builder) {
         count += count <= MAX_HOSTS && eg_strcasecmp(node->name, "<VirtualHost") == 0;
     config->hosts = must(arena_zalloc(&config->arena, count * sizeof *config->hosts));
     builder->host = &config->hosts[config->host_count++];
-    begin_host_groups(builder);
 }
 
 /* Cuts ":PORT" off the text and returns the PORT, or NULL if there is none. */
@@ -83,10 +82,8 @@ static void add_address(struct builder *builder, const char *written) {
 
 void apply_virtual_host(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
-    if (config->host_count > MAX_HOSTS) {
-        diag_add(builder->diag, node->pos, "there are more than %d virtual hosts", MAX_HOSTS);
+    if (!has_room_for(builder, node->pos, config->host_count - 1, MAX_HOSTS, "virtual hosts"))
         return;
-    }
     struct host_config *host = builder->host = &config->hosts[config->host_count++];
     host->pos = node->pos;
     host->is_virtual = true;

@@ -11,7 +11,6 @@ void apply_server_alias(struct builder *builder, const struct node *node);
 void finish_hosts(struct builder *builder);
 
 /* In groups.c. */
-void begin_host_groups(struct builder *builder);
 void finish_host_groups(struct builder *builder);
 
 /* clang-format off */

@@ -102,6 +102,8 @@ static const char *take_code(struct log_format *format, const char *start, enum 
         if (code->argument ? eg_strcasecmp(code->argument, argument) == 0 : *argument != '\0') {
             *ARENA_ADD(arena, format->items, format->count) =
                 (struct log_item){code->field, context, argument};
+            format->has_own_port |=
+                code->field == FIELD_SERVER_PORT || code->field == FIELD_LOCAL_PORT;
             return at + 1;
         }
         if (*argument && code->argument && *code->argument)

@@ -57,6 +57,7 @@ struct log_format {
     struct log_item *items;
     size_t count;
     size_t literal_bytes; /* of all the literals together */
+    bool has_own_port;    /* an item needs the connection's local address */
 };
 
 void log_format_compile(struct log_format *format, const char *source, struct arena *arena,

@@ -34,23 +34,20 @@ void apply_error_log(struct builder *builder, const struct node *node) {
     builder->config->logs.error_log = log_path(builder, node->words[0], node->pos);
 }
 
-static void add_format(struct builder *builder, const char *nickname, const char *format,
-                       struct source_pos pos) {
-    indexes_add(builder->config, &builder->host->logs.formats, builder->config->logs.format_count);
-    struct named_format *named = CONFIG_ADD(builder->config, logs.formats, logs.format_count);
-    named->nickname = nickname;
-    log_format_compile(&named->format, format, &builder->config->arena, pos, builder->diag);
-}
-
 void apply_log_format(struct builder *builder, const struct node *node) {
-    if (strchr(node->words[1], '%'))
+    struct config *config = builder->config;
+    struct indexes *own = &builder->host->logs.formats;
+    if (strchr(node->words[1], '%')) {
         diag_add(builder->diag, node->pos,
                  "LogFormat: a nickname has no %%; write the format first, in quotes");
-    else if (builder->host->logs.formats.count == MAX_FORMATS)
-        diag_add(builder->diag, node->pos, "there are more than %d LogFormat lines for one host",
-                 MAX_FORMATS);
-    else
-        add_format(builder, node->words[1], node->words[0], node->pos);
+    } else if (has_room_for(builder, node->pos, own->count, MAX_FORMATS,
+                            "LogFormat lines for one host")) {
+        indexes_add(config, own, config->logs.format_count);
+        struct named_format *named = CONFIG_ADD(config, logs.formats, logs.format_count);
+        named->nickname = node->words[1];
+        log_format_compile(&named->format, node->words[0], &config->arena, node->pos,
+                           builder->diag);
+    }
 }
 
 void apply_custom_log(struct builder *builder, const struct node *node) {
@@ -59,11 +56,9 @@ void apply_custom_log(struct builder *builder, const struct node *node) {
     struct word path = log_path(builder, node->words[0], node->pos);
     size_t *ordinal = name_map_at(config, &config->logs.file_numbers, path.text);
     size_t file = *ordinal ? *ordinal - 1 : config->logs.file_count;
-    if (host->logs.access_log_count == MAX_ACCESS_LOGS) {
-        diag_add(builder->diag, node->pos, "there are more than %d access logs for one host",
-                 MAX_ACCESS_LOGS);
+    if (!has_room_for(builder, node->pos, host->logs.access_log_count, MAX_ACCESS_LOGS,
+                      "access logs for one host"))
         return;
-    }
     if (file == MAX_LOG_FILES) {
         diag_add(
             builder->diag, node->pos,
@@ -127,14 +122,6 @@ static void resolve_format(struct builder *builder, const struct host_config *ho
              name.text, nearest_hint(&nearest));
 }
 
-static bool logs_own_port(const struct log_format *format) {
-    for (size_t i = 0; i < format->count; i++)
-        if (format->items[i].field == FIELD_SERVER_PORT ||
-            format->items[i].field == FIELD_LOCAL_PORT)
-            return true;
-    return false;
-}
-
 void finish_logs(struct builder *builder) {
     struct config *config = builder->config;
     name_map_free(&config->logs.file_numbers);
@@ -142,7 +129,7 @@ void finish_logs(struct builder *builder) {
          host++) {
         for (size_t i = 0; i < host->logs.access_log_count; i++) {
             resolve_format(builder, host, &host->logs.access_logs[i]);
-            config->needs_local_address |= logs_own_port(&host->logs.access_logs[i].format);
+            config->needs_local_address |= host->logs.access_logs[i].format.has_own_port;
         }
         if (host->logs.access_log_count == 0) {
             host->logs.access_logs = config->hosts[0].logs.access_logs;

@@ -100,20 +100,15 @@ static void take_number(struct builder *builder, struct plugin_config *plugin,
         value_read(row, value, number, plugin->pos, builder->diag);
 }
 
-/* The parts between commas, ending with NULL. */
+/* The parts between commas, ending with NULL. NULL if `value` is. */
 static const char **split_list(struct arena *arena, const char *value) {
+    if (!value)
+        return NULL;
     const char **parts = must(arena_zalloc(arena, (strlen(value) + 2) * sizeof *parts));
     char *rest = must(arena_string(arena, value));
     for (size_t i = 0; rest; i++)
         parts[i] = strsep(&rest, ",");
     return parts;
-}
-
-/* NULL if the option is not given. */
-static const char **take_list(struct builder *builder, struct plugin_config *plugin,
-                              const char *name) {
-    const char *value = take_option(builder, plugin, name);
-    return value ? split_list(&builder->config->arena, value) : NULL;
 }
 
 /* ---- The lines ---- */
@@ -173,8 +168,8 @@ void apply_notify(struct builder *builder, const struct node *node) {
     read_options(builder, plugin, node, 2);
     take_number(builder, plugin, &TIMEOUT, &plugin->timeout_ms);
     take_number(builder, plugin, &PER_MINUTE, &plugin->per_minute);
-    plugin->executors = take_list(builder, plugin, "executors");
-    const char **kinds = take_list(builder, plugin, KINDS.name);
+    plugin->executors = split_list(&config->arena, take_option(builder, plugin, "executors"));
+    const char **kinds = split_list(&config->arena, take_option(builder, plugin, KINDS.name));
     plugin->kinds = kinds ? 0 : ~0U;
     for (int64_t kind; kinds && *kinds; kinds++)
         if (value_read(&KINDS, *kinds, &kind, node->pos, builder->diag))
