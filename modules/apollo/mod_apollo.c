@@ -1,10 +1,10 @@
 /* Watches a namespace through an Apollo config service's notifications. */
 #include "../common/client.h"
+#include "../common/clock.h"
 #include "../common/text.h"
 
 #include <ctype.h>
 #include <openssl/hmac.h>
-#include <time.h>
 
 enum {
     EVERY_MS = 90000, /* Apollo itself ends a quiet wait after a minute */
@@ -25,11 +25,9 @@ static bool send_signed(struct apollo *apollo, struct client_request request) {
     const char *secret = eg_option_value(client->options, "secret");
     request.headers[0] = "Accept: application/json";
     if (secret) {
-        struct timespec now;
         unsigned char hash[EVP_MAX_MD_SIZE];
         unsigned size;
-        clock_gettime(CLOCK_REALTIME, &now);
-        long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+        long long now_ms = clock_ms(CLOCK_REALTIME);
         const char *text =
             client_format(client, "%lld\n%s%s", now_ms, client->prefix, request.target);
         or_abort(HMAC(EVP_sha1(), secret, (int)strlen(secret), (const unsigned char *)text,

@@ -7,11 +7,11 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#define CERT_OPTION                                                                                \
-    { "cert", 0, "The absolute path of a PEM file with a client certificate" }
-#define CERT_KEY_OPTION                                                                            \
-    { "cert-key", 0, "The same for its key, if that is not in the first" }
-#define TLS_OPTIONS CA_OPTION, CERT_OPTION, CERT_KEY_OPTION
+/* clang-format off */
+#define TLS_OPTIONS CA_OPTION,                                                                     \
+    {"cert", 0, "The absolute path of a PEM file with a client certificate"},                      \
+    {"cert-key", 0, "The same for its key, if that is not in the first"}
+/* clang-format on */
 
 struct client {
     eg_watch *watch;

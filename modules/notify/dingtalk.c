@@ -41,7 +41,7 @@ static bool add_parameter(CURLU *url, const char *name, const char *value) {
 
 static bool sign_url(CURLU *url, const char *secret) {
     struct signature signature;
-    return sign_for_dingtalk(&signature, secret) &&
+    return sign(&signature, SIGNER_DINGTALK, secret) &&
            add_parameter(url, "timestamp", signature.timestamp) &&
            add_parameter(url, "sign", signature.base64);
 }

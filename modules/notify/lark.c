@@ -38,7 +38,7 @@ static json_t *make_card(const eg_message *message, const char *people, const ch
 static json_t *wrap(const struct delivery *delivery, const char *text) {
     const char *secret = eg_option_value(delivery->options, "secret");
     struct signature signature;
-    if (secret && !sign_for_lark(&signature, secret))
+    if (secret && !sign(&signature, SIGNER_LARK, secret))
         return NULL;
     return json_pack("{ss* ss* ss so}", "timestamp", secret ? signature.timestamp : NULL, "sign",
                      secret ? signature.base64 : NULL, "msg_type", "interactive", "card",

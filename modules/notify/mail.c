@@ -1,15 +1,17 @@
 /* Mail by SMTP. Unless the server is on this machine, TLS is required and never merely tried. */
 #include "../common/answer.h"
 #include "../common/login.h"
+#include "../common/text.h"
 #include "../common/transfer.h"
+#include "digest.h"
 #include "lists.h"
-#include "mail_format.h"
-#include "smtp_trace.h"
 #include "types.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 const eg_option mail_options[] = {
     {"server", EG_REQUIRED, "smtp://HOST[:PORT], or smtps://HOST[:PORT] for TLS from the start"},
@@ -22,6 +24,106 @@ const eg_option mail_options[] = {
     CA_OPTION,
     {0},
 };
+
+/* ---- The mail (RFC 5322) ----
+ *
+ * Text from an alarm is in base64 unless it is plainly harmless, so it cannot begin a header or end
+ * the mail, and any relay can carry it. */
+
+enum {
+    MAX_PLAIN_SUBJECT_BYTES = 78 - (sizeof "Subject: " - 1), /* RFC 5322, 2.1.1 */
+    WORD_BYTES = 39, /* in base64, with its frame and "Subject: ", within 76 (RFC 2047, 2) */
+    LINE_BYTES = 57, /* 76 in base64 (RFC 2045, 6.8) */
+};
+
+/* Whether it is a plain name@domain in ASCII, which needs no quoting in a header or a command. */
+static bool is_mail_address(const char *text) {
+    size_t name = strspn(text, LETTERS_AND_DIGITS ".!#$%&'*+-/=?^_`{|}~");
+    if (name == 0 || text[name] != '@')
+        return false;
+    const char *domain = text + name + 1;
+    return *domain && !domain[strspn(domain, LETTERS_AND_DIGITS ".-")];
+}
+
+/* At most LINE_BYTES. */
+static void put_base64(FILE *out, const char *data, size_t size) {
+    unsigned char encoded[LINE_BYTES / 3 * 4 + 1];
+    EVP_EncodeBlock(encoded, (const unsigned char *)data, (int)size);
+    fputs((const char *)encoded, out);
+}
+
+static bool is_plain(const char *subject) {
+    size_t size = 0;
+    while (subject[size] >= ' ' && subject[size] <= '~')
+        size++;
+    return !subject[size] && size <= MAX_PLAIN_SUBJECT_BYTES && !strstr(subject, "=?");
+}
+
+static void put_subject(FILE *out, const char *subject) {
+    if (is_plain(subject)) {
+        fprintf(out, "Subject: %s\r\n", subject);
+        return;
+    }
+    fputs("Subject:", out);
+    /* No character may span two words (RFC 2047, 5). */
+    for (size_t size; (size = utf8_prefix(subject, WORD_BYTES)); subject += size) {
+        fputs(" =?UTF-8?B?", out);
+        put_base64(out, subject, size);
+        fputs("?=\r\n", out);
+    }
+}
+
+static void put_head(FILE *out, const eg_message *message, const char *from, const char *to) {
+    time_t now = time(NULL);
+    struct tm local = {0};
+    char date[64] = "";
+    localtime_r(&now, &local);
+    strftime(date, sizeof date, "%a, %d %b %Y %T %z", &local);
+    fprintf(out, "Date: %s\r\nFrom: eagerd <%s>\r\nTo:", date, from);
+    for (struct list_walk walk = {.rest = to}; list_next(&walk);)
+        fprintf(out, " %s%s\r\n", walk.item, walk.rest ? "," : "");
+    /* A retry has the same id, so that a mailbox can detect a duplicate. */
+    fprintf(out, "Message-ID: <%s%s>\r\n", message->id, strchr(from, '@'));
+    fputs("Auto-Submitted: auto-generated\r\n" /* no out-of-office replies (RFC 3834) */
+          "MIME-Version: 1.0\r\n"
+          "Content-Type: text/plain; charset=UTF-8\r\n"
+          "Content-Transfer-Encoding: base64\r\n",
+          out);
+}
+
+/* Text has CRLF under its encoding too (RFC 2045, 6.8). */
+static void put_body(FILE *out, const char *text) {
+    char line[LINE_BYTES];
+    size_t size = 0;
+    for (bool has_cr = false; *text;) {
+        has_cr = *text == '\n' && !has_cr;
+        line[size++] = (char)(has_cr ? '\r' : *text++);
+        if (size == sizeof line || !*text) {
+            put_base64(out, line, size);
+            fputs("\r\n", out);
+            size = 0;
+        }
+    }
+}
+
+/* Returns ASCII lines with CRLF, for the caller to free. `to` is a list. NULL if out of memory. */
+static char *mail_format(const eg_message *message, const char *from, const char *to) {
+    static const struct escape one_line[] = {{"\r", " "}, {"\n", " "}, {0}};
+    static const struct escape no_cr[] = {{"\r", ""}, {0}};
+    char *subject = digest_headline(message, one_line);
+    char *text = digest_text(message, &(struct digest_format){.escapes = no_cr});
+    struct memstream mail;
+    bool is_open = subject && text && memstream_open(&mail);
+    if (is_open) {
+        put_head(mail.out, message, from, to);
+        put_subject(mail.out, subject);
+        fputs("\r\n", mail.out);
+        put_body(mail.out, text);
+    }
+    free(subject);
+    free(text);
+    return is_open ? memstream_close(&mail) : NULL;
+}
 
 /* ---- Options ---- */
 
@@ -78,6 +180,96 @@ const char *mail_check(const eg_options *options) {
     return problem ? problem : transfer_check(options);
 }
 
+/* ---- What the server answers ---- */
+
+/* Read from libcurl's debug trace, which is the only way to learn which recipient a reply is about.
+ */
+struct smtp_trace {
+    char command[LIST_ITEM_BYTES + 16]; /* the command being answered, if it names an address */
+    bool is_past_login;                 /* so no later reply can echo the password */
+    bool has_quit;
+    bool has_sent_data;            /* so later replies are about the mail's content */
+    bool is_content_refused;       /* permanently: with a 5xx, not a 4xx */
+    char reply[EG_ANSWER_BYTES];   /* the last one */
+    char refusal[EG_ANSWER_BYTES]; /* the last 4xx or 5xx */
+};
+
+/* Copies one line, as ASCII, since a reply names no character set. */
+static void copy_line(char *out, size_t room, const char *data, size_t size) {
+    size_t i = 0;
+    for (; i < size && i + 1 < room && data[i] != '\r' && data[i] != '\n'; i++)
+        out[i] = (char)(data[i] >= ' ' && data[i] <= '~' ? data[i] : '?');
+    out[i] = '\0';
+}
+
+static void on_command(struct smtp_trace *trace, const char *data, size_t size) {
+    char *command = trace->command;
+    copy_line(command, sizeof trace->command, data, size);
+    trace->has_quit = strcmp(command, "QUIT") == 0;
+    if (strncmp(command, "MAIL FROM:", 10) == 0) {
+        trace->is_past_login = true;
+        *trace->refusal = '\0'; /* forgets a refused EHLO, after which HELO worked */
+    } else if (strncmp(command, "RCPT TO:", 8) != 0) {
+        *command = '\0';
+    }
+}
+
+static void on_reply(struct smtp_trace *trace, const char *data, size_t size) {
+    char *reply = trace->reply;
+    copy_line(reply, trace->is_past_login ? sizeof trace->reply : sizeof "535", data, size);
+    trace->is_content_refused = trace->has_sent_data && *reply == '5';
+    trace->has_sent_data |= strncmp(reply, "354", 3) == 0;
+    if (*reply == '4' || *reply == '5')
+        snprintf(trace->refusal, sizeof trace->refusal, "%.100s%s%.150s", trace->command,
+                 *trace->command ? ": " : "", reply);
+}
+
+static int on_trace(CURL *curl, curl_infotype type, char *data, size_t size, void *context) {
+    struct smtp_trace *trace = context;
+    (void)curl;
+    if (type == CURLINFO_HEADER_OUT)
+        on_command(trace, data, size);
+    else if (type == CURLINFO_HEADER_IN && !trace->has_quit)
+        on_reply(trace, data, size);
+    return 0;
+}
+
+/* After a refusal libcurl says QUIT within the transfer, and waits for the reply whatever the
+ * timeout. This progress callback, which runs each second, aborts that wait. */
+static int should_abort(void *context, curl_off_t to_read, curl_off_t read, curl_off_t to_send,
+                        curl_off_t sent) {
+    (void)to_read, (void)read, (void)to_send, (void)sent;
+    return ((const struct smtp_trace *)context)->has_quit;
+}
+
+/* Each option is turned on only once its callback is set. Otherwise libcurl would write to standard
+ * error, and the trace includes the password. `trace` must outlive the handle. */
+static void smtp_trace_start(struct smtp_trace *trace, CURL *curl) {
+    if (!curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, on_trace) &&
+        !curl_easy_setopt(curl, CURLOPT_DEBUGDATA, trace))
+        curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
+    if (!curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_abort) &&
+        !curl_easy_setopt(curl, CURLOPT_XFERINFODATA, trace))
+        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+}
+
+/* Puts the transfer's outcome in the message's answer. */
+static void smtp_trace_explain(const struct smtp_trace *trace, CURL *curl, CURLcode result,
+                               eg_message *message) {
+    if (result == CURLE_OK)
+        answer_add(message->answer, "%s%s%s", trace->reply,
+                   *trace->refusal ? "; but not to every recipient: " : "", trace->refusal);
+    else if (result == CURLE_USE_SSL_FAILED)
+        answer_add(message->answer, "the server does not do STARTTLS; see the option starttls");
+    else if (result == CURLE_LOGIN_DENIED)
+        answer_add(message->answer, "the login has failed: %s",
+                   *trace->refusal ? trace->refusal : "no method in common");
+    else if (*trace->refusal && result != CURLE_OPERATION_TIMEDOUT)
+        answer_add(message->answer, "refused: %s", trace->refusal);
+    else
+        transfer_explain(message->answer, message->timeout_ms, curl, result);
+}
+
 /* ---- Sending ---- */
 
 /* NULL if out of memory. */
@@ -129,7 +321,7 @@ static int deliver(eg_message *message, const eg_options *options, CURLU *server
     CURL *curl = transfer_open(message->answer, message->timeout_ms, options, server);
     if (!curl)
         return EG_EIO;
-    struct smtp_trace trace;
+    struct smtp_trace trace = {0};
     smtp_trace_start(&trace, curl);
     CURLcode result = perform(curl, options, needs_tls(options, server), mail);
     smtp_trace_explain(&trace, curl, result, message);

@@ -10,11 +10,9 @@ modules_mod_notify_la_SOURCES = $(TRANSFER_FILES) modules/common/login.h \
     modules/notify/lark.c \
     modules/notify/lists.c modules/notify/lists.h \
     modules/notify/mail.c \
-    modules/notify/mail_format.c modules/notify/mail_format.h \
     modules/notify/mentions.c modules/notify/mentions.h \
     modules/notify/post.c modules/notify/post.h \
     modules/notify/signature.c modules/notify/signature.h \
-    modules/notify/smtp_trace.c modules/notify/smtp_trace.h \
     modules/notify/webhook.c \
     modules/notify/wecom.c
 modules_mod_notify_la_LDFLAGS = $(MODULE_LDFLAGS)

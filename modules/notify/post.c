@@ -1,11 +1,11 @@
 /* Fits the message to the service, posts it, and reads from the reply whether it has arrived. */
 #include "post.h"
 #include "../common/answer.h"
+#include "../common/clock.h"
 #include "../common/text.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     MAX_REPLY_BYTES = 16384,
@@ -172,20 +172,14 @@ static int exchange(const struct delivery *delivery, CURLU *url, int timeout_ms)
     return result ? EG_EIO : check_reply(delivery, &reply);
 }
 
-static long long now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 /* Retries without the mentions, since one outdated id can make a service refuse the message. */
 static int deliver(struct delivery *delivery, CURLU *url) {
     eg_message *message = delivery->message;
-    long long deadline_ms = now_ms() + message->timeout_ms;
+    long long deadline_ms = clock_ms(CLOCK_MONOTONIC) + message->timeout_ms;
     int error = exchange(delivery, url, message->timeout_ms);
     if (error != EG_EINVAL || !(delivery->mentions.users || delivery->mentions.phones))
         return error;
-    long long left_ms = deadline_ms - now_ms();
+    long long left_ms = deadline_ms - clock_ms(CLOCK_MONOTONIC);
     message->answer[utf8_prefix(message->answer, MAX_FIRST_ANSWER_BYTES)] = '\0';
     answer_add(message->answer, "; then without the mentions: ");
     delivery->mentions = (struct mentions){0};

@@ -8,6 +8,10 @@ struct signature {
     char base64[45];
 };
 
-/* Both sign the present moment. False if libcrypto fails. */
-bool sign_for_dingtalk(struct signature *signature, const char *secret);
-bool sign_for_lark(struct signature *signature, const char *secret);
+enum signer {
+    SIGNER_DINGTALK,
+    SIGNER_LARK,
+};
+
+/* Signs the present moment. False if libcrypto fails. */
+bool sign(struct signature *signature, enum signer signer, const char *secret);

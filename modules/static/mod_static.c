@@ -1,13 +1,13 @@
 /* Serves the files below a DocumentRoot. */
+#include "../common/fields.h"
 #include "conditions.h"
-#include "files.h"
-#include "multipart.h"
 #include "ranges.h"
 #include "types.h"
 
 #include <eagerd_hooks.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,6 +31,44 @@ static const eg_directive directives[] = {
 };
 
 /* ---- Finding the file ---- */
+
+/* Opens the folder that `path` names at this moment. This and the next three functions give a
+ * descriptor, or -errno. */
+static int open_root(const char *path) {
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+static int open_below(int root, const char *path, int flags) {
+    int fd = eg_open_below(root, path, flags);
+    return fd < 0 ? -errno : fd;
+}
+
+/* Returns the descriptor if it is a regular file; else closes it and returns -errno. */
+static int keep_regular(int fd, struct stat *status) {
+    if (fd < 0)
+        return fd;
+    int error = fstat(fd, status) != 0 ? errno : S_ISDIR(status->st_mode) ? EISDIR : ENXIO;
+    if (error == ENXIO && S_ISREG(status->st_mode))
+        return fd;
+    close(fd);
+    return -error;
+}
+
+/* Opens a regular file for reading, and fills in `status`. -EISDIR for a folder, -ENXIO for a FIFO,
+ * a device or a socket, -EXDEV if a symbolic link leads out of the root. */
+static int open_file(int root, const char *path, struct stat *status) {
+    /* Without O_NONBLOCK, a FIFO or another process's lease would block the open. */
+    int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 || fd == -ENOENT)
+        return keep_regular(fd, status);
+    /* The path may not be a regular file at all, such as a folder without read permission. */
+    int found = keep_regular(open_below(root, path, O_PATH), status);
+    if (found < 0)
+        return found;
+    close(found);
+    return fd;
+}
 
 static bool is_hidden(const char *path) {
     for (size_t size; *path; path += size + (path[size] == '/')) {
@@ -172,17 +210,14 @@ static int map_to_index(eg_request *req) {
     return error ? error : eg_forward(req, index->url_path, NULL);
 }
 
-static int serve_index(eg_request *req, struct index_file *index) {
-    int fd = index->fd;
-    index->fd = -EBADF;
-    return fd < 0 ? refuse(req, -fd) : send_file(req, index->url_path, fd, &index->status);
-}
-
 static int serve(eg_request *req) {
     const struct folder *folder = eg_state(req);
     struct index_file *index = eg_attribute(req, INDEX_FILE);
-    if (index && index->folder == folder && strcmp(index->url_path, eg_path(req)) == 0)
-        return serve_index(req, index);
+    if (index && index->folder == folder && strcmp(index->url_path, eg_path(req)) == 0) {
+        int fd = index->fd;
+        index->fd = -EBADF;
+        return fd < 0 ? refuse(req, -fd) : send_file(req, index->url_path, fd, &index->status);
+    }
     const char *path = eg_path_param(req, "path");
     if (is_hidden(path))
         return refuse(req, ENOENT);
@@ -224,10 +259,8 @@ static bool check_index_names(struct folder *folder) {
 }
 
 static bool check_charset(struct folder *folder) {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     const char *word = folder->charset;
-    if (word[strspn(word, allowed)]) {
+    if (word[strspn(word, ALPHANUMERICS "-_")]) {
         eg_log(NULL, EG_LOG_ERROR, "AddDefaultCharset %s: it must be a name like utf-8", word);
         return false;
     }

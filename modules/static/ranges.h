@@ -1,7 +1,7 @@
 /* The Range header (RFC 9110, 14). */
 #pragma once
 
-#include <stddef.h>
+#include <eagerd.h>
 
 enum {
     MAX_RANGES = 200 /* in one header, as httpd's MaxRanges is by default */
@@ -20,3 +20,8 @@ struct ranges {
 /* Fills in `ranges`, and returns the status: 206, or 416 if no range is in the file. It returns
  * 200, with the whole file, if `header` is NULL or malformed or has too many ranges. */
 int choose_ranges(const char *header, long long file_size, struct ranges *ranges);
+
+/* Sets a 206 of the type multipart/byteranges, whose parts have `type`. Takes over the descriptor.
+ */
+int send_multipart(eg_request *req, const char *type, int fd, long long file_size,
+                   const struct ranges *ranges);

@@ -1,11 +1,8 @@
 # The static module. Included by Makefile.am.
 
 pkglib_LTLIBRARIES += modules/mod_static.la
-modules_mod_static_la_SOURCES = modules/static/mod_static.c \
-    modules/static/checksum.c modules/static/checksum.h \
+modules_mod_static_la_SOURCES = modules/static/mod_static.c modules/common/fields.h \
     modules/static/conditions.c modules/static/conditions.h \
-    modules/static/files.c modules/static/files.h \
-    modules/static/multipart.c modules/static/multipart.h \
     modules/static/ranges.c modules/static/ranges.h \
     modules/static/types.c modules/static/types.h
 modules_mod_static_la_LDFLAGS = $(MODULE_LDFLAGS)

@@ -1,16 +1,14 @@
 /* Writes the fields of httpd's ?auto page that apply to eagerd, for monitoring agents. */
-#include "httpd_fields.h"
+#include "formats.h"
 
 #include "report.h"
+
+#include <sys/param.h>
 
 struct totals {
     long long accesses, bytes, duration_us;
     long long busy, idle, unstarted; /* workers */
 };
-
-static long long at_least_0(long long number) {
-    return number > 0 ? number : 0;
-}
 
 static void add_responses(struct totals *totals, json_t *route) {
     static const char *const outcomes[] = {"2xx", "3xx", "4xx", "5xx", "unanswered"};
@@ -22,11 +20,10 @@ static void add_responses(struct totals *totals, json_t *route) {
 static void add_executor(struct totals *totals, json_t *executor, json_t *responses) {
     /* A request is active before its thread has started, and a lowered limit takes time to hold. */
     long long busy = report_number(executor, "active");
-    long long idle = at_least_0(report_number(executor, "threads") - busy);
+    long long idle = MAX(0, report_number(executor, "threads") - busy);
     totals->busy += busy;
     totals->idle += idle;
-    totals->unstarted +=
-        at_least_0(report_number(executor, "settings.MaxThreads.value") - busy - idle);
+    totals->unstarted += MAX(0, report_number(executor, "settings.MaxThreads.value") - busy - idle);
 
     const char *name;
     json_t *route;

@@ -1,6 +1,6 @@
 /* A line of JSON for each executor and interval. An interval's figures are the differences between
  * two reports, so that nothing falls between two lines. */
-#include "json_log.h"
+#include "formats.h"
 
 #include "report.h"
 

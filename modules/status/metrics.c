@@ -1,12 +1,52 @@
 /* Every metric, and where the report has its figure. Users' rules and dashboards depend on the
  * names and labels, so none is ever changed. Document a new metric in
  * docs/operating/monitoring.md. */
-#include "metrics.h"
+#include "formats.h"
 
-#include "exposition.h"
 #include "report.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+enum metric_type {
+    GAUGE,     /* of a number, a boolean, or an array's length */
+    COUNTER,   /* of a number */
+    HISTOGRAM, /* of a histogram in the report */
+    INFO,      /* a gauge of 1, with a text as a label that is named like its field */
+};
+
+/* The report's unit, as the number of decimals that it has in seconds. */
+enum unit {
+    PLAIN = 0,
+    FROM_MS = 3,
+    FROM_US = 6,
+};
+
+struct metric {
+    const char *name; /* after the group's prefix; NULL ends a table */
+    enum metric_type type;
+    const char *field; /* as for report_at, from each subject; "" is the subject itself */
+    enum unit unit;
+    const char *help;
+};
+
+enum {
+    MOST_STEPS = 4
+};
+
+/* Metrics of the same subjects, such as every executor. */
+struct metric_group {
+    const char *prefix;
+    /* The path from the report to each subject. A step with a label matches every key that fits
+     * the wildcard `key`, and the key becomes the label's value. Keys are unique, so the series are
+     * too. */
+    struct step {
+        const char *key, *label;
+    } steps[MOST_STEPS + 1];
+    const struct metric *metrics;
+};
+
+/* ---- The metrics ---- */
 
 static const struct metric server[] = {
     {"build_info", INFO, "version", PLAIN, "The server's version."},
@@ -114,7 +154,7 @@ static const struct metric certificate[] = {
 
 /* clang-format off */
 #define INTO(name) {.key = (name)}
-#define EACH(name) {.key = "", .label = (name)}
+#define EACH(name) {.key = "*", .label = (name)}
 /* clang-format on */
 
 static const struct metric_group groups[] = {
@@ -124,7 +164,7 @@ static const struct metric_group groups[] = {
     {"eagerd_executor_", {INTO("executors"), EACH("executor")}, work},
     {"eagerd_route_", {INTO("executors"), EACH("executor"), INTO("routes"), EACH("route")}, work},
     {"eagerd_route_",
-     {INTO("responses"), EACH("route"), {.key = "xx", .label = "class"}},
+     {INTO("responses"), EACH("route"), {.key = "*xx", .label = "class"}},
      response_class},
     {"eagerd_route_", {INTO("responses"), EACH("route")}, responses},
     {"eagerd_alarm_", {INTO("alarms.raised"), EACH("executor"), EACH("kind")}, alarm_states},
@@ -132,6 +172,136 @@ static const struct metric_group groups[] = {
     {"eagerd_centre_", {INTO("centres"), EACH("centre")}, centre},
     {"eagerd_certificate_", {INTO("certificates"), EACH("file")}, certificate},
 };
+
+/* ---- Prometheus's text format, version 0.0.4 ----
+ *
+ * Only integers are printed, since %f would follow a locale that another module has set. */
+
+/* A bucket ends at each power of two between these. The server rounds durations down, and its own
+ * buckets end one below each power of two, so every count is exact. */
+enum {
+    FIRST_BOUND_US = 1 << 6,
+    LAST_BOUND_US = 1 << 26,
+};
+
+/* One metric, while its series are written. */
+struct family {
+    FILE *out;
+    const char *prefix;
+    const struct metric *metric;
+    bool is_announced;
+    struct label {
+        const char *name, *value;
+    } labels[MOST_STEPS + 1]; /* the last is for "le", or an INFO's text */
+    size_t label_count;
+};
+
+struct decimal {
+    char text[32];
+};
+
+static struct decimal in_base_unit(long long value, enum unit unit) {
+    struct decimal decimal;
+    int decimals = (int)unit, sign = value < 0;
+    int size = snprintf(decimal.text, sizeof decimal.text, "%0*lld", sign + decimals + 1, value);
+    if (decimals > 0) {
+        char *point = decimal.text + size - decimals;
+        memmove(point + 1, point, (size_t)decimals + 1);
+        *point = '.';
+    }
+    return decimal;
+}
+
+static void write_escaped(FILE *out, const char *text) {
+    for (; *text; text++) {
+        if (strchr("\\\"\n", *text))
+            fputc('\\', out);
+        fputc(*text == '\n' ? 'n' : *text, out);
+    }
+}
+
+static void write_sample(struct family *family, const char *suffix, long long value,
+                         enum unit unit) {
+    static const char *const types[] = {
+        [GAUGE] = "gauge", [COUNTER] = "counter", [HISTOGRAM] = "histogram", [INFO] = "gauge"};
+    const struct metric *metric = family->metric;
+    FILE *out = family->out;
+    if (!family->is_announced) {
+        fprintf(out, "# HELP %s%s %s\n", family->prefix, metric->name, metric->help);
+        fprintf(out, "# TYPE %s%s %s\n", family->prefix, metric->name, types[metric->type]);
+        family->is_announced = true;
+    }
+    fprintf(out, "%s%s%s", family->prefix, metric->name, suffix);
+    for (size_t i = 0; i < family->label_count; i++) {
+        fprintf(out, "%c%s=\"", i == 0 ? '{' : ',', family->labels[i].name);
+        write_escaped(out, family->labels[i].value);
+        fputc('"', out);
+    }
+    struct decimal decimal = in_base_unit(value, unit);
+    fprintf(out, "%s %s\n", family->label_count > 0 ? "}" : "", decimal.text);
+}
+
+static void write_labelled(struct family *family, const char *suffix, struct label label,
+                           long long value) {
+    family->labels[family->label_count++] = label;
+    write_sample(family, suffix, value, PLAIN);
+    family->labels[--family->label_count] = (struct label){0};
+}
+
+static void write_histogram(struct family *family, json_t *histogram) {
+    json_t *buckets = json_object_get(histogram, "buckets"), *bucket;
+    long long count = report_number(histogram, "count"), below = 0;
+    size_t next = 0;
+    for (long long bound_us = FIRST_BOUND_US; bound_us <= LAST_BOUND_US; bound_us *= 2) {
+        for (; (bucket = json_array_get(buckets, next)) && bucket_bound_us(bucket) < bound_us;
+             next++)
+            below += bucket_count(bucket);
+        struct decimal bound = in_base_unit(bound_us, FROM_US);
+        write_labelled(family, "_bucket", (struct label){"le", bound.text}, below);
+    }
+    write_labelled(family, "_bucket", (struct label){"le", "+Inf"}, count);
+    write_sample(family, "_sum", report_number(histogram, "sum_us"), FROM_US);
+    write_sample(family, "_count", count, PLAIN);
+}
+
+static long long number_of(const json_t *figure) {
+    if (json_is_array(figure))
+        return (long long)json_array_size(figure);
+    return json_is_true(figure) ? 1 : json_integer_value(figure);
+}
+
+/* A figure that the report lacks has no series: a 0 would look like a counter's reset. */
+static void write_subject(struct family *family, json_t *subject) {
+    const struct metric *metric = family->metric;
+    json_t *figure = *metric->field ? report_at(subject, metric->field) : subject;
+    if (!figure)
+        return;
+    if (metric->type == HISTOGRAM)
+        write_histogram(family, figure);
+    else if (metric->type == INFO)
+        write_labelled(family, "",
+                       (struct label){metric->field, report_text(subject, metric->field)}, 1);
+    else
+        write_sample(family, "", number_of(figure), metric->unit);
+}
+
+static void visit(struct family *family, json_t *object, const struct step *step) {
+    if (!step->key) {
+        write_subject(family, object);
+    } else if (!step->label) {
+        visit(family, report_at(object, step->key), step + 1);
+    } else {
+        const char *key;
+        json_t *member;
+        json_object_foreach (object, key, member) {
+            if (fnmatch(step->key, key, 0) != 0)
+                continue;
+            family->labels[family->label_count++] = (struct label){step->label, key};
+            visit(family, member, step + 1);
+            family->label_count--;
+        }
+    }
+}
 
 static bool is_open(json_t *report, const char *executor, const char *kind) {
     size_t index;
@@ -165,7 +335,11 @@ static int add_alarm_states(json_t *report) {
 int metrics_write(FILE *out, json_t *report) {
     if (add_alarm_states(report) != 0)
         return -1;
-    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
-        exposition_write(out, report, &groups[i]);
+    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
+        for (const struct metric *metric = groups[i].metrics; metric->name; metric++) {
+            struct family family = {.out = out, .prefix = groups[i].prefix, .metric = metric};
+            visit(&family, report, groups[i].steps);
+        }
+    }
     return 0;
 }

@@ -1,9 +1,7 @@
 /* The status module's routes: the dashboard, status.json, metrics and the health checks. */
 #include "../common/text.h"
 #include "dashboard/dashboard.h"
-#include "httpd_fields.h"
-#include "json_log.h"
-#include "metrics.h"
+#include "formats.h"
 #include "report.h"
 
 #include <eagerd_hooks.h>

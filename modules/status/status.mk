@@ -4,10 +4,10 @@ include modules/status/dashboard/dashboard.mk
 
 pkglib_LTLIBRARIES += modules/mod_status.la
 modules_mod_status_la_SOURCES = modules/status/mod_status.c $(DASHBOARD_FILES) modules/common/text.h \
-    modules/status/exposition.c modules/status/exposition.h \
-    modules/status/httpd_fields.c modules/status/httpd_fields.h \
-    modules/status/json_log.c modules/status/json_log.h \
-    modules/status/metrics.c modules/status/metrics.h \
+    modules/status/formats.h \
+    modules/status/httpd_fields.c \
+    modules/status/json_log.c \
+    modules/status/metrics.c \
     modules/status/report.c modules/status/report.h
 modules_mod_status_la_CPPFLAGS = $(AM_CPPFLAGS) $(DASHBOARD_CPPFLAGS)
 modules_mod_status_la_LDFLAGS = $(MODULE_LDFLAGS)

@@ -3,6 +3,7 @@
 #define THREADED /* declares the library's synchronous calls */
 
 #include "../common/answer.h"
+#include "../common/clock.h"
 #include "../common/login.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <zookeeper/zookeeper.h>
 
 enum {
@@ -66,11 +66,8 @@ static void on_log(const char *line) {
 
 /* Waits up to `limit_ms` for any of the `wanted` events, and returns them or 0. Clears CHANGED. */
 static unsigned await(unsigned wanted, int limit_ms) {
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    long long end_ns = end.tv_nsec + limit_ms * 1000000LL;
-    end.tv_sec += end_ns / 1000000000;
-    end.tv_nsec = end_ns % 1000000000;
+    long long end_ms = clock_ms(CLOCK_MONOTONIC) + limit_ms;
+    struct timespec end = {.tv_sec = end_ms / 1000, .tv_nsec = end_ms % 1000 * 1000000};
     pthread_mutex_lock(&shared.lock);
     while (!(shared.events & wanted) &&
            pthread_cond_clockwait(&shared.changed, &shared.lock, CLOCK_MONOTONIC, &end) !=
