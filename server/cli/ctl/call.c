@@ -168,7 +168,7 @@ bool control_reload(const char *folder) {
 /* A stop at once needs two signals. They differ, so that the kernel cannot merge them. */
 static bool signal_to_stop(pid_t pid, bool at_once) {
     if (kill(pid, SIGTERM) != 0) {
-        warnx("cannot signal pid %d: %s", pid, strerror(errno));
+        warn("cannot signal pid %d", pid);
         return false;
     }
     if (at_once)

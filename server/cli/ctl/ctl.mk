@@ -8,7 +8,6 @@ eagerctl_SOURCES = \
     server/cli/ctl/show.c server/cli/ctl/show.h \
     server/cli/ctl/table.c server/cli/ctl/table.h \
     server/cli/ctl/top.c server/cli/ctl/top.h \
-    server/cli/ctl/top_frame.c server/cli/ctl/top_frame.h \
     server/cli/ctl/totals.c server/cli/ctl/totals.h
 eagerctl_CPPFLAGS = $(SERVER_CPPFLAGS)
 eagerctl_LDADD = $(SERVER_LIBS)

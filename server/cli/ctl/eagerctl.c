@@ -88,8 +88,21 @@ static bool is_written(void) {
     return false;
 }
 
-static int call_and_show(const struct command *command, json_t *request) {
-    json_t *result = control_call(command->folder, request);
+/* A verb that needs words takes an executor as the first. */
+static json_t *make_request(const struct command *command) {
+    json_t *request = message_new(command->verb->name);
+    int next = 0;
+    if (command->verb->min_words > 0)
+        json_object_set_new(request, "executor", json_text(command->words[next++]));
+    if (command->verb->min_words != 0)
+        json_object_set_new(request, "words", json_array());
+    for (; next < command->word_count; next++)
+        json_array_append_new(json_object_get(request, "words"), json_text(command->words[next]));
+    return request;
+}
+
+static int run_call(const struct command *command) {
+    json_t *result = control_call(command->folder, make_request(command));
     if (!result)
         return EXIT_FAILURE;
     if (command->json) {
@@ -103,10 +116,6 @@ static int call_and_show(const struct command *command, json_t *request) {
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int run_plain(const struct command *command) {
-    return call_and_show(command, message_new(command->verb->name));
-}
-
 static int run_stop(const struct command *command) {
     if (!control_stop(command->folder, command->now))
         return EXIT_FAILURE;
@@ -114,40 +123,22 @@ static int run_stop(const struct command *command) {
     return EXIT_SUCCESS;
 }
 
-static json_t *words_from(const struct command *command, int first) {
-    json_t *words = json_array();
-    for (int i = first; i < command->word_count; i++)
-        json_array_append_new(words, json_text(command->words[i]));
-    return words;
-}
-
-static int run_alarm_test(const struct command *command) {
-    return call_and_show(command, json_pack("{s:s, s:o}", "type", command->verb->name, "words",
-                                            words_from(command, 0)));
-}
-
-static int run_tuning(const struct command *command) {
-    return call_and_show(command,
-                         json_pack("{s:s, s:o, s:o}", "type", command->verb->name, "executor",
-                                   json_text(command->words[0]), "words", words_from(command, 1)));
-}
-
 static int run_top(const struct command *command) {
     return top_run(command->folder);
 }
 
 static const struct verb VERBS[] = {
-    {"reload", run_plain, show_text, 0},
-    {"rollback", run_plain, show_text, 0},
-    {"reopen", run_plain, show_text, 0},
+    {"reload", run_call, show_text, 0},
+    {"rollback", run_call, show_text, 0},
+    {"reopen", run_call, show_text, 0},
     {"stop", run_stop, NULL, 0},
-    {"status", run_plain, show_status, 0},
-    {"requests", run_plain, show_requests, 0},
-    {"stacks", run_plain, show_stacks, 0},
+    {"status", run_call, show_status, 0},
+    {"requests", run_call, show_requests, 0},
+    {"stacks", run_call, show_stacks, 0},
     {"top", run_top, NULL, 0},
-    {"set", run_tuning, show_changes, 2},
-    {"reset", run_tuning, show_changes, 1},
-    {"alarm-test", run_alarm_test, show_alarm_test, -1},
+    {"set", run_call, show_changes, 2},
+    {"reset", run_call, show_changes, 1},
+    {"alarm-test", run_call, show_alarm_test, -1},
 };
 
 static bool choose_verb(struct command *command, const char *name) {

@@ -41,26 +41,17 @@ void show_alarm_test(FILE *out, json_t *result) {
 
 void show_threads(struct table *table, const json_t *executor) {
     const json_t *most = json_object_get(json_object_get(executor, "settings"), "MaxThreads");
-    if (!most) { /* a module's pool need not have one */
+    if (!most) /* a module's pool need not have one */
         table_number(table, json_integer_at(executor, "threads"));
-        return;
-    }
-    table_text(table, "%" PRId64 "/%" PRId64, json_integer_at(executor, "threads"),
-               json_integer_at(most, "value"));
+    else
+        table_text(table, "%" PRId64 "/%" PRId64, json_integer_at(executor, "threads"),
+                   json_integer_at(most, "value"));
 }
 
 void show_percentile(struct table *table, const json_t *histogram, const json_t *before,
                      int percent) {
     int64_t duration_us = totals_percentile_us(histogram, before, percent);
     table_text(table, "%s", duration_us < 0 ? "-" : format_duration(duration_us).text);
-}
-
-static void add_percentiles(struct table *table, const json_t *owner) {
-    static const char *const histograms[] = {"queue_wait", "run_time"};
-    for (size_t i = 0; i < array_length(histograms); i++) {
-        show_percentile(table, json_object_get(owner, histograms[i]), NULL, 50);
-        show_percentile(table, json_object_get(owner, histograms[i]), NULL, 99);
-    }
 }
 
 static void show_executors(FILE *out, json_t *executors) {
@@ -93,7 +84,10 @@ static void show_routes(FILE *out, json_t *executors) {
             table_number(&table, json_integer_at(route, "active"));
             table_number(&table, json_integer_at(route, "queued"));
             table_number(&table, json_integer_at(route, "completed"));
-            add_percentiles(&table, route);
+            show_percentile(&table, json_object_get(route, "queue_wait"), NULL, 50);
+            show_percentile(&table, json_object_get(route, "queue_wait"), NULL, 99);
+            show_percentile(&table, json_object_get(route, "run_time"), NULL, 50);
+            show_percentile(&table, json_object_get(route, "run_time"), NULL, 99);
         }
     }
     table_end(&table, out);

@@ -42,8 +42,7 @@ void table_text(struct table *table, const char *format, ...) {
     size_t *width = &table->widths[table->cell_count % table->column_count];
     if (width_of(cell) > *width)
         *width = width_of(cell);
-    table->cells = must(arena_grow(&table->arena, table->cells, table->cell_count, sizeof cell));
-    table->cells[table->cell_count++] = cell;
+    *ARENA_ADD(&table->arena, table->cells, table->cell_count) = cell;
 }
 
 void table_number(struct table *table, int64_t number) {

@@ -2,8 +2,7 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 #include "config/syntax/lines.h"
 #include "eagerd.h"
 
@@ -31,7 +30,7 @@ static size_t line_start(const char *text, unsigned number) {
         at += strcspn(at, "\r\n");
         at += strncmp(at, "\r\n", 2) == 0 ? 2 : *at != '\0';
     }
-    return (size_t)(at - text) + (strncmp(at, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
+    return (size_t)(at - text) + byte_order_mark_size(at, strlen(at));
 }
 
 /* Chooses line `number`, unless that is 0. Else it chooses the point after the last LoadModule

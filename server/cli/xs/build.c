@@ -6,10 +6,10 @@
 #include "base/files.h"
 #include "base/list.h"
 #include "base/must.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <signal.h>
@@ -24,22 +24,14 @@ struct build {
     bool has_cxx;
 };
 
-static bool ends_in(const char *file, const char *const *endings) {
-    const char *dot = strrchr(file, '.');
-    for (; dot && *endings; endings++)
-        if (strcmp(dot, *endings) == 0)
-            return true;
-    return false;
-}
-
 static bool is_cxx(const char *file) {
-    return ends_in(file, (const char *[]){".cc", ".cpp", ".cxx", ".C", NULL});
+    return fnmatch("*.@(cc|cpp|cxx|C)", file, FNM_EXTMATCH) == 0;
 }
 
 static void add_compiler(const struct invocation *xs, bool cxx, struct args *command,
                          struct arena *arena) {
-    args_split(command, arena, xs->variables.of[cxx ? XS_CXX : XS_CC]);
-    args_split(command, arena, xs->variables.of[XS_CFLAGS]);
+    args_split(command, arena, xs->variables[cxx ? XS_CXX : XS_CC]);
+    args_split(command, arena, xs->variables[XS_CFLAGS]);
     if (cxx)
         args_add(command, arena, "-std=c++20");
     args_add_all(command, arena, xs->compiler_flags.items, xs->compiler_flags.count);
@@ -47,14 +39,14 @@ static void add_compiler(const struct invocation *xs, bool cxx, struct args *com
 
 bool build_begin_command(const struct invocation *xs, const char *source, struct args *command,
                          struct arena *arena) {
-    if (!is_cxx(source) && !ends_in(source, (const char *[]){".c", NULL}))
+    if (!is_cxx(source) && fnmatch("*.c", source, 0) != 0)
         return false;
     add_compiler(xs, is_cxx(source), command, arena);
     for (size_t i = 0; i < xs->macros.count; i++)
         ARGS_ADD(command, arena, "-D", xs->macros.items[i]);
     for (size_t i = 0; i < xs->include_folders.count; i++)
         ARGS_ADD(command, arena, "-I", xs->include_folders.items[i]);
-    ARGS_ADD(command, arena, "-I", xs->variables.of[XS_INCLUDEDIR], source);
+    ARGS_ADD(command, arena, "-I", xs->variables[XS_INCLUDEDIR], source);
     return true;
 }
 
@@ -92,7 +84,7 @@ static bool build_in_scratch(struct build *build) {
     const struct invocation *xs = build->xs;
     const char *temporary = must(arena_format(&build->arena, "%s/module.so", build->scratch));
     const char *api =
-        must(arena_format(&build->arena, "%s/libeagerd-test.so", xs->variables.of[XS_LIBDIR]));
+        must(arena_format(&build->arena, "%s/libeagerd-test.so", xs->variables[XS_LIBDIR]));
     if (access(api, R_OK) != 0)
         return xs_fail("cannot read %s: %s; eagerxs works once `make install` has run", api,
                        strerror(errno));

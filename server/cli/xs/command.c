@@ -1,8 +1,6 @@
 /* Builds a command's arguments, and runs it with posix_spawn. */
-#include "cli/xs/command.h"
-
 #include "base/must.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 #include "config/syntax/lines.h"
 
 #include <errno.h>
@@ -14,8 +12,7 @@
 #include <sys/wait.h>
 
 void args_add(struct args *args, struct arena *arena, const char *word) {
-    args->items = must(arena_grow(arena, args->items, args->count, sizeof(char *)));
-    args->items[args->count++] = word;
+    *ARENA_ADD(arena, args->items, args->count) = word;
 }
 
 void args_add_all(struct args *args, struct arena *arena, const char *const *items, size_t count) {

@@ -1,7 +1,6 @@
 /* eagerxs's main: parses the command line, then builds, installs, scaffolds or answers a query. */
+#include "cli/xs/eagerxs.h"
 #include "base/must.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
 
 #include <getopt.h>
 #include <paths.h>
@@ -126,7 +125,7 @@ static bool take_flag(struct invocation *xs, int flag, const char *value) {
     case 'W':
         return take_passed_flags(xs, value);
     case 'S':
-        return xs_variables_set(&xs->variables, arena, value);
+        return variables_set(xs, value);
     default:
         return flag != '?';
     }
@@ -134,7 +133,7 @@ static bool take_flag(struct invocation *xs, int flag, const char *value) {
 
 static bool names_a_program(struct invocation *xs, enum xs_variable variable) {
     struct args args = {0};
-    return args_split(&args, &xs->arena, xs->variables.of[variable]) &&
+    return args_split(&args, &xs->arena, xs->variables[variable]) &&
            (args.count > 0 || xs_fail("CC and CXX must not be empty"));
 }
 
@@ -155,16 +154,15 @@ static bool check_flags(struct invocation *xs) {
     /* Else it would reload the machine's main server, which may know nothing of the module. */
     if (xs->watches && !xs->config.file && !xs->runtime_dir && !xs->installs)
         return xs_fail("--watch needs the config of the server to reload, by -f");
-    return !xs->compiles ||
-           (names_a_program(xs, XS_CC) && names_a_program(xs, XS_CXX) &&
-            args_split(&(struct args){0}, &xs->arena, xs->variables.of[XS_CFLAGS]));
+    return !xs->compiles || (names_a_program(xs, XS_CC) && names_a_program(xs, XS_CXX) &&
+                             args_split(&(struct args){0}, &xs->arena, xs->variables[XS_CFLAGS]));
 }
 
 static void fill_in_defaults(struct invocation *xs) {
-    xs->config.module_folder = xs->variables.of[XS_LIBEXECDIR];
+    xs->config.module_folder = xs->variables[XS_LIBEXECDIR];
     if (!xs->config.file)
         xs->config.file =
-            must(arena_format(&xs->arena, "%s/eagerd.conf", xs->variables.of[XS_SYSCONFDIR]));
+            must(arena_format(&xs->arena, "%s/eagerd.conf", xs->variables[XS_SYSCONFDIR]));
     if (xs->compiles && !xs->output) {
         const char *first = xs->operands.items[0], *dot = strrchr(first, '.');
         size_t size = dot && !strchr(dot, '/') ? (size_t)(dot - first) : strlen(first);
@@ -213,7 +211,7 @@ static bool act(struct invocation *xs) {
     if (xs->watches)
         watch_sources(xs, make);
     if (xs->queries)
-        return xs_variables_print(&xs->variables, &xs->operands);
+        return variables_print(xs);
     return xs->generates ? scaffold_write(xs) : make(xs);
 }
 
@@ -221,7 +219,7 @@ int main(int count, char **arguments) {
     setvbuf(stdout, NULL, _IOLBF, 0); /* in order with the compiler's messages, also in a pipe */
     signal(SIGCHLD, SIG_DFL);         /* if it is ignored, a child leaves no status */
     struct invocation xs = {0};
-    xs_variables_find(&xs.variables, &xs.arena);
+    variables_find(&xs);
     int status = parse(&xs, count, arguments);
     if (status == EXIT_USAGE)
         fputs(count > 1 ? "eagerxs --help lists the flags\n" : USAGE, stderr);

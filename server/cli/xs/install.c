@@ -2,18 +2,14 @@
 #include "base/chars.h"
 #include "base/files.h"
 #include "base/must.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 #include "servlet/linker/elf_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 bool is_module_name(const char *name) {
-    size_t size = 0;
-    while (is_alphanumeric(name[size]) || name[size] == '_')
-        size++;
-    return !name[size] && size <= 64 && is_alphanumeric(name[0]) && !is_digit(name[0]);
+    return is_letter(name[0]) && strlen(name) <= 64 && !name[alphanumeric_length(name, "_")];
 }
 
 /* mod_NAME.so and NAME.so both give NAME. NULL if NAME is not a valid module name. */
@@ -39,12 +35,12 @@ static bool install(const struct invocation *xs, const char *file, struct arena 
     if (problem || !facts.has_abi)
         return xs_fail("cannot install %s: %s", file,
                        problem ? problem : "it is not a module; its source needs EG_MODULE");
-    const char *slash = strrchr(file, '/'), *leaf = slash ? slash + 1 : file;
+    const char *leaf = basename(file);
     const char *name = xs->name ? xs->name : name_from(leaf, arena);
     if (xs->activates && !name)
         return xs_fail("the name of the module in %s is not plain; give it with -n", file);
 
-    const char *folder = xs->variables.of[XS_LIBEXECDIR];
+    const char *folder = xs->variables[XS_LIBEXECDIR];
     if (folder[0] != '/') {
         char *current = getcwd(NULL, 0);
         if (!current)

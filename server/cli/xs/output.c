@@ -1,7 +1,6 @@
 /* Implements xs_fail, and replaces a file by renaming a temporary file over it. */
-#include "cli/xs/output.h"
-
 #include "base/files.h"
+#include "cli/xs/eagerxs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,21 +24,15 @@ bool xs_read(struct buffer *content, const char *path) {
     return !error || xs_fail("cannot read %s: %s", path, strerror(-error));
 }
 
-static int fill(int fd, const struct buffer *content, const struct stat *like) {
-    int error = write_all(fd, content->data, content->size, NULL);
-    if (!error && (fchown(fd, like->st_uid, like->st_gid) != 0 ||
-                   fchmod(fd, like->st_mode & ALLPERMS) != 0 || fsync(fd) != 0))
-        error = -errno;
-    return error;
-}
-
 bool xs_replace(const char *path, const struct buffer *content, const struct stat *like) {
     struct buffer temporary = {0};
     buffer_must_append_string(&temporary, path);
     buffer_must_append_string(&temporary, ".XXXXXX");
     int fd = mkostemp(temporary.data, O_CLOEXEC);
-    int error = fd < 0 ? -errno : fill(fd, content, like);
-    if (!error && rename(temporary.data, path) != 0)
+    int error = fd < 0 ? -errno : write_all(fd, content->data, content->size, NULL);
+    if (!error &&
+        (fchown(fd, like->st_uid, like->st_gid) != 0 || fchmod(fd, like->st_mode & ALLPERMS) != 0 ||
+         fsync(fd) != 0 || rename(temporary.data, path) != 0))
         error = -errno;
     if (fd >= 0)
         close(fd);

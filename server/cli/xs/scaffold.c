@@ -2,8 +2,7 @@
  * names. */
 #include "base/list.h"
 #include "base/must.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -35,7 +34,7 @@ static void fill_in(struct buffer *out, const char *text, const struct invocatio
             buffer_must_append_string(out, xs->name);
             text += strlen(NAME);
         } else if (strncmp(text, PROGRAMS, strlen(PROGRAMS)) == 0) {
-            append_for_make(out, xs->variables.of[XS_BINDIR]);
+            append_for_make(out, xs->variables[XS_BINDIR]);
             text += strlen(PROGRAMS);
         } else {
             buffer_must_append(out, text++, 1);
@@ -65,9 +64,8 @@ bool scaffold_write(struct invocation *xs) {
     struct buffer templates[array_length(FILES)] = {0};
     bool good = true;
     for (size_t i = 0; good && i < array_length(FILES); i++)
-        good =
-            xs_read(&templates[i], must(arena_format(&xs->arena, "%s/scaffold/%s",
-                                                     xs->variables.of[XS_DATADIR], FILES[i].from)));
+        good = xs_read(&templates[i], must(arena_format(&xs->arena, "%s/scaffold/%s",
+                                                        xs->variables[XS_DATADIR], FILES[i].from)));
     if (good && mkdir(xs->name, 0777) != 0)
         good = errno == EEXIST
                    ? xs_fail("%s exists already; choose another name, or move it away", xs->name)

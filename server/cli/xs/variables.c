@@ -1,10 +1,8 @@
 /* Implements the variables, which have apxs's names. The folders come from configure. If the
  * installation has been staged or moved, they are adjusted by where this program now is. */
-#include "cli/xs/variables.h"
-
 #include "base/must.h"
 #include "base/nearest.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 #include "eagerd.h"
 
 #include <libgen.h>
@@ -29,33 +27,29 @@ static const struct {
     [XS_DATADIR] = {"DATADIR", DATA_FOLDER},
 };
 
-/* Drops the last folders that both paths have: "/usr/bin" and "/stage/usr/bin" leave "" and
- * "/stage". */
-static void drop_common_end(char *from, char *to) {
+static void follow_move(struct invocation *xs, char *to) {
+    char *from = must(arena_string(&xs->arena, PROGRAM_FOLDER));
+    /* Drop the last folders that both paths have: "/usr/bin" and "/stage/usr/bin" leave "" and
+     * "/stage". */
     for (char *a, *b; (a = strrchr(from, '/')) && (b = strrchr(to, '/')) && strcmp(a, b) == 0;)
         *a = *b = '\0';
-}
-
-static void follow_move(struct xs_variables *variables, struct arena *arena, char *to) {
-    char *from = must(arena_string(arena, PROGRAM_FOLDER));
-    drop_common_end(from, to);
     size_t size = strlen(from);
     for (int i = XS_PREFIX; i < XS_VARIABLE_COUNT; i++) {
-        const char *folder = variables->of[i];
+        const char *folder = xs->variables[i];
         if (strncmp(folder, from, size) == 0 && (folder[size] == '/' || !folder[size]))
-            variables->of[i] = must(arena_format(arena, "%s%s", to, folder + size));
+            xs->variables[i] = must(arena_format(&xs->arena, "%s%s", to, folder + size));
     }
 }
 
-void xs_variables_find(struct xs_variables *variables, struct arena *arena) {
+void variables_find(struct invocation *xs) {
     for (int i = 0; i < XS_VARIABLE_COUNT; i++) {
         const char *chosen = i == XS_CC || i == XS_CXX ? getenv(TABLE[i].name) : NULL;
-        variables->of[i] = chosen && *chosen ? chosen : TABLE[i].built_in;
+        xs->variables[i] = chosen && *chosen ? chosen : TABLE[i].built_in;
     }
     char *program = realpath("/proc/self/exe", NULL), *expected = realpath(PROGRAM_FOLDER, NULL);
     char *actual = program ? dirname(program) : NULL;
     if (actual && (!expected || strcmp(actual, expected) != 0))
-        follow_move(variables, arena, actual);
+        follow_move(xs, actual);
     free(expected);
     free(program);
 }
@@ -72,23 +66,24 @@ static int find(const char *name) {
     return -1;
 }
 
-bool xs_variables_set(struct xs_variables *variables, struct arena *arena, const char *assignment) {
+bool variables_set(struct invocation *xs, const char *assignment) {
     size_t size = strcspn(assignment, "=");
     if (!assignment[size])
         return xs_fail("-S takes NAME=value, not \"%s\"", assignment);
-    int index = find(must(arena_copy(arena, assignment, size)));
+    int index = find(must(arena_copy(&xs->arena, assignment, size)));
     if (index >= 0)
-        variables->of[index] = assignment + size + 1;
+        xs->variables[index] = assignment + size + 1;
     return index >= 0;
 }
 
-bool xs_variables_print(const struct xs_variables *variables, const struct args *names) {
+bool variables_print(const struct invocation *xs) {
+    const struct args *names = &xs->operands;
     for (size_t i = 0; i < names->count; i++)
         if (find(names->items[i]) < 0)
             return false;
     for (size_t i = 0; i < names->count; i++)
-        printf("%s%s", variables->of[find(names->items[i])], i + 1 < names->count ? ";;" : "\n");
+        printf("%s%s", xs->variables[find(names->items[i])], i + 1 < names->count ? ";;" : "\n");
     for (int i = 0; names->count == 0 && i < XS_VARIABLE_COUNT; i++)
-        printf("%s=%s\n", TABLE[i].name, variables->of[i]);
+        printf("%s=%s\n", TABLE[i].name, xs->variables[i]);
     return true;
 }

@@ -4,8 +4,7 @@
 #include "base/files.h"
 #include "base/must.h"
 #include "cli/ctl/call.h"
-#include "cli/xs/invocation.h"
-#include "cli/xs/output.h"
+#include "cli/xs/eagerxs.h"
 
 #include <libgen.h>
 #include <poll.h>
@@ -41,9 +40,9 @@ static void add(struct watch *watch, const char *path) {
     for (size_t i = 0; i < watch->count; i++)
         if (strcmp(watch->files[i].path, path) == 0)
             return;
-    watch->files = must(arena_grow(arena, watch->files, watch->count, sizeof *watch->files));
-    watch->files[watch->count] = (struct watched){.path = must(arena_string(arena, path))};
-    has_file_changed(&watch->files[watch->count++]);
+    struct watched *file = ARENA_ADD(arena, watch->files, watch->count);
+    file->path = must(arena_string(arena, path));
+    has_file_changed(file);
 }
 
 /* ---- What the sources include ---- */

@@ -2,13 +2,12 @@ bin_PROGRAMS += eagerxs
 eagerxs_SOURCES = \
     server/cli/xs/activate.c \
     server/cli/xs/build.c \
-    server/cli/xs/command.c server/cli/xs/command.h \
-    server/cli/xs/eagerxs.c \
+    server/cli/xs/command.c \
+    server/cli/xs/eagerxs.c server/cli/xs/eagerxs.h \
     server/cli/xs/install.c \
-    server/cli/xs/invocation.h \
-    server/cli/xs/output.c server/cli/xs/output.h \
+    server/cli/xs/output.c \
     server/cli/xs/scaffold.c \
-    server/cli/xs/variables.c server/cli/xs/variables.h \
+    server/cli/xs/variables.c \
     server/cli/xs/watch.c
 eagerxs_CPPFLAGS = $(SERVER_CPPFLAGS) $(FOLDER_CPPFLAGS)
 FOLDER_CPPFLAGS = -DPREFIX_FOLDER='"$(prefix)"' -DPROGRAM_FOLDER='"$(bindir)"' \
