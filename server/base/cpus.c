@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The number at `index` in a file of numbers; 0 or less if it is missing or says "max". */
@@ -32,8 +33,8 @@ static long least_quota(long cpus, const char *mount, const char *group, bool un
     while (strlen(folder) >= strlen(mount)) {
         long quota = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
         long period = read_number(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified);
-        if (quota > 0 && period > 0 && (quota + period - 1) / period < cpus)
-            cpus = (quota + period - 1) / period;
+        if (quota > 0 && period > 0)
+            cpus = MIN(cpus, (quota + period - 1) / period);
         char *slash = strrchr(folder, '/');
         if (!slash)
             break;
@@ -63,6 +64,5 @@ int usable_cpus(void) {
     int cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
                                                              : (int)sysconf(_SC_NPROCESSORS_ONLN);
     int quota = cgroup_cpus("/proc/self/cgroup", "/sys/fs/cgroup");
-    cpus = quota < cpus ? quota : cpus;
-    return cpus > 0 ? cpus : 1;
+    return MAX(1, MIN(quota, cpus));
 }

@@ -3,8 +3,6 @@
 
 #include "base/buffer.h"
 
-#include <stdarg.h>
-
 /* A position in a config file. */
 struct source_pos {
     const char *file; /* NULL: nowhere in particular */

@@ -89,13 +89,13 @@ bool log_enabled(enum log_level level) {
 }
 
 static void add_time(struct text *line) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct tm local = local_time(now.tv_sec);
+    int64_t now_us = clock_read_us(CLOCK_REALTIME);
+    struct tm local = local_time(now_us / 1000000);
     long minutes = labs(local.tm_gmtoff) / 60;
     text_format(line, "[%04d-%02d-%02dT%02d:%02d:%02d.%06ld%c%02ld%02ld] ", local.tm_year + 1900,
                 local.tm_mon + 1, local.tm_mday, local.tm_hour, local.tm_min, local.tm_sec,
-                now.tv_nsec / 1000, local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+                (long)(now_us % 1000000), local.tm_gmtoff < 0 ? '-' : '+', minutes / 60,
+                minutes % 60);
 }
 
 void log_write(enum log_level level, const char *module, const char *context, const char *format,

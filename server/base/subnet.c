@@ -73,7 +73,7 @@ bool address_is_loopback(const union address *address) {
 }
 
 bool subnet_is_localhost(const struct subnet *subnet) {
-    union address v4 = {.v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
+    union address v4 = address_of_local_client();
     union address v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback}};
     return (subnet->bits >= 8 && subnet_holds(subnet, &v4)) ||
            (subnet->bits == 128 && subnet_holds(subnet, &v6));

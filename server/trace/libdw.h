@@ -20,6 +20,3 @@
 #define LIBDW_MEMBER(name) __typeof__(name) *(name);
 
 extern struct libdw { LIBDW_FUNCTIONS(LIBDW_MEMBER) } libdw;
-
-/* Returns NULL, or why not. */
-const char *libdw_open(void);

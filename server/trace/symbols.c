@@ -25,11 +25,6 @@ struct address {
     unsigned repeats;
 };
 
-static const char *last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_mangled(const char *name) {
     return name && strncmp(name, "_Z", 2) == 0;
 }
@@ -43,19 +38,15 @@ static char *demangle(const char *symbol) {
     return convert ? convert(symbol, NULL, NULL, NULL) : NULL;
 }
 
-static void add_name(struct text *line, const char *symbol) {
-    char *demangled = demangle(symbol);
-    const char *name = demangled ? demangled : symbol;
-    text_format(line, "%.*s%s", MAX_NAME_BYTES, name, strlen(name) > MAX_NAME_BYTES ? "..." : "");
-    free(demangled);
-}
-
 static void add_line(json_t *lines, struct position position, const struct address *address) {
     char memory[512];
     struct text line = TEXT_IN(memory);
-    add_name(&line, position.function ? position.function : "??");
+    char *demangled = demangle(position.function);
+    const char *name = demangled ? demangled : position.function ? position.function : "??";
+    text_format(&line, "%.*s%s", MAX_NAME_BYTES, name, strlen(name) > MAX_NAME_BYTES ? "..." : "");
+    free(demangled);
     if (position.file && position.line > 0) /* 0 marks code that an optimiser has merged */
-        text_format(&line, " at %s:%d (%s)", last_part(position.file), position.line,
+        text_format(&line, " at %s:%d (%s)", basename(position.file), position.line,
                     address->object);
     else
         text_format(&line, " (%s+0x%" PRIx64 ")", address->object, address->offset);
@@ -118,7 +109,7 @@ static void describe(json_t *lines, Dwfl_Module *module, const struct frame *fra
                      const char *symbol) {
     Dwarf_Addr start, bias;
     const char *path = libdw.dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL);
-    struct address address = {last_part(path), frame->pc - start, frame->repeats};
+    struct address address = {basename(path), frame->pc - start, frame->repeats};
     struct position position = {0};
     Dwarf_Die functions[MAX_SCOPE_DEPTH], *unit = find_unit(module, frame->pc, &bias);
     Dwarf_Line *line = unit ? libdw.dwarf_getsrc_die(unit, frame->pc - bias) : NULL;

@@ -2,6 +2,7 @@
  * attaches to a process itself. */
 #include "trace/unwind.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -16,6 +17,19 @@ enum {
 };
 
 static pid_t traced_pid; /* find_elf has no argument for it */
+
+struct libdw libdw;
+
+/* Returns NULL, or why not. */
+static const char *libdw_open(void) {
+    void *library = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return "libdw.so.1 is missing; on Debian, install libdw1";
+    bool whole = true;
+#define LIBDW_FIND(name) whole &= (libdw.name = dlsym(library, #name)) != NULL;
+    LIBDW_FUNCTIONS(LIBDW_FIND)
+    return whole ? NULL : "libdw.so.1 is older than 0.188";
+}
 
 /* Opens a file through the traced process's descriptors. That works even if the file was deleted or
  * replaced, or lies in a folder that the process's user may not enter. */

@@ -178,12 +178,12 @@ static int64_t count_of(const json_t *number) {
     return json_integer_value(number) > 0 ? earlier(json_integer_value(number), INT32_MAX) : 0;
 }
 
-static void add_generation(struct executor_load *load, json_t *figures, bool is_draining) {
+static void add_generation(struct executor_load *load, json_t *figures, bool is_retired) {
     const char *route;
     json_t *threads;
     int64_t active = count_of(json_object_get(figures, "active"));
     load->active += active;
-    load->draining += is_draining ? active : 0;
+    load->draining += is_retired ? active : 0;
     load->queued += count_of(json_object_get(figures, "queued"));
     load->stuck += count_of(json_object_get(figures, "stuck"));
     load->stalled += count_of(json_object_get(figures, "stalled"));
@@ -271,12 +271,6 @@ static void log_notice(const json_t *notice) {
                  "%s.%s", json_text_at(notice, "title"), text_end(&line));
 }
 
-static void record_notice(struct alarms *alarms, json_t *notice) {
-    json_array_insert(alarms->recent, 0, notice);
-    json_array_remove(alarms->recent, MAX_RECENT_NOTICES); /* if there is one */
-    log_notice(notice);
-}
-
 static json_t *make_notice(const struct executor_alarms *executor, enum alarm_kind kind,
                            bool has_outage, const struct alarm_update *update) {
     const struct alarm_slot *slot = &executor->kinds[kind];
@@ -309,8 +303,11 @@ static void step(struct alarms *alarms, struct executor_alarms *executor, enum a
     if (!update.transition)
         return;
     json_t *notice = make_notice(executor, kind, has_outage, &update);
-    if (update.has_happened_now)
-        record_notice(alarms, notice);
+    if (update.has_happened_now) {
+        json_array_insert(alarms->recent, 0, notice);
+        json_array_remove(alarms->recent, MAX_RECENT_NOTICES); /* if there is one */
+        log_notice(notice);
+    }
     if (update.should_notify)
         notifiers_post(alarms, kind, notice);
     if (update.transition == TRANSITION_RAISED && update.has_happened_now) {

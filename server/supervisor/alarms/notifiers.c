@@ -238,14 +238,8 @@ static void send_what_is_due(struct notifier *notifier) {
 
 /* ---- Tests ---- */
 
-/* Adds the named notifier to the test. Returns NULL, or the error. */
-static json_t *add_to_test(struct alarms *alarms, const char *name, json_t *test) {
+static json_t *no_such_notifier(struct alarms *alarms, const char *name) {
     struct nearest nearest = {.wanted = name};
-    const struct notifier *notifier = find(alarms, name);
-    if (notifier) {
-        json_object_set_new(test, notifier->name, json_null());
-        return NULL;
-    }
     list_each (link, &alarms->notifiers) {
         nearest_offer(&nearest, notifier_of(link)->name);
     }
@@ -260,11 +254,13 @@ json_t *alarms_begin_test(struct alarms *alarms, const json_t *names, json_t **e
     json_t *test = json_object(), *name;
     size_t index;
     json_array_foreach (names, index, name) {
-        *error = add_to_test(alarms, json_text_of(name), test);
-        if (*error) {
+        const struct notifier *notifier = find(alarms, json_text_of(name));
+        if (!notifier) {
+            *error = no_such_notifier(alarms, json_text_of(name));
             json_decref(test);
             return NULL;
         }
+        json_object_set_new(test, notifier->name, json_null());
     }
     list_each (link, &alarms->notifiers) {
         if (json_array_size(names) == 0)
@@ -284,19 +280,15 @@ const char *alarms_test_awaits(json_t *test) {
     return NULL;
 }
 
-/* No notifier points to a finished test. */
-static void forget_finished_tests(struct alarms *alarms) {
-    for (size_t i = json_array_size(alarms->tests); i-- > 0;)
-        if (!alarms_test_awaits(json_array_get(alarms->tests, i)))
-            json_array_remove(alarms->tests, i);
-}
-
 void alarms_deliver(struct alarms *alarms) {
     list_each (link, &alarms->notifiers) {
         take_outcome(notifier_of(link));
         send_what_is_due(notifier_of(link));
     }
-    forget_finished_tests(alarms);
+    /* Forget the finished tests. No notifier points to one. */
+    for (size_t i = json_array_size(alarms->tests); i-- > 0;)
+        if (!alarms_test_awaits(json_array_get(alarms->tests, i)))
+            json_array_remove(alarms->tests, i);
 }
 
 bool alarms_are_sending(struct alarms *alarms, int64_t within_ms) {

@@ -45,3 +45,13 @@ static inline void centre_note_error(struct centre *centre, const char *text) {
     centre->error = json_textf("%.*s", (int)earlier((int64_t)strcspn(text, "\n"), 1500), text);
     centre->error_time_ms = clock_date_ms();
 }
+
+/* ---- watcher.c: keeps a watcher process running, fails over, and collects its values ---- */
+
+/* Call it after `centre->line` has been set. The next review starts a watcher process with the new
+ * module, options and log. */
+void watcher_restart(struct centre *centre);
+
+void watcher_review(struct centre *centre, const struct helper_context *context);
+
+void watcher_stop(struct centre *centre);

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/must.h"
 #include "ipc/centre_message.h"
+#include "supervisor/centres/centre.h"
 #include "supervisor/centres/last_good.h"
-#include "supervisor/centres/watcher.h"
 
 #include <eagerd_hooks.h>
 

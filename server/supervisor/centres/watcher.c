@@ -1,6 +1,6 @@
 /* Restarts a failed watcher process at once, on the next address. It pauses only after every
  * address has failed. */
-#include "supervisor/centres/watcher.h"
+#include "supervisor/centres/centre.h"
 
 #include "base/log.h"
 
