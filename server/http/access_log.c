@@ -173,6 +173,7 @@ static void add_item(struct text *line, const struct log_item *item, const struc
         add_request_line(line, item, request);
         break;
     case FIELD_QUERY:
+        request = request_as_submitted(request->original ? request->original : request);
         text_string(line, request->query ? "?" : "");
         add_text(line, item, request->query ? request->query : "");
         break;

@@ -10,14 +10,15 @@ HEADERS = bundled("headers")
 
 
 def test_the_request_starts_again_at_the_new_path(serve):
-    server = serve(DETOUR + 'CustomLog access.log "%U %r %s %{route}x"\n')
+    server = serve(DETOUR + 'CustomLog access.log "%U%q %r %s %{route}x"\n')
     response = server.request("/d/go?to=/d/show/a%20b&x=1", "POST", b"kept")
     assert response.text == (
         "POST /d/show/a b name=a b x=1 from=/d/go user=- peer=127.0.0.1 body=kept")
     assert values(response, "Trail") == ["/d/go"]
-    assert logged(server, 1)[0].startswith("/d/go POST /d/go?to=")
+    assert logged(server, 1)[0].startswith("/d/go?to=/d/show/a%20b&x=1 POST /d/go?to=")
     assert logged(server, 1)[0].endswith(" 200 /d/show/{name}")
     assert " x=2 " in server.request("/d/go?to=/d/show/a&x=1&query=x%3D2").text
+    assert logged(server, 2)[1].startswith("/d/go?to=/d/show/a&x=1&query=x%3D2 GET ")
     assert server.request("/d/go?to=/d/streamed/a", "POST", b"kept").text.endswith("body=kept")
     assert server.request("/d/go?to=/d/later").text == "later at /d/later"
 
