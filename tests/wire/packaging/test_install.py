@@ -81,8 +81,8 @@ def copy_configure(folder):
     """configure refuses a source tree that holds a build."""
     shutil.copytree(SOURCE / "m4", folder / "m4")
     shutil.copy(SOURCE / "configure", folder)
-    (folder / "server").mkdir()
-    (folder / "server" / "main.c").touch()
+    (folder / "server/cli").mkdir(parents=True)
+    (folder / "server/cli/main.c").touch()
 
 
 @pytest.mark.extra
@@ -105,8 +105,9 @@ def test_a_failing_configure_names_the_package(tmp_path, header, package):
 
 @pytest.mark.extra
 def test_without_sqlite_only_the_notes_example_is_left_out(tmp_path):
-    source = shutil.copytree(SOURCE, tmp_path / "source", ignore=shutil.ignore_patterns(
-        ".git", "build*", "config.status", "Makefile", "autom4te.cache"))
+    built = shutil.ignore_patterns(".git", "build*", "config.status", "Makefile", "autom4te.cache")
+    source = shutil.copytree(SOURCE, tmp_path / "source", ignore=lambda folder, names:
+                             built(folder, names) if folder == str(SOURCE) else [])
     (tmp_path / "sqlite3.h").write_text("#error as good as missing\n")
     result = run(source / "configure", "CPPFLAGS=-I.", cwd=tmp_path, timeout=300)
     assert result.returncode == 0 and "mod_notes is left out" in result.stderr
