@@ -23,7 +23,7 @@
  * Ownership. What you pass in is copied. What you get from a request belongs to the server and
  *            lasts until the handler and its cleanups have returned; never free or change it.
  * Lifetime.  A request ends when its handler returns, or at eg_finish if it is suspended. A later
- *            call on it is logged with its route, and returns EG_ECLOSED, NULL or "". It cannot
+ *            call on it is logged with its route, and returns EG_ECLOSED, NULL, "" or 0. It cannot
  *            reach another client, because the eg_request pointer holds a serial number. A number
  *            is reused only after 67 million more requests in the same memory (16,384 on 32-bit
  *            systems), and then for just one of them.

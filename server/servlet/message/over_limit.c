@@ -6,8 +6,7 @@
 
 #include <inttypes.h>
 
-static struct refusal too_many_bytes(struct arena *arena, int status, const char *what,
-                                     int64_t limit) {
+struct refusal too_many_bytes(struct arena *arena, int status, const char *what, int64_t limit) {
     char memory[24];
     struct text size = TEXT_IN(memory);
     value_print(&size, VALUE_SIZE, limit);

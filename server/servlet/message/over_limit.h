@@ -5,6 +5,7 @@
 #include "servlet/message/status_codes.h"
 
 /* The cause is allocated in `arena`, which must be the request's arena. */
+struct refusal too_many_bytes(struct arena *arena, int status, const char *what, int64_t limit);
 struct refusal line_too_long(struct arena *arena, const struct config *limits);
 struct refusal field_too_long(struct arena *arena, const struct config *limits);
 struct refusal too_many_fields(struct arena *arena, const struct config *limits);

@@ -21,7 +21,8 @@ enum pass_kind {
 };
 
 /* The phases in order, each with the passes that run it. A phase returns true to go on, or gives
- * the request its response and returns false. To add one, write its function and list it here. */
+ * the request its response and returns false. To add one, write its function and list it here.
+ * It refuses a request by response_refuse, which keeps the connection open. */
 #define PHASES(PHASE)                                                                              \
     PHASE(choose_host, LOOP)                                                                       \
     PHASE(locate, LOOP | FORWARD)                                                                  \

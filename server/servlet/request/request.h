@@ -82,8 +82,9 @@ enum {
 };
 
 struct eg_request {
-    /* Set by the protocol, and constant once the request is submitted. The strings are NULL in a
-     * request that was refused before they were known. */
+    /* Set by the protocol, and constant once the request is submitted, except that eg_forward
+     * replaces the path and the query. The strings are NULL in a request that was refused before
+     * they were known. */
     const char *method, *target, *protocol;
     const char *path;  /* decoded and normalised, or "*" */
     const char *query; /* as sent, without the '?'; NULL if there is none */

@@ -131,6 +131,10 @@ def test_the_manual_has_exactly_the_log_codes_of_the_server(errors):
     assert ({code for code in codes if f'"{code}"' not in refused}
             == {code for code in documented if code[1].isalpha()})
 
+    table = (SOURCE / "server/config/features/logs/format.c").read_text()
+    with_braces = re.findall(r"""\{'(\w)', FIELD_\w+, "(\w+)"\}""", table)
+    assert with_braces and {f"%{{{word}}}{code}" for code, word in with_braces} <= set(documented)
+
 
 def test_the_manual_has_exactly_the_options_of_the_usage():
     cells = " ".join(row[0] for row in manual_rows("docs/reference/command-line.md"))
