@@ -146,8 +146,7 @@ static bool displace_for(struct admission *admission, const struct lane *lane) {
 /* ---- Time ---- */
 
 static int64_t queue_deadline_us(const struct admission *admission, const struct task *task) {
-    int64_t timeout_ms = admission->settings.queue_timeout_ms;
-    return timeout_ms > 0 ? task->submitted_us + timeout_ms * 1000 : INT64_MAX;
+    return limit_ends_us(task->submitted_us, admission->settings.queue_timeout_ms);
 }
 
 static void expire(struct admission *admission, struct list *by_age) {
@@ -177,10 +176,9 @@ static void set_time(struct admission *admission, int64_t now_us) {
 /* When the oldest task in the list times out. If the list is empty, a task offered from now on
  * cannot time out sooner than a whole timeout from now. */
 static int64_t due_by(const struct admission *admission, struct list *by_age, int64_t timeout_ms) {
-    if (timeout_ms == 0)
-        return INT64_MAX;
-    return (list_empty(by_age) ? admission->now_us : task_by_age(by_age->next)->submitted_us) +
-           timeout_ms * 1000;
+    int64_t since_us =
+        list_empty(by_age) ? admission->now_us : task_by_age(by_age->next)->submitted_us;
+    return limit_ends_us(since_us, timeout_ms);
 }
 
 static int64_t offers_due_us(struct admission *admission) {
@@ -271,7 +269,7 @@ void admission_cancel_where(struct admission *admission, task_test *is_wanted, i
     for (size_t i = 0; i < array_length(lists); i++) {
         list_each (link, lists[i]) {
             struct task *task = i == 0 ? task_of(link) : task_by_age(link);
-            if (is_wanted(task))
+            if (!is_wanted || is_wanted(task))
                 task_transition(admission, task, TASK_CANCELLED);
         }
     }
@@ -280,12 +278,7 @@ void admission_cancel_where(struct admission *admission, task_test *is_wanted, i
 
 void admission_close(struct admission *admission) {
     admission->closed = true;
-    while (!list_empty(&admission->ready))
-        task_transition(admission, task_of(admission->ready.next), TASK_CANCELLED);
-    while (!list_empty(&admission->queued))
-        task_transition(admission, task_by_age(admission->queued.next), TASK_CANCELLED);
-    while (!list_empty(&admission->offering))
-        task_transition(admission, task_by_age(admission->offering.next), TASK_CANCELLED);
+    admission_cancel_where(admission, NULL, admission->now_us);
 }
 
 /* ---- Limits ---- */

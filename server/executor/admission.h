@@ -56,7 +56,7 @@ struct task *admission_take(struct admission *admission, int64_t now_us);
 void admission_complete(struct admission *admission, struct task *task, int64_t now_us);
 /* Does nothing unless the task has been offered and has neither started nor ended. */
 void admission_cancel(struct admission *admission, struct task *task, int64_t now_us);
-/* Cancels each task that has not started and for which `is_wanted` returns true. */
+/* Cancels each task that has not started and for which `is_wanted` returns true or is NULL. */
 typedef bool task_test(struct task *task);
 void admission_cancel_where(struct admission *admission, task_test *is_wanted, int64_t now_us);
 /* Cancels every task that has not started, now and from now on. */

@@ -17,10 +17,6 @@ static int64_t interval_us(const struct admission *admission) {
     return admission->settings.codel_interval_ms * 1000;
 }
 
-static bool applies(const struct admission *admission) {
-    return admission->settings.queue_policy == QUEUE_CODEL;
-}
-
 /* The two codel_note functions work under any policy, so a live change to codel acts at once. */
 
 void codel_note_wait(const struct admission *admission, struct lane *lane) {
@@ -54,7 +50,7 @@ static int64_t oldest_wait_us(const struct admission *admission, const struct la
 
 bool codel_shed(struct admission *admission, struct lane *lane) {
     int64_t now_us = admission->now_us;
-    if (!applies(admission))
+    if (admission->settings.queue_policy != QUEUE_CODEL)
         return false;
     if (now_us >= lane->shedding_until_us) {
         if (oldest_wait_us(admission, lane) <= target_us(admission) ||
@@ -79,7 +75,7 @@ static int64_t lane_due_us(const struct admission *admission, const struct lane 
 }
 
 int64_t codel_due_us(struct admission *admission) {
-    if (!applies(admission))
+    if (admission->settings.queue_policy != QUEUE_CODEL)
         return INT64_MAX;
     /* A lane forgets its slow waits after an interval, and then needs another to start shedding. */
     bool calm = list_empty(&admission->waiting_lanes) &&

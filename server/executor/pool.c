@@ -151,8 +151,7 @@ void pool_retire_idle(struct executor *executor, int64_t since_us) {
 /* ---- Running tasks. The static functions hold the lock on entry and on return. ---- */
 
 int64_t executor_run_deadline_us(const struct executor *executor, const struct task *task) {
-    int64_t timeout_ms = executor->run_timeout_ms;
-    return timeout_ms > 0 ? task->started_us + timeout_ms * 1000 : INT64_MAX;
+    return limit_ends_us(task->started_us, executor->run_timeout_ms);
 }
 
 void pool_check_run_timeout(struct executor *executor, struct task *task, int64_t now_us) {

@@ -62,3 +62,8 @@ struct task_counts {
 static inline int64_t tasks_waiting(const struct task_counts *counts) {
     return counts->queued + counts->offering;
 }
+
+/* When a limit that began then runs out. A limit of 0 is off, and gives INT64_MAX. */
+static inline int64_t limit_ends_us(int64_t begun_us, int64_t limit_ms) {
+    return limit_ms > 0 ? begun_us + limit_ms * 1000 : INT64_MAX;
+}

@@ -12,17 +12,13 @@ enum {
 
 /* The caller of the functions below holds the lock. Each returns when it is next due. */
 
-static int64_t after(int64_t begun_us, int64_t limit_ms) {
-    return limit_ms > 0 ? begun_us + limit_ms * 1000 : INT64_MAX;
-}
-
 static int64_t watch_running(struct executor *executor, int64_t now_us) {
     const struct executor_settings *settings = &executor->admission.settings;
-    int64_t due_us = earlier(after(now_us, settings->run_timeout_ms),
-                             after(now_us, settings->stuck_threshold_ms));
+    int64_t due_us = earlier(limit_ends_us(now_us, settings->run_timeout_ms),
+                             limit_ends_us(now_us, settings->stuck_threshold_ms));
     list_each (link, &executor->admission.running) {
         struct task *task = task_of(link);
-        int64_t stuck_us = after(task->started_us, settings->stuck_threshold_ms);
+        int64_t stuck_us = limit_ends_us(task->started_us, settings->stuck_threshold_ms);
         pool_check_run_timeout(executor, task, now_us);
         if (!task->stuck && now_us >= stuck_us) {
             task->stuck = true;
@@ -47,7 +43,7 @@ static int64_t watch_for_stall(struct executor *executor, int64_t now_us) {
                  executor->name, (now_us - executor->stalled_since_us) / 1000);
         executor->stalled_since_us = 0;
     }
-    int64_t due_us = after(since_us, admission->settings.stall_threshold_ms);
+    int64_t due_us = limit_ends_us(since_us, admission->settings.stall_threshold_ms);
     if (!executor->stalled_since_us && now_us >= due_us) {
         executor->stalled_since_us = since_us;
         log_core(LEVEL_WARN,
@@ -74,7 +70,7 @@ static int64_t resize_pool(struct executor *executor, int64_t now_us) {
             return now_us;
         pool_add_thread(executor);
     }
-    return after(now_us, settings->max_idle_ms ? tick_period_ms(settings->max_idle_ms) : 0);
+    return limit_ends_us(now_us, settings->max_idle_ms ? tick_period_ms(settings->max_idle_ms) : 0);
 }
 
 int64_t executor_tick(struct executor *executor) {
