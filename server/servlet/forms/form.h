@@ -52,3 +52,20 @@ static inline int form_check_size(struct form *form, size_t fields, size_t text_
 
 /* Fills in the form, whose files then point into `body`. 0, EG_EREPLY or EG_ENOMEM. */
 int multipart_parse(struct form *form, const char *content_type, const char *body, size_t size);
+
+/* ---- Text, in form_text.c ---- */
+
+/* These turn a form's text into UTF-8, where the client says how it is encoded. Those that return
+ * an int give 0, EG_ENOMEM, or EG_EREPLY with the form's refusal set. */
+
+/* The charset among a Content-Type's parameters, which are cut up in place. NULL if there is none,
+ * or if text in that charset is UTF-8 already. */
+const char *form_charset(char *parameters);
+
+/* Copies the bytes as a string, converted from `charset` unless that is NULL. A NUL is refused. */
+int form_decode_text(struct form *form, const char *charset, const char *data, size_t size,
+                     char **text);
+
+/* Decodes a part's name or file name from the values of `NAME=` and `NAME*=`, changing them in
+ * place. `*name` is NULL if both values are NULL. */
+int form_decode_name(struct form *form, char *plain, char *extended, char **name);

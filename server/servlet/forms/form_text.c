@@ -1,5 +1,5 @@
 /* Converts charsets, and undoes the three ways in which clients escape a part's name. */
-#include "servlet/forms/form_text.h"
+#include "servlet/forms/form.h"
 
 #include "base/percent.h"
 #include "servlet/forms/mime_header.h"
@@ -40,16 +40,13 @@ static bool is_allowed(const char *charset) {
     return false;
 }
 
-/* ASCII reads the same in nearly every charset, known or not. ESC is a shift in ISO 2022. */
-static bool is_plain_ascii(const char *data, size_t size) {
+/* For a charset that cannot be converted. ASCII reads the same in nearly every charset, known or
+ * not. ESC is a shift in ISO 2022. */
+static int pass_if_ascii(struct form *form, const char *charset, const char *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         if ((unsigned char)data[i] > 127 || data[i] == '\033' || data[i] == '\0')
-            return false;
-    return true;
-}
-
-static int pass_if_ascii(struct form *form, const char *charset, const char *data, size_t size) {
-    return is_plain_ascii(data, size) ? 0 : form_refuse_charset(form, charset);
+            return form_refuse_charset(form, charset);
+    return 0;
 }
 
 /* Replaces `*data` and `*size`. */

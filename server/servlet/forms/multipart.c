@@ -1,6 +1,6 @@
 /* Splits a multipart/form-data body (RFC 7578, RFC 2046 5.1.1) into fields and files. */
 #include "base/chars.h"
-#include "servlet/forms/form_text.h"
+#include "servlet/forms/form.h"
 #include "servlet/forms/mime_header.h"
 
 enum {
@@ -243,14 +243,6 @@ static struct boundary first_boundary(const struct reader *reader, const char *b
     return found.start || found.lacks_cr ? found : find_boundary(reader, body);
 }
 
-static int refuse_missing(struct form *form, struct boundary boundary, const char *cause) {
-    return form_refuse(
-        form, 400,
-        boundary.lacks_cr
-            ? "a form part must begin with a CRLF, its boundary and a CRLF, but has a bare LF"
-            : cause);
-}
-
 static int read_delimiter(struct reader *reader, const char *content_type) {
     char *rest = arena_string(reader->form->arena, content_type), *boundary = NULL;
     if (!rest)
@@ -271,14 +263,14 @@ int multipart_parse(struct form *form, const char *content_type, const char *bod
     if (error)
         return error;
     struct boundary boundary = first_boundary(&reader, body);
-    if (!boundary.start)
-        return refuse_missing(form, boundary, "the form has no line with its boundary and a CRLF");
+    const char *cause = "the form has no line with its boundary and a CRLF";
     while (!error && boundary.next) {
         const char *part = boundary.next;
         boundary = find_boundary(&reader, part);
-        error = boundary.start
-                    ? read_part(&reader, part, boundary.start)
-                    : refuse_missing(form, boundary, "the form ends before its last boundary");
+        cause = "the form ends before its last boundary";
+        error = boundary.start ? read_part(&reader, part, boundary.start) : 0;
     }
-    return error;
+    if (boundary.lacks_cr)
+        cause = "a form part must begin with a CRLF, its boundary and a CRLF, but has a bare LF";
+    return boundary.start ? error : form_refuse(form, 400, cause);
 }

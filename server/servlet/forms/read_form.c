@@ -1,6 +1,6 @@
 /* The eg_ functions that read a form. The first call parses the body. */
 #include "base/chars.h"
-#include "servlet/forms/form_text.h"
+#include "servlet/forms/form.h"
 #include "servlet/forms/mime_header.h"
 
 /* ---- Parsing ---- */

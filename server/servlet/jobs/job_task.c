@@ -235,7 +235,7 @@ static bool is_backed_up(struct eg_job *job) {
     return true;
 }
 
-static int submit(struct eg_job *job, void *data, bool is_periodic) {
+int job_submit(struct eg_job *job, void *data, bool is_periodic) {
     struct site *site = job->site;
     int error = is_backed_up(job) ? EG_EBUSY : add_unfinished(site->jobs);
     struct job_task *task = error ? NULL : task_new(job, data, is_periodic);
@@ -261,9 +261,5 @@ static int submit(struct eg_job *job, void *data, bool is_periodic) {
 }
 
 int eg_submit(eg_job *job, void *data) {
-    return job ? submit(job, data, false) : EG_EINVAL;
-}
-
-void job_submit_periodic(struct eg_job *job) {
-    submit(job, NULL, true);
+    return job ? job_submit(job, data, false) : EG_EINVAL;
 }

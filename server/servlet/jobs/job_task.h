@@ -29,8 +29,8 @@ extern _Thread_local struct job_task *current_task;
 /* The mount of the job whose `run` or `done` this thread is in, or NULL. */
 extern _Thread_local struct eg_mount *current_job_mount;
 
-/* Submits a run of a job that repeats. Main thread only. */
-void job_submit_periodic(struct eg_job *job);
+/* As eg_submit. Only the main thread may submit a run of a job that repeats (`is_periodic`). */
+int job_submit(struct eg_job *job, void *data, bool is_periodic);
 /* Ends a task whose thread has crashed. Main thread only. */
 void job_task_abandon(struct job_task *task);
 

@@ -129,7 +129,7 @@ int64_t jobs_submit_due(struct site *site) {
         if (job->period_ms == 0)
             continue;
         if (now_ms >= job->next_look_ms && timetable_claim(job, now_ms))
-            job_submit_periodic(job);
+            job_submit(job, NULL, true);
         due_ms = earlier(due_ms, job->next_look_ms);
     }
     return due_ms - now_ms;

@@ -11,14 +11,12 @@
 /* ---- Registering ---- */
 
 static const char *add_setting(struct module_pool *pool, const eg_pool_setting *setting) {
-    const struct directive *row;
-    size_t index = 0;
-    while ((row = setting_row(index)) && eg_strcasecmp(row->name, setting->name) != 0)
-        index++;
-    if (!row || row->needs_reload || row->type == VALUE_CHOICE)
+    const struct directive *row = setting_find_live(&(struct nearest){.wanted = setting->name});
+    if (!row || row->type == VALUE_CHOICE)
         return "is not a number or a duration that eagerctl can set";
     if (row->is_for_alarms)
         return "is an alarm's, which the server obeys for every pool";
+    size_t index = (size_t)(row - setting_row(0));
     struct pool_limit *limit = &pool->limits.rows[index];
     if (limit->is_supported)
         return "is in the table twice";

@@ -19,6 +19,9 @@ typedef ElfW(Sym) symbol;
 
 static const char TRUNCATED[] = "the file is truncated; was it still being copied?";
 
+static const struct sanitizer SANITIZERS[] = {{"address", "__asan_init", "libasan.so"},
+                                              {"thread", "__tsan_init", "libtsan.so"}};
+
 struct file {
     int fd;
     uint64_t size;
@@ -66,16 +69,6 @@ static bool find_symbol(const struct file *file, const section_header *table, co
     return i < count;
 }
 
-static const struct sanitizer *find_sanitizer(const struct file *file,
-                                              const section_header *table) {
-    static const struct sanitizer SANITIZERS[] = {{"address", "__asan_init", "libasan.so"},
-                                                  {"thread", "__tsan_init", "libtsan.so"}};
-    for (size_t i = 0; i < array_length(SANITIZERS); i++)
-        if (find_symbol(file, table, SANITIZERS[i].start_symbol, &(symbol){0}))
-            return &SANITIZERS[i];
-    return NULL;
-}
-
 static void read_facts(const struct file *file, const char *name, struct elf_facts *facts) {
     section_header section;
     symbol descriptor = {0};
@@ -83,7 +76,9 @@ static void read_facts(const struct file *file, const char *name, struct elf_fac
     for (size_t i = 0; read_section_header(file, i, &section); i++) {
         if (section.sh_type != SHT_DYNSYM)
             continue;
-        facts->sanitizer = find_sanitizer(file, &section);
+        for (size_t j = 0; j < array_length(SANITIZERS) && !facts->sanitizer; j++)
+            if (find_symbol(file, &section, SANITIZERS[j].start_symbol, &(symbol){0}))
+                facts->sanitizer = &SANITIZERS[j];
         facts->is_for_httpd = find_symbol(file, &section, "*_module", &(symbol){0}) &&
                               find_symbol(file, &section, "ap_*", &(symbol){0});
         if (find_symbol(file, &section, name, &descriptor) && descriptor.st_shndx != SHN_UNDEF &&

@@ -176,35 +176,6 @@ bool image_is_default_version(const struct image *image, const elf_symbol *symbo
 
 /* ---- References ---- */
 
-enum relocation_kind {
-    RELOCATION_OTHER,
-    RELOCATION_ADDRESS,
-    RELOCATION_TLS_ID,
-    RELOCATION_TLS_OFFSET,
-};
-
-static enum relocation_kind kind_of(const ElfW(Rela) * relocation) {
-    switch (ELF64_R_TYPE(relocation->r_info)) {
-#if defined(__x86_64__)
-    case R_X86_64_64:
-    case R_X86_64_GLOB_DAT:
-    case R_X86_64_JUMP_SLOT:
-        return RELOCATION_ADDRESS;
-    case R_X86_64_DTPMOD64:
-        return RELOCATION_TLS_ID;
-    case R_X86_64_DTPOFF64:
-        return RELOCATION_TLS_OFFSET;
-#elif defined(__aarch64__)
-    case R_AARCH64_ABS64:
-    case R_AARCH64_GLOB_DAT:
-    case R_AARCH64_JUMP_SLOT:
-        return RELOCATION_ADDRESS;
-#endif
-    default:
-        return RELOCATION_OTHER;
-    }
-}
-
 static size_t relocation_count(const struct image *image, int64_t size_tag) {
     const ElfW(Dyn) *size = entry_of(image, size_tag, 0);
     return size ? size->d_un.d_val / sizeof(ElfW(Rela)) : 0;
@@ -265,14 +236,24 @@ bool reference_bind(const struct reference *reference, const struct image *owner
     const struct image *image = reference->image;
     uintptr_t address = image->base + reference->relocation->r_offset;
     uintptr_t addend = (uintptr_t)reference->relocation->r_addend;
-    switch (kind_of(reference->relocation)) {
-    case RELOCATION_ADDRESS:
-        return store(image, address, (symbol ? address_of(owner, symbol) : 0) + addend);
-    case RELOCATION_TLS_ID:
+    switch (ELF64_R_TYPE(reference->relocation->r_info)) {
+#if defined(__x86_64__)
+    case R_X86_64_DTPMOD64:
         return symbol && store(image, address, owner->tls_id);
-    case RELOCATION_TLS_OFFSET:
+    case R_X86_64_DTPOFF64:
         return symbol && store(image, address, symbol->st_value + addend);
+    case R_X86_64_64:
+    case R_X86_64_GLOB_DAT:
+    case R_X86_64_JUMP_SLOT:
+        break;
+#elif defined(__aarch64__)
+    case R_AARCH64_ABS64:
+    case R_AARCH64_GLOB_DAT:
+    case R_AARCH64_JUMP_SLOT:
+        break;
+#endif
     default:
         return false;
     }
+    return store(image, address, (symbol ? address_of(owner, symbol) : 0) + addend);
 }

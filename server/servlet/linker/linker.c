@@ -38,12 +38,8 @@ static _Thread_local struct loading *loading;
 static _Atomic size_t server_image_count;
 static running_module_fn *_Atomic ask_running_module;
 
-static size_t index_of(const struct images *all, const struct image *image) {
-    return (size_t)(image - all->items);
-}
-
 static bool is_servers(const struct images *all, const struct image *image) {
-    return index_of(all, image) < server_image_count;
+    return image < all->items + server_image_count;
 }
 
 /* A sanitizer intercepts many functions, and can pass a call on only to a library that was loaded
@@ -305,7 +301,7 @@ void before_constructors(void) {
         loading ? images_named(&all, loading->file) : images_holding(&all, ask_running_module());
     if (loading)
         finish_loading(&all, caller == module);
-    if (caller && (!loading || index_of(&all, caller) >= loading->end))
+    if (caller && (!loading || caller >= all.items + loading->end))
         bind_late_library(&all, caller, module);
     free(all.items);
 }

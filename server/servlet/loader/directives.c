@@ -8,32 +8,23 @@
 #include "servlet/loader/declarations.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* ---- Checking the lines ---- */
 
-/* The line groups that apply at a module's mounts and filters. A host's groups do not apply to a
- * mount or filter of the top level, since all hosts share that. */
-struct reach {
-    bool *groups; /* by number; NULL if there are none */
-};
-
+/* A module's *reach* marks, by number, the line groups that apply at its mounts and filters; it is
+ * NULL if there are none. A host's groups do not apply to a mount or filter of the top level, since
+ * all hosts share that. */
 static void note_reach(const struct config *config, const struct location_config *location,
-                       struct reach *reach) {
+                       bool **reach, struct arena *arena) {
     for (const struct line_group *group = location->module_lines.innermost; group;
          group = group->outer) {
-        if (!reach->groups)
-            reach->groups = must(calloc(config->module_line_count + 1, sizeof *reach->groups));
-        reach->groups[group->number] = true;
+        if (!*reach)
+            *reach = must(arena_zalloc(arena, config->module_line_count * sizeof **reach));
+        (*reach)[group->number] = true;
     }
-}
-
-static bool reaches_a_mount(const struct module_line *line, const struct reach *reach) {
-    return (!line->path && !line->host->is_virtual) ||
-           (reach->groups && reach->groups[line->group]);
 }
 
 /* A host's line outside any location would lose, at every path, to one in <Location />. */
@@ -50,7 +41,7 @@ static void check_not_outranked(const struct config *config, const struct module
 }
 
 static void check_module_line(const struct config *config, const struct eg_module *modules,
-                              const struct reach *reaches, const struct module_line *line,
+                              bool *const *reaches, const struct module_line *line,
                               struct diagnostics *diag) {
     const struct node *node = line->node;
     struct nearest nearest = {.wanted = node->name};
@@ -66,7 +57,7 @@ static void check_module_line(const struct config *config, const struct eg_modul
         if (!declaration_find(module_directives(&modules[i]), node->name, &found))
             continue;
         declarer = modules[i].descriptor->name;
-        if (reaches_a_mount(line, &reaches[i])) {
+        if ((!line->path && !line->host->is_virtual) || (reaches[i] && reaches[i][line->group])) {
             used = true;
             declaration_check_line(&found, line, diag);
         }
@@ -91,19 +82,19 @@ static void check_module_line(const struct config *config, const struct eg_modul
 
 void directives_check_lines(const struct config *config, const struct eg_module *modules,
                             struct diagnostics *diag) {
-    struct reach *reaches = must(calloc(config->module_count + 1, sizeof *reaches));
+    struct arena scratch = {0};
+    bool **reaches = must(arena_zalloc(&scratch, (config->module_count + 1) * sizeof *reaches));
     for (size_t i = 0; i < config->location_count; i++)
         if (config->locations[i].handler.mount == &config->locations[i])
-            note_reach(config, &config->locations[i],
-                       &reaches[config->locations[i].handler.module]);
+            note_reach(config, &config->locations[i], &reaches[config->locations[i].handler.module],
+                       &scratch);
     for (size_t i = 0; i < config->filter_count; i++)
         if (config->filters[i].location)
-            note_reach(config, config->filters[i].location, &reaches[config->filters[i].module]);
+            note_reach(config, config->filters[i].location, &reaches[config->filters[i].module],
+                       &scratch);
     for (size_t i = 0; i < config->module_line_count; i++)
         check_module_line(config, modules, reaches, &config->module_lines[i], diag);
-    for (size_t i = 0; i < config->module_count; i++)
-        free(reaches[i].groups);
-    free(reaches);
+    arena_release(&scratch);
 }
 
 /* ---- Filling a mount ---- */

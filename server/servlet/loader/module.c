@@ -118,16 +118,6 @@ static bool dlopen_failed(const struct module_config *config, const char *file, 
     return cannot_load(config, why, remedy, diag);
 }
 
-/* Loading such a module would end the process, or fail with a message that hides the cause. */
-static bool needs_sanitizer(const struct module_config *config, const struct sanitizer *sanitizer,
-                            struct diagnostics *diag) {
-    return diag_add(diag, config->pos,
-                    "cannot load %s: it was built with -fsanitize=%s, whose library must be in "
-                    "the process from its start; start eagerd with "
-                    "LD_PRELOAD=$(gcc -print-file-name=%s), or build the test with that flag too",
-                    config->path, sanitizer->name, sanitizer->library);
-}
-
 static bool refuse_httpd_module(const struct module_config *config, struct diagnostics *diag) {
     const char *replacement = httpd_module_replacement(config->name);
     char memory[256];
@@ -159,8 +149,14 @@ bool module_load(struct eg_module *module, const struct module_config *config, c
         return refuse_httpd_module(config, diag);
     if (facts.has_abi && !check_abi(config, facts.abi_major, facts.abi_minor, diag))
         return false;
+    /* Loading such a module would end the process, or fail with a message that hides the cause. */
     if (facts.sanitizer && !dlsym(RTLD_DEFAULT, facts.sanitizer->start_symbol))
-        return needs_sanitizer(config, facts.sanitizer, diag);
+        return diag_add(
+            diag, config->pos,
+            "cannot load %s: it was built with -fsanitize=%s, whose library must be in "
+            "the process from its start; start eagerd with "
+            "LD_PRELOAD=$(gcc -print-file-name=%s), or build the test with that flag too",
+            config->path, facts.sanitizer->name, facts.sanitizer->library);
 
     struct link_error error;
     current_module = module;

@@ -220,18 +220,6 @@ static void report_unknown_option(const struct plugin_config *plugin, const char
              nearest_is_typo(&nearest) ? nearest_hint(&nearest) : text_end(&all));
 }
 
-static void check_given(const struct plugin_config *plugin, const struct plugin_option *given,
-                        struct declarations options, struct diagnostics *diag) {
-    struct declaration found;
-    if (!declaration_find(options, given->name, &found))
-        report_unknown_option(plugin, given->name, options, diag);
-    else if ((found.flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
-        diag_add(diag, plugin->pos,
-                 "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
-                 "%s=file:PATH",
-                 plugin->label, found.row.name, found.row.name, found.row.name);
-}
-
 static const char *ask_module(const struct plugin_type *type, const struct eg_options *options) {
     const struct plugin_config *plugin = options->plugin;
     const char *problem = NULL;
@@ -248,9 +236,17 @@ static bool check_options(const struct binding *binding, const struct plugin_typ
                           struct diagnostics *diag) {
     const struct plugin_config *plugin = binding->options.plugin;
     unsigned earlier_errors = diag->count;
-    for (size_t i = 0; i < plugin->option_count; i++)
-        check_given(plugin, &plugin->options[i], type->options, diag);
     struct declaration each;
+    for (size_t i = 0; i < plugin->option_count; i++) {
+        const struct plugin_option *given = &plugin->options[i];
+        if (!declaration_find(type->options, given->name, &each))
+            report_unknown_option(plugin, given->name, type->options, diag);
+        else if ((each.flags & EG_SECRET) && given->origin == OPTION_WRITTEN)
+            diag_add(diag, plugin->pos,
+                     "%s: %s is a secret, so it stays out of the config; write %s=env:VARIABLE or "
+                     "%s=file:PATH",
+                     plugin->label, each.row.name, each.row.name, each.row.name);
+    }
     for (size_t i = 0; declaration_at(type->options, i, &each); i++)
         if ((each.flags & EG_REQUIRED) && !plugin_find_option(plugin, each.row.name))
             diag_add(diag, plugin->pos, "%s lacks %s=%s", plugin->label, each.row.name,
