@@ -14,7 +14,6 @@ CORE_FILES += \
     server/config/features/hosts/hosts.c server/config/features/hosts/hosts.h \
     server/config/features/hosts/lookup.c server/config/features/hosts/lookup.h \
     server/config/features/http2.c server/config/features/http2.h \
-    server/config/features/indexes.h \
     server/config/features/lifecycle.h \
     server/config/features/listen.c server/config/features/listen.h \
     server/config/features/locations.c server/config/features/locations.h \

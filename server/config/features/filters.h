@@ -1,7 +1,6 @@
 /* Filter: the modules that run around a location's handler. */
 #pragma once
 
-#include "config/features/indexes.h"
 #include "config/schema/directive.h"
 
 /* One module that a Filter line names. */

@@ -35,9 +35,7 @@ static const char *normalize_path(char *path) {
 struct location_config *add_section(struct builder *builder, struct word path) {
     struct config *config = builder->config;
     struct location_config *location = CONFIG_ADD(config, locations, location_count);
-    location->host = builder->host;
-    location->path = path;
-    location->order = config->location_count;
+    *location = (struct location_config){builder->host, path, .order = config->location_count};
     return location;
 }
 

@@ -3,7 +3,6 @@
  * declare. */
 #pragma once
 
-#include "config/features/indexes.h"
 #include "config/schema/directive.h"
 
 struct module_line {

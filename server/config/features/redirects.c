@@ -22,10 +22,6 @@ static bool covers(const char *prefix, size_t prefix_size, const char *path, siz
            memcmp(prefix, path, prefix_size) == 0;
 }
 
-static bool overlap(const char *a, const char *b) {
-    return covers(a, strlen(a), b, strlen(b)) || covers(b, strlen(b), a, strlen(a));
-}
-
 const struct redirect *redirects_find(const struct redirect_list *list, const char *path,
                                       size_t size) {
     for (; list; list = list->outer)
@@ -80,7 +76,8 @@ static const char *read_path(struct redirect *line, const char *path, const char
         if (*at == '/' && at[1] && segment <= 2 && strspn(at + 1, ".") == segment)
             return "the path must not have an empty, . or .. segment";
     }
-    if (location && !overlap(location, path))
+    if (location && !covers(location, strlen(location), path, size) &&
+        !covers(path, size, location, strlen(location)))
         return "the path is outside this <Location>; write it whole, from the root";
     line->path = path;
     line->path_size = size;

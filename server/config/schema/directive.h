@@ -14,6 +14,13 @@ struct host_config;
 struct location_config;
 struct merge;
 
+/* A list of indexes into one of the config's arrays. Pointers would not do, because the arrays move
+ * as they grow. */
+struct indexes {
+    size_t *items;
+    size_t count;
+};
+
 /* The value of a number that the config does not set. */
 #define UNSET INT64_MIN
 

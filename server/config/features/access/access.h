@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/subnet.h"
-#include "config/features/indexes.h"
 #include "config/schema/directive.h"
 
 enum requirement_kind {

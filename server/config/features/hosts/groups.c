@@ -59,19 +59,6 @@ static void make_groups(struct builder *builder) {
 
 /* ---- Names ---- */
 
-/* Indexes the aliases, then the ServerName, whose text may be NULL. */
-static const struct word *name_at(const struct host_config *host, size_t index) {
-    return index < host->alias_count ? &host->aliases[index] : &host->name;
-}
-
-/* A linear search, so do not call it for each name once the diagnostics are full. */
-static struct source_pos pos_of(const struct host_name *name) {
-    size_t index = 0;
-    while (name_at(name->host, index)->text != name->text)
-        index++;
-    return name_at(name->host, index)->pos;
-}
-
 static int by_text_then_host(const void *left, const void *right) {
     const struct host_name *a = left, *b = right;
     int order = strcmp(a->text, b->text);
@@ -94,23 +81,25 @@ static void sort_names(struct builder *builder, struct host_names *names, const 
         if (!last || strcmp(last->text, name->text) != 0)
             names->items[kept++] = *name;
         else if (last->host != name->host && !diag_is_full(builder->diag))
-            diag_add(builder->diag, pos_of(name),
+            diag_add(builder->diag, *name->pos,
                      "another <VirtualHost %s> already has the name %s, at %s:%u", address,
-                     name->text, pos_of(last).file, pos_of(last).line);
+                     name->text, last->pos->file, last->pos->line);
     }
     names->count = kept;
 }
 
 static void index_names(struct builder *builder, struct host_group *group, const char *address) {
     for (size_t i = 0; i < group->host_count; i++) {
-        for (size_t j = 0; j <= group->hosts[i]->alias_count; j++) {
-            const char *text = name_at(group->hosts[i], j)->text;
+        const struct host_config *host = group->hosts[i];
+        for (size_t j = 0; j <= host->alias_count; j++) { /* the aliases, then the ServerName */
+            const struct word *name = j < host->alias_count ? &host->aliases[j] : &host->name;
+            const char *text = name->text;
             if (!text)
                 continue;
             bool is_plain = !strpbrk(text + (strncmp(text, "*.", 2) == 0), "*?");
             struct host_names *names = is_plain ? &group->plain : &group->patterns;
             *ARENA_ADD(&builder->config->arena, names->items, names->count) =
-                (struct host_name){text, group->hosts[i]};
+                (struct host_name){text, host, &name->pos};
         }
     }
     sort_names(builder, &group->plain, address);
@@ -118,7 +107,7 @@ static void index_names(struct builder *builder, struct host_group *group, const
     if (group->patterns.count > 0)
         qsort(group->patterns.items, group->patterns.count, sizeof(struct host_name), by_host);
     if (group->patterns.count > MAX_PATTERNS) {
-        diag_add(builder->diag, pos_of(&group->patterns.items[MAX_PATTERNS]),
+        diag_add(builder->diag, *group->patterns.items[MAX_PATTERNS].pos,
                  "the hosts of %s have more than %d wildcards that are not like *.example.com",
                  address, MAX_PATTERNS);
         group->patterns.count = MAX_PATTERNS;
@@ -159,7 +148,7 @@ static void warn_unreachable_names(struct config *config, const struct host_grou
         const struct host_name *name = &group->plain.items[i];
         const struct host_config *chosen = host_group_find(group, name->text);
         if (chosen != name->host)
-            diag_add(&config->warnings, pos_of(name),
+            diag_add(&config->warnings, *name->pos,
                      "requests for %s on %s go to the host at %s:%u, whose wildcard comes first; "
                      "put this host above it",
                      name->text, address, chosen->pos.file, chosen->pos.line);

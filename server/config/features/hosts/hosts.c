@@ -162,11 +162,9 @@ static void assign_label(struct config *config, struct host_config *host, void *
     struct text text = TEXT_IN(memory);
     struct host_address first = host->address_count ? host->addresses[0] : (struct host_address){0};
     if (host->name.text)
-        text_string(&text, host->name.text);
+        text_format(&text, first.port ? "%s:%u" : "%s", host->name.text, first.port);
     else
-        host_address_print_ip(&text, &first);
-    if (first.port)
-        text_format(&text, ":%u", first.port);
+        host_address_print(&text, &first);
     host->label = must(arena_string(&config->arena, text_end(&text)));
     size_t uses = ++*name_map_at(config, labels, host->label);
     if (uses > 1)

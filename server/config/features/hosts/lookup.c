@@ -29,7 +29,7 @@ int host_address_compare(const struct host_address *a, const struct host_address
     return order ? order : a->port - b->port;
 }
 
-void host_address_print_ip(struct text *text, const struct host_address *address) {
+void host_address_print(struct text *text, const struct host_address *address) {
     char ip[INET6_ADDRSTRLEN];
     address_ip_text(&(union address){.v6 = {.sin6_family = AF_INET6, .sin6_addr = address->ip}},
                     ip);
@@ -37,10 +37,6 @@ void host_address_print_ip(struct text *text, const struct host_address *address
         text_string(text, "*");
     else
         text_format(text, IN6_IS_ADDR_V4MAPPED(&address->ip) ? "%s" : "[%s]", ip);
-}
-
-void host_address_print(struct text *text, const struct host_address *address) {
-    host_address_print_ip(text, address);
     if (address->port)
         text_format(text, ":%u", address->port);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/diagnostics.h"
 #include "base/text.h"
 
 #include <stdbool.h>
@@ -29,6 +30,7 @@ struct host_key {
 struct host_name {
     const char *text;
     const struct host_config *host;
+    const struct source_pos *pos;
 };
 
 struct host_names {
@@ -50,7 +52,6 @@ struct host_group {
 /* A Unix socket gives the same address as `*`. */
 struct host_address host_address_of(const union address *address);
 int host_address_compare(const struct host_address *a, const struct host_address *b);
-void host_address_print_ip(struct text *text, const struct host_address *address);
 void host_address_print(struct text *text, const struct host_address *address);
 
 /* `local` comes from getsockname. For a Unix socket, only the family is read. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/log.h"
-#include "config/features/indexes.h"
 #include "config/features/logs/format.h"
 #include "config/schema/directive.h"
 

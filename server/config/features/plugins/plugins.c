@@ -127,6 +127,15 @@ static bool may_add(struct builder *builder, const struct node *node, const char
     return true;
 }
 
+/* Reports each line of its kind before `plugin` that has the same label. */
+static void check_unique(struct builder *builder, const struct plugin_config *plugin,
+                         const char *advice) {
+    for (const struct plugin_config *other = plugin - plugin->index; other < plugin; other++)
+        if (eg_strcasecmp(other->label, plugin->label) == 0)
+            diag_add(builder->diag, plugin->pos, "there is already a %s, at %s:%u%s", other->label,
+                     other->pos.file, other->pos.line, advice);
+}
+
 void apply_collect(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (!may_add(builder, node, "Collect", config->collector_count, 1))
@@ -150,12 +159,6 @@ void apply_notify(struct builder *builder, const struct node *node) {
     struct config *config = builder->config;
     if (!may_add(builder, node, "Notify", config->notifier_count, 2))
         return;
-    for (size_t i = 0; i < config->notifier_count; i++) {
-        const struct plugin_config *other = &config->notifiers[i];
-        if (eg_strcasecmp(other->name, node->words[0]) == 0)
-            diag_add(builder->diag, node->pos, "there is already a %s, at %s:%u", other->label,
-                     other->pos.file, other->pos.line);
-    }
     struct plugin_config *plugin = CONFIG_ADD(config, notifiers, notifier_count);
     *plugin = (struct plugin_config){
         .kind = PLUGIN_NOTIFIER,
@@ -165,6 +168,7 @@ void apply_notify(struct builder *builder, const struct node *node) {
         .type = node->words[1],
         .name = node->words[0],
         .timeout_ms = DEFAULT_TIMEOUT_MS};
+    check_unique(builder, plugin, "");
     read_options(builder, plugin, node, 2);
     take_number(builder, plugin, &TIMEOUT, &plugin->timeout_ms);
     take_number(builder, plugin, &PER_MINUTE, &plugin->per_minute);
@@ -203,14 +207,6 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
     if (!may_add(builder, node, "ConfigCentre", config->centre_count, 1))
         return;
     const char *type = lower_in_place(must(arena_string(&config->arena, node->words[0])));
-    for (size_t i = 0; i < config->centre_count; i++) {
-        const struct plugin_config *other = &config->centres[i];
-        if (strcmp(other->type, type) == 0)
-            diag_add(builder->diag, node->pos,
-                     "there is already a %s, at %s:%u; several addresses go in one line, with "
-                     "commas",
-                     other->label, other->pos.file, other->pos.line);
-    }
     struct plugin_config *plugin = CONFIG_ADD(config, centres, centre_count);
     *plugin =
         (struct plugin_config){.kind = PLUGIN_CENTRE,
@@ -221,6 +217,7 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
                                .addresses = split_list(&config->arena, node->words[1]),
                                .key = node->words[2],
                                .timeout_ms = DEFAULT_TIMEOUT_MS};
+    check_unique(builder, plugin, "; several addresses go in one line, with commas");
     while (plugin->addresses[plugin->address_count] &&
            plugin->address_count <= MAX_CENTRE_ADDRESSES)
         plugin->address_count++;
