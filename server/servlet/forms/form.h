@@ -69,3 +69,15 @@ int form_decode_text(struct form *form, const char *charset, const char *data, s
 /* Decodes a part's name or file name from the values of `NAME=` and `NAME*=`, changing them in
  * place. `*name` is NULL if both values are NULL. */
 int form_decode_name(struct form *form, char *plain, char *extended, char **name);
+
+/* ---- Headers, in mime_header.c ---- */
+
+/* These take apart, in place, a header's value of the form: word; name=value; name="value". */
+
+/* Cuts off the first word, in lower case. `*rest` is left at the parameters, or NULL. */
+char *mime_take_word(char **rest);
+
+/* Finds the parameters in `names`, which ends with NULL, and puts each value at the same index of
+ * `values`, which starts as all NULL. False if the header is malformed or has one of the names
+ * twice, since another parser of the same body might pick the other value. */
+bool mime_read_parameters(char *rest, const char *const *names, char **values);

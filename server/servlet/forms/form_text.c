@@ -2,7 +2,6 @@
 #include "servlet/forms/form.h"
 
 #include "base/percent.h"
-#include "servlet/forms/mime_header.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -2,6 +2,6 @@
 CORE_FILES += \
     server/servlet/forms/form.h \
     server/servlet/forms/form_text.c \
-    server/servlet/forms/mime_header.c server/servlet/forms/mime_header.h \
+    server/servlet/forms/mime_header.c \
     server/servlet/forms/multipart.c \
     server/servlet/forms/read_form.c

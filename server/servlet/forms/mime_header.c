@@ -1,6 +1,6 @@
 /* Parses the parameters of Content-Type and Content-Disposition (RFC 9110, section 5.6.6), as
  * clients really write them. */
-#include "servlet/forms/mime_header.h"
+#include "servlet/forms/form.h"
 
 #include "base/chars.h"
 

@@ -1,7 +1,6 @@
 /* Splits a multipart/form-data body (RFC 7578, RFC 2046 5.1.1) into fields and files. */
 #include "base/chars.h"
 #include "servlet/forms/form.h"
-#include "servlet/forms/mime_header.h"
 
 enum {
     MAX_BOUNDARY_BYTES = 70,

@@ -1,26 +1,21 @@
 /* The eg_ functions that read a form. The first call parses the body. */
 #include "base/chars.h"
 #include "servlet/forms/form.h"
-#include "servlet/forms/mime_header.h"
 
 /* ---- Parsing ---- */
 
-static int convert_text(struct form *form, const char *charset, const char **text) {
-    char *converted;
-    int error = form_decode_text(form, charset, *text, strlen(*text), &converted);
-    if (!error)
-        *text = converted;
-    return error;
-}
-
 static int convert_fields(struct form *form, const char *charset) {
-    int error = 0;
-    for (size_t i = 0; !error && i < form->fields.count; i++) {
-        error = convert_text(form, charset, &form->fields.items[i].name);
+    for (size_t i = 0; i < form->fields.count; i++) {
+        struct parameter *field = &form->fields.items[i];
+        char *name, *value;
+        int error = form_decode_text(form, charset, field->name, strlen(field->name), &name);
         if (!error)
-            error = convert_text(form, charset, &form->fields.items[i].value);
+            error = form_decode_text(form, charset, field->value, strlen(field->value), &value);
+        if (error)
+            return error;
+        *field = (struct parameter){name, value};
     }
-    return error;
+    return 0;
 }
 
 /* A NUL follows `body`. */

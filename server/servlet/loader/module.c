@@ -77,10 +77,8 @@ const char *eg_strerror(int error) {
 
 struct result_text module_result(int result) {
     struct result_text out;
-    if (error_text(result))
-        snprintf(out.text, sizeof out.text, "%d (%s)", result, eg_strerror(result));
-    else
-        snprintf(out.text, sizeof out.text, "%d", result);
+    const char *meaning = error_text(result);
+    snprintf(out.text, sizeof out.text, meaning ? "%d (%s)" : "%d", result, meaning);
     return out;
 }
 
