@@ -1,7 +1,6 @@
 /* What modules can ask about the server as a whole. The generation sets these variables. */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
 /* What eg_status_report calls, or NULL. */
