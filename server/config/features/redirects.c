@@ -16,10 +16,10 @@ enum {
 
 /* A prefix matches at a segment boundary. If the prefix ends with a slash, the path must have that
  * slash too. */
-static bool covers(const char *prefix, size_t prefix_size, const char *path, size_t size) {
+static bool covers(const char *prefix, size_t prefix_size, const char *whole, size_t size) {
     return prefix_size <= size &&
-           (prefix_size == size || path[prefix_size] == '/' || prefix[prefix_size - 1] == '/') &&
-           memcmp(prefix, path, prefix_size) == 0;
+           (prefix_size == size || whole[prefix_size] == '/' || prefix[prefix_size - 1] == '/') &&
+           memcmp(prefix, whole, prefix_size) == 0;
 }
 
 const struct redirect *redirects_find(const struct redirect_list *list, const char *path,

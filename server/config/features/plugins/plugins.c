@@ -218,7 +218,7 @@ void apply_config_centre(struct builder *builder, const struct node *node) {
                                .key = node->words[2],
                                .timeout_ms = DEFAULT_TIMEOUT_MS};
     check_unique(builder, plugin, "; several addresses go in one line, with commas");
-    while (plugin->addresses[plugin->address_count] &&
+    while (plugin->addresses && plugin->addresses[plugin->address_count] &&
            plugin->address_count <= MAX_CENTRE_ADDRESSES)
         plugin->address_count++;
     const char *problem = address_or_key_problem(plugin);
