@@ -40,15 +40,18 @@ include_HEADERS += include/eagerd_hooks.h include/eagerd.hpp
 pkgconfig_DATA = eagerd.pc
 
 include server/base/base.mk
+include server/channel/channel.mk
 include server/config/config.mk
 include server/cli/ctl/ctl.mk
+include server/dispatch/dispatch.mk
 include server/executor/executor.mk
+include server/front/front.mk
 include server/generation/generation.mk
 include server/os/os.mk
 include server/http/http.mk
 include server/ipc/ipc.mk
 include server/kit/kit.mk
-include server/net/net.mk
+include server/loop/loop.mk
 include server/servlet/servlet.mk
 include server/supervisor/supervisor.mk
 include server/tls/tls.mk

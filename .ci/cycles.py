@@ -7,9 +7,6 @@ from pathlib import Path
 
 from layers import COMMENT_OR_LITERAL, ROOT, SCAFFOLD, SERVER
 
-# The files of a connection call each other in a circle, so they count as one.
-AS_ONE = Path("server/net")
-
 # In formatted code, only a definition or a declaration starts in the first column.
 DEFINITION = re.compile(r"^(?!extern|typedef)(?=\w)[^=;{}#\n(]*?\b(\w+)"
                         r"(?:\([^;{]*\) \{|(?:\[\w*\])? =)", re.MULTILINE)
@@ -24,7 +21,7 @@ def read_calls() -> dict[Path, dict[Path, set[str]]]:
         file = path.relative_to(ROOT)
         if file.is_relative_to(SCAFFOLD):
             continue
-        unit = AS_ONE if file.is_relative_to(AS_ONE) else file.with_suffix("")
+        unit = file.with_suffix("")
         code = COMMENT_OR_LITERAL.sub("", path.read_text())
         code = re.sub(r"__attribute__\(\(.*?\)\)+\s*", "", code)
         own = set()

@@ -36,7 +36,7 @@ _eagerctl_verb() {
 
 _eagerctl() {
     local flags='-f -d -D -r -h -v --help --version'
-    local verbs='reload rollback reopen stop status requests stacks top set reset alarm-test'
+    local verbs='reload rollback renew reopen stop status requests stacks top set reset alarm-test'
     COMPREPLY=()
     case $3 in
     -f) _eagerd_paths -f "$2" ;;

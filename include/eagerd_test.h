@@ -26,7 +26,7 @@ typedef struct eg_test eg_test;                   /* a config's modules, mounts 
 typedef struct eg_test_response eg_test_response; /* what a client would have received */
 
 /* Reads `config` as the text of a config file in the working folder, loads its modules, and runs
- * each start and init. It needs no Listen line, and opens no socket. The error log is standard
+ * each start and init. It needs no Listen line, and listens on no socket. The error log is standard
  * error. Never NULL: check eg_test_error, and call eg_test_close either way. */
 EG_TEST_API eg_test *eg_test_open(const char *config);
 

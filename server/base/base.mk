@@ -6,7 +6,9 @@ CORE_FILES += \
     server/base/chars.h \
     server/base/clock.h \
     server/base/cpus.c server/base/cpus.h \
+    server/base/fd_passing.c server/base/fd_passing.h \
     server/base/files.c server/base/files.h \
+    server/base/heap.c server/base/heap.h \
     server/base/uv_loop.h \
     server/base/list.h \
     server/base/log.c server/base/log.h \

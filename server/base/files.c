@@ -2,12 +2,16 @@
 #include "base/files.h"
 
 #include "base/must.h"
+#include "base/private_fds.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 char *path_resolve(struct arena *arena, const char *base, const char *path) {
     if (path[0] == '/')
@@ -60,4 +64,18 @@ int write_all(int fd, const void *data, size_t size, size_t *written) {
     if (written)
         *written = done;
     return error;
+}
+
+int open_nameless(const char *folder, const char *prefix) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s-XXXXXX", folder, prefix) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    private_fds_begin();
+    int fd = mkostemp(path, O_CLOEXEC);
+    private_fd_add(fd);
+    private_fds_end();
+    if (fd < 0)
+        return -errno;
+    unlink(path);
+    return fd;
 }

@@ -48,7 +48,7 @@ int log_start(int fd, enum log_level level) {
     local_time(time(NULL)); /* reads the zone file now, rather than on a loop */
     threshold = level;
     error_fd = fd;
-    error_writer = log_writer_open(fd, "ErrorLog", log_lost_lines);
+    error_writer = log_writer_open(fd, "ErrorLog", log_lost_lines, NULL);
     return error_writer ? 0 : -errno;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/ctl/call.h"
 #include "config/build/features.h"
 #include "config/syntax/source.h"
+#include "front/process.h"
 #include "generation/helper_process.h"
 #include "generation/single_process.h"
 #include "generation/supervised.h"
@@ -181,6 +182,8 @@ int main(int count, char **arguments) {
     static const struct option long_options[] = {
         {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'v'}, {0}};
     process_prepare();
+    if (count == 3 && strcmp(arguments[1], FRONT_FLAG) == 0)
+        return front_process_main(arguments[2]);
     if (count == 3 && strcmp(arguments[1], GENERATION_FLAG) == 0)
         return supervised_main(arguments[2]);
     if (count == 2 && strcmp(arguments[1], TRACER_FLAG) == 0)

@@ -109,3 +109,15 @@ struct config {
  * either case. */
 void config_build(struct config *config, const struct document *document, struct diagnostics *diag);
 void config_free(struct config *config);
+
+/* The host that serves a request. The Host header chooses it, or without one the TLS handshake.
+ * Both may be NULL. It is not in hosts/lookup.h since, to be inline, it needs struct config. */
+static inline const struct host_config *
+config_host_of_request(const struct config *config, struct host_key host_key,
+                       const struct host_config *handshake_host, const char *host_header) {
+    if (host_key.group == 0)
+        return &config->hosts[0];
+    if (handshake_host && !host_header)
+        return handshake_host;
+    return config_choose_host(config, host_key, host_header, host_header ? strlen(host_header) : 0);
+}

@@ -180,9 +180,10 @@ static void run_task(struct executor *executor, struct task *task, int64_t now_u
     histogram_add(&executor->timings.queue_wait, now_us - task->submitted_us);
     histogram_add(&measured(task->lane)->timings.queue_wait, now_us - task->submitted_us);
     unlock_to_run(executor);
-    if (executor->around)
+    bool runs = !task->begin || task->begin(task);
+    if (runs && executor->around)
         executor->around(task, executor->around_argument);
-    else
+    else if (runs)
         task->run(task);
     task->returned_us = executor->system.now_us();
 

@@ -20,6 +20,9 @@ enum task_state {
 };
 
 struct task {
+    /* Optional. Called on the worker just before `run` and any wrapper. If it returns false they
+     * are skipped, and the task still counts as completed. */
+    bool (*begin)(struct task *task);
     /* The work. It runs on a worker, holds a permit and may block. */
     void (*run)(struct task *task);
     /* Called exactly once, with the outcome in `state`, after the permit has been released. It must

@@ -5,6 +5,7 @@
 #include "generation/crash.h"
 
 #include "base/clock.h"
+#include "dispatch/dispatch.h"
 #include "ipc/protocol.h"
 #include "os/forks.h"
 #include "servlet/jobs/job_task.h"
@@ -28,7 +29,7 @@ static pid_t own_pid;
 static uv_async_t *_Atomic main_wakeup;
 static struct crashed_work *_Atomic crashed_list;
 static _Atomic int faults, reported;
-static _Atomic int64_t postponed_ms;
+
 static _Atomic bool finished, exit_allowed;
 
 static void describe(struct fault *fault, const ucontext_t *context) {
@@ -64,8 +65,7 @@ static void wait_for_stacks_and_drain(void) {
     for (int answers = 0;;) {
         int64_t waited_ms = clock_ms() - begun_ms;
         bool traced = answers >= faults || supervisor.fd < 0 || waited_ms > TRACE_TIMEOUT_MS;
-        bool overdue = waited_ms > drain_limit_ms + MAIN_THREAD_GRACE_MS &&
-                       clock_ms() > postponed_ms + MAIN_THREAD_GRACE_MS;
+        bool overdue = waited_ms > drain_limit_ms + MAIN_THREAD_GRACE_MS;
         if (traced && (finished || overdue))
             return;
         if (poll(&supervisor, 1, 5) <= 0)
@@ -82,6 +82,7 @@ static void park(struct fault *fault, const ucontext_t *context) {
     bool first = faults++ == 0;
     describe(fault, context);
     handle_drop_pin();
+    dispatch_blame_this_thread();
     send(supervisor_socket, fault, sizeof *fault, MSG_NOSIGNAL);
 
     struct crashed_work crashed_work = {
@@ -182,10 +183,6 @@ struct crashed_work *crash_take_work(void) {
     while (top && !atomic_compare_exchange_weak(&crashed_list, &top, top->next))
         continue;
     return top;
-}
-
-void crash_postpone(void) {
-    postponed_ms = clock_ms();
 }
 
 void crash_finish(void) {

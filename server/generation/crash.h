@@ -27,7 +27,6 @@ struct crashed_work {
     struct job_task *task; /* or NULL */
     struct eg_request *request;
     struct crashed_work *next;
-    max_align_t memory[32]; /* for the 500, since that thread may hold malloc's lock */
 };
 
 /* Whether crash_take_work has anything. It first waits for a thread that is reporting its fault. */
@@ -35,9 +34,6 @@ bool crash_has_work_to_abandon(void);
 
 /* The next request or task to abandon, or NULL. */
 struct crashed_work *crash_take_work(void);
-
-/* Shows that the main thread is alive and wants the drain to go on for a moment more. */
-void crash_postpone(void);
 
 /* Lets the thread that crashed first end the process, by the original signal, so that a core dump
  * shows that thread. */

@@ -10,7 +10,6 @@
 #include "servlet/jobs/job_task.h"
 #include "servlet/lifecycle.h"
 #include "servlet/request/request_log.h"
-#include "tls/tickets.h"
 
 #include <inttypes.h>
 
@@ -18,7 +17,8 @@ enum {
     GIVE_UP_MARGIN_MS =
         1000, /* handlers are asked to give up at most this long before the deadline */
     CUT_WAIT_MS = 50,
-    MAX_EXTENSION_MS = 60000,
+    CUT_WAITS = 20,
+    PACED_CHECK_MS = 100,
 };
 
 static struct generation *generation_of(const uv_timer_t *timer) {
@@ -27,19 +27,14 @@ static struct generation *generation_of(const uv_timer_t *timer) {
 
 /* ---- Starting ---- */
 
-static void renew_tickets(struct generation *generation) {
-    if (generation->tls.first)
-        tickets_renew(generation->tickets, clock_ms());
-}
-
 static void on_tick(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
     int64_t due_ms = site_tick(&generation->site);
-    if (generation->network.mode == MODE_SERVING)
+    if (generation->dispatch.mode == DISPATCH_SERVING)
         due_ms = earlier(due_ms, jobs_submit_due(&generation->site));
-    renew_tickets(generation);
-    due_ms = earlier(
-        due_ms, monitor_tick(&generation->monitor, (int64_t)generation->network.open_connections));
+    due_ms = earlier(due_ms, monitor_tick(&generation->monitor,
+                                          dispatch_open_connections(&generation->dispatch)));
+    dispatch_tidy(&generation->dispatch);
     uv_timer_start(timer, on_tick, due_ms > 1 ? (uint64_t)due_ms : 1, 0);
 }
 
@@ -75,17 +70,18 @@ static void notify(void *argument) {
     uv_async_send(&((struct generation *)argument)->progress);
 }
 
+static void on_dispatch_progress(struct dispatch *dispatch) {
+    notify(container_of(dispatch, struct generation, dispatch));
+}
+
 /* Requests come first, since they may submit tasks until the last has ended. */
 static bool is_drained(struct generation *generation) {
-    return network_is_drained(&generation->network) && jobs_drain(generation->site.jobs);
+    return dispatch_is_drained(&generation->dispatch) && jobs_drain(generation->site.jobs);
 }
 
 static void on_progress(uv_async_t *handle) {
     struct generation *generation = container_of(handle, struct generation, progress);
-    bool drained = generation->serving && is_drained(generation);
-    if (generation->on_progress)
-        generation->on_progress(generation);
-    if (drained)
+    if (generation->serving && is_drained(generation))
         uv_stop(&generation->uv);
 }
 
@@ -95,6 +91,7 @@ static bool cannot_start(int error, struct diagnostics *diag) {
 
 bool generation_init(struct generation *generation, struct diagnostics *diag) {
     generation->site.config = generation->config;
+    generation->deadline_ms = generation->paced_deadline_ms = INT64_MAX;
     forks_prepare();
     process_stop_ignoring_signals();
     int error = uv_loop_init(&generation->uv);
@@ -108,49 +105,36 @@ bool generation_init(struct generation *generation, struct diagnostics *diag) {
 }
 
 bool generation_load(struct generation *generation, const int *logs, struct diagnostics *diag) {
-    int error = access_logs_open(&generation->logs, generation->config, logs);
+    int error = collectors_open_logs(&generation->collectors, generation->config, logs);
     if (error)
         return cannot_start(error, diag);
     process_set_cloexec_on_all();
-    return site_load(&generation->site, diag) && site_start(&generation->site, diag);
+    if (!site_load(&generation->site, diag) || !site_start(&generation->site, diag))
+        return false;
+    dispatch_open(&generation->dispatch, &generation->site, on_dispatch_progress);
+    return true;
 }
 
-bool generation_serve(struct generation *generation, struct network_inputs inputs,
-                      struct diagnostics *diag) {
-    inputs.site = &generation->site;
-    inputs.logs = &generation->logs;
-    inputs.tls = &generation->tls;
-    inputs.notify = notify;
-    inputs.argument = generation;
-    renew_tickets(generation);
-    tls_contexts_warn_of_expiry(&generation->tls);
+void generation_serve(struct generation *generation) {
     monitor_open(&generation->monitor, &generation->site);
     jobs_open(&generation->site, notify, generation);
     generation->serving_since_ms = clock_ms();
     module_reports_open(generation);
-    generation->serving = network_start(&generation->network, &inputs, diag);
-    if (!generation->serving) {
-        module_reports_close();
-        return false;
-    }
-    collectors_start(&generation->collectors, &generation->site, generation->logs.writers);
+    generation->serving = true;
+    collectors_start(&generation->collectors, &generation->site);
     on_tick(&generation->tick);
-    return true;
 }
 
 /* ---- Draining ---- */
 
-static void ask_to_give_up(struct task *task, void *argument) {
-    (void)argument;
-    if (!task->is_background)
-        request_of(task)->give_up |= GIVE_UP_DRAIN_ENDS;
-}
-
+/* `argument` points to whether only the requests that are not paced are cut. */
 static void log_cut(struct task *task, void *argument) {
+    if (*(const bool *)argument && (task->is_background || request_of(task)->is_paced))
+        return;
     bool running = task->state == TASK_RUNNING;
     const char *state = running ? "running" : "waiting";
     int64_t duration_ms = (clock_us() - (running ? task->started_us : task->submitted_us)) / 1000;
-    (void)argument;
+
     if (task->is_background) {
         job_task_log(job_task_of(task), LEVEL_ERROR, "cut after %s for %" PRId64 " ms", state,
                      duration_ms);
@@ -162,61 +146,71 @@ static void log_cut(struct task *task, void *argument) {
                 task->timed_out ? "; its client has had a 504" : "");
 }
 
-/* Keeps waiting while connections keep closing, which takes a while for thousands. */
+/* What has been asked to give up gets a moment, and only then is the process ended around it. */
 static void on_cut_waited(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
-    int64_t open = generation->network.open_connections + generation->network.detached_exchanges;
-    if (open == generation->open_at_last_look &&
-        (generation->site.suspended > 0 || site_is_running(&generation->site)))
+    if (generation->site.suspended > 0 || site_is_running(&generation->site) ||
+        ++generation->waits_since_cut > CUT_WAITS)
         uv_stop(timer->loop);
-    generation->open_at_last_look = open;
 }
 
 void generation_cut(struct generation *generation) {
-    int64_t open = generation->network.open_connections;
-    if (generation->network.mode == MODE_CUTTING)
+    if (generation->dispatch.mode == DISPATCH_CUTTING)
         return;
-    if (open > 0)
-        log_core(LEVEL_WARN, "the drain is over; cutting the connections that are left: %" PRId64,
-                 open);
-    site_visit(&generation->site, log_cut, NULL);
+    site_visit(&generation->site, log_cut, &(bool){false});
+    drain_give_up_us = paced_give_up_us = 0;
     jobs_close(generation->site.jobs);
     jobs_cancel(&generation->site, false);
-    network_set_mode(&generation->network, MODE_CUTTING);
+    dispatch_set_mode(&generation->dispatch, DISPATCH_CUTTING);
     uv_timer_start(&generation->deadline, on_cut_waited, CUT_WAIT_MS, CUT_WAIT_MS);
+    notify(generation);
+}
+
+static void start_deadline(struct generation *generation, uv_timer_cb callback, int64_t due_ms) {
+    int64_t left_ms = due_ms - clock_ms();
+    uv_update_time(&generation->uv);
+    uv_timer_start(&generation->deadline, callback, left_ms > 0 ? (uint64_t)left_ms : 0, 0);
 }
 
 static void on_deadline(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
-    if (!generation->on_deadline_extended || !network_waits_to_move(&generation->network) ||
-        clock_ms() > generation->deadline_ms + MAX_EXTENSION_MS) {
+    struct dispatch *dispatch = &generation->dispatch;
+    if (clock_ms() + 1 >= generation->paced_deadline_ms || !dispatch_has_paced_requests(dispatch)) {
         generation_cut(generation);
         return;
     }
-    generation->on_deadline_extended();
-    uv_timer_start(timer, on_deadline, CUT_WAIT_MS, 0);
+
+    if (dispatch->mode < DISPATCH_OVERDUE)
+        site_visit(&generation->site, log_cut, &(bool){true});
+    dispatch_set_mode(dispatch, DISPATCH_OVERDUE);
+    start_deadline(generation, on_deadline,
+                   earlier(clock_ms() + PACED_CHECK_MS, generation->paced_deadline_ms));
 }
 
 static void on_give_up_time(uv_timer_t *timer) {
     struct generation *generation = generation_of(timer);
-    int64_t left_ms = generation->deadline_ms - clock_ms();
-    network_ask_to_give_up(&generation->network);
-    site_visit(&generation->site, ask_to_give_up, NULL);
-    uv_timer_start(timer, on_deadline, left_ms > 0 ? (uint64_t)left_ms : 0, 0);
+    dispatch_set_mode(&generation->dispatch, DISPATCH_GIVING_UP);
+    start_deadline(generation, on_deadline, generation->deadline_ms);
 }
 
-void generation_drain(struct generation *generation, enum network_mode mode, int64_t timeout_ms) {
-    int64_t deadline_ms = clock_ms() + timeout_ms;
-    network_set_mode(&generation->network, mode);
+void generation_drain(struct generation *generation, int64_t timeout_ms, bool spares_paced) {
+    dispatch_set_mode(&generation->dispatch, DISPATCH_DRAINING);
     jobs_cancel(&generation->site, true);
-    if (timeout_ms == 0 || generation->network.mode == MODE_CUTTING ||
-        (generation->deadline_ms && generation->deadline_ms <= deadline_ms))
+    notify(generation);
+    if (timeout_ms == 0 || generation->dispatch.mode == DISPATCH_CUTTING)
         return;
-    generation->deadline_ms = deadline_ms;
-    int64_t until_give_up_ms = timeout_ms - earlier(timeout_ms / 10, GIVE_UP_MARGIN_MS);
-    drain_give_up_us = earlier(drain_give_up_us, clock_us() + until_give_up_ms * 1000);
-    uv_update_time(&generation->uv);
-    uv_timer_start(&generation->deadline, on_give_up_time, (uint64_t)until_give_up_ms, 0);
+
+    int64_t deadline_ms = clock_ms() + timeout_ms;
+    int64_t give_up_ms = deadline_ms - earlier(timeout_ms / 10, GIVE_UP_MARGIN_MS);
+    if (!spares_paced && deadline_ms < generation->paced_deadline_ms) {
+        generation->paced_deadline_ms = deadline_ms;
+        paced_give_up_us = earlier(paced_give_up_us, give_up_ms * 1000);
+    }
+    if (deadline_ms < generation->deadline_ms) {
+        generation->deadline_ms = deadline_ms;
+        drain_give_up_us = earlier(drain_give_up_us, give_up_ms * 1000);
+        start_deadline(generation, on_give_up_time, give_up_ms);
+    }
 }
 
 bool generation_wait(struct generation *generation) {
@@ -229,18 +223,17 @@ bool generation_wait(struct generation *generation) {
         log_core(LEVEL_NOTICE,
                  "ending with a handler or a task still running, so no fini or stop is called");
     drained &= collectors_finish(&generation->collectors);
-    access_logs_flush(&generation->logs);
+
     log_flush();
     return drained;
 }
 
 void generation_close(struct generation *generation) {
     site_join(&generation->site);
-    network_close(&generation->network);
-    tls_contexts_free(&generation->tls);
+    dispatch_close(&generation->dispatch);
     monitor_close(&generation->monitor);
     site_close(&generation->site);
-    access_logs_close(&generation->logs);
+    collectors_close_logs(&generation->collectors);
     if (generation->has_loop)
         close_loop(&generation->uv);
 }

@@ -125,7 +125,7 @@ static void pass_on(const void *value, size_t size, const char *version) {
     static int64_t last_ms;
     json_t *message = json_pack("{s:o}", "value", centre_message_make(value, size, version));
     char *line = must(json_dumps(message, JSON_COMPACT));
-    if (dprintf(SLOT_CHANNEL, "%s\n", line) < 0)
+    if (dprintf(SLOT_IPC, "%s\n", line) < 0)
         _exit(EXIT_FAILURE);
     free(line);
     json_decref(message);

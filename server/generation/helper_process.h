@@ -1,7 +1,7 @@
 /* The helper processes. Each has the secrets and the module of just one config line. */
 #pragma once
 
-/* Sends one message by one notifier. Takes {"line", "module", "id", "notices"} from its channel,
+/* Sends one message by one notifier. Takes {"line", "module", "id", "notices"} from its IPC socket,
  * and answers {"ok", "answer"}. */
 _Noreturn void notifier_process_main(void);
 

@@ -2,7 +2,7 @@
 #include "generation/inherited.h"
 
 #include "base/must.h"
-#include "config/syntax/packed.h"
+#include "ipc/inherited.h"
 #include "ipc/protocol.h"
 #include "os/process.h"
 
@@ -26,30 +26,25 @@ const char *inherited_module_path(struct arena *arena, int fd) {
 }
 
 bool inherited_read_config(struct inherited *inherited, int fd, struct diagnostics *diag) {
-    struct buffer packed = {0};
-    int error = buffer_read(&packed, fd, SIZE_MAX / 2);
-    bool whole = !error && document_unpack(&inherited->document, &packed);
-    buffer_free(&packed);
-    if (error)
-        return diag_add(diag, NOWHERE, "cannot read the snapshot: %s", strerror(-error));
-    if (!whole)
-        return diag_add(diag, NOWHERE, "the snapshot in RuntimeDir is damaged; reload");
+    if (!inherited_read_document(&inherited->document, fd, diag))
+        return false;
     config_build(&inherited->config, &inherited->document, diag);
     return diag->count == 0;
 }
 
-bool inherited_read(struct inherited *inherited, size_t listener_count, struct diagnostics *diag) {
+bool inherited_read(struct inherited *inherited, struct diagnostics *diag) {
     struct config *config = &inherited->config;
-    *inherited = (struct inherited){.listener_count = listener_count};
+
     if (!inherited_read_config(inherited, SLOT_DOCUMENT, diag) ||
         !process_switch_user(config, diag))
         return false;
 
     int next = SLOT_LISTS;
     close(SLOT_DOCUMENT);
-    inherited->logs = take_slots(&config->arena, &next, config->logs.file_count);
+    inherited->logs =
+        take_slots(&config->arena, &next, config->logs.file_count - config->logs.access_file_count);
     const int *modules = take_slots(&config->arena, &next, config->module_count);
-    inherited->listeners = take_slots(&config->arena, &next, listener_count);
+
     inherited->module_files =
         must(arena_alloc(&config->arena, config->module_count * sizeof(char *)));
     for (size_t i = 0; i < config->module_count; i++)

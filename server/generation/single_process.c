@@ -1,8 +1,14 @@
-/* Runs a generation without a supervisor. Modules are loaded from their own paths, and crashes are
- * left to the debugger. */
+/* Runs a front and a generation without a supervisor, over the same channels. Modules are loaded
+ * from their own paths, and crashes are left to the debugger. */
 #include "generation/single_process.h"
 
+#include "base/heap.h"
 #include "base/log.h"
+#include "base/must.h"
+#include "base/private_fds.h"
+#include "front/configs.h"
+#include "front/exchange/log_files.h"
+#include "front/front.h"
 #include "generation/generation.h"
 #include "ipc/stack_lines.h"
 #include "os/activation.h"
@@ -18,9 +24,22 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+static struct front_main front = {.tickets = -1};
+
+/* The generation's drain ends when its channels do. */
+static void on_front_progress(struct front_main *self) {
+    if (front_is_drained(self))
+        front_give_up(self, 0, true);
+}
+
+static json_t *report_front(void) {
+    return front_report(&front);
+}
+
 static void drain(uv_timer_t *timer) {
     struct generation *generation = container_of(timer->loop, struct generation, uv);
-    generation_drain(generation, MODE_STOPPING, generation->config->lifecycle.graceful_timeout_ms);
+    front_stop(&front);
+    generation_drain(generation, generation->config->lifecycle.graceful_timeout_ms, false);
 }
 
 static void begin_stop(struct generation *generation, const char *signal_name) {
@@ -33,6 +52,7 @@ static void begin_stop(struct generation *generation, const char *signal_name) {
         log_core(LEVEL_NOTICE, "stopping on SIG%s, once the requests under way have ended",
                  signal_name);
     server_is_stopping = true;
+    front_set_mode(&front, FRONT_ANNOUNCED, NULL);
     systemd_tell(SERVICE_STOPPING, "stopping");
     uv_timer_init(&generation->uv, &delay);
     uv_timer_start(&delay, drain, (uint64_t)delay_ms, 0);
@@ -46,6 +66,7 @@ static void on_signal(uv_signal_t *handle, int number) {
     } else if (!server_is_stopping) {
         begin_stop(generation, sigabbrev_np(number));
     } else if (number != SIGWINCH) {
+        front_set_mode(&front, FRONT_CUTTING, NULL);
         generation_cut(generation);
     }
 }
@@ -65,39 +86,61 @@ static void on_stuck(json_t *requests) {
     json_decref(requests);
 }
 
-/* The network closes the listeners. `descriptors` still owns their socket files. */
-static bool take_requests(struct generation *generation, struct descriptors *descriptors,
-                          struct diagnostics *diag) {
-    struct arena arena = {0};
-    struct network_inputs inputs = {.listeners = descriptors->listeners,
-                                    .listener_kinds =
-                                        descriptors_listener_kinds(descriptors, &arena),
-                                    .listener_count = descriptors->listener_count,
-                                    .relay_send = -1,
-                                    .relay_receive = -1};
-    bool serves = generation_serve(generation, inputs, diag);
-    for (size_t i = 0; i < descriptors->listener_count; i++)
+static bool connect_halves(struct generation *generation, struct diagnostics *diag) {
+    size_t count = front.front.loop_count, made = 0;
+    union channel_files *ends = must(calloc(2 * count, sizeof *ends));
+    int error = 0;
+    while (made < count && !(error = channel_create(&ends[made], &ends[count + made],
+                                                    board_bytes(generation->site.lane_count))))
+        made++;
+
+    bool is_connected = dispatch_connect(&generation->dispatch, ends + count, made, diag);
+    if (made == count)
+        is_connected &= front_connect(&front, generation->number, getpid(), ends, diag);
+    for (size_t i = 0; error && i < made; i++)
+        channel_files_close(ends[i]);
+    free(ends);
+    return error ? diag_add(diag, NOWHERE, "cannot start: %s", strerror(-error)) : is_connected;
+}
+
+/* Takes `setup` if it succeeds. `descriptors` goes on owning the listeners' socket files. */
+static bool take_requests(struct generation *generation, struct front_config *setup,
+                          struct descriptors *descriptors, struct diagnostics *diag) {
+    size_t loop_count = io_thread_count(generation->config);
+    front.on_progress = on_front_progress;
+    if (!front_open(&front, &generation->uv, loop_count, diag) ||
+        !front_config_open(setup, descriptors->logs, descriptors->listeners, loop_count, diag) ||
+        !connect_halves(generation, diag))
+        return false;
+
+    for (size_t i = 0; i < descriptors->listener_count; i++) {
+        private_fd_close(descriptors->listeners[i]);
         descriptors->listeners[i] = -1;
-    arena_release(&arena);
-    return serves;
+    }
+    generation_tune(generation, NULL);
+    generation_serve(generation);
+    front_switch(&front, generation->number, setup);
+    return true;
 }
 
 static void serve(const struct config *config, struct descriptors *descriptors,
                   struct runtime_dir *runtime, struct diagnostics *diag) {
     struct generation generation = {
-        .config = config, .number = 1, .tickets = -1, .monitor.on_stuck = on_stuck};
+        .config = config, .number = 1, .report_front = report_front, .monitor.on_stuck = on_stuck};
     struct operator_signals signals;
     generation.site.timetable = timetable_create();
     if (generation.site.timetable < 0) {
         diag_add(diag, NOWHERE, "cannot start: %s", strerror(errno));
         return;
     }
-    bool loaded = tls_contexts_load(&generation.tls, config, diag) &&
-                  process_switch_user(config, diag) && generation_init(&generation, diag) &&
-                  generation_load(&generation, descriptors->logs, diag);
-    if (loaded)
-        generation_tune(&generation, NULL);
-    if (loaded && take_requests(&generation, descriptors, diag)) {
+    struct front_config *setup = front_config_new();
+    setup->config = config;
+    heap_prepare();
+    if (tls_contexts_load(&setup->tls, config, diag) && process_switch_user(config, diag) &&
+        generation_init(&generation, diag) &&
+        generation_load(&generation, descriptors->logs + config->logs.access_file_count, diag) &&
+        take_requests(&generation, setup, descriptors, diag)) {
+        setup = NULL;
         process_watch_signals(&signals, &generation.uv, on_signal, true);
         log_diagnostics(LEVEL_WARN, &config->warnings);
         listeners_announce(config);
@@ -107,12 +150,19 @@ static void serve(const struct config *config, struct descriptors *descriptors,
             log_core(LEVEL_WARN, "with -X there are no alarms, so Notify sends nothing");
         if (config->centre_count > 0)
             log_core(LEVEL_WARN, "with -X no setting changes live, so ConfigCentre does nothing");
-        if (!generation_wait(&generation)) {
+        bool is_drained = generation_wait(&generation);
+        while (!front_is_drained(&front) && uv_run(&generation.uv, UV_RUN_ONCE) && is_drained)
+            continue;
+        if (!is_drained) {
+            log_files_flush();
             descriptors_close_listeners(descriptors);
             runtime_dir_release(runtime);
             _exit(0);
         }
     }
+
+    front_config_free(setup);
+    front_close(&front);
     generation_close(&generation);
     close(generation.site.timetable);
     if (diag->count == 0)

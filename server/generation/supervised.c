@@ -1,8 +1,9 @@
-/* The generation's end of the channel to the supervisor, and its drain after a crash. */
+/* The generation's end of the IPC socket to the supervisor, and its drain after a crash. */
 #include "generation/supervised.h"
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/heap.h"
 #include "base/must.h"
 #include "generation/crash.h"
 #include "generation/generation.h"
@@ -11,7 +12,7 @@
 #include "generation/report/load_sample.h"
 #include "generation/report/report.h"
 #include "generation/report/running_tasks.h"
-#include "ipc/channel.h"
+#include "ipc/ipc_socket.h"
 #include "ipc/pool_limits.h"
 #include "ipc/protocol.h"
 #include "os/process.h"
@@ -21,6 +22,7 @@
 #include "servlet/lifecycle.h"
 #include "servlet/pipeline/chain.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -33,24 +35,24 @@ enum {
 /* Static, since a module's thread may crash or log after main has returned. */
 static struct {
     struct inherited inherited;
-    const char *listener_kinds;
+
     struct generation generation;
-    struct channel channel;
+    struct ipc_socket ipc;
     struct diagnostics diag;
     uv_timer_t heartbeat;
     uv_async_t crash_wakeup;
     uv_signal_t limit, interrupt;
     int64_t reported_sweep_ms;
     struct executor_stats *last_sample_stats; /* for load_sample_take */
-    bool said_retired, was_at_rest;
+    bool was_at_rest;
 } self;
 
 static void say(const char *type) {
-    channel_send(&self.channel, message_new(type));
+    ipc_send(&self.ipc, message_new(type));
 }
 
 static void announce(const char *step) {
-    channel_send(&self.channel, message_with_text("step", step));
+    ipc_send(&self.ipc, message_with_text("step", step));
 }
 
 /* ---- While serving ---- */
@@ -66,27 +68,20 @@ static void send_load_sample(void) {
          must_send = !is_at_rest || !self.was_at_rest;
     json_t *message = json_pack("{s:s, s:o}", "type", "load-sample", "executors", executors);
     self.was_at_rest = is_at_rest;
-    if (generation->network.mode != MODE_SERVING)
+    if (generation->dispatch.mode != DISPATCH_SERVING)
         json_object_set_new(
             message, "requests",
             running_tasks_oldest(&generation->site, LISTED_WHILE_DRAINING, generation->number));
     if (must_send)
-        channel_send(&self.channel, json_incref(message));
+        ipc_send(&self.ipc, json_incref(message));
     json_decref(message);
 }
 
 static void on_stuck(json_t *requests) {
-    channel_send(&self.channel, json_pack("{s:s, s:o}", "type", "stuck", "requests", requests));
+    ipc_send(&self.ipc, json_pack("{s:s, s:o}", "type", "stuck", "requests", requests));
 }
 
-static void on_progress(struct generation *generation) {
-    if (self.said_retired || !generation->serving || generation->network.accepting)
-        return;
-    self.said_retired = true;
-    say("retired");
-}
-
-/* The network's mode is set first, since it decides what becomes of the cancelled requests. */
+/* The fronts are told first, since they take back the requests that are cancelled here. */
 static void on_crash(uv_async_t *handle) {
     (void)handle;
     struct generation *generation = &self.generation;
@@ -95,16 +90,15 @@ static void on_crash(uv_async_t *handle) {
         uv_stop(&generation->uv);
         return;
     }
-    generation->on_deadline_extended = crash_postpone;
-    generation->network.has_crashed = true;
-    generation_drain(generation, MODE_RETIRING,
-                     timeout_ms > LEAST_CRASH_DRAIN_MS ? timeout_ms : LEAST_CRASH_DRAIN_MS);
+    dispatch_report_crash(&generation->dispatch);
+    generation_drain(generation,
+                     timeout_ms > LEAST_CRASH_DRAIN_MS ? timeout_ms : LEAST_CRASH_DRAIN_MS, false);
     site_halt(&generation->site);
     for (struct crashed_work *crashed_work; (crashed_work = crash_take_work());) {
         if (crashed_work->task)
             job_task_abandon(crashed_work->task);
         else
-            chain_abandon(crashed_work->request, crashed_work->memory, sizeof crashed_work->memory);
+            chain_abandon(crashed_work->request);
     }
 }
 
@@ -118,13 +112,14 @@ static void handle_pending_crash(void) {
 static void on_heartbeat(uv_timer_t *timer) {
     (void)timer;
     handle_pending_crash();
-    int64_t swept_ms = network_oldest_sweep_ms(&self.generation.network);
-    if (self.channel.output.size > 0)
+    int64_t swept_ms = dispatch_oldest_sweep_ms(&self.generation.dispatch);
+    if (!crash_has_happened())
+        heap_tick();
+    if (self.ipc.output.size > 0)
         return;
     if (swept_ms > self.reported_sweep_ms)
-        channel_send(&self.channel,
-                     json_pack("{s:s, s:I}", "type", "alive", "connections",
-                               (json_int_t)self.generation.network.open_connections));
+        ipc_send(&self.ipc, json_pack("{s:s, s:b}", "type", "alive", "is_paced",
+                                      dispatch_has_paced_requests(&self.generation.dispatch)));
     self.reported_sweep_ms = swept_ms;
     send_load_sample();
 }
@@ -132,7 +127,7 @@ static void on_heartbeat(uv_timer_t *timer) {
 /* Ctrl-C and `pkill` reach every process, so the supervisor decides whether this is a stop. */
 static void on_signal(uv_signal_t *handle, int number) {
     (void)handle;
-    channel_send(&self.channel, message_with_text("signalled", sigabbrev_np(number)));
+    ipc_send(&self.ipc, message_with_text("signalled", sigabbrev_np(number)));
 }
 
 /* A deploy that could only answer 503 is refused. A restart after a crash is not, since no other
@@ -151,13 +146,6 @@ static bool has_workers(struct site *site) {
 
 static void serve(const json_t *message) {
     struct generation *generation = &self.generation;
-    struct network_inputs inputs = {.listeners = self.inherited.listeners,
-                                    .listener_count = self.inherited.listener_count,
-                                    .listener_kinds = self.listener_kinds,
-                                    .relay_send = SLOT_RELAY_SEND,
-                                    .relay_receive = SLOT_RELAY_RECEIVE,
-                                    .expected_connections =
-                                        json_integer_at(message, "connections")};
     prctl(PR_SET_PDEATHSIG, 0); /* from now on it has requests to finish, even alone */
     generation->number = (unsigned)json_integer_at(message, "number");
     self.last_sample_stats =
@@ -165,25 +153,57 @@ static void serve(const json_t *message) {
     generation_tune(generation, json_object_get(message, "settings"));
     crash_set_wakeup(&self.crash_wakeup);
     /* A crash before the wakeup was set ends the process without a drain. */
-    if (crash_has_happened() || !has_workers(&generation->site) ||
-        !generation_serve(generation, inputs, &self.diag)) {
+    if (crash_has_happened() || self.diag.count > 0 || !has_workers(&generation->site)) {
         uv_stop(&generation->uv);
         return;
     }
+    generation_serve(generation);
     uv_timer_start(&self.heartbeat, on_heartbeat, HEARTBEAT_MS, HEARTBEAT_MS);
     say("serving");
 }
 
-static void drain(enum network_mode mode) {
+/* A channel that fails is closed, so its front reports this generation as lost. */
+static void connect_front(const json_t *message) {
     struct generation *generation = &self.generation;
-    if (mode != MODE_RETIRING)
+    struct diagnostics late = {0}, *diag = generation->serving ? &late : &self.diag;
+    struct ipc_files files = ipc_take_files(&self.ipc, message);
+    if (files.has_lost_one) {
+        diag_add(diag, NOWHERE, "no file descriptors are left for the channels; raise their limit");
+    } else {
+        dispatch_connect(&generation->dispatch, (const void *)files.each,
+                         files.count / CHANNEL_FILES, diag);
+        files.count = 0;
+    }
+    ipc_files_close(&files);
+    log_diagnostics(LEVEL_ERROR, &late);
+    diag_free(&late);
+}
+
+static void reopen_logs(const json_t *message) {
+    struct ipc_files files = ipc_take_files(&self.ipc, message);
+    bool has_all = !files.has_lost_one && files.count == 1 + self.generation.collectors.log_count;
+    if (has_all)
+        log_redirect(files.each[0], (enum log_level)self.generation.config->logs.level);
+    for (size_t i = 1; has_all && i < files.count; i++)
+        dup3(files.each[i], self.inherited.logs[i - 1], O_CLOEXEC);
+    ipc_files_close(&files);
+    ipc_send(
+        &self.ipc,
+        message_with_text(
+            "done", has_all ? "" : "a generation has no file descriptors left for its logs\n"));
+}
+
+static void drain(bool is_stop, bool at_once) {
+    struct generation *generation = &self.generation;
+    if (is_stop)
         server_is_stopping = true;
+
     if (!generation->serving)
         uv_stop(&generation->uv);
-    else if (mode == MODE_CUTTING)
+    else if (at_once)
         generation_cut(generation);
     else
-        generation_drain(generation, mode, generation->config->lifecycle.graceful_timeout_ms);
+        generation_drain(generation, generation->config->lifecycle.graceful_timeout_ms, !is_stop);
 }
 
 static void answer(const json_t *question) {
@@ -192,23 +212,26 @@ static void answer(const json_t *question) {
         strcmp(about, "status") == 0 ? report_for_supervisor(&self.generation) : json_object();
     if (strcmp(about, "requests") == 0)
         json_object_set_new(body, "requests", running_tasks_list(&self.generation.site, false));
-    channel_send(&self.channel, json_pack("{s:s, s:O, s:o}", "type", "answer", "id",
-                                          json_object_get(question, "id"), "body", body));
+    ipc_send(&self.ipc, json_pack("{s:s, s:O, s:o}", "type", "answer", "id",
+                                  json_object_get(question, "id"), "body", body));
 }
 
-static void on_message(struct channel *channel, json_t *message) {
-    (void)channel;
+static void on_message(struct ipc_socket *ipc, json_t *message) {
+    (void)ipc;
     if (message_is(message, "serve")) {
         serve(message);
+    } else if (message_is(message, "connect")) {
+        connect_front(message);
+    } else if (message_is(message, "reopen")) {
+        reopen_logs(message);
     } else if (message_is(message, "retire")) {
-        self.generation.network.empties_backlogs = json_true_at(message, "empty_backlogs");
-        drain(MODE_RETIRING);
+        drain(false, false);
     } else if (message_is(message, "announce-stop")) {
         server_is_stopping = true;
     } else if (message_is(message, "stop")) {
-        drain(MODE_STOPPING);
+        drain(true, false);
     } else if (message_is(message, "stop-now")) {
-        drain(MODE_CUTTING);
+        drain(true, true);
     } else if (message_is(message, "settings") && self.generation.serving) {
         generation_tune(&self.generation, json_object_get(message, "settings"));
     } else if (message_is(message, "ask") && self.generation.serving) {
@@ -225,20 +248,20 @@ static void end_at_the_latest(void) {
         alarm((unsigned)(timeout_ms / 1000) + 10);
 }
 
-static void on_end(struct channel *channel) {
-    (void)channel;
+static void on_end(struct ipc_socket *ipc) {
+    (void)ipc;
     log_core(LEVEL_WARN,
              "the supervisor has gone; stopping once the requests under way have ended");
-    drain(MODE_STOPPING);
+    drain(true, false);
     end_at_the_latest();
 }
 
 /* ---- Starting and ending ---- */
 
-/* The supervisor made the channel. getppid would name another process if it has been killed. */
+/* The supervisor made the IPC socket. getppid would name another process if it has been killed. */
 static pid_t find_supervisor(void) {
     struct ucred maker = {0};
-    getsockopt(SLOT_CHANNEL, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
+    getsockopt(SLOT_IPC, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
     return maker.pid;
 }
 
@@ -249,21 +272,9 @@ static void end_without_memory(void) {
 
 /* A change of user resets both settings. */
 static bool tie_to_supervisor(pid_t supervisor) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);  /* or an init that hangs would keep the ports for ever */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  /* or an init that hangs would never end */
     prctl(PR_SET_PTRACER, supervisor); /* lets the supervisor's tracers attach, under Yama */
     return getppid() == supervisor;
-}
-
-static bool load_certificates(struct generation *generation) {
-    struct credentials credentials = {0};
-    int error = credentials_receive(&credentials, SLOT_CREDENTIALS);
-    close(SLOT_CREDENTIALS);
-    generation->tickets = SLOT_TICKETS;
-    bool is_good =
-        error ? diag_add(&self.diag, NOWHERE, "cannot read the certificates: %s", strerror(-error))
-              : tls_contexts_make(&generation->tls, generation->config, &credentials, &self.diag);
-    credentials_free(&credentials);
-    return is_good;
 }
 
 static bool load(void) {
@@ -272,7 +283,7 @@ static bool load(void) {
     generation->site.timetable = SLOT_TIMETABLE;
     generation->site.announce = announce;
     generation->monitor.on_stuck = on_stuck;
-    generation->on_progress = on_progress;
+
     generation->ask_overview = ask_overview;
     uv_timer_init(&generation->uv, &self.heartbeat);
     uv_async_init(&generation->uv, &self.crash_wakeup, on_crash);
@@ -280,8 +291,7 @@ static bool load(void) {
     if (error)
         return diag_add(&self.diag, NOWHERE, "cannot start the log: %s", strerror(-error));
     crash_watch(SLOT_FAULTS, generation->config->lifecycle.crash_drain_timeout_ms);
-    if (!load_certificates(generation) ||
-        !generation_load(generation, self.inherited.logs, &self.diag))
+    if (!generation_load(generation, self.inherited.logs, &self.diag))
         return false;
     crash_catch_exit();
     uv_signal_init(&generation->uv, &self.limit);
@@ -326,18 +336,18 @@ static void say_ready(void) {
                               pool->module ? pool_limits_to_json(&pool->limits) : json_null());
     }
     const struct site *site = &self.generation.site;
-    channel_send(
-        &self.channel,
-        json_pack("{s:s, s:o, s:{s:o, s:o}}", "type", "ready", "pools", pools, "types", "notifiers",
-                  describe_types(site, site->bindings.notifiers, site->config->notifier_count),
-                  "centres",
-                  describe_types(site, site->bindings.centres, site->config->centre_count)));
+    ipc_send(&self.ipc,
+             json_pack("{s:s, s:I, s:o, s:{s:o, s:o}}", "type", "ready", "lanes",
+                       (json_int_t)site->lane_count, "pools", pools, "types", "notifiers",
+                       describe_types(site, site->bindings.notifiers, site->config->notifier_count),
+                       "centres",
+                       describe_types(site, site->bindings.centres, site->config->centre_count)));
 }
 
 /* The loop no longer runs, so this waits for the supervisor to read what is left. */
 static void say_last(json_t *message) {
-    channel_send(&self.channel, message);
-    channel_flush(&self.channel);
+    ipc_send(&self.ipc, message);
+    ipc_flush(&self.ipc);
 }
 
 static json_t *failure(void) {
@@ -347,37 +357,37 @@ static json_t *failure(void) {
 
 static int fail_without_loop(void) {
     json_t *message = failure();
-    json_dumpfd(message, SLOT_CHANNEL, JSON_COMPACT);
-    write_all(SLOT_CHANNEL, "\n", 1, NULL);
+    json_dumpfd(message, SLOT_IPC, JSON_COMPACT);
+    write_all(SLOT_IPC, "\n", 1, NULL);
     json_decref(message);
     return EXIT_FAILURE;
 }
 
 int supervised_main(const char *argument) {
-    self.listener_kinds = argument + strcspn(argument, "=") + (strchr(argument, '=') != NULL);
-    size_t listener_count = strcspn(self.listener_kinds, ",");
     struct generation *generation = &self.generation;
     pid_t supervisor = find_supervisor();
     int64_t begun_ms = clock_ms();
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
     on_out_of_memory.give_up = end_without_memory;
     process_ignore_reload_signals();
+    heap_prepare();
     setvbuf(stdout, NULL, _IOLBF, 0); /* a module's printf would be late, and lost in a crash */
     generation->config = &self.inherited.config;
-    generation->site.is_repeat = strstr(argument, REPEAT_MARK) != NULL;
-    self.channel = (struct channel){.on_message = on_message,
-                                    .on_end = on_end,
-                                    .before_reading = handle_pending_crash,
-                                    .limit = MAX_MESSAGE_BYTES};
+    generation->site.is_repeat = strcmp(argument, REPEAT_MARK) == 0;
+    self.ipc = (struct ipc_socket){.on_message = on_message,
+                                   .on_end = on_end,
+                                   .before_reading = handle_pending_crash,
+                                   .limit = MAX_IPC_BYTES,
+                                   .takes_files = true};
     if (!generation_init(generation, &self.diag))
         return fail_without_loop();
-    if (channel_open(&self.channel, &generation->uv, SLOT_CHANNEL) != 0)
+    if (ipc_open(&self.ipc, &generation->uv, SLOT_IPC) != 0)
         return EXIT_FAILURE;
 
     bool drained = true;
-    if (inherited_read(&self.inherited, listener_count, &self.diag) &&
-        tie_to_supervisor(supervisor) && load()) {
-        on_out_of_memory.waits = true; /* or a lack of memory for a message would end the channel */
+    if (inherited_read(&self.inherited, &self.diag) && tie_to_supervisor(supervisor) && load()) {
+        on_out_of_memory.waits =
+            true; /* or a lack of memory for a message would end the IPC socket */
         await_log(&generation->site, begun_ms);
         say_ready();
         drained = generation_wait(generation);
@@ -385,7 +395,7 @@ int supervised_main(const char *argument) {
     crash_set_wakeup(NULL);
     if (generation->serving) {
         send_load_sample(); /* or the alarms would miss the last moment */
-        channel_flush(&self.channel);
+        ipc_flush(&self.ipc);
     }
     if (crash_has_happened())
         crash_finish();
@@ -394,7 +404,7 @@ int supervised_main(const char *argument) {
 
     bool failed = self.diag.count > 0;
     say_last(failed ? failure() : message_new("drained"));
-    channel_close(&self.channel, NULL);
+    ipc_close(&self.ipc, NULL);
     end_at_the_latest();
     generation_close(generation);
     log_flush();

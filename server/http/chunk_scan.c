@@ -107,9 +107,7 @@ static struct refusal take_framing(struct chunk_scan *scan, char c) {
                    ? (struct refusal){431, "the trailers and chunk extensions are longer than 16K"}
                    : (struct refusal){413, "the chunk extensions are longer than 16K"};
     scan->state = (int)next_state(scan, c);
-    if (scan->state == INVALID)
-        return bad_request("the chunked framing is malformed");
-    return scan->state != SIZE && scan->left > scan->room ? scan->past_room : ACCEPTED;
+    return scan->state == INVALID ? bad_request("the chunked framing is malformed") : ACCEPTED;
 }
 
 struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *size) {
@@ -120,7 +118,7 @@ struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *siz
             size_t taken = scan->left < *size - at ? scan->left : *size - at;
             at += taken;
             scan->left -= taken;
-            scan->room -= taken;
+
             scan->state = scan->left ? DATA : DATA_END;
         } else {
             refusal = take_framing(scan, data[at]);

@@ -3,7 +3,7 @@
 #include "http/head_scan.h"
 
 #include "base/chars.h"
-#include "servlet/message/over_limit.h"
+#include "http/over_limit.h"
 
 enum {
     USUAL_HEAD_BYTES = 81920

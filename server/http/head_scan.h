@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "servlet/message/status_codes.h"
+#include "http/status_codes.h"
 
 /* The most bytes of a head. At least a request line and two header lines of the largest size
  * fit. */

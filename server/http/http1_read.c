@@ -2,8 +2,6 @@
 #include "base/chars.h"
 #include "http/http1.h"
 #include "http/target.h"
-#include "servlet/api/server_state.h"
-#include "servlet/message/over_limit.h"
 
 /* Whether a comma-separated list has that item. */
 static bool lists(const char *list, const char *wanted) {
@@ -44,12 +42,13 @@ static struct findings scan_headers(const struct headers *headers) {
 }
 
 /* RFC 9112, section 6.1. */
-static struct refusal check_coding(const struct http1 *message, const struct findings *found) {
-    if (found->codings == 0 && !message->parser.chunked)
+static struct refusal check_coding(const struct request_head *request, bool is_chunked,
+                                   const struct findings *found) {
+    if (found->codings == 0 && !is_chunked)
         return ACCEPTED;
-    if (message->is_1_0)
+    if (request->is_1_0)
         return bad_request("HTTP/1.0 has no Transfer-Encoding");
-    if (found->codings != 1 || !message->parser.chunked)
+    if (found->codings != 1 || !is_chunked)
         return bad_request("Transfer-Encoding must be one line that ends with chunked");
     const char *codings = found->coding->value, *last = strrchr(codings, ',');
     if (eg_strcasecmp(codings, "chunked") == 0)
@@ -59,50 +58,38 @@ static struct refusal check_coding(const struct http1 *message, const struct fin
     return (struct refusal){501, "no transfer coding but chunked is supported"};
 }
 
-struct refusal http1_check_head(struct http1 *message, struct eg_request *request) {
+struct refusal request_check_head(struct request_head *request, bool is_chunked) {
     struct findings found = scan_headers(&request->headers);
-    if (found.hosts > 1 || (found.hosts == 0 && !message->is_1_0))
+    if (found.hosts > 1 || (found.hosts == 0 && !request->is_1_0))
         return bad_request("the request needs exactly one Host header");
     if (found.host && !is_valid_authority(found.host->value, found.host->value_size))
         return bad_request("the Host header is malformed");
-    struct refusal refusal = check_coding(message, &found);
+    struct refusal refusal = check_coding(request, is_chunked, &found);
     if (!refusal.status)
         refusal = target_read(request);
     if (!refusal.status && found.expects_other)
         refusal = (struct refusal){417, "the only expectation known here is 100-continue"};
-    /* During GracefulShutdownDelay this moves the clients of a TCP balancer to other servers. */
-    message->keep_alive =
-        !found.close && (found.keep_alive || !message->is_1_0) && !server_is_stopping;
-    message->expects_continue = found.continues && !message->is_1_0;
+    request->keep_alive = !found.close && (found.keep_alive || !request->is_1_0);
+    request->expects_continue = found.continues && !request->is_1_0;
     return refusal;
 }
 
-struct refusal http1_read_head(struct http1 *message, struct eg_request *request, const char *data,
-                               size_t size, const struct config *limits) {
+struct refusal http1_read_head(struct http1 *message, struct request_head *request,
+                               const char *data, size_t size, const struct config *limits) {
     struct head_scan *scan = &message->head;
-    struct refusal refusal = head_scan(scan, data, size, limits, &request->arena);
+    struct refusal refusal = head_scan(scan, data, size, limits, request->arena);
     if (refusal.status || !scan->complete) {
         if (size >= 5 && memcmp(data, "HEAD ", 5) == 0)
             request->method = "HEAD"; /* so that a refusal, now or on a timeout, has no body */
         return refusal;
     }
 
-    char *head = arena_copy(&request->arena, data, scan->scanned);
+    char *head = arena_copy(request->arena, data, scan->scanned);
     if (!head)
         return OUT_OF_MEMORY;
     refusal = parser_read_head(&message->parser, request, head, scan->method_size);
-    message->is_1_0 = request->protocol[7] == '0';
-    return refusal.status ? refusal : http1_check_head(message, request);
-}
-
-struct refusal http1_limit_body(struct http1 *message, int64_t limit) {
-    message->chunks.room = limit > 0 ? (uint64_t)limit : INT64_MAX;
-    uint64_t size = message->parser.declared_size;
-    /* For a body of unknown size, write the 413 now, since the handler may own the arena later. */
-    if (size == 0 || size > message->chunks.room)
-        message->chunks.past_room =
-            body_too_large(&message->parser.request->arena, (int64_t)message->chunks.room);
-    return size > message->chunks.room ? message->chunks.past_room : ACCEPTED;
+    request->is_1_0 = request->protocol[7] == '0';
+    return refusal.status ? refusal : request_check_head(request, message->parser.chunked);
 }
 
 struct refusal http1_read_body(struct http1 *message, const char *data, size_t *size) {

@@ -3,6 +3,7 @@
 #include "http/parser.h"
 
 #include "base/chars.h"
+#include "base/list.h"
 
 #include <assert.h>
 #include <http_parser.h>
@@ -22,22 +23,15 @@ static int on_head_end(http_parser *library) {
     struct parser *parser = library->data;
     parser->head_read = true;
     parser->chunked = library->flags & F_CHUNKED;
-    parser->declared_size = library->content_length == ULLONG_MAX ? 0 : library->content_length;
+    parser->request->declared_size =
+        library->content_length == ULLONG_MAX ? 0 : library->content_length;
     return 0;
-}
-
-struct refusal parser_store_body(struct parser *parser, const char *data, size_t size) {
-    if (parser->writer)
-        return buffer_append(parser->writer, data, size) ? ACCEPTED : OUT_OF_MEMORY;
-    return parser->keeps_body && size > 0
-               ? body_append(&parser->request->body, &parser->request->arena, data, size)
-               : ACCEPTED;
 }
 
 static int on_body(http_parser *library, const char *at, size_t size) {
     struct parser *parser = library->data;
-    parser->refusal = parser_store_body(parser, at, size);
-    return parser->refusal.status;
+    parser->on_body(parser->context, at, size);
+    return 0;
 }
 
 static int on_end(http_parser *library) {
@@ -91,7 +85,7 @@ static void feed_line(struct parser *parser, const char *line, size_t size) {
 }
 
 static void read_request_line(struct parser *parser, char *line, char *end, size_t method_size) {
-    struct eg_request *request = parser->request;
+    struct request_head *request = parser->request;
     /* The library refuses a method that it does not know, so it is given POST instead. */
     request->extension_method = !parser_knows_method(line, method_size);
     const char *from = request->extension_method ? line + method_size : line;
@@ -120,11 +114,11 @@ static void read_field_line(struct parser *parser, char *line, char *end) {
     *colon = *end = '\0';
     header.value = value;
     header.value_size = (uint32_t)(end - value);
-    if (!headers_add(&parser->request->headers, &parser->request->arena, header))
+    if (!headers_add(&parser->request->headers, parser->request->arena, header))
         parser->refusal = OUT_OF_MEMORY;
 }
 
-struct refusal parser_read_head(struct parser *parser, struct eg_request *request, char *head,
+struct refusal parser_read_head(struct parser *parser, struct request_head *request, char *head,
                                 size_t method_size) {
     http_parser_init(library_of(parser), HTTP_REQUEST);
     parser->request = request;

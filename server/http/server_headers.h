@@ -1,7 +1,7 @@
 /* Which of its own headers the server adds to a response, in any protocol. */
 #pragma once
 
-#include "servlet/request/request.h"
+#include "http/heads.h"
 
 #define SERVER_TOKEN "eagerd"
 
@@ -11,7 +11,7 @@ struct server_headers {
 
 /* A finalized response got Server and X-Request-Id before its head hooks, which may have unset
  * them. */
-static inline struct server_headers server_headers_for(const struct response *response) {
+static inline struct server_headers server_headers_for(const struct response_head *response) {
     return (struct server_headers){true, !response->is_finalized, !response->is_finalized};
 }
 

@@ -2,8 +2,11 @@
  * included, looks different to a <Location> and to a handler. */
 #include "http/target.h"
 
+#include "base/chars.h"
 #include "base/percent.h"
 #include "eagerd.h"
+
+#include <arpa/inet.h>
 
 static size_t host_size(const char *text, size_t size) {
     size_t at = 0;
@@ -74,7 +77,7 @@ static struct refusal check_characters(const char *target) {
 }
 
 /* Moves `*target` past the scheme and the host. */
-static struct refusal read_authority(struct eg_request *request, const char **target) {
+static struct refusal read_authority(struct request_head *request, const char **target) {
     size_t scheme = strcspn(*target, ":");
     if (eg_strncasecmp(*target, "http://", 7) != 0 && eg_strncasecmp(*target, "https://", 8) != 0)
         return bad_request("the target is neither a path nor an http URL");
@@ -84,13 +87,13 @@ static struct refusal read_authority(struct eg_request *request, const char **ta
         return bad_request("the target's host is malformed");
     *target = authority + size;
 
-    struct header host = {"Host", arena_copy(&request->arena, authority, size), 4, (uint32_t)size};
+    struct header host = {"Host", arena_copy(request->arena, authority, size), 4, (uint32_t)size};
     headers_remove(&request->headers, "Host", request->headers.count);
-    return host.value && headers_add(&request->headers, &request->arena, host) ? ACCEPTED
-                                                                               : OUT_OF_MEMORY;
+    return host.value && headers_add(&request->headers, request->arena, host) ? ACCEPTED
+                                                                              : OUT_OF_MEMORY;
 }
 
-struct refusal target_read(struct eg_request *request) {
+struct refusal target_read(struct request_head *request) {
     const char *target = request->target;
     if (strcmp(request->method, "CONNECT") == 0)
         return is_valid_authority(target, strlen(target))
@@ -108,8 +111,8 @@ struct refusal target_read(struct eg_request *request) {
         return refusal;
 
     const char *end = strchrnul(target, '?');
-    char *path = end == target ? arena_string(&request->arena, "/")
-                               : arena_copy(&request->arena, target, (size_t)(end - target));
+    char *path = end == target ? arena_string(request->arena, "/")
+                               : arena_copy(request->arena, target, (size_t)(end - target));
     if (!path)
         return OUT_OF_MEMORY;
     percent_decode(path);

@@ -1,4 +1,4 @@
-/* The control socket's protocol. Unlike the other channels, it may join two releases, since an
+/* The control socket's protocol. Unlike the other IPC sockets, it may join two releases, since an
  * upgrade replaces eagerctl while the server runs.
  *
  * A request is a line {"type", "protocol", ...}; a missing "protocol" means 1. Its answer is any

@@ -7,37 +7,46 @@
 
 #include <sys/types.h>
 
-#define GENERATION_FLAG "--generation"
-#define LISTENERS_MARK                                                                             \
-    "--listeners="            /* begins a generation's argument; a letter per listener follows */
-#define REPEAT_MARK ",repeat" /* ends that argument if the snapshot is already the current one */
+#define FRONT_FLAG "--front"           /* its argument is the number of loops */
+#define GENERATION_FLAG "--generation" /* its argument is one of the next two */
+#define REPEAT_MARK "repeat"           /* the snapshot is already the current one */
+#define NEW_MARK "new"
 #define TRACER_FLAG "--tracer"
 #define NOTIFIER_FLAG "--notifier"
 #define WATCHER_FLAG "--watcher"
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
-    SLOT_CHANNEL = 3, /* a tracer has only this one */
+    SLOT_IPC = 3, /* a tracer has only this one */
     SLOT_FAULTS,
-    SLOT_RELAY_SEND,
-    SLOT_RELAY_RECEIVE,
     SLOT_TIMETABLE,
-    SLOT_TICKETS,
     SLOT_DOCUMENT,
-    SLOT_CREDENTIALS,
-    SLOT_LISTS, /* from here on: the config's logs, the modules, the listeners */
+    SLOT_LISTS, /* from here on: the collectors' logs, then the modules */
 };
 
-/* The descriptors of a helper process, after SLOT_CHANNEL. */
+/* The descriptors of a front, after SLOT_IPC. */
 enum {
-    HELPER_DOCUMENT = SLOT_CHANNEL + 1,
+    SLOT_TICKETS = SLOT_IPC + 1
+};
+
+/* The files that come with a front's "load" command. */
+enum {
+    LOAD_DOCUMENT,
+    LOAD_CREDENTIALS,
+    LOAD_ERROR_LOG,
+    LOAD_LISTS, /* from here on: the access logs, then the listeners */
+};
+
+/* The descriptors of a helper process, after SLOT_IPC. */
+enum {
+    HELPER_DOCUMENT = SLOT_IPC + 1,
     HELPER_MODULE,
 };
 
 enum {
-    MAX_MESSAGE_BYTES = 64 << 20,
+    MAX_IPC_BYTES = 64 << 20,
     HEARTBEAT_MS = 250,
-    /* Even with CrashDrainTimeout 0, the 500 must leave and idle connections must move. */
+    /* Even with CrashDrainTimeout 0, the front must learn which requests had begun. */
     LEAST_CRASH_DRAIN_MS = 100,
     LAST_SAMPLE_S =
         1, /* how long a drained generation waits for its collectors, with no heartbeat */

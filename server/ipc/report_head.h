@@ -1,4 +1,4 @@
-/* The fields of the status report that both the supervisor and a generation can fill in. */
+/* The fields of the status report that more than one kind of process fills in. */
 #pragma once
 
 #include "base/clock.h"
@@ -11,6 +11,16 @@ static inline json_t *machine_name(void) {
     uname(&system);
     return json_text(system.nodename);
 }
+
+/* This process's CPU time and memory. */
+json_t *describe_process(void);
+
+/* Merges in the front's answer, which may be NULL or empty. Call it once, after the report has its
+ * own "dropped_log_lines". */
+void report_add_front(json_t *report, const json_t *front);
+
+/* What stands for "connections" where no front has given figures. */
+json_t *describe_no_connections(void);
 
 /* Takes `pid`. */
 static inline json_t *report_head(unsigned generation, json_t *pid, const char *state,

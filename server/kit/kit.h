@@ -1,59 +1,57 @@
-/* What the files of the test kit share. */
+/* What the files of the test kit share. The kit is the front's end of one channel, and the test's
+ * thread runs the dispatcher at the other end. */
 #pragma once
 
+#include "base/buffer.h"
+#include "dispatch/state.h"
 #include "eagerd_test.h"
-#include "http/http1.h"
 #include "servlet/loader/site.h"
-
-#include <uv.h>
-
-/* One request. With an async context, it lasts until the test is closed. */
-struct call {
-    struct eg_request request;
-    struct http1 message;
-    struct eg_test *test;
-    struct eg_test_response *response;
-    /* Set by RunTimeout or by opening an async context, whichever is first. */
-    _Atomic bool is_detached;
-
-    uv_mutex_t lock; /* guards these three */
-    uv_cond_t changed;
-    bool notified, finished, has_async;
-
-    /* Only the test's thread touches the rest. */
-    const char *unsent; /* of a streamed route's body */
-    size_t unsent_size;
-    bool input_over, timed_out;
-    struct buffer received; /* of a streamed response */
-    struct call *next;
-};
 
 struct eg_test {
     struct diagnostics diag; /* empty if eg_test_open succeeded */
     struct document document;
     struct config config;
     struct site site;
-    struct arena responses;
+    struct arena arena; /* of all responses */
     uint64_t request_count;
-    struct call *open_calls;
+
+    struct dispatch dispatch;
+    struct dispatcher *dispatcher; /* NULL if eg_test_open failed */
+    struct channel channel;
+    struct request_table table; /* the responses that are not over */
 };
 
 struct eg_test_response {
+    struct eg_test *test;
+    struct request_name name;
+    struct request_head request;
+    char id[REQUEST_ID_BYTES];
+    struct buffer upload;          /* the request's body, decoded, until eg_test_send returns */
+    struct refusal upload_refusal; /* why that is not whole, until the dispatcher is told */
+
+    struct response_message fixed;
+    struct buffer received; /* the head's strings until `has_head`, and then the body */
+    int fd;                 /* of the body's file, or NO_FD */
+    uint64_t credited;
+    bool has_head, is_over;
+
+    /* What the test sees. */
     int status;
     struct headers headers;
     const char *body;
     size_t body_size;
-    struct call *call; /* if more of the body may come */
 };
 
-/* Encodes the request's response and reads it back into `arena`, as a client would see it. */
-void kit_receive(struct eg_test_response *response, const struct http1 *message,
-                 struct eg_request *request, struct arena *arena);
+/* Sends the dispatcher a whole message. */
+void kit_say(struct eg_test *test, struct request_name name, struct outgoing message);
+/* Waits for anything to happen, or for that long, and deals with it. */
+void kit_wait(struct eg_test *test, int64_t most_ms);
+/* Receives all that has been written so far. Call it before returning to the test. */
+void kit_catch_up(struct eg_test *test);
+/* Waits until the handler has returned, and its response is over or is an open event stream. */
+void kit_await(struct eg_test_response *response);
 
-/* Runs a routed request until a client would have its response, or the start of an event stream. */
-void kit_run(struct call *call);
-/* Appends to the response what the module has written since the last call. */
-void kit_catch_up(struct call *call);
-/* Tells the open calls that the server stops, waits for them, and frees them. */
-void kit_end_calls(struct eg_test *test);
-void kit_free_call(struct call *call);
+/* Adds a message to the response, and takes its descriptor. */
+void kit_receive(struct eg_test_response *response, struct message *message);
+/* Shows the test the body that has come. A body that it was shown before stays valid. */
+void kit_show_body(struct eg_test_response *response);

@@ -14,8 +14,9 @@ const char *eg_test_header_at(const eg_test_response *response, const char *name
 }
 
 const char *eg_test_body(const eg_test_response *response, size_t *size) {
-    if (response->call)
-        kit_catch_up(response->call);
+    if (!response->is_over)
+        kit_catch_up(response->test);
+    kit_show_body((eg_test_response *)response);
     if (size)
         *size = response->body_size;
     return response->body;

@@ -1,11 +1,10 @@
-/* Turns a test's request into bytes, and reads those as the server does. */
+/* Turns a test's request into bytes, reads those as the front does, and offers the request. */
 #include "base/chars.h"
+#include "base/fd_passing.h"
 #include "base/must.h"
+#include "http/http1.h"
+#include "http/request_id.h"
 #include "kit/kit.h"
-#include "servlet/output/error_response.h"
-#include "servlet/pipeline/phases.h"
-
-#include <stdlib.h>
 
 /* ---- Writing the head ---- */
 
@@ -30,93 +29,92 @@ static void write_head(struct buffer *head, const char *request_line, const char
 
 /* ---- Reading the request ---- */
 
-static struct refusal read_body(struct call *call, struct site *site, const char *data,
+static void on_body(void *upload, const char *data, size_t size) {
+    buffer_must_append(upload, data, size);
+}
+
+static struct refusal read_body(struct http1 *message, struct buffer *upload, const char *data,
                                 size_t left) {
-    struct eg_request *request = &call->request;
-    struct http1 *message = &call->message;
-    struct body *body = &request->body;
-    struct refusal refusal = http1_limit_body(message, request->location->limits.body);
-    if (request->route && request->route->is_streamed) {
-        call->unsent = data;
-        call->unsent_size = left;
-        return refusal;
-    }
-    message->parser.keeps_body = request->route != NULL;
-    if (!refusal.status && request->route)
-        refusal = body_begin(body, &site->bodies, &request->arena, message->parser.declared_size);
-    while (!refusal.status && !message->parser.complete) {
-        if (left == 0)
+    struct refusal refusal = ACCEPTED;
+    message->parser.on_body = on_body;
+    message->parser.context = upload;
+    for (size_t size; !refusal.status && !message->parser.complete; data += size, left -= size) {
+        if ((size = left) == 0)
             return ENDED_EARLY;
-        if (body_room(body) == 0) {
-            body_count_file(body);
-            if (!body_spool(body))
-                return (struct refusal){500, "the server cannot store the body"};
-        }
-        size_t size = left < body_room(body) ? left : body_room(body);
         refusal = http1_read_body(message, data, &size);
-        data += size;
-        left -= size;
     }
     return refusal;
 }
 
 /* As if the client had connected to 127.0.0.1, at the port that its Host names. */
-static struct host_key host_key_for(const struct config *config, const struct eg_request *request) {
-    const char *host = headers_find(&request->headers, "Host", 0);
+static struct host_key host_key_for(const struct config *config, const struct headers *headers) {
+    const char *host = headers_find(headers, "Host", 0);
     const char *colon = host ? strrchr(host, ':') : NULL;
     unsigned long port = colon && !strchr(colon, ']') ? strtoul(colon + 1, NULL, 10) : 0;
-    union address local = request->peer;
+    union address local = address_of_local_client();
     local.v4.sin_port = htons(port > 0 && port <= UINT16_MAX ? (uint16_t)port : 80);
     return config_find_host_key(config, &local);
 }
 
-static struct refusal read_request(struct call *call, struct site *site, const struct buffer *head,
-                                   const char *body, size_t size) {
-    struct refusal refusal =
-        http1_read_head(&call->message, &call->request, head->data, head->size, site->config);
-    call->request.host_key = host_key_for(site->config, &call->request);
-    if (refusal.status) {
-        phases_choose_host(site, &call->request); /* for its ErrorDocument */
-        return refusal;
-    }
-    phases_route(site, &call->request);
-    return call->message.parser.complete ? ACCEPTED : read_body(call, site, body, size);
+/* ---- Offering it ---- */
+
+static eg_test_response *new_response(eg_test *test, struct request_head request) {
+    eg_test_response *response = must(arena_alloc(&test->arena, sizeof *response));
+    *response = (eg_test_response){.test = test, .request = request, .fd = NO_FD, .body = ""};
+    return response;
+}
+
+/* With a refusal, the dispatcher only words the response. */
+static eg_test_response *offer(eg_test_response *response, struct refusal refusal, unsigned flags) {
+    eg_test *test = response->test;
+    struct request_head *request = &response->request;
+    bool is_whole = !refusal.status && !response->upload_refusal.status;
+    struct iovec body = {response->upload.data, is_whole ? response->upload.size : 0};
+    struct request_message fixed = {.number = test->request_count,
+                                    .body.size = body.iov_len,
+                                    .peer = address_of_local_client(),
+                                    .host_key = host_key_for(&test->config, &request->headers),
+                                    .refusal = (uint16_t)refusal.status,
+                                    .flags = (uint16_t)(flags | (is_whole ? REQUEST_IS_WHOLE : 0))};
+    request->keep_alive &= is_whole;
+    request_id_make(response->id, &request->headers, fixed.number);
+    struct iovec head = request_pack(&fixed, request, response->id, refusal.cause);
+    if (!head.iov_base ||
+        !request_table_add(&test->table, &test->channel, response, &response->name))
+        out_of_memory();
+
+    kit_say(test, response->name,
+            (struct outgoing){.type = MESSAGE_REQUEST, .pieces = {head, body}});
+    kit_await(response);
+    buffer_free(&response->upload);
+    return response;
 }
 
 eg_test_response *eg_test_send(eg_test *test, const char *method, const char *target,
                                const char *headers, const void *body, size_t size) {
-    eg_test_response *response = must(arena_zalloc(&test->responses, sizeof *response));
-    response->body = eg_test_error(test) ? eg_test_error(test) : "";
-    response->body_size = strlen(response->body);
-    if (eg_test_error(test))
+    eg_test_response *response = new_response(test, (struct request_head){.arena = &test->arena});
+    if (eg_test_error(test)) {
+        response->body = eg_test_error(test);
+        response->body_size = strlen(response->body);
+        response->is_over = true;
         return response;
+    }
 
-    struct call *call = must(malloc(sizeof *call));
-    *call = (struct call){.test = test, .response = response};
-    if (uv_mutex_init(&call->lock) != 0 || uv_cond_init(&call->changed) != 0)
-        out_of_memory();
-    struct eg_request *request = &call->request;
-    request->slot = must(handle_slot_new());
-    request->number = ++test->request_count;
-    request->peer = address_of_local_client();
+    struct http1 message = {0};
     struct buffer head = {0};
-    write_head(&head, must(arena_format(&request->arena, "%s %s HTTP/1.1\r\n", method, target)),
+    write_head(&head, must(arena_format(&test->arena, "%s %s HTTP/1.1\r\n", method, target)),
                headers ? headers : "", size);
-    struct refusal refusal = read_request(call, &test->site, &head, body, size);
+    struct refusal refusal =
+        http1_read_head(&message, &response->request, head.data, head.size, &test->config);
     buffer_free(&head);
-    if (refusal.status) {
-        response_refuse(request, refusal);
-        call->message.keep_alive = false;
-    } else if (request->route) {
-        kit_run(call);
-    }
-    if (response->call) {
-        call->next = test->open_calls;
-        test->open_calls = call;
-        return response;
-    }
-    if (!request->task.discarded)
-        kit_receive(response, &call->message, request, &test->responses);
-    kit_free_call(call);
+    test->request_count++;
+    if (refusal.status || !message.head.complete)
+        return offer(response, refusal.status ? refusal : ENDED_EARLY, 0);
+
+    refusal = response->upload_refusal = read_body(&message, &response->upload, body, size);
+    offer(response, ACCEPTED, REQUEST_HAS_GOOD_HEAD);
+    /* The front would have found the fault while it skipped a body that no route wants. */
+    if (response->fixed.flags & RESPONSE_AWAITS_BODY)
+        return offer(new_response(test, response->request), refusal, REQUEST_HAS_GOOD_HEAD);
     return response;
 }

@@ -39,7 +39,7 @@ static int open_log_file(const char *path) {
     return fd;
 }
 
-static int open_log(struct word path, struct diagnostics *diag) {
+int descriptors_open_log(struct word path, struct diagnostics *diag) {
     int fd = open_log_file(path.text);
     if (fd >= 0)
         return fd;
@@ -99,17 +99,32 @@ static int open_listener(const struct listen_config *wanted, const struct config
     return fd;
 }
 
+/* Counts are raised one by one, so that descriptors_close works wherever memory runs out. */
+bool descriptors_open_logs(struct descriptors *descriptors, const struct config *config,
+                           struct diagnostics *diag) {
+    unsigned earlier_errors = diag->count;
+    *descriptors = (struct descriptors){.config = config, .error_log = -1};
+    descriptors->logs = must(calloc(config->logs.file_count + 1, sizeof(int)));
+    descriptors->error_log = descriptors_open_log(config->logs.error_log, diag);
+    for (size_t i = 0; i < config->logs.file_count; descriptors->log_count = ++i)
+        descriptors->logs[i] = descriptors_open_log(config->logs.files[i], diag);
+    return diag->count == earlier_errors;
+}
+
+void descriptors_replace_logs(struct descriptors *descriptors, struct descriptors *fresh) {
+    int *old = descriptors->logs;
+    dup3(fresh->error_log, descriptors->error_log, O_CLOEXEC);
+    descriptors->logs = fresh->logs;
+    fresh->logs = old;
+    descriptors_close(fresh);
+}
+
 bool descriptors_open(struct descriptors *descriptors, const struct config *config,
                       const struct descriptors *current, struct diagnostics *diag) {
     unsigned earlier_errors = diag->count;
-    /* Counts are raised one by one, so that descriptors_close works wherever memory runs out. */
-    *descriptors = (struct descriptors){.config = config, .error_log = -1};
+    descriptors_open_logs(descriptors, config, diag);
     descriptors->listeners = must(calloc(config->listen_count + 1, sizeof(int)));
     descriptors->files = must(calloc(config->listen_count + 1, sizeof(struct socket_file *)));
-    descriptors->logs = must(calloc(config->logs.file_count + 1, sizeof(int)));
-    descriptors->error_log = open_log(config->logs.error_log, diag);
-    for (size_t i = 0; i < config->logs.file_count; descriptors->log_count = ++i)
-        descriptors->logs[i] = open_log(config->logs.files[i], diag);
     /* Binding beside a passed socket that nearly matches would only add a misleading error. */
     if (!activation_check(config, diag))
         return false;
@@ -140,13 +155,6 @@ bool descriptors_listen(const struct descriptors *descriptors, const struct desc
             !socket_file_set_access(descriptors->files[i], descriptors->config, diag))
             return false;
     return true;
-}
-
-const char *descriptors_listener_kinds(const struct descriptors *descriptors, struct arena *arena) {
-    char *kinds = must(arena_zalloc(arena, descriptors->listener_count + 1));
-    for (size_t i = 0; i < descriptors->listener_count; i++)
-        kinds[i] = descriptors->config->listens[i].is_secure ? 's' : 'p';
-    return kinds;
 }
 
 bool descriptors_start_log(const struct descriptors *descriptors, struct diagnostics *diag) {

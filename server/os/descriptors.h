@@ -1,5 +1,5 @@
-/* The open listeners and log files of a config. A generation inherits them, and so needs no right
- * to open them itself. */
+/* The open listeners and log files of a config. The front and the generations are given theirs,
+ * and so need no right to open them. */
 #pragma once
 
 #include "os/socket_file.h"
@@ -19,7 +19,16 @@ struct descriptors {
 bool descriptors_open(struct descriptors *descriptors, const struct config *config,
                       const struct descriptors *current, struct diagnostics *diag);
 
-/* Call it when a generation is about to accept. Makes every listener listen, with the config's
+/* As descriptors_open, but only the logs. */
+bool descriptors_open_logs(struct descriptors *descriptors, const struct config *config,
+                           struct diagnostics *diag);
+/* Takes the logs of `fresh`, which has the same config, and closes it. The error log keeps its
+ * number. */
+void descriptors_replace_logs(struct descriptors *descriptors, struct descriptors *fresh);
+/* Opens one log. -1 with a diagnostic on failure. */
+int descriptors_open_log(struct word path, struct diagnostics *diag);
+
+/* Call it when the front is about to accept. Makes every listener listen, with the config's
  * backlog and permissions. */
 bool descriptors_listen(const struct descriptors *descriptors, const struct descriptors *current,
                         struct diagnostics *diag);
@@ -30,9 +39,6 @@ void descriptors_replace_standard_error(const char *path);
 /* The index of that listener, or -1. */
 int descriptors_find_listener(const struct descriptors *descriptors,
                               const struct listen_config *wanted);
-
-/* A letter for each listener: 's' if it is secure, else 'p'. */
-const char *descriptors_listener_kinds(const struct descriptors *descriptors, struct arena *arena);
 
 /* Starts this process's error log, on a descriptor of its own. */
 bool descriptors_start_log(const struct descriptors *descriptors, struct diagnostics *diag);

@@ -2,6 +2,7 @@
 #include "os/process.h"
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "base/list.h"
 #include "base/must.h"
 #include "base/private_fds.h"
@@ -103,6 +104,12 @@ void process_ignore_reload_signals(void) {
     make_harmless(SIGUSR1);
 }
 
+void process_ignore_operator_signals(void) {
+    process_ignore_reload_signals();
+    make_harmless(SIGTERM);
+    make_harmless(SIGINT);
+}
+
 void process_stop_ignoring_signals(void) {
     /* The others get their default: a handler would make a fault repeat for ever, and would cut a
      * sleep short whenever a child ends. */
@@ -119,6 +126,11 @@ void process_stop_ignoring_signals(void) {
     }
 }
 
+size_t io_thread_count(const struct config *config) {
+    int64_t wanted = config->process.io_threads;
+    return (size_t)(wanted == UNSET ? usable_cpus() : wanted);
+}
+
 static void allow_nice_values(const struct config *config) {
     int64_t lowest = 0;
     for (size_t i = 0; i < config->executor_count; i++)
@@ -127,7 +139,11 @@ static void allow_nice_values(const struct config *config) {
         setrlimit(RLIMIT_NICE, &(struct rlimit){(rlim_t)(20 - lowest), (rlim_t)(20 - lowest)});
 }
 
-bool process_switch_user(const struct config *config, struct diagnostics *diag) {
+void process_set_private(bool is_private) {
+    prctl(PR_SET_DUMPABLE, !is_private);
+}
+
+static bool switch_user(const struct config *config, bool is_private, struct diagnostics *diag) {
     const struct account *account = &config->process.account;
     uid_t uid = account->uid == UNSET ? geteuid() : (uid_t)account->uid;
     gid_t gid = account->gid == UNSET ? getegid() : (gid_t)account->gid;
@@ -140,6 +156,15 @@ bool process_switch_user(const struct config *config, struct diagnostics *diag) 
         return diag_add(diag, wanted.pos, "cannot become %s: %s%s", wanted.text, strerror(errno),
                         errno == EPERM ? "; User and Group need eagerd to start as root" : "");
     }
-    prctl(PR_SET_DUMPABLE, 1);
+    process_set_private(is_private);
     return true;
+}
+
+bool process_switch_user(const struct config *config, struct diagnostics *diag) {
+    return switch_user(config, false, diag);
+}
+
+bool process_switch_user_privately(const struct config *config, struct diagnostics *diag) {
+    process_set_private(true);
+    return switch_user(config, true, diag);
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "http/request_id.h"
 #include "servlet/jobs/jobs.h"
 #include "servlet/jobs/module_pools.h"
 #include "servlet/jobs/wrappers.h"
@@ -11,7 +12,6 @@
 #include "servlet/loader/directives.h"
 #include "servlet/loader/providers.h"
 #include "servlet/output/error_pages.h"
-#include "servlet/pipeline/counters.h"
 
 #include <stdlib.h>
 
@@ -120,9 +120,6 @@ bool site_start(struct site *site, struct diagnostics *diag) {
         site->mounts[i].first_lane = site->lane_count;
         site->lane_count += site->mounts[i].router.route_count;
     }
-    size_t counters_bytes = site->lane_count * sizeof *site->route_counters;
-    site->route_counters = memset(
-        must(aligned_alloc(_Alignof(struct route_counters), counters_bytes)), 0, counters_bytes);
     site->executors = must(calloc(config->executor_count, sizeof(struct executor *)));
     for (size_t i = 0; i < config->executor_count; i++)
         wrappers_init(&site->wrapper_chains[i], &config->executors[i], site->modules, diag);
@@ -240,7 +237,7 @@ void site_close(struct site *site) {
     jobs_free(site->jobs);
     arena_release(&site->bindings.arena);
     arena_release(&site->scopes.arena);
-    free(site->route_counters);
+
     free(site->wrapper_chains);
     free(site->pools);
     free(site->providers);

@@ -17,6 +17,7 @@
 #include "supervisor/children/failures.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/deploy/deploy_queue.h"
+#include "supervisor/deploy/fronts.h"
 #include "supervisor/deploy/history.h"
 #include "supervisor/deploy/respawn.h"
 #include "supervisor/live_settings.h"
@@ -44,7 +45,7 @@ static struct {
     int starter;              /* the pipe to `-k start`, or -1 */
     const char *fallback_log; /* of a detached server */
     int64_t delay_ends_ms;    /* the end of GracefulShutdownDelay */
-    int64_t emptied_ms;       /* when the last generation had gone, during a stop */
+    int64_t emptied_ms;       /* when the last child had gone, during a stop */
     bool logs_to_file, stops_at_once, has_served;
 } self;
 
@@ -58,7 +59,8 @@ static void tick_alarms(struct supervisor *supervisor) {
         .serving_sample = supervisor->serving ? supervisor->serving->load_sample : NULL,
         .is_down = is_down(supervisor),
         .has_outage = has_outage(supervisor),
-        .reload_has_failed = supervisor->last_reload_failed || supervisor->last_reopen_failed,
+        .reload_has_failed = supervisor->last_reload_failed || supervisor->last_renew_failed ||
+                             supervisor->last_reopen_failed,
         .centre_value_is_refused = centres_have_refusal(supervisor->centres),
         .centres_down = centres_count_down(supervisor->centres, &centre_errors)};
     health.centre_errors = text_end(&centre_errors);
@@ -77,7 +79,8 @@ static void note_crash_if_due(struct supervisor *supervisor, struct child *child
     child->crash_alarm_is_due = false;
     alarms_note_crash(supervisor->alarms, child->crashed_executor,
                       child->crash_summary.data ? child->crash_summary.data : "");
-    if (supervisor->respawn_has_failed) /* while the stack was being taken */
+    if (supervisor->generation_backoff.has_failed ||
+        supervisor->front_backoff.has_failed) /* while the stack was being taken */
         alarms_note_outage(supervisor->alarms);
 }
 
@@ -119,9 +122,10 @@ static void stop(struct supervisor *supervisor, bool at_once, const char *why) {
     self.stops_at_once = at_once;
     if (!deploy_queue_is_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
+    fronts_stop(supervisor, at_once);
     list_each (link, &supervisor->children) {
         struct child *child = child_of(link);
-        if (at_once || child != supervisor->replacement || child->number)
+        if (at_once || (child != supervisor->serving && child != supervisor->replacement))
             child_stop(child, at_once);
     }
 }
@@ -173,18 +177,23 @@ static bool is_sending_last_notices(struct supervisor *supervisor) {
 static void review_stop(struct supervisor *supervisor) {
     if (!deploy_queue_is_preparing(supervisor))
         descriptors_close_listeners(&supervisor->descriptors);
-    if (list_empty(&supervisor->children)) {
+    /* A generation that is stopped before it has its channels would end at once. */
+    struct child *serving = supervisor->serving;
+    if (serving && !serving->is_stopped && fronts_are_connected(serving))
+        child_stop(serving, false);
+    if (list_empty(&supervisor->children) && list_empty(&supervisor->fronts)) {
         if (self.stops_at_once ||
             (list_empty(&supervisor->deploy_queue) && !is_sending_last_notices(supervisor)))
             uv_stop(&supervisor->uv);
         return;
     }
-    const struct child *oldest = child_of(supervisor->children.next);
+    bool has_generation = !list_empty(&supervisor->children);
+    const struct child *oldest =
+        child_of(has_generation ? supervisor->children.next : supervisor->fronts.next);
     list_each (link, &supervisor->clients) {
         if (client_of(link)->awaits_stop)
-            client_progress(client_of(link),
-                            "generation %u (pid %d) to finish its requests; see eagerctl requests",
-                            oldest->number, oldest->process.pid);
+            client_progress(client_of(link), "%s to finish its %s", child_name(oldest).text,
+                            has_generation ? "requests; see eagerctl requests" : "connections");
     }
 }
 
@@ -200,7 +209,28 @@ static void replace_if_signalled(struct supervisor *supervisor) {
              "generation %u got SIG%s, so it is renewed; to stop the server, signal pid %d",
              serving->number, serving->signalled, getpid());
     serving->signalled[0] = '\0';
-    deploy_queue_add(supervisor, DEPLOY_REOPEN, NULL);
+    deploy_queue_add(supervisor, DEPLOY_RENEW, NULL);
+}
+
+static void free_gone(struct supervisor *supervisor, struct list *children) {
+    list_each (link, children) {
+        struct child *child = child_of(link);
+        note_crash_if_due(supervisor, child);
+        if (!child_is_gone(child))
+            continue;
+        if (child->has_served)
+            log_core(LEVEL_INFO, "%s has ended", child_name(child).text);
+        if (child == supervisor->serving)
+            supervisor->serving = NULL;
+        if (child == supervisor->replacement)
+            supervisor->replacement = NULL;
+        if (supervisor->front && child == &supervisor->front->child)
+            supervisor->front = NULL;
+        if (child->is_front)
+            front_child_free(front_of(link));
+        else
+            child_free(child);
+    }
 }
 
 static void review(struct supervisor *supervisor) {
@@ -208,24 +238,13 @@ static void review(struct supervisor *supervisor) {
         review_delay(supervisor);
     deploy_queue_review(supervisor);
     respawn_review(supervisor);
+    fronts_review(supervisor);
     live_settings_review_commands(supervisor);
     centres_review(supervisor->centres, supervisor->stopping);
     live_settings_review_centres(supervisor);
     queries_review(supervisor);
-    list_each (link, &supervisor->children) {
-        struct child *child = child_of(link);
-        note_crash_if_due(supervisor, child);
-        if (!child_is_gone(child))
-            continue;
-        if (child->has_served)
-            log_core(LEVEL_INFO, "generation %u (pid %d) has ended", child->number,
-                     child->process.pid);
-        if (child == supervisor->serving)
-            supervisor->serving = NULL;
-        if (child == supervisor->replacement)
-            supervisor->replacement = NULL;
-        child_free(child);
-    }
+    free_gone(supervisor, &supervisor->children);
+    free_gone(supervisor, &supervisor->fronts);
     alarms_deliver(supervisor->alarms);
     alarm_tests_review(supervisor);
     control_review(&self.control);
@@ -234,11 +253,17 @@ static void review(struct supervisor *supervisor) {
         review_stop(supervisor);
 }
 
-static void on_tick(uv_timer_t *timer) {
-    struct supervisor *supervisor = supervisor_of(timer);
-    list_each (link, &supervisor->children) {
+static void tick_children(struct list *children) {
+    list_each (link, children) {
+        ipc_retry(&child_of(link)->ipc);
         failures_tick(child_of(link));
     }
+}
+
+static void on_tick(uv_timer_t *timer) {
+    struct supervisor *supervisor = supervisor_of(timer);
+    tick_children(&supervisor->children);
+    tick_children(&supervisor->fronts);
     replace_if_signalled(supervisor);
     tick_alarms(supervisor);
     review(supervisor);
@@ -265,6 +290,8 @@ static void on_request(struct client *client, json_t *request) {
         deploy_queue_add(supervisor, DEPLOY_RELOAD, client);
     } else if (message_is(request, "rollback")) {
         deploy_queue_add(supervisor, DEPLOY_ROLLBACK, client);
+    } else if (message_is(request, "renew")) {
+        deploy_queue_add(supervisor, DEPLOY_RENEW, client);
     } else if (message_is(request, "reopen")) {
         deploy_queue_add(supervisor, DEPLOY_REOPEN, client);
     } else if (message_is(request, "status")) {
@@ -313,7 +340,7 @@ static void on_started(struct supervisor *supervisor, const struct diagnostics *
                            : "");
 }
 
-/* The generations of a killed supervisor need a moment to notice, and to let go of its ports. */
+/* The front of a killed supervisor needs a moment to notice, and to let go of its ports. */
 static bool open_descriptors(struct descriptors *descriptors, const struct config *config,
                              bool has_detached) {
     int64_t deadline_ms = clock_ms() + (has_detached ? DETACHED_WAIT_MS : 0);
@@ -334,9 +361,7 @@ static bool start(struct supervisor *supervisor, struct snapshot *snapshot) {
     snapshots_prune(self.runtime_path);
     if (self.starter >= 0)
         self.fallback_log = detach_streams(config, &self.arena);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, supervisor->relay) !=
-            0 ||
-        (supervisor->timetable = timetable_create()) < 0 ||
+    if ((supervisor->timetable = timetable_create()) < 0 ||
         (supervisor->tickets = tickets_create()) < 0)
         return diag_add(self.diag, NOWHERE, "cannot start: %s", strerror(errno));
     if (open_descriptors(&descriptors, config, supervisor->runtime.was_abandoned) &&
@@ -393,6 +418,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     *supervisor = (struct supervisor){
         .source = source, .review = review, .started_ms = clock_ms(), .descriptors.error_log = -1};
     list_init(&supervisor->children);
+    list_init(&supervisor->fronts);
     list_init(&supervisor->deploy_queue);
     list_init(&supervisor->clients);
     list_init(&supervisor->set_commands);

@@ -1,5 +1,5 @@
-/* The process that owns the listeners, the logs and the control socket, and starts the generations.
- * It never loads a module. */
+/* The process that owns the listeners, the logs and the control socket, and starts the front and
+ * the generations. It never loads a module, nor reads a client's bytes. */
 #pragma once
 
 #include "config/syntax/document.h"

@@ -3,7 +3,7 @@
 #include "supervisor/systemd_status.h"
 
 #include "os/systemd.h"
-#include "supervisor/children/child.h"
+#include "supervisor/children/front_child.h"
 
 static void tell_serving(const struct supervisor *supervisor) {
     const struct child *serving = supervisor->serving;
@@ -24,7 +24,7 @@ void systemd_status_review(const struct supervisor *supervisor) {
         systemd_tell(SERVICE_STARTING, "starting");
     else if (!list_empty(&supervisor->deploy_queue))
         systemd_tell(SERVICE_RELOADING, "reloading");
-    else if (!supervisor->serving)
+    else if (!supervisor->serving || !serving_front(supervisor))
         systemd_tell(SERVICE_READY, "respawning after a crash, see the error log");
     else
         tell_serving(supervisor);

@@ -8,6 +8,7 @@
 #include "tls/tickets.h"
 
 #include <openssl/core_names.h>
+#include <openssl/err.h>
 #include <openssl/kdf.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
@@ -27,9 +28,13 @@ static const struct host_config *host_named_in(SSL *ssl, const struct config *co
 
 /* The ClientHello callback. Unlike the SNI callback, it runs before the TLS version is chosen. */
 static int on_hello(SSL *ssl, int *alert, void *argument) {
-    const struct tls_contexts *contexts = argument;
-    const struct config *config = contexts->config;
+    (void)argument;
     struct tls_choice *choice = SSL_get_app_data(ssl);
+    *alert = SSL_AD_HANDSHAKE_FAILURE;
+    if (!choice)
+        return SSL_CLIENT_HELLO_ERROR;
+    const struct tls_contexts *contexts = choice->contexts;
+    const struct config *config = contexts->config;
     choice->host = host_named_in(ssl, config, choice->host_key);
     SSL_CTX *context = contexts->hosts[choice->host - config->hosts].context;
     *alert = SSL_AD_UNRECOGNIZED_NAME;
@@ -72,6 +77,8 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
                         const unsigned char *offers, unsigned size, void *argument) {
     (void)argument;
     const struct tls_choice *choice = SSL_get_app_data(ssl);
+    if (!choice)
+        return SSL_TLSEXT_ERR_ALERT_FATAL;
     const struct host_protocols *protocols = &choice->host->protocols;
     const unsigned char *chosen = find_offer(offers, size, "http/1.1"),
                         *h2 = find_offer(offers, size, "h2");
@@ -85,6 +92,17 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
     *name = chosen + 1;
     *name_size = *chosen;
     return SSL_TLSEXT_ERR_OK;
+}
+
+SSL *tls_accept(struct tls_choice *choice) {
+    SSL *ssl = SSL_new(choice->contexts->first);
+    if (!ssl || !SSL_set_app_data(ssl, choice)) {
+        SSL_free(ssl);
+        ERR_clear_error();
+        return NULL;
+    }
+    SSL_set_accept_state(ssl);
+    return ssl;
 }
 
 /* ---- Creating the contexts ---- */
@@ -116,7 +134,7 @@ static bool load_algorithms(void) {
     return has_all;
 }
 
-static SSL_CTX *make_context(struct tls_contexts *contexts, const struct tls_config *tls) {
+static SSL_CTX *make_context(const struct tls_config *tls) {
     SSL_CTX *context = load_algorithms() ? SSL_CTX_new(TLS_server_method()) : NULL;
     if (!context)
         return NULL;
@@ -132,7 +150,7 @@ static SSL_CTX *make_context(struct tls_contexts *contexts, const struct tls_con
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_dh_auto(context, 1);
-    SSL_CTX_set_client_hello_cb(context, on_hello, contexts);
+    SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
     SSL_CTX_set_tlsext_servername_callback(context, on_name);
     SSL_CTX_set_alpn_select_cb(context, on_protocols, NULL);
     tickets_use_in(context);
@@ -151,7 +169,7 @@ bool tls_contexts_make(struct tls_contexts *contexts, const struct config *confi
             continue;
         if (!tls->needs_own_context && SSL_CTX_up_ref(contexts->hosts[0].context))
             host->context = contexts->hosts[0].context;
-        else if (!(host->context = make_context(contexts, tls)))
+        else if (!(host->context = make_context(tls)))
             return diag_add(diag, NOWHERE, "cannot set OpenSSL up: %s", openssl_reason());
         else if (set_ciphers(host->context, tls, diag))
             certificates_use(host->context, tls, credentials, host->expiries_ms, diag);

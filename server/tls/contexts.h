@@ -15,8 +15,10 @@ struct tls_contexts {
     } * hosts;                                 /* parallel to config.hosts */
 };
 
-/* The application data of a connection's SSL. */
+/* The application data of a connection's SSL during its handshake. Once that is set to NULL, the
+ * connection needs neither the contexts nor their config, and may outlive both. */
 struct tls_choice {
+    const struct tls_contexts *contexts;
     struct host_key host_key;
     const struct host_config *host; /* set once the ClientHello has arrived */
 };
@@ -29,3 +31,6 @@ bool tls_contexts_load(struct tls_contexts *contexts, const struct config *confi
                        struct diagnostics *diag);
 void tls_contexts_warn_of_expiry(const struct tls_contexts *contexts);
 void tls_contexts_free(struct tls_contexts *contexts);
+
+/* A new SSL in the accept state, which borrows `choice`. NULL if memory runs out. */
+SSL *tls_accept(struct tls_choice *choice);

@@ -1,5 +1,6 @@
 /* The contents of a config's certificate and key files, read while the process still has the
- * privileges. They are kept only in memory, and passed to a generation in a memfd. */
+ * privileges. They are kept only in memory, and passed to the front in a memfd. No copy is left
+ * in freed memory. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-/* Rotates the ticket keys. The shared file has no lock: if two generations rotate at once, some
+/* Rotates the ticket keys. The shared file has no lock: if two fronts rotate at once, some
  * clients just need a full handshake. */
 #include "tls/tickets.h"
 
@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct ticket_keys {
@@ -21,8 +22,12 @@ struct ticket_keys {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* only the main thread writes */
 static struct ticket_keys keys;
 
+/* The file has no permissions, so a generation cannot open it through /proc. */
 int tickets_create(void) {
-    return memfd_create("eagerd-tickets", MFD_CLOEXEC);
+    int file = memfd_create("eagerd-tickets", MFD_CLOEXEC);
+    if (file >= 0)
+        fchmod(file, 0);
+    return file;
 }
 
 static bool are_fresh(const struct ticket_keys *some, int64_t now_ms, int periods) {

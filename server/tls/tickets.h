@@ -1,5 +1,5 @@
-/* The keys that encrypt session tickets. All generations of a server share them through a file in
- * memory, so a session resumes after a reload or a crash. */
+/* The keys that encrypt session tickets. The fronts of a server share them through a file in
+ * memory, so a session resumes after a front has been replaced. No generation gets that file. */
 #pragma once
 
 #include <openssl/ssl.h>

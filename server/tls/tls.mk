@@ -2,5 +2,4 @@ libserver_a_SOURCES += \
     server/tls/certificates.c server/tls/certificates.h \
     server/tls/contexts.c server/tls/contexts.h \
     server/tls/credentials.c server/tls/credentials.h \
-    server/tls/connection.c server/tls/connection.h \
     server/tls/tickets.c server/tls/tickets.h

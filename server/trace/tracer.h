@@ -1,7 +1,7 @@
 /* A short-lived process that takes stacks of a generation's threads. It is a process of its own
  * because tracing from the supervisor would confuse libuv about which of its children have ended.
  *
- * It reads {"pid", "threads": [{"tid", "registers"?}]} from its channel, and answers with
+ * It reads {"pid", "threads": [{"tid", "registers"?}]} from its IPC socket, and answers with
  * {"threads": [{"frames": [...]} or {"problem"}]} in the same order. */
 #pragma once
 

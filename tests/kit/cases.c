@@ -8,6 +8,8 @@
 
 #define LOAD "LoadModule tested mod_tested.so\n"
 #define SITE LOAD "<Location /t>\nSetHandler tested\n</Location>\n"
+#define STREAMS                                                                                    \
+    "LoadModule streams mod_streams.so\n<Location /s>\nSetHandler streams\n</Location>\n"
 #define HAS(text, part) CU_ASSERT((text) && strstr(text, part))
 
 static eg_test_response *get(eg_test *test, const char *target) {
@@ -38,7 +40,7 @@ static void headers(void) {
 }
 
 static void bodies(void) {
-    static char sent[700000]; /* enough to be spooled twice */
+    static char sent[700000]; /* more than the ring holds */
     for (size_t i = 0; i < sizeof sent; i++)
         sent[i] = (char)(i % 251);
     eg_test *test = eg_test_open(SITE);
@@ -62,6 +64,13 @@ static void refusals(void) {
     CU_ASSERT_EQUAL(eg_test_status(eg_test_send(test, "POST", "/t", "Content-Length: 3", "1", 1)),
                     400);
     CU_ASSERT_EQUAL(eg_test_status(eg_test_send(test, "GET", "/t/1", "no colon", NULL, 0)), 400);
+    CU_ASSERT_EQUAL(eg_test_status(eg_test_send(test, "PUT", "/x", "Content-Length: 3", "1", 1)),
+                    400);
+    const char chunks[] = "5\r\n12345\r\n0\r\n\r\n";
+    eg_test_response *large =
+        eg_test_send(test, "POST", "/t", "Transfer-Encoding: chunked", chunks, strlen(chunks));
+    CU_ASSERT_EQUAL(eg_test_status(large), 413);
+    HAS(eg_test_header(large, "Connection"), "close");
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/t/a b")), 400);
     CU_ASSERT_EQUAL(eg_test_status(get(test, "")), 400);
     eg_test_close(test);
@@ -106,6 +115,26 @@ static void files(void) {
     eg_test_close(test);
 }
 
+static void ranges(void) {
+    FILE *file = fopen("sparse.txt", "w");
+    CU_ASSERT(file && fprintf(file, "first%200000s", "last") > 0 && fclose(file) == 0);
+    eg_test *test = eg_test_open("LoadModule static \"${EAGERD_MODULES}/mod_static.so\"\n"
+                                 "DocumentRoot .\n<Location />\nSetHandler static\n</Location>");
+    if (eg_test_error(test)) { /* as under valgrind 3.19 */
+        HAS(eg_test_error(test), "openat2");
+        eg_test_close(test);
+        return;
+    }
+    eg_test_response *one = eg_test_send(test, "GET", "/sparse.txt", "Range: bytes=-4", NULL, 0);
+    CU_ASSERT_EQUAL(eg_test_status(one), 206);
+    CU_ASSERT_STRING_EQUAL(eg_test_body(one, NULL), "last");
+    eg_test_response *two =
+        eg_test_send(test, "GET", "/sparse.txt", "Range: bytes=0-4,-99999", NULL, 0);
+    HAS(eg_test_body(two, NULL), "\r\n\r\nfirst\r\n--");
+    HAS(eg_test_body(two, NULL), " last\r\n--");
+    eg_test_close(test);
+}
+
 static void timeout(void) {
     eg_test *test = eg_test_open(SITE "<Executor default>\nRunTimeout 20ms\n</Executor>");
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/t/linger")), 504);
@@ -121,8 +150,7 @@ static void tasks(void) {
 static void streams(void) {
     static const char sent[300000];
     size_t size;
-    eg_test *test = eg_test_open("LoadModule streams mod_streams.so\n"
-                                 "<Location /s>\nSetHandler streams\n</Location>");
+    eg_test *test = eg_test_open(STREAMS);
     eg_test_body(get(test, "/s/download?size=1000000"), &size);
     CU_ASSERT_EQUAL(size, 1000000);
     CU_ASSERT_EQUAL(eg_test_status(get(test, "/s/download?size=1&fail")), 0);
@@ -141,6 +169,34 @@ static void streams(void) {
     get(test, "/s/wake?zeros=400000&stay"); /* more than may wait */
     eg_test_body(events, &received);
     CU_ASSERT_EQUAL(received, strlen("news") + 400000);
+    eg_test_close(test);
+}
+
+static void streamed_edges(void) {
+    eg_test *test = eg_test_open(STREAMS "Timeout 100ms");
+    eg_test_response *head = eg_test_send(test, "HEAD", "/s/download?size=9", NULL, NULL, 0);
+    CU_ASSERT_EQUAL(eg_test_status(head), 200);
+    CU_ASSERT_STRING_EQUAL(eg_test_body(head, NULL), "");
+    CU_ASSERT_EQUAL(eg_test_status(get(test, "/s/download?size=9&status=204")), 204);
+    HAS(eg_test_body(get(test, "/s/event?data=once"), NULL), "data: once");
+    CU_ASSERT_EQUAL(eg_test_status(get(test, "/s/delegate")), 200);
+    eg_test_response *cut = eg_test_send(test, "PUT", "/s/echo", "Content-Length: 3", "12", 2);
+    CU_ASSERT_EQUAL(eg_test_status(cut), 0);
+    CU_ASSERT_STRING_EQUAL(eg_test_body(cut, NULL), "12");
+
+    /* A module keeps a request past its 504, and a silent event stream gets no comments. */
+    CU_ASSERT_EQUAL(eg_test_status(get(test, "/s/park?ms=5")), 504);
+    get(test, "/s/wake");
+    eg_test_response *events = get(test, "/s/park?type=text/event-stream&then=finish");
+    get(test, "/s/race?us=100000");
+    CU_ASSERT_STRING_EQUAL(eg_test_body(events, NULL), "");
+    get(test, "/s/wake?write=a&stay");
+    const char *first = eg_test_body(events, NULL);
+    get(test, "/s/wake?events=50"); /* many times the ring */
+    size_t size;
+    eg_test_body(events, &size);
+    CU_ASSERT(size > 50 * 60000 && eg_test_status(events) == 200);
+    CU_ASSERT_STRING_EQUAL(first, "a");
     eg_test_close(test);
 }
 
@@ -189,11 +245,13 @@ static void hosts(void) {
 }
 
 int main(int count, char **arguments) {
-    const CU_TestInfo cases[] = {
-        {"routing", routing},   {"headers", headers},   {"bodies", bodies},
-        {"refusals", refusals}, {"filters", filters},   {"files", files},
-        {"timeout", timeout},   {"failures", failures}, {"tasks", tasks},
-        {"streams", streams},   {"hosts", hosts},       {"interceptors", interceptors}};
+    const CU_TestInfo cases[] = {{"routing", routing}, {"headers", headers},
+                                 {"bodies", bodies},   {"refusals", refusals},
+                                 {"filters", filters}, {"files", files},
+                                 {"timeout", timeout}, {"failures", failures},
+                                 {"tasks", tasks},     {"streams", streams},
+                                 {"hosts", hosts},     {"interceptors", interceptors},
+                                 {"ranges", ranges},   {"streamed_edges", streamed_edges}};
     CU_initialize_registry();
     CU_pSuite suite = CU_add_suite("kit", NULL, NULL);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

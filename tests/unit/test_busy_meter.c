@@ -1,6 +1,6 @@
 /* Tests when a loop stops preempting workers, by asking the kernel for the thread's policy. */
 #include "check.h"
-#include "net/busy_meter.h"
+#include "loop/busy_meter.h"
 #include "suite.h"
 
 #include <pthread.h>

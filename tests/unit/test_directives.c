@@ -61,6 +61,7 @@ TEST(what_is_not_given_has_its_default) {
     CHECK_INT(config.limits.fields, 100);
     CHECK_INT(config.hosts[0].location_defaults.limits.body, 64 << 20);
     CHECK_INT(config.limits.buffered_bodies, 1 << 30);
+    CHECK_INT(config.limits.buffered_responses, 256 << 20);
     CHECK_INT(config.lifecycle.graceful_timeout_ms, 30000);
     CHECK_INT(config.logs.level, LEVEL_WARN);
     CHECK_INT(config.process.io_threads, UNSET);
@@ -278,4 +279,11 @@ TEST(a_wrong_log_is_explained) {
     CHECK_ERROR("LogFormat %{queue_ms}x a", 1, "did you mean \"queue_us\"?");
     CHECK_ERROR("CustomLog \"|rotatelogs a\" common", 1, "cannot go to a program or to syslog");
     CHECK_ERROR("ErrorLog syslog:local1", 1, "cannot go to a program or to syslog");
+}
+
+TEST(a_collector_and_an_access_log_each_get_an_entry_for_the_same_file) {
+    ACCEPT("Collect json log=a\nCustomLog a common\nCustomLog b common\nCustomLog a combined");
+    REQUIRE(config.logs.access_file_count == 2 && config.logs.file_count == 3);
+    CHECK_INT(config.collectors[0].log, 2);
+    CHECK_STRING(config.logs.files[2].text, config.logs.files[0].text);
 }

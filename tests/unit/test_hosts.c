@@ -203,3 +203,29 @@ TEST(the_limits_are_enforced) {
                                       repeated(host("*", ""), 500))),
                    "inherit more than 250000 locations");
 }
+
+TEST(the_host_header_chooses_before_the_handshake) {
+    ACCEPT(printed("%s%s", host("*:80", "ServerName a"), host("*:80", "ServerName b")));
+    const struct host_config *a = &config.hosts[1], *b = &config.hosts[2];
+    struct host_key key = host_key("10.0.0.1", 80);
+    CHECK(config_host_of_request(&config, key, a, "B:80") == b);
+    CHECK(config_host_of_request(&config, key, b, "unknown") == a);
+    CHECK(config_host_of_request(&config, key, b, NULL) == b);
+    CHECK(config_host_of_request(&config, key, NULL, NULL) == a);
+    CHECK(config_host_of_request(&config, (struct host_key){0}, b, "b") == config.hosts);
+}
+
+TEST(the_logs_name_the_host_and_what_was_asked_for) {
+    ACCEPT(host("*:80", "ServerName a"));
+    char memory[MAX_HOST_NAME_BYTES + 1];
+    CHECK_STRING(host_asked_name(&config.hosts[1], "Other.:80", memory), "other");
+    CHECK_STRING(host_asked_name(&config.hosts[1], "", memory), "a");
+    CHECK_STRING(host_asked_name(&config.hosts[1], NULL, memory), "a");
+
+    union address peer = address_of_local_client();
+    struct text text = TEXT_IN(memory);
+    log_context_add(&text, &peer, "1", NULL, NULL);
+    log_context_add(&text, &peer, "2", &config.hosts[1], "GET /");
+    CHECK_STRING(text_end(&text), "[client 127.0.0.1:0] [id 1] "
+                                  "[client 127.0.0.1:0] [id 2] [host a:80] [route GET /] ");
+}

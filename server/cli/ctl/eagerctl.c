@@ -16,9 +16,10 @@ static const char USAGE[] =
     "Usage: eagerctl [-f FILE] [-d FOLDER] [-D NAME]... [-r FOLDER] VERB [--json]\n"
     "  reload        deploys the config and the modules as they are now, or changes nothing\n"
     "  rollback      goes back to the deploy before the last\n"
-    "  reopen        reopens the logs, and deploys nothing\n"
+    "  renew         starts a new generation of the config and the modules that are running\n"
+    "  reopen        opens the logs anew, and nothing else\n"
     "  stop [--now]  stops once the requests under way have ended, or at once\n"
-    "  status        shows generations, connections and executors\n"
+    "  status        shows the front, generations and executors\n"
     "  requests      lists the requests whose handlers are running\n"
     "  stacks        shows where those handlers are, with identical stacks grouped\n"
     "  top           a live view of executors and routes\n"
@@ -61,12 +62,14 @@ static bool is_complete(const json_t *result) {
         fprintf(stderr, "eagerctl: generation %" PRId64 " does not answer\n",
                 (int64_t)json_integer_value(number));
     }
-    bool lacks_generation =
-        json_object_get(result, "state") && !json_object_get(result, "executors");
-    if (lacks_generation)
+    bool lacks_process = json_object_get(result, "state") &&
+                         (!json_object_get(result, "executors") ||
+                          strcmp(json_text_at(result, "state"), "respawning") == 0 ||
+                          strcmp(json_text_at(result, "state"), "not answering") == 0);
+    if (lacks_process)
         fprintf(stderr, "eagerctl: the server is %s; see its error log\n",
                 json_text_at(result, "state"));
-    return json_array_size(silent) == 0 && !lacks_generation;
+    return json_array_size(silent) == 0 && !lacks_process;
 }
 
 static bool has_failed_alarm_test(const json_t *result) {
@@ -130,6 +133,7 @@ static int run_top(const struct command *command) {
 static const struct verb VERBS[] = {
     {"reload", run_call, show_text, 0},
     {"rollback", run_call, show_text, 0},
+    {"renew", run_call, show_text, 0},
     {"reopen", run_call, show_text, 0},
     {"stop", run_stop, NULL, 0},
     {"status", run_call, show_status, 0},

@@ -174,8 +174,11 @@ static void show_centres(FILE *out, json_t *status) {
     }
 }
 
-static int64_t open_connections(const json_t *generation) {
-    return json_integer_at(json_object_get(generation, "connections"), "open");
+static void show_front(FILE *out, const json_t *status) {
+    int64_t pid = json_integer_at(json_object_get(status, "front"), "pid");
+    if (pid)
+        print_line(out, "front (pid %" PRId64 "): connections %" PRId64, pid,
+                   json_integer_at(json_object_get(status, "connections"), "open"));
 }
 
 static void show_draining(FILE *out, json_t *old) {
@@ -187,12 +190,11 @@ static void show_draining(FILE *out, json_t *old) {
         waiting += json_integer_at(executor, "queued") + json_integer_at(executor, "offering");
     }
     print_line(out,
-               "generation %" PRId64 " (pid %" PRId64 "): %sdraining for %s, connections %" PRId64
-               ", running %" PRId64 ", waiting %" PRId64,
+               "generation %" PRId64 " (pid %" PRId64 "): %sdraining for %s, running %" PRId64
+               ", waiting %" PRId64,
                json_integer_at(old, "generation"), json_integer_at(old, "pid"),
                json_true_at(old, "failed") ? "failed, " : "",
-               format_duration(json_integer_at(old, "draining_ms") * 1000).text,
-               open_connections(old), running, waiting);
+               format_duration(json_integer_at(old, "draining_ms") * 1000).text, running, waiting);
 }
 
 void show_summary(FILE *out, json_t *status) {
@@ -203,6 +205,7 @@ void show_summary(FILE *out, json_t *status) {
     print_line(out, "reloads %" PRId64 ", failed reloads %" PRId64 ", crashes %" PRId64,
                json_integer_at(status, "reloads"), json_integer_at(status, "failed_reloads"),
                json_integer_at(status, "crashes"));
+    show_front(out, status);
     json_t *old, *executors = json_object_get(status, "executors");
     size_t index;
     int64_t suspended = json_integer_at(status, "suspended");
@@ -214,9 +217,9 @@ void show_summary(FILE *out, json_t *status) {
     show_alarms(out, status);
     if (!executors)
         return;
-    print_line(out, "generation %" PRId64 " (pid %" PRId64 "): connections %" PRId64,
+    print_line(out, "generation %" PRId64 " (pid %" PRId64 "): serving for %s",
                json_integer_at(status, "generation"), json_integer_at(status, "pid"),
-               open_connections(status));
+               format_duration(json_integer_at(status, "serving_ms") * 1000).text);
     if (suspended > 0)
         print_line(out, "suspended requests: %" PRId64, suspended);
     if (json_integer_at(status, "dropped_log_lines") > 0)

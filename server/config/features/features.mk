@@ -17,6 +17,7 @@ CORE_FILES += \
     server/config/features/lifecycle.h \
     server/config/features/listen.c server/config/features/listen.h \
     server/config/features/locations.c server/config/features/locations.h \
+    server/config/features/logs/context.c \
     server/config/features/logs/format.c server/config/features/logs/format.h \
     server/config/features/logs/logs.c server/config/features/logs/logs.h \
     server/config/features/module_lines.c server/config/features/module_lines.h \

@@ -1,10 +1,10 @@
-/* How large a request may be. */
+/* How large a request may be, and how much of all bodies the server may hold. */
 #pragma once
 
 #include "config/schema/directive.h"
 
 struct request_limits {
-    int64_t line, field_size, fields, buffered_bodies;
+    int64_t line, field_size, fields, buffered_bodies, buffered_responses;
 };
 
 struct location_limits {
@@ -28,6 +28,10 @@ static const struct directive request_limit_rows[] = {
     {.name = "MaxBufferedBodies", .contexts = IN_SERVER, STORED_IN(request_limits, buffered_bodies),
      AS_SIZE(1, 1024 * TERABYTE), .fallback = "1G",
      .help = "All request bodies held at once, in memory or spooled; beyond it, 503"},
+    {.name = "MaxBufferedResponses", .contexts = IN_SERVER,
+     STORED_IN(request_limits, buffered_responses), AS_SIZE(1 << 20, 1024 * TERABYTE),
+     .fallback = "256M",
+     .help = "Memory for all responses that clients have yet to read, in all processes"},
     {0},
 };
 /* clang-format on */

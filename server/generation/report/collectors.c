@@ -7,6 +7,7 @@
 #include "base/must.h"
 #include "ipc/protocol.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static void write_lines(struct log_writer *log, const char *text, size_t size) {
@@ -70,8 +71,27 @@ static void *run(void *argument) {
     return NULL;
 }
 
-void collectors_start(struct collectors *collectors, const struct site *site,
-                      struct log_writer **logs) {
+int collectors_open_logs(struct collectors *collectors, const struct config *config,
+                         const int *fds) {
+    size_t first = collectors->first_log = config->logs.access_file_count;
+    collectors->logs =
+        must(calloc(config->logs.file_count - first + 1, sizeof(struct log_writer *)));
+    for (size_t i = 0; first + i < config->logs.file_count; collectors->log_count = ++i) {
+        collectors->logs[i] =
+            log_writer_open(fds[i], config->logs.files[first + i].text, log_lost_lines, NULL);
+        if (!collectors->logs[i])
+            return -errno;
+    }
+    return 0;
+}
+
+void collectors_close_logs(struct collectors *collectors) {
+    for (size_t i = 0; i < collectors->log_count; i++)
+        log_writer_close(collectors->logs[i]);
+    free(collectors->logs);
+}
+
+void collectors_start(struct collectors *collectors, const struct site *site) {
     const struct config *config = site->config;
     collectors->all = must(calloc(config->collector_count + 1, sizeof *collectors->all));
     for (size_t i = 0; i < config->collector_count; i++) {
@@ -79,11 +99,11 @@ void collectors_start(struct collectors *collectors, const struct site *site,
         struct collector_thread *collector_thread = &collectors->all[collectors->count];
         if (!site->bindings.collectors[i].type.collector)
             continue;
-        *collector_thread =
-            (struct collector_thread){.binding = &site->bindings.collectors[i],
-                                      .log = plugin->log_path ? logs[plugin->log] : NULL,
-                                      .number = (unsigned)i + 1,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+        *collector_thread = (struct collector_thread){
+            .binding = &site->bindings.collectors[i],
+            .log = plugin->log_path ? collectors->logs[plugin->log - collectors->first_log] : NULL,
+            .number = (unsigned)i + 1,
+            .lock = PTHREAD_MUTEX_INITIALIZER};
         condition_init(&collector_thread->changed);
         int error = pthread_create(&collector_thread->thread, NULL, run, collector_thread);
         collectors->count += !error;
@@ -111,6 +131,8 @@ bool collectors_finish(struct collectors *collectors) {
     }
     if (all_ended)
         free(collectors->all);
-    *collectors = (struct collectors){0};
+    collectors->count = 0;
+    for (size_t i = 0; i < collectors->log_count; i++)
+        log_writer_flush(collectors->logs[i]);
     return all_ended;
 }

@@ -16,11 +16,19 @@ struct collectors {
         bool must_stop, has_ended; /* under the lock */
     } * all;
     size_t count; /* of the collectors whose thread has started */
+
+    /* For the config's log files from `first_log` on. */
+    struct log_writer **logs;
+    size_t first_log, log_count;
 };
 
-/* `logs` is indexed like the config's log files. */
-void collectors_start(struct collectors *collectors, const struct site *site,
-                      struct log_writer **logs);
+/* Borrows a descriptor for each of the collectors' log files. Returns 0 or -errno. Call
+ * collectors_close_logs either way. */
+int collectors_open_logs(struct collectors *collectors, const struct config *config,
+                         const int *fds);
+void collectors_close_logs(struct collectors *collectors);
+
+void collectors_start(struct collectors *collectors, const struct site *site);
 
 /* Has each collector take a last sample. False if one does not end in time; then free nothing. */
 bool collectors_finish(struct collectors *collectors);

@@ -8,7 +8,6 @@
 #include "servlet/api/server_state.h"
 #include "servlet/jobs/module_pools.h"
 #include "servlet/lifecycle.h"
-#include "servlet/pipeline/counters.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -79,7 +78,7 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
     json_put_integer(object, "stuck_now", stats.stuck_now);
     json_object_set_new(object, "stalled", json_boolean(stats.stalled));
     /* A draining generation gets no new requests, so there is nothing to size. */
-    bool is_advised = executor && generation->network.mode == MODE_SERVING;
+    bool is_advised = executor && generation->dispatch.mode == DISPATCH_SERVING;
     json_object_set_new(object, "advice",
                         is_advised ? sizing_advice_json(generation, index, stats.stalled)
                                    : json_array());
@@ -91,10 +90,10 @@ static json_t *describe_executor(struct generation *generation, size_t index) {
 }
 
 /* Routes of two mounts can have the same name. Their counts are then added up. */
-static void add_counters(json_t *responses, struct route_counters *counters) {
+static void add_counters(json_t *responses, const char *route, const struct lane_counts *counters) {
     static const char *const keys[] = {
         [CLASS_UNANSWERED] = "unanswered", [FIRST_CLASS] = "2xx", "3xx", "4xx", "5xx"};
-    json_t *name = json_text(counters->route), *counts = json_object();
+    json_t *name = json_text(route), *counts = json_object();
     json_t *earlier_counts = json_object_get(responses, json_string_value(name));
     for (size_t i = 0; i < array_length(keys); i++)
         if (keys[i])
@@ -105,54 +104,26 @@ static void add_counters(json_t *responses, struct route_counters *counters) {
     json_decref(name);
 }
 
-/* Not by uv_resident_set_memory, which closes its file in a way that ThreadSanitizer cannot see,
- * so that the descriptor's next user would seem to race with it. */
-static int64_t resident_bytes(void) {
-    struct buffer statm = {0};
-    const char *second = buffer_read_file(&statm, "/proc/self/statm", 4096) == 0 && statm.data
-                             ? strchr(statm.data, ' ')
-                             : NULL;
-    int64_t pages = second ? strtoll(second, NULL, 10) : 0;
-    buffer_free(&statm);
-    return pages * sysconf(_SC_PAGESIZE);
-}
-
-static json_t *describe_process(void) {
-    return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)clock_cpu_us(), "resident_bytes",
-                     (json_int_t)resident_bytes());
-}
-
-static json_t *describe_certificates(const struct tls_contexts *tls) {
-    json_t *all = json_object();
-    for (size_t i = 0; tls->first && i < tls->config->host_count; i++) {
-        const int64_t *expiries_ms = tls->hosts[i].expiries_ms;
-        for (size_t j = 0; j < MAX_CERTIFICATES && expiries_ms[j]; j++)
-            json_put_by_text(all, tls->config->hosts[i].tls.certificates[j].text,
-                             json_pack("{s:I}", "expiry_time_ms", (json_int_t)expiries_ms[j]));
-    }
-    return all;
-}
-
 json_t *report_for_supervisor(struct generation *generation) {
     struct site *site = &generation->site;
-    const struct network *network = &generation->network;
+
     json_t *report = json_object(), *executors = json_object(), *responses = json_object();
     for (size_t i = 0; i < generation->config->executor_count; i++)
         json_put_by_text(executors, generation->config->executors[i].name.text,
                          describe_executor(generation, i));
-    for (size_t i = 0; i < site->lane_count; i++)
-        if (site->route_counters[i].route)
-            add_counters(responses, &site->route_counters[i]);
+    for (size_t i = 0; i < site->lane_count; i++) {
+        struct lane_counts counts;
+        const char *route = dispatch_count(&generation->dispatch, i, &counts);
+        if (route)
+            add_counters(responses, route, &counts);
+    }
+
     uint64_t dropped = log_dropped();
-    for (size_t i = 0; i < generation->logs.log_writer_count; i++)
-        dropped += log_writer_dropped(generation->logs.writers[i]);
+    for (size_t i = 0; i < generation->collectors.log_count; i++)
+        dropped += log_writer_dropped(generation->collectors.logs[i]);
+
     json_put_integer(report, "serving_ms", clock_ms() - generation->serving_since_ms);
     json_object_set_new(report, "process", describe_process());
-    json_object_set_new(report, "connections",
-                        json_pack("{s:I, s:I, s:I}", "open", (json_int_t)network->open_connections,
-                                  "accepted", (json_int_t)network->accepted, "limit",
-                                  (json_int_t)network->connection_limit));
-    json_object_set_new(report, "certificates", describe_certificates(&generation->tls));
     json_put_integer(report, "suspended", site->suspended);
     json_put_integer(report, "dropped_log_lines", (int64_t)dropped);
     json_object_set_new(report, "responses", responses);
@@ -176,6 +147,9 @@ json_t *report_for_module(struct generation *generation, json_t *overview) {
                                                 : generation->serving_since_ms);
     json_object_update(report, json_object_get(overview, "server"));
     json_object_update_new(report, report_for_supervisor(generation));
+    json_t *own_front = generation->report_front ? generation->report_front() : NULL;
+    report_add_front(report, own_front ? own_front : json_object_get(overview, "front"));
+    json_decref(own_front);
     report_add_settings(report, json_incref(json_object_get(overview, "settings")));
     json_object_set_new(
         report, "requests",

@@ -30,7 +30,7 @@ static void copy_request(struct running_task *seen, const struct eg_request *req
     seen->mount = request->mount;
     seen->executor = executor_name(request->executor);
     seen->peer = request->peer;
-    request_add_id(request, &TEXT_IN(seen->id));
+    text_string(&TEXT_IN(seen->id), request->id);
     text_string(&TEXT_IN(seen->method), request->method);
     text_string(&TEXT_IN(seen->target), request->target);
 }

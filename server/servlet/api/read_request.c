@@ -77,12 +77,5 @@ long long eg_body_limit(eg_request *req) {
 
 const char *eg_request_id(eg_request *req) {
     RESOLVE(req, "");
-    if (!req)
-        return current_work_id();
-    GUARD(req);
-    if (req->id[0])
-        return req->id;
-    struct text id = TEXT_IN(req->id);
-    request_add_id(req, &id);
-    return text_end(&id);
+    return req ? req->id : current_work_id();
 }

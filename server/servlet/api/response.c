@@ -23,12 +23,6 @@ bool response_add_header(struct eg_request *request, const char *name, const cha
     return true;
 }
 
-static bool frames_the_message(const struct header *header) {
-    return header_is(header, "Content-Length") || header_is(header, "Transfer-Encoding") ||
-           header_is(header, "Connection") || header_is(header, "Keep-Alive") ||
-           header_is(header, "Trailer") || header_is(header, "Upgrade");
-}
-
 static const char *header_problem(const char *name, const char *value) {
     if (!name || !value)
         return "a header's name or value is NULL";
@@ -37,7 +31,7 @@ static const char *header_problem(const char *name, const char *value) {
         return "a header's name is not a token";
     if (has_control(value))
         return "a header's value has a control character";
-    return frames_the_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
+    return header_frames_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
                ? "a header that frames the message is the server's to set"
                : NULL;
 }
@@ -58,7 +52,7 @@ static int too_late_for_headers(struct eg_request *request) {
 }
 
 static bool is_too_late_to_answer(const struct eg_request *request) {
-    return (request->give_up & CANNOT_RESPOND) && !request->is_in_head_hook;
+    return request->give_up && !request->is_in_head_hook;
 }
 
 /* A failure changes nothing. */
@@ -108,7 +102,7 @@ int eg_add_header(eg_request *req, const char *name, const char *value) {
 int response_may_set(struct eg_request *request, int status) {
     if (status < 200 || status > 599)
         return request_misused(request, EG_EINVAL, "a status must be from 200 to 599");
-    if (request->give_up & CANNOT_RESPOND)
+    if (request->give_up)
         return EG_ECLOSED;
     if (request->provider_location)
         return request_misused(request, EG_ESTATE, "a provider answers only through eg_error");
@@ -145,10 +139,11 @@ int response_set(struct eg_request *request, int status, const char *content_typ
     return 0;
 }
 
-bool response_sends_body(const struct eg_request *request) {
-    int status = request->response.status;
-    return status != 204 && status != 205 && status != 304 &&
-           !(request->method && strcmp(request->method, "HEAD") == 0);
+const char *response_copy_body(struct eg_request *request, const void *data, size_t size) {
+    return size <= LARGE_BODY_BYTES
+               ? arena_copy(&request->arena, data, size)
+               : large_body_add(&request->large_bodies, &request->site->bodies, &request->arena,
+                                *request->front_buffered_bytes, data, size);
 }
 
 int eg_send(eg_request *req, int status, const char *content_type, const void *data, size_t size) {
@@ -158,7 +153,7 @@ int eg_send(eg_request *req, int status, const char *content_type, const void *d
                                   : request_misused(req, EG_EINVAL, NULL_BODY);
     return error
                ? error
-               : response_set(req, status, content_type, arena_copy(&req->arena, data, size), size);
+               : response_set(req, status, content_type, response_copy_body(req, data, size), size);
 }
 
 int eg_text(eg_request *req, int status, const char *text) {
@@ -173,11 +168,18 @@ int eg_textf(eg_request *req, int status, const char *format, ...) {
     int error = format ? response_may_set(req, status) : request_misused(req, EG_EINVAL, NULL_BODY);
     if (error)
         return error;
+    max_align_t memory[32];
+    struct arena scratch = {0};
+    arena_init(&scratch, memory, sizeof memory);
+
     va_list arguments;
     va_start(arguments, format);
     size_t size = 0;
-    const char *body = arena_vformat(&req->arena, &size, format, arguments);
+    const char *text = arena_vformat(&scratch, &size, format, arguments);
     va_end(arguments);
+
+    const char *body = text ? response_copy_body(req, text, size) : NULL;
+    arena_release(&scratch);
     return response_set(req, status, PLAIN_TEXT, body, size);
 }
 

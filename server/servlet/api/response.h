@@ -13,5 +13,10 @@ bool response_add_header(struct eg_request *request, const char *name, const cha
 int response_may_set(struct eg_request *request, int status);
 int response_set(struct eg_request *request, int status, const char *content_type, const char *body,
                  size_t size);
-/* False for HEAD, and for a status that has no body. */
-bool response_sends_body(const struct eg_request *request);
+/* Copies a body for response_set, within MaxBufferedResponses. NULL when memory runs out. It may
+ * block. */
+const char *response_copy_body(struct eg_request *request, const void *data, size_t size);
+
+static inline bool response_sends_body(const struct eg_request *request) {
+    return has_response_body(request->method, request->response.status);
+}

@@ -1,8 +1,9 @@
-/* eg_send_file and eg_append_file_range. The protocol sends a large file; a small one becomes an
+/* eg_send_file and eg_append_file_range. The front sends a large file; a small one becomes an
  * ordinary body. */
 #include "servlet/api/send_file.h"
 
 #include "base/private_fds.h"
+#include "executor/close_later.h"
 #include "servlet/api/response.h"
 #include "servlet/request/request_log.h"
 
@@ -12,16 +13,14 @@
 #include <unistd.h>
 
 enum {
-    COPIED_FILE_BYTES = 32 << 10 /* up to this size, a copy is cheaper than using the spooler */
+    COPIED_FILE_BYTES = 32 << 10 /* up to this size, a copy is cheaper than passing the file on */
 };
 
-/* Text, and then bytes of the file. */
-struct file_part {
-    const char *text;
-    size_t text_size;
-    off_t offset;
-    size_t size;
-};
+static void file_close(struct response_file *file) {
+    if (file->is_open)
+        private_fd_close(file->fd);
+    *file = (struct response_file){0};
+}
 
 /* ---- Setting the response ---- */
 
@@ -55,7 +54,7 @@ int eg_send_file(eg_request *req, int status, const char *content_type, int fd, 
             close(fd);
         return error;
     }
-    file_close(&req->site->bodies, &req->file);
+    file_close(&req->file);
     req->file = (struct response_file){.is_open = true, .fd = fd, .offset = offset};
     req->response.file = &req->file;
     return 0;
@@ -78,7 +77,7 @@ int eg_append_file_range(eg_request *req, const char *text, long long offset, lo
     GUARD(req);
     struct response *response = &req->response;
     struct response_file *file = &req->file;
-    if (!response->file || file->counted || req->is_in_head_hook)
+    if (!response->file || file->is_kept || req->is_in_head_hook)
         return request_misused(req, EG_ESTATE, "eg_append_file_range must follow eg_send_file");
     const char *problem = problem_with(file->fd, offset, &size);
     if (problem)
@@ -144,13 +143,12 @@ static bool copy_in(struct eg_request *request) {
 
 void file_keep(struct eg_request *request) {
     private_fd_add(request->file.fd);
-    request->file.counted = true;
-    request->site->bodies.open_files++;
+    request->file.is_kept = true;
 }
 
 bool file_finalize(struct eg_request *request) {
     struct response *response = &request->response;
-    if (!request->file.is_open || request->file.counted) /* if counted, an encoder is reading it */
+    if (!request->file.is_open || request->file.is_kept) /* if kept, an encoder is reading it */
         return true;
     bool is_sent = response->file && response_sends_body(request);
     if (is_sent && response->body_size > COPIED_FILE_BYTES) {
@@ -159,22 +157,12 @@ bool file_finalize(struct eg_request *request) {
     }
     bool is_read = !is_sent || copy_in(request);
     response->file = NULL;
-    file_close(&request->site->bodies, &request->file);
+    file_close(&request->file);
     return is_read;
 }
 
-void file_close(struct body_store *store, struct response_file *file) {
-    if (file->is_open)
-        private_fd_close(file->fd);
-    if (file->counted)
-        store->open_files--;
-    *file = (struct response_file){0};
-}
-
 void file_discard(struct eg_request *request) {
-    if (!request->file.is_open)
-        return;
-    body_store_close_later(&request->site->bodies, request->file.fd);
+    if (request->file.is_open)
+        close_later(request->site->bodies.spooler, request->file.fd);
     request->file.is_open = false;
-    file_close(&request->site->bodies, &request->file);
 }

@@ -11,9 +11,8 @@ ssize_t file_read(const struct response_file *file, char *buffer, size_t size);
  * is logged. */
 bool file_finalize(struct eg_request *request);
 
-/* Counts the file as open until the request is freed. file_finalize then leaves the file alone. */
+/* Keeps the file open until the request is freed. file_finalize then leaves the file alone. */
 void file_keep(struct eg_request *request);
 
-/* Both close the file, if there is one. file_close may block, and file_discard does not. */
-void file_close(struct body_store *store, struct response_file *file);
+/* Closes the file, if there is one, without blocking. */
 void file_discard(struct eg_request *request);

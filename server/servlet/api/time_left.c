@@ -8,7 +8,9 @@ static int64_t request_deadline_us(struct eg_request *request) {
     int64_t deadline_us = request->suspended_until_us;
     if (!deadline_us)
         deadline_us = executor_run_deadline_us(request->executor, &request->task);
-    return request->give_up ? 0 : earlier(deadline_us, drain_give_up_us);
+    return request->give_up
+               ? 0
+               : earlier(deadline_us, request->is_paced ? paced_give_up_us : drain_give_up_us);
 }
 
 int eg_time_left_ms(eg_request *req) {

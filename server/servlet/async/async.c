@@ -262,19 +262,28 @@ void async_set_write_blocked(struct async_context *async, bool write_blocked) {
     pthread_mutex_unlock(&async->lock);
 }
 
-void async_deliver(struct async_context *async, struct buffer *bytes, bool is_last,
-                   struct refusal refusal) {
-    pthread_mutex_lock(&async->lock);
-    if (async->input.size == 0) {
-        async->input = *bytes;
-        *bytes = (struct buffer){0};
-    } else if (!buffer_append(&async->input, bytes->data, bytes->size)) {
-        refusal = OUT_OF_MEMORY;
-    }
-    async->input_refusal = refusal;
-    async->input_ended = is_last || refusal.status;
+/* Call it under the lock, which it releases. */
+static void note_input(struct async_context *async) {
     async->state.wants_input = !async->input_ended && async->input.size < ASYNC_WINDOW_BYTES;
     pthread_cond_broadcast(&async->changed);
     pthread_mutex_unlock(&async->lock);
-    buffer_free(bytes);
+}
+
+void async_deliver(struct async_context *async, const void *data, size_t size) {
+    pthread_mutex_lock(&async->lock);
+    if (!async->input_ended && !buffer_append(&async->input, data, size)) {
+        async->input_refusal = OUT_OF_MEMORY;
+        async->input_ended = true;
+    }
+    note_input(async);
+}
+
+void async_end_input(struct async_context *async, int status, const char *cause, size_t size) {
+    pthread_mutex_lock(&async->lock);
+    if (!async->input_ended) {
+        text_bytes(&TEXT_IN(async->input_cause), cause, size);
+        async->input_refusal = (struct refusal){status, async->input_cause};
+    }
+    async->input_ended = true;
+    note_input(async);
 }

@@ -1,9 +1,9 @@
-/* Passes events between the protocol and a request that streams or is suspended. */
+/* Passes events between the dispatcher and a request that streams or is suspended. */
 #pragma once
 
 #include "servlet/request/async_context.h"
 
-/* ---- The protocol's side. Any thread; none of these blocks. ---- */
+/* ---- The dispatcher's side. Any thread; none of these blocks. ---- */
 
 /* Returns the current state. Unless `output` is NULL, the pieces written so far move to that list,
  * and the caller must free them. */
@@ -11,12 +11,14 @@ struct async_state async_poll(struct async_context *async, struct list *output);
 void async_set_write_blocked(struct async_context *async, bool write_blocked);
 
 /* Asks for a keep-alive comment in an event stream. In an encoded stream the comment comes as a
- * piece. Otherwise this returns false, and the protocol must send the comment itself. */
+ * piece. Otherwise this returns false, and the dispatcher must send the comment itself. */
 bool async_comment(struct async_context *async);
 
-/* Moves `bytes` to the request's body. `is_last` or a refusal ends the body. */
-void async_deliver(struct async_context *async, struct buffer *bytes, bool is_last,
-                   struct refusal refusal);
+/* Adds to the request's body. */
+void async_deliver(struct async_context *async, const void *data, size_t size);
+
+/* Ends the request's body, which is whole if `status` is 0. */
+void async_end_input(struct async_context *async, int status, const char *cause, size_t size);
 
 /* Interrupts a suspended request with the code `why`. EG_ESTOPPING also ends an event stream that
  * is not suspended. EG_ECLOSED says that the connection is done with this request. */
@@ -42,7 +44,7 @@ void async_fail(struct async_context *async);
 /* Answers 500 for a suspended request that cannot finish after a crash. It never gets `is_done`. */
 void async_abandon(struct async_context *async);
 
-/* Unlocks, notifies the protocol, and submits any callback or encoder task that is due. The async
+/* Unlocks, notifies the dispatcher, and submits any callback or encoder task that is due. The async
  * context may be gone afterwards, unless the caller is the handler or has yet to finish the
  * request. */
 void async_unlock(struct async_context *async);

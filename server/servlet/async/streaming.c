@@ -17,12 +17,11 @@ enum {
 
 static int read_collected(struct eg_request *request, void *buffer, size_t capacity, size_t *size) {
     GUARD(request);
-    const void *body;
-    size_t body_size;
-    int error = eg_body(request, &body, &body_size);
-    if (error)
-        return error;
-    *size = MIN(capacity, body_size - request->body_read);
+    const void *body = body_contents(&request->body);
+    if (!body)
+        return EG_EIO;
+
+    *size = MIN(capacity, request->body.size - request->body_read);
     memcpy(buffer, (const char *)body + request->body_read, *size);
     request->body_read += *size;
     return 0;
@@ -38,15 +37,14 @@ static int await_input(struct async_context *async) {
             async->state.wants_input = true;
             request->async_ops->notify(request);
         }
-        if (async->unread.size > 0 || async->input_ended || async->finished ||
-            (request->give_up & CANNOT_RESPOND))
+        if (async->unread.size > 0 || async->input_ended || async->finished || request->give_up)
             break;
         pthread_cond_wait(&async->changed, &async->lock);
     }
     struct refusal refusal = async->input_refusal;
     bool is_finished = async->finished;
     pthread_mutex_unlock(&async->lock);
-    if (is_finished || (request->give_up & CANNOT_RESPOND))
+    if (is_finished || request->give_up)
         return EG_ECLOSED;
     return async->unread.size == 0 && refusal.status
                ? eg_error(request, refusal.status, "%s", refusal.cause)
@@ -61,7 +59,7 @@ int eg_read(eg_request *req, void *buffer, size_t capacity, size_t *size) {
         return request_misused(req, EG_EINVAL, "eg_read needs a buffer and a place for the size");
     if (req->provider_location)
         return request_misused(req, EG_ESTATE, "a provider must not use the body up");
-    if (!request_has_streamed_body(req))
+    if (req->body.is_whole)
         return read_collected(req, buffer, capacity, size);
     int error = async_open(req);
     if (!error && req->async->unread.size == 0)
@@ -129,8 +127,7 @@ static struct piece *piece_new(size_t capacity) {
 }
 
 static bool is_writable(const struct async_context *async) {
-    return !(async->request->give_up & CANNOT_RESPOND) && !async->finished &&
-           async->state.end == STREAM_GOES_ON;
+    return !async->request->give_up && !async->finished && async->state.end == STREAM_GOES_ON;
 }
 
 /* Owns the piece from here on. Even without `waits_for_client`, it waits for a busy loop. */
@@ -160,7 +157,7 @@ static int may_write(struct eg_request *request, const void *data) {
     GUARD(request);
     if (!data)
         return request_misused(request, EG_EINVAL, "what was to be written is NULL");
-    if (request->give_up & CANNOT_RESPOND)
+    if (request->give_up)
         return EG_ECLOSED;
     return request->response.is_streamed
                ? 0

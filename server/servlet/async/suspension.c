@@ -20,7 +20,7 @@ int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
 
     struct async_context *async = req->async;
     pthread_mutex_lock(&async->lock);
-    error = req->give_up & CANNOT_RESPOND ? EG_ECLOSED : 0;
+    error = req->give_up ? EG_ECLOSED : 0;
     if (!error) {
         async->mount = req->stage_mount;
         async->interrupted = interrupted;
@@ -34,7 +34,7 @@ int eg_suspend(eg_request *req, int timeout_ms, eg_interrupted interrupted) {
 }
 
 /* Whether the result only acknowledges an interruption. A module that watches eg_time_left_ms can
- * learn of the timeout before the protocol has. */
+ * learn of the timeout before the dispatcher has. */
 static bool acknowledges_interruption(struct async_context *async, int result) {
     const struct eg_request *request = async->request;
     if (result != EG_ECLOSED && result != EG_ETIMEDOUT && result != EG_ESTOPPING &&

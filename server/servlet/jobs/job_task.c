@@ -3,6 +3,7 @@
 #include "servlet/jobs/job_task.h"
 
 #include "base/clock.h"
+#include "http/request_id.h"
 #include "servlet/jobs/timetable.h"
 #include "servlet/jobs/wrappers.h"
 
@@ -31,16 +32,8 @@ int64_t job_task_deadline_us(const struct job_task *task) {
 
 /* ---- Logging ---- */
 
-/* Does not use `request->id`, since a wrapper may ask while another thread has the request. */
 const char *current_work_id(void) {
-    static _Thread_local char memory[REQUEST_ID_BYTES];
-    struct text id = TEXT_IN(memory);
-    if (current_task)
-        return current_task->id;
-    if (!current_request)
-        return "";
-    request_add_id(current_request, &id);
-    return text_end(&id);
+    return current_task ? current_task->id : current_request ? current_request->id : "";
 }
 
 void job_task_add_context(const struct job_task *task, struct text *text) {
@@ -218,7 +211,7 @@ static struct job_task *task_new(struct eg_job *job, void *data, bool is_periodi
     struct text id = TEXT_IN(task->id);
     text_string(&id, current_work_id());
     if (id.size == 0)
-        request_add_task_id(task->number, &id);
+        task_id_make(task->id, task->number);
     if (!is_periodic)
         wrappers_capture(wrappers_of(job), task->contexts);
     return task;

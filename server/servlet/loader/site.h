@@ -2,10 +2,10 @@
  * starts and stops it. */
 #pragma once
 
+#include "servlet/bodies/store.h"
 #include "servlet/loader/mount.h"
 #include "servlet/loader/plugins.h"
 #include "servlet/loader/scopes.h"
-#include "servlet/message/body.h"
 
 struct site {
     /* The caller sets these, and leaves the rest zero. */
@@ -31,7 +31,7 @@ struct site {
     struct diagnostics *diag; /* during site_start */
     bool has_crashed;
     size_t lane_count;
-    struct route_counters *route_counters; /* by lane */
+
     struct body_store bodies;
     struct error_file *error_files;  /* indexed like config.error_documents */
     struct executor *async_executor; /* runs modules' callbacks for suspended requests */

@@ -112,7 +112,7 @@ static int replace_body(struct eg_request *request, struct encoding *encoding) {
                        EG_FLUSH_END, &output);
     response->file = NULL;
     response->body_size = output.bytes.size;
-    response->body = arena_copy(&request->arena, output.bytes.data, output.bytes.size);
+    response->body = response_copy_body(request, output.bytes.data, output.bytes.size);
     buffer_free(&output.bytes);
     return error || response->body ? error : EG_ENOMEM;
 }
@@ -148,7 +148,7 @@ int encoding_take_body(struct eg_request *request, struct encoding *encoding) {
 
 /* ---- A stream ---- */
 
-/* Under the encoding's lock: queues the output for the protocol, and frees `output`. */
+/* Under the encoding's lock: queues the output for the dispatcher, and frees `output`. */
 static int pass_on(struct async_context *async, eg_output *output, int error) {
     size_t size = error ? 0 : output->bytes.size;
     struct piece *piece = size > 0 ? malloc(sizeof *piece + size) : NULL;

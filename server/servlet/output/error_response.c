@@ -66,7 +66,7 @@ static const char *why_it_failed(const struct eg_request *request, int result, b
 void response_from_failure(struct eg_request *request, int result, const char *who) {
     bool streams = request->response.is_streamed;
     const char *consequence = streams ? "; cutting the connection" : "; sending 500";
-    if (request->give_up & CANNOT_RESPOND)
+    if (request->give_up)
         consequence = "";
     if (streams)
         request->async->has_failed = true;

@@ -12,6 +12,5 @@ void request_complete(struct eg_request *request) {
     if (!file_finalize(request))
         response_refuse(request, (struct refusal){.status = 500});
     request_run_cleanups(request, NULL);
-    if (request->body.store)
-        body_close(&request->body);
+    body_close(&request->body);
 }

@@ -7,8 +7,8 @@
  * closes the files that are no longer needed. It may block. */
 void request_complete(struct eg_request *request);
 
-/* For the protocol, just before it encodes a response that is not streamed. Runs the head hooks on
- * the server's own responses; a module's response has been through them already. Any thread. */
+/* For the dispatcher, just before it encodes a response that is not streamed. Runs the head hooks
+ * on the server's own responses; a module's response has been through them already. Any thread. */
 static inline void response_finalize(struct eg_request *request) {
     if (request->site && request->site->scopes.by_location)
         interceptors_finalize(request);

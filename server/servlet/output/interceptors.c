@@ -72,8 +72,8 @@ static int run_head_hooks(struct eg_request *request, const struct interception 
 void interceptors_finalize(struct eg_request *request) {
     const struct site *site = request->site;
     const struct host_config *host = request->host ? request->host : &site->config->hosts[0];
-    bool has_crashed = request->original && request->original->has_crashed;
-    if (!request->response.is_finalized && !has_crashed)
+
+    if (!request->response.is_finalized && !request->skips_hooks)
         run_head_hooks(request, site_interceptors_at(site, request->location ? request->location
                                                                              : host->locations));
 }
@@ -91,7 +91,7 @@ static int choose_encoding(struct eg_request *request, long long size, struct en
 }
 
 void interceptors_complete(struct eg_request *request) {
-    if (request->response.is_streamed || (request->give_up & CANNOT_RESPOND))
+    if (request->response.is_streamed || request->give_up)
         return;
     struct encoding *encoding = NULL;
     int error = run_head_hooks(request, request->interception);

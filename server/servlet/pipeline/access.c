@@ -85,7 +85,7 @@ static bool log_result(struct eg_request *request, const struct requirement *lin
         request_log(request, request->error.status < 500 ? LEVEL_INFO : LEVEL_ERROR,
                     "\"Require %s\" at %s:%u gave error %d: %s", name->text, name->pos.file,
                     name->pos.line, request->error.status, request->error.cause);
-    else if (result != EG_ECLOSED || !(request->give_up & CANNOT_RESPOND))
+    else if (result != EG_ECLOSED || !request->give_up)
         request_log(request, LEVEL_ERROR, "\"Require %s\" at %s:%u returned %s: %s; sending 500",
                     name->text, name->pos.file, name->pos.line, module_result(result).text,
                     request->misuse ? request->misuse
@@ -102,7 +102,7 @@ static bool ask_at(struct eg_request *request, const struct location_config *loc
             continue;
         int result = ask(request, location, line);
         /* A client that has had its 504 may well try again, so the handler must not start. */
-        if (!log_result(request, line, result) || (request->give_up & CANNOT_RESPOND)) {
+        if (!log_result(request, line, result) || request->give_up) {
             response_refuse(request, (struct refusal){.status = 500});
             return false;
         }

@@ -15,6 +15,15 @@ static struct headers headers_so_far(struct eg_request *request) {
                : (struct headers){0};
 }
 
+/* For the dispatcher, which may have to answer while a stage still runs. */
+static void publish_headers(struct eg_request *request, const struct headers *headers) {
+    struct headers *copy = headers->count ? arena_alloc(&request->arena, sizeof *copy) : NULL;
+    if (!copy)
+        return;
+    *copy = *headers;
+    request->filters_headers = copy;
+}
+
 /* Once the request is suspended, another thread may be setting its response and its errors. */
 static void end_stage(struct eg_request *request, int result, struct eg_mount *outer,
                       const struct headers *inherited) {
@@ -43,6 +52,7 @@ void chain_run_next(struct eg_request *request) {
     const struct location_config *location = request->location;
     struct eg_mount *outer = request->stage_mount, *mount = request->mount;
     struct headers inherited = request->inherited = headers_so_far(request);
+    publish_headers(request, &inherited);
     unsigned first_filter = mount->mapper != NULL;
     bool is_handler = request->stage == first_filter + location->filters.chain.count;
     eg_handler stage = is_handler ? request->route->handler : mount->mapper;
@@ -73,19 +83,14 @@ int eg_next(eg_request *req) {
     return 0;
 }
 
-void chain_abandon(struct eg_request *request, void *memory, size_t size) {
+void chain_abandon(struct eg_request *request) {
     (request->async ? request->async->request : request)->has_crashed = true;
     if (request->async && request->async->request != request) { /* an async callback's substitute */
         async_abandon(request->async);
         return;
     }
-    /* Memory that the handler could write to is not freed: it may be damaged, and the core dump
-     * should show it. Other threads may go on using a suspended request. */
-    if (!request->guard) {
+    if (!request->guard) /* other threads may go on using a suspended request */
         handle_revoke(request);
-        arena_init(&request->arena, memory, size);
-        response_refuse(request, (struct refusal){.status = 500});
-    }
     if (request->async)
         async_take_over(request->async, (struct refusal){.status = 500});
     executor_abandon(request->executor, &request->task);

@@ -6,6 +6,5 @@
 /* Runs the next stage of the chain, which leaves a response or an async context. */
 void chain_run_next(struct eg_request *request);
 
-/* Answers 500 for a handler that has crashed. The request's cleanups do not run. The response is
- * built in `memory`, which must outlast the request. */
-void chain_abandon(struct eg_request *request, void *memory, size_t size);
+/* Finishes the task of a handler that has crashed. The request's cleanups do not run. */
+void chain_abandon(struct eg_request *request);

@@ -45,7 +45,7 @@ static int publish_copy(struct eg_request *request) {
     request->before_forward = memcpy(copy, request, offsetof(struct eg_request, task));
     executor_fence(request->executor);
     /* If RunTimeout has passed, the loop may be reading the request itself. */
-    return request->give_up & CANNOT_RESPOND ? EG_ECLOSED : 0;
+    return request->give_up ? EG_ECLOSED : 0;
 }
 
 /* Restores the headers from before the forward. A header that a provider has just set replaces

@@ -1,7 +1,7 @@
 /* The phases of a request, from its parsed head to its handler. */
 #include "servlet/pipeline/phases.h"
 
-#include "servlet/message/over_limit.h"
+#include "http/over_limit.h"
 #include "servlet/output/error_response.h"
 #include "servlet/output/finalize.h"
 #include "servlet/pipeline/access.h"
@@ -11,31 +11,32 @@
 #include "servlet/request/peer.h"
 #include "servlet/request/require.h"
 
-/* A request passes down the list twice: on the loop, where nothing may block, and then on a worker.
- * Each call of eg_forward is one more pass, on that worker. */
+/* A request passes down the list twice: on a dispatcher's loop, where nothing may block, and then
+ * on a worker. Each call of eg_forward is one more pass, on that worker. */
 enum pass_kind {
     LOOP = 1,
     WORKER = 2,
     FORWARD = 4,
-    ADMIT = 8, /* an extra pass on a worker, to let a client in before it sends a large body */
+    ADMIT = 8,   /* an extra pass on a worker, to let a client in before it sends a large body */
+    REFUSE = 16, /* in place of all others, to find the settings for a refusal of the front's */
 };
 
 /* The phases in order, each with the passes that run it. A phase returns true to go on, or gives
  * the request its response and returns false. To add one, write its function and list it here.
  * It refuses a request by response_refuse, which keeps the connection open. */
 #define PHASES(PHASE)                                                                              \
-    PHASE(choose_host, LOOP)                                                                       \
-    PHASE(locate, LOOP | FORWARD)                                                                  \
-    PHASE(identify, LOOP)                                                                          \
-    PHASE(run_arrive_hooks, LOOP | FORWARD)                                                        \
+    PHASE(choose_host, LOOP | REFUSE)                                                              \
+    PHASE(locate, LOOP | FORWARD | REFUSE)                                                         \
+    PHASE(identify, LOOP | REFUSE)                                                                 \
+    PHASE(run_arrive_hooks, LOOP | FORWARD | REFUSE)                                               \
     PHASE(check_tls_host, LOOP)                                                                    \
     PHASE(answer_options_star, LOOP)                                                               \
     PHASE(redirect_before_access, LOOP | FORWARD)                                                  \
     PHASE(check_access, LOOP | FORWARD)                                                            \
     PHASE(redirect_after_access, LOOP | FORWARD)                                                   \
-    PHASE(choose_route, LOOP | FORWARD)                                                            \
-    PHASE(choose_executor, LOOP)                                                                   \
-    PHASE(limit_body, FORWARD) /* on the loop, the protocol does this as it reads the body */      \
+    PHASE(choose_route, LOOP | FORWARD | REFUSE)                                                   \
+    PHASE(choose_executor, LOOP | REFUSE)                                                          \
+    PHASE(limit_body, FORWARD) /* the dispatcher does this for the first path */                   \
     PHASE(decode_parameters, WORKER | FORWARD | ADMIT)                                             \
     PHASE(ask_providers, WORKER | FORWARD | ADMIT)                                                 \
     PHASE(run_filters_and_handler, WORKER) /* eg_forward runs them too, after its pass */
@@ -53,16 +54,9 @@ struct pass {
 
 static inline bool choose_host(struct pass *pass) {
     struct eg_request *request = pass->request;
-    const struct config *config = pass->site->config;
-    request->site = pass->site;
-    if (request->host_key.group == 0) {
-        request->host = &config->hosts[0];
-        return true;
-    }
-    const char *name = headers_find(&request->headers, "Host", 0);
-    if (name || !request->host)
-        request->host =
-            config_choose_host(config, request->host_key, name, name ? strlen(name) : 0);
+    request->host = config_host_of_request(
+        pass->site->config, request->host_key, request->host,
+        request->host_key.group ? headers_find(&request->headers, "Host", 0) : NULL);
     return true;
 }
 
@@ -81,10 +75,10 @@ static inline bool locate(struct pass *pass) {
     return true;
 }
 
-/* Gives the request its id for the logs, and its handle for the modules. */
+/* Gives the request its handle for the modules. */
 static inline bool identify(struct pass *pass) {
     struct eg_request *request = pass->request;
-    request_adopt_id(request);
+
     request->original = request;
     request->handle = handle_issue(request->slot, pass->route ? pass->route->handle_name : 0);
     return true;
@@ -92,7 +86,8 @@ static inline bool identify(struct pass *pass) {
 
 static inline bool run_arrive_hooks(struct pass *pass) {
     struct eg_request *request = pass->request;
-    if (!pass->site->scopes.by_location || request->location == pass->last_location)
+    if (!pass->site->scopes.by_location || request->location == pass->last_location ||
+        request->skips_hooks)
         return true;
     peer_reset(request); /* undoes what the hooks of the last location did */
     request->interception = site_interceptors_at(pass->site, request->location);
@@ -210,13 +205,17 @@ static inline __attribute__((always_inline)) bool run_pass(enum pass_kind kind, 
 #undef RUN
 }
 
-void phases_route(struct site *site, struct eg_request *request) {
-    run_pass(LOOP,
-             (struct pass){.site = site, .request = request, .handshake_host = request->host});
+void phases_route(struct eg_request *request) {
+    run_pass(LOOP, (struct pass){
+                       .site = request->site, .request = request, .handshake_host = request->host});
 }
 
-void phases_choose_host(struct site *site, struct eg_request *request) {
-    choose_host(&(struct pass){.site = site, .request = request});
+void phases_prepare_refusal(struct eg_request *request, bool has_good_head) {
+    struct pass pass = {.site = request->site, .request = request};
+    if (has_good_head)
+        run_pass(REFUSE, pass);
+    else
+        choose_host(&pass);
 }
 
 static void enter_worker(struct eg_request *request) {

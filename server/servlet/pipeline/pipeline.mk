@@ -2,7 +2,6 @@
 CORE_FILES += \
     server/servlet/pipeline/access.c server/servlet/pipeline/access.h \
     server/servlet/pipeline/chain.c server/servlet/pipeline/chain.h \
-    server/servlet/pipeline/counters.c server/servlet/pipeline/counters.h \
     server/servlet/pipeline/forward.c \
     server/servlet/pipeline/no_route.c server/servlet/pipeline/no_route.h \
     server/servlet/pipeline/phases.c server/servlet/pipeline/phases.h \

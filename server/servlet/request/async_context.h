@@ -1,6 +1,6 @@
-/* The state that a request and its protocol share once the request streams or is suspended. From
- * then on the protocol keeps the connection and the module keeps the request. Both work at the same
- * time, and meet only here. async/async.h has most of the functions.
+/* The state that a request and its dispatcher share once the request streams or is suspended. From
+ * then on the dispatcher keeps the connection and the module keeps the request. Both work at the
+ * same time, and meet only here. async/async.h has most of the functions.
  *
  * The lock order is: a request's guard or an executor's lock, the async context's lock, any lock in
  * async_ops. Nothing that can block or crash runs under the async context's lock, so a loop may
@@ -15,11 +15,11 @@ enum {
     ASYNC_EVENT_BYTES = 1 << 20,    /* how far a client of server-sent events may lag */
 };
 
-/* What a protocol provides, so that its requests can stream or be suspended. */
+/* What a dispatcher provides, so that its requests can stream or be suspended. */
 struct async_ops {
     /* Called on the handler's thread once `request->async` is set. Returns 0 or an EG_E* code. */
     int (*open)(struct eg_request *request);
-    /* Asks the protocol to call async_poll. Any thread, under the async context's lock. */
+    /* Asks the dispatcher to call async_poll. Any thread, under the async context's lock. */
     void (*notify)(struct eg_request *request);
 };
 
@@ -29,7 +29,7 @@ struct piece {
     char data[];
 };
 
-/* What the protocol sees by async_poll. Each field but the last two is set once. */
+/* What the dispatcher sees by async_poll. Each field but the last two is set once. */
 struct async_state {
     enum {
         ANSWER_NONE,
@@ -39,7 +39,7 @@ struct async_state {
     struct refusal refusal;
     struct response response; /* it points into the request */
     bool is_sse;
-    bool is_encoded; /* if so, the protocol adds no byte to the body; see async_comment */
+    bool is_encoded; /* if so, the dispatcher adds no byte to the body; see async_comment */
     enum {
         STREAM_GOES_ON,
         STREAM_WHOLE,
@@ -69,11 +69,12 @@ struct async_context {
     struct async_state state;
     struct list output; /* of pieces */
     size_t backlog;
-    bool write_blocked; /* the client is not taking what the protocol holds */
+    bool write_blocked; /* the client is not taking what the dispatcher holds */
     struct buffer input;
     bool input_ended;
     struct refusal input_refusal;
-    int why; /* the EG_E* code of the first interruption, or 0 */
+    char input_cause[96]; /* of that refusal */
+    int why;              /* the EG_E* code of the first interruption, or 0 */
     bool interrupted_was_called, finished, is_unused, completed;
     bool callback_is_pending, is_abandoned;
     struct task callback_task;
@@ -86,7 +87,7 @@ struct async_context {
 /* Gives the request an async context, unless it has one. Returns 0 or an EG_E* code. */
 int async_open(struct eg_request *request);
 
-/* Under the lock: queues the piece for the protocol, which frees it. */
+/* Under the lock: queues the piece for the dispatcher, which frees it. */
 void async_append(struct async_context *async, struct piece *piece);
 /* Under the lock: nothing more from the module reaches the client. */
 void async_close_output(struct async_context *async);

@@ -15,7 +15,7 @@
 
 struct handle_slot;
 
-/* ---- For the protocol. A slot serves one request after another. Any thread. ---- */
+/* ---- For the dispatcher. A slot serves one request after another. Any thread. ---- */
 
 /* NULL when memory runs out. */
 struct handle_slot *handle_slot_new(void);

@@ -4,7 +4,7 @@
 #include "servlet/request/async_context.h"
 
 _Thread_local struct eg_request *current_request;
-_Atomic int64_t drain_give_up_us = INT64_MAX;
+_Atomic int64_t drain_give_up_us = INT64_MAX, paced_give_up_us = INT64_MAX;
 
 struct eg_mount **request_callers_mount(struct eg_request *request) {
     return request->guard && request != current_request ? &request->async->mount
@@ -24,9 +24,7 @@ const char *request_server_name(const struct eg_request *request,
                                 char memory[MAX_HOST_NAME_BYTES + 1]) {
     /* A request without a path was refused, perhaps for a bad Host header. */
     const char *asked = request->path ? headers_find(&request->headers, "Host", 0) : NULL;
-    return asked && host_name_normalize(memory, asked, strlen(asked))
-               ? memory
-               : request->host->canonical_name;
+    return host_asked_name(request->host, asked, memory);
 }
 
 unsigned request_server_port(const struct eg_request *request) {

@@ -1,5 +1,5 @@
-/* A request as handlers see it, whatever protocol carried it. A protocol fills in the first fields,
- * calls phases_route, submits the request to its executor, and sends the resulting response. */
+/* A request as handlers see it. A dispatcher fills in the first fields, calls phases_route, submits
+ * the request to its executor, and sends the resulting response. */
 #pragma once
 
 #include "base/address.h"
@@ -7,14 +7,25 @@
 #include "config/features/hosts/lookup.h"
 #include "eagerd.h"
 #include "executor/task.h"
+#include "http/heads.h"
+#include "http/status_codes.h"
+#include "servlet/bodies/body.h"
+#include "servlet/bodies/large_body.h"
 #include "servlet/loader/site.h"
-#include "servlet/message/headers.h"
 #include "servlet/request/handle.h"
 
 #include <stdatomic.h>
 
+/* Text, and then bytes of the file. */
+struct file_part {
+    const char *text;
+    size_t text_size;
+    off_t offset;
+    size_t size;
+};
+
 struct response_file {
-    bool is_open, counted; /* `counted`: in the body store's `open_files` */
+    bool is_open, is_kept; /* see file_keep */
     int fd;
     off_t offset; /* of the next byte to send: in the file, or with `parts` in the body */
     struct file_part *parts; /* of eg_append_file_range, in the request's arena; or NULL */
@@ -33,16 +44,6 @@ struct response {
     bool is_custom;    /* set by a module, other than by eg_error or eg_redirect */
     bool is_finalized; /* the head hooks have run; a protocol adds no Server or X-Request-Id */
 };
-
-/* Whether the response gets a Content-Length, and its value. */
-static inline bool response_has_length(const struct response *response) {
-    return response->status != 204 && response->status != 304 &&
-           (!response->is_streamed || response->status == 205);
-}
-
-static inline size_t response_length(const struct response *response) {
-    return response->status == 205 ? 0 : response->body_size;
-}
 
 /* Made anew by each eg_forward. */
 struct forwarding {
@@ -67,22 +68,15 @@ struct parameters {
     bool is_sorted; /* by name, and then in the order of arrival */
 };
 
-/* Why a handler is asked to give up. */
+/* Why a handler is asked to give up. With any of these, it can no longer respond. */
 enum {
     GIVE_UP_CLIENT_LEFT = 1,
-    GIVE_UP_DRAIN_ENDS = 2,
-    GIVE_UP_TIMED_OUT = 4,
-    GIVE_UP_ANSWERED = 8, /* the server has ended the response */
-    CANNOT_RESPOND = GIVE_UP_CLIENT_LEFT | GIVE_UP_TIMED_OUT | GIVE_UP_ANSWERED,
-};
-
-enum {
-    MAX_ADOPTED_ID_BYTES = 64,
-    REQUEST_ID_BYTES = MAX_ADOPTED_ID_BYTES + 1,
+    GIVE_UP_TIMED_OUT = 2,
+    GIVE_UP_ANSWERED = 4, /* the server has ended the response */
 };
 
 struct eg_request {
-    /* Set by the protocol, and constant once the request is submitted, except that eg_forward
+    /* Set by the dispatcher, and constant once the request is submitted, except that eg_forward
      * replaces the path and the query. The strings are NULL in a request that was refused before
      * they were known. */
     const char *method, *target, *protocol;
@@ -94,22 +88,23 @@ struct eg_request {
     union address peer;
     bool from_own_address;    /* `peer` equals the local address; set only if the config needs it */
     struct host_key host_key; /* of the connection */
-    uint64_t number;          /* unique in this process */
+    uint64_t number;          /* unique in its front */
+    const char *id;
+    bool skips_hooks;                            /* since one has crashed on this request before */
+    const _Atomic int64_t *front_buffered_bytes; /* of unread responses */
+    struct site *site;
     struct handle_slot *slot;
 
     /* Set by phases_route. Constant too, except that eg_forward changes them: see
      * `before_forward`. */
-    eg_request *handle;     /* what modules get */
-    const char *asked_path; /* `path` before any eg_forward; NULL without one */
-    struct site *site;
-    const struct host_config *host; /* a protocol may preset the host that SNI chose */
+    eg_request *handle;             /* what modules get */
+    const char *asked_path;         /* `path` before any eg_forward; NULL without one */
+    const struct host_config *host; /* the dispatcher presets the host that SNI chose */
     const struct location_config *location;
     struct eg_mount *mount;
     const struct route *route; /* NULL if the server answers by itself */
     struct executor *executor;
-    bool needs_provider;    /* a module's provider must decide on access */
-    const char *adopted_id; /* from a header, with no NUL; or NULL */
-    size_t adopted_id_size;
+    bool needs_provider;                     /* a module's provider must decide on access */
     const struct eg_request *original;       /* itself, even in a copy; or NULL */
     const struct interception *interception; /* the location's first interceptor, or NULL */
     union address proxy;                     /* the connection's peer, if is_forwarded */
@@ -118,7 +113,8 @@ struct eg_request {
     bool proxy_is_own_address;               /* `from_own_address` before eg_set_peer */
 
     struct task task;
-    _Atomic bool has_crashed; /* any thread; if set, no module's hook may see the request */
+    _Atomic bool has_crashed; /* any thread */
+    _Atomic bool is_paced;    /* any thread; see dispatch_has_paced_requests */
     _Atomic unsigned give_up; /* any thread */
     bool reported_stuck;      /* under the executor's lock */
 
@@ -128,6 +124,8 @@ struct eg_request {
     /* Any thread. The fields above `task` as they were before any eg_forward, or NULL. */
     const struct eg_request *_Atomic before_forward;
 
+    /* Any thread. The response's headers when the last stage began, or NULL if it had none. */
+    const struct headers *_Atomic filters_headers;
     const struct async_ops *async_ops;
     _Atomic int64_t suspended_until_us; /* any thread; 0 unless it is suspended */
 
@@ -140,6 +138,7 @@ struct eg_request {
     struct body body;
     size_t body_read; /* by eg_read */
     struct response response;
+    struct large_body *large_bodies;
     struct response_file file; /* outside `response`, which can be replaced */
     struct parameters path_parameters, query_parameters;
     _Atomic uint64_t header_mark; /* for headers_find_near */
@@ -153,9 +152,9 @@ struct eg_request {
     struct forwarding *forwarding;   /* NULL until eg_forward */
     const struct location_config *provider_location; /* whose provider is running; or NULL */
     bool provider_precedes_body, is_arriving, is_in_head_hook;
-    struct refusal error; /* of the last eg_error */
-    const char *misuse;   /* why the last failed eg_ call failed, for the log */
-    char id[REQUEST_ID_BYTES], peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
+    struct refusal error;             /* of the last eg_error */
+    const char *misuse;               /* why the last failed eg_ call failed, for the log */
+    char peer_text[INET6_ADDRSTRLEN]; /* filled in when first asked for */
 };
 
 /* The request whose handler this thread is in, or NULL. In an async callback it is a substitute: a
@@ -200,16 +199,9 @@ static inline void request_unlock(pthread_mutex_t *const *guard) {
     pthread_mutex_t *const held_guard __attribute__((cleanup(request_unlock), unused)) =           \
         request_lock(request)
 
-/* The time at which the drain asks handlers to give up; INT64_MAX before a drain. Any thread. */
-extern _Atomic int64_t drain_give_up_us;
-
-/* Chooses the random prefix of this process's request ids. Call this before the first request. */
-void request_ids_seed(void);
-void request_adopt_id(struct eg_request *request);
-/* Appends the request's id. Any thread. */
-void request_add_id(const struct eg_request *request, struct text *text);
-/* Appends the id of a job's task that no request has caused. */
-void request_add_task_id(uint64_t number, struct text *text);
+/* When the drain asks handlers and tasks to give up, and when it asks those of paced requests.
+ * INT64_MAX while it does not. Any thread. */
+extern _Atomic int64_t drain_give_up_us, paced_give_up_us;
 
 /* The name in the Host header, normalised into `memory`, or else the virtual host's own name. The
  * request must have its host. */

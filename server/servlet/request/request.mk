@@ -5,6 +5,5 @@ CORE_FILES += \
     server/servlet/request/parameters.c \
     server/servlet/request/peer.c server/servlet/request/peer.h \
     server/servlet/request/request.c server/servlet/request/request.h \
-    server/servlet/request/request_id.c \
     server/servlet/request/request_log.c server/servlet/request/request_log.h \
     server/servlet/request/require.c server/servlet/request/require.h

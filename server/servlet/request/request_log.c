@@ -4,15 +4,8 @@
 #include <errno.h>
 
 void request_add_context(const struct eg_request *request, struct text *text) {
-    char host[INET6_ADDRSTRLEN];
-    text_format(text, "[client %s:%u] [id ", address_ip_text(&request->peer, host),
-                address_port(&request->peer));
-    request_add_id(request, text);
-    text_string(text, "] ");
-    if (request->host && request->host->is_virtual)
-        text_format(text, "[host %s] ", request->host->label);
-    if (request->route)
-        text_format(text, "[route %s] ", request->route->label);
+    log_context_add(text, &request->peer, request->id, request->host,
+                    request->route ? request->route->label : NULL);
 }
 
 void request_vlog(const struct eg_request *request, enum log_level level, const char *format,

@@ -242,6 +242,12 @@ void centres_commit(struct centres *centres, struct helper_context context) {
     centres_drop_unused(centres);
 }
 
+void centres_restart_watchers(struct centres *centres) {
+    list_each (link, &centres->layers->centres) {
+        watcher_restart(centre_of(link));
+    }
+}
+
 void centres_review(struct centres *centres, bool is_stopping) {
     last_good_review(&centres->cache);
     list_each (link, &centres->layers->centres) {

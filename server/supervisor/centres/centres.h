@@ -17,6 +17,8 @@ void centres_free(struct centres *centres);
 void centres_prepare(struct centres *centres, struct base_config base);
 /* After a deploy has succeeded: ends the watcher processes, so that they restart in `context`. */
 void centres_commit(struct centres *centres, struct helper_context context);
+/* The next review starts each watcher process anew. */
+void centres_restart_watchers(struct centres *centres);
 /* After a deploy has ended: drops the centres that the current config does not have. */
 void centres_drop_unused(struct centres *centres);
 

@@ -1,9 +1,10 @@
-/* Tells a generation what to do, and records the stage that this puts it in. */
+/* Tells a child what to do, and records the stage that this puts it in. */
 #include "supervisor/children/child.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "ipc/protocol.h"
 #include "supervisor/spawn/spawn.h"
 
 #include <stdlib.h>
@@ -11,6 +12,25 @@
 enum {
     MAX_CRASH_SUMMARY_BYTES = 1500
 };
+
+struct child_name child_name(const struct child *child) {
+    struct child_name name;
+    if (child->number)
+        snprintf(name.text, sizeof name.text, "generation %u (pid %d)", child->number,
+                 child->process.pid);
+    else
+        snprintf(name.text, sizeof name.text, "the %s%s (pid %d)", child->has_served ? "" : "new ",
+                 child->is_front ? "front" : "generation", child->process.pid);
+    return name;
+}
+
+struct child *find_generation(const struct supervisor *supervisor, unsigned number) {
+    list_each (link, &supervisor->children) {
+        if (number && child_of(link)->number == number && !child_of(link)->ended)
+            return child_of(link);
+    }
+    return NULL;
+}
 
 /* The summary may go to a chat room, so a request's query string is left out. Indented lines are
  * stack frames, and stay whole. */
@@ -46,8 +66,37 @@ void child_kill_within(struct child *child, int64_t duration_ms) {
     child->kill_at_ms = child->kill_at_ms ? earlier(child->kill_at_ms, at_ms) : at_ms;
 }
 
+uint64_t child_command(struct child *child, json_t *message, struct ipc_files *files) {
+    if (files)
+        ipc_send_files(&child->ipc, message, files);
+    else
+        ipc_send(&child->ipc, message);
+    return ++child->commands_sent;
+}
+
+static void note_failed_reopen(struct child *child, const char *why) {
+    child->reopen_has_failed = true;
+    log_core(LEVEL_ERROR, "%s keeps its old logs: %.*s", child_name(child).text,
+             (int)strcspn(why, "\n"), why);
+}
+
+void child_reopen(struct child *child, struct ipc_files *files) {
+    if (files->has_lost_one)
+        note_failed_reopen(child, "the supervisor has no file descriptors left; raise their limit");
+    else
+        child->reopen_command = child_command(child, message_new("reopen"), files);
+    ipc_files_close(files);
+}
+
+void child_take_done(struct child *child, const char *refusal) {
+    if (++child->commands_done == child->slow_command)
+        child->silent_ms = 0;
+    if (child->commands_done == child->reopen_command && *refusal)
+        note_failed_reopen(child, refusal);
+}
+
 static void tell_to_drain(struct child *child, json_t *message, int64_t timeout_ms) {
-    channel_send(&child->channel, message);
+    ipc_send(&child->ipc, message);
     if (child->stage < CHILD_ACTIVATING) {
         child_kill(child);
         return;
@@ -68,41 +117,48 @@ void child_serve(struct child *child, json_t *settings) {
     child->last_answer_id = supervisor->last_query_id;
     if (supervisor->stop_requested)
         child_announce_stop(child);
-    channel_send(&child->channel,
-                 json_pack("{s:s, s:i, s:I, s:o}", "type", "serve", "number", child->number,
-                           "connections", (json_int_t)supervisor->last_connections, "settings",
-                           settings));
+    ipc_send(&child->ipc, json_pack("{s:s, s:i, s:o}", "type", "serve", "number", child->number,
+                                    "settings", settings));
 }
 
 void child_send_settings(struct child *child, json_t *settings) {
-    channel_send(&child->channel,
-                 json_pack("{s:s, s:o}", "type", "settings", "settings", settings));
+    ipc_send(&child->ipc, json_pack("{s:s, s:o}", "type", "settings", "settings", settings));
 }
 
 void child_announce_stop(struct child *child) {
-    channel_send(&child->channel, message_new("announce-stop"));
+    ipc_send(&child->ipc, message_new("announce-stop"));
 }
 
-void child_retire(struct child *child, bool empty_backlogs) {
-    tell_to_drain(child,
-                  json_pack("{s:s, s:b}", "type", "retire", "empty_backlogs", empty_backlogs),
+void child_retire(struct child *child) {
+    tell_to_drain(child, message_new("retire"),
                   child->snapshot->config.lifecycle.graceful_timeout_ms);
 }
 
 void child_stop(struct child *child, bool at_once) {
+    if (child->is_paced && child_is_healthy(child))
+        child->kill_at_ms = 0; /* the stop's deadline replaces the one that was being put off */
+    child->is_paced = false;
+    child->is_stopped = true;
+    child->is_cut |= at_once;
     tell_to_drain(child, message_new(at_once ? "stop-now" : "stop"),
                   at_once ? 1 : child->snapshot->config.lifecycle.graceful_timeout_ms);
 }
 
-void child_promote(struct child *child, bool empty_backlogs) {
+void child_note_pace(struct child *child, bool is_paced) {
+    int64_t least_ms = clock_ms() + LAST_SAMPLE_S * 1000 + EXIT_GRACE_MS;
+    child->is_paced =
+        is_paced && child->stage == CHILD_RETIRING && !child->is_stopped && !child->failed;
+    if (child->is_paced && child->kill_at_ms && child->kill_at_ms < least_ms)
+        child->kill_at_ms = least_ms;
+}
+
+void child_promote(struct child *child) {
     struct supervisor *supervisor = child->supervisor;
-    if (supervisor->serving)
-        child_retire(supervisor->serving, empty_backlogs);
     if (supervisor->replacement && supervisor->replacement != child)
-        child_retire(supervisor->replacement, empty_backlogs);
+        child_retire(supervisor->replacement);
     supervisor->serving = child;
     supervisor->replacement = NULL;
-    supervisor->respawn_has_failed = false;
+    supervisor->generation_backoff.has_failed = false;
 }
 
 static void free_handle(uv_handle_t *handle) {
@@ -119,5 +175,5 @@ void child_free(struct child *child) {
         uv_close((uv_handle_t *)child->fault_poll, free_handle);
         close(child->fault_socket);
     }
-    spawn_close(&child->process, &child->channel, child);
+    spawn_close(&child->process, &child->ipc, child);
 }

@@ -1,7 +1,8 @@
-/* A generation's process, as the supervisor knows it. */
+/* A generation's or a front's process, as the supervisor knows it. front_child.h adds what only a
+ * front has. */
 #pragma once
 
-#include "ipc/channel.h"
+#include "ipc/ipc_socket.h"
 #include "supervisor/state.h"
 
 enum {
@@ -14,9 +15,8 @@ enum child_stage {
     CHILD_READY,
     CHILD_ACTIVATING, /* it has been told to serve */
     CHILD_SERVING,
-    CHILD_RETIRING, /* it has been told to stop taking requests */
-    CHILD_DRAINING, /* it has stopped taking requests */
-    CHILD_CLOSING,  /* it runs its modules' fini and stop */
+    CHILD_RETIRING, /* it has been told to finish its work and exit */
+    CHILD_CLOSING,  /* it has drained; a generation runs its modules' fini and stop */
 };
 
 struct child {
@@ -24,9 +24,11 @@ struct child {
     struct list link;
     struct snapshot *snapshot;
     uv_process_t process;
-    struct channel channel;
+    struct ipc_socket ipc;
     uv_poll_t *fault_poll;
-    int fault_socket;
+    int fault_socket; /* a front has none */
+    bool is_front;
+    struct account account;
 
     enum child_stage stage;
     unsigned number; /* 0 until it is told to serve, so a failed deploy uses none up */
@@ -37,8 +39,19 @@ struct child {
     int64_t last_answer_id; /* of the last query that it has answered */
     char step[512];         /* what it is loading */
     char signalled[8];      /* the name of a signal that it got, not yet acted on */
-    int64_t connections;    /* open ones, by its last heartbeat */
+    size_t lane_count;      /* from its "ready" message */
     json_t *load_sample;    /* the latest, or NULL */
+
+    /* The child answers each command with "done", in order, so these counts identify them. */
+    uint64_t commands_sent, commands_done;
+    uint64_t slow_command;   /* the last one during which no heartbeat comes */
+    uint64_t reopen_command; /* the last one */
+    bool reopen_has_failed;
+
+    bool is_paced;       /* by its last heartbeat, responses that progress are what keeps it */
+    bool is_stopped;     /* it has been told to stop */
+    bool is_cut;         /* and to do so at once */
+    unsigned lost_ticks; /* since a front has found its channel closed; or 0 */
 
     bool failed; /* it has crashed, hung or died, and so is on its way out */
     bool killed, ended;
@@ -56,13 +69,22 @@ static inline struct child *child_of(struct list *link) {
     return container_of(link, struct child, link);
 }
 
+/* The config's uid and gid, without the names that are freed with it. */
+static inline struct account account_ids(const struct config *config) {
+    return (struct account){.uid = config->process.account.uid, .gid = config->process.account.gid};
+}
+
 /* The process has ended and no tracer is left. The child is freed at the end of this review. */
 static inline bool child_is_gone(const struct child *child) {
     return child->ended && child->traces == 0;
 }
 
+static inline bool child_is_healthy(const struct child *child) {
+    return !child->failed && !child->killed && !child->ended;
+}
+
 static inline bool child_is_ready(const struct child *child) {
-    return child->stage == CHILD_READY && !child->failed && !child->killed && !child->ended;
+    return child->stage == CHILD_READY && child_is_healthy(child);
 }
 
 /* The child's key in a query's object of answers. */
@@ -72,13 +94,33 @@ struct answer_key {
 
 static inline struct answer_key answer_key(const struct child *child) {
     struct answer_key key;
-    snprintf(key.text, sizeof key.text, "%u", child->number);
+    snprintf(key.text, sizeof key.text, child->is_front ? "front" : "%u", child->number);
     return key;
 }
 
 static inline json_t *answer_of(const json_t *answers, const struct child *child) {
     return json_object_get(answers, answer_key(child).text);
 }
+
+/* As in "generation 7 (pid 123)" or "the front (pid 122)". */
+struct child_name {
+    char text[64];
+};
+
+struct child_name child_name(const struct child *child);
+
+/* The generation of that number, or NULL once it has ended. */
+struct child *find_generation(const struct supervisor *supervisor, unsigned number);
+
+/* Sends a command that "done" answers, and returns its count. Takes the message, and the files
+ * unless they are NULL. */
+uint64_t child_command(struct child *child, json_t *message, struct ipc_files *files);
+/* Takes the files: the error log, then a front's access logs or a generation's collectors' logs. */
+void child_reopen(struct child *child, struct ipc_files *files);
+/* Records a "done" message. `refusal` is its text. */
+void child_take_done(struct child *child, const char *refusal);
+
+/* ---- Only for a generation ---- */
 
 /* Both take `settings`, a result of layers_merge. Only a ready child may be told to serve. */
 void child_serve(struct child *child, json_t *settings);
@@ -87,13 +129,19 @@ void child_send_settings(struct child *child, json_t *settings);
 /* For GracefulShutdownDelay: the generation fails its `ready` check and goes on serving. */
 void child_announce_stop(struct child *child);
 
-/* Both make the child drain: retiring hands its connections over, and stopping closes them. A child
- * that has not been told to serve is killed instead. */
-void child_retire(struct child *child, bool empty_backlogs);
+/* Both make the child drain, which ends once no front sends it requests. A child that has not been
+ * told to serve is killed instead. */
+void child_retire(struct child *child);
 void child_stop(struct child *child, bool at_once);
 
-/* Makes the child the serving generation, and retires any other that served or was about to. */
-void child_promote(struct child *child, bool empty_backlogs);
+/* Records a heartbeat's "is_paced", which puts off the deadline of a retiring child. */
+void child_note_pace(struct child *child, bool is_paced);
+
+/* Makes the child the serving generation, and retires any other that was being respawned. The one
+ * that served goes on until the caller retires it. */
+void child_promote(struct child *child);
+
+/* ---- For both ---- */
 
 void child_kill_within(struct child *child, int64_t duration_ms);
 void child_kill(struct child *child);

@@ -20,22 +20,12 @@ enum {
     MAX_TRACED_FAULTS = 4, /* of one generation: under load, many threads crash alike */
     CRASH_GRACE_MS = 2000,
     LEAST_SILENCE_MS = 1000,
-    MAX_OVERTIME_MS = 60000,
+    LOST_TICKS = 3, /* for the exit that usually explains a closed channel */
 };
 
 struct name {
     char text[64];
 };
-
-static struct name name_of(const struct child *child) {
-    struct name name;
-    if (child->number)
-        snprintf(name.text, sizeof name.text, "generation %u (pid %d)", child->number,
-                 child->process.pid);
-    else
-        snprintf(name.text, sizeof name.text, "the new generation (pid %d)", child->process.pid);
-    return name;
-}
 
 static struct name duration(int64_t milliseconds) {
     struct name name;
@@ -94,8 +84,8 @@ static json_t *headline_of(const struct child *child, const struct fault *fault)
         text_string(&line, " (stack overflow)");
     else if ((fault->signal == SIGSEGV || fault->signal == SIGBUS) && !fault->sender)
         text_format(&line, " (address 0x%" PRIx64 ")", fault->address);
-    text_format(&line, " in %s, thread %.*s%s(tid %d)", name_of(child).text, FIELD(fault->thread),
-                fault->thread[0] ? " " : "", fault->tid);
+    text_format(&line, " in %s, thread %.*s%s(tid %d)", child_name(child).text,
+                FIELD(fault->thread), fault->thread[0] ? " " : "", fault->tid);
     if (fault->request[0])
         text_format(&line, ": %.*s", FIELD(fault->request));
     else if (child->stage == CHILD_LOADING)
@@ -131,6 +121,8 @@ static void take_fault(struct child *child, const struct fault *fault) {
 void failures_read_faults(struct child *child) {
     struct fault fault;
     ssize_t size;
+    if (!child->fault_poll)
+        return;
     while ((size = recv(child->fault_socket, &fault, sizeof fault, 0)) > 0)
         if (size == sizeof fault)
             take_fault(child, &fault);
@@ -146,7 +138,34 @@ void failures_explain_early_drain(struct child *child) {
     child_explain(child,
                   "%s has stopped taking requests unasked; a module may have used or closed a "
                   "descriptor that is not its own",
-                  name_of(child).text);
+                  child_name(child).text);
+}
+
+void failures_explain_damage(struct child *child) {
+    failures_read_faults(child);
+    if (!child_is_healthy(child))
+        return;
+    mark_failed(child);
+    child_explain(child,
+                  "%s has damaged its channel to the front; a module may have written to "
+                  "memory that is not its own",
+                  child_name(child).text);
+    child_kill(child);
+}
+
+void failures_note_lost_channel(struct child *child) {
+    if (child->lost_ticks == 0)
+        child->lost_ticks = 1;
+}
+
+static void explain_lost_channel(struct child *child) {
+    mark_failed(child);
+    child_explain(child,
+                  "%s has closed its channel to the front; it may be out of descriptors or memory, "
+                  "or a module "
+                  "may have closed a descriptor that is not its own",
+                  child_name(child).text);
+    child_kill(child);
 }
 
 void failures_explain_exit(struct child *child, int status, int signal_number) {
@@ -156,11 +175,11 @@ void failures_explain_exit(struct child *child, int status, int signal_number) {
     const char *during = child->stage == CHILD_LOADING ? child->step : NULL;
     mark_failed(child);
     if (signal_number)
-        child_explain(child, "%s was ended by SIG%s%s%s%s", name_of(child).text,
+        child_explain(child, "%s was ended by SIG%s%s%s%s", child_name(child).text,
                       signal_name(signal_number), during ? " during " : "", during ? during : "",
                       signal_number == SIGKILL ? "; if nobody sent that, memory ran out" : "");
     else
-        child_explain(child, "%s exited with status %d%s%s%s", name_of(child).text, status,
+        child_explain(child, "%s exited with status %d%s%s%s", child_name(child).text, status,
                       status == EXIT_OUT_OF_MEMORY ? " (out of memory)" : "",
                       during ? " during " : "", during ? during : "");
 }
@@ -202,21 +221,30 @@ static void trace_main_and_kill(struct child *child, json_t *headline) {
                   explain_threads, NULL);
 }
 
+/* A front sends no heartbeat while it loads a config, nor a generation while it waits for its
+ * collectors' last sample. */
+static int64_t excused_silence_ms(const struct child *child) {
+    const struct config *config = &child->snapshot->config;
+    if (child->is_front)
+        return child->commands_done < child->slow_command ? config->lifecycle.start_timeout_ms : 0;
+    return child->stage >= CHILD_RETIRING && config->collector_count > 0 ? LAST_SAMPLE_S * 1000 : 0;
+}
+
 /* Counts ticks, not time, so a pause of the whole server or machine is not taken for a hang. */
 static void check_heartbeat(struct child *child) {
     const struct config *config = &child->snapshot->config;
-    bool may_await_collectors = child->stage >= CHILD_RETIRING && config->collector_count > 0;
     child->silent_ms += TICK_MS;
-    int64_t silent_ms = child->silent_ms - (may_await_collectors ? LAST_SAMPLE_S * 1000 : 0);
+    int64_t silent_ms = child->silent_ms - excused_silence_ms(child);
     if (config->lifecycle.watchdog_timeout_ms == 0 ||
         silent_ms <= config->lifecycle.watchdog_timeout_ms || silent_ms <= LEAST_SILENCE_MS)
         return;
     mark_failed(child);
     child_explain(child, "the loops of %s have not answered for %s (WatchdogTimeout); replacing it",
-                  name_of(child).text, duration(config->lifecycle.watchdog_timeout_ms).text);
+                  child_name(child).text, duration(config->lifecycle.watchdog_timeout_ms).text);
     tracing_start(child, main_and_loop_threads(child), explain_threads, NULL);
-    child_retire(child, false);
-    child_kill_within(child, config->lifecycle.crash_drain_timeout_ms);
+    if (!child->is_front)
+        child_retire(child);
+    child_kill_within(child, child->is_front ? 0 : config->lifecycle.crash_drain_timeout_ms);
 }
 
 static bool is_dumping_core(const struct child *child) {
@@ -232,19 +260,18 @@ void failures_tick(struct child *child) {
     bool overdue = child->kill_at_ms && now_ms >= child->kill_at_ms;
     if (child->ended || child->killed)
         return;
-    /* A crashed generation is kept while none serves, since it may still hold connections to hand
-     * over. */
-    if (child->fault_count > 0 && child->has_served && !child->supervisor->serving &&
-        !child->supervisor->stopping && now_ms - child->stage_ms < MAX_OVERTIME_MS &&
-        child->kill_at_ms < now_ms + CRASH_GRACE_MS) {
-        child->kill_at_ms = now_ms + CRASH_GRACE_MS;
-    } else if (child->failed) {
+    if (child->failed) {
         if (overdue && child->traces == 0 && !is_dumping_core(child))
             child_kill(child);
     } else if (overdue) {
-        trace_main_and_kill(
-            child, json_textf("%s has outlasted its deadline%s; killing it", name_of(child).text,
-                              child->stage == CHILD_CLOSING ? " in a fini or a stop" : ""));
+        trace_main_and_kill(child, json_textf("%s has outlasted its deadline%s; killing it",
+                                              child_name(child).text,
+                                              child->stage == CHILD_CLOSING && !child->is_front
+                                                  ? " in a fini or a stop"
+                                                  : ""));
+    } else if (child->lost_ticks && child->stage < CHILD_RETIRING) {
+        if (++child->lost_ticks > LOST_TICKS)
+            explain_lost_channel(child);
     } else if (child->stage == CHILD_LOADING) {
         if (now_ms - child->stage_ms > start_timeout_ms)
             trace_main_and_kill(child,

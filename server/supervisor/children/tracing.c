@@ -1,4 +1,4 @@
-/* Runs one tracer process. It runs as the generation's user, because it parses files that a damaged
+/* Runs one tracer process. It runs as the child's user, because it parses files that a damaged
  * process names, and root without CAP_SYS_PTRACE could not read another user's process anyway. */
 #include "supervisor/children/tracing.h"
 
@@ -14,7 +14,7 @@ struct trace {
     trace_callback *done;
     void *argument;
     uv_process_t process;
-    struct channel channel;
+    struct ipc_socket ipc;
     uv_timer_t timeout;
     const char *problem; /* for the threads that get no answer */
 };
@@ -32,12 +32,12 @@ static void on_timer_closed(uv_handle_t *handle) {
     trace->done(trace->child, trace->threads, trace->argument);
     trace->child->traces--;
     json_decref(trace->threads);
-    spawn_close(&trace->process, &trace->channel, trace);
+    spawn_close(&trace->process, &trace->ipc, trace);
     supervisor->review(supervisor);
 }
 
-static void on_message(struct channel *channel, json_t *message) {
-    struct trace *trace = container_of(channel, struct trace, channel);
+static void on_message(struct ipc_socket *ipc, json_t *message) {
+    struct trace *trace = container_of(ipc, struct trace, ipc);
     json_t *result;
     size_t index;
     json_array_foreach (json_object_get(message, "threads"), index, result) {
@@ -48,7 +48,7 @@ static void on_message(struct channel *channel, json_t *message) {
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     (void)status, (void)signal_number;
     struct trace *trace = container_of(process, struct trace, process);
-    channel_drain(&trace->channel);
+    ipc_drain(&trace->ipc);
     uv_close((uv_handle_t *)&trace->timeout, on_timer_closed);
 }
 
@@ -65,22 +65,21 @@ void tracing_start(struct child *child, json_t *threads, trace_callback *done, v
                             .threads = threads,
                             .done = done,
                             .argument = argument,
-                            .channel = {.on_message = on_message},
+                            .ipc = {.on_message = on_message},
                             .problem = "the tracer failed"};
     child->traces++;
     uv_timer_init(&supervisor->uv, &trace->timeout);
     struct spawn spawn = {.flag = TRACER_FLAG,
                           .error_log = supervisor->current ? supervisor->descriptors.error_log
                                                            : STDERR_FILENO,
-                          .account = &child->snapshot->config.process.account,
+                          .account = &child->account,
                           .config = &child->snapshot->config,
                           .on_exit = on_exit_of_process};
-    if (spawn_self(&supervisor->uv, &trace->process, &trace->channel, &spawn) != 0) {
+    if (spawn_self(&supervisor->uv, &trace->process, &trace->ipc, &spawn) != 0) {
         trace->problem = "no tracer process could be started";
         uv_close((uv_handle_t *)&trace->timeout, on_timer_closed);
         return;
     }
-    channel_send(&trace->channel,
-                 json_pack("{s:i, s:O}", "pid", child->process.pid, "threads", threads));
+    ipc_send(&trace->ipc, json_pack("{s:i, s:O}", "pid", child->process.pid, "threads", threads));
     uv_timer_start(&trace->timeout, on_timeout, TRACE_TIMEOUT_MS, 0);
 }

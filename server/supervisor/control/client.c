@@ -13,7 +13,7 @@ static void finish(struct client *client, json_t *message) {
         return;
     }
     json_put_integer(message, "protocol", CONTROL_PROTOCOL);
-    channel_send(&client->channel, message);
+    ipc_send(&client->ipc, message);
     client->stage = CLIENT_ANSWERED;
     client->stage_ms = clock_ms();
 }
@@ -28,7 +28,7 @@ void client_fail(struct client *client, const char *cause) {
 
 void client_progress(struct client *client, const char *format, ...) {
     int64_t now_ms = clock_ms();
-    if (!client || client->channel.output.size > 0 || now_ms - client->progress_ms < 1000)
+    if (!client || client->ipc.output.size > 0 || now_ms - client->progress_ms < 1000)
         return;
     char memory[sizeof client->progress];
     struct text progress = TEXT_IN(memory);
@@ -41,14 +41,14 @@ void client_progress(struct client *client, const char *format, ...) {
         return;
     memcpy(client->progress, memory, progress.size + 1);
     client->progress_ms = now_ms;
-    channel_send(&client->channel, message_with_text("waiting", client->progress));
+    ipc_send(&client->ipc, message_with_text("waiting", client->progress));
 }
 
 static void on_closed(uv_handle_t *handle) {
-    free(container_of(handle, struct client, channel.poll));
+    free(container_of(handle, struct client, ipc.poll));
 }
 
 void client_free(struct client *client) {
     list_remove(&client->link);
-    channel_close(&client->channel, on_closed);
+    ipc_close(&client->ipc, on_closed);
 }

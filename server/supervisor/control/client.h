@@ -1,13 +1,13 @@
 /* A connection to the control socket. It makes one request and gets one answer. */
 #pragma once
 
-#include "ipc/channel.h"
+#include "ipc/ipc_socket.h"
 #include "supervisor/state.h"
 
 struct client {
     struct supervisor *supervisor;
     struct list link;
-    struct channel channel;
+    struct ipc_socket ipc;
     enum {
         CLIENT_CONNECTED,
         CLIENT_WAITING, /* for its answer; it is not freed in this stage, even if it hangs up */

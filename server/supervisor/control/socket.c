@@ -21,9 +21,9 @@ static bool is_understood(const json_t *request) {
            message_is(request, "stop");
 }
 
-static void on_message(struct channel *channel, json_t *message) {
-    struct client *client = container_of(channel, struct client, channel);
-    struct control *control = channel->poll.data;
+static void on_message(struct ipc_socket *ipc, json_t *message) {
+    struct client *client = container_of(ipc, struct client, ipc);
+    struct control *control = ipc->poll.data;
     if (client->stage != CLIENT_CONNECTED)
         return;
     client->stage = CLIENT_WAITING;
@@ -37,8 +37,8 @@ static void on_message(struct channel *channel, json_t *message) {
     client->supervisor->review(client->supervisor);
 }
 
-static void on_end(struct channel *channel) {
-    struct client *client = container_of(channel, struct client, channel);
+static void on_end(struct ipc_socket *ipc) {
+    struct client *client = container_of(ipc, struct client, ipc);
     if (client->stage == CLIENT_CONNECTED)
         client_fail(client, "a request is one line of JSON, of at most 64K; use eagerctl");
     client->supervisor->review(client->supervisor);
@@ -83,13 +83,13 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
     struct client *client = must(malloc(sizeof *client));
     *client = (struct client){
         .supervisor = supervisor,
-        .channel = {.on_message = on_message, .on_end = on_end, .limit = MAX_REQUEST_BYTES},
+        .ipc = {.on_message = on_message, .on_end = on_end, .limit = MAX_REQUEST_BYTES},
         .stage_ms = clock_ms()};
-    if (channel_open(&client->channel, &supervisor->uv, fd) != 0) {
+    if (ipc_open(&client->ipc, &supervisor->uv, fd) != 0) {
         free(client);
         return;
     }
-    client->channel.poll.data = control;
+    client->ipc.poll.data = control;
     list_append(&supervisor->clients, &client->link);
     if (!has_room)
         client_fail(client, "256 commands are waiting already; try again later");
@@ -125,7 +125,7 @@ void control_review(struct control *control) {
         uv_poll_start(&control->poll, UV_READABLE, on_connection);
     list_each (link, &control->supervisor->clients) {
         struct client *client = client_of(link);
-        bool done = client->stage == CLIENT_ANSWERED && client->channel.output.size == 0;
+        bool done = client->stage == CLIENT_ANSWERED && client->ipc.output.size == 0;
         if (done ||
             (client->stage != CLIENT_WAITING && clock_ms() - client->stage_ms > CLIENT_TIMEOUT_MS))
             client_free(client);

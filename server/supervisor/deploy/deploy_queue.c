@@ -9,8 +9,11 @@
 #include "base/text.h"
 #include "supervisor/alarms/alarms.h"
 #include "supervisor/centres/centres.h"
+#include "supervisor/deploy/fronts.h"
 #include "supervisor/deploy/history.h"
 #include "supervisor/deploy/launch.h"
+#include "supervisor/deploy/launch_front.h"
+#include "supervisor/deploy/reopen.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -18,11 +21,14 @@
 #include <stdlib.h>
 
 enum {
-    MAX_DRAINING = 32
+    MAX_DRAINING = 32,
+    LOAD_GRACE_MS = 1000, /* so that a new front that hangs is explained by its own StartTimeout */
 };
 
-static const char *const NAMES[] = {
-    [DEPLOY_RELOAD] = "reload", [DEPLOY_ROLLBACK] = "rollback", [DEPLOY_REOPEN] = "reopen"};
+static const char *const NAMES[] = {[DEPLOY_RELOAD] = "reload",
+                                    [DEPLOY_ROLLBACK] = "rollback",
+                                    [DEPLOY_RENEW] = "renew",
+                                    [DEPLOY_REOPEN] = "reopen"};
 
 struct deploy {
     struct supervisor *supervisor;
@@ -32,25 +38,29 @@ struct deploy {
     start_callback *started; /* first deploy only */
     enum {
         WAITING,
-        PREPARING, /* the preparer thread owns the next five fields */
+        PREPARING, /* the preparer thread owns the next six fields */
         PREPARED,
-        STARTING,
-        SWITCHING,
+        LOADING,   /* the front loads the config */
+        STARTING,  /* the generation loads its modules */
+        SWITCHING, /* it has succeeded, and the fronts are yet to follow */
+        REOPENING, /* follows PREPARED in a reopen */
     } stage;
 
     struct snapshot *snapshot;
     struct descriptors descriptors;
     json_t *changes;
+    struct reopen *reopen;
     struct diagnostics diag;
     bool lacked_memory;
 
     pthread_t preparer;
     _Atomic bool prepared;
-    struct child *child; /* while STARTING */
-    json_t *settings;    /* the changes to executors' settings, as in layers.h */
+    struct front_child *front; /* while LOADING and STARTING: the one that is to accept */
+    struct child *child;       /* while STARTING */
+    json_t *settings;          /* the changes to executors' settings, as in layers.h */
     unsigned number;
     pid_t pid;
-    int64_t begun_ms;
+    int64_t begun_ms, load_deadline_ms;
     bool has_logged_wait;
 };
 
@@ -104,6 +114,10 @@ static bool keeps_runtime_dir(struct deploy *deploy) {
 
 static void prepare(struct deploy *deploy) {
     const struct supervisor *supervisor = deploy->supervisor;
+    if (deploy->kind == DEPLOY_REOPEN) {
+        reopen_prepare(deploy->reopen, &deploy->diag);
+        return;
+    }
     if (deploy->kind == DEPLOY_RELOAD) {
         deploy->snapshot = snapshot_new();
         if (!snapshot_read(deploy->snapshot, supervisor->source, &deploy->diag) ||
@@ -148,15 +162,34 @@ static void *run_preparer(void *argument) {
 
 /* ---- The stages. Each returns whether the deploy has moved on. ---- */
 
-static bool has_room(struct deploy *deploy) {
-    const struct child *oldest = NULL;
+static bool is_past_its_deadline(const struct child *child) {
+    int64_t timeout_ms = child->snapshot->config.lifecycle.graceful_timeout_ms;
+    return child->stage == CHILD_RETIRING && child_is_healthy(child) && timeout_ms > 0 &&
+           clock_ms() - child->stage_ms > timeout_ms;
+}
+
+static bool make_room(struct deploy *deploy) {
+    struct child *oldest = NULL, *overdue = NULL;
     unsigned draining = 0;
     list_each (link, &deploy->supervisor->children) {
-        if (child_of(link)->stage >= CHILD_RETIRING && !child_of(link)->ended && draining++ == 0)
-            oldest = child_of(link);
+        struct child *child = child_of(link);
+        if (child->stage < CHILD_RETIRING || child->ended || child->is_cut)
+            continue;
+        if (draining++ == 0)
+            oldest = child;
+        if (!overdue && is_past_its_deadline(child))
+            overdue = child;
     }
     if (draining < MAX_DRAINING)
         return true;
+    if (overdue) {
+        log_core(LEVEL_WARN,
+                 "cutting %s, which is past GracefulShutdownTimeout: %u generations are "
+                 "draining, and the %s needs its place",
+                 child_name(overdue).text, draining, NAMES[deploy->kind]);
+        child_stop(overdue, true);
+        return true;
+    }
     char note[160];
     snprintf(note, sizeof note,
              "the oldest of %u draining generations to end: generation %u (pid %d)", draining,
@@ -172,7 +205,9 @@ static bool begin(struct deploy *deploy) {
     struct supervisor *supervisor = deploy->supervisor;
     if (deploy->kind == DEPLOY_ROLLBACK && !supervisor->previous)
         return !diag_add(&deploy->diag, NOWHERE, "there is no earlier deploy to go back to");
-    if (!has_room(deploy))
+    if (deploy->kind == DEPLOY_REOPEN)
+        deploy->reopen = reopen_new(supervisor);
+    else if (!make_room(deploy))
         return false;
     if (deploy->kind != DEPLOY_RELOAD)
         deploy->snapshot = snapshot_keep(deploy->kind == DEPLOY_ROLLBACK ? supervisor->previous
@@ -191,37 +226,84 @@ static struct base_config base_of(const struct deploy *deploy) {
                                 deploy->kind == DEPLOY_RELOAD && !deploy->started};
 }
 
-static bool start(struct deploy *deploy) {
-    json_t *settings = layers_merge(&deploy->supervisor->layers, base_of(deploy), &deploy->diag);
-    if (!settings)
-        return true;
-    json_decref(settings); /* only a check: the settings may change while the generation loads */
-    deploy->child = launch_generation(deploy->supervisor, deploy->snapshot, &deploy->descriptors,
-                                      &deploy->diag);
-    deploy->stage = STARTING;
+static bool start_reopening(struct deploy *deploy) {
+    reopen_send(deploy->reopen);
+    deploy->stage = REOPENING;
     return true;
 }
 
-/* Returns whether any listener is dropped. */
-static bool switch_descriptors(struct deploy *deploy) {
+/* The running front takes the config if it can. If not, the deploy starts a front of its own. */
+static bool start_loading(struct deploy *deploy) {
+    struct supervisor *supervisor = deploy->supervisor;
+    const struct config *config = &deploy->snapshot->config;
+    json_t *settings = layers_merge(&supervisor->layers, base_of(deploy), &deploy->diag);
+    if (!settings)
+        return true;
+    json_decref(settings); /* only a check: the settings may change while the generation loads */
+    unsigned serial = supervisor->config_serial + 1;
+    deploy->front = serving_front(supervisor);
+    if (deploy->front && front_child_can_take(deploy->front, config))
+        front_child_load(deploy->front, deploy->snapshot, &deploy->descriptors, serial);
+    else
+        deploy->front =
+            launch_front(supervisor, deploy->snapshot, &deploy->descriptors, serial, &deploy->diag);
+    deploy->load_deadline_ms = clock_ms() + config->lifecycle.start_timeout_ms + LOAD_GRACE_MS;
+    deploy->stage = LOADING;
+    return true;
+}
+
+/* Waits until a front that has never served is gone, since its stack is part of the cause. */
+static bool await_failed_front(struct deploy *deploy) {
+    const struct child *front = &deploy->front->child;
+    if (deploy->child)
+        child_kill(deploy->child);
+    deploy->child = NULL;
+    if (!front->has_served && !child_is_gone(front))
+        return false;
+    diag_add_lines(&deploy->diag, front->cause.lines.data);
+    if (deploy->diag.count == 0)
+        diag_add(&deploy->diag, NOWHERE, "%s has failed; see the error log",
+                 child_name(front).text);
+    return true;
+}
+
+static bool await_load(struct deploy *deploy) {
+    const struct front_child *front = deploy->front;
+    if (front->load_refusal.count) {
+        diag_add_lines(&deploy->diag, front->load_refusal.lines.data);
+        return true;
+    }
+    if (front_has_done(front, front->load_command)) {
+        deploy->child = launch_generation(deploy->supervisor, deploy->snapshot,
+                                          &deploy->descriptors, &deploy->diag);
+        deploy->stage = STARTING;
+        return true;
+    }
+    if (clock_ms() > deploy->load_deadline_ms)
+        return !diag_add(&deploy->diag, NOWHERE, "%s has not loaded the config within StartTimeout",
+                         child_name(&front->child).text);
+    client_progress(deploy->client, "%s to load the config", child_name(&front->child).text);
+    return false;
+}
+
+static void switch_descriptors(struct deploy *deploy) {
     struct descriptors *current = &deploy->supervisor->descriptors, *next = &deploy->descriptors;
-    bool drops = false;
-    for (size_t i = 0; i < current->listener_count; i++)
-        drops |= descriptors_find_listener(next, &current->config->listens[i]) < 0;
     log_redirect(next->error_log, (enum log_level)next->config->logs.level);
     log_diagnostics(LEVEL_WARN, &next->config->warnings);
     descriptors_close(current);
     *current = *next;
     *next = (struct descriptors){.error_log = -1};
-    return drops;
 }
 
 static void commit(struct deploy *deploy) {
     struct supervisor *supervisor = deploy->supervisor;
-    child_promote(deploy->child, switch_descriptors(deploy));
-    supervisor->failures_in_a_row = 0;
+    switch_descriptors(deploy);
+    child_promote(deploy->child);
+    fronts_promote(deploy->front);
+    supervisor->config_serial++;
+    supervisor->generation_backoff.failures_in_a_row = 0;
     deploy->settings = layers_rebase(&supervisor->layers, base_of(deploy));
-    /* A reload that changed nothing, such as logrotate's, keeps the target of a rollback. */
+    /* A reload that changed nothing keeps the target of a rollback. */
     if (deploy->changes && snapshot_is_unchanged(deploy->changes)) {
         snapshot_release(supervisor->current);
     } else {
@@ -238,25 +320,37 @@ static void commit(struct deploy *deploy) {
     deploy->number = deploy->child->number;
     deploy->pid = deploy->child->process.pid;
     deploy->child = NULL;
+    deploy->front = NULL;
     deploy->stage = SWITCHING;
+}
+
+/* descriptors_listen comes late, since it changes listeners that are in use. */
+static void activate(struct deploy *deploy) {
+    struct supervisor *supervisor = deploy->supervisor;
+    struct child *child = deploy->child;
+    centres_prepare(supervisor->centres, base_of(deploy));
+    json_t *settings = layers_merge(&supervisor->layers, base_of(deploy), &child->cause);
+    if (settings &&
+        descriptors_listen(&deploy->descriptors, &supervisor->descriptors, &child->cause) &&
+        (front_child_connect(deploy->front, child) ||
+         diag_add(&child->cause, NOWHERE, "%s", deploy->front->link_refusal)))
+        child_serve(child, json_incref(settings));
+    else
+        child_kill(child);
+    json_decref(settings);
 }
 
 static bool await_serving(struct deploy *deploy) {
     struct child *child = deploy->child;
-    if (child_is_ready(child)) {
-        centres_prepare(deploy->supervisor->centres, base_of(deploy));
-        json_t *settings =
-            layers_merge(&deploy->supervisor->layers, base_of(deploy), &child->cause);
-        /* descriptors_listen comes last, since it changes listeners that the serving generation
-         * shares. */
-        if (settings && descriptors_listen(&deploy->descriptors, &deploy->supervisor->descriptors,
-                                           &child->cause))
-            child_serve(child, json_incref(settings));
-        else
-            child_kill(child);
-        json_decref(settings);
+    if (child_is_ready(child))
+        activate(deploy);
+    const struct front_link *link = front_child_find_link(deploy->front, child->number);
+    if (child->number && !link && !child->ended) {
+        child_kill(child);
+        return !diag_add(&deploy->diag, NOWHERE, "%s", deploy->front->link_refusal);
     }
-    if (child->has_served) {
+    if (child->has_served &&
+        (child->ended || front_has_done(deploy->front, link->connect_command))) {
         commit(deploy);
         return true;
     }
@@ -270,14 +364,20 @@ static bool await_serving(struct deploy *deploy) {
     return false;
 }
 
-static bool old_generations_have_retired(struct deploy *deploy) {
-    list_each (link, &deploy->supervisor->children) {
-        const struct child *child = child_of(link);
-        if (child->stage != CHILD_RETIRING || child->ended)
-            continue;
-        client_progress(deploy->client, "generation %u (pid %d) to stop taking requests",
-                        child->number, child->process.pid);
+/* Returns whether every front sends its new requests to the new generation. */
+static bool finish_switching(struct deploy *deploy) {
+    const struct supervisor *supervisor = deploy->supervisor;
+    const struct front_child *lagging = fronts_find_lagging(supervisor);
+    if (lagging) {
+        client_progress(deploy->client, "%s to switch to generation %u",
+                        child_name(&lagging->child).text, deploy->number);
         return false;
+    }
+    list_each (link, &supervisor->children) {
+        struct child *child = child_of(link);
+        if (child->has_served && child->stage < CHILD_RETIRING && child != supervisor->serving &&
+            child != supervisor->replacement)
+            child_retire(child);
     }
     return true;
 }
@@ -301,10 +401,13 @@ static void add_summary(struct text *text, const json_t *changes) {
 /* `cause` is NULL for a success. */
 static void note_outcome(const struct deploy *deploy, const char *cause) {
     struct supervisor *supervisor = deploy->supervisor;
-    if (deploy->kind != DEPLOY_REOPEN) /* a reopen leaves the config as broken as it was */
-        supervisor->last_reload_failed = cause != NULL;
     if (deploy->kind == DEPLOY_REOPEN || !cause)
         supervisor->last_reopen_failed = cause != NULL;
+    if (deploy->kind == DEPLOY_RENEW || (!cause && deploy->kind != DEPLOY_REOPEN))
+        supervisor->last_renew_failed = cause != NULL;
+    /* Those two leave the config as broken as it was. */
+    if (deploy->kind != DEPLOY_RENEW && deploy->kind != DEPLOY_REOPEN)
+        supervisor->last_reload_failed = cause != NULL;
     if (cause)
         alarms_note_failed_reload(supervisor->alarms, cause);
 }
@@ -343,18 +446,41 @@ static void fail(struct deploy *deploy) {
     client_fail(deploy->client, diag->lines.data);
 }
 
+/* A reopen is no deploy, so the counters and the history leave it out. */
+static void conclude_reopen(struct deploy *deploy) {
+    struct diagnostics *diag = &deploy->diag;
+    if (diag->count == 0) {
+        note_outcome(deploy, NULL);
+        client_answer(deploy->client,
+                      reopen_conclude(deploy->reopen, clock_ms() - deploy->begun_ms));
+        return;
+    }
+    diag_add(diag, NOWHERE, "the reopen has failed%s",
+             deploy->stage == REOPENING ? "" : " and changed nothing");
+    log_diagnostics(LEVEL_ERROR, diag);
+    note_outcome(deploy, diag->lines.data);
+    client_fail(deploy->client, diag->lines.data);
+}
+
 static void finish(struct deploy *deploy, bool abandoned) {
     list_remove(&deploy->link);
+    if (deploy->front && deploy->front->child.has_served)
+        front_child_discard(deploy->front);
+    else if (deploy->front)
+        child_kill(&deploy->front->child);
     descriptors_close(&deploy->descriptors);
     centres_drop_unused(deploy->supervisor->centres);
     if (abandoned)
         client_fail(deploy->client, "the server is stopping");
     else if (deploy->started)
         deploy->started(deploy->supervisor, deploy->diag.count ? &deploy->diag : NULL);
+    else if (deploy->kind == DEPLOY_REOPEN)
+        conclude_reopen(deploy);
     else if (deploy->diag.count)
         fail(deploy);
     else
         succeed(deploy);
+    reopen_free(deploy->reopen);
     snapshot_release(deploy->snapshot);
     json_decref(deploy->changes);
     json_decref(deploy->settings);
@@ -366,17 +492,25 @@ static void finish(struct deploy *deploy, bool abandoned) {
 static bool advance(struct deploy *deploy) {
     for (bool moved = true; moved;) {
         if (deploy->stage == PREPARING) {
-            client_progress(deploy->client, "the config to be read and the modules to be copied");
+            client_progress(deploy->client, "%s",
+                            deploy->reopen ? "the logs to be opened"
+                                           : "the config to be read and the modules to be copied");
             return false;
         }
         if (deploy->diag.count > 0)
             return true;
         if (deploy->stage == SWITCHING)
-            return old_generations_have_retired(deploy);
+            return finish_switching(deploy);
+        if (deploy->stage == REOPENING)
+            return reopen_is_over(deploy->reopen, &deploy->diag);
         if (deploy->stage == WAITING)
             moved = begin(deploy);
+        else if (deploy->stage == PREPARED)
+            moved = deploy->reopen ? start_reopening(deploy) : start_loading(deploy);
+        else if (!child_is_healthy(&deploy->front->child))
+            moved = await_failed_front(deploy);
         else
-            moved = deploy->stage == PREPARED ? start(deploy) : await_serving(deploy);
+            moved = deploy->stage == LOADING ? await_load(deploy) : await_serving(deploy);
     }
     return false;
 }

@@ -1,5 +1,6 @@
-/* The deploy queue: reloads, rollbacks and reopens. Each starts a generation, waits until it
- * serves, and retires the old generation. They run one at a time, in order of arrival. */
+/* The deploy queue: reloads, rollbacks and renewals. Each has the front load a config, starts a
+ * generation, switches the front to both, and retires the old generation. They run one at a time,
+ * in order of arrival. A reopen waits in the same queue, since it changes the descriptors. */
 #pragma once
 
 #include "supervisor/control/client.h"
@@ -7,7 +8,8 @@
 enum deploy_kind {
     DEPLOY_RELOAD,   /* from the files as they are now */
     DEPLOY_ROLLBACK, /* from the previous snapshot */
-    DEPLOY_REOPEN,   /* from the current snapshot, with the logs opened anew */
+    DEPLOY_RENEW,    /* from the current snapshot */
+    DEPLOY_REOPEN,   /* only opens the logs anew */
 };
 
 /* `client` is NULL for a signal; the outcome is logged in any case. */

@@ -19,7 +19,8 @@ enum {
 };
 
 static void take_load_sample(struct child *child, json_t *sample) {
-    /* The requests are passed on to other generations, and an oversized message ends a channel. */
+    /* The requests are passed on to other generations, and an oversized message ends an IPC socket.
+     */
     if (json_dumpb(json_object_get(sample, "requests"), NULL, 0, JSON_COMPACT) > MAX_LISTED_BYTES)
         json_object_del(sample, "requests");
     json_decref(child->load_sample);
@@ -38,25 +39,27 @@ static void advance_stage(struct child *child, enum child_stage stage) {
 
 /* Records what a message says in the child, or passes it to the part that it concerns.
  * docs/internals/architecture.md lists the messages. */
-static void on_generation_message(struct channel *channel, json_t *message) {
-    struct child *child = container_of(channel, struct child, channel);
+static void on_generation_message(struct ipc_socket *ipc, json_t *message) {
+    struct child *child = container_of(ipc, struct child, ipc);
     const char *text = json_text_at(message, "text");
     if (message_is(message, "alive")) {
         child->silent_ms = 0;
-        child->connections = json_integer_at(message, "connections");
-        if (child == child->supervisor->serving)
-            child->supervisor->last_connections = child->connections;
+        child_note_pace(child, json_true_at(message, "is_paced"));
+    } else if (message_is(message, "done")) {
+        child_take_done(child, text);
     } else if (message_is(message, "load-sample")) {
         take_load_sample(child, message);
     } else if (message_is(message, "overview")) {
         /* A generation that keeps asking without reading the answers is broken. */
-        if (child->channel.output.size < MAX_UNREAD_BYTES)
+        if (child->ipc.output.size < MAX_UNREAD_BYTES)
             query_overview(child);
     } else if (message_is(message, "step")) {
         snprintf(child->step, sizeof child->step, "%s", text);
     } else if (message_is(message, "ready")) {
         failures_read_faults(child);
         snapshot_take_ready(child->snapshot, message);
+        if (child->stage == CHILD_LOADING)
+            child->lane_count = (uint32_t)json_integer_at(message, "lanes");
         advance_stage(child, CHILD_READY);
     } else if (message_is(message, "failed")) {
         child->failed = true;
@@ -65,8 +68,6 @@ static void on_generation_message(struct channel *channel, json_t *message) {
     } else if (message_is(message, "serving") && !child->failed) {
         child->has_served = true;
         advance_stage(child, CHILD_SERVING);
-    } else if (message_is(message, "retired")) {
-        advance_stage(child, CHILD_DRAINING);
     } else if (message_is(message, "drained")) {
         advance_stage(child, CHILD_CLOSING);
     } else if (message_is(message, "signalled")) {
@@ -81,7 +82,7 @@ static void on_generation_message(struct channel *channel, json_t *message) {
 
 static void on_exit_of_process(uv_process_t *process, int64_t status, int signal_number) {
     struct child *child = container_of(process, struct child, process);
-    channel_drain(&child->channel);
+    ipc_drain(&child->ipc);
     failures_read_faults(child);
     child->ended = true;
     failures_explain_exit(child, (int)status, signal_number);
@@ -91,7 +92,7 @@ static void on_exit_of_process(uv_process_t *process, int64_t status, int signal
 static void on_fault(uv_poll_t *poll, int status, int events) {
     (void)status, (void)events;
     struct child *child = poll->data;
-    channel_drain(&child->channel);
+    ipc_drain(&child->ipc);
     failures_read_faults(child);
     child->supervisor->review(child->supervisor);
 }
@@ -140,26 +141,19 @@ static int open_fault_socket(struct child *child) {
 
 static int start_process(struct child *child, const struct descriptors *descriptors) {
     const struct snapshot *snapshot = child->snapshot;
-    size_t most = SLOT_LISTS + descriptors->log_count + snapshot->config.module_count +
-                  descriptors->listener_count;
+    size_t most = SLOT_LISTS + descriptors->log_count + snapshot->config.module_count;
+    size_t access_logs = snapshot->config.logs.access_file_count;
     struct slots slots = {must(calloc(most, sizeof(int))), must(calloc(most, sizeof(bool))), 0, 0};
     add_temporary(&slots, open_fault_socket(child));
-    add_shared(&slots, child->supervisor->relay, 2);
     add_shared(&slots, &child->supervisor->timetable, 1);
-    add_shared(&slots, &child->supervisor->tickets, 1);
     add_temporary(&slots, open(snapshot->document_file, O_RDONLY | O_CLOEXEC));
-    add_temporary(&slots, credentials_share(&snapshot->credentials));
-    add_shared(&slots, descriptors->logs, descriptors->log_count);
+    add_shared(&slots, descriptors->logs + access_logs, descriptors->log_count - access_logs);
     for (size_t i = 0; i < snapshot->config.module_count; i++)
         add_temporary(&slots, open(snapshot->copies[i], O_RDONLY | O_CLOEXEC));
-    add_shared(&slots, descriptors->listeners, descriptors->listener_count);
 
-    struct arena arena = {0};
-    const char *listeners = must(
-        arena_format(&arena, LISTENERS_MARK "%s%s", descriptors_listener_kinds(descriptors, &arena),
-                     snapshot == child->supervisor->current ? REPEAT_MARK : ""));
     struct spawn spawn = {.flag = GENERATION_FLAG,
-                          .argument = listeners,
+                          .argument =
+                              snapshot == child->supervisor->current ? REPEAT_MARK : NEW_MARK,
                           .error_log = descriptors->error_log,
                           .slots = slots.fds,
                           .slot_count = slots.count,
@@ -168,13 +162,12 @@ static int start_process(struct child *child, const struct descriptors *descript
                           .own_line_count = child->snapshot->config.collector_count,
                           .on_exit = on_exit_of_process};
     if (!slots.error)
-        slots.error = spawn_self(&child->supervisor->uv, &child->process, &child->channel, &spawn);
+        slots.error = spawn_self(&child->supervisor->uv, &child->process, &child->ipc, &spawn);
     for (size_t i = 0; i < slots.count; i++)
         if (slots.temporary[i])
             close(slots.fds[i]);
     free(slots.fds);
     free(slots.temporary);
-    arena_release(&arena);
     return slots.error;
 }
 
@@ -183,7 +176,8 @@ struct child *launch_generation(struct supervisor *supervisor, struct snapshot *
     struct child *child = must(malloc(sizeof *child));
     *child = (struct child){.supervisor = supervisor,
                             .snapshot = snapshot_keep(snapshot),
-                            .channel = {.on_message = on_generation_message, .closed = true},
+                            .account = account_ids(&snapshot->config),
+                            .ipc = {.on_message = on_generation_message, .closed = true},
                             .stage_ms = clock_ms(),
                             .step = "its own start"};
     list_append(&supervisor->children, &child->link);

@@ -7,6 +7,7 @@
 #include "config/syntax/packed.h"
 #include "ipc/pool_limits.h"
 #include "os/open_in.h"
+#include "os/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -27,12 +28,21 @@ struct snapshot *snapshot_new(void) {
     return snapshot_keep(must(calloc(1, sizeof(struct snapshot))));
 }
 
+static bool has_keys(const struct config *config) {
+    for (size_t i = 0; i < config->host_count; i++)
+        if (config->hosts[i].tls.certificate_count > 0)
+            return true;
+    return false;
+}
+
 bool snapshot_read(struct snapshot *snapshot, const struct document_source *source,
                    struct diagnostics *diag) {
     if (document_read(&snapshot->document, source, diag))
         config_build(&snapshot->config, &snapshot->document, diag);
     plugins_check_options(snapshot->config.notifiers, snapshot->config.notifier_count, diag);
     plugins_check_options(snapshot->config.centres, snapshot->config.centre_count, diag);
+    if (diag->count == 0 && has_keys(&snapshot->config))
+        process_set_private(true);
     return diag->count == 0 && credentials_read(&snapshot->credentials, &snapshot->config, diag);
 }
 

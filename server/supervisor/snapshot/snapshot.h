@@ -10,7 +10,7 @@ struct snapshot {
     int references; /* the loop's thread only */
     struct document document;
     struct config config;
-    struct credentials credentials; /* kept in memory only */
+    struct credentials credentials; /* kept in memory, and given only to a front */
     struct buffer packed;           /* the document, while it is being stored */
     const char *folder;             /* NULL until it is stored */
     const char *document_file;      /* the packed document's path, in `folder` */

@@ -24,7 +24,7 @@ struct helper {
     struct snapshot *snapshot; /* which the process runs from */
     const struct plugin_config *line;
     uv_process_t process;
-    struct channel channel;
+    struct ipc_socket ipc;
     int64_t started_ms, heard_ms; /* `heard_ms` is 0 before the first report */
     bool is_running;
     json_t *value;
@@ -46,8 +46,8 @@ static int64_t bounded_at(const json_t *message, const char *key, int64_t most) 
     return json_integer_at(message, key) > 0 ? earlier(json_integer_at(message, key), most) : 0;
 }
 
-static void on_message(struct channel *channel, json_t *message) {
-    struct helper *helper = container_of(channel, struct helper, channel);
+static void on_message(struct ipc_socket *ipc, json_t *message) {
+    struct helper *helper = container_of(ipc, struct helper, ipc);
     json_t *value = json_object_get(message, "value");
     if (value && helper->line->kind == PLUGIN_CENTRE) {
         json_decref(helper->value);
@@ -74,7 +74,7 @@ static void on_exit_of_process(uv_process_t *process, int64_t status, int signal
         return;
     const char *name = sigabbrev_np(signal_number);
     helper->is_running = false;
-    channel_drain(&helper->channel);
+    ipc_drain(&helper->ipc);
     note_answer(helper, signal_number
                             ? json_textf("its process was ended by SIG%s", name ? name : "?")
                             : json_textf("its process exited with status %d", (int)status));
@@ -106,7 +106,7 @@ static int start_process(struct helper *helper, size_t module, int error_log) {
                           .on_exit = on_exit_of_process};
     int error = files[1] < 0
                     ? -errno
-                    : spawn_self(helper->wake->loop, &helper->process, &helper->channel, &spawn);
+                    : spawn_self(helper->wake->loop, &helper->process, &helper->ipc, &spawn);
     for (size_t i = 0; i < array_length(files); i++)
         if (files[i] >= 0)
             close(files[i]);
@@ -122,14 +122,14 @@ struct helper *helper_start(const struct helper_context *context, const struct p
                               .snapshot = snapshot,
                               .line = line,
                               .started_ms = clock_ms(),
-                              .channel = {.on_message = on_message, .closed = true}};
+                              .ipc = {.on_message = on_message, .closed = true}};
     int error = (uint64_t)module < snapshot->config.module_count
                     ? start_process(helper, (size_t)module, context->error_log)
                     : -EINVAL;
     json_put_integer(job, "line", (int64_t)line->index);
     json_put_integer(job, "module", module);
     json_put_integer(job, "supervisor", getpid());
-    channel_send(&helper->channel, job);
+    ipc_send(&helper->ipc, job);
     helper->is_running = !error;
     if (error)
         note_answer(helper, json_textf("its process cannot be started: %s", strerror(-error)));
@@ -171,5 +171,5 @@ void helper_free(struct helper *helper) {
     json_decref(helper->value);
     json_decref(helper->answer);
     snapshot_release(helper->snapshot);
-    spawn_close(&helper->process, &helper->channel, helper);
+    spawn_close(&helper->process, &helper->ipc, helper);
 }

@@ -1,4 +1,4 @@
-/* Wraps uv_spawn, adding a channel and filtering the environment. */
+/* Wraps uv_spawn, adding an IPC socket and filtering the environment. */
 #include "supervisor/spawn/spawn.h"
 
 #include "base/must.h"
@@ -40,22 +40,22 @@ static char **environment_for(const struct spawn *spawn) {
     return kept;
 }
 
-int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
+int spawn_self(uv_loop_t *loop, uv_process_t *process, struct ipc_socket *ipc,
                const struct spawn *spawn) {
     int ends[2];
     *process = (uv_process_t){0};
-    channel->closed = true;
-    channel->limit = MAX_MESSAGE_BYTES;
+    ipc->closed = true;
+    ipc->limit = MAX_IPC_BYTES;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return -errno;
 
-    size_t count = SLOT_CHANNEL + 1 + spawn->slot_count;
+    size_t count = SLOT_IPC + 1 + spawn->slot_count;
     uv_stdio_container_t *slots = must(calloc(count, sizeof *slots));
     slots[STDOUT_FILENO] = inherited(STDOUT_FILENO);
     slots[STDERR_FILENO] = inherited(spawn->error_log);
-    slots[SLOT_CHANNEL] = inherited(ends[1]);
+    slots[SLOT_IPC] = inherited(ends[1]);
     for (size_t i = 0; i < spawn->slot_count; i++)
-        slots[SLOT_CHANNEL + 1 + i] = inherited(spawn->slots[i]);
+        slots[SLOT_IPC + 1 + i] = inherited(spawn->slots[i]);
     char *arguments[] = {"eagerd", (char *)spawn->flag, (char *)spawn->argument, NULL};
     uv_process_options_t options = {.file = "/proc/self/exe",
                                     .args = arguments,
@@ -66,7 +66,7 @@ int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
                                     .stdio_count = (int)count};
     if (spawn->account)
         run_as(&options, spawn->account);
-    int error = channel_open(channel, loop, ends[0]);
+    int error = ipc_open(ipc, loop, ends[0]);
     if (!error)
         error = uv_spawn(loop, process, &options);
     close(ends[1]);
@@ -92,12 +92,12 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 /* Closes both handles at once, since the loop may be closed before it runs again. */
-void spawn_close(uv_process_t *process, struct channel *channel, void *owner) {
+void spawn_close(uv_process_t *process, struct ipc_socket *ipc, void *owner) {
     struct closing *closing = must(malloc(sizeof *closing));
-    *closing = (struct closing){owner, 1 + (process->loop != NULL) + !channel->closed};
-    process->data = channel->poll.data = closing;
+    *closing = (struct closing){owner, 1 + (process->loop != NULL) + !ipc->closed};
+    process->data = ipc->poll.data = closing;
     if (process->loop)
         uv_close((uv_handle_t *)process, on_closed);
-    channel_close(channel, on_closed);
+    ipc_close(ipc, on_closed);
     release(closing);
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "config/config.h"
-#include "ipc/channel.h"
+#include "ipc/ipc_socket.h"
 
 struct spawn {
     const char *flag, *argument; /* `argument` may be NULL */
     int error_log;
-    const int *slots; /* the descriptors after SLOT_CHANNEL */
+    const int *slots; /* the descriptors after SLOT_IPC */
     size_t slot_count;
     const struct account *account; /* to run as, or NULL */
     /* The process inherits no environment variable that holds a secret of this config's Notify or
@@ -19,10 +19,10 @@ struct spawn {
     uv_exit_cb on_exit;
 };
 
-/* Starts the process and opens its channel; set the channel's callbacks first. Returns 0 or a libuv
- * error. Either way, call spawn_close once the process has ended or failed to start. */
-int spawn_self(uv_loop_t *loop, uv_process_t *process, struct channel *channel,
+/* Starts the process and opens its IPC socket; set the IPC socket's callbacks first. Returns 0 or a
+ * libuv error. Either way, call spawn_close once the process has ended or failed to start. */
+int spawn_self(uv_loop_t *loop, uv_process_t *process, struct ipc_socket *ipc,
                const struct spawn *spawn);
 
 /* Frees `owner`, the memory that holds both, once libuv is done with them. */
-void spawn_close(uv_process_t *process, struct channel *channel, void *owner);
+void spawn_close(uv_process_t *process, struct ipc_socket *ipc, void *owner);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/must.h"
 #include "ipc/stack_lines.h"
+#include "supervisor/children/front_child.h"
 #include "supervisor/children/tracing.h"
 #include "supervisor/status/report.h"
 #include "supervisor/status/stacks.h"
@@ -26,7 +27,7 @@ struct query {
     enum query_kind kind;
     int64_t id; /* 0 until it is asked */
     int64_t deadline_ms;
-    json_t *answers; /* by generation number */
+    json_t *answers; /* by answer_key */
     json_t *result;  /* for QUERY_SYNC */
 
     /* Stacks take three steps: ask what runs, trace it, and ask again. The last step finds the
@@ -107,6 +108,19 @@ static bool is_awaited(const struct query *query, const struct child *child) {
     return is_asked(query, child) && child->last_answer_id < query->id;
 }
 
+/* The front, if the query needs its figures. */
+static struct child *asked_front(const struct supervisor *supervisor, const struct query *query) {
+    struct front_child *front = serving_front(supervisor);
+    bool is_report = query->kind == QUERY_STATUS || query->kind == QUERY_OVERVIEW;
+    return is_report && front && front->child.stage != CHILD_CLOSING ? &front->child : NULL;
+}
+
+static void send_question(struct child *child, const struct query *query, const char *about) {
+    if (child->ipc.output.size < 1 << 20)
+        ipc_send(&child->ipc, json_pack("{s:s, s:I, s:s}", "type", "ask", "id",
+                                        (json_int_t)query->id, "about", about));
+}
+
 static void ask(struct supervisor *supervisor, struct query *query) {
     static const char *const ABOUT[] = {
         [QUERY_STATUS] = "status",  [QUERY_REQUESTS] = "requests", [QUERY_STACKS] = "requests",
@@ -116,12 +130,12 @@ static void ask(struct supervisor *supervisor, struct query *query) {
         clock_ms() + (query->kind == QUERY_OVERVIEW ? OVERVIEW_WAIT_MS : ANSWER_WAIT_MS);
     json_object_clear(query->answers);
     list_each (link, &supervisor->children) {
-        struct child *child = child_of(link);
-        if (is_asked(query, child) && child->channel.output.size < 1 << 20)
-            channel_send(&child->channel,
-                         json_pack("{s:s, s:I, s:s}", "type", "ask", "id", (json_int_t)query->id,
-                                   "about", ABOUT[query->kind]));
+        if (is_asked(query, child_of(link)))
+            send_question(child_of(link), query, ABOUT[query->kind]);
     }
+    struct child *front = asked_front(supervisor, query);
+    if (front)
+        send_question(front, query, ABOUT[query->kind]);
 }
 
 void queries_take_answer(struct child *child, const json_t *message) {
@@ -144,6 +158,9 @@ static json_t *silent_generations(struct supervisor *supervisor, const struct qu
 }
 
 static bool has_its_answers(struct supervisor *supervisor, const struct query *query) {
+    const struct child *front = asked_front(supervisor, query);
+    if (front && front->last_answer_id < query->id)
+        return clock_ms() >= query->deadline_ms;
     list_each (link, &supervisor->children) {
         if (is_awaited(query, child_of(link)))
             return clock_ms() >= query->deadline_ms;
@@ -154,14 +171,20 @@ static bool has_its_answers(struct supervisor *supervisor, const struct query *q
 /* ---- The kinds of query. Each advance function returns the result, or NULL until there is one.
  * ---- */
 
-/* Waits for a serving generation, and asks again if a reload or a crash has replaced the one that
- * was asked. */
+/* Whether the child began to serve only after the query was sent. */
+static bool has_missed(const struct query *query, const struct child *child) {
+    return child->last_answer_id >= query->id && !answer_of(query->answers, child);
+}
+
+/* Waits for a serving generation and a front, and asks again if a reload or a crash has replaced
+ * one that was asked. */
 static json_t *advance_status(struct supervisor *supervisor, struct query *query) {
     const struct child *serving = supervisor->stopping ? NULL : supervisor->serving;
-    if (!serving && !supervisor->stopping && clock_ms() < query->deadline_ms)
+    const struct child *front = asked_front(supervisor, query);
+    if ((!serving || !front) && !supervisor->stopping && clock_ms() < query->deadline_ms)
         return NULL;
-    if (!query->id || (serving && is_asked(query, serving) && !is_awaited(query, serving) &&
-                       !answer_of(query->answers, serving)))
+    if (!query->id || (serving && is_asked(query, serving) && has_missed(query, serving)) ||
+        (front && has_missed(query, front)))
         ask(supervisor, query);
     return has_its_answers(supervisor, query) ? report_for_eagerctl(supervisor, query->answers)
                                               : NULL;

@@ -1,4 +1,5 @@
-/* Queries: asks the generations for their status, requests or stacks, and joins the answers. */
+/* Queries: asks the generations and the front for status, requests or stacks, and joins the
+ * answers. */
 #pragma once
 
 #include "supervisor/children/child.h"
@@ -9,7 +10,7 @@ enum query_kind {
     QUERY_REQUESTS,
     QUERY_STACKS,
     QUERY_STUCK,    /* like stacks, but for the log */
-    QUERY_OVERVIEW, /* the draining generations' status, for the report of another generation */
+    QUERY_OVERVIEW, /* the others' status, for the report that a generation makes */
     QUERY_SYNC,     /* asks for nothing; see query_sync */
 };
 
@@ -22,8 +23,8 @@ void query_sync(struct client *client, json_t *result);
 /* Logs the stacks of the requests that a generation has reported as stuck. */
 void query_stuck_stacks(struct child *child, json_t *requests);
 
-/* Sends a generation the supervisor's half of the status report, once the draining generations have
- * answered. */
+/* Sends a generation the supervisor's half of the status report, once the front and the draining
+ * generations have answered. */
 void query_overview(struct child *child);
 
 void queries_take_answer(struct child *child, const json_t *message);

@@ -6,9 +6,11 @@
 #include "ipc/report_head.h"
 #include "supervisor/alarms/alarms.h"
 #include "supervisor/centres/centres.h"
+#include "supervisor/children/front_child.h"
 
 enum {
-    /* Per generation. The figures are passed on to another generation, whose channel has a limit.
+    /* Per generation. The figures are passed on to another generation, whose IPC socket has a
+     * limit.
      */
     MAX_FIGURES_BYTES = 1 << 20
 };
@@ -38,8 +40,7 @@ static json_t *figures_from_load_sample(const struct child *child) {
     }
     if (!fits(executors))
         json_object_clear(executors);
-    return json_pack("{s:{s:I}, s:o}", "connections", "open", (json_int_t)child->connections,
-                     "executors", executors);
+    return json_pack("{s:o}", "executors", executors);
 }
 
 /* A generation that has not answered is described from its last load sample, which has no
@@ -52,6 +53,9 @@ static json_t *describe_one_draining(const struct child *child, json_t *answer) 
         answer && fits(answer) ? json_incref(answer) : figures_from_load_sample(child);
     json_object_update_missing(entry, figures);
     json_decref(figures);
+    /* The front has these now, but scripts for 1.0 read them. */
+    json_object_set_new(entry, "connections", describe_no_connections());
+    json_object_set_new(entry, "certificates", json_object());
     return entry;
 }
 
@@ -88,20 +92,49 @@ static json_t *describe_settings(const struct child *child) {
     return all;
 }
 
+/* The front's latest answer, in which the open connections include those of retiring fronts. */
+static json_t *describe_front(const struct supervisor *supervisor) {
+    const struct front_child *front = serving_front(supervisor);
+    if (!front)
+        return json_object();
+    if (!front->last_answer)
+        return json_pack("{s:{s:i}}", "front", "pid", front->child.process.pid);
+    json_t *answer = json_deep_copy(front->last_answer);
+    json_t *connections = json_object_get(answer, "connections");
+    list_each (link, &supervisor->fronts) {
+        const struct front_child *other = front_of(link);
+        if (other != front && front_takes_commands(other))
+            json_put_integer(connections, "open",
+                             json_integer_at(connections, "open") + other->connections);
+    }
+    return answer;
+}
+
+static const char *state_of(const struct supervisor *supervisor, const json_t *answers) {
+    const struct front_child *front = serving_front(supervisor);
+    if (supervisor->stop_requested)
+        return "stopping";
+    if (!supervisor->serving || !front)
+        return supervisor->current ? "respawning" : "starting";
+    return answer_of(answers, supervisor->serving) && answer_of(answers, &front->child)
+               ? "serving"
+               : "not answering";
+}
+
 json_t *report_for_eagerctl(struct supervisor *supervisor, const json_t *answers) {
     const struct child *serving = supervisor->serving;
     json_t *own = serving ? answer_of(answers, serving) : NULL;
-    const char *state = supervisor->current ? "respawning" : "starting";
-    if (supervisor->stop_requested || serving)
-        state = supervisor->stop_requested ? "stopping" : own ? "serving" : "not answering";
     json_t *status = report_head(serving ? serving->number : supervisor->last_number,
-                                 serving ? json_integer(serving->process.pid) : json_null(), state,
-                                 supervisor->started_ms);
+                                 serving ? json_integer(serving->process.pid) : json_null(),
+                                 state_of(supervisor, answers), supervisor->started_ms);
     json_object_update_new(status, describe_server(supervisor, serving, answers));
     if (own) {
         report_add_settings(own, describe_settings(serving));
         json_object_update_missing(status, own);
     }
+    json_t *front = describe_front(supervisor);
+    report_add_front(status, front);
+    json_decref(front);
     return status;
 }
 
@@ -112,9 +145,9 @@ void report_send_overview(struct child *child, const json_t *answers) {
         if (is_draining(child_of(link), child))
             json_array_extend(requests, json_object_get(child_of(link)->load_sample, "requests"));
     }
-    channel_send(&child->channel,
-                 json_pack("{s:s, s:I, s:o, s:o, s:o}", "type", "overview", "started_ms",
-                           (json_int_t)supervisor->started_ms, "server",
-                           describe_server(supervisor, child, answers), "settings",
-                           describe_settings(child), "requests", requests));
+    ipc_send(&child->ipc, json_pack("{s:s, s:I, s:o, s:o, s:o, s:o}", "type", "overview",
+                                    "started_ms", (json_int_t)supervisor->started_ms, "server",
+                                    describe_server(supervisor, child, answers), "settings",
+                                    describe_settings(child), "requests", requests, "front",
+                                    describe_front(supervisor)));
 }

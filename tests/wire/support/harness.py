@@ -31,7 +31,7 @@ CC = shlex.split(os.environ.get("EAGERD_CC", "cc"))
 SANITIZED = any(word.startswith("-fsanitize") for word in CC)
 
 # For the tests of what modules see; for those among them that are about HTTP/1's bytes; and for
-# those that send no request, or need a connection to move in a reload.
+# those that send no request.
 EVERY_PROTOCOL = pytest.mark.over("http1", "tls", "h2")
 HTTP1_ONLY = pytest.mark.over("http1", "tls")
 ONCE = pytest.mark.over("http1")
@@ -269,9 +269,15 @@ class Server:
 
     @property
     def pid(self):
-        """The process that serves requests, in a server at rest."""
+        """The process that runs the modules, in a server at rest."""
         generations = [pid for pid in self.children() if role_of(pid) == "--generation"]
         return (generations or [self.process.pid])[-1]
+
+    @property
+    def front_pid(self):
+        """The process that has the connections, in a server at rest."""
+        fronts = [pid for pid in self.children() if role_of(pid) == "--front"]
+        return (fronts or [self.process.pid])[-1]
 
     def control(self, *arguments):
         return run(EAGERCTL, "-f", self.config, *arguments)
@@ -309,8 +315,8 @@ class Server:
         wait_until(holds, ("counters", wanted, "last seen", seen))
 
     def settle(self):
-        """Waits until one generation is left."""
-        wait_until(lambda: sum(role_of(pid) != "--watcher" for pid in self.children()) == 1,
+        """Waits until one generation and one front are left."""
+        wait_until(lambda: sum(role_of(pid) != "--watcher" for pid in self.children()) == 2,
                    "the old generations ending")
 
     def connect(self, **options):
@@ -348,10 +354,10 @@ class Server:
     def allow_log(self, pattern):
         self.expected.append(pattern)
 
-    def threads(self, prefix=""):
+    def threads(self, prefix="", pid=None):
         """The names that `top -H` shows."""
         names = []
-        for task in Path(f"/proc/{self.pid}/task").iterdir():
+        for task in Path(f"/proc/{pid or self.pid}/task").iterdir():
             try:
                 names.append((task / "comm").read_text().strip())
             except (FileNotFoundError, ProcessLookupError):
@@ -379,7 +385,8 @@ class Server:
         listening = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
         local = {f"socket:[{line.split()[6]}]"
                  for line in Path("/proc/net/unix").read_text().splitlines()}
-        return [target for target in self.descriptors() if "eagerd-body" in target
+        return [target for target in self.descriptors() + self.descriptors(self.front_pid)
+                if "eagerd-body" in target or "eagerd-response" in target
                 or (target.startswith("socket:") and target not in listening | local)]
 
     def finish(self):

@@ -23,7 +23,8 @@ def bundled_modules(installed, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["routing", "headers", "bodies", "refusals", "filters", "files",
-                                  "timeout", "streams", "failures", "hosts", "interceptors"])
+                                  "timeout", "streams", "failures", "hosts", "interceptors",
+                                  "ranges", "streamed_edges"])
 def test_from_cunit(cases, name):
     assert re.search(r"tests +1 +1 +1 +0", output(cases, name, cwd=cases.parent))
 
@@ -52,7 +53,7 @@ def test_it_has_the_servers_whole_api_and_nothing_of_its_processes(installed):
     api = {name for name in symbols(installed.eagerd, "--defined-only") if name.startswith("eg_")}
     assert "eg_route" in api and api <= symbols(kit, "--defined-only")
     assert not {"exit", "eg_module_descriptor"} & symbols(kit, "--defined-only")
-    assert not {"socket", "fork", "uv_spawn", "uv_run"} & symbols(kit, "--undefined-only")
+    assert not {"socket", "fork", "uv_spawn"} & symbols(kit, "--undefined-only")
 
 
 @pytest.mark.extra

@@ -76,6 +76,12 @@ bool host_name_normalize(char normalized[MAX_HOST_NAME_BYTES + 1], const char *n
     return true;
 }
 
+const char *host_asked_name(const struct host_config *host, const char *asked,
+                            char memory[MAX_HOST_NAME_BYTES + 1]) {
+    return asked && host_name_normalize(memory, asked, strlen(asked)) ? memory
+                                                                      : host->canonical_name;
+}
+
 /* Backtracks only to the last *, so the time is at most the product of the two lengths. */
 static bool matches(const char *pattern, const char *name) {
     const char *after_star = NULL, *retry = NULL;

@@ -67,6 +67,11 @@ const struct host_config *config_choose_host(const struct config *config, struct
  * dot. False if the name is empty, too long or has a NUL. */
 bool host_name_normalize(char normalized[MAX_HOST_NAME_BYTES + 1], const char *name, size_t size);
 
+/* The name that the client has asked for, normalised in `memory`. If `asked` is NULL or no name,
+ * returns the host's canonical name. */
+const char *host_asked_name(const struct host_config *host, const char *asked,
+                            char memory[MAX_HOST_NAME_BYTES + 1]);
+
 /* The group's first host that matches `name`, or NULL. `name` must come from host_name_normalize.
  */
 const struct host_config *host_group_find(const struct host_group *group, const char *name);

@@ -10,7 +10,7 @@
 enum {
     MAX_ACCESS_LOGS = 16, /* of one host */
     MAX_FORMATS = 1000,   /* of one host */
-    MAX_LOG_FILES = 2000, /* each takes a descriptor and a thread */
+    MAX_LOG_FILES = 2000, /* each takes a descriptor */
 };
 
 struct named_format {
@@ -125,6 +125,7 @@ static void resolve_format(struct builder *builder, const struct host_config *ho
 void finish_logs(struct builder *builder) {
     struct config *config = builder->config;
     name_map_free(&config->logs.file_numbers);
+    config->logs.access_file_count = config->logs.file_count; /* finish_plugins adds the rest */
     for (struct host_config *host = config->hosts; host < config->hosts + config->host_count;
          host++) {
         for (size_t i = 0; i < host->logs.access_log_count; i++) {

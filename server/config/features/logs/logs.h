@@ -1,16 +1,22 @@
 /* The error log and the access logs. */
 #pragma once
 
+#include "base/address.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "config/features/logs/format.h"
 #include "config/schema/directive.h"
+
+struct host_config;
 
 struct logs_config {
     struct word error_log;
     int64_t level, stats_interval_ms;
-    struct word *files; /* each distinct CustomLog path, then the collectors' logs */
+    /* The first `access_file_count` are CustomLog's distinct paths, which only the front writes.
+     * The rest are the collectors' logs, which only generations write. A path may be in both. */
+    struct word *files;
     struct named_format *formats;
-    size_t file_count, format_count;
+    size_t file_count, access_file_count, format_count;
     size_t access_log_count; /* of all hosts */
     void *file_numbers;      /* only while building: maps a path to its index + 1 */
 };
@@ -32,6 +38,11 @@ struct host_logs {
 struct word log_path(struct builder *builder, const char *path, struct source_pos pos);
 /* Returns the new file's index. */
 size_t log_add_file(struct config *config, struct word path);
+
+/* Adds the tags that name a request in the error log. `host` and `route` may be NULL. It takes no
+ * lock and allocates nothing, so a signal handler may call it. */
+void log_context_add(struct text *text, const union address *peer, const char *id,
+                     const struct host_config *host, const char *route);
 
 /* ---- Directives ---- */
 

@@ -1,0 +1,5 @@
+# Rings and messages between the front and a generation. It knows no HTTP.
+CORE_FILES += \
+    server/channel/channel.c server/channel/channel.h \
+    server/channel/open.c \
+    server/channel/requests.c server/channel/requests.h

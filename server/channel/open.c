@@ -1,0 +1,96 @@
+/* Makes a channel's memory and descriptors, and opens and closes its ends. */
+#include "base/private_fds.h"
+#include "channel/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const union channel_files NO_FILES = {.each = {-1, -1, -1, -1}};
+
+void channel_files_close(union channel_files files) {
+    for (size_t i = 0; i < CHANNEL_FILES; i++)
+        if (files.each[i] >= 0)
+            private_fd_close(files.each[i]);
+}
+
+/* The size is sealed, since touching a mapping past the end of its file raises SIGBUS. */
+static bool make_files(union channel_files *front, union channel_files *generation, size_t size) {
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return false;
+    front->socket = sockets[0];
+    generation->socket = sockets[1];
+    front->memory = memfd_create("eagerd-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return front->memory >= 0 && ftruncate(front->memory, (off_t)size) == 0 &&
+           fcntl(front->memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+           (front->own_eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+           (front->peer_eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+           (generation->memory = fcntl(front->memory, F_DUPFD_CLOEXEC, 0)) >= 0 &&
+           (generation->own_eventfd = fcntl(front->peer_eventfd, F_DUPFD_CLOEXEC, 0)) >= 0 &&
+           (generation->peer_eventfd = fcntl(front->own_eventfd, F_DUPFD_CLOEXEC, 0)) >= 0;
+}
+
+int channel_create(union channel_files *front, union channel_files *generation,
+                   size_t board_bytes) {
+    *front = *generation = NO_FILES;
+    private_fds_begin();
+    int error =
+        make_files(front, generation, sizeof(struct shared_channel) + board_bytes) ? 0 : -errno;
+    for (size_t i = 0; i < CHANNEL_FILES; i++) {
+        private_fd_add(front->each[i]);
+        private_fd_add(generation->each[i]);
+    }
+    private_fds_end();
+    if (error) {
+        channel_files_close(*front);
+        channel_files_close(*generation);
+    }
+    return error;
+}
+
+/* Neither a module's forked child nor a core dump gets the mapping. */
+static void *map(int fd, size_t size) {
+    void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (shared == MAP_FAILED)
+        return NULL;
+    madvise(shared, size, MADV_DONTFORK);
+    madvise(shared, size, MADV_DONTDUMP);
+    return shared;
+}
+
+static int open_end(struct channel *channel, union channel_files files, bool is_front) {
+    struct stat status;
+    struct shared_channel *shared =
+        fstat(files.memory, &status) == 0 ? map(files.memory, (size_t)status.st_size) : NULL;
+    if (!shared) {
+        int error = errno;
+        channel_files_close(files);
+        return -error;
+    }
+    private_fd_close(files.memory);
+    files.memory = -1;
+    *channel = (struct channel){.shared = shared,
+                                .board_bytes = (size_t)status.st_size - sizeof *shared,
+                                .files = files,
+                                .out.shared = is_front ? &shared->to_generation : &shared->to_front,
+                                .in.shared = is_front ? &shared->to_front : &shared->to_generation};
+    return 0;
+}
+
+int channel_open_front(struct channel *channel, union channel_files files) {
+    return open_end(channel, files, true);
+}
+
+int channel_open_generation(struct channel *channel, union channel_files files) {
+    return open_end(channel, files, false);
+}
+
+void channel_close(struct channel *channel) {
+    channel_files_close(channel->files);
+    munmap(channel->shared, sizeof *channel->shared + channel->board_bytes);
+}

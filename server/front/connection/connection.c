@@ -1,0 +1,229 @@
+/* Feeds a connection's bytes to its protocol, and ends the connection. */
+#include "front/connection/connection.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/private_fds.h"
+#include "front/io/tls.h"
+
+#include <openssl/ssl.h>
+#include <sys/param.h>
+
+enum {
+    LINGER_SILENT_MS = 2000,
+    LINGER_MAX_MS = 30000,
+    /* After a close, an HTTP/2 client's next WINDOW_UPDATE would destroy what the kernel holds. */
+    SENDING_TIMEOUTS = 10,
+    FIRST_REQUEST_WHEN_STOPPING_MS = 1000,
+};
+
+static struct connection *connection_of(struct socket *socket) {
+    return container_of(socket, struct connection, socket);
+}
+
+/* ---- Closing ---- */
+
+void connection_release(struct connection *connection) {
+    if (--connection->references > 0)
+        return;
+    connection->loop->load--;
+    free(connection);
+}
+
+static void on_closed(struct socket *socket) {
+    struct front *front = connection_of(socket)->loop->front;
+    front->open_connections--;
+    if (front->acceptor.is_paused)
+        loop_post(front->acceptor.loop, &front->loops[0].resume_accepting);
+    connection_release(connection_of(socket));
+}
+
+static void close_now(struct connection *connection) {
+    connection->protocol->close(connection);
+    connection->protocol = NULL;
+    buffer_free(&connection->input);
+    list_remove(&connection->link);
+    list_remove(&connection->idle);
+    list_remove(&connection->step.link);
+    socket_close(&connection->socket);
+}
+
+/* ---- Stepping ---- */
+
+static bool is_over(const struct connection *connection) {
+    return connection->is_closing || connection->socket.is_broken;
+}
+
+/* `fresh` is in the loop's scratch memory. Usually all of it is used here, and never copied. */
+static void advance(struct socket *socket, struct input fresh) {
+    struct connection *connection = connection_of(socket);
+    struct buffer *kept = &connection->input;
+    bool was_kept = kept->size > 0;
+    socket->is_broken |= was_kept && !buffer_append(kept, fresh.data, fresh.size);
+    struct input input = was_kept ? (struct input){kept->data, kept->size} : fresh;
+
+    for (const struct protocol *last = NULL;
+         last != connection->protocol && !is_over(connection);) {
+        last = connection->protocol;
+        connection->needs_input = false;
+        last->step(connection, &input);
+    }
+    if (was_kept)
+        buffer_consume(kept, kept->size - input.size);
+    else if (input.size > 0 && !is_over(connection))
+        socket->is_broken = !buffer_append(kept, input.data, input.size);
+
+    if (is_over(connection))
+        close_now(connection);
+    else
+        socket_watch(socket, connection->needs_input || kept->size < READ_BYTES);
+}
+
+static void on_step(struct callback *callback) {
+    advance(&container_of(callback, struct connection, step)->socket, NO_INPUT);
+}
+
+void connection_look(struct connection *connection) {
+    bool reads = connection->socket.watched & UV_READABLE;
+    advance(&connection->socket, reads ? socket_receive(&connection->socket) : NO_INPUT);
+}
+
+/* ---- Opening ---- */
+
+static void on_arrival(struct callback *callback) {
+    static const struct socket_ops OPS = {advance, on_closed};
+    struct connection *connection = container_of(callback, struct connection, step);
+    struct front_loop *loop = connection->loop;
+    int fd = connection->socket.fd;
+    if (!socket_open(&connection->socket, &loop->loop, &OPS, fd)) {
+        private_fd_close(fd);
+        on_closed(&connection->socket);
+        return;
+    }
+    callback->run = on_step;
+    list_append(&loop->connections, &connection->link);
+    connection_set_idle(connection, true);
+    connection->is_closing = loop->mode == FRONT_CUTTING;
+    advance(&connection->socket, NO_INPUT);
+}
+
+bool connection_start(struct front_loop *loop, int fd, const union address *peer, bool is_secure,
+                      const struct protocol *protocol) {
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection)
+        return false;
+    *connection = (struct connection){.socket.fd = fd,
+                                      .loop = loop,
+                                      .protocol = protocol,
+                                      .peer = *peer,
+                                      .references = 1,
+                                      .is_secure = is_secure};
+    list_init(&connection->idle);
+    callback_init(&connection->step, on_arrival);
+    loop->load++;
+    loop->front->open_connections++;
+    loop->front->accepted++;
+    if (&loop->loop == loop->front->acceptor.loop)
+        on_arrival(&connection->step);
+    else
+        loop_post(&loop->loop, &connection->step);
+    return true;
+}
+
+/* ---- Facts about the client ---- */
+
+void connection_choose_host(struct connection *connection) {
+    const struct config *config = connection->loop->config;
+    struct host_choice *host = &connection->host;
+    union address own = {0};
+    *host = (struct host_choice){.config_serial = connection->loop->setup->serial};
+    if (config->needs_local_address &&
+        getsockname(connection->socket.fd, &own.any, &(socklen_t){sizeof own}) == 0) {
+        host->from_own_address = address_has_same_ip(&own, &connection->peer);
+        host->key = config_find_host_key(config, &own);
+    }
+    if (!tls_is_ready(&connection->socket))
+        return;
+    const char *name =
+        SSL_get_servername(tls_ssl_of(&connection->socket), TLSEXT_NAMETYPE_host_name);
+    host->handshake_host =
+        (uint32_t)(config_choose_host(config, host->key, name, name ? strlen(name) : 0) -
+                   config->hosts + 1);
+}
+
+void connection_log(const struct connection *connection, const char *what, const char *cause) {
+    char host[INET6_ADDRSTRLEN];
+    log_core(LEVEL_INFO, "[client %s:%u] %s: %s", address_ip_text(&connection->peer, host),
+             address_port(&connection->peer), what, cause);
+}
+
+/* ---- Timeouts ---- */
+
+static int64_t capped(int64_t duration_ms, int64_t cap_ms) {
+    return cap_ms > 0 ? MIN(duration_ms, cap_ms) : duration_ms;
+}
+
+int64_t read_allowance_ms(const struct read_timeout *stage, uint64_t bytes) {
+    if (stage->initial_ms == 0)
+        return INT64_MAX / 2;
+    int64_t earned_ms = stage->min_rate ? (int64_t)(bytes * 1000) / stage->min_rate : 0;
+    return capped(stage->initial_ms + earned_ms, stage->max_ms);
+}
+
+/* A stop leaves a new connection a moment, since its request is surely on its way. */
+bool connection_has_idled(const struct connection *connection, int64_t now_ms) {
+    const struct connection_config *limits = &connection->loop->config->connections;
+    int64_t idle_ms = now_ms - connection->since_ms;
+    if (connection->served > 0)
+        return idle_ms > limits->keep_alive_timeout_ms;
+    bool shakes_hands = connection->is_secure && !tls_is_ready(&connection->socket);
+    const struct read_timeout *stage =
+        shakes_hands ? &limits->handshake_timeout : &limits->head_timeout;
+    return idle_ms > capped(limits->timeout_ms, stage->initial_ms) ||
+           (connection->loop->mode >= FRONT_STOPPING && idle_ms > FIRST_REQUEST_WHEN_STOPPING_MS);
+}
+
+/* ---- The lingering close, as a protocol of its own ---- */
+
+static void linger_step(struct connection *connection, struct input *input) {
+    input_use(input, input->size);
+    connection->is_closing = connection->socket.input_ended;
+}
+
+static bool linger_sweep(struct connection *connection, int64_t now_ms) {
+    int64_t timeout_ms = connection->loop->config->connections.timeout_ms;
+    int64_t spent_ms = now_ms - connection->since_ms;
+    int64_t silent_ms = MIN(spent_ms, now_ms - connection->socket.read_ms);
+    if (connection->sends_as_it_reads && socket_is_sending(&connection->socket))
+        connection->is_closing = silent_ms > timeout_ms || spent_ms > SENDING_TIMEOUTS * timeout_ms;
+    else
+        connection->is_closing = silent_ms > LINGER_SILENT_MS || spent_ms > LINGER_MAX_MS;
+    return connection->is_closing;
+}
+
+static void linger_close(struct connection *connection) {
+    (void)connection;
+}
+
+static const struct protocol LINGERING = {linger_step, linger_sweep, linger_close};
+
+void connection_linger(struct connection *connection) {
+    connection->protocol = &LINGERING;
+    connection_set_idle(connection, false);
+    socket_shut(&connection->socket);
+}
+
+void connection_end(struct connection *connection) {
+    if (!connection->socket.input_ended && socket_is_sending(&connection->socket)) {
+        connection_linger(connection);
+        return;
+    }
+    connection->socket.transport->end(&connection->socket);
+    connection->protocol = &LINGERING;
+    connection->is_closing = true;
+}
+
+void connection_reset(struct connection *connection) {
+    socket_reset_on_close(&connection->socket, true);
+    connection->is_closing = true;
+}

@@ -1,0 +1,22 @@
+/* One loop's end of its channel to one generation. */
+#pragma once
+
+#include "channel/requests.h"
+#include "front/state.h"
+#include "http/messages.h"
+
+struct link {
+    struct front_loop *loop;
+    struct list entry; /* in the loop's `links` */
+    unsigned generation;
+    pid_t pid;
+    struct channel channel;
+    size_t lane_count; /* on its board */
+    struct request_table table;
+    struct list outbox; /* exchanges that may have something to say */
+    uv_poll_t wakeup, hangup;
+    int open_handles;
+    bool is_retired, owes_retire; /* new requests go elsewhere; MESSAGE_RETIRE has yet to say so */
+    bool has_failed;              /* the generation has crashed or hung */
+    bool has_ended;
+};

@@ -1,0 +1,43 @@
+/* The part of a response's body that has come from the generation and has yet to go to the client:
+ * a queue of bytes in memory and of ranges of one file. Only the loop may call these. */
+#pragma once
+
+#include "front/exchange/budget.h"
+#include "front/io/socket.h"
+
+struct output {
+    struct front_loop *loop;
+    void (*on_change)(struct output *output); /* a job on the file has ended */
+    struct holder holder;
+    struct list chunks;
+    uint64_t size;
+    uint64_t used;        /* taken from the queue so far */
+    int64_t overhead;     /* counted as memory while the queue is not empty */
+    int fd;               /* or -1 */
+    struct file_job *job; /* while a disk thread has the file; or NULL */
+    const char *error;    /* why the file cannot be read; or NULL */
+};
+
+void output_init(struct output *output, struct front_loop *loop,
+                 void (*on_change)(struct output *output));
+/* Empties the queue, and closes the file. The output may be used again. */
+void output_clear(struct output *output);
+
+/* Takes `fd` if there is room for one more download. */
+bool output_set_file(struct output *output, int fd, int64_t spooled_bytes);
+/* Both are false when memory runs out. Unless `arena` is NULL, the copy goes there. */
+bool output_add(struct output *output, const char *data, size_t size, struct arena *arena);
+bool output_add_range(struct output *output, uint64_t offset, uint64_t size);
+
+/* Lists the bytes at the start of the queue, as far as they are in memory and up to `*size`, which
+ * becomes their number. Returns how many pieces there are. */
+int output_peek(const struct output *output, struct iovec *pieces, int most, size_t *size);
+/* Drops bytes that output_peek has listed. */
+void output_use(struct output *output, size_t size);
+
+/* For a queue that begins with a range of the file. */
+/* Reads up to that much of it into memory. If false, wait for `on_change`. */
+bool output_read_file(struct output *output, size_t most);
+/* Has a disk thread write some of it to the socket. Write nothing else there until `job` is NULL
+ * again. */
+void output_send_file(struct output *output, struct socket *socket);

@@ -1,0 +1,188 @@
+/* A turn reads what the generations have sent, lets the protocols write it, and then offers all new
+ * requests at once, so that they cost one wake-up. */
+#include "front/loops.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/must.h"
+#include "front/exchange/links.h"
+#include "front/http2/state.h"
+#include "front/opening.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/param.h>
+
+enum {
+    SPARE_EXCHANGES = 256,
+    /* A connection that has idled for less may well have its next request on the way. */
+    IDLE_BEFORE_EVICTION_MS = 1000,
+};
+
+static struct front *front_of(struct acceptor *acceptor) {
+    return container_of(acceptor, struct front, acceptor);
+}
+
+/* ---- Making room ---- */
+
+static struct connection *longest_idle(struct front_loop *loop) {
+    return list_empty(&loop->idle) ? NULL : container_of(loop->idle.next, struct connection, idle);
+}
+
+static void note_longest_idle(struct front_loop *loop) {
+    loop->idle_since_ms = longest_idle(loop) ? longest_idle(loop)->since_ms : INT64_MAX;
+}
+
+static void on_make_room(struct callback *callback) {
+    struct front_loop *loop = container_of(callback, struct front_loop, make_room);
+    struct connection *connection = longest_idle(loop);
+    if (connection && front_now_ms(loop) - connection->since_ms >= IDLE_BEFORE_EVICTION_MS) {
+        list_remove(&connection->idle);
+        connection->must_leave = true;
+        connection_look(connection);
+    }
+    note_longest_idle(loop);
+}
+
+/* ---- Accepting, on the first loop ---- */
+
+static bool has_room(struct acceptor *acceptor, bool is_last_chance) {
+    const struct front_loop *loop = front_loop_of(acceptor->loop);
+    return spare_descriptors(loop) > 0 &&
+           (is_last_chance || loop->front->open_connections < loop->setup->connection_limit);
+}
+
+static void on_full(struct acceptor *acceptor) {
+    struct front *front = front_of(acceptor);
+    struct front_loop *first = &front->loops[0], *oldest = first;
+    for (size_t i = 1; i < front->loop_count; i++)
+        if (front->loops[i].idle_since_ms < oldest->idle_since_ms)
+            oldest = &front->loops[i];
+    if (oldest->idle_since_ms <= front_now_ms(first) - IDLE_BEFORE_EVICTION_MS)
+        loop_post(&oldest->loop, &oldest->make_room);
+    if (!log_is_due(&acceptor->next_log_ms))
+        return;
+    if (spare_descriptors(first) <= 0)
+        log_core(LEVEL_ERROR,
+                 "accepting pauses at %" PRId64 " connections: the limit of %" PRId64
+                 " file descriptors allows no more; raise it (ulimit -n, LimitNOFILE)",
+                 atomic_load(&front->open_connections), first->setup->descriptor_limit);
+    else
+        log_core(LEVEL_WARN,
+                 "accepting pauses at %" PRId64
+                 " connections (MaxConnections), unless an idle one makes room",
+                 first->setup->connection_limit);
+}
+
+/* Each connection goes to the loop that has the fewest. */
+static bool on_accept(struct acceptor *acceptor, int fd, const union address *peer,
+                      bool is_secure) {
+    struct front *front = front_of(acceptor);
+    size_t first = front->next_loop++;
+    struct front_loop *best = &front->loops[first % front->loop_count];
+    for (size_t i = 1; i < front->loop_count; i++) {
+        struct front_loop *loop = &front->loops[(first + i) % front->loop_count];
+        if (loop->load < best->load)
+            best = loop;
+    }
+    return connection_start(best, fd, peer, is_secure, &OPENING);
+}
+
+static void on_resume_accepting(struct callback *callback) {
+    acceptor_resume(&container_of(callback, struct front_loop, resume_accepting)->front->acceptor);
+}
+
+/* ---- Turns and sweeps ---- */
+
+static bool before_poll(struct loop *base) {
+    struct front_loop *loop = front_loop_of(base);
+    links_receive(loop);
+    loop_run_deferred(base);
+    if (loop->config)
+        budget_enforce(loop);
+    size_t offered = links_send(loop);
+    busy_meter_update(&base->busy_meter, loop->requests, base->now_us);
+    /* A loop that yields stays awake, so no response has to pay for waking it. */
+    if (base->busy_meter.is_busy && offered > 1)
+        sched_yield();
+    if (loop->mode >= FRONT_RETIRING && loop->load == 0 && loop->disk.jobs == 0)
+        uv_async_send(loop->front->wake_main);
+    return links_prepare_to_sleep(loop);
+}
+
+static void sweep(struct loop *base, int64_t now_ms) {
+    struct front_loop *loop = front_loop_of(base);
+    list_each (link, &loop->connections) {
+        struct connection *connection = container_of(link, struct connection, link);
+        if (connection->protocol->sweep(connection, now_ms))
+            connection_schedule(connection);
+    }
+    note_longest_idle(loop);
+    exchanges_trim(loop, SPARE_EXCHANGES);
+    if (loop->index == 0)
+        acceptor_resume(&loop->front->acceptor);
+}
+
+/* ---- Orders ---- */
+
+static int64_t shortest_timeout_ms(const struct connection_config *limits) {
+    const struct read_timeout *stages[] = {&limits->handshake_timeout, &limits->head_timeout,
+                                           &limits->body_timeout};
+    int64_t shortest_ms = MIN(limits->timeout_ms, limits->keep_alive_timeout_ms);
+    for (size_t i = 0; i < array_length(stages); i++)
+        if (stages[i]->initial_ms > 0)
+            shortest_ms = MIN(shortest_ms, stages[i]->initial_ms);
+    return shortest_ms;
+}
+
+void front_loop_set_config(struct front_loop *loop, struct front_config *setup) {
+    loop->setup = setup;
+    loop->config = setup->config;
+    loop_set_sweep_period(&loop->loop,
+                          tick_period_ms(shortest_timeout_ms(&loop->config->connections)));
+}
+
+void front_loop_set_mode(struct front_loop *loop, enum front_mode mode) {
+    loop->mode = mode;
+    if (mode < FRONT_RETIRING)
+        return;
+    list_each (link, &loop->connections) {
+        struct connection *connection = container_of(link, struct connection, link);
+        connection->is_closing |= mode == FRONT_CUTTING;
+        connection_look(connection);
+    }
+}
+
+/* ---- Its life ---- */
+
+int front_loop_init(struct front_loop *loop, struct front *front, size_t index) {
+    static const struct loop_ops OPS = {"io", before_poll, sweep};
+    *loop = (struct front_loop){.front = front,
+                                .index = index,
+                                .disk = {.loop = &loop->loop, .executor = front->disk_threads},
+                                .expects_generation = true,
+                                .idle_since_ms = INT64_MAX};
+    int error = loop_init(&loop->loop, &OPS, (unsigned)index + 1);
+    if (error)
+        return error;
+    loop->loop.scratch = must(malloc(SOCKET_SCRATCH_BYTES + FRAMES_BYTES));
+    loop->frames = loop->loop.scratch + SOCKET_SCRATCH_BYTES;
+    list_init(&loop->connections);
+    list_init(&loop->idle);
+    list_init(&loop->links);
+    list_init(&loop->waiting);
+    list_init(&loop->holders);
+    list_init(&loop->downloads);
+    callback_init(&loop->make_room, on_make_room);
+    callback_init(&loop->resume_accepting, on_resume_accepting);
+    if (index == 0)
+        front->acceptor = (struct acceptor){
+            .loop = &loop->loop, .has_room = has_room, .on_full = on_full, .on_accept = on_accept};
+    return 0;
+}
+
+void front_loop_free(struct front_loop *loop) {
+    loop_free(&loop->loop);
+    exchanges_trim(loop, 0);
+    free(loop->loop.scratch);
+}
