@@ -131,10 +131,10 @@ typedef struct eg_descriptor {
     unsigned abi_major, abi_minor;
     const char *name;
 
-    /* Called once per serving process, before any init. Each reload starts a new process while the
-     * old one still runs. A result other than 0 fails the start or the reload. */
+    /* Called once per generation, the process that runs the modules, before any init. Each reload
+     * starts a new one while the old one still runs. A result other than 0 fails the deploy. */
     int (*start)(eg_module *module);
-    /* Called once per serving process, after the last fini, if start succeeded. */
+    /* Called once per generation, after the last fini, if start succeeded. */
     void (*stop)(eg_module *module);
     /* Called once per mount, before any traffic. A result other than 0 fails the deploy. */
     int (*init)(eg_mount *mount);
@@ -334,8 +334,9 @@ EG_API int eg_add_header(eg_request *req, const char *name, const char *value);
 
 /* Sets the response, which is sent when the handler and its filters have returned. `status` is from
  * 200 to 599; the body is left out for HEAD, 204, 205 and 304. A NULL `content_type` sets none.
- * `data` may be NULL if `size` is 0. EG_ESTATE if a response is set already; and the errors of
- * eg_set_header. */
+ * `data` may be NULL if `size` is 0. While unread responses fill their memory, a body of over 64
+ * KiB is copied to SpoolDir, so the call may wait for the disk. EG_ESTATE if a response is set
+ * already; and the errors of eg_set_header. */
 EG_API int eg_send(eg_request *req, int status, const char *content_type, const void *data,
                    size_t size);
 
@@ -381,9 +382,9 @@ EG_API int eg_error(eg_request *req, int status, const char *format, ...) EG_PRI
  * errors of eg_send. */
 EG_API int eg_stream(eg_request *req, int status, const char *content_type);
 
-/* Appends to the streamed body. It blocks while the client is 128 KiB behind. EG_ECLOSED once the
- * client has gone or has read nothing for Timeout, and for HEAD; EG_ESTATE before eg_stream;
- * EG_ENOMEM. */
+/* Appends to the streamed body. It blocks while the client is a few hundred KiB behind. EG_ECLOSED
+ * once the client has gone or has read nothing for Timeout, and for HEAD; EG_ESTATE before
+ * eg_stream; EG_ENOMEM. */
 EG_API int eg_write(eg_request *req, const void *data, size_t size);
 
 /* Writes one server-sent event, in a stream of the type "text/event-stream". `data` may have

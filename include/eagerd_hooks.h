@@ -359,8 +359,8 @@ typedef struct eg_notifier {
     const char *type; /* like an option's name; NULL ends the table */
     /* May be NULL. The server handles `timeout`, `per-minute`, `executors` and `kinds` itself. */
     const eg_option *options;
-    /* Like eg_collector's `check`, and also called before each send. A serving process never reads
-     * a notifier's secrets, so in that process a value from env: or file: is "". */
+    /* Like eg_collector's `check`, and also called before each send. A generation never reads a
+     * notifier's secrets, so in that process a value from env: or file: is "". */
     const char *(*check)(const eg_options *options);
     /* Delivers the message and returns 0; any other result causes a retry. Each call runs in its
      * own process, as User, with only this module loaded and without start or init. So it may
