@@ -5,7 +5,7 @@ EXTRA_DIST += tests/fuzz
 
 FUZZ_CC = clang
 FUZZ_SECONDS = 600
-FUZZ_TARGETS = connection handover relay path form cookies ranges config centre control
+FUZZ_TARGETS = connection path form cookies ranges config centre control
 FUZZ_DIR = build-fuzz
 
 # ---- Building ----
@@ -18,7 +18,8 @@ FUZZ_UNTRACED = tests/% server/base/nearest
 # Tracing comparisons of numbers would mostly trace UBSan's. Those of strings are still seen.
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_FILES = $(filter server/base/%.c server/config/%.c server/executor/%.c server/servlet/%.c \
-        server/http/%.c server/net/%.c server/tls/%.c server/ipc/%.c, $(libserver_a_SOURCES)) \
+        server/loop/%.c server/channel/%.c server/http/%.c server/dispatch/%.c server/tls/%.c \
+        server/ipc/%.c server/front/%.c, $(libserver_a_SOURCES)) \
     server/os/runtime_dir.c server/supervisor/control/client.c \
     server/supervisor/control/socket.c server/supervisor/live_settings.c \
     server/supervisor/settings/layers.c server/supervisor/settings/set_command.c \
@@ -46,18 +47,26 @@ FUZZ_FENCED = access stat open glob getenv getaddrinfo getpwnam_r getpwuid_r get
 $(FUZZ_DIR)/fenced.a: $(FUZZ_DIR)/server.a
 	$(AM_V_GEN)objcopy $(foreach name,$(FUZZ_FENCED),--redefine-sym $(name)=fenced_$(name)) $< $@
 
-FUZZ_WITH_SERVER = $(FUZZ_DIR)/server.a
-FUZZ_WITH_RIG = $(FUZZ_DIR)/tests/fuzz/rig.o $(FUZZ_DIR)/server.a
-FUZZ_WITH_FENCE = $(FUZZ_DIR)/tests/fuzz/fence.o $(FUZZ_DIR)/fenced.a
-FUZZ_WRAPS = -Wl,--wrap=module_load,--wrap=executor_submit_batch
+# In this copy, the clock is that of front_rig.c.
+$(FUZZ_DIR)/rigged.a: $(FUZZ_DIR)/server.a
+	$(AM_V_GEN)objcopy --redefine-sym clock_gettime=rigged_clock_gettime $< $@
 
-$(addprefix $(FUZZ_DIR)/fuzz_,connection handover): $(FUZZ_WITH_RIG)
+FUZZ_WITH_SERVER = $(FUZZ_DIR)/server.a
+FUZZ_WITH_FRONT = $(FUZZ_DIR)/tests/fuzz/front_rig.o $(FUZZ_DIR)/rigged.a
+FUZZ_WITH_FENCE = $(FUZZ_DIR)/tests/fuzz/fence.o $(FUZZ_DIR)/fenced.a
+
+# The functions that a file of tests/fuzz replaces.
+FUZZ_WRAPS_front_rig = executor_submit log_file_open log_file_write
+FUZZ_WRAPS_rig = module_load executor_submit_batch
+FUZZ_WRAPS = $(foreach file,$(basename $(^F)),$(FUZZ_WRAPS_$(file):%=-Xlinker --wrap=%))
+
+$(FUZZ_DIR)/fuzz_connection: $(FUZZ_DIR)/tests/fuzz/rig.o $(FUZZ_WITH_FRONT)
 $(addprefix $(FUZZ_DIR)/fuzz_,config centre): $(FUZZ_WITH_FENCE)
-$(addprefix $(FUZZ_DIR)/fuzz_,relay path form cookies ranges control): $(FUZZ_WITH_SERVER)
+$(addprefix $(FUZZ_DIR)/fuzz_,path form cookies ranges control): $(FUZZ_WITH_SERVER)
 
 $(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.o
 	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--gc-sections \
-	    $(if $(filter %/rig.o,$^),$(FUZZ_WRAPS)) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
+	    $(FUZZ_WRAPS) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
 	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) \
 	    $(NGHTTP2_LIBS) -o $@
 

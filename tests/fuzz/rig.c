@@ -2,16 +2,14 @@
  * and the one that gives tasks to an executor's threads. */
 #include "rig.h"
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/must.h"
+#include "dispatch/dispatch.h"
+#include "dispatch/dispatcher.h"
+#include "front_rig.h"
 #include "http/http1.h"
-#include "net/acceptor.h"
-#include "net/connection.h"
 #include "servlet/api/response.h"
 #include "servlet/lifecycle.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 /* The limits are low, so that short inputs reach them. */
@@ -34,9 +32,9 @@ static struct {
     struct document document;
     struct config config;
     struct site site;
-    struct access_logs logs;
-    struct network first, next;
-    struct loop first_loop, next_loop;
+    struct dispatch dispatch;
+    struct dispatcher dispatcher;
+    struct stepper stepper;
     struct list held; /* tasks */
     int client;
     struct buffer received;
@@ -97,49 +95,14 @@ void hold_tasks(struct executor *executor, struct list *tasks, bool gives_way) {
     list_splice(&rig.held, tasks);
 }
 
-static bool end_tasks(enum task_state state) {
-    bool any = !list_empty(&rig.held);
-    while (!list_empty(&rig.held)) {
-        struct task *task = container_of(list_remove(rig.held.next), struct task, link);
-        task->started_us = task->returned_us = clock_us();
-        if (state == TASK_COMPLETED)
-            task->run(task);
-        task->state = state;
-        task->finish(task);
-    }
-    return any;
-}
-
 /* ---- The loops ---- */
 
-static void ignore(void *argument) {
-    (void)argument;
+static void ignore(struct dispatch *dispatch) {
+    (void)dispatch;
 }
 
-static void open_network(struct network *network, struct loop *loop, int relay_send,
-                         int relay_receive) {
-    *network = (struct network){.inputs = {.site = &rig.site,
-                                           .logs = &rig.logs,
-                                           .listener_kinds = "",
-                                           .relay_send = relay_send,
-                                           .relay_receive = relay_receive,
-                                           .notify = ignore},
-                                .config = &rig.config,
-                                .loops = loop,
-                                .loop_count = 1};
-    REQUIRE(loop_init(loop, network, 0) == 0);
-    uv_timer_stop(&loop->sweep);
-}
-
-void rig_open(void) {
-    char text[sizeof CONFIG + PATH_MAX];
+static void start_site(void) {
     struct diagnostics diag = {0};
-    int relay[2];
-    snprintf(text, sizeof text, CONFIG, scratch_folder());
-    read_own_config(&rig.document, &rig.config, text);
-    log_set_level(LEVEL_ERROR);
-    parser_prepare();
-    list_init(&rig.held);
     rig.site.config = &rig.config;
     REQUIRE(site_load(&rig.site, &diag) && site_start(&rig.site, &diag));
     for (size_t i = 0; i < rig.config.executor_count; i++) {
@@ -147,17 +110,21 @@ void rig_open(void) {
         settings.min_spare_threads = 0;
         site_set_executor(&rig.site, i, &settings);
     }
-    REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, relay) == 0);
-    open_network(&rig.first, &rig.first_loop, relay[0], -1);
-    open_network(&rig.next, &rig.next_loop, -1, relay[1]);
-    REQUIRE(acceptor_open(&rig.next) == 0);
 }
 
-/* Returns whether the loop has more to do. A watch that one run starts takes effect in the next. */
-static bool turn(struct loop *loop) {
-    uv_run(&loop->uv, UV_RUN_NOWAIT);
-    uv_run(&loop->uv, UV_RUN_NOWAIT);
-    return poll(&(struct pollfd){uv_backend_fd(&loop->uv), POLLIN, 0}, 1, 0) > 0;
+void rig_open(void) {
+    char text[sizeof CONFIG + PATH_MAX];
+    snprintf(text, sizeof text, CONFIG, scratch_folder());
+    read_own_config(&rig.document, &rig.config, text);
+    log_set_level(LEVEL_ERROR);
+    list_init(&rig.held);
+    start_site();
+    front_rig_open(&rig.config);
+
+    dispatch_open(&rig.dispatch, &rig.site, ignore);
+    union channel_files files = front_rig_switch(1, rig.site.lane_count);
+    REQUIRE(dispatcher_open(&rig.dispatcher, &rig.dispatch, files, 1) == 0);
+    stepper_attach(&rig.stepper, &rig.dispatcher.loop);
 }
 
 static bool receive(void) {
@@ -170,10 +137,10 @@ static bool receive(void) {
 
 static void settle(bool holds) {
     for (bool going = true; going;) {
-        going = turn(&rig.first_loop);
-        if (rig.first.mode == MODE_RETIRING)
-            going |= turn(&rig.next_loop);
-        going |= !holds && end_tasks(TASK_COMPLETED);
+        going = front_rig_turn();
+        going |= stepper_turn(&rig.stepper);
+        going |= !holds && run_tasks(&rig.held);
+        going |= front_rig_run_disk();
         going |= receive();
     }
 }
@@ -181,26 +148,13 @@ static void settle(bool holds) {
 /* ---- The client ---- */
 
 void rig_connect(void) {
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    rig.client = ends[0];
-    rig.first.mode = rig.first_loop.mode = MODE_SERVING;
-    struct handover_state handover_state = {.peer = address_of_local_client(),
-                                            .since_ms = clock_ms()};
-    connection_arrive(must(connection_new(&rig.first_loop, ends[1], &handover_state, false)));
+    rig.client = front_rig_connect();
 }
 
 void rig_send(struct bytes piece, bool holds) {
     ssize_t count = send(rig.client, piece.data, piece.size, MSG_NOSIGNAL);
     REQUIRE(count == (ssize_t)piece.size || errno == EPIPE);
     settle(holds);
-}
-
-void rig_retire(bool has_crashed) {
-    network_set_mode(&rig.first, MODE_RETIRING);
-    if (has_crashed)
-        end_tasks(TASK_CANCELLED);
-    settle(false);
 }
 
 static bool starts_with(struct bytes bytes, const char *text) {
@@ -225,8 +179,8 @@ static struct buffer without_what_varies(struct bytes rest) {
 struct buffer rig_finish(void) {
     shutdown(rig.client, SHUT_WR);
     settle(false);
-    REQUIRE(rig.first.open_connections + rig.next.open_connections == 0);
-    REQUIRE(rig.site.bodies.held == 0);
+    front_rig_require_empty();
+    REQUIRE(rig.site.bodies.response_bytes == 0);
     close(rig.client);
     struct buffer answers = without_what_varies(BYTES(rig.received.data, rig.received.size));
     buffer_free(&rig.received);

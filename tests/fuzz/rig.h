@@ -1,5 +1,5 @@
-/* Runs the server's own loops and connections, with one client on a socket pair. All runs on the
- * calling thread and no timer fires, so an input always takes the same course. */
+/* Joins the front of front_rig.h to a real dispatcher by a real channel, with one client on a
+ * socket pair. The dispatcher and the handlers run on the calling thread too. */
 #pragma once
 
 #include "fuzz.h"
@@ -11,9 +11,6 @@ void rig_connect(void);
 
 /* The server reads the piece at once. With `holds`, no handler starts until a later call. */
 void rig_send(struct bytes piece, bool holds);
-
-/* The generation retires and the next takes over. After a crash, no handler that is held starts. */
-void rig_retire(bool has_crashed);
 
 /* The client shuts its side. Returns all answers, without what may rightly differ between runs:
  * dates, request ids and 100 Continue. */

@@ -8,7 +8,7 @@ shift 3
 check_runs() {
     case $1 in
     config | control) echo 1500 ;;
-    connection | handover | centre) echo 3000 ;;
+    connection | centre) echo 3000 ;;
     *) echo 20000 ;;
     esac
 }
@@ -23,7 +23,7 @@ run_target() {
         set -- -seed=1 -reload=0 "-runs=$(check_runs "$target")"
     fi
     case $target in
-    connection | handover) set -- "$@" "-dict=$sources/http.dict" ;;
+    connection) set -- "$@" "-dict=$sources/http.dict" ;;
     esac
     mkdir -p "$found" "$build/failed" &&
         "$build/fuzz_$target" "$@" -max_len=4096 -timeout=60 -print_funcs=0 \
