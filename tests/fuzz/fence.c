@@ -45,6 +45,17 @@ int fenced_mkdir(const char *path, mode_t mode) {
     fuzz_fail(__FILE__, __LINE__, "reading a config makes no folder");
 }
 
+/* These two are linked only because open_nameless shares a file with what the reader needs. */
+int fenced_mkostemp(const char *pattern, int flags) {
+    (void)pattern, (void)flags;
+    fuzz_fail(__FILE__, __LINE__, "reading a config makes no file");
+}
+
+int fenced_unlink(const char *path) {
+    (void)path;
+    fuzz_fail(__FILE__, __LINE__, "reading a config removes no file");
+}
+
 int fenced_glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
     *found = (glob_t){0};
     return is_inside(pattern) ? glob(pattern, flags, on_error, found) : GLOB_NOMATCH;

@@ -13,9 +13,9 @@ static int parse(struct eg_request *request, const char *type, struct bytes body
     static const struct route route;
     const char *ignored;
     request->route = &route;
-    request->body = (struct body){.memory = must(arena_copy(&request->arena, body.data, body.size)),
+    request->body = (struct body){.is_whole = true,
                                   .size = body.size,
-                                  .in_memory = body.size};
+                                  .data = must(arena_copy(&request->arena, body.data, body.size))};
     struct header header = {"Content-Type", type, strlen("Content-Type"), (uint32_t)strlen(type)};
     REQUIRE(headers_add(&request->headers, &request->arena, header));
     return eg_form_at(request, "a", 0, &ignored);
@@ -23,8 +23,8 @@ static int parse(struct eg_request *request, const char *type, struct bytes body
 
 static void check_file(const eg_upload *file, const struct body *body) {
     const char *name = file->client_name, *data = file->data;
-    REQUIRE(data >= body->memory && file->size <= body->size &&
-            data + file->size <= body->memory + body->size);
+    REQUIRE(data >= body->data && file->size <= body->size &&
+            data + file->size <= body->data + body->size);
     REQUIRE(name[0] && name[0] != '.' && name[0] != '-' && !strpbrk(name, "/\\"));
     REQUIRE(length_before_control(name, strlen(name)) == strlen(name));
 }

@@ -6,6 +6,7 @@
 #include "base/percent.h"
 #include "http/target.h"
 #include "servlet/api/escape.h"
+#include "servlet/request/request.h"
 
 static void check_stays_below_root(const char *path) {
     REQUIRE(path[0] == '/');
@@ -39,15 +40,15 @@ static const char *walk(struct arena *arena, const char *target) {
     return path;
 }
 
-static void check_accepted(struct eg_request *request) {
-    check_stays_below_root(request->path);
-    REQUIRE(request->path_size == strlen(request->path));
-    if (request->target[0] == '/') {
-        const char *expected = walk(&request->arena, request->target);
-        REQUIRE(expected && strcmp(request->path, expected) == 0);
+static void check_accepted(const struct request_head *head, struct eg_request *request) {
+    check_stays_below_root(head->path);
+    REQUIRE(head->path_size == strlen(head->path));
+    if (head->target[0] == '/') {
+        const char *expected = walk(head->arena, head->target);
+        REQUIRE(expected && strcmp(head->path, expected) == 0);
     }
-    if (request->query)
-        REQUIRE(request_decode_pairs(request, request->query, &request->query_parameters));
+    if (head->query)
+        REQUIRE(request_decode_pairs(request, head->query, &request->query_parameters));
 }
 
 static void check_escaped(struct eg_request *request, const char *text) {
@@ -59,11 +60,12 @@ static void check_escaped(struct eg_request *request, const char *text) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct eg_request request = {.method = "GET"};
-    request.target = text_of(&request.arena, BYTES(data, size));
-    if (!target_read(&request).status)
-        check_accepted(&request);
-    check_escaped(&request, request.target);
+    struct eg_request request = {0};
+    struct request_head head = {.arena = &request.arena, .method = "GET"};
+    head.target = text_of(&request.arena, BYTES(data, size));
+    if (!target_read(&head).status)
+        check_accepted(&head, &request);
+    check_escaped(&request, head.target);
     arena_release(&request.arena);
     return 0;
 }
