@@ -166,12 +166,15 @@ EXPERIMENTS = [
     pool_or_not("hello", "no blocking", HELLO),
     pool_or_not("sleep", "5 ms handler", sleep(5)),
     Experiment(
-        "reload-alone", "A reload", RELOADING, reload.reload(0),
+        "reload-alone", "A reload", RELOADING, reload.alone,
         [Target(100), Target(against=["nginx"])], reload.RELOAD, page=None, weight=2,
         shared_cpus=True),
     Experiment(
-        "reload-idle", "A reload with 5,000 idle connections", RELOADING, reload.reload(5000),
-        [Target(against=["nginx"])], reload.RELOAD, page=None, sliced=False, shared_cpus=True),
+        "reload-idle", "A reload with 10,000 idle TLS connections",
+        [Case("eagerd", recipes.eagerd_tls, reload.beside_idle(10000)),
+         Case("eagerd, none", recipes.eagerd_tls)], reload.beside_idle(0),
+        [Target(1.5, against=["eagerd, none"])], reload.RELOAD, fresh=True, most_rounds=3,
+        shared_cpus=True),
     Experiment(
         "burst", "A burst that fits in the queue", [growth("eager", 100), growth("lazy", 10)],
         Wrk(), [Target(1 / 8, against=["eagerd, Growth lazy"])], burst.LAST_ANSWER,

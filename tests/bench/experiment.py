@@ -1,12 +1,16 @@
 """What an experiment is: some servers, a load, a metric and a target. And how one is judged."""
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import median
 
 from figures import ERRORS, RATE, Metric, Sample, values
 from load import Load
 from recipes import HELLO, Page
 from server import Recipe
+from setting import Setting
+
+BASELINE, LEAST_OF_BASELINE = "eagerd, baseline", 0.95
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,17 @@ class Experiment:
     warm_up: Load | None = None  # in place of the load
     fresh: bool = False  # each measurement has a new server, and no other runs
     shared_cpus: bool = False  # the server and the client may both use both
+
+    def beside(self, build: Path) -> "Experiment":
+        """With the first case again, from that build of eagerd. A rate must keep up with it."""
+        first = self.cases[0]
+
+        def recipe(setting: Setting, folder: Path, port: int) -> list[str]:
+            return first.recipe(replace(setting, build=build), folder, port)
+
+        must = LEAST_OF_BASELINE if self.metric is RATE else None
+        return replace(self, cases=[*self.cases, Case(BASELINE, recipe, first.load)],
+                       targets=[*self.targets, Target(must, against=[BASELINE])])
 
     def is_bystander(self, case: Case) -> bool:
         """Whether the case is only shown, because the experiment's targets do not use it."""

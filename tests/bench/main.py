@@ -48,12 +48,15 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"none, or some of {','.join(PEERS).lower()} "
                         "(default: all that are installed)")
     parser.add_argument("--build", type=Path, default=Path.cwd(), help="eagerd's build folder")
+    parser.add_argument("--baseline", type=Path, metavar="BUILD",
+                        help="another build's folder, to measure in the same run")
     arguments = parser.parse_args()
     for word in arguments.experiments:
         if not any(is_named(experiment, word) for experiment in EXPERIMENTS):
             parser.error(f"unknown experiment \"{word}\"; there are: {names}")
-    if not (arguments.build / "eagerd").is_file():
-        parser.error(f"there is no eagerd in {arguments.build}; name its folder with --build")
+    for flag, folder in (("--build", arguments.build), ("--baseline", arguments.baseline)):
+        if folder and not (folder / "eagerd").is_file():
+            parser.error(f"there is no eagerd in {folder}; name its folder with {flag}")
     arguments.absent_peers = () if arguments.peers is not None else tuple(
         name for name, peer in PEERS.items() if not all(map(find, peer.needs)))
     if arguments.peers is None:
@@ -103,6 +106,8 @@ def main() -> int:
     arguments = parse_arguments()
     chosen = [experiment for experiment in EXPERIMENTS if not arguments.experiments
               or any(is_named(experiment, word) for word in arguments.experiments)]
+    if arguments.baseline:
+        chosen = [experiment.beside(arguments.baseline.resolve()) for experiment in chosen]
     # As an exception, a signal stops the servers on its way out.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""Times a reload, with and without connections to move."""
+"""Times a reload, with and without idle connections."""
 import contextlib
 import time
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from server import Server, read_to_end, request_for
 from setting import SOURCE, Setting, output_of
 
 RELOAD = Metric("ms", 1, combine=median)
+RELOADS = 15
 
 
 def sample_config(setting: Setting, folder: Path, port: int) -> list[str]:
@@ -26,9 +27,9 @@ def wait_for(server: Server, condition: Callable[[], bool]) -> None:
     server.wait_for(condition, "did not finish its reload", pause_s=0.0005)
 
 
-def has_one_child(server: Server) -> bool:
+def children(server: Server) -> int:
     pid = server.process.pid
-    return len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) == 1
+    return len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
 
 
 def reload_nginx(server: Server) -> None:
@@ -47,21 +48,35 @@ def reload_nginx(server: Server) -> None:
     wait_for(server, has_changed)
 
 
-def reload(idle: int) -> Load:
-    """With idle connections, the time runs until the old process has ended."""
+def timed(server: Server) -> tuple[float, float]:
+    """The milliseconds until the reload has taken effect, and until the old process has ended."""
+    is_ours = server.name.startswith("eagerd")
+    if is_ours:  # it listens before it takes commands
+        server.wait_for(lambda: b"is serving on" in (server.folder / "output").read_bytes(),
+                        "did not finish its start")
+    at_rest, begun = children(server), time.monotonic()
+    if is_ours:
+        eagerctl(server, "reload")
+    else:
+        reload_nginx(server)
+    took = time.monotonic() - begun
+    wait_for(server, lambda: children(server) == at_rest)
+    return took * 1000, (time.monotonic() - begun) * 1000
+
+
+def alone(server: Server, _seconds: int) -> Sample:
+    return {RELOAD: timed(server)[0]}
+
+
+def beside_idle(count: int) -> Load:
+    """The connections must still be there afterwards."""
     def measure(server: Server, _seconds: int) -> Sample:
-        is_ours = server.name == "eagerd"
-        if is_ours:  # it listens before it takes commands
-            server.wait_for(lambda: b"is serving on" in (server.folder / "output").read_bytes(),
-                            "did not finish its start")
-        with server.idle_connections(idle, ("/example" if is_ours else "") + HELLO.path,
-                                     HELLO.body):
-            begun = time.monotonic()
-            if is_ours:
-                eagerctl(server, "reload")
-            else:
-                reload_nginx(server)
-            took = time.monotonic() - begun
-            wait_for(server, lambda: has_one_child(server))
-            return {RELOAD: (time.monotonic() - begun if idle else took) * 1000}
+        with server.idle_connections(count, *HELLO) as clients:
+            sample = {RELOAD: median(timed(server)[1] for _ in range(RELOADS))}
+            for client in clients:
+                client.sendall(request_for(HELLO.path))
+                if not client.recv(4096):
+                    raise server.fault("has closed an idle connection in a reload")
+            return sample
+
     return measure
