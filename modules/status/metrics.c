@@ -54,17 +54,25 @@ static const struct metric server[] = {
     {"generation", GAUGE, "generation", PLAIN, "The number of the generation that has answered."},
     {"generation_uptime_seconds", GAUGE, "serving_ms", FROM_MS, "Time since it began to serve."},
     {"draining_generations", GAUGE, "draining", PLAIN, "Old generations that have yet to end."},
-    {"reloads_total", COUNTER, "reloads", PLAIN, "Reloads, rollbacks and reopens that succeeded."},
+    {"reloads_total", COUNTER, "reloads", PLAIN, "Reloads, rollbacks and renewals that succeeded."},
     {"failed_reloads_total", COUNTER, "failed_reloads", PLAIN,
-     "Reloads, rollbacks and reopens that failed."},
-    {"crashes_total", COUNTER, "crashes", PLAIN, "Crashes of a generation."},
+     "Reloads, rollbacks and renewals that failed."},
+    {"crashes_total", COUNTER, "crashes", PLAIN, "Crashes of a generation or of the front."},
     {"open_connections", GAUGE, "connections.open", PLAIN, "Connections that are open."},
     {"max_connections", GAUGE, "connections.limit", PLAIN, "Where accepting pauses."},
-    {"accepted_connections_total", COUNTER, "connections.accepted", PLAIN,
-     "Connections accepted, or taken over in a reload."},
+    {"accepted_connections_total", COUNTER, "connections.accepted", PLAIN, "Connections accepted."},
     {"suspended_requests", GAUGE, "suspended", PLAIN, "Requests that wait without a thread."},
     {"dropped_log_lines_total", COUNTER, "dropped_log_lines", PLAIN,
      "Log lines lost to a slow or full disk."},
+    {0},
+};
+
+static const struct metric front[] = {
+    {"buffered_response_bytes", GAUGE, "buffered_response_bytes", PLAIN,
+     "Memory for responses that clients have yet to read."},
+    {"spooled_response_bytes", GAUGE, "spooled_response_bytes", PLAIN,
+     "Such responses in SpoolDir."},
+    {"buffered_body_bytes", GAUGE, "buffered_body_bytes", PLAIN, "Room that request bodies hold."},
     {0},
 };
 
@@ -159,6 +167,7 @@ static const struct metric certificate[] = {
 
 static const struct metric_group groups[] = {
     {"eagerd_", {{0}}, server},
+    {"eagerd_", {INTO("front")}, front},
     {"process_", {INTO("process")}, process},
     {"eagerd_executor_", {INTO("executors"), EACH("executor")}, pool},
     {"eagerd_executor_", {INTO("executors"), EACH("executor")}, work},

@@ -70,6 +70,7 @@ bool dispatch_connect(struct dispatch *dispatch, const union channel_files *file
 static void remove_dispatcher(struct dispatch *dispatch, struct dispatcher *dispatcher) {
     for (size_t i = 0; i < dispatch->site->lane_count; i++)
         add_counts(&dispatch->closed_counts[i], &board_of(&dispatcher->channel)->lanes[i]);
+    dispatch->closed_cpu_us += board_of(&dispatcher->channel)->cpu_us;
     list_remove(&dispatcher->entry);
     dispatcher_close(dispatcher);
     free(dispatcher);
@@ -164,6 +165,14 @@ int64_t dispatch_open_connections(struct dispatch *dispatch) {
         most = MAX(most, board_of(&dispatcher_at(entry)->channel)->open_connections);
     }
     return most;
+}
+
+int64_t dispatch_front_cpu_us(struct dispatch *dispatch) {
+    int64_t cpu_us = dispatch->closed_cpu_us;
+    list_each (entry, &dispatch->dispatchers) {
+        cpu_us += board_of(&dispatcher_at(entry)->channel)->cpu_us;
+    }
+    return cpu_us;
 }
 
 const char *dispatch_count(struct dispatch *dispatch, size_t lane, struct lane_counts *sum) {

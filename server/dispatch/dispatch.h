@@ -29,6 +29,9 @@ int64_t dispatch_oldest_sweep_ms(struct dispatch *dispatch);
 
 int64_t dispatch_open_connections(struct dispatch *dispatch);
 
+/* The CPU time that fronts have used since they were connected to this generation. */
+int64_t dispatch_front_cpu_us(struct dispatch *dispatch);
+
 /* Adds up what the fronts have counted for that lane. Returns its route, or NULL if that has had no
  * response. */
 const char *dispatch_count(struct dispatch *dispatch, size_t lane, struct lane_counts *sum);

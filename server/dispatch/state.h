@@ -36,6 +36,7 @@ struct dispatch {
     struct list dispatchers;
     unsigned last_number;
     struct lane_counts *closed_counts; /* by lane, of the channels that are gone */
+    int64_t closed_cpu_us;             /* likewise */
 };
 
 struct dispatcher {

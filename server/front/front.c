@@ -297,7 +297,7 @@ json_t *front_report(struct front_main *self) {
     const struct front *front = &self->front;
     if (!self->current)
         return json_object();
-    json_t *own = json_pack("{s:i, s:o}", "pid", getpid(), "process", describe_process());
+    json_t *own = json_pack("{s:i, s:o}", "pid", getpid(), "process", describe_process(0));
     json_put_integer(own, "buffered_response_bytes", front->buffered_bytes);
     json_put_integer(own, "spooled_response_bytes", front->spooled_bytes);
     json_put_integer(own, "buffered_body_bytes", front->granted_bytes + front->ungranted_bytes);

@@ -119,8 +119,10 @@ static void sweep(struct loop *base, int64_t now_ms) {
     }
     note_longest_idle(loop);
     exchanges_trim(loop, SPARE_EXCHANGES);
-    if (loop->index == 0)
-        acceptor_resume(&loop->front->acceptor);
+    if (loop->index > 0)
+        return;
+    acceptor_resume(&loop->front->acceptor);
+    links_publish_cpu(loop);
 }
 
 /* ---- Orders ---- */

@@ -32,8 +32,7 @@ static void on_tick(uv_timer_t *timer) {
     int64_t due_ms = site_tick(&generation->site);
     if (generation->dispatch.mode == DISPATCH_SERVING)
         due_ms = earlier(due_ms, jobs_submit_due(&generation->site));
-    due_ms = earlier(due_ms, monitor_tick(&generation->monitor,
-                                          dispatch_open_connections(&generation->dispatch)));
+    due_ms = earlier(due_ms, monitor_tick(&generation->monitor, &generation->dispatch));
     dispatch_tidy(&generation->dispatch);
     uv_timer_start(timer, on_tick, due_ms > 1 ? (uint64_t)due_ms : 1, 0);
 }

@@ -123,6 +123,7 @@ enum {
 
 struct board {
     _Atomic int64_t open_connections, buffered_bytes; /* of the whole front */
+    _Atomic int64_t cpu_us; /* that the front has used beside this generation; on one board only */
     alignas(64) struct lane_counts { _Atomic int64_t by_class[LAST_CLASS + 1], bytes; } lanes[];
 };
 

@@ -18,9 +18,9 @@ static int64_t resident_bytes(void) {
     return pages * sysconf(_SC_PAGESIZE);
 }
 
-json_t *describe_process(void) {
-    return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)clock_cpu_us(), "resident_bytes",
-                     (json_int_t)resident_bytes());
+json_t *describe_process(int64_t more_cpu_us) {
+    return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)(clock_cpu_us() + more_cpu_us),
+                     "resident_bytes", (json_int_t)resident_bytes());
 }
 
 json_t *describe_no_connections(void) {
@@ -34,7 +34,20 @@ static void copy_field(json_t *report, const json_t *front, const char *key, jso
     json_decref(fallback);
 }
 
+/* On a copy, since several reports may share the generation's answer. */
+static void add_memory(json_t *report, const json_t *own) {
+    json_t *process = json_copy(json_object_get(report, "process"));
+    if (!process)
+        return;
+    if (json_integer_at(own, "pid") != json_integer_at(report, "pid"))
+        json_put_integer(process, "resident_bytes",
+                         json_integer_at(process, "resident_bytes") +
+                             json_integer_at(json_object_get(own, "process"), "resident_bytes"));
+    json_object_set_new(report, "process", process);
+}
+
 void report_add_front(json_t *report, const json_t *front) {
+    add_memory(report, json_object_get(front, "front"));
     copy_field(report, front, "front", json_pack("{s:n}", "pid"));
     copy_field(report, front, "connections", describe_no_connections());
     copy_field(report, front, "certificates", json_object());

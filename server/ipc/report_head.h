@@ -12,8 +12,8 @@ static inline json_t *machine_name(void) {
     return json_text(system.nodename);
 }
 
-/* This process's CPU time and memory. */
-json_t *describe_process(void);
+/* This process's CPU time, plus `more_cpu_us`, and its memory. */
+json_t *describe_process(int64_t more_cpu_us);
 
 /* Merges in the front's answer, which may be NULL or empty. Call it once, after the report has its
  * own "dropped_log_lines". */

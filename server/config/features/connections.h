@@ -26,7 +26,7 @@ void apply_read_timeout(struct builder *builder, const struct node *node);
 static const struct directive connection_rows[] = {
     {.name = "MaxConnections", .contexts = IN_SERVER, STORED_IN(connection_config, max_connections),
      AS_COUNT(1, 10000000), .derived = "16384, or what the descriptor limit allows",
-     .help = "Accepting pauses while this many are open"},
+     .help = "With this many open, the longest idle makes room or accepting pauses"},
     {.name = "Timeout", .contexts = IN_SERVER, STORED_IN(connection_config, timeout_ms),
      AS_DURATION(1), .fallback = "60s",
      .help = "How long reading a request or writing a response may make no progress"},

@@ -24,7 +24,7 @@ static const struct directive lifecycle_rows[] = {
      .help = "How long the requests running beside a crash may take to finish"},
     {.name = "WatchdogTimeout", .contexts = IN_SERVER,
      STORED_IN(lifecycle_config, watchdog_timeout_ms), AS_DURATION(0), .fallback = "10s",
-     .help = "A generation whose loops are silent this long, and 1s at least, is replaced; 0 is never"},
+     .help = "A process whose loops are silent this long, and 1s at least, is replaced; 0 is never"},
     {0},
 };
 /* clang-format on */

@@ -27,7 +27,7 @@ static const struct directive request_limit_rows[] = {
      .help = "A larger body gets 413; 0 is no limit"},
     {.name = "MaxBufferedBodies", .contexts = IN_SERVER, STORED_IN(request_limits, buffered_bodies),
      AS_SIZE(1, 1024 * TERABYTE), .fallback = "1G",
-     .help = "All request bodies held at once, in memory or spooled; beyond it, 503"},
+     .help = "All request bodies held at once, in memory or spooled; further ones wait"},
     {.name = "MaxBufferedResponses", .contexts = IN_SERVER,
      STORED_IN(request_limits, buffered_responses), AS_SIZE(1 << 20, 1024 * TERABYTE),
      .fallback = "256M",

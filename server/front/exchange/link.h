@@ -11,7 +11,8 @@ struct link {
     unsigned generation;
     pid_t pid;
     struct channel channel;
-    size_t lane_count; /* on its board */
+    int64_t first_cpu_us; /* the front's CPU time when the link was made */
+    size_t lane_count;    /* on its board */
     struct request_table table;
     struct list outbox; /* exchanges that may have something to say */
     uv_poll_t wakeup, hangup;

@@ -2,10 +2,12 @@
  * So neither waits for the supervisor. */
 #include "front/exchange/links.h"
 
+#include "base/clock.h"
 #include "front/exchange/inbound.h"
 #include "front/exchange/outbound.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static struct link *link_of(struct list *entry) {
     return container_of(entry, struct link, entry);
@@ -27,6 +29,7 @@ struct link *link_new(struct front_loop *loop, unsigned generation, pid_t pid,
     link->loop = loop;
     link->generation = generation;
     link->pid = pid;
+    link->first_cpu_us = clock_cpu_us();
     link->lane_count =
         (link->channel.board_bytes - sizeof(struct board)) / sizeof(struct lane_counts);
     list_init(&link->outbox);
@@ -196,6 +199,13 @@ size_t links_send(struct front_loop *loop) {
                              exchange->refusal.status ? exchange->refusal : SERVER_STOPPING);
     }
     return offered;
+}
+
+/* Only the serving generation is charged. Under -X that time is its own. */
+void links_publish_cpu(struct front_loop *loop) {
+    struct link *link = loop->serving;
+    if (link && link->pid != getpid())
+        publish(&board_of(&link->channel)->cpu_us, clock_cpu_us() - link->first_cpu_us);
 }
 
 bool links_prepare_to_sleep(struct front_loop *loop) {

@@ -25,3 +25,6 @@ void links_receive(struct front_loop *loop);
 size_t links_send(struct front_loop *loop);
 /* False if there are messages to read. */
 bool links_prepare_to_sleep(struct front_loop *loop);
+
+/* For the first loop, in each sweep. */
+void links_publish_cpu(struct front_loop *loop);

@@ -62,10 +62,11 @@ static void look_at_handlers(struct executor *executor, struct advice_sample *sa
 
 /* Thread states are read only if some executor is under pressure. They are then read for every
  * executor, since the CPU that one executor uses says nothing about another's need of threads. */
-static void take_samples(struct monitor *monitor, int64_t now_ms, int64_t connections) {
+static void take_samples(struct monitor *monitor, int64_t now_ms, struct dispatch *dispatch) {
     struct executor **executors = monitor->site->executors;
     size_t count = monitor->site->config->executor_count;
-    int64_t cpu_us = clock_cpu_us();
+    int64_t cpu_us = clock_cpu_us() + dispatch_front_cpu_us(dispatch);
+    int64_t connections = dispatch_open_connections(dispatch);
     bool is_any_pressed = false;
     double runnable = 0;
     for (size_t i = 0; i < count; i++) {
@@ -114,11 +115,11 @@ static bool is_due(int64_t *next_ms, int64_t now_ms, int64_t period_ms) {
     return true;
 }
 
-int64_t monitor_tick(struct monitor *monitor, int64_t open_connections) {
+int64_t monitor_tick(struct monitor *monitor, struct dispatch *dispatch) {
     struct site *site = monitor->site;
     int64_t now_ms = clock_ms();
     if (is_due(&monitor->next_sample_ms, now_ms, ADVICE_SAMPLE_MS))
-        take_samples(monitor, now_ms, open_connections);
+        take_samples(monitor, now_ms, dispatch);
     bool any_stuck = false;
     bool logs = is_due(&monitor->next_line_ms, now_ms, site->config->logs.stats_interval_ms);
     for (size_t i = 0; i < site->config->executor_count; i++) {

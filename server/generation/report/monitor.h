@@ -2,6 +2,7 @@
  * periodic log line, and finds handlers that have become stuck. */
 #pragma once
 
+#include "dispatch/dispatch.h"
 #include "executor/advice.h"
 #include "ipc/json.h"
 #include "servlet/loader/site.h"
@@ -23,4 +24,4 @@ void monitor_open(struct monitor *monitor, struct site *site);
 void monitor_close(struct monitor *monitor);
 
 /* Call this after each site_tick. Returns the most milliseconds until the next call. */
-int64_t monitor_tick(struct monitor *monitor, int64_t open_connections);
+int64_t monitor_tick(struct monitor *monitor, struct dispatch *dispatch);

@@ -123,7 +123,8 @@ json_t *report_for_supervisor(struct generation *generation) {
         dropped += log_writer_dropped(generation->collectors.logs[i]);
 
     json_put_integer(report, "serving_ms", clock_ms() - generation->serving_since_ms);
-    json_object_set_new(report, "process", describe_process());
+    json_object_set_new(report, "process",
+                        describe_process(dispatch_front_cpu_us(&generation->dispatch)));
     json_put_integer(report, "suspended", site->suspended);
     json_put_integer(report, "dropped_log_lines", (int64_t)dropped);
     json_object_set_new(report, "responses", responses);

@@ -1,7 +1,7 @@
 /* Shows recent alarms and deploys, and the state of the notifiers and config centres. */
 import {h} from './dom.js';
 import {named, sum, waitingIn} from './figures.js';
-import {age, moment, number, plural} from './format.js';
+import {age, moment, number} from './format.js';
 import {badge, firstOf, note} from './widgets.js';
 
 const NO_SUPERVISOR = 'There are none under -X.';
@@ -56,8 +56,7 @@ export function isMishap({kind, ok}) {
 function draining(old) {
     const executors = [...named(old.executors).values()];
     const work = `${number(sum(executors.map(({active}) => active)))} running, ` +
-        `${number(sum(executors.map(waitingIn)))} waiting, ` +
-        plural(old.connections.open, 'connection');
+        `${number(sum(executors.map(waitingIn)))} waiting`;
     return h('p', {key: old.pid, class: 'entry'}, badge('draining', old.failed ? 'bad' : 'warning'),
         ` Generation ${old.generation} (pid ${old.pid}), for ${age(old.draining_ms)}: ${work}`);
 }

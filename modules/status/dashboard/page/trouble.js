@@ -130,8 +130,7 @@ export function judgeExecutor(executor, routes, report) {
  * @returns {Verdict}
  */
 export function judgeServer(report) {
-    // The limit on connections is each generation's, and only the serving one accepts any.
-    const {state, own: {connections = {}}, deploys = []} = report;
+    const {state, connections = {}, deploys = []} = report;
     const executors = named(report.executors);
     const respawn = deploys.find((/** @type {Report} */ deploy) => deploy.kind === 'respawn');
     const crashedMs = respawn ? report.time_ms - respawn.time_ms : Infinity;
