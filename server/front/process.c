@@ -52,11 +52,18 @@ static bool is_empty(int fd) {
 }
 
 /* The first config's User is the front's for good. The front starts private, and stays so if it has
- * been given a key. If not, the supervisor's tracers may attach, also under Yama. */
-static bool start(const struct config *config, int credentials, struct diagnostics *diag) {
+ * been given a key. It also does if it changes its user: a module could open its memory now, and
+ * read a key that a later reload brings from a file that only root may read. Otherwise the
+ * supervisor's tracers may attach, also under Yama. */
+static bool start(const struct config *config, const struct ipc_files *files,
+                  struct diagnostics *diag) {
+    uid_t supervisors_uid = geteuid();
     if (!process_switch_user_privately(config, diag))
         return false;
-    process_set_private(!is_empty(credentials) || !is_empty(SLOT_TICKETS));
+    self.main.tickets = files->each[LOAD_TICKETS];
+    files->each[LOAD_TICKETS] = -1;
+    process_set_private(geteuid() != supervisors_uid || !is_empty(files->each[LOAD_CREDENTIALS]) ||
+                        !is_empty(self.main.tickets));
     prctl(PR_SET_PTRACER, getppid());
     int error = log_start(STDERR_FILENO, (enum log_level)config->logs.level);
     if (error)
@@ -102,8 +109,7 @@ static bool load_candidate(const json_t *message, const struct ipc_files *files,
     const int *logs = files->each + LOAD_LISTS;
     self.candidate_log = files->each[LOAD_ERROR_LOG];
     files->each[LOAD_ERROR_LOG] = -1;
-    return diag->count == 0 &&
-           (self.main.is_open || start(config, files->each[LOAD_CREDENTIALS], diag)) &&
+    return diag->count == 0 && (self.main.is_open || start(config, files, diag)) &&
            load_certificates(setup, files->each[LOAD_CREDENTIALS], diag) &&
            front_config_open(setup, logs, logs + config->logs.access_file_count, self.loop_count,
                              diag);
@@ -263,7 +269,7 @@ int front_process_main(const char *argument) {
     process_ignore_operator_signals();
     heap_prepare();
     self.loop_count = strtoul(argument, NULL, 10);
-    self.main = (struct front_main){.tickets = SLOT_TICKETS, .on_progress = on_progress};
+    self.main = (struct front_main){.tickets = -1, .on_progress = on_progress};
     self.ipc = (struct ipc_socket){
         .on_message = on_message, .on_end = on_end, .limit = MAX_IPC_BYTES, .takes_files = true};
     if (uv_loop_init(&self.uv) != 0 || ipc_open(&self.ipc, &self.uv, SLOT_IPC) != 0)

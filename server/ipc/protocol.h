@@ -17,22 +17,19 @@
 
 /* The descriptors that a generation starts with. Its standard error is the error log. */
 enum {
-    SLOT_IPC = 3, /* a tracer has only this one */
+    SLOT_IPC = 3, /* a front and a tracer have only this one */
     SLOT_FAULTS,
     SLOT_TIMETABLE,
     SLOT_DOCUMENT,
     SLOT_LISTS, /* from here on: the collectors' logs, then the modules */
 };
 
-/* The descriptors of a front, after SLOT_IPC. */
-enum {
-    SLOT_TICKETS = SLOT_IPC + 1
-};
-
-/* The files that come with a front's "load" command. */
+/* The files that come with a front's "load" command. It inherits none that holds a key, since other
+ * processes of its user can open its descriptors until it has made itself private. */
 enum {
     LOAD_DOCUMENT,
     LOAD_CREDENTIALS,
+    LOAD_TICKETS,
     LOAD_ERROR_LOG,
     LOAD_LISTS, /* from here on: the access logs, then the listeners */
 };

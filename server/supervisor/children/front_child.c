@@ -56,6 +56,7 @@ void front_child_load(struct front_child *front, struct snapshot *snapshot,
     front->offered_serial = serial;
     ipc_files_add(&files, open(snapshot->document_file, O_RDONLY | O_CLOEXEC));
     ipc_files_add(&files, credentials_share(&snapshot->credentials));
+    ipc_files_add_copies(&files, &front->child.supervisor->tickets, 1);
     ipc_files_add_copies(&files, &descriptors->error_log, 1);
     ipc_files_add_copies(&files, descriptors->logs, snapshot->config.logs.access_file_count);
     ipc_files_add_copies(&files, descriptors->listeners, descriptors->listener_count);

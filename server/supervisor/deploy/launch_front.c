@@ -53,8 +53,6 @@ static int start_process(struct front_child *front, int error_log) {
     struct spawn spawn = {.flag = FRONT_FLAG,
                           .argument = loop_count,
                           .error_log = error_log,
-                          .slots = &child->supervisor->tickets,
-                          .slot_count = 1,
                           .config = &child->snapshot->config,
                           .on_exit = on_exit_of_process};
     return spawn_self(&child->supervisor->uv, &child->process, &child->ipc, &spawn);
