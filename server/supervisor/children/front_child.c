@@ -199,6 +199,8 @@ void front_child_stop(struct front_child *front, bool at_once) {
     }
     child_command(child, message_new(at_once ? "stop-now" : "stop"), NULL);
     advance_stage(child, CHILD_RETIRING);
+    if (at_once)
+        child_kill_within(child, EXIT_GRACE_MS);
 }
 
 void front_child_take_done(struct front_child *front, const char *refusal) {

@@ -30,6 +30,7 @@ struct front_child {
     uint64_t switch_command;
 
     bool is_respawning; /* it replaces one that has failed, and has yet to accept */
+    bool is_outdated;   /* it is retiring, and has refused a later config */
     bool is_announced, expects_no_generation;
     int64_t connections; /* open ones, by its last heartbeat */
     json_t *last_answer; /* its part of the status report, or NULL */

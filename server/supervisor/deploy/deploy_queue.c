@@ -21,7 +21,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_DRAINING = 32,
+    MAX_DRAINING_GENERATIONS = 32,
+    MAX_DRAINING_FRONTS = 4, /* each costs every new generation a thread for each of its loops */
     LOAD_GRACE_MS = 1000, /* so that a new front that hangs is explained by its own StartTimeout */
 };
 
@@ -168,10 +169,19 @@ static bool is_past_its_deadline(const struct child *child) {
            clock_ms() - child->stage_ms > timeout_ms;
 }
 
-static bool make_room(struct deploy *deploy) {
+static void cut(struct child *child) {
+    if (child->is_front)
+        front_child_stop(front_of(&child->link), true);
+    else
+        child_stop(child, true);
+}
+
+/* Returns whether one more of the `children` may drain. `kind` is "generations" or "fronts". */
+static bool make_room(struct deploy *deploy, struct list *children, const char *kind,
+                      unsigned most) {
     struct child *oldest = NULL, *overdue = NULL;
     unsigned draining = 0;
-    list_each (link, &deploy->supervisor->children) {
+    list_each (link, children) {
         struct child *child = child_of(link);
         if (child->stage < CHILD_RETIRING || child->ended || child->is_cut)
             continue;
@@ -180,20 +190,19 @@ static bool make_room(struct deploy *deploy) {
         if (!overdue && is_past_its_deadline(child))
             overdue = child;
     }
-    if (draining < MAX_DRAINING)
+    if (!oldest || draining < most)
         return true;
     if (overdue) {
         log_core(LEVEL_WARN,
-                 "cutting %s, which is past GracefulShutdownTimeout: %u generations are "
+                 "cutting %s, which is past GracefulShutdownTimeout: %u %s are "
                  "draining, and the %s needs its place",
-                 child_name(overdue).text, draining, NAMES[deploy->kind]);
-        child_stop(overdue, true);
+                 child_name(overdue).text, draining, kind, NAMES[deploy->kind]);
+        cut(overdue);
         return true;
     }
     char note[160];
-    snprintf(note, sizeof note,
-             "the oldest of %u draining generations to end: generation %u (pid %d)", draining,
-             oldest->number, oldest->process.pid);
+    snprintf(note, sizeof note, "the oldest of %u draining %s to end: %s", draining, kind,
+             child_name(oldest).text);
     if (!deploy->has_logged_wait)
         log_core(LEVEL_WARN, "the %s is waiting for %s", NAMES[deploy->kind], note);
     deploy->has_logged_wait = true;
@@ -207,7 +216,7 @@ static bool begin(struct deploy *deploy) {
         return !diag_add(&deploy->diag, NOWHERE, "there is no earlier deploy to go back to");
     if (deploy->kind == DEPLOY_REOPEN)
         deploy->reopen = reopen_new(supervisor);
-    else if (!make_room(deploy))
+    else if (!make_room(deploy, &supervisor->children, "generations", MAX_DRAINING_GENERATIONS))
         return false;
     if (deploy->kind != DEPLOY_RELOAD)
         deploy->snapshot = snapshot_keep(deploy->kind == DEPLOY_ROLLBACK ? supervisor->previous
@@ -241,12 +250,15 @@ static bool start_loading(struct deploy *deploy) {
         return true;
     json_decref(settings); /* only a check: the settings may change while the generation loads */
     unsigned serial = supervisor->config_serial + 1;
-    deploy->front = serving_front(supervisor);
-    if (deploy->front && front_child_can_take(deploy->front, config))
-        front_child_load(deploy->front, deploy->snapshot, &deploy->descriptors, serial);
-    else
-        deploy->front =
+    struct front_child *front = serving_front(supervisor);
+    if (front && front_child_can_take(front, config))
+        front_child_load(front, deploy->snapshot, &deploy->descriptors, serial);
+    else if (make_room(deploy, &supervisor->fronts, "fronts", MAX_DRAINING_FRONTS))
+        front =
             launch_front(supervisor, deploy->snapshot, &deploy->descriptors, serial, &deploy->diag);
+    else
+        return false;
+    deploy->front = front;
     deploy->load_deadline_ms = clock_ms() + config->lifecycle.start_timeout_ms + LOAD_GRACE_MS;
     deploy->stage = LOADING;
     return true;

@@ -10,10 +10,17 @@ static bool is_in_service(const struct front_child *front) {
            (front->child.has_served || front == front->child.supervisor->front);
 }
 
-/* Where new requests should go; or NULL. */
-static struct child *destination(const struct supervisor *supervisor) {
-    struct child *serving = supervisor->serving;
-    return serving && child_is_healthy(serving) && serving->stage < CHILD_CLOSING ? serving : NULL;
+/* A request names its host by a place in the front's config. So a front with an outdated config may
+ * send none to a later generation, which would take it for another host's. */
+static bool follows_generations(const struct front_child *front) {
+    return is_in_service(front) && !front->is_outdated;
+}
+
+/* Where its new requests should go; or NULL. */
+static struct child *destination(const struct front_child *front) {
+    struct child *serving = front->child.supervisor->serving;
+    bool can_serve = serving && child_is_healthy(serving) && serving->stage < CHILD_CLOSING;
+    return can_serve && !front->is_outdated ? serving : NULL;
 }
 
 /* ---- Configs ---- */
@@ -21,7 +28,8 @@ static struct child *destination(const struct supervisor *supervisor) {
 /* A stop has closed the listeners, so no config can be loaded. */
 static bool needs_load(const struct front_child *front) {
     const struct supervisor *supervisor = front->child.supervisor;
-    return front->offered_serial < supervisor->config_serial && !supervisor->stopping;
+    return front->offered_serial < supervisor->config_serial && !supervisor->stopping &&
+           !front->is_outdated;
 }
 
 /* A later config belongs to the deploy under way. */
@@ -33,12 +41,14 @@ static bool has_current_as_candidate(const struct front_child *front) {
     return front->candidate && was_offered_current(front);
 }
 
-/* Only a retiring front can do without the current config. */
+/* A retiring front then stops, and finishes the requests that it has passed on. */
 static void take_load_refusal(struct front_child *front) {
     struct child *child = &front->child;
     if (child->has_served) {
-        log_core(LEVEL_WARN, "%s is retiring, and keeps its old config:", child_name(child).text);
+        log_core(LEVEL_WARN, "%s is retiring and cannot take the new config, so it stops:",
+                 child_name(child).text);
         log_diagnostics(LEVEL_WARN, &front->load_refusal);
+        front->is_outdated = true;
     } else {
         diag_add_lines(&child->cause, front->load_refusal.lines.data);
         child_kill(child);
@@ -103,7 +113,7 @@ static bool must_retire(const struct front_child *front) {
 }
 
 static bool needs_switch(const struct front_child *front) {
-    const struct child *generation = destination(front->child.supervisor);
+    const struct child *generation = destination(front);
     unsigned number = generation ? generation->number : 0;
     const struct front_link *link = front_child_find_link(front, number);
     return front->generation != number || (link && !link->is_used) ||
@@ -112,14 +122,14 @@ static bool needs_switch(const struct front_child *front) {
 
 void fronts_connect(struct child *generation) {
     list_each (link, &generation->supervisor->fronts) {
-        if (is_in_service(front_of(link)) && front_of(link)->child.has_served)
+        if (follows_generations(front_of(link)) && front_of(link)->child.has_served)
             front_child_connect(front_of(link), generation);
     }
 }
 
 bool fronts_are_connected(const struct child *generation) {
     list_each (link, &generation->supervisor->fronts) {
-        if (is_in_service(front_of(link)) &&
+        if (follows_generations(front_of(link)) &&
             !front_child_find_link(front_of(link), generation->number))
             return false;
     }
@@ -136,8 +146,8 @@ void fronts_stop(struct supervisor *supervisor, bool at_once) {
         int64_t timeout_ms = front->child.snapshot->config.lifecycle.graceful_timeout_ms;
         if (at_once)
             front_child_stop(front, true);
-        if (at_once || timeout_ms > 0)
-            child_kill_within(&front->child, (at_once ? 0 : timeout_ms) + EXIT_GRACE_MS);
+        else if (timeout_ms > 0)
+            child_kill_within(&front->child, timeout_ms + EXIT_GRACE_MS);
     }
 }
 
@@ -148,12 +158,12 @@ static void review_stop(struct front_child *front) {
         front->is_announced = true;
         child_command(&front->child, message_new("announce-stop"), NULL);
     }
-    if (!supervisor->stopping)
+    if (!supervisor->stopping && !front->is_outdated)
         return;
     if (!front->child.is_stopped)
         front_child_stop(front, false);
-    if (!front->expects_no_generation && !destination(supervisor) &&
-        !(replacement && child_is_healthy(replacement))) {
+    bool awaits_replacement = replacement && child_is_healthy(replacement) && !front->is_outdated;
+    if (!front->expects_no_generation && !destination(front) && !awaits_replacement) {
         front->expects_no_generation = true;
         child_command(&front->child, message_new("no-generation"), NULL);
     }
@@ -162,11 +172,12 @@ static void review_stop(struct front_child *front) {
 /* ---- The review ---- */
 
 static void review(struct front_child *front) {
-    struct child *generation = destination(front->child.supervisor);
     if (front_takes_commands(front))
         give_up_links(front);
     if (!is_in_service(front) || !review_config(front))
         return;
+
+    struct child *generation = destination(front);
     if (generation)
         review_link(front, generation);
     if (needs_switch(front))
