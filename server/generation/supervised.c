@@ -248,8 +248,10 @@ static void end_at_the_latest(void) {
         alarm((unsigned)(timeout_ms / 1000) + 10);
 }
 
+/* The supervisor is told, since it may live on: a module may have shut the socket by mistake. */
 static void on_end(struct ipc_socket *ipc) {
     (void)ipc;
+    say("retiring");
     log_core(LEVEL_WARN,
              "the supervisor has gone; stopping once the requests under way have ended");
     drain(true, false);

@@ -162,8 +162,7 @@ static void explain_lost_channel(struct child *child) {
     mark_failed(child);
     child_explain(child,
                   "%s has closed its channel to the front; it may be out of descriptors or memory, "
-                  "or a module "
-                  "may have closed a descriptor that is not its own",
+                  "or a module may have used a descriptor or memory that is not its own",
                   child_name(child).text);
     child_kill(child);
 }
@@ -193,6 +192,7 @@ static bool read_proc(const struct child *child, const char *file, struct buffer
 }
 
 static json_t *main_and_loop_threads(const struct child *child) {
+    const char *loop_name = child->is_front ? "io-" : "dispatch-";
     json_t *threads = json_array();
     char path[300];
     snprintf(path, sizeof path, "/proc/%d/task", child->process.pid);
@@ -202,7 +202,7 @@ static json_t *main_and_loop_threads(const struct child *child) {
         int tid = (int)strtol(task->d_name, NULL, 10);
         snprintf(path, sizeof path, "task/%d/comm", tid);
         if (read_proc(child, path, &name) &&
-            (tid == child->process.pid || strncmp(name.data, "io-", 3) == 0))
+            (tid == child->process.pid || strncmp(name.data, loop_name, strlen(loop_name)) == 0))
             json_array_append_new(
                 threads, json_pack("{s:i, s:o}", "tid", tid, "headline",
                                    json_textf("thread %.*s:", (int)name.size - 1, name.data)));

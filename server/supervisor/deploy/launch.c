@@ -68,6 +68,8 @@ static void on_generation_message(struct ipc_socket *ipc, json_t *message) {
     } else if (message_is(message, "serving") && !child->failed) {
         child->has_served = true;
         advance_stage(child, CHILD_SERVING);
+    } else if (message_is(message, "retiring")) {
+        advance_stage(child, CHILD_RETIRING);
     } else if (message_is(message, "drained")) {
         advance_stage(child, CHILD_CLOSING);
     } else if (message_is(message, "signalled")) {
