@@ -6,7 +6,7 @@ import resource
 import pytest
 
 from browser import Browser
-from deploys import FAULTY, SWAPPED, put_faulty, put_probe
+from deploys import FAULTY, SWAPPED, Runs, allow_crashes, put_faulty, put_probe
 from harness import Server
 from installation import Installation
 from recorders import Recorder
@@ -93,3 +93,18 @@ def deploy(prepare):
         put_faulty(server, *faulty)
         return server.start(**options)
     return start
+
+
+@pytest.fixture
+def crashing(deploy):
+    """As `deploy`, for a server that may log crashes."""
+    def start(*arguments, **options):
+        server = deploy(*arguments, **options)
+        allow_crashes(server)
+        return server
+    return start
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return Runs(tmp_path / "runs")

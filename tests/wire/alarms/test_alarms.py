@@ -168,6 +168,7 @@ def test_a_failed_reload_is_open_until_one_succeeds(watched, recorder):
     assert (notice["executor"], notice["title"]) == ("", f"{HOST}: reload alarm raised")
     assert "in a row: 1" in notice["text"] and 'unknown directive "MaxThread"' in notice["text"]
     server.ask("reopen")
+    server.ask("renew")
     server.ask("set", "default", "Growth=lazy")
     recorder.wait_for("settings", "notice")
     assert open_alarms(server) == [("", "reload")]
@@ -176,7 +177,7 @@ def test_a_failed_reload_is_open_until_one_succeeds(watched, recorder):
     recorder.wait_for("reload", "cleared")
     assert [(deploy["kind"], deploy["ok"], deploy.get("generation"))
             for deploy in server.status()["deploys"]] == [
-        ("reload", True, 3), ("reopen", True, 2), ("reload", False, None),
+        ("reload", True, 3), ("renew", True, 2), ("reload", False, None),
         ("rollback", False, None), ("start", True, 1)]
 
 
@@ -227,15 +228,16 @@ def test_an_outage_is_told_whatever_the_threshold_and_the_hold(deploy, recorder,
     assert server.request("/").status == 200
 
 
-def test_a_failed_reopen_lasts_until_one_succeeds(watched, recorder):
+@pytest.mark.parametrize("verb", ["reopen", "renew"])
+def test_a_failed_reopen_or_renew_lasts_until_one_succeeds(watched, recorder, verb):
     server = watched("CustomLog a.log common\nReloadAlarmSilence 200ms\n")
     log = server.folder / "a.log"
     log.unlink()
     log.mkdir()
-    refused(server, "reopen")
+    refused(server, verb)
     recorder.wait_for("reload", "lasting")
     log.rmdir()
-    server.ask("reopen")
+    server.ask(verb)
     recorder.wait_for("reload", "cleared")
 
 

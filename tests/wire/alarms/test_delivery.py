@@ -210,7 +210,7 @@ def test_a_secret_is_read_for_each_message_and_shown_nowhere(prepare, recorder):
     assert "cannot read token: No such file" in server.control("alarm-test").stdout
     assert "cannot read token: No such file" in refused(server, "reload")
     server.allow_log(FAILED)
-    server.ask("reopen")
+    server.ask("renew")
 
 
 def test_a_secrets_variable_reaches_only_its_own_line(serve, recorder):

@@ -1,5 +1,6 @@
 """A deploy that fails says why, and changes nothing."""
 import contextlib
+import os
 import re
 import signal
 import socket
@@ -13,7 +14,7 @@ from harness import compile_module, free_port, wait_until
 
 def assert_nothing_changes(server, cause):
     """By eagerctl and by a bare signal, under traffic."""
-    pid, kept = server.pid, snapshots(server)
+    front, pid, kept = server.front_pid, server.pid, snapshots(server)
     with Traffic(server, 3):
         output = refused(server, "reload")
         assert re.search(cause, output, re.DOTALL), output
@@ -24,7 +25,7 @@ def assert_nothing_changes(server, cause):
     assert re.search(cause, server.log().split("changed nothing")[1], re.DOTALL)
     status = server.status()
     assert (status["generation"], status["pid"], status["failed_reloads"]) == (1, pid, 2)
-    assert (snapshots(server), server.children()) == (kept, [pid])
+    assert (snapshots(server), server.children()) == (kept, [front, pid])
 
 
 @pytest.mark.parametrize("config, cause", [
@@ -136,3 +137,14 @@ def test_a_first_start_that_crashes_says_where_and_leaves_nothing(prepare):
     server.refusal()
     assert line_of("abort") in (server.folder / "output").read_text()
     assert [path.name for path in (server.folder / "run").iterdir()] == ["eagerd.layout"]
+
+
+def test_a_damaged_snapshot_is_named_and_a_reload_mends_it(server):
+    client = server.connect()
+    [snapshot] = snapshots(server)
+    (snapshot / "config").chmod(0o600)
+    os.truncate(snapshot / "config", 20)
+    assert "the snapshot in RuntimeDir is damaged; reload" in refused(server, "renew")
+    server.ask("reload")
+    server.ask("renew")
+    assert client.request("/").status == 200

@@ -8,17 +8,8 @@ from pathlib import Path
 import pytest
 
 from client import PATIENCE, request_bytes
-from deploys import Traffic, allow_crashes, line_of, put_faulty, put_probe
-from harness import SANITIZED, STREAMS, at, compile_module, is_alive, pool, wait_until
-
-
-@pytest.fixture
-def crashing(deploy):
-    def start(*arguments, **options):
-        server = deploy(*arguments, **options)
-        allow_crashes(server)
-        return server
-    return start
+from deploys import Traffic, line_of, put_faulty, put_probe
+from harness import SANITIZED, STREAMS, at, compile_module, is_alive, pause, pool, wait_until
 
 
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2",)])
@@ -76,11 +67,10 @@ def test_requests_that_had_not_started_move_with_their_bodies(crashing):
     sending = server.connect().send(request_bytes("POST", "/echo", b"late")[:-2])
     server.wait_for(queued=4)
     server.gate.release()
-    assert (culprit.response().status, spooled.response().status) == (500, 503)
+    assert (culprit.response().status, spooled.response().body) == (500, b"x" * 300000)
     assert sending.send(b"te").response().text == "late"
     assert (plain.response().body, plain.response().text) == (b"x" * 200000, "v1")
     assert chunked.response().text == "abc"
-    spooled.close()
     wait_until(lambda: not is_alive(old))
     assert f"{old} 200 /echo" not in (server.folder / "access.log").read_text()
 
@@ -150,7 +140,7 @@ def test_a_neighbour_that_hangs_is_cut_at_the_crash_deadline(crashing, timeout):
     [neighbour] = server.hold(1)
     server.gate.wait()
     assert server.request("/faulty/segv").status == 500
-    assert neighbour.rest() == b""
+    assert (neighbour.response().status, neighbour.request("/").status) == (500, 200)
     server.expect_log(r"\[route /hold\] cut after running")
 
 
@@ -206,21 +196,18 @@ def test_a_generation_that_retires_unasked_is_a_crash_and_is_replaced_at_once(cr
     assert server.request("/").status == 200
     server.gate.release()
     assert held.response().status == 200
-    held.close()
     server.settle()
     assert server.status()["crashes"] == 1
 
 
 def test_a_generation_that_stops_answering_is_replaced(crashing):
     server = crashing("WatchdogTimeout 2s\nCrashDrainTimeout 100ms")
-    wait_until(lambda: server.threads("io-1"))
+    wait_until(lambda: server.threads("dispatch-1"))
     old = server.pid
-    os.kill(old, signal.SIGSTOP)
-    wait_until(lambda: all(") T " in path.read_text()
-                           for path in Path(f"/proc/{old}").glob("task/*/stat")))
+    pause(old)
     assert server.request("/").status == 200
     server.expect_log(rf"the loops of generation 1 \(pid {old}\) have not answered for 2s")
-    server.expect_log(r"thread io-1:\n.* #0 ")
+    server.expect_log(r"thread dispatch-1:\n.* #0 ")
     wait_until(lambda: not is_alive(old))
 
 

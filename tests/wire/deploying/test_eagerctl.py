@@ -212,7 +212,7 @@ def test_if_the_supervisor_is_killed_its_generations_drain_and_a_new_one_starts(
     server.gate.release()
     with client:
         assert client.response().text == "v1"
-    assert len(orphans) == 3
+    assert len(orphans) == 4
     wait_until(lambda: not any(map(is_alive, orphans)))
 
 
@@ -226,8 +226,8 @@ def test_x_is_one_process(prepare):
     assert server.process.poll() == 0 and "life: stop" in server.log()
 
 
-@pytest.mark.parametrize("verb", ["reload", "reopen"])
-def test_logs_are_reopened(serve, verb):
+@pytest.mark.parametrize("verb", ["reload", "renew"])
+def test_a_new_generation_comes_with_logs_that_are_opened_anew(serve, verb):
     server = serve("CustomLog access.log %U")
     for name in ("access.log", "error.log"):
         (server.folder / name).rename(server.folder / f"{name}.1")
@@ -236,7 +236,7 @@ def test_logs_are_reopened(serve, verb):
     server.expect_log("generation 2 ")
     wait_until(lambda: (server.folder / "access.log").read_text() == "/after\n")
     server.settle()
-    for pid in (server.pid, server.process.pid):
+    for pid in (server.process.pid, *server.children()):
         wait_until(lambda: not [path for path in server.descriptors(pid) if path.endswith(".1")])
 
 

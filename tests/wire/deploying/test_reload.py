@@ -73,8 +73,8 @@ def test_a_rollback_restores_modules_and_config_whatever_the_files_say(deploy):
     put_probe(server, "v2")
     server.reconfigure("LimitRequestBody 1")
     server.ask("reload")
-    server.ask("reload")  # changes nothing, as logrotate's does
-    server.ask("reopen")
+    server.ask("reload")  # changes nothing
+    server.ask("renew")
     server.config.write_text("Broken")
     assert "module probe changed, config changed" in server.ask("rollback")
     assert client.request("/build").text == "v1"
@@ -153,7 +153,7 @@ def test_hung_requests_of_old_generations_are_cut_at_the_deadline_and_named(depl
         assert fast.request("/").status == 200
     for count, client in enumerate(hung, start=1):
         server.expect_log(rf"/hold\] cut after running for \d+ ms: GET /hold\?tag={count}\b")
-        assert client.rest() == b""
+        assert (client.response().status, client.request("/").status) == (503, 200)
     wait_until(lambda: not any(map(is_alive, pids)))
 
 

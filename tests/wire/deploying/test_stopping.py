@@ -1,10 +1,11 @@
 """Starting and stopping: the pid file, the drain and its deadline."""
+import os
 import signal
 
 import pytest
 
 from client import PATIENCE, Client
-from harness import EAGERD, api_at, pool, run, wait_until
+from harness import EAGERD, EVERY_PROTOCOL, api_at, paused, pool, run, wait_until
 
 
 def refuses_connections(server):
@@ -113,3 +114,50 @@ def test_clients_that_stall_do_not_keep_fini_from_running(serve):
         server.connect().send(b"GET / HT")
     assert server.stop() == 0
     assert "life: stop" in server.log()
+
+
+@pytest.mark.over("http1", "tls")
+def test_a_stop_does_not_wait_long_for_a_client_that_has_yet_to_speak(serve):
+    server = serve("GracefulShutdownTimeout 1h\nRequestReadTimeout handshake=1h header=1h")
+    with Client(server.port) as client:
+        wait_until(lambda: server.status()["connections"]["open"] == 1)
+        assert server.stop() == 0
+        assert client.rest() == b""
+
+
+@pytest.mark.over("tls")
+@pytest.mark.parametrize("sent", [b"", b"\x16\x03\x01\x02\x00\x01"], ids=["silent", "begun"])
+def test_a_client_that_leaves_during_its_handshake_is_let_go_at_once(serve, sent):
+    server = serve("RequestReadTimeout handshake=1h")
+    with Client(server.port) as client:
+        client.send(sent).half_close()
+        assert client.rest() == b""
+
+
+def test_a_stop_serves_those_that_wait_for_room_in_the_channel(serve):
+    """The generation is paused, so its channel fills with these bodies."""
+    server = serve("WatchdogTimeout 1h\nIOThreads 1")
+    clients = [server.connect() for _ in range(80)]
+    with paused(server.pid):
+        for client in clients:
+            client.start("/echo", "POST", bytes(15000))
+        begin_stop(server)
+    for client in clients:
+        with client:
+            assert client.response().body == bytes(15000)
+    assert server.process.wait(PATIENCE) == 0
+
+
+@EVERY_PROTOCOL
+@pytest.mark.parametrize("number", [signal.SIGABRT])
+def test_a_generation_that_dies_during_a_stop_leaves_no_request_waiting(crashing, number):
+    server = crashing("GracefulShutdownTimeout 1h\nCrashDrainTimeout 0\n" + pool(MaxThreads=1))
+    running, queued = server.line_up("a", "b")
+    server.gate.wait()
+    begin_stop(server)
+    os.kill(server.pid, number)
+    with running, queued:
+        assert running.response().status == 500
+        assert queued.response().text == "503 Service Unavailable: the server is stopping\n"
+    assert server.process.wait(PATIENCE) == 0
+    assert server.gate.count() == 1

@@ -15,7 +15,6 @@ import pytest
 from client import PATIENCE
 from deploys import allow_crashes, refused
 from harness import BUNDLED_MODULES, EVERY_PROTOCOL, ONCE, SOURCE, is_alive, pool, wait_until
-from secure_clients import Pool
 
 pytestmark = EVERY_PROTOCOL
 
@@ -170,7 +169,8 @@ def test_writers_in_two_generations_wait_for_each_other(notes):
         clients = start_writers()
         notes.ask("reload")
         clients += start_writers()
-        assert len(notes.children()) == 2 and not any(client.has_news() for client in clients)
+        assert len(notes.status()["draining"]) == 1
+        assert not any(client.has_news() for client in clients)
     written = sorted(json.loads(client.response().body)["id"] for client in clients)
     assert written == [note["id"] for note in everything(notes)] == [1, 2, 3, 4, 5, 6]
     notes.settle()
@@ -181,7 +181,7 @@ def test_no_write_is_lost_to_reloads(notes):
         return [call(client, "POST", text=f"{id(client)} {count}") for count in range(25)]
 
     with ThreadPoolExecutor(6) as threads:
-        writers = [threads.submit(write, Pool(notes.connect)) for _ in range(6)]
+        writers = [threads.submit(write, notes.connect()) for _ in range(6)]
         while not all(writer.done() for writer in writers):
             notes.ask("reload")
     results = [result for writer in writers for result in writer.result()]
@@ -194,9 +194,11 @@ def test_every_acknowledged_write_survives_a_kill(notes):
     acknowledged, pid = [], notes.pid
 
     def write(client):
-        with contextlib.suppress(ConnectionError):
-            for count in range(100000):
-                acknowledged.append(call(client, "POST", text=str(count))[1])
+        while is_alive(pid):
+            status, note = call(client, "POST", text=str(len(acknowledged)))
+            assert status in (201, 500)
+            if note:
+                acknowledged.append(note)
 
     clients = [notes.connect() for _ in range(4)]
     assert all(client.request("/").status == 200 for client in clients)
@@ -207,7 +209,6 @@ def test_every_acknowledged_write_survives_a_kill(notes):
         finally:
             os.kill(pid, signal.SIGKILL)
     assert [writer.result() for writer in writers] == [None] * 4
-    wait_until(lambda: not is_alive(pid))
     stored = everything(notes)
     assert all(note in stored for note in acknowledged)
     with outside(notes) as database:

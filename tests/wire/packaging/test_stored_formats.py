@@ -164,7 +164,7 @@ def test_a_snapshot_that_has_been_altered_is_not_run(serve, old, new):
     config = snapshots(server)[0] / "config"
     config.chmod(0o600)
     config.write_bytes(config.read_bytes().replace(old, new))
-    assert "the snapshot in RuntimeDir is damaged; reload" in refused(server, "reopen")
+    assert "the snapshot in RuntimeDir is damaged; reload" in refused(server, "renew")
     server.ask("reload")
     assert server.counters()["settings"]["MaxQueueSize"]["value"] == 4321
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from client import PATIENCE, Client, UnixClient
-from deploys import FAULTY, allow_crashes, put_faulty, refused
+from deploys import FAULTY, put_faulty, refused
 from harness import free_port, program, wait_until
 
 
@@ -110,13 +110,27 @@ def test_a_server_that_never_serves_is_never_ready(prepare, manager, how):
     assert not [message for message in messages if "READY" in message]
 
 
-def test_a_crash_changes_only_the_status(deploy, manager):
-    server = deploy(env=manager.env)
-    allow_crashes(server)
+def test_a_crash_changes_only_the_status(crashing, manager):
+    server = crashing(env=manager.env)
     manager.until("READY")
     server.request("/faulty/segv")
     assert manager.next() == {"STATUS": "respawning after a crash, see the error log"}
     assert manager.next() == {"STATUS": f"generation 2 (pid {server.status()['pid']}) is serving"}
+
+
+def test_a_fronts_death_changes_only_the_status(crashing, manager):
+    server = crashing(env=manager.env)
+    serving = manager.until("READY")["STATUS"]
+    os.kill(server.front_pid, signal.SIGKILL)
+    assert manager.next() == {"STATUS": "respawning after a crash, see the error log"}
+    assert manager.next() == {"STATUS": serving}
+
+
+def test_a_reopen_leaves_the_service_ready(serve, manager):
+    server = serve(env=manager.env)
+    serving = manager.until("READY")
+    server.ask("reopen")
+    assert manager.until("READY") == serving
 
 
 def test_stopping_is_told_when_the_delay_begins(serve, manager):
@@ -194,7 +208,7 @@ def test_passed_sockets_last_through_reloads_which_cannot_drop_them(prepare, lis
     server.ask("reload")
     server.configure()
     assert f'add "Listen unix:{path}"' in refused(server, "reload")
-    server.ask("reopen")
+    server.ask("renew")
     server.settle()
     with UnixClient(path) as client:
         assert client.request("/").status == server.request("/").status == 200

@@ -1,5 +1,6 @@
 """Starts real servers on loopback, and checks after each test that they ended cleanly."""
 import collections
+import contextlib
 import json
 import os
 import random
@@ -148,6 +149,31 @@ def is_alive(pid):
         return False
 
 
+def pause(pid):
+    """Returns once all its threads have stopped."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: all(") T " in path.read_text()
+                           for path in Path(f"/proc/{pid}").glob("task/*/stat")))
+
+
+@contextlib.contextmanager
+def paused(pid):
+    pause(pid)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def is_private(pid):
+    """Whether its memory and descriptors are closed to this process."""
+    try:
+        os.readlink(f"/proc/{pid}/cwd")
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
 def compile_module(output, source, *flags):
     """`source` is a file's path, or C text that may use eagerd.h."""
     if isinstance(source, str):
@@ -263,6 +289,9 @@ class Server:
         path = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return [int(pid) for pid in path.read_text().split()]
 
+    def fronts(self):
+        return [pid for pid in self.children() if role_of(pid) == "--front"]
+
     def watchers(self):
         """The connections to config centres."""
         return [pid for pid in self.children() if role_of(pid) == "--watcher"]
@@ -276,8 +305,7 @@ class Server:
     @property
     def front_pid(self):
         """The process that has the connections, in a server at rest."""
-        fronts = [pid for pid in self.children() if role_of(pid) == "--front"]
-        return (fronts or [self.process.pid])[-1]
+        return (self.fronts() or [self.process.pid])[-1]
 
     def control(self, *arguments):
         return run(EAGERCTL, "-f", self.config, *arguments)
@@ -366,6 +394,8 @@ class Server:
 
     def descriptors(self, pid=None):
         """What each open descriptor refers to."""
+        if is_private(pid or self.pid):
+            pytest.skip("only root can look into a process that has a key")
         targets = []
         for link in Path(f"/proc/{pid or self.pid}/fd").iterdir():
             try:
@@ -385,7 +415,8 @@ class Server:
         listening = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
         local = {f"socket:[{line.split()[6]}]"
                  for line in Path("/proc/net/unix").read_text().splitlines()}
-        return [target for target in self.descriptors() + self.descriptors(self.front_pid)
+        visible = [pid for pid in (self.pid, self.front_pid) if not is_private(pid)]
+        return [target for pid in visible for target in self.descriptors(pid)
                 if "eagerd-body" in target or "eagerd-response" in target
                 or (target.startswith("socket:") and target not in listening | local)]
 
