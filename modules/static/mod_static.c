@@ -15,7 +15,7 @@
 struct folder {
     const char *root, *types_path, *charset;
     const char *const *index_names;
-    struct types types;
+    struct types *types;
 };
 
 static const eg_directive directives[] = {
@@ -114,7 +114,7 @@ static int redirect_to_slash(eg_request *req) {
 /* NULL if out of memory. */
 static const char *type_of(eg_request *req, const char *path) {
     struct folder *folder = eg_state(req);
-    const char *type = types_find(&folder->types, path);
+    const char *type = types_find(folder->types, path);
     if (folder->charset && (strcmp(type, "text/plain") == 0 || strcmp(type, "text/html") == 0))
         return eg_format(req, "%s; charset=%s", type, folder->charset);
     return type;
@@ -276,16 +276,16 @@ static int init(eg_mount *mount) {
     if (!check_kernel() || !check_index_names(folder) || !check_charset(folder))
         return EG_EINVAL;
     eg_set_mapper(mount, map_to_index);
-    int error = types_read(&folder->types, folder->types_path)
-                    ? eg_route(mount, "GET /{path...}", serve)
-                    : EG_EINVAL;
+    if (!(folder->types = types_open(folder->types_path)))
+        return EG_EINVAL;
+    int error = eg_route(mount, "GET /{path...}", serve);
     if (error)
-        types_free(&folder->types);
+        types_close(folder->types);
     return error;
 }
 
 static void fini(eg_mount *mount) {
-    types_free(&((struct folder *)eg_mount_state(mount))->types);
+    types_close(((struct folder *)eg_mount_state(mount))->types);
 }
 
 EG_MODULE(static, .init = init, .fini = fini, .directives = directives,

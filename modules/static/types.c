@@ -5,6 +5,8 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <search.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +15,17 @@
 enum {
     MAX_FILE_BYTES = 1 << 20
 };
+
+/* Debian's table takes 240K, so the mounts that name one file share it. */
+struct types {
+    struct types *next;
+    size_t mounts;
+    char *text;
+    struct hsearch_data by_extension;
+    char path[];
+};
+
+static struct types *all_types;
 
 static const char BLANKS[] = " \t\r\f\v";
 
@@ -64,7 +77,7 @@ static size_t room_for(const char *text) {
     return 2 * words;
 }
 
-bool types_read(struct types *types, const char *path) {
+static bool read_file(struct types *types, const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
         eg_log(NULL, EG_LOG_ERROR,
@@ -90,9 +103,39 @@ bool types_read(struct types *types, const char *path) {
     return true;
 }
 
-void types_free(struct types *types) {
+void types_close(struct types *types) {
+    if (--types->mounts > 0)
+        return;
+    struct types **link = &all_types;
+    while (*link != types)
+        link = &(*link)->next;
+    *link = types->next;
     hdestroy_r(&types->by_extension);
     free(types->text);
+    free(types);
+}
+
+struct types *types_open(const char *path) {
+    struct types *types = all_types;
+    while (types && strcmp(types->path, path) != 0)
+        types = types->next;
+    if (types) {
+        types->mounts++;
+        return types;
+    }
+
+    if (!(types = calloc(1, sizeof *types + strlen(path) + 1))) {
+        eg_log(NULL, EG_LOG_ERROR, "TypesConfig %s: out of memory", path);
+        return NULL;
+    }
+    memcpy(types->path, path, strlen(path));
+    types->mounts = 1;
+    types->next = all_types;
+    all_types = types;
+    if (read_file(types, path))
+        return types;
+    types_close(types);
+    return NULL;
 }
 
 const char *types_find(struct types *types, const char *path) {
