@@ -1,8 +1,11 @@
-/* Makes malloc give a burst's memory back to the system. Only the main thread may call these. */
+/* Makes malloc give a burst's memory back to the system. */
 #pragma once
 
 /* Call it before any other thread starts. */
 void heap_prepare(void);
 
-/* Call it four times a second. */
+/* Each new thread calls it, so that the arena which malloc gives that thread is trimmed too. */
+void heap_add_thread(void);
+
+/* The main thread calls it four times a second. */
 void heap_tick(void);

@@ -1,6 +1,7 @@
 /* Implements thread names and alternate signal stacks. */
 #include "base/thread.h"
 
+#include "base/heap.h"
 #include "base/text.h"
 
 #include <signal.h>
@@ -61,6 +62,7 @@ void thread_begin(const char *prefix, unsigned number) {
     prctl(PR_SET_NAME, text_end(&name));
     this_thread.tid = gettid();
     thread_add_signal_stack();
+    heap_add_thread();
 }
 
 void condition_init(pthread_cond_t *condition) {
