@@ -11,6 +11,7 @@ struct body_store {
     struct executor *spooler; /* does file I/O that no worker is there for */
 
     _Atomic int64_t response_bytes; /* of the large bodies in memory; any thread */
+    _Atomic int64_t encoded_files;  /* that are being streamed; any thread */
 };
 
 /* Checks that SpoolDir takes files, and reports it if not. */

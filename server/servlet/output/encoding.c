@@ -8,10 +8,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     SLICE_BYTES = 32 << 10,
     TURN_BYTES = 256 << 10, /* of a file per task; a file within this keeps a Content-Length */
+    TURN_OUTPUT_BYTES = 64 << 10, /* ends a turn early, since a stalled client leaves it queued */
+    /* Of MaxBufferedResponses for each file that is streamed. The front counts more than this, so
+     * it cuts stalled clients before they have taken every place. */
+    ENCODED_FILE_BYTES = 512 << 10,
+    LEAST_ENCODED_FILES = 16,
 };
 
 struct eg_output {
@@ -27,6 +33,7 @@ struct encoding {
     void *coder;
     size_t file_left;
     bool has_ended, is_mid_line;
+    bool is_counted; /* in the store's `encoded_files` */
 };
 
 int eg_output_add(eg_output *output, const void *data, size_t size) {
@@ -57,6 +64,7 @@ void encoding_free(struct encoding *encoding) {
     current_module = encoding->interception->module;
     encoding->interception->interceptor->encoder->end(encoding->coder);
     current_module = caller;
+    encoding->request->site->bodies.encoded_files -= encoding->is_counted;
     pthread_mutex_destroy(&encoding->lock);
 }
 
@@ -79,7 +87,9 @@ static int encode(struct encoding *encoding, const void *data, size_t size, eg_f
 static int encode_file(struct encoding *encoding, eg_output *output) {
     struct response_file *file = &encoding->request->file;
     char slice[SLICE_BYTES];
-    for (size_t done = 0; done < TURN_BYTES && encoding->file_left > 0;) {
+    size_t enough = output->bytes.size + TURN_OUTPUT_BYTES;
+    for (size_t done = 0;
+         done < TURN_BYTES && output->bytes.size < enough && encoding->file_left > 0;) {
         size_t wanted = encoding->file_left < sizeof slice ? encoding->file_left : sizeof slice;
         ssize_t count = file_read(file, slice, wanted);
         if (count <= 0) {
@@ -117,9 +127,16 @@ static int replace_body(struct eg_request *request, struct encoding *encoding) {
     return error || response->body ? error : EG_ENOMEM;
 }
 
+/* The front cannot bound these, since it sees nothing of a file that waits for its first turn. */
+static bool count_file(struct body_store *store, struct encoding *encoding) {
+    encoding->is_counted = true;
+    return ++store->encoded_files <=
+           MAX(store->response_limit / ENCODED_FILE_BYTES, LEAST_ENCODED_FILES);
+}
+
 /* The async context submits the encoder's tasks once it publishes the response. */
 static int stream_file(struct eg_request *request, struct encoding *encoding) {
-    int error = async_open(request);
+    int error = count_file(&request->site->bodies, encoding) ? async_open(request) : EG_EBUSY;
     if (error)
         return error;
     struct response *response = &request->response;
@@ -137,13 +154,15 @@ static int stream_file(struct eg_request *request, struct encoding *encoding) {
     return 0;
 }
 
-int encoding_take_body(struct eg_request *request, struct encoding *encoding) {
+struct refusal encoding_take_body(struct eg_request *request, struct encoding *encoding) {
     encoding->file_left = request->response.file ? request->response.body_size : 0;
     bool is_large = encoding->file_left > TURN_BYTES;
     int error = is_large ? stream_file(request, encoding) : replace_body(request, encoding);
     if (error || !is_large)
         encoding_free(encoding);
-    return error;
+    if (is_large && error == EG_EBUSY)
+        return (struct refusal){503, "encoded files fill MaxBufferedResponses"};
+    return (struct refusal){.status = error ? 500 : 0};
 }
 
 /* ---- A stream ---- */

@@ -11,8 +11,8 @@ int encoding_begin(struct eg_request *request, const struct interception *interc
 void encoding_free(struct encoding *encoding);
 
 /* Owns the encoding from here on. A body in memory or a small file is replaced at once; a large
- * file becomes a stream. After an error, which is logged, the response must not be sent. */
-int encoding_take_body(struct eg_request *request, struct encoding *encoding);
+ * file becomes a stream. A refusal must be sent in place of the response. */
+struct refusal encoding_take_body(struct eg_request *request, struct encoding *encoding);
 
 /* ---- For an encoded stream, outside the async context's lock. A failure cuts it. ---- */
 

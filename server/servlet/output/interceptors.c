@@ -97,10 +97,10 @@ void interceptors_complete(struct eg_request *request) {
     int error = run_head_hooks(request, request->interception);
     if (!error)
         error = choose_encoding(request, (long long)request->response.body_size, &encoding);
-    if (encoding)
-        error = encoding_take_body(request, encoding);
-    if (error)
-        response_refuse(request, (struct refusal){.status = 500});
+    struct refusal refusal = encoding ? encoding_take_body(request, encoding)
+                                      : (struct refusal){.status = error ? 500 : 0};
+    if (refusal.status)
+        response_refuse(request, refusal);
 }
 
 int interceptors_begin_stream(struct eg_request *request, struct encoding **encoding) {
