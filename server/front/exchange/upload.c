@@ -69,18 +69,18 @@ static int64_t still_needed(const struct upload *upload) {
     return MIN(all, MAX(limit, size)) - upload->granted;
 }
 
-static bool has_grant(struct upload *upload) {
+/* Grants only what has come, so that a body that is merely promised takes no room. */
+static bool may_grow(struct upload *upload) {
     struct front *front = upload->loop->front;
-    if ((int64_t)upload->size < upload->granted)
-        return true;
     int64_t needed = still_needed(upload), granted = front->granted_bytes;
-    int64_t step = MIN(needed, (int64_t)upload->size - upload->granted + MEMORY_BYTES);
+    int64_t step = (int64_t)upload->size - upload->granted;
     do {
         if (granted + needed > store_limit(upload))
             return false;
     } while (!atomic_compare_exchange_weak(&front->granted_bytes, &granted, granted + step));
     upload->granted += step;
-    front->last_grant_ms = front_now_ms(upload->loop);
+    if (step > 0)
+        front->last_grant_ms = front_now_ms(upload->loop);
     count_ungranted(upload);
     return true;
 }
@@ -201,7 +201,7 @@ void upload_judge(struct upload *upload, enum upload_mode mode, int64_t limit) {
     upload->mode = mode;
     upload->limit = limit;
     upload->was_wanted = true;
-    upload->checked_ms = front_now_ms(upload->loop);
+    upload->judged_ms = upload->checked_ms = front_now_ms(upload->loop);
     earn_time(upload, upload->loop->config->connections.body_timeout.initial_ms * 1000);
     if (mode == UPLOAD_DISCARDED)
         buffer_free(&upload->bytes);
@@ -217,7 +217,7 @@ bool upload_wants_more(struct upload *upload) {
     case UPLOAD_UNJUDGED:
         return upload->size < SMALL_BODY_BYTES;
     case UPLOAD_COLLECTED:
-        return upload->bytes.size <= MEMORY_BYTES && (is_small(upload) || has_grant(upload));
+        return upload->bytes.size <= MEMORY_BYTES && (is_small(upload) || may_grow(upload));
     case UPLOAD_STREAMED:
         return upload->bytes.size < STREAM_AHEAD_BYTES;
     default:
@@ -289,7 +289,8 @@ static bool has_no_room(const struct upload *upload, bool is_wanted, int64_t now
         (!is_wanted || upload->waited_ms > RESERVE_GRACE_MS))
         return true;
     return upload->mode == UPLOAD_COLLECTED && !is_wanted && upload->bytes.size <= MEMORY_BYTES &&
-           now_ms - front->last_grant_ms > upload->loop->config->connections.timeout_ms;
+           now_ms - MAX(front->last_grant_ms, upload->judged_ms) >
+               upload->loop->config->connections.timeout_ms;
 }
 
 bool upload_sweep(struct upload *upload, int64_t now_ms) {

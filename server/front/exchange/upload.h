@@ -1,8 +1,8 @@
 /* A request's body as it arrives: its limits, its timeouts, and its place in memory or in SpoolDir.
  * Only the loop may call these.
  *
- * A large body is read only as far as MaxBufferedBodies has been granted to it, and gets a grant
- * only while all the rest of it would fit. So one of them can always finish, and the others pause
+ * What has come of a large body is granted room in MaxBufferedBodies, and more is read, only while
+ * all the rest of it would fit. So one of them can always finish, and the others pause
  * until it has. What is held without a grant has a reserve of its own: small bodies, and what a
  * client has sent ahead. */
 #pragma once
@@ -37,7 +37,7 @@ struct upload {
 
     /* Only the time in which more is wanted counts against the client. */
     bool was_wanted;
-    int64_t checked_ms, waited_ms, silent_ms, left_us;
+    int64_t judged_ms, checked_ms, waited_ms, silent_ms, left_us;
 };
 
 /* Drops what it holds, and takes nothing more. */
