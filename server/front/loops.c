@@ -33,13 +33,20 @@ static void note_longest_idle(struct front_loop *loop) {
     loop->idle_since_ms = longest_idle(loop) ? longest_idle(loop)->since_ms : INT64_MAX;
 }
 
+/* One whose last response is still in the kernel is passed over, since it could not close at once.
+ */
 static void on_make_room(struct callback *callback) {
     struct front_loop *loop = container_of(callback, struct front_loop, make_room);
-    struct connection *connection = longest_idle(loop);
-    if (connection && front_now_ms(loop) - connection->since_ms >= IDLE_BEFORE_EVICTION_MS) {
-        list_remove(&connection->idle);
+    list_each (link, &loop->idle) {
+        struct connection *connection = container_of(link, struct connection, idle);
+        if (front_now_ms(loop) - connection->since_ms < IDLE_BEFORE_EVICTION_MS)
+            break;
+        list_remove(link);
+        if (socket_is_sending(&connection->socket))
+            continue;
         connection->must_leave = true;
         connection_look(connection);
+        break;
     }
     note_longest_idle(loop);
 }

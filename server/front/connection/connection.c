@@ -213,14 +213,17 @@ void connection_linger(struct connection *connection) {
     socket_shut(&connection->socket);
 }
 
-void connection_end(struct connection *connection) {
-    if (!connection->socket.input_ended && socket_is_sending(&connection->socket)) {
-        connection_linger(connection);
-        return;
-    }
+void connection_end_now(struct connection *connection) {
     connection->socket.transport->end(&connection->socket);
     connection->protocol = &LINGERING;
     connection->is_closing = true;
+}
+
+void connection_end(struct connection *connection) {
+    if (!connection->socket.input_ended && socket_is_sending(&connection->socket))
+        connection_linger(connection);
+    else
+        connection_end_now(connection);
 }
 
 void connection_reset(struct connection *connection) {

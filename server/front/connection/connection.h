@@ -94,7 +94,9 @@ int64_t read_allowance_ms(const struct read_timeout *stage, uint64_t bytes);
 /* Ends our side, and reads on until the client has ended its own. A close with input unread would
  * be a reset, which destroys what the client has yet to read. */
 void connection_linger(struct connection *connection);
-/* Closes in good order: at once, unless the kernel is still sending. */
+/* Closes in good order. What the kernel still holds is lost if the client sends more. */
+void connection_end_now(struct connection *connection);
+/* The same, but it lingers while the kernel is still sending. */
 void connection_end(struct connection *connection);
 /* Closes with a reset, so that the kernel stops trying to send what it holds. The protocol may
  * still have its state. */
