@@ -33,6 +33,19 @@ struct front_config {
     struct list link;
 };
 
+enum held_in {
+    HELD_IN_MEMORY,
+    HELD_IN_SPOOL,
+    HELD_PLACES,
+};
+
+/* What one loop holds of unread responses, in one place. */
+struct held {
+    int64_t bytes;
+    int64_t reviewed_ms;
+    _Atomic int64_t being_read; /* of `bytes`, while the bound is passed; any loop may read it */
+};
+
 struct front_loop {
     struct loop loop;
     struct front *front;
@@ -53,9 +66,10 @@ struct front_loop {
     struct exchange *spare_exchanges;
     size_t spare_count;
     char *frames; /* shared by its HTTP/2 sessions */
-    /* See exchange/budget.h. Both lists have the longest stalled first. */
+    /* See exchange/budget.h. `holders` has the oldest first. */
     struct list holders, downloads;
-    int64_t buffered_bytes, unreported_bytes, download_count;
+    struct held held[HELD_PLACES];
+    int64_t unreported_bytes, download_count;
 
     /* Any thread. */
     _Atomic int64_t load;          /* connections in memory, those in the mailbox too */

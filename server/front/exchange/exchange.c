@@ -95,7 +95,6 @@ void exchange_answer_bare(struct exchange *exchange, struct refusal refusal) {
     upload_free(&exchange->upload);
     forget_response(exchange);
     exchange->has_body = has_response_body(exchange->head.method, refusal.status);
-    exchange->output.overhead = EXCHANGE_BYTES;
     if (body && exchange->has_body && !output_add(&exchange->output, body, strlen(body), NULL))
         body = NULL;
     exchange->response =
@@ -217,7 +216,7 @@ struct exchange *exchange_new(struct connection *connection, size_t stream_bytes
     exchange->references = 1;
     list_init(&exchange->queue);
     output_init(&exchange->output, loop, on_output_change);
-    holder_init(&exchange->output.holder, &connection->busy, on_cut);
+    holder_init(&exchange->output.holder, connection, on_cut);
     exchange->output.overhead = EXCHANGE_BYTES;
     if (!memory_is_checked)
         arena_init(&exchange->arena, exchange->memory, EXCHANGE_BYTES - sizeof *exchange);

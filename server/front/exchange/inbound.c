@@ -11,6 +11,8 @@
 
 enum {
     ARENA_BODY_BYTES = 1024, /* a whole body up to this size needs no malloc */
+    /* About what a generation holds for a stream that is held up: two queues, and an encoder. */
+    STREAM_BACKLOG_BYTES = 640 << 10,
     /* How often a request goes to another generation: after a crash that was reported, and after a
      * death that the request itself may have caused. */
     MAX_CRASHES = 30,
@@ -202,7 +204,8 @@ static bool take_response(struct exchange *exchange, struct message *message) {
                          has_response_body(exchange->head.method, fixed->status);
     if (exchange->has_body)
         reply->body_left = is_streamed ? STREAM_WINDOW_BYTES : fixed->body_size;
-    exchange->output.overhead += fixed->strings_size;
+    output_add_overhead(&exchange->output,
+                        fixed->strings_size + (is_streamed ? STREAM_BACKLOG_BYTES : 0));
     reply->strings = arena_alloc(&exchange->arena, fixed->strings_size);
     if (!reply->strings)
         give_up(exchange, OUT_OF_MEMORY);

@@ -54,6 +54,8 @@ static bool offer(struct exchange *exchange, struct link *link) {
     if (!head.iov_base ||
         !request_table_add(&link->table, &link->channel, exchange, &exchange->name))
         return false;
+    /* The head is kept both as it was parsed and as it was packed. */
+    output_add_overhead(&exchange->output, 2 * (int64_t)head.iov_len);
     exchange->link = link;
     exchange->references++;
     list_append(&link->outbox, list_remove(&exchange->queue));

@@ -23,6 +23,13 @@ void output_init(struct output *output, struct front_loop *loop,
 /* Empties the queue, and closes the file. The output may be used again. */
 void output_clear(struct output *output);
 
+/* Counts other memory that is held for as long as the queue is. `bytes` may be negative. */
+static inline void output_add_overhead(struct output *output, int64_t bytes) {
+    output->overhead += bytes;
+    if (!list_empty(&output->chunks))
+        budget_charge(output->loop, &output->holder, bytes);
+}
+
 /* Takes `fd` if there is room for one more download. */
 bool output_set_file(struct output *output, int fd, int64_t spooled_bytes);
 /* Both are false when memory runs out. Unless `arena` is NULL, the copy goes there. */

@@ -15,7 +15,8 @@ enum {
 struct http1_stream {
     struct http1 message;
     struct writer writer;
-    bool has_begun; /* its head has been read, or refused */
+    int64_t counted_input; /* of the connection's, in the output's overhead */
+    bool has_begun;        /* its head has been read, or refused */
 };
 
 /* ---- An exchange's life ---- */
@@ -174,6 +175,14 @@ static bool has_late_head(const struct connection *connection, int64_t now_ms) {
                read_allowance_ms(&limits->head_timeout, connection->input.size);
 }
 
+/* Pipelined requests are held for as long as the response before them is. */
+static void count_input(struct exchange *exchange) {
+    struct http1_stream *stream = exchange->stream;
+    int64_t bytes = (int64_t)exchange->connection->input.capacity;
+    output_add_overhead(&exchange->output, bytes - stream->counted_input);
+    stream->counted_input = bytes;
+}
+
 static bool sweep(struct connection *connection, int64_t now_ms) {
     struct exchange *exchange = connection->state;
     if (!exchange) {
@@ -188,6 +197,7 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
                                   connection->loop->config->connections.timeout_ms)) {
         exchange_time_out(exchange);
     } else {
+        count_input(exchange);
         exchange_sweep(exchange, now_ms);
     }
     return false;

@@ -231,7 +231,7 @@ static void step(struct connection *connection, struct input *input) {
         connection->is_closing = true;
     } else if (connection->socket.input_ended || must_leave) {
         on_close(connection);
-        connection_end(connection);
+        connection_end_now(connection);
     } else if (session->unsent.size == 0 && !nghttp2_session_want_read(session->library) &&
                !nghttp2_session_want_write(session->library)) {
         on_close(connection);
@@ -264,7 +264,7 @@ void http2_open(struct connection *connection) {
     *session = (struct session){.connection = connection};
     list_init(&session->streams);
     list_init(&session->ready);
-    holder_init(&session->holder, &connection->busy, on_cut);
+    holder_init(&session->holder, connection, on_cut);
     connection->state = session;
     connection->protocol = &HTTP2;
     connection->sends_as_it_reads = true;

@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -153,6 +155,13 @@ size_t socket_send(struct socket *socket, const struct iovec *pieces, int count,
 static int unsent_bytes(const struct socket *socket) {
     int unsent = 0;
     return ioctl(socket->fd, SIOCOUTQ, &unsent) == 0 ? unsent : 0;
+}
+
+int64_t socket_quiet_ms(const struct socket *socket) {
+    struct tcp_info info;
+    return getsockopt(socket->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0
+               ? info.tcpi_last_data_sent
+               : UINT32_MAX;
 }
 
 bool socket_is_sending(const struct socket *socket) {

@@ -86,6 +86,9 @@ void socket_unpin(struct socket *socket);
 
 /* Whether it is full, and the peer has taken nothing for that long. Call it in each sweep. */
 bool socket_has_stalled(struct socket *socket, int64_t now_ms, int64_t timeout_ms);
+/* How long ago the kernel last sent data, which it does as the peer makes room. Very long if that
+ * is not known, as for a Unix socket. */
+int64_t socket_quiet_ms(const struct socket *socket);
 /* Whether the kernel holds bytes that the peer has yet to acknowledge. */
 bool socket_is_sending(const struct socket *socket);
 
