@@ -1,6 +1,7 @@
 """eg_forward, and the index files that use it."""
 import pytest
 
+from both_halves import descriptors
 from harness import EVERY_PROTOCOL, at, bundled, pool
 from intercepting import DETOUR, FILES, logged, values
 
@@ -82,7 +83,7 @@ def test_an_index_file_meets_the_rules_of_its_own_url(prepare):
         (server.folder / name).mkdir()
         (server.folder / name / (".first" if name == "dot" else "index.html")).write_text(name)
     get = server.start().connect().request
-    before = len(server.descriptors())
+    before = len(descriptors(server))
     assert [get(f"/f/{name}/").status
             for name in ("denied", "filtered", "moved")] == [403, 401, 302]
     assert get("/f/filtered/", headers={"Authorization": "Bearer t"}).text == "filtered"
@@ -90,4 +91,4 @@ def test_an_index_file_meets_the_rules_of_its_own_url(prepare):
     assert (response.text, response.headers["cache-control"]) == ("marked", "no-store")
     assert values(response, "Entered") == ["/f/marked/index.html"]  # once, and with the file's path
     assert (get("/f/dot/").text, get("/f/dot/.first").status) == ("dot", 404)
-    assert len(server.descriptors()) <= before + 1  # the connection's
+    assert len(descriptors(server)) <= before + 1  # the connection's

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from both_halves import descriptors
 from client import request_bytes
-from deploys import assert_leaves_the_old_generation
 from harness import EVERY_PROTOCOL, HTTP1_ONLY, bundled, compile_module, pool, wait_until
 
 pytestmark = EVERY_PROTOCOL
@@ -71,7 +71,8 @@ def files(serve, module, tmp_path):
     for server in servers:
         for client in server.clients:
             client.close()
-        wait_until(lambda: not any(str(path) in name for name in server.descriptors()), "a close")
+        wait_until(lambda: server.process.poll() is not None
+                   or not any(str(path) in name for name in descriptors(server)), "a close")
 
 
 def stalled(server):
@@ -120,18 +121,18 @@ def test_slow_downloads_hold_no_worker_and_outlast_a_reload(files):
     assert server.counters()["active"] == 0
     assert server.request("/").status == 200
     server.ask("reload")
+    server.settle()
     for client in clients[1:]:
         client.reset()
     assert clients[0].response().body == DATA
-    assert_leaves_the_old_generation(server, clients[0])
+    assert clients[0].request("/").status == 200
 
 
-def test_a_download_that_outlasts_the_drain_is_named(files):
+def test_a_download_that_outlasts_a_stops_drain_is_named(files):
     server = files("GracefulShutdownTimeout 300ms")
     stalled(server)
-    server.ask("reload")
+    assert server.stop() == 0
     server.expect_log(r"\[route .*cut while its response was being sent: GET /f\?")
-    server.settle()
 
 
 def test_a_file_that_shrinks_cuts_the_connection(files):

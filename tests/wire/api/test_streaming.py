@@ -4,13 +4,12 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
+from both_halves import descriptors, memory_bytes
 from certificates import root
 from client import PATIENCE, request_bytes
-from deploys import assert_leaves_the_old_generation
 from harness import EVERY_PROTOCOL, HTTP1_ONLY, SANITIZED, STREAMS, pool, program, wait_until
 from messages import last_response
 
@@ -59,11 +58,11 @@ def test_http_1_0_gets_the_body_up_to_the_close(server):
 
 @HTTP1_ONLY
 def test_http_1_0_gets_what_the_kernel_still_holds_at_the_close(server):
-    sockets = server.descriptors()
+    sockets = descriptors(server)
     client = server.connect(receive_buffer=4096)
     client.send(b"GET /s/download?size=20000 HTTP/1.0\r\n\r\n").half_close()
     wait_until(client.has_news)
-    wait_until(lambda: set(server.descriptors()) <= set(sockets), "the close")
+    wait_until(lambda: set(descriptors(server)) <= set(sockets), "the close")
     assert client.rest().endswith(pattern(20000))
 
 
@@ -138,7 +137,8 @@ def test_a_reload_lets_a_stream_end_on_the_old_code(server):
     wait_until(client.has_news)
     server.ask("reload")
     assert client.response().body == pattern(16 << 20)
-    assert_leaves_the_old_generation(server, client)
+    server.settle()
+    assert client.request("/").status == 200
 
 
 @pytest.mark.parametrize("path", ["upload", "collected"])
@@ -176,9 +176,13 @@ def test_continue_comes_before_a_stream_that_may_yet_read(server):
 
 @HTTP1_ONLY
 def test_a_body_that_is_not_read_is_never_taken_for_a_request(server):
-    client = server.connect().start("/s/ignore", "PUT", request_bytes("GET", "/"))
+    body = request_bytes("GET", "/")
+    client = server.connect().start("/s/ignore", "PUT", body)
     assert client.response().status == 403
-    assert client.rest() == b""
+    assert client.request("/missing").status == 404  # it had all come, and was skipped
+    assert client.start("/s/ignore", "PUT", headers={
+        "Content-Length": len(body)}).response().status == 403
+    assert client.send(body).rest() == b""
 
 
 def test_the_whole_body_is_not_to_be_had(server):
@@ -261,7 +265,7 @@ def test_a_reload_ends_an_event_stream_that_holds_a_thread(server):
 
 
 def peak_kib(server):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+    return memory_bytes(server, "VmHWM") >> 10
 
 
 @pytest.mark.extra

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from both_halves import descriptors
 from harness import SANITIZED, answered, pool, wait_until
 
 
@@ -75,7 +76,7 @@ def test_a_cold_pool_takes_a_burst_of_its_whole_size(serve):
 
 def test_overload_with_clients_that_hang_up_leaves_nothing_behind(serve):
     server = serve(pool(MinSpareThreads=1, MaxThreads=2, MaxQueueSize=4))
-    at_rest = len(server.descriptors())
+    at_rest = len(descriptors(server))
     statuses = []
     for _ in range(10):
         clients = server.hold(30, "/sleep?ms=5")
@@ -85,7 +86,7 @@ def test_overload_with_clients_that_hang_up_leaves_nothing_behind(serve):
             with client:
                 statuses.append(client.response().status)
     assert set(statuses) == {200, 503}
-    wait_until(lambda: len(server.descriptors()) == at_rest)
+    wait_until(lambda: len(descriptors(server)) == at_rest)
     server.wait_for(active=0, queued=0, offering=0)
     assert server.status()["connections"]["open"] == 0
     refused, _ = answered(server.hold(7), 1)
@@ -131,9 +132,9 @@ def test_a_queued_request_whose_client_reset_gives_up_its_place(serve):
     server.gate.wait()
     [refused], [queued] = answered(server.hold(2, "/hold?tag=left"), 1)
     assert refused.response().status == 503
-    count = len(server.descriptors())
+    count = len(descriptors(server))
     queued.reset()
-    wait_until(lambda: len(server.descriptors()) < count)
+    wait_until(lambda: len(descriptors(server)) < count)
     server.hold(1, "/hold?tag=stayed")
     server.gate.release(1)
     assert server.gate.wait() == ["stayed"]

@@ -186,5 +186,6 @@ def test_the_threads_have_their_name_nice_value_and_stack(serve):
     assert size == 8 << 20 or (SANITIZED and size > 8 << 20)
     wait_until(lambda: server.threads("é") == ["é" * 6 + "-1"])
     nice = {(task / "comm").read_text(): os.getpriority(os.PRIO_PROCESS, int(task.name))
-            for task in Path(f"/proc/{server.pid}/task").iterdir()}
-    assert (nice["web-1\n"], nice["io-1\n"]) == (19, os.nice(0))
+            for pid in (server.pid, server.front_pid)
+            for task in Path(f"/proc/{pid}/task").iterdir()}
+    assert (nice["web-1\n"], nice["dispatch-1\n"], nice["io-1\n"]) == (19, os.nice(0), os.nice(0))

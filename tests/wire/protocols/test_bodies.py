@@ -2,10 +2,12 @@
 import contextlib
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from both_halves import descriptors, memory_bytes, pids
 from harness import EVERY_PROTOCOL, HTTP1_ONLY, ONCE, wait_until
 from messages import CHUNKED, CONTINUE, chunks, last_response, noise, upload_head
 
@@ -36,17 +38,17 @@ def after_continue(client, body):
 
 def spooled(server):
     """The size of each file that the server has open in SpoolDir."""
-    sizes = []
-    for link in Path(f"/proc/{server.pid}/fd").iterdir():
+    sizes = {}
+    for link in (link for pid in pids(server) for link in Path(f"/proc/{pid}/fd").iterdir()):
         with contextlib.suppress(FileNotFoundError):
             if os.readlink(link).startswith(f"{server.folder}/spool/"):
-                sizes.append(link.stat().st_size)
-    return sizes
+                status = link.stat()
+                sizes[status.st_ino] = status.st_size
+    return list(sizes.values())
 
 
 def heap_bytes(server):
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * K
+    return memory_bytes(server, "RssAnon")
 
 
 @pytest.mark.parametrize("upload", [by_length, in_chunks, in_one_chunk, after_continue])
@@ -102,12 +104,12 @@ def test_http_1_0_gets_no_100_continue(serve):
 @pytest.mark.parametrize("status, head", [
     (404, upload_head(2, "/missing", CONTINUE)),
     (405, upload_head(2, "/build", CONTINUE)),
-    (413, upload_head(2 * K + 1, headers=CONTINUE)),
+    (413, upload_head(200 * K + 1, headers=CONTINUE)),
     (417, upload_head(2, headers={"Expect": "100-continue, more"})),
-    (503, upload_head(K + 1, headers=CONTINUE)),
+    (503, upload_head(100 * K + 1, headers=CONTINUE)),
 ], ids=lambda value: value if isinstance(value, int) else "")
 def test_a_refusal_comes_in_place_of_100_continue(serve, status, head):
-    server = serve("LimitRequestBody 2K\nMaxBufferedBodies 1K")
+    server = serve("LimitRequestBody 200K\nMaxBufferedBodies 100K")
     assert last_response(server.connect().send(head)).status == status
 
 
@@ -170,18 +172,26 @@ def test_a_spool_failure_is_logged_even_just_after_a_full_store(serve):
 
 
 @pytest.mark.parametrize("upload", [by_length, in_chunks])
-def test_max_buffered_bodies_gives_503_until_there_is_room(serve, upload):
-    server = serve("MaxBufferedBodies 1M")
-    holder = server.connect().start("/hold", "POST", bytes(600 * K))
+def test_a_body_waits_until_max_buffered_bodies_has_room(serve, upload):
+    server = serve("MaxBufferedBodies 4M")
+    holder = server.connect().start("/hold", "POST", bytes(2 * M))
     server.gate.wait()
-    assert upload(server.connect(), bytes(424 * K)).status == 200
-    response = upload(server.connect(), bytes(424 * K + 1))
+    assert upload(server.connect(), bytes(M)).status == 200
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(upload, server.connect(), bytes(4 * M))
+        with pytest.raises(TimeoutError):
+            waiting.result(0.5)
+        assert server.request("/").status == 200
+        server.gate.release()
+        assert (holder.response().status, waiting.result().status) == (200, 200)
+
+
+@pytest.mark.parametrize("upload", [by_length, in_chunks])
+def test_a_body_that_could_never_fit_gets_503(serve, upload):
+    server = serve("MaxBufferedBodies 1M")
+    response = upload(server.connect(), bytes(M + 1))
     assert (response.status, response.headers["retry-after"]) == (503, "1")
     server.expect_log("request bodies fill MaxBufferedBodies")
-    assert server.request("/").status == 200
-    server.gate.release()
-    assert holder.response().status == 200
-    assert upload(server.connect(), bytes(M)).status == 200
 
 
 def test_a_promised_body_takes_no_room(serve):
@@ -194,13 +204,13 @@ def test_a_promised_body_takes_no_room(serve):
 @pytest.mark.parametrize("leave", ["close", "reset"])
 def test_aborted_uploads_give_back_their_files_and_their_room(serve, leave):
     server = serve(SPOOL + "MaxBufferedBodies 8M")
-    at_rest = len(server.descriptors())
+    at_rest = len(descriptors(server))
     waiting = server.connect().send(upload_head(2 * M, "/hold") + bytes(M))
     wait_until(lambda: spooled(server))
     getattr(waiting, leave)()
     for size in [1, 100 * K, 256 * K, 256 * K + 1, 600 * K, M] * 2:
         getattr(server.connect().send(upload_head(2 * M, "/hold") + bytes(size)), leave)()
     assert server.request("/").status == 200  # so the others have been accepted
-    wait_until(lambda: len(server.descriptors()) == at_rest)
+    wait_until(lambda: len(descriptors(server)) == at_rest)
     assert server.request("/echo", "POST", bytes(8 * M)).status == 200
     assert server.gate.count() == 0

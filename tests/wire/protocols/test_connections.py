@@ -1,15 +1,20 @@
 """Listening, accepting, sharing among the loops, and closing."""
 import os
 import re
+import resource
 import socket
 import time
 from pathlib import Path
 
 import pytest
 
+from both_halves import descriptors, pids
 from client import Client, request_bytes
 from harness import answered, compile_module, free_port, wait_until
 from messages import counting, last_response, upload_head
+
+# A connection with this much of a request is not idle, so it does not make room for another.
+BEGUN = request_bytes("GET", "/")[:-2]
 
 # POST takes every free descriptor, and DELETE gives them back.
 HOG = r"""
@@ -48,12 +53,13 @@ def has_ipv6():
 
 
 def sockets(server):
-    return {target for target in server.descriptors() if target.startswith("socket:")}
+    return {target for target in descriptors(server) if target.startswith("socket:")}
 
 
 def cpu_seconds(server):
-    fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+             for pid in pids(server))
+    return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
 
 def assert_rests(server):
@@ -67,7 +73,7 @@ def shares(server, connections):
     """How many of those sockets each epoll descriptor watches, if any."""
     inodes = {int(target[len("socket:["):-1]) for target in connections}
     watched = (re.findall(r"^tfd:.* ino:(\w+)", path.read_text(), re.MULTILINE)
-               for path in Path(f"/proc/{server.pid}/fdinfo").iterdir())
+               for path in Path(f"/proc/{server.front_pid}/fdinfo").iterdir())
     counts = (sum(int(inode, 16) in inodes for inode in each) for each in watched)
     return [count for count in counts if count]
 
@@ -142,15 +148,18 @@ def test_a_reset_in_the_middle_of_a_response_frees_the_connection(server):
 @pytest.mark.parametrize("loops", [1, 3])
 def test_max_connections_pauses_accepting_and_each_close_admits_one(serve, loops):
     server = serve(f"MaxConnections 3\nIOThreads {loops}")
-    clients = [server.connect().start("/") for _ in range(7)]
-    assert [client.response().status for client in clients[:3]] == [200] * 3
+    clients = server.hold(7, "/")
+    for client in clients[:3]:
+        assert client.response().status == 200
+        client.send(BEGUN)
     server.expect_log(r"accepting pauses at 3 connections \(MaxConnections\)")
     assert_rests(server)
     for first in range(4):
-        assert clients[first].request("/").status == 200
+        assert clients[first].send(b"\r\n").response().status == 200
         assert not any(client.has_news() for client in clients[first + 3:])
         clients[first].close()
         assert clients[first + 3].response().status == 200
+        clients[first + 3].send(BEGUN)
 
 
 def test_a_low_descriptor_limit_pauses_accepting_before_handlers_run_short(serve):
@@ -160,6 +169,8 @@ def test_a_low_descriptor_limit_pauses_accepting_before_handlers_run_short(serve
     limit = int(server.expect_log(r"accepting pauses at (\d+) connections: the limit of 64")[1])
     assert [client.response().status for client in clients[:limit]] == [200] * limit
     assert clients[0].request("/echo", "POST", bytes(300000)).status == 200, "it can still spool"
+    for client in clients[:limit]:
+        client.send(BEGUN)
     assert_rests(server)
     assert not any(client.has_news() for client in clients[limit:])
     for leaving, waiting in zip(clients, clients[limit:]):
@@ -180,17 +191,24 @@ def test_a_body_gets_503_when_no_descriptor_is_left_to_spool_it(serve):
     assert {client.send(b"a").response().status for client in clients} - {503} == {200}
 
 
-def test_connections_wait_while_a_handler_has_used_up_the_descriptors(serve, tmp_path):
+def test_connections_are_accepted_while_a_handler_has_used_up_its_descriptors(serve, tmp_path):
     module = compile_module(tmp_path / "mod_hog.so", HOG)
     server = serve(f"IOThreads 2\nLoadModule hog {module}\n<Location /hog>\nSetHandler hog\n"
                    "</Location>", prefix=["prlimit", "--nofile=128"])
-    hog, start = server.connect(), time.monotonic()
-    assert hog.request("/hog", "POST").text == "taken"
+    assert server.request("/hog", "POST").text == "taken"
+    assert [client.response().status for client in server.hold(5, "/")] == [200] * 5
+    assert server.request("/hog", "DELETE").text == "given back"
+
+
+def test_connections_wait_while_the_front_can_open_no_descriptor(serve):
+    server, start = serve("IOThreads 2"), time.monotonic()
+    limits = resource.prlimit(server.front_pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(server.front_pid, resource.RLIMIT_NOFILE, (3, limits[1]))
     waiting = server.hold(5, "/")
     server.expect_log("accepting pauses: Too many open files")
     assert_rests(server)
     assert not any(client.has_news() for client in waiting)
-    assert hog.request("/hog", "DELETE").text == "given back"
+    resource.prlimit(server.front_pid, resource.RLIMIT_NOFILE, limits)
     assert [client.response().status for client in waiting] == [200] * 5
     assert server.log().count("accepting pauses") <= 1 + (time.monotonic() - start) // 10
 
@@ -200,7 +218,7 @@ def test_io_threads_share_the_connections_evenly(serve):
     at_rest = sockets(server)
     clients = server.hold(40, "/")
     assert [client.response().status for client in clients] == [200] * 40
-    assert sorted(server.threads("io-")) == ["io-1", "io-2", "io-3", "io-4"]
+    assert sorted(server.threads("io-", server.front_pid)) == ["io-1", "io-2", "io-3", "io-4"]
     wait_until(lambda: shares(server, sockets(server) - at_rest) == [10] * 4)
 
     for client in clients[:32:4]:

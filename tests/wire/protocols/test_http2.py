@@ -366,7 +366,7 @@ def test_an_idle_connection_gets_a_goaway_however_it_pings(serve):
 @pytest.mark.over("h2c")
 def test_a_request_that_comes_during_a_pause_of_the_server_is_served(serve):
     server = serve("KeepAliveTimeout 1s")
-    pid, client = server.pid, server.connect()
+    pid, client = server.front_pid, server.connect()
     assert client.open("/").response().status == 200
     os.kill(pid, signal.SIGSTOP)
     try:
@@ -436,11 +436,26 @@ def test_a_slow_network_outlasts_timeout(serve):
 # ---- Draining ----
 
 @pytest.mark.over("h2", "h2c")
-def test_a_reload_says_goaway_twice_and_serves_all_that_came_before_the_second(server):
+def test_a_reload_says_no_goaway(server):
+    client = server.connect()
+    first = client.open("/hold")
+    server.gate.wait()
+    server.ask("reload")
+    assert client.open("/").response().status == 200
+    server.gate.release(1)
+    assert first.response().status == 200
+    server.settle()
+    assert client.open("/").response().status == 200 and not client.goaways
+
+
+@pytest.mark.over("h2", "h2c")
+def test_a_new_front_says_goaway_twice_and_serves_all_that_came_before_the_second(serve):
+    server = serve("IOThreads 1")
     client = server.connect()
     first = client.open("/hold")
     server.gate.wait()
     client.answers_pings = False
+    server.configure("IOThreads 2")
     server.ask("reload")
     first.wait(lambda: client.pings)
     assert client.goaways == [(LAST_POSSIBLE, NO_ERROR)]
@@ -469,7 +484,9 @@ def test_a_reader_that_pauses_after_the_goaway_gets_what_the_kernel_holds(serve)
 
 @pytest.mark.parametrize("verb", ["reload", "stop"])
 def test_a_client_that_does_not_listen_holds_up_neither_for_long(serve, verb):
-    server = serve("GracefulShutdownTimeout 2s" * (verb == "reload"))
+    config = "GracefulShutdownTimeout 2s\n" * (verb == "reload")
+    server = serve(config + "IOThreads 1")
+    server.configure(config + "IOThreads 2")  # so that a reload retires the front
     client = server.connect()
     assert client.open("/").response().status == 200
     client.answers_pings = False

@@ -60,7 +60,7 @@ def unstarted(prepare, counter):
 
 
 def ask_at_rest(client, pid, target="/a"):
-    """A request that comes before the last one's worker has left its connection costs more."""
+    """A request that finds a thread awake makes other calls."""
     def is_at_rest():
         return all((task / "stat").read_text().rpartition(") ")[2][0] == "S"
                    for task in Path(f"/proc/{pid}/task").iterdir())
@@ -81,7 +81,7 @@ def test_a_request_allocates_nothing(unstarted, counter):
     assert usual_allocations("/a?large=1") == 1
 
 
-def test_a_request_that_comes_alone_makes_five_system_calls(unstarted):
+def test_a_request_that_comes_alone_makes_eleven_system_calls(unstarted):
     trace = unstarted.folder / "trace"
     server = unstarted.start("-X", prefix=[program("strace"), "--follow-forks", "--output", trace])
     pid, = server.children()
@@ -90,7 +90,7 @@ def test_a_request_that_comes_alone_makes_five_system_calls(unstarted):
         for _ in range(REQUESTS):
             ask_at_rest(client, pid)
         serving = {task.name for task in Path(f"/proc/{pid}/task").iterdir()
-                   if (task / "comm").read_text().startswith(("io-", "default-"))}
+                   if (task / "comm").read_text().startswith(("io-", "dispatch-", "default-"))}
     finally:
         os.kill(pid, signal.SIGTERM)  # strace would not pass it on
         assert server.process.wait(PATIENCE) == 0
@@ -101,4 +101,6 @@ def test_a_request_that_comes_alone_makes_five_system_calls(unstarted):
     each = [" ".join(sorted(["recvfrom", *others.split()]))
             for others in " ".join(calls).split("recvfrom")[1:]]
     assert len(each) >= REQUESTS
-    assert mode(each) == "epoll_wait futex futex recvfrom sendto"
+    loop = "epoll_wait recvfrom write epoll_wait read sendmsg"
+    dispatcher, worker = "epoll_wait read futex", "futex write"
+    assert mode(each).split() == sorted(f"{loop} {dispatcher} {worker}".split())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from both_halves import descriptors
 from client import PATIENCE, request_bytes
 from harness import HTTP1_ONLY, wait_until
 from messages import CHUNKED, CONTINUE, counting, last_response, upload_head
@@ -82,12 +83,12 @@ def test_a_client_that_stops_reading_is_reset_after_timeout(serve):
 @pytest.mark.parametrize("target", ["/", "/missing"], ids=["by a worker", "by the loop"])
 def test_a_client_that_pipelines_and_never_reads_is_dropped(serve, target):
     server = serve("Timeout 300ms\nKeepAliveTimeout 300ms")
-    at_rest = len(server.descriptors())
+    at_rest = len(descriptors(server))
     with takes_at_least(0.3):
         client = server.connect(receive_buffer=4096)
         with contextlib.suppress(ConnectionError):
             client.send(request_bytes("GET", target) * 200000)
-        wait_until(lambda: client.has_news() and len(server.descriptors()) == at_rest)
+        wait_until(lambda: client.has_news() and len(descriptors(server)) == at_rest)
 
 
 def test_a_slow_but_steady_reader_outlasts_timeout(serve):
@@ -137,20 +138,22 @@ def test_only_keep_alive_timeout_applies_between_requests(serve):
     assert idle.request("/").status == 200
 
 
-def test_a_pause_of_the_server_is_not_held_against_its_clients(serve):
+@pytest.mark.parametrize("process", ["front_pid", "pid"], ids=["front", "generation"])
+def test_a_pause_of_the_server_is_not_held_against_its_clients(serve, process):
     server = serve("Timeout 1s\nKeepAliveTimeout 1s\nIOThreads 1")
+    pid = getattr(server, process)
     idle, uploading = server.connect(), server.connect()
     assert idle.request("/").status == 200
     assert uploading.send(upload_head(2, headers=CONTINUE)).response().status == 100
-    os.kill(server.pid, signal.SIGSTOP)
+    os.kill(pid, signal.SIGSTOP)
     try:
         wait_until(lambda: all("T (stopped)" in status.read_text()
-                               for status in Path(f"/proc/{server.pid}/task").glob("*/status")))
+                               for status in Path(f"/proc/{pid}/task").glob("*/status")))
         idle.start("/")
         uploading.send(b"hi")
         time.sleep(1.1)
     finally:
-        os.kill(server.pid, signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT)
     assert (uploading.response().status, idle.response().status) == (200, 200)
 
 

@@ -290,7 +290,8 @@ def test_a_key_that_only_root_reads_outlasts_a_crash_and_is_copied_nowhere(prepa
     secret = signed().key.read_bytes().splitlines()[1]
     assert not [path for path in server.folder.rglob("*")
                 if path.is_file() and secret in path.read_bytes()]
-    assert "credentials" not in str(server.descriptors() + server.descriptors(server.process.pid))
+    assert "credentials" not in str([server.descriptors(pid) for pid in (
+        server.pid, server.front_pid, server.process.pid)])
 
 
 def test_it_works_under_x(prepare):
@@ -349,30 +350,28 @@ def test_30_reloads_and_a_new_certificate_lose_no_request_and_repeat_none(prepar
             before = len(traffic.answered)
             server.ask("reload")
             wait_until(lambda: len(traffic.answered) > before + 16 or traffic.errors)
+    assert len(server.clients) == 8 and not any(getattr(client, "goaways", None)
+                                                for client in server.clients)
+    with server.connect() as client:
+        assert client.socket.getpeercert(True) == signed(edition=2).der()
     for client in server.clients:
         client.close()
     assert server.stop() == 0
     assert sorted((server.folder / "access.log").read_text().split()) == sorted(traffic.answered)
-    assert set.union(*(each.certificates for each in traffic.pools)) == {
-        signed().der(), signed(edition=2).der()}
     assert "cutting" not in server.log()
 
 
-def test_a_reload_ends_a_connection_with_its_next_response_or_at_the_deadline(serve):
-    server = serve("GracefulShutdownTimeout 3s")
-    busy, idle = server.connect(), server.connect()
-    assert [client.request("/").status for client in (busy, idle)] == [200, 200]
+def test_an_idle_connection_outlasts_the_generation_that_served_it(server):
+    client = server.connect()
+    assert client.request("/").status == 200
     server.ask("reload")
-    assert last_response(busy.start("/")).status == 200
-    busy.close()
-    assert idle.rest() == b""
-    idle.close()
     server.settle()
-    assert "cutting" not in server.log()
+    response = client.request("/")
+    assert response.status == 200 and "connection" not in response.headers
 
 
 @pytest.mark.over("tls", "h2")
-def test_after_a_crash_what_has_not_started_gets_503(deploy):
+def test_after_a_crash_what_has_not_started_runs_in_the_next_generation(deploy):
     server = deploy(pool(MaxThreads=1) + pool("own") + "<Location /faulty>\nExecutor own\n"
                     "</Location>\nCrashDrainTimeout 1m")
     allow_crashes(server)
@@ -381,10 +380,10 @@ def test_after_a_crash_what_has_not_started_gets_503(deploy):
     running, waiting = server.line_up("a", "b")
     server.gate.wait()
     assert server.request("/faulty/segv").status == 500
-    assert waiting.response().text == "503 Service Unavailable: the server is restarting\n"
-    assert idle.wait_for_close() == 0 if idle.is_multiplexed else idle.rest() == b""
-    server.gate.release(1)
-    assert (running.response().status, server.request("/").status) == (200, 200)
+    assert server.gate.wait(2) == ["a", "b"]
+    server.gate.release(2)
+    assert (running.response().status, waiting.response().status) == (200, 200)
+    assert idle.request("/").status == 200
 
 
 def test_a_stop_sends_close_notify(server):

@@ -157,7 +157,7 @@ def test_a_collectors_log_is_rotated_like_an_access_log(serve, recorder):
     server = serve(RECORDERS + recorder.collect("every=100ms", "log=lines") + "CustomLog access %U")
     server.request("/")
     (server.folder / "lines").rename(server.folder / "lines.1")
-    server.ask("reopen")
+    server.ask("renew")
     wait_until(lambda: (server.folder / "lines").read_text())
     assert wait_until(lambda: (server.folder / "access").read_text()) == "/\n"
 
@@ -187,7 +187,7 @@ def test_a_collectors_secret_that_has_gone_does_not_keep_the_server_down(prepare
     (server.folder / "token").write_text("there")
     server.start()
     (server.folder / "token").unlink()
-    server.ask("reopen")
+    server.ask("renew")
     server.expect_log(r"\[core:warn\].*cannot read token")
     server.settle()
     assert server.stop() == 0

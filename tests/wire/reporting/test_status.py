@@ -127,18 +127,19 @@ def test_ready_fails_while_the_server_stops_and_live_does_not(serve):
 
 
 def test_ready_holds_in_both_generations_of_a_reload(serve):
-    server = serve(STATUS)
-    # A request whose body is under way stays with the old generation.
-    old = server.connect().start("/server/ready", headers={"Content-Length": 1,
-                                                           "Expect": "100-continue"})
-    assert old.response().status == 100
+    server = serve(STATUS + pool(MaxThreads=1) + at("/server/ready", "Executor default")
+                   + at("/other", "SetHandler status"))
+    # A request that is queued stays with the old generation.
+    server.hold(1)
+    server.gate.wait()
+    old, = server.line_up("a", path="/server/ready")
     with Client(server.port) as client, server.begin("reload") as reload:
         while reload.poll() is None:
-            assert client.request("/server/ready").status == 200
+            assert client.request("/other/ready").status == 200
     assert reload.returncode == 0
     assert server.request("/server/ready").status == 200
-    assert len(server.children()) == 2
-    assert old.send(b"x").response().status == 200
+    server.gate.release(1)
+    assert old.response().status == 200
     server.settle()
 
 

@@ -1,12 +1,11 @@
 """The deflate module."""
 import gzip
 import os
-import re
 import zlib
-from pathlib import Path
 
 import pytest
 
+from both_halves import descriptors, memory_bytes
 from harness import (EVERY_PROTOCOL, HTTP1_ONLY, ONCE, SANITIZED, STREAMS, at, bundled, curl, pool,
                      wait_until)
 from intercepting import FILES, MARKS, complaint, host, values
@@ -214,19 +213,19 @@ def test_slow_downloads_hold_no_worker_and_little_memory(serve):
     server, content = serve(DEFLATE + ALL + pool(MaxThreads=1)), os.urandom(1 << 20) * 24
     big = server.folder / "big"
     big.write_bytes(content)
+    at_rest = memory_bytes(server, "VmHWM")
     clients = [server.connect(receive_buffer=65536).start("/f/big", headers=GZIP) for _ in range(4)]
     server.wait_for(completed=4, active=0)
     assert server.request("/").status == 200
     clients[1].reset()
     assert gzip.decompress(clients[0].response().body) == content
-    peak_kb = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
-    assert SANITIZED or peak_kb < 20_000
+    assert SANITIZED or memory_bytes(server, "VmHWM") - at_rest < 12 << 20
     big.write_bytes(b"")
     for client in clients[2:]:
         with pytest.raises(ConnectionError):
             client.response()
     server.expect_log("cannot read the response's file: it has shrunk")
-    wait_until(lambda: str(big) not in server.descriptors(), "the file being closed")
+    wait_until(lambda: str(big) not in descriptors(server), "the file being closed")
 
 
 @ONCE

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from both_halves import descriptors
 from client import Client
 from harness import BUNDLED_MODULES, EAGERD, at, compile_module, free_port, run, wait_until
 from intercepting import host
@@ -136,7 +137,7 @@ def test_a_host_logs_to_its_own_logs_or_else_to_those_of_the_top_level(serve):
     assert lines(server, "top.log", 1) == ["top c /c"]
     assert lines(server, "a.log", 2) == ["own /a", "b /b"]
     assert lines(server, "b.log", 1) == ["top b /b"]
-    assert server.descriptors().count(str(server.folder / "a.log")) == 1
+    assert descriptors(server).count(str(server.folder / "a.log")) == 1
 
 
 def test_the_codes_that_name_a_host(serve):

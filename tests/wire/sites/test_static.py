@@ -15,7 +15,8 @@ from urllib.parse import quote
 
 import pytest
 
-from deploys import allow_crashes, assert_leaves_the_old_generation, refused
+from both_halves import descriptors, memory_bytes
+from deploys import allow_crashes, refused
 from harness import (BUNDLED_MODULES, EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, bundled, curl, pool,
                      run, wait_until)
 
@@ -53,7 +54,7 @@ def site(prepare):
     for server in started:
         for client in server.clients:
             client.close()
-        wait_until(lambda: not [name for name in server.descriptors() if "/www" in name],
+        wait_until(lambda: not [name for name in descriptors(server) if "/www" in name],
                    "every file being closed")
 
 
@@ -280,7 +281,7 @@ def test_large_ranges_hold_neither_memory_nor_a_worker(site):
         file.truncate(6 << 30)
 
     def resident_kib():
-        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+        return memory_bytes(server, "VmRSS") >> 10
 
     before = resident_kib()
     client = server.connect(receive_buffer=65536).start(
@@ -464,14 +465,15 @@ def test_slow_downloads_hold_no_worker_and_outlast_their_file(site):
     big = put(server.www / "big", content)
     clients = [server.connect(receive_buffer=65536).start("/s/big") for _ in range(5)]
     server.wait_for(completed=5, active=0)
-    assert server.descriptors().count(str(big)) == 5
+    wait_until(lambda: descriptors(server).count(str(big)) == 5)
     assert statuses(server, "/a.txt") == [200]
     put(server.www / "next").rename(big)
     server.ask("reload")
+    server.settle()
     for client in clients[1:]:
         client.reset()
     assert clients[0].response().body == content
-    assert_leaves_the_old_generation(server, clients[0])
+    assert clients[0].request("/s/a.txt").status == 200
 
 
 def test_a_bad_setting_fails_the_deploy(site):

@@ -324,7 +324,6 @@ class Pool:
 
     def __init__(self, connect):
         self.connect, self.client = connect, connect()
-        self.certificates = set()
 
     def request(self, *arguments, **options):
         if self.client.is_multiplexed and self.client.goaways:
@@ -342,5 +341,3 @@ class Pool:
     def renew(self):
         self.client.close()
         self.client = self.connect()
-        if self.client.offers:
-            self.certificates.add(self.client.socket.getpeercert(True))
