@@ -20,8 +20,8 @@ json_t *report_parse(const char *status) {
 }
 
 static int add_gauges(json_t *sum, json_t *part) {
-    static const char *const gauges[] = {"threads",   "active",    "queued", "offering",
-                                         "stuck_now", "suspended", "open"};
+    static const char *const gauges[] = {"threads",  "active",    "queued",
+                                         "offering", "stuck_now", "suspended"};
     int error = 0;
     for (size_t i = 0; i < sizeof gauges / sizeof *gauges; i++) {
         json_int_t total;
@@ -61,7 +61,6 @@ int report_add_draining(json_t *report) {
     json_t *old, *executor;
     json_array_foreach (json_object_get(report, "draining"), index, old) {
         error |= add_gauges(report, old);
-        error |= add_gauges(member(report, "connections"), json_object_get(old, "connections"));
         json_object_foreach (json_object_get(old, "executors"), name, executor) {
             error |= add_executor(member(member(report, "executors"), name), executor);
         }

@@ -244,7 +244,7 @@ def test_every_figure_counts_a_draining_generation(serve, browser, is_removed):
     wait_to_see(browser, "#executors tr", r"^db \w+ 4( of 4)? 8")
     wait_to_see(browser, "#routes tr", "^/hold db 4 8 ")
     wait_to_see(browser, "figcaption", "^Queue queued 8 ")
-    wait_to_see(browser, "#deploys", "^draining Generation 1 .* 4 running, 8 waiting, 12 conn")
+    wait_to_see(browser, "#deploys", "^draining Generation 1 .* 4 running, 8 waiting ")
 
     # Its rates count too. The page needs a report with its counters to take them from.
     wait_to_see(browser, "#routes tr", "^/hold db 4 8 0 ")

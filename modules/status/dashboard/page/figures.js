@@ -199,8 +199,11 @@ export class Interval {
         return (now - before) / this.seconds;
     }
 
-    /** @returns {number} In percent of one CPU. */
+    /** @returns {number} Of the generations and the front, in percent of one CPU. */
     cpu() {
-        return this.rate(this.before.process, this.now.process, 'cpu_us') / 1e4;
+        const [before, now] = [this.before.front || {}, this.now.front || {}];
+        const counts = before.pid === now.pid && now.pid !== this.now.pid; // not under -X
+        const front = counts ? this.rate(before.process, now.process, 'cpu_us') : 0;
+        return (this.rate(this.before.process, this.now.process, 'cpu_us') + front) / 1e4;
     }
 }

@@ -5,8 +5,7 @@
 /** @typedef {import('./poll.js').Report} Report */
 
 /** The parts of a report that exist once for each generation. */
-const PARTS = ['executors', 'responses', 'process', 'connections', 'suspended',
-    'dropped_log_lines'];
+const PARTS = ['executors', 'responses', 'process', 'suspended', 'dropped_log_lines'];
 
 /**
  * @param {[number, number][]} buckets Pairs of a bound and a count.
@@ -37,7 +36,7 @@ function add(a, b, key) {
             fields.set(name, add(fields.get(name), value, name)));
         return Object.fromEntries(fields);
     }
-    if (typeof a !== 'number' || key === 'limit') {
+    if (typeof a !== 'number') {
         return a || b;
     }
     return key === 'max_us' ? Math.max(a, b) : a + b;

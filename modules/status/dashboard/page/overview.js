@@ -128,7 +128,9 @@ function tile(label, value, remark, isBad = false) {
  * @returns {Content}
  */
 export function totals({report, interval, pools}) {
-    const {connections = {}, process = {}} = report;
+    const {connections = {}, process = {}, front = {}} = report;
+    const resident = process.resident_bytes +
+        (front.process && front.pid !== report.pid ? front.process.resident_bytes : 0);
     const responses = interval.responses('2xx', '3xx', '4xx', '5xx');
     const errors = interval.responses('5xx');
     const waiting = sum(pools.map(pool => pool.waiting));
@@ -140,7 +142,7 @@ export function totals({report, interval, pools}) {
         tile('Running', number(sum(pools.map(pool => pool.active))), `${number(waiting)} waiting` +
             (report.suspended > 0 ? `, ${number(report.suspended)} suspended` : '')),
         tile('Connections', number(connections.open), `of ${number(connections.limit)}`),
-        tile('CPU', percent(interval.cpu()), `${size(process.resident_bytes)} resident`),
+        tile('CPU', percent(interval.cpu()), `${size(resident)} resident`),
         tile('Crashes', number(report.crashes),
             lost > 0 ? `${plural(lost, 'log line')} lost` : plural(report.reloads, 'reload'),
             report.crashes > 0),
