@@ -13,7 +13,6 @@ from pathlib import Path
 
 from client import PATIENCE
 from harness import SOURCE, at, compile_module
-from secure_clients import Pool
 
 SWAPPED = "LoadModule probe mod_probe.so\n<Location />\nSetHandler probe\n</Location>\n"
 FAULTY = "LoadModule faulty mod_faulty.so\n<Location /faulty>\nSetHandler faulty\n</Location>\n"
@@ -134,15 +133,13 @@ def refused(server, *arguments):
 
 
 class Traffic:
-    """Pooled clients that POST with random pauses, and never retry. Without TLS or HTTP/2 they
-    never reconnect either."""
+    """Clients that POST with random pauses, and never retry or reconnect."""
 
     def __init__(self, server, clients=20):
         self.answered, self.errors = [], []
         self.running = True
-        self.pools = [Pool(server.connect) for _ in range(clients)]
-        self.threads = [threading.Thread(target=self._run, args=(index, client))
-                        for index, client in enumerate(self.pools)]
+        self.threads = [threading.Thread(target=self._run, args=(index, server.connect()))
+                        for index in range(clients)]
 
     def _run(self, index, client):
         pauses = random.Random(index)
@@ -170,14 +167,3 @@ class Traffic:
         for thread in self.threads:
             thread.join()
         assert not self.errors
-
-
-def assert_leaves_the_old_generation(server, client):
-    """An HTTP/1 connection serves one more request at least. With HTTP/2 the server ends it."""
-    if client.is_multiplexed:
-        assert client.wait_for_close() == 0
-    else:
-        assert client.request("*", "OPTIONS").status == 200
-    if server.protocol != "http1":
-        client.close()
-    server.settle()
