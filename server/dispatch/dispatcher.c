@@ -85,7 +85,8 @@ static void on_wakeup(uv_poll_t *poll, int status, int events) {
 
 static void receive(struct dispatcher *dispatcher) {
     channel_stay_awake(&dispatcher->channel);
-    if (!dispatcher->is_closed && channel_poll(&dispatcher->channel)) {
+    if (!dispatcher->is_closed && !dispatcher->dispatch->is_held &&
+        channel_poll(&dispatcher->channel)) {
         for (struct message message; channel_next(&dispatcher->channel, &message);) {
             if (message.type == MESSAGE_RETIRE)
                 retire(dispatcher);

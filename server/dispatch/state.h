@@ -29,6 +29,7 @@ struct dispatch {
 
     /* Any thread. */
     _Atomic enum dispatch_mode mode;
+    _Atomic bool is_held; /* no message is read yet, since the site's executors have to start */
     _Atomic bool has_crashed;
     const char *_Atomic *lane_names; /* each is NULL until that route's first response */
 

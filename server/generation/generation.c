@@ -111,6 +111,7 @@ bool generation_load(struct generation *generation, const int *logs, struct diag
     if (!site_load(&generation->site, diag) || !site_start(&generation->site, diag))
         return false;
     dispatch_open(&generation->dispatch, &generation->site, on_dispatch_progress);
+    generation->dispatch.is_held = true;
     return true;
 }
 
@@ -122,6 +123,7 @@ void generation_serve(struct generation *generation) {
     generation->serving = true;
     collectors_start(&generation->collectors, &generation->site);
     on_tick(&generation->tick);
+    generation->dispatch.is_held = false;
 }
 
 /* ---- Draining ---- */
