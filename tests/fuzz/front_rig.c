@@ -14,7 +14,7 @@
 #include <signal.h>
 
 enum {
-    DESCRIPTORS = 512,
+    DESCRIPTORS = 48,             /* so that a few downloads take all that they may */
     SEND_BUFFER_BYTES = 16 << 10, /* so that a short response fills a socket */
 };
 

@@ -58,9 +58,12 @@ FUZZ_WITH_FENCE = $(FUZZ_DIR)/tests/fuzz/fence.o $(FUZZ_DIR)/fenced.a
 # The functions that a file of tests/fuzz replaces.
 FUZZ_WRAPS_front_rig = executor_submit log_file_open log_file_write
 FUZZ_WRAPS_rig = module_load executor_submit_batch
+FUZZ_WRAPS_players = request_table_add
 FUZZ_WRAPS = $(foreach file,$(basename $(^F)),$(FUZZ_WRAPS_$(file):%=-Xlinker --wrap=%))
 
 $(FUZZ_DIR)/fuzz_connection: $(FUZZ_DIR)/tests/fuzz/rig.o $(FUZZ_WITH_FRONT)
+$(FUZZ_DIR)/fuzz_generation: $(FUZZ_WITH_FRONT) \
+    $(patsubst %,$(FUZZ_DIR)/tests/fuzz/%.o,clients strict_http1 players damage)
 $(addprefix $(FUZZ_DIR)/fuzz_,config centre): $(FUZZ_WITH_FENCE)
 $(addprefix $(FUZZ_DIR)/fuzz_,path form cookies ranges control): $(FUZZ_WITH_SERVER)
 

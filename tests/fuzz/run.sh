@@ -7,6 +7,7 @@ shift 3
 # About two seconds' worth. A count, unlike a time, means the same on a slow machine.
 check_runs() {
     case $1 in
+    generation) echo 500 ;;
     config | control) echo 1500 ;;
     connection | centre) echo 3000 ;;
     *) echo 20000 ;;
