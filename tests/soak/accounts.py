@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
-SPOOLED_ABOVE = 256 << 10
 COUNTERS = ("submitted", "completed", "cancelled", "rejected", "expired", "active", "queued",
             "offering")
 
@@ -13,10 +12,6 @@ COUNTERS = ("submitted", "completed", "cancelled", "rejected", "expired", "activ
 class Outcome(Enum):
     ANSWERED = "answered, and checked"
     CRASHED = "500 for the request that crashed"
-    RESTARTING = "503, not yet started at a crash"
-    GOAWAY = "refused by GOAWAY at a crash"
-    CLOSED_IDLE = "met an idle TLS connection's close at a crash"
-    BEHIND_CLOSE = "pipelined behind Connection: close"
     ABANDONED = "abandoned by the client"
     FAILED = "anything else"
 
@@ -36,12 +31,11 @@ class Request:
     size: int = 0
     is_chunked: bool = False
     connected: float = 0
-    idle_since: float | None = None  # the connection's last response before this request
     began: float = 0
     ended: float = 0
     outcome: Outcome = Outcome.FAILED
     deploy: str = ""  # the build and the config that answered
-    closes: bool = False
+    closes: bool = False  # by Connection: close or GOAWAY
     detail: str = "it never ended"
 
 
@@ -51,9 +45,6 @@ class Change:
     began: float
     ended: float = math.inf
     deploy: str = ""
-
-    def overlaps(self, began: float, ended: float) -> bool:
-        return self.began <= ended and began <= self.ended
 
 
 @dataclass
@@ -66,12 +57,6 @@ class History:
         ends = [change.ended for change in self.deploys[1:]] + [math.inf]
         return {change.deploy for change, end in zip(self.deploys, ends)
                 if change.began <= ended and began <= end}
-
-    def has_crash(self, began: float, ended: float) -> bool:
-        return any(crash.overlaps(began, ended) for crash in self.crashes)
-
-    def has_change(self, began: float, ended: float) -> bool:
-        return any(change.overlaps(began, ended) for change in self.deploys[1:] + self.crashes)
 
 
 @dataclass
@@ -105,29 +90,16 @@ class Ledger:
 
 def objection(request: Request, history: History) -> str | None:
     """Why the manual does not allow what has become of the request."""
-    is_plain = request.protocol == "http1"
-    met_crash = history.has_crash(request.began, request.ended)
-    if request.closes and request.outcome in (Outcome.ANSWERED, Outcome.CRASHED):
-        if is_plain or not history.has_change(request.connected, request.ended):
-            return "its connection was closed"
+    if request.closes:
+        return "its connection was closed"
     match request.outcome:
         case Outcome.ANSWERED:
-            # Only a plain connection moves to the new code.
-            due = history.in_force(request.began if is_plain else request.connected, request.ended)
+            due = history.in_force(request.began, request.ended)
             return None if request.deploy in due else f"it should have met one of {sorted(due)}"
         case Outcome.CRASHED:
             return None if request.route == "slow/crash" else "it did not crash"
-        case Outcome.RESTARTING if is_plain and request.sent <= SPOOLED_ABOVE:
-            return "it should have moved to the next generation"
-        case Outcome.RESTARTING | Outcome.GOAWAY:
-            return None if met_crash else "there was no crash"
-        case Outcome.CLOSED_IDLE if request.protocol != "tls" or request.idle_since is None:
-            return "its connection was closed"
-        case Outcome.CLOSED_IDLE:
-            had_crash = history.has_crash(request.idle_since, request.ended)
-            return None if had_crash else "there was no crash"
-        case Outcome.BEHIND_CLOSE | Outcome.ABANDONED:
-            return None  # the response that said so is judged itself
+        case Outcome.ABANDONED:
+            return None
     return "no such outcome is allowed"
 
 
@@ -138,7 +110,7 @@ def check_outcomes(requests: list[Request], history: History) -> list[str]:
 def check_runs(requests: list[Request], ledger: Ledger) -> list[str]:
     runs = ledger.runs.copy()
     complaints = [f"it ran {count} times: {request}" for request in requests
-                  if (count := runs.pop(request.id, 0)) not in RUNS.get(request.outcome, {0})]
+                  if (count := runs.pop(request.id, 0)) not in RUNS[request.outcome]]
     return complaints + [f"request {number} ran, but was never sent" for number in runs]
 
 

@@ -15,14 +15,15 @@ from harness import Server, at, compile_module, is_alive, pool, wait_until
 from senders import PATTERN, Load
 
 SLOW_THREADS = 3
-IN_PLACE = {"bad_deploy": 1, "set": 2, "reset": 1}
-REPLACING = IN_PLACE | {"reload": 5, "rollback": 2, "reopen": 1, "crash": 3, "crash_in_reload": 1}
+IN_PLACE = {"bad_deploy": 1, "reopen": 1, "set": 2, "reset": 1}
+REPLACING = IN_PLACE | {"reload": 5, "rollback": 2, "renew": 1, "crash": 3, "crash_in_reload": 1}
 FIXED = f"""
 LoadModule soak mod_soak.so
 SoakLedger ledger
 SoakPattern pattern
 CustomLog access.log "%P %s %r"
 CrashDrainTimeout 15s
+KeepAliveTimeout 1h
 {at("/", "SetHandler soak")}
 {at("/slow", "Executor slow")}
 {pool(MaxThreads=16, MaxQueueSize=1000)}
@@ -36,6 +37,7 @@ class Changes:
     def __init__(self, server: Server, load: Load, seed: int, gap_s: float, faults: list[str]):
         self.server, self.load, self.gap_s, self.faults = server, load, gap_s, faults
         self.random = random.Random(seed)
+        self.loop_count = 1 + seed % 3  # changing it would replace the front
         self.history, self.done = History(), Counter()
         self.builds = {name: compile_module(server.folder / f"build-{name}.so",
                                             Path(__file__).with_name("mod_soak.c"),
@@ -52,7 +54,7 @@ class Changes:
         self.server.configure(
             f"Listen 127.0.0.1:{self.load.ports['tls']} https\n{FIXED}"
             f"SoakEdition {self.edition}\nSoakFaults {','.join(self.faults) or 'none'}\n"
-            f"IOThreads {1 + (self.edition + 1) % 3}\n"
+            f"IOThreads {self.loop_count}\n"
             f"{signed(edition=1 + self.edition % 2).lines()}{more}", probe=False)
         return f"{self.build}-{self.edition}"
 
@@ -85,8 +87,14 @@ class Changes:
             self.reload()
         self.deploy("rollback", self.previous)
 
+    def renew(self) -> None:
+        self.deploy("renew", self.serving)
+
     def reopen(self) -> None:
-        self.deploy("reopen", self.serving)
+        log = self.server.folder / "access.log"
+        log.rename(log.with_suffix(".old"))
+        self.server.ask("reopen")
+        assert log.exists(), "reopen has made no new access log"
 
     def bad_deploy(self) -> None:
         before = self.server.status()["pid"]

@@ -23,8 +23,8 @@ from senders import Load
 FAULTS = ("corrupt", "twice", "memory", "descriptor", "process", "log")
 PR_SET_CHILD_SUBREAPER = 36
 SHOWN_COMPLAINTS = 10
-# Each phase's share of the time, and its changes. The first phase warms the supervisor up. One
-# generation warms up in the third phase and is measured in the fourth.
+# Each phase's share of the time, and its changes. The first phase warms the supervisor and the
+# front up. One generation warms up in the third phase and is measured in the fourth.
 PHASES = ((0.10, REPLACING), (0.15, REPLACING), (0.10, IN_PLACE), (0.40, IN_PLACE),
           (0.25, REPLACING))
 WHOLE_RUN, ONE_GENERATION = slice(0, 5), slice(2, 4)
@@ -32,6 +32,8 @@ WHOLE_RUN, ONE_GENERATION = slice(0, 5), slice(2, 4)
 LIMITS = (
     ("supervisor's memory, KiB", "supervisor_kib", WHOLE_RUN, 16384 if SANITIZED else 1024),
     ("supervisor's descriptors", "supervisor_descriptors", WHOLE_RUN, 0),
+    ("front's memory, KiB", "front_kib", WHOLE_RUN, 524288 if SANITIZED else 4096),
+    ("front's descriptors", "front_descriptors", WHOLE_RUN, 0),
     ("generation's heap, KiB", "heap_kib", ONE_GENERATION, 1024),
     ("generation's memory, KiB", "generation_kib", ONE_GENERATION, 131072 if SANITIZED else 16384),
     ("generation's descriptors", "generation_descriptors", ONE_GENERATION, 0),
@@ -50,8 +52,10 @@ class Rest:
     """The server between two phases."""
     heap_kib: int
     generation_kib: int
+    front_kib: int
     supervisor_kib: int
     generation_descriptors: int
+    front_descriptors: int
     supervisor_descriptors: int
 
 
@@ -100,22 +104,25 @@ class Soak:
         """Memory is taken while the connections are open, since they could be what holds it."""
         server = self.server
         self.load.send_one("heap")
-        memory = self.ledger().heap_bytes >> 10, anonymous_kib(server.status()["pid"])
+        memory = (self.ledger().heap_bytes >> 10, anonymous_kib(server.status()["pid"]),
+                  anonymous_kib(server.front_pid))
         self.load.close()
         server.settle()
         wait_until(lambda: server.status()["connections"]["open"] == 0, "the connections closing")
         wait_until(lambda: len(snapshots(server)) <= 2, "old snapshots being removed")
-        return Rest(*memory, anonymous_kib(server.process.pid), self.fewest_descriptors(server.pid),
-                    self.fewest_descriptors(server.process.pid))
+        return Rest(*memory, anonymous_kib(server.process.pid), *map(
+            self.fewest_descriptors, (server.pid, server.front_pid, server.process.pid)))
 
     def go_through_phases(self) -> None:
         self.changes.start()
+        front = self.server.front_pid
         for number, (share, weights) in enumerate(PHASES, 1):
             before = self.server.pid
             with self.load.running():
                 self.changes.run_for(share * self.seconds, weights)
             self.rests.append(self.rest())
             assert weights is REPLACING or self.server.pid == before, "the generation was replaced"
+            assert self.server.front_pid == front, "the front was replaced"
             print(f"phase {number} of {len(PHASES)}: {len(self.load.requests):,} requests so far",
                   file=sys.stderr)
         counted, caused = self.server.status()["crashes"], len(self.changes.history.crashes)

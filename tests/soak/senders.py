@@ -7,17 +7,16 @@ import threading
 import time
 from collections.abc import Iterator
 
-from accounts import SPOOLED_ABOVE, Outcome, Request
+from accounts import Outcome, Request
 from certificates import root
 from client import PATIENCE, Client, Response, request_bytes
 from harness import program
-from secure_clients import FIRST_WINDOW, Http2Client, Stream, TlsClient, Unprocessed
+from secure_clients import FIRST_WINDOW, Http2Client, Stream, TlsClient
 
-LARGEST = 1500000
+SPOOLED_ABOVE, LARGEST = 256 << 10, 1500000
 PATTERN = random.Random(0).randbytes(2 * LARGEST)
 ROUTES = {"whole": 50, "file": 10, "stream": 10, "suspend": 10, "slow/blocking": 10,
           "slow/upload": 10}
-RESTARTING = b"the server is restarting"
 # Anything that a broken connection or a malformed response raises in the wire tests' clients.
 BREAKS = (OSError, AssertionError, ValueError, KeyError)
 
@@ -63,8 +62,6 @@ def end_with(request: Request, status: int, mark: str, body: bytes) -> None:
         end(request, Outcome.ANSWERED)
     elif status == 500:
         end(request, Outcome.CRASHED, repr(body[:200]))
-    elif status == 503 and RESTARTING in body:
-        end(request, Outcome.RESTARTING)
     else:
         end(request, Outcome.FAILED, f"{status} for id {number}, {len(body)} bytes: {body[:80]!r}")
 
@@ -78,7 +75,7 @@ def end_with_response(request: Request, response: Response) -> None:
 
 class Sender:
     """`batch` is the most requests that it has under way. A `brief` sender connects for each batch,
-    and the others reconnect only after the server has closed."""
+    and the others reconnect only after a failure."""
 
     def __init__(self, load: "Load", protocol: str, batch: int = 1, brief: bool = False):
         self.load, self.protocol, self.batch, self.brief = load, protocol, batch, brief
@@ -86,7 +83,7 @@ class Sender:
         self.random = random.Random(load.random.random())
         self.name = f"{type(self).__name__}, batch {batch}{', brief' * brief}"
         self.client = None
-        self.connected, self.idle_since = 0.0, None
+        self.connected = 0.0
 
     def pick_size(self, may_be_large: bool) -> int:
         luck = self.random.random() if may_be_large else 1
@@ -108,8 +105,7 @@ class Sender:
         return [self.new_request() for _ in range(self.random.randint(1, self.batch))]
 
     def begin(self, request: Request) -> None:
-        request.connected, request.idle_since = self.connected, self.idle_since
-        request.began = time.monotonic()
+        request.connected, request.began = self.connected, time.monotonic()
 
     def may_abandon(self, request: Request) -> bool:
         return request.route in ROUTES and self.random.random() < 0.03
@@ -130,7 +126,6 @@ class Sender:
                 if not request.ended:
                     end(request, Outcome.FAILED, repr(error))
             self.close()
-        self.idle_since = time.monotonic()
         if self.brief:
             self.close()
 
@@ -152,7 +147,7 @@ class Http1Sender(Sender):
 
     def carry(self, requests: list[Request]) -> None:
         if not self.client:
-            self.connected, self.idle_since = time.monotonic(), None
+            self.connected = time.monotonic()
             self.client = (TlsClient if self.protocol == "tls" else Client)(self.port)
         for request in requests:
             self.begin(request)
@@ -161,27 +156,9 @@ class Http1Sender(Sender):
         if self.brief and self.may_abandon(requests[0]):
             time.sleep(self.random.random() / 200)
             self.client.reset()
-            return self.end_all(requests, Outcome.ABANDONED)
-        for index, request in enumerate(requests):
-            if self.has_ended_in_order():
-                return self.end_all(requests[index:], Outcome.CLOSED_IDLE)
-            end_with_response(request, self.client.response())
-            if request.closes:
-                rest = self.client.rest()
-                if rest:
-                    end(request, Outcome.FAILED, f"after Connection: close came {rest[:80]!r}")
-                return self.end_all(requests[index + 1:], Outcome.BEHIND_CLOSE)
-
-    def has_ended_in_order(self) -> bool:
-        """Waits for a byte or the end. Over TLS, an end without close_notify raises."""
-        if not self.client.unread:
-            self.client.unread += self.client.socket.recv(1 << 16)
-        return not self.client.unread
-
-    def end_all(self, requests: list[Request], outcome: Outcome) -> None:
+            return end(requests[0], Outcome.ABANDONED)
         for request in requests:
-            end(request, outcome)
-        self.close()
+            end_with_response(request, self.client.response())
 
 
 class EagerHttp2Client(Http2Client):
@@ -199,11 +176,6 @@ class EagerHttp2Client(Http2Client):
                 if not stream.has_ended:
                     self.give_window(stream.number, size)
 
-    def catch_up(self) -> None:
-        """Takes what has come while it was idle, up to a GOAWAY."""
-        while not self.goaways and TlsClient.has_news(self):
-            self.take_frame()
-
     def await_response(self, stream: Stream) -> Response:
         stream.wait(lambda: stream.has_ended)
         del self.credited[stream]
@@ -215,7 +187,6 @@ class EagerHttp2Client(Http2Client):
 
 class Http2Sender(Sender):
     def connect(self) -> None:
-        self.close()
         self.connected = time.monotonic()
         self.client = EagerHttp2Client(self.port, self.random.choice([FIRST_WINDOW, 1 << 22]))
 
@@ -231,17 +202,10 @@ class Http2Sender(Sender):
         return stream
 
     def carry(self, requests: list[Request]) -> None:
-        unsent = list(requests)
-        while unsent:
-            if self.client:
-                self.client.catch_up()
-            if not self.client or self.client.goaways:
-                self.connect()
-            streams = []
-            while unsent and not self.client.goaways:
-                streams.append((unsent[0], self.open(unsent.pop(0))))
-            for request, stream in streams:
-                self.collect(request, stream)
+        if not self.client:
+            self.connect()
+        for request, stream in [(request, self.open(request)) for request in requests]:
+            self.collect(request, stream)
 
     def collect(self, request: Request, stream: Stream) -> None:
         if self.may_abandon(request):
@@ -249,10 +213,8 @@ class Http2Sender(Sender):
                 stream.reset()
             del self.client.credited[stream]
             return end(request, Outcome.ABANDONED)
-        try:
-            end_with_response(request, self.client.await_response(stream))
-        except Unprocessed:
-            end(request, Outcome.GOAWAY)
+        end_with_response(request, self.client.await_response(stream))
+        request.closes = bool(self.client.goaways)
 
 
 class CurlSender(Sender):
@@ -273,8 +235,7 @@ class CurlSender(Sender):
             input=body_of(request), capture_output=True)
         trace, _, last = result.stderr.decode(errors="replace").rpartition("\n")
         if result.returncode != 0:
-            was_refused = "GOAWAY, error=0, last_stream=0\n" in trace
-            return end(request, Outcome.GOAWAY if was_refused else Outcome.FAILED, trace[-500:])
+            return end(request, Outcome.FAILED, trace[-500:])
         status, _, mark = last.partition(" ")
         end_with(request, int(status), mark, result.stdout)
 

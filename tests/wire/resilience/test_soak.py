@@ -29,7 +29,7 @@ def soak(folder, seconds, *options):
 def test_a_short_soak_with_every_kind_of_change_passes(tmp_path):
     status, failed, output = soak(tmp_path, 15, "--gap", 0.23)
     assert (status, failed) == (0, set()), output
-    for change in ("reload", "rollback", "reopen", "bad deploy", "set", "reset", "crash",
+    for change in ("reload", "rollback", "renew", "reopen", "bad deploy", "set", "reset", "crash",
                    "crash in reload"):
         assert re.search(rf"\d {change}[,\n]", output), output
 
@@ -57,18 +57,12 @@ def ledger(*runs, before="", after=""):
     (request("ANSWERED"), Request(1)),
     (request("ANSWERED", 10.5, deploy="old"), request("ANSWERED", 12, deploy="old")),
     (request("ANSWERED", 9.9), request("ANSWERED", 5)),
-    (request("ANSWERED", 12, "tls", deploy="old", connected=5),
-     request("ANSWERED", 12, deploy="old", connected=5)),
-    (request("ANSWERED", 10, "tls", closes=True), request("ANSWERED", 10, closes=True)),
-    (request("ANSWERED", 20, "tls", closes=True), request("ANSWERED", 15, "tls", closes=True)),
+    (request("ANSWERED", 12, "tls", connected=5),
+     request("ANSWERED", 12, "tls", deploy="old", connected=5)),
+    (request("ANSWERED", 10, "tls"), request("ANSWERED", 10, "tls", closes=True)),
+    (request("ANSWERED", 20, "h2"), request("ANSWERED", 20, "h2", closes=True)),
     (request("CRASHED", route="slow/crash"), request("CRASHED")),
-    (request("RESTARTING", sent=262145), request("RESTARTING", sent=262144)),
-    (request("RESTARTING", 20, "tls"), request("RESTARTING", 10, "tls")),
-    (request("GOAWAY", 20, "h2"), request("GOAWAY", 10, "h2")),
-    (request("CLOSED_IDLE", 25, "tls", idle_since=19), request("CLOSED_IDLE", 25, idle_since=19)),
-    (request("CLOSED_IDLE", 20, "tls", idle_since=19), request("CLOSED_IDLE", 20, "tls")),
-    (request("CLOSED_IDLE", 25, "tls", idle_since=21),
-     request("CLOSED_IDLE", 25, "tls", idle_since=22)),
+    (request("CRASHED", route="slow/crash"), request("CRASHED", route="slow/crash", closes=True)),
 ])
 def test_an_outcome_is_allowed_only_where_the_manual_says(allowed, forbidden):
     assert check_outcomes([allowed], HISTORY) == []
@@ -76,8 +70,7 @@ def test_an_outcome_is_allowed_only_where_the_manual_says(allowed, forbidden):
 
 
 @pytest.mark.parametrize("outcome, allowed", [
-    ("ANSWERED", [1]), ("CRASHED", [1]), ("ABANDONED", [0, 1]), ("RESTARTING", [0]),
-    ("GOAWAY", [0]), ("CLOSED_IDLE", [0]), ("BEHIND_CLOSE", [0])])
+    ("ANSWERED", [1]), ("CRASHED", [1]), ("ABANDONED", [0, 1])])
 def test_the_ledger_must_agree_with_the_client(outcome, allowed):
     assert [count for count in range(3)
             if not check_runs([request(outcome)], ledger(*[1] * count))] == allowed
