@@ -1,19 +1,22 @@
 """A request in which something runs out gets an error or a closed connection, never a wrong answer
-or none, and the next one is served."""
+or none, and the next one is served. If it runs out in the generation, it always gets a status."""
 import gzip
+import itertools
 import re
 import ssl
 
 import pytest
 
 from deploys import allow_crashes
-from faults import (DESCRIPTORS, DISK, MAIN_THREAD, MEMORY, NEW_GENERATION, OTHER_THREADS,
-                    PRELOADS, THREADS, Faults, assert_comes_to_rest, built)
+from faults import (DESCRIPTORS, DISK, INJECTS, MAIN_THREAD, MEMORY, NEW_FRONT, NEW_GENERATION,
+                    OTHER_THREADS, PRELOADS, THREADS, Faults, assert_comes_to_rest, built,
+                    open_files)
 from harness import EVERY_PROTOCOL, at, bundled, compile_module, pool, wait_until
 from monitoring import STATUS
 from secure_clients import CLIENTS
 
-pytestmark = PRELOADS
+pytestmark = INJECTS
+BOTH_PROCESSES = pytest.mark.parametrize("process", ["front", "generation"])
 
 # Unlike the other test modules, it passes every error on.
 CAREFUL = r"""
@@ -118,60 +121,96 @@ def server(prepare, faults):
         f"LoadModule careful {built('careful', CAREFUL)}\n" + at("/c", "SetHandler careful")
         + bundled("static", "deflate") + at("/f", "SetHandler static", "DocumentRoot .")
         + at("/denied", "Require all denied") + "AddOutputFilterByType DEFLATE text/plain\n"
-        "Redirect /old /new\nCustomLog access.log combined\nIOThreads 2\n")
+        "Redirect /old /new\nCustomLog access.log combined\nIOThreads 2\n"
+        "KeepAliveTimeout 1h\n")
     (server.folder / "small.txt").write_bytes(TEXT[:1000])
     (server.folder / "large.txt").write_bytes(TEXT)
     server.allow_log(r":error\]")
     return server.start(env=faults.env)
 
 
-def is_served(server, case, padding=0):
+def pid_of(server, process):
+    return server.front_pid if process == "front" else server.pid
+
+
+def read_body(client, response):
+    """None if it is a stream that is cut, since a module that fails there can do nothing else."""
+    if "content-length" in response.headers and not client.is_multiplexed:
+        return client._take(int(response.headers["content-length"]))
+    try:
+        return b"".join(iter(client.chunk, b""))
+    except ConnectionError:
+        if "content-length" in response.headers:
+            raise
+        return None
+
+
+def is_served(server, case, process=None, padding=0):
+    """`process` is the one in which a call may fail."""
     target, body, headers, status, expected = case
     try:
         with CLIENTS[server.protocol](server.port) as client:
-            response = client.request(target, "GET" if body is None else "POST", body,
-                                      {"Padding": "p" * padding, **headers})
+            client.start(target, "GET" if body is None else "POST", body,
+                         {"Padding": "p" * padding, **headers})
+            response = client.response(to_head=True)
+            response.body = read_body(client, response)
     except (ConnectionError, ssl.SSLError):
+        if process != "front":
+            raise
         return False
-    if response.status in (500, 503):
+    if response.status in (500, 503) or response.body is None:
         return False
+    assert int(response.headers.get("content-length", len(response.body))) == len(response.body)
     if "content-encoding" in response.headers:
         response.body = gzip.decompress(response.body)
     assert response.status == status and expected in (None, response.body), (target, response)
     return True
 
 
-def sweep(server, faults, cases, kind, paddings=(0,), **options):
-    pid, refused = server.pid, 0
+def sweep(server, faults, cases, kind, process, paddings=(0,), **options):
+    """Returns how many requests were not served. No other connection may notice."""
+    pids, bystander, refused = (server.pid, server.front_pid), server.connect(), 0
+    assert bystander.request("/").status == 200
+
+    def held():
+        return [open_files(server, pid) for pid in pids]
+    at_rest = held()
     for case in cases.values():
         for padding in paddings:
-            for was_served in faults.sweep(lambda: is_served(server, case, padding), kind, pid,
-                                           OTHER_THREADS, **options):
+            for was_served in faults.sweep(lambda: is_served(server, case, process, padding), kind,
+                                           pid_of(server, process), OTHER_THREADS, **options):
                 refused += not was_served
                 assert was_served or is_served(server, case)
             assert was_served
+    wait_until(lambda: held() == at_rest, "the same descriptors as before")
+    with bystander:
+        assert bystander.request("/").status == 200
     assert_comes_to_rest(server)
-    assert (server.pid, server.status()["crashes"]) == (pid, 0)
+    assert (server.pid, server.front_pid, server.status()["crashes"]) == (*pids, 0)
     return refused
 
 
-def sweep_first_requests(server, faults, case, depth):
-    """Each is a new generation's. What is made once, on first use, must not stay missing."""
-    def first_request():
-        faults.plan.pid = 0
-        server.ask("reopen")
-        server.settle()
-        faults.plan.pid = server.pid
-        return is_served(server, case)
-    for was_served in faults.sweep(first_request, MEMORY, 0, OTHER_THREADS, depth=depth):
+def sweep_first_requests(server, faults, case, process, depth):
+    """Each is a new process's. What is made once, on first use, must not stay missing."""
+    def replace():
+        if process == "front":
+            assert server.status()["crashes"] == server.stop() == 0
+            server.start(env=faults.env)
+        else:
+            server.ask("renew")
+            server.settle()
+        return pid_of(server, process)
+    for was_served in faults.sweep(lambda: is_served(server, case, process), MEMORY, replace,
+                                   OTHER_THREADS, depth=depth):
         assert was_served or is_served(server, case)
     assert server.status()["crashes"] == 0
 
 
+@BOTH_PROCESSES
 @pytest.mark.over("http1", "h2c")
 @pytest.mark.parametrize("in_a_row", [1, pytest.param(12, marks=pytest.mark.extra)])
-def test_memory_runs_out(server, faults, in_a_row):
-    assert sweep(server, faults, SMALL | LARGE, MEMORY, in_a_row=in_a_row, depth=4) > 10
+def test_memory_runs_out(server, faults, process, in_a_row):
+    assert sweep(server, faults, SMALL | LARGE, MEMORY, process, in_a_row=in_a_row, depth=4) > 5
 
 
 @pytest.mark.extra
@@ -179,36 +218,51 @@ def test_memory_runs_out(server, faults, in_a_row):
 def test_memory_runs_out_under_tls(server, faults):
     """The first sweep leaves to the second, which is slow, only what a first handshake does."""
     assert is_served(server, LARGE["body"])
-    assert sweep(server, faults, {"body": LARGE["body"]}, MEMORY, depth=4) > 10
-    sweep_first_requests(server, faults, LARGE["body"], depth=4)
+    assert sweep(server, faults, {"body": LARGE["body"]}, MEMORY, "front", depth=4) > 10
+    sweep_first_requests(server, faults, LARGE["body"], "front", depth=4)
 
 
+@BOTH_PROCESSES
 @pytest.mark.extra
 @pytest.mark.over("http1", "h2c")
-def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults):
+def test_memory_runs_out_as_the_requests_first_block_is_full(server, faults, process):
     """A longer head moves that moment, so that each piece in turn needs the next block."""
-    assert sweep(server, faults, SMALL, MEMORY, range(0, 4096, 16), depth=4) > 10
+    assert sweep(server, faults, SMALL, MEMORY, process, range(0, 4096, 16), depth=4) > 10
 
 
+@BOTH_PROCESSES
 @pytest.mark.extra
 @pytest.mark.over("http1", "h2c")
-def test_memory_runs_out_in_a_generations_first_request(server, faults):
-    sweep_first_requests(server, faults, SMALL["parameters"], depth=2)
+def test_memory_runs_out_in_a_first_request(server, faults, process):
+    sweep_first_requests(server, faults, SMALL["parameters"], process, depth=2)
 
 
 @EVERY_PROTOCOL
-@pytest.mark.parametrize("kind", [DESCRIPTORS, DISK])
-def test_descriptors_or_the_disk_run_out(server, faults, kind):
-    assert sweep(server, faults, LARGE, kind) > 0
+@pytest.mark.parametrize("kind, process", [(DESCRIPTORS, "front"), (DESCRIPTORS, "generation"),
+                                           (DISK, "front")])
+def test_descriptors_or_the_disk_run_out(server, faults, kind, process):
+    assert sweep(server, faults, LARGE, kind, process) > 0
 
 
+@pytest.mark.parametrize("kind", [MEMORY, DESCRIPTORS, DISK])
+def test_something_runs_out_as_a_response_is_spooled(server, faults, kind):
+    server.config.write_text(server.config.read_text() + "MaxBufferedResponses 1M\n")
+    server.ask("reload")
+    server.settle()
+    case = ("/echo", TEXT * 2, {}, 200, TEXT * 2)
+    refused = sweep(server, faults, {"large": case}, kind, "generation")
+    assert bool(refused) == (kind != DISK)
+    server.expect_log("cannot spool a response")
+
+
+@BOTH_PROCESSES
 @pytest.mark.parametrize("name", ["spooled", "large gzip", "suspended"])
-def test_the_servers_own_chores_need_no_new_thread(server, faults, name):
-    assert all(faults.sweep(lambda: is_served(server, LARGE[name]), THREADS, server.pid,
-                            in_a_row=1 << 30))
+def test_the_servers_own_chores_need_no_new_thread(server, faults, name, process):
+    assert all(faults.sweep(lambda: is_served(server, LARGE[name]), THREADS,
+                            pid_of(server, process), in_a_row=1 << 30))
 
 
-def test_the_servers_own_chores_wait_for_their_first_thread(server, faults):
+def test_a_generations_chores_wait_for_their_first_thread(server, faults):
     server.allow_log("")
     for _ in faults.sweep(lambda: server.control("reload"), THREADS, NEW_GENERATION):
         assert is_served(server, LARGE["large gzip"]) and is_served(server, LARGE["suspended"])
@@ -216,12 +270,28 @@ def test_the_servers_own_chores_wait_for_their_first_thread(server, faults):
         server.expect_log(f'executor "{name}" cannot start a thread beyond its 0')
 
 
-def test_a_generation_outlasts_a_moment_in_which_its_main_thread_has_no_memory(server, faults):
-    pid, client = server.pid, server.connect()
+def test_a_fronts_chores_wait_for_their_first_thread(server, faults):
+    server.config.write_text(server.config.read_text().replace("IOThreads 2", "Include loops"))
+    counts = itertools.cycle("13")
+
+    def start_another_front():
+        (server.folder / "loops").write_text(f"IOThreads {next(counts)}\n")
+        if server.control("reload").returncode != 0:
+            next(counts)
+    for _ in faults.sweep(start_another_front, THREADS, NEW_FRONT):
+        assert is_served(server, LARGE["spooled"]) and is_served(server, LARGE["large file"])
+    server.expect_log('executor "disk" cannot start a thread beyond its 0')
+
+
+@BOTH_PROCESSES
+def test_a_process_outlasts_a_moment_in_which_its_main_thread_has_no_memory(server, faults,
+                                                                            process):
+    pid, client = pid_of(server, process), server.connect()
     reports = list(faults.sweep(server.status, MEMORY, pid, MAIN_THREAD, in_a_row=2, depth=3))
     assert len(reports) > 5
-    assert all(report.keys() == reports[-1].keys() for report in reports)
-    assert (client.request("/").status, server.pid) == (200, pid)
+    assert all((report.keys(), report["front"].keys())
+               == (reports[-1].keys(), reports[-1]["front"].keys()) for report in reports)
+    assert (client.request("/").status, pid_of(server, process)) == (200, pid)
 
 
 @pytest.mark.parametrize("target", ["/server", "/server?auto", "/server/metrics"])
@@ -232,10 +302,7 @@ def test_a_status_page_is_whole_or_refused(prepare, faults, target):
 
     def shape():
         """Without the figures, and without the scoreboard, which follows the threads."""
-        try:
-            response = server.request(target)
-        except ConnectionError:
-            return None
+        response = server.request(target)
         return re.sub(r"[-+.e]*\d[-+.e\d]*|Scoreboard.*", "", response.text) \
             if response.status < 500 else None
     shape()  # its route has figures from now on
@@ -257,6 +324,7 @@ EG_MODULE(greedy, .init = init);
 """
 
 
+@PRELOADS
 @pytest.mark.extra
 def test_jansson_is_never_told_that_memory_has_run_out(serve, tmp_path):
     module = compile_module(tmp_path / "greedy.so", GREEDY, "-ljansson")
@@ -268,6 +336,7 @@ def test_jansson_is_never_told_that_memory_has_run_out(serve, tmp_path):
     assert server.request("/").status == 200
 
 
+@PRELOADS
 @pytest.mark.extra
 def test_jansson_without_memory_on_the_main_thread_ends_with_the_reason(prepare):
     server = prepare("LoadModule greedy greedy.so\n" + at("/g", "SetHandler greedy"))

@@ -111,7 +111,7 @@ def test_a_reload_mends_a_server_whose_snapshots_were_cleaned_away(serve, record
     os.kill(server.pid, signal.SIGKILL)
     server.expect_log("cannot start a generation from .*: No such file")
     waiting = server.connect().start("/")
-    assert refused(server, "reopen").endswith("the reopen has failed\n")
+    assert refused(server, "renew").endswith("the renew has failed\n")
     assert "the server is respawning" in refused(server, "status")
     server.ask("reload")
     assert waiting.response().status == 200

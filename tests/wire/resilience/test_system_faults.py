@@ -85,6 +85,10 @@ def test_a_stalled_error_log_holds_up_no_reload_respawn_or_stop(deploy, tmp_path
         pid = server.pid
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: pid not in server.children())
+        assert client.request("/build").text == "v2"
+        pid = server.front_pid
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: pid not in server.children())
         assert server.request("/build").text == "v2"
         assert server.stop() == 0
 
@@ -109,7 +113,10 @@ def reset(client):
 @pytest.mark.over("http1", "h2c")
 def test_thousands_of_bad_clients_and_a_reload_leave_nothing_behind(serve):
     server = serve(STREAMS + "Timeout 2\nKeepAliveTimeout 2\nRequestReadTimeout header=2 body=2\n")
-    at_rest = open_files(server, server.pid)
+
+    def held():
+        return open_files(server, server.pid), open_files(server, server.front_pid)
+    at_rest = held()
     crowd = {habit: [] for habit in (stall, trickle, never_read, reset)}
     for round_number in range(10):
         for habit, clients in crowd.items():
@@ -123,5 +130,5 @@ def test_thousands_of_bad_clients_and_a_reload_leave_nothing_behind(serve):
             server.ask("reload")
         assert server.request("/").status == 200
     assert_comes_to_rest(server)
-    wait_until(lambda: open_files(server, server.pid) == at_rest, "descriptors returning to rest")
+    wait_until(lambda: held() == at_rest, "descriptors returning to rest")
     assert server.status()["crashes"] == 0
