@@ -346,8 +346,10 @@ def test_a_front_is_killed(deploy, faults, is_new, step):
     result = server.control("reload")
     wait_until(lambda: faults.plan.failed and not is_alive(faults.plan.pid), "the kill")
 
-    # From "serve" on, the supervisor may hear of the generation's start before the front's end.
-    assert result.returncode == is_before_commit(step) or step in ("serve", "serving"), result
+    # A front that dies at "store" may be replaced before it is needed. At "serve" and "serving",
+    # the supervisor may hear of the generation's start before the front's end.
+    if step not in ("store", "serve", "serving"):
+        assert result.returncode == is_before_commit(step), result
     assert server.request("/build").text == ("v1" if result.returncode else "v2")
     if is_new and result.returncode:
         assert "was ended by SIGKILL" in result.stderr and idle.request("/build").text == "v1"
