@@ -115,11 +115,12 @@ static void present_head(struct exchange *exchange) {
 static bool take_strings(struct exchange *exchange, struct message *message) {
     struct reply *reply = &exchange->reply;
     size_t size = MIN(message->size, reply->fixed.strings_size - reply->strings_filled);
-    if (reply->strings)
+    if (reply->strings) {
         message_read(message, reply->strings + reply->strings_filled, size);
-    else
-        *message =
-            (struct message){.payload = message->payload + size, .size = message->size - size};
+    } else {
+        message->payload += size;
+        message->size -= size;
+    }
     reply->strings_filled += size;
     if (reply->strings_filled < reply->fixed.strings_size || !reply->strings)
         return true;
