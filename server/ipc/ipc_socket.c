@@ -169,6 +169,7 @@ static bool read_input(struct ipc_socket *ipc) {
     if (count > 0 && buffer_append(&ipc->input, piece, (size_t)count) && deliver(ipc, known))
         return true;
     ipc->ended = true;
+    close_files(&ipc->files_in, SIZE_MAX); /* their message will never come */
     watch(ipc);
     if (!ipc->closed && ipc->on_end)
         ipc->on_end(ipc);
