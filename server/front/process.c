@@ -3,6 +3,7 @@
 #include "front/process.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/heap.h"
 #include "base/log.h"
 #include "base/must.h"
@@ -262,6 +263,15 @@ static void end_without_memory(void) {
     _exit(EXIT_OUT_OF_MEMORY);
 }
 
+static int fail_without_loop(int error) {
+    json_t *message = json_pack("{s:s, s:o}", "type", "failed", "text",
+                                json_textf("cannot start a front: %s\n", strerror(-error)));
+    json_dumpfd(message, SLOT_IPC, JSON_COMPACT);
+    write_all(SLOT_IPC, "\n", 1, NULL);
+    json_decref(message);
+    return EXIT_FAILURE;
+}
+
 int front_process_main(const char *argument) {
     process_set_private(true);
     prctl(PR_SET_NAME, "eagerd"); /* it would be "exe" */
@@ -272,7 +282,10 @@ int front_process_main(const char *argument) {
     self.main = (struct front_main){.tickets = -1, .on_progress = on_progress};
     self.ipc = (struct ipc_socket){
         .on_message = on_message, .on_end = on_end, .limit = MAX_IPC_BYTES, .takes_files = true};
-    if (uv_loop_init(&self.uv) != 0 || ipc_open(&self.ipc, &self.uv, SLOT_IPC) != 0)
+    int error = uv_loop_init(&self.uv);
+    if (error)
+        return fail_without_loop(error);
+    if (ipc_open(&self.ipc, &self.uv, SLOT_IPC) != 0)
         return EXIT_FAILURE;
     uv_timer_init(&self.uv, &self.heartbeat);
     uv_timer_start(&self.heartbeat, on_heartbeat, HEARTBEAT_MS, HEARTBEAT_MS);

@@ -21,6 +21,10 @@ static void on_front_message(struct ipc_socket *ipc, json_t *message) {
         front->connections = json_integer_at(message, "connections");
     } else if (message_is(message, "done")) {
         front_child_take_done(front, json_text_at(message, "text"));
+    } else if (message_is(message, "failed")) {
+        front->child.failed = true;
+        diag_add_lines(&front->child.cause, json_text_at(message, "text"));
+        child_kill_within(&front->child, EXIT_GRACE_MS);
     } else if (message_is(message, "answer")) {
         json_decref(front->last_answer);
         front->last_answer = json_incref(json_object_get(message, "body"));
