@@ -17,6 +17,7 @@
 #include "ipc/ipc_socket.h"
 #include "ipc/protocol.h"
 #include "os/process.h"
+#include "tls/allocator.h"
 
 #include <setjmp.h>
 #include <sys/prctl.h>
@@ -72,6 +73,16 @@ static bool start(const struct config *config, const struct ipc_files *files,
     return front_open(&self.main, &self.uv, self.loop_count, diag);
 }
 
+static bool make_contexts(struct front_config *setup, const struct credentials *credentials,
+                          struct diagnostics *diag) {
+    tls_take_memory_failure();
+    bool is_good = tls_contexts_make(&setup->tls, setup->config, credentials, diag);
+    if (!tls_take_memory_failure())
+        return is_good;
+    diag_free(diag);
+    return diag_add(diag, NOWHERE, "the front is out of memory for the certificates");
+}
+
 /* From the first key on, no process of the same user may read this one's memory or descriptors. */
 static bool load_certificates(struct front_config *setup, int fd, struct diagnostics *diag) {
     struct credentials credentials = {0};
@@ -81,7 +92,7 @@ static bool load_certificates(struct front_config *setup, int fd, struct diagnos
     int error = credentials_receive(&credentials, fd);
     bool is_good =
         error ? diag_add(diag, NOWHERE, "cannot read the certificates: %s", strerror(-error))
-              : tls_contexts_make(&setup->tls, setup->config, &credentials, diag);
+              : make_contexts(setup, &credentials, diag);
     credentials_free(&credentials);
     return is_good;
 }
@@ -278,6 +289,7 @@ int front_process_main(const char *argument) {
     on_out_of_memory = (struct shortage_policy){.waits = true, .give_up = end_without_memory};
     process_ignore_operator_signals();
     heap_prepare();
+    tls_watch_allocations();
     self.loop_count = strtoul(argument, NULL, 10);
     self.main = (struct front_main){.tickets = -1, .on_progress = on_progress};
     self.ipc = (struct ipc_socket){

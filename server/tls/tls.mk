@@ -1,4 +1,5 @@
 libserver_a_SOURCES += \
+    server/tls/allocator.c server/tls/allocator.h \
     server/tls/certificates.c server/tls/certificates.h \
     server/tls/contexts.c server/tls/contexts.h \
     server/tls/credentials.c server/tls/credentials.h \

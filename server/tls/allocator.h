@@ -1,0 +1,12 @@
+/* Shields OpenSSL from a moment without memory, and notices a longer lack. OpenSSL may crash if
+ * an allocation fails as it sets itself up. Later it may blame a certificate or a key, or carry on
+ * with a context that lacks a part. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Call it before any other use of OpenSSL. */
+void tls_watch_allocations(void);
+
+/* Whether an allocation has failed on this thread since the last call. */
+bool tls_take_memory_failure(void);
