@@ -345,10 +345,12 @@ static void activate(struct deploy *deploy) {
     if (settings &&
         descriptors_listen(&deploy->descriptors, &supervisor->descriptors, &child->cause) &&
         (front_child_connect(deploy->front, child) ||
-         diag_add(&child->cause, NOWHERE, "%s", deploy->front->link_refusal)))
+         diag_add(&child->cause, NOWHERE, "%s", deploy->front->link_refusal))) {
+        fronts_connect(child, deploy->front); /* now, while a failure still changes nothing */
         child_serve(child, json_incref(settings));
-    else
+    } else {
         child_kill(child);
+    }
     json_decref(settings);
 }
 

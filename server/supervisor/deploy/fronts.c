@@ -120,10 +120,11 @@ static bool needs_switch(const struct front_child *front) {
            has_current_as_candidate(front) || must_retire(front);
 }
 
-void fronts_connect(struct child *generation) {
+void fronts_connect(struct child *generation, const struct front_child *except) {
     list_each (link, &generation->supervisor->fronts) {
-        if (follows_generations(front_of(link)) && front_of(link)->child.has_served)
-            front_child_connect(front_of(link), generation);
+        struct front_child *front = front_of(link);
+        if (front != except && follows_generations(front) && front->child.has_served)
+            front_child_connect(front, generation);
     }
 }
 

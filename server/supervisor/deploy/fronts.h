@@ -13,8 +13,8 @@ const struct front_child *fronts_find_lagging(const struct supervisor *superviso
 /* Makes the front the one that accepts. Any other retires. */
 void fronts_promote(struct front_child *front);
 
-/* Links each front that serves to a generation that is about to be told to serve. */
-void fronts_connect(struct child *generation);
+/* Links each front that serves, but `except`, to a generation that is about to be told to serve. */
+void fronts_connect(struct child *generation, const struct front_child *except);
 /* Whether no front still needs a link to the generation. */
 bool fronts_are_connected(const struct child *generation);
 

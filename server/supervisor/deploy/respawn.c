@@ -68,7 +68,7 @@ static void respawn_generation(struct supervisor *supervisor) {
 
 static void review_replacement(struct supervisor *supervisor, struct child *replacement) {
     if (child_is_ready(replacement)) {
-        fronts_connect(replacement);
+        fronts_connect(replacement, NULL);
         child_serve(replacement,
                     layers_merge(&supervisor->layers, current_base(&supervisor->layers),
                                  &replacement->cause));
