@@ -112,7 +112,8 @@ static bool answer(struct stream *stream, const struct async_state *polled) {
     struct call *call = stream->call;
     bool has_response = polled->answer == ANSWER_RESPONSE;
     if (!has_response && call->request.has_crashed) {
-        channel_blame(&call->dispatcher->channel, call->name, CLAIM_CRASHED);
+        channel_blame(&call->dispatcher->channel, call->name,
+                      call->request.is_in_head_hook ? CLAIM_CRASHED_IN_HOOK : CLAIM_CRASHED);
         reply_say(call, MESSAGE_ABANDON, NULL, 0);
     } else {
         if (call_substitute(call))

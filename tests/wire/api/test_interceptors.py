@@ -82,7 +82,7 @@ def test_a_hook_that_crashes_on_a_stream_does_not_run_again_on_the_loop(serve):
     server.expect_log("generation 2")
     server.settle()
     server.expect_log("thread default-")
-    assert "thread io-" not in server.log()
+    assert "thread dispatch-" not in server.log()
 
 
 @ONCE
