@@ -103,8 +103,9 @@ static void present_head(struct exchange *exchange) {
     struct upload *upload = &exchange->upload;
     if (exchange->response.is_streamed && fixed->status < 300)
         ask_for_body(exchange);
+    bool body_is_being_sent = exchange->is_sending && upload_is_ready(upload);
     if ((fixed->flags & RESPONSE_AWAITS_BODY) && upload->mode == UPLOAD_UNJUDGED &&
-        !exchange->response.is_streamed && !exchange->head.expects_continue)
+        !body_is_being_sent && !exchange->response.is_streamed && !exchange->head.expects_continue)
         upload_judge(upload, UPLOAD_DISCARDED, fixed->limit);
     exchange->closes |= (fixed->flags & RESPONSE_CLOSES) != 0;
     exchange->response.request_id = exchange->id;
