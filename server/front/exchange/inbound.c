@@ -32,6 +32,12 @@ static void ask_for_body(struct exchange *exchange) {
     exchange_notify(exchange);
 }
 
+void inbound_take_back_upload(struct exchange *exchange) {
+    if (channel_withdraw(&exchange->link->channel, exchange->name) != CLAIM_WITHDRAWN)
+        exchange_fail(exchange, CRASHED);
+    exchange_unlink(exchange);
+}
+
 static bool take_collect(struct exchange *exchange, struct message *message) {
     struct upload *upload = &exchange->upload;
     int64_t limit;
@@ -45,7 +51,7 @@ static bool take_collect(struct exchange *exchange, struct message *message) {
     }
     exchange->is_parked = true;
     if (exchange->link->is_retired)
-        exchange_unlink(exchange);
+        inbound_take_back_upload(exchange);
     else
         exchange_review(exchange);
     return true;

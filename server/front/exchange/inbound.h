@@ -10,3 +10,7 @@ bool inbound_take(struct link *link, struct message *message);
  * runs it if it had not begun, and else words its failure, which is `if_begun` unless it has
  * crashed. */
 void inbound_recall(struct exchange *exchange, enum claim claim, struct refusal if_begun);
+
+/* Takes a request whose body is being collected from a generation that has retired, for the next
+ * to judge. It fails instead if a damaged generation has begun it. */
+void inbound_take_back_upload(struct exchange *exchange);

@@ -147,7 +147,7 @@ static void retire(struct link *link) {
     for (uint32_t i = 0; i < link->table.used; i++) {
         struct exchange *exchange = request_table_at(&link->table, i);
         if (exchange && exchange->is_parked)
-            exchange_unlink(exchange);
+            inbound_take_back_upload(exchange);
     }
 }
 
