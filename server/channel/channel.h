@@ -53,7 +53,7 @@ struct shared_ring {
 
 struct shared_channel {
     struct shared_ring to_generation, to_front;
-    alignas(64) _Atomic uint32_t crashes;                      /* see requests.h */
+    alignas(64) _Atomic uint64_t crashes;                      /* see requests.h */
     alignas(64) _Atomic uint64_t claims[MAX_CHANNEL_REQUESTS]; /* by a request's index */
     alignas(64) char board[]; /* for figures that the two sides share */
 };
@@ -85,7 +85,7 @@ struct channel {
 
     struct ring out; /* only for the thread that sends */
     struct ring in;  /* only for the thread that receives */
-    uint32_t crashes_seen;
+    uint64_t crashes_seen;
 };
 
 /* ---- Opening and closing. Those that return int give 0 or -errno. ---- */

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+/* Each crash adds this to the channel's `crashes`, so a stray write there is not taken for one. */
+static const uint64_t CRASH_STEP = UINT64_C(0x9E3779B97F);
+
 struct request_slot {
     void *request; /* NULL if the slot is free */
     uint32_t serial;
@@ -88,8 +91,10 @@ enum claim channel_withdraw(struct channel *channel, struct request_name name) {
 }
 
 bool channel_take_crash(struct channel *channel) {
-    uint32_t seen = channel->crashes_seen;
+    uint64_t seen = channel->crashes_seen;
     channel->crashes_seen = atomic_load(&channel->shared->crashes);
+    if (channel->crashes_seen < seen || channel->crashes_seen % CRASH_STEP != 0)
+        channel->is_damaged = true;
     return channel->crashes_seen != seen;
 }
 
@@ -105,6 +110,6 @@ void channel_blame(struct channel *channel, struct request_name name, enum claim
 }
 
 void channel_report_crash(struct channel *channel) {
-    atomic_fetch_add(&channel->shared->crashes, 1);
+    atomic_fetch_add(&channel->shared->crashes, CRASH_STEP);
     eventfd_write(channel->files.peer_eventfd, 1);
 }

@@ -40,7 +40,8 @@ void request_table_free(struct request_table *table);
  * makes no sense counts as CLAIM_BEGUN, and so does one that was withdrawn before. */
 enum claim channel_withdraw(struct channel *channel, struct request_name name);
 
-/* Whether the generation has reported a crash since the last call. */
+/* Whether the generation has reported a crash since the last call. A count that makes no sense
+ * also marks the channel as damaged. */
 bool channel_take_crash(struct channel *channel);
 
 /* ---- The generation's side. Any thread, also in a signal handler. ---- */
