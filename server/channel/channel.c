@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
@@ -174,5 +175,5 @@ void channel_stay_awake(struct channel *channel) {
 }
 
 void channel_clear_wakeup(struct channel *channel) {
-    eventfd_read(channel->files.own_eventfd, &(eventfd_t){0});
+    epoll_wait(channel->files.own_epoll, &(struct epoll_event){0}, 1, 0);
 }

@@ -64,8 +64,8 @@ struct shared_channel {
 union channel_files {
     struct {
         int memory, socket; /* the socket ends when the other side has closed */
-        int own_eventfd;    /* becomes readable for messages, or for room after CHANNEL_FULL */
-        int peer_eventfd;
+        int own_epoll;      /* becomes readable for messages, or for room after CHANNEL_FULL */
+        int peer_eventfd;   /* which the other side's `own_epoll` watches */
     };
     int each[CHANNEL_FILES];
 };
@@ -115,7 +115,7 @@ struct outgoing {
 
 enum channel_result {
     CHANNEL_SENT,
-    CHANNEL_FULL,   /* call again with the same struct once own_eventfd has been readable */
+    CHANNEL_FULL,   /* call again with the same struct once own_epoll has been readable */
     CHANNEL_FAILED, /* the descriptor cannot be sent, and so nothing was; errno says why */
 };
 
@@ -147,9 +147,9 @@ bool channel_next(struct channel *channel, struct message *message);
 /* Copies the next bytes of the payload. False if there are not that many. */
 bool message_read(struct message *message, void *data, size_t size);
 
-/* Call it before waiting for own_eventfd. False if there are messages, so do not wait. */
+/* Call it before waiting for own_epoll. False if there are messages, so do not wait. */
 bool channel_prepare_to_sleep(struct channel *channel);
 /* Call it after waiting, to spare the other side a needless wake-up. */
 void channel_stay_awake(struct channel *channel);
-/* Call it when own_eventfd is readable. */
+/* Call it when own_epoll is readable. */
 void channel_clear_wakeup(struct channel *channel);

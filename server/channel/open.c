@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -18,6 +19,16 @@ void channel_files_close(union channel_files files) {
             private_fd_close(files.each[i]);
 }
 
+/* Only the waker gets the eventfd. If both sides had it, either could make the other block, by
+ * clearing O_NONBLOCK and emptying or filling the counter. Nobody reads it: each write is an edge.
+ */
+static bool make_wakeup(union channel_files *waker, union channel_files *sleeper) {
+    struct epoll_event edges = {.events = EPOLLIN | EPOLLET};
+    return (waker->peer_eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+           (sleeper->own_epoll = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+           epoll_ctl(sleeper->own_epoll, EPOLL_CTL_ADD, waker->peer_eventfd, &edges) == 0;
+}
+
 /* The size is sealed, since touching a mapping past the end of its file raises SIGBUS. */
 static bool make_files(union channel_files *front, union channel_files *generation, size_t size) {
     int sockets[2];
@@ -28,11 +39,8 @@ static bool make_files(union channel_files *front, union channel_files *generati
     front->memory = memfd_create("eagerd-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return front->memory >= 0 && ftruncate(front->memory, (off_t)size) == 0 &&
            fcntl(front->memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
-           (front->own_eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
-           (front->peer_eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
            (generation->memory = fcntl(front->memory, F_DUPFD_CLOEXEC, 0)) >= 0 &&
-           (generation->own_eventfd = fcntl(front->peer_eventfd, F_DUPFD_CLOEXEC, 0)) >= 0 &&
-           (generation->peer_eventfd = fcntl(front->own_eventfd, F_DUPFD_CLOEXEC, 0)) >= 0;
+           make_wakeup(front, generation) && make_wakeup(generation, front);
 }
 
 int channel_create(union channel_files *front, union channel_files *generation,

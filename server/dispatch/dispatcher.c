@@ -189,7 +189,7 @@ int dispatcher_open(struct dispatcher *dispatcher, struct dispatch *dispatch,
 
     loop_set_sweep_period(&dispatcher->loop,
                           tick_period_ms(dispatch->site->config->connections.timeout_ms));
-    error = watch(dispatcher, &dispatcher->wakeup, files.own_eventfd, UV_READABLE, on_wakeup);
+    error = watch(dispatcher, &dispatcher->wakeup, files.own_epoll, UV_READABLE, on_wakeup);
     if (!error)
         error = watch(dispatcher, &dispatcher->hangup, files.socket, UV_DISCONNECT, on_hangup);
     if (error)

@@ -79,7 +79,7 @@ static void set_client_away(struct eg_test *test, bool is_away) {
 void kit_wait(struct eg_test *test, int64_t most_ms) {
     uv_loop_t *uv = &test->dispatcher->loop.uv;
     struct pollfd files[] = {{.fd = uv_backend_fd(uv), .events = POLLIN},
-                             {.fd = test->channel.files.own_eventfd, .events = POLLIN}};
+                             {.fd = test->channel.files.own_epoll, .events = POLLIN}};
     /* The handler that the test waits for may itself be writing to an open stream. */
     set_client_away(test, false);
 

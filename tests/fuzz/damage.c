@@ -216,7 +216,7 @@ static void fill_counter(int fd) {
 /* It then asks to be woken, so that the front has to use the descriptors. */
 void damage_descriptor(struct player *player, struct step step) {
     struct channel *channel = &player->channel;
-    const int wakers[] = {channel->files.own_eventfd, player->doorbell};
+    const int wakers[] = {channel->files.own_epoll, player->doorbell};
     int waker = CHOOSE(wakers, step.b), socket = channel->files.socket;
     if (step.a & 1)
         fcntl(step.b & 2 ? socket : waker, F_SETFL, 0);

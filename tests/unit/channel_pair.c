@@ -52,7 +52,7 @@ void pair_close(void) {
 }
 
 bool is_woken(struct channel *channel, int timeout_ms) {
-    struct pollfd wanted = {.fd = channel->files.own_eventfd, .events = POLLIN};
+    struct pollfd wanted = {.fd = channel->files.own_epoll, .events = POLLIN};
     if (poll(&wanted, 1, timeout_ms) != 1)
         return false;
     channel_clear_wakeup(channel);

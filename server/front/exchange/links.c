@@ -70,7 +70,7 @@ static void watch(struct link *link, uv_poll_t *poll, int fd, int events, uv_pol
 
 void link_start(struct link *link) {
     list_append(&link->loop->links, &link->entry);
-    watch(link, &link->wakeup, link->channel.files.own_eventfd, UV_READABLE, on_wakeup);
+    watch(link, &link->wakeup, link->channel.files.own_epoll, UV_READABLE, on_wakeup);
     watch(link, &link->hangup, link->channel.files.socket, UV_DISCONNECT, on_hangup);
 }
 
