@@ -10,6 +10,9 @@ enum {
     FRAME_HEADER_BYTES = 9,
     MAX_PIECES = 16,
     FILE_READ_BYTES = 64 << 10,
+    /* What eg_set_header allows, and the server's own. A client answers a larger head by ending the
+     * connection, with all its streams. */
+    MAX_HEADER_BYTES = 80 << 10,
     LINGER_SILENT_MS = 2000,
     LINGER_MAX_MS = 30000,
 };
@@ -140,6 +143,11 @@ static void send_interim(struct h2_stream *stream) {
 static bool send_head(struct h2_stream *stream) {
     struct exchange *exchange = stream->exchange;
     const struct response_head *response = &exchange->response;
+    if (response->header_bytes > MAX_HEADER_BYTES) {
+        exchange_log(exchange, LEVEL_ERROR, "the response's headers are too large for HTTP/2");
+        return false;
+    }
+
     struct http2_fields fields = http2_encode(response, &exchange->arena);
     bool has_data = exchange->has_body && (response->is_streamed || response->body_size > 0);
     if (!fields.items)
