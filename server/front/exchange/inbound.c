@@ -133,9 +133,10 @@ static bool take_strings(struct exchange *exchange, struct message *message) {
         return true;
     if (!response_unpack(&reply->fixed, reply->strings, &exchange->response, &reply->labels,
                          &exchange->arena)) {
+        bool lacks_memory = errno == ENOMEM;
         exchange->response = (struct response_head){0};
-        give_up(exchange, OUT_OF_MEMORY);
-        return errno == ENOMEM;
+        give_up(exchange, lacks_memory ? OUT_OF_MEMORY : CRASHED);
+        return lacks_memory;
     }
     if (reply->fixed.flags & RESPONSE_IS_UNANSWERED)
         exchange->logged_status = reply->fixed.status;
