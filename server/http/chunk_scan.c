@@ -128,3 +128,7 @@ struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *siz
     *size = at;
     return refusal;
 }
+
+uint64_t chunk_scan_announced(const struct chunk_scan *scan) {
+    return scan->state == DATA ? scan->left : 0;
+}

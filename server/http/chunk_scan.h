@@ -17,3 +17,6 @@ struct chunk_scan {
 
 /* Cuts `*size` down to the bytes that belong to this body, or that come before a refusal. */
 struct refusal chunk_scan(struct chunk_scan *scan, const char *data, size_t *size);
+
+/* What is still to come of a chunk whose size line has ended well; otherwise 0. */
+uint64_t chunk_scan_announced(const struct chunk_scan *scan);

@@ -79,7 +79,7 @@ static bool read_body(struct exchange *exchange, struct input *input) {
         size_t size = input->size;
         refusal = http1_read_body(message, input->data, &size);
         input_use(input, size);
-        upload_announce(upload, refusal.status ? 0 : message->chunks.left);
+        upload_announce(upload, refusal.status ? 0 : chunk_scan_announced(&message->chunks));
     }
 
     if (!refusal.status && !message->parser.complete && input->size == 0 &&
