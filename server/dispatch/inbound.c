@@ -60,10 +60,13 @@ static void decide(struct call *call) {
     struct eg_request *request = &call->request;
     int64_t limit = request->location->limits.body > 0 ? request->location->limits.body : INT64_MAX;
     bool is_whole = request->body.is_whole;
-    if (MAX(call->message.declared_size, request->body.size) > (uint64_t)limit) {
+    /* A client that expects "100 Continue" may or may not send its body after a refusal. */
+    bool ignores_body = !request->route && (call->message.flags & REQUEST_EXPECTS_CONTINUE);
+    if (MAX(call->message.declared_size, ignores_body ? 0 : request->body.size) > (uint64_t)limit) {
         refuse(call, body_too_large(&request->arena, limit));
     } else if (!request->route) {
-        reply_respond(call, request, is_whole ? 0 : RESPONSE_AWAITS_BODY);
+        unsigned flags = is_whole ? 0 : RESPONSE_AWAITS_BODY;
+        reply_respond(call, request, ignores_body ? RESPONSE_CLOSES : flags);
         answer_now(call);
     } else if (is_whole && request->body.size > 0 && !request->body.data &&
                !request->body.is_spooled) {

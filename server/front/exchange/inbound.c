@@ -102,8 +102,6 @@ static void end_reply(struct exchange *exchange, enum response_end end, bool lin
         exchange_unlink(exchange);
 }
 
-/* A client that waits for "100 Continue" may or may not send its body after a refusal, so that is
- * not awaited. */
 static void present_head(struct exchange *exchange) {
     const struct response_message *fixed = &exchange->reply.fixed;
     struct upload *upload = &exchange->upload;
@@ -111,7 +109,7 @@ static void present_head(struct exchange *exchange) {
         ask_for_body(exchange);
     bool body_is_being_sent = exchange->is_sending && upload_is_ready(upload);
     if ((fixed->flags & RESPONSE_AWAITS_BODY) && upload->mode == UPLOAD_UNJUDGED &&
-        !body_is_being_sent && !exchange->response.is_streamed && !exchange->head.expects_continue)
+        !body_is_being_sent && !exchange->response.is_streamed)
         upload_judge(upload, UPLOAD_DISCARDED, fixed->limit);
     exchange->closes |= (fixed->flags & RESPONSE_CLOSES) != 0;
     exchange->response.request_id = exchange->id;

@@ -41,7 +41,6 @@ static unsigned flags_of(struct exchange *exchange, bool is_whole) {
 static bool offer(struct exchange *exchange, struct link *link) {
     const struct host_choice *host = connection_host(exchange->connection);
     bool is_whole = !exchange->refusal.status && upload_is_ready(&exchange->upload);
-    exchange->head.expects_continue &= exchange->upload.size == 0;
     struct request_message fixed = {.number = exchange->number,
                                     .body.size = is_whole ? exchange->upload.size : 0,
                                     .peer = exchange->connection->peer,
