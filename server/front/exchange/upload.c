@@ -64,8 +64,8 @@ static int64_t still_needed(const struct upload *upload) {
     int64_t size = (int64_t)upload->size, limit = store_limit(upload);
     int64_t all = upload->declared_size ? (int64_t)upload->declared_size
                                         : MIN(size + MAX(limit / 16, 1), limit + 1);
-    if (!upload->declared_size && upload->limit > 0)
-        all = MIN(all, upload->limit + 1);
+    if (!upload->declared_size && upload->limit > 0 && upload->limit < all)
+        all = upload->limit + 1;
     return MIN(all, MAX(limit, size)) - upload->granted;
 }
 
