@@ -5,7 +5,7 @@ EXTRA_DIST += tests/fuzz
 
 FUZZ_CC = clang
 FUZZ_SECONDS = 600
-FUZZ_TARGETS = connection path form cookies ranges config centre control
+FUZZ_TARGETS = connection generation path form cookies ranges config centre control
 FUZZ_DIR = build-fuzz
 
 # ---- Building ----
