@@ -16,7 +16,8 @@ bool is_same_file(const char *a, const char *b);
 int make_folders(const char *path, mode_t mode);
 int make_parent_folders(const char *path);
 
-/* Creates a file without a name in that folder, tracked by private_fds.h. A descriptor, or -errno. */
+/* Creates a file without a name in that folder, tracked by private_fds.h. A descriptor, or -errno.
+ */
 int open_nameless(const char *folder, const char *prefix);
 
 /* Blocks until all is written. `written`, if not NULL, gets the bytes written, also after an
