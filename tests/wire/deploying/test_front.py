@@ -78,12 +78,16 @@ def change_front(server, config):
 
 
 @EVERY_PROTOCOL
-def test_a_change_of_io_threads_starts_a_new_front_and_the_old_one_ends_politely(deploy):
+@pytest.mark.parametrize("config, loops, user", [
+    ("IOThreads 3", 3, None), pytest.param("IOThreads 1\nUser nobody", 1, "nobody", marks=as_root)])
+def test_a_new_front_takes_over_and_the_old_one_ends_politely(deploy, config, loops, user):
     server = deploy("IOThreads 1\nGracefulShutdownTimeout 1h")
     [held] = server.hold(1)
     server.gate.wait()
-    old = change_front(server, "IOThreads 3")
-    assert len(server.threads("io-", server.front_pid)) == 3
+    old = change_front(server, config)
+    assert len(server.threads("io-", server.front_pid)) == loops
+    uid = pwd.getpwnam(user).pw_uid if user else os.geteuid()
+    assert f"Uid:\t{uid}\t" in Path(f"/proc/{server.front_pid}/status").read_text()
     assert server.request("/").status == 200
     server.gate.release()
     response = held.response()
@@ -95,16 +99,6 @@ def test_a_change_of_io_threads_starts_a_new_front_and_the_old_one_ends_politely
     held.close()
     wait_until(lambda: not is_alive(old))
     assert server.status()["crashes"] == 0
-
-
-@as_root
-def test_a_change_of_user_starts_a_new_front(deploy):
-    server = deploy()
-    old = change_front(server, "User nobody")
-    assert f"Uid:\t{pwd.getpwnam('nobody').pw_uid}\t" in Path(
-        f"/proc/{server.front_pid}/status").read_text()
-    assert server.request("/").status == 200
-    wait_until(lambda: not is_alive(old))
 
 
 def test_a_retiring_front_follows_later_reloads(deploy):
