@@ -64,6 +64,7 @@ static void obey_mode(struct callback *callback) {
     if (dispatcher->dispatch->mode < DISPATCH_CUTTING)
         return;
     streams_log_unfinished(dispatcher);
+    board_of(&dispatcher->channel)->is_cut = true;
     shut(dispatcher);
 }
 

@@ -113,7 +113,7 @@ struct end_message {
     uint32_t end, lingers;
 };
 
-/* ---- The board. The front's loop writes it, and the generation reads it. ---- */
+/* ---- The board. The front's loop writes all but `is_cut`, and the generation reads it. ---- */
 
 enum {
     CLASS_UNANSWERED = 0,
@@ -124,6 +124,7 @@ enum {
 struct board {
     _Atomic int64_t open_connections, buffered_bytes; /* of the whole front */
     _Atomic int64_t cpu_us; /* that the front has used beside this generation; on one board only */
+    _Atomic int is_cut; /* set before the generation shuts the channel at the end of its drain */
     alignas(64) struct lane_counts { _Atomic int64_t by_class[LAST_CLASS + 1], bytes; } lanes[];
 };
 

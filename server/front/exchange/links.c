@@ -82,11 +82,12 @@ static void stop_serving(struct link *link) {
         link->loop->serving = NULL;
 }
 
-/* A generation that has retired ends with requests left only at GracefulShutdownTimeout. In a
- * stop, that timeout is also the connections'. */
+/* A generation that ends with requests left has either died or been cut at GracefulShutdownTimeout.
+ * In a stop, that timeout is also the connections'. */
 static void recall_requests(struct link *link) {
-    bool is_cut = link->is_retired && !link->has_failed && !link->channel.is_damaged;
-    bool cuts_connections = link->loop->mode >= FRONT_STOPPING && !link->has_failed;
+    bool is_cut =
+        board_of(&link->channel)->is_cut && !link->has_failed && !link->channel.is_damaged;
+    bool cuts_connections = link->loop->mode >= (is_cut ? FRONT_STOPPING : FRONT_CUTTING);
     stop_serving(link);
     for (uint32_t i = 0; i < link->table.used; i++) {
         struct exchange *exchange = request_table_at(&link->table, i);

@@ -144,6 +144,17 @@ def test_after_a_sigkill_what_had_begun_gets_500_and_the_rest_runs_once(crashing
     assert {client.request("/").status for client in server.clients} == {200}
 
 
+def test_a_sigkill_of_a_draining_generation_is_a_crash_like_any_other(crashing):
+    server = crashing(pool(MaxThreads=1))
+    old, (begun, queued) = server.pid, server.line_up("a", "b")
+    server.gate.wait()
+    server.ask("reload")
+    os.kill(old, signal.SIGKILL)
+    assert begun.response().status == 500
+    assert server.gate.pass_through(2) == ["a", "b"]
+    assert queued.response().status == 200
+
+
 def test_a_sigkill_cuts_a_response_whose_head_has_left(crashing):
     server = crashing(STREAMS)
     client = server.connect().start("/s/park?type=text/plain")

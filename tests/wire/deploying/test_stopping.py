@@ -149,7 +149,7 @@ def test_a_stop_serves_those_that_wait_for_room_in_the_channel(serve):
 
 
 @EVERY_PROTOCOL
-@pytest.mark.parametrize("number", [signal.SIGABRT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT])
 def test_a_generation_that_dies_during_a_stop_leaves_no_request_waiting(crashing, number):
     server = crashing("GracefulShutdownTimeout 1h\nCrashDrainTimeout 0\n" + pool(MaxThreads=1))
     running, queued = server.line_up("a", "b")
