@@ -167,6 +167,7 @@ def test_a_sigkill_cuts_a_response_whose_head_has_left(crashing):
     ("/r/scribble/responses", "damaged"),
     ("/r/scribble/requests", "closed"),
     ("/r/scribble/all", "(damaged|closed)"),  # by which side notices first
+    ("/r/scribble/crashes", "damaged"),
     ("/r/hang-up", "closed"),
 ])
 def test_a_generation_that_ruins_its_channel_has_crashed(crashing, target, verb):
