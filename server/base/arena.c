@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    ALIGNMENT = alignof(max_align_t),
     BLOCK_BYTES = 8192
 };
 
@@ -60,26 +59,23 @@ static void *add_checked_piece(struct arena *arena, size_t size) {
     return arena->blocks->checked_piece = malloc(size ? size : 1);
 }
 
-void *arena_alloc(struct arena *arena, size_t size) {
+void *arena_alloc_in_new_block(struct arena *arena, size_t size) {
     if (size > SIZE_MAX / 2)
         return NULL;
-    size_t rounded = size ? (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
-    if (rounded > arena->left) {
-        if (memory_is_checked)
-            return add_checked_piece(arena, size);
-        /* A large piece gets a block to itself, so the rest of the current one stays in use. */
-        if (rounded > BLOCK_BYTES / 4)
-            return add_block(arena, rounded);
-        char *memory = add_block(arena, BLOCK_BYTES);
-        if (!memory)
-            return NULL;
-        arena->next = memory;
-        arena->left = BLOCK_BYTES;
-    }
-    void *piece = arena->next;
-    arena->next += rounded;
-    arena->left -= rounded;
-    return piece;
+    if (memory_is_checked)
+        return add_checked_piece(arena, size);
+
+    /* A large piece gets a block to itself, so the rest of the current one stays in use. */
+    size_t rounded = arena_round(size);
+    if (rounded > BLOCK_BYTES / 4)
+        return add_block(arena, rounded);
+
+    char *memory = add_block(arena, BLOCK_BYTES);
+    if (!memory)
+        return NULL;
+    arena->next = memory + rounded;
+    arena->left = BLOCK_BYTES - rounded;
+    return memory;
 }
 
 void *arena_zalloc(struct arena *arena, size_t size) {

@@ -21,8 +21,23 @@ struct arena {
 void arena_init(struct arena *arena, void *memory, size_t size);
 void arena_release(struct arena *arena);
 
+/* The slow path of arena_alloc. */
+void *arena_alloc_in_new_block(struct arena *arena, size_t size);
+
+/* Never 0, so that each piece has an address of its own. */
+static inline size_t arena_round(size_t size) {
+    return ((size - (size > 0)) | (_Alignof(max_align_t) - 1)) + 1;
+}
+
 /* Each returns NULL when memory runs out. */
-void *arena_alloc(struct arena *arena, size_t size);
+static inline void *arena_alloc(struct arena *arena, size_t size) {
+    size_t rounded = arena_round(size);
+    if (rounded > arena->left || rounded < size)
+        return arena_alloc_in_new_block(arena, size);
+    arena->next += rounded;
+    arena->left -= rounded;
+    return arena->next - rounded;
+}
 void *arena_zalloc(struct arena *arena, size_t size);
 char *arena_copy(struct arena *arena, const void *data, size_t size); /* adds a NUL */
 char *arena_string(struct arena *arena, const char *text);

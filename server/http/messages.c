@@ -8,45 +8,45 @@
 
 /* ---- Packing ---- */
 
-static size_t size_of_strings(const char *const *strings, size_t count,
-                              const struct headers *headers) {
-    size_t size = count + 2 * headers->count;
+enum {
+    MOST_STRINGS = 6
+};
+
+/* `fixed` has the field that `strings_size` points to. */
+static inline struct iovec pack(struct iovec fixed, uint32_t *strings_size,
+                                const char *const *strings, size_t count,
+                                const struct headers *headers, struct arena *arena) {
+    size_t sizes[MOST_STRINGS], size = count + 2 * headers->count;
     for (size_t i = 0; i < count; i++)
-        size += strings[i] ? strlen(strings[i]) : 0;
+        size += sizes[i] = strings[i] ? strlen(strings[i]) : 0;
     for (size_t i = 0; i < headers->count; i++)
         size += headers->lines[i].name_size + headers->lines[i].value_size;
-    return size;
-}
+    *strings_size = (uint32_t)size;
 
-static struct iovec pack(struct iovec fixed, size_t strings_size, const char *const *strings,
-                         size_t count, const struct headers *headers, struct arena *arena) {
-    char *start = arena_alloc(arena, fixed.iov_len + strings_size);
+    char *start = arena_alloc(arena, fixed.iov_len + size);
     if (!start)
         return (struct iovec){0};
+
     char *at = mempcpy(start, fixed.iov_base, fixed.iov_len);
-    for (size_t i = 0; i < count; i++) {
-        *at = '\0';
-        at = (strings[i] ? stpcpy(at, strings[i]) : at) + 1;
-    }
+    for (size_t i = 0; i < count; i++)
+        at = mempcpy(at, strings[i] ? strings[i] : "", sizes[i] + 1);
     for (size_t i = 0; i < headers->count; i++) {
         at = mempcpy(at, headers->lines[i].name, headers->lines[i].name_size + 1);
         at = mempcpy(at, headers->lines[i].value, headers->lines[i].value_size + 1);
     }
-    return (struct iovec){start, fixed.iov_len + strings_size};
+    return (struct iovec){start, fixed.iov_len + size};
 }
 
 struct iovec request_pack(struct request_message *fixed, const struct request_head *head,
                           const char *id, const char *cause) {
     const char *strings[] = {id, head->method, head->target, head->protocol, head->path, cause};
-    size_t size = size_of_strings(strings, array_length(strings), &head->headers);
-    fixed->strings_size = (uint32_t)size;
     fixed->header_count = (uint32_t)head->headers.count;
     fixed->query_offset = head->query ? (uint32_t)(head->query - head->target) : 0;
     fixed->declared_size = head->declared_size;
     fixed->flags |= (head->extension_method ? REQUEST_HAS_EXTENSION_METHOD : 0) |
                     (head->expects_continue ? REQUEST_EXPECTS_CONTINUE : 0);
-    return pack((struct iovec){fixed, sizeof *fixed}, size, strings, array_length(strings),
-                &head->headers, head->arena);
+    return pack((struct iovec){fixed, sizeof *fixed}, &fixed->strings_size, strings,
+                array_length(strings), &head->headers, head->arena);
 }
 
 struct iovec response_pack(struct response_message *fixed, const struct headers *headers,
@@ -55,11 +55,10 @@ struct iovec response_pack(struct response_message *fixed, const struct headers 
         labels ? (const char *[]){labels->route, labels->module, labels->executor, labels->user}
                : NULL;
     size_t count = labels ? sizeof *labels / sizeof *strings : 0;
-    size_t size = size_of_strings(strings, count, headers);
-    fixed->strings_size = (uint32_t)size;
     fixed->header_count = (uint32_t)headers->count;
     fixed->flags |= labels ? RESPONSE_HAS_LABELS : 0;
-    return pack((struct iovec){fixed, sizeof *fixed}, size, strings, count, headers, arena);
+    return pack((struct iovec){fixed, sizeof *fixed}, &fixed->strings_size, strings, count, headers,
+                arena);
 }
 
 /* ---- Unpacking ---- */
@@ -75,7 +74,7 @@ static struct strings strings_in(const char *data, size_t size) {
     return (struct strings){data, is_good ? data + size : data, !is_good};
 }
 
-static const char *next_string(struct strings *strings, uint32_t *size) {
+static inline const char *next_string(struct strings *strings, uint32_t *size) {
     const char *string = strings->at < strings->end ? strings->at : NULL;
     *size = string ? (uint32_t)strlen(string) : 0;
     strings->at += string ? *size + 1 : 0;
@@ -83,7 +82,7 @@ static const char *next_string(struct strings *strings, uint32_t *size) {
     return string ? string : "";
 }
 
-static const char *next_or_null(struct strings *strings) {
+static inline const char *next_or_null(struct strings *strings) {
     uint32_t size;
     const char *string = next_string(strings, &size);
     return size > 0 ? string : NULL;

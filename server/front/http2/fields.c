@@ -116,14 +116,16 @@ struct refusal http2_read_head(struct http2_head *head, struct request_head *req
 
 /* ---- The response ---- */
 
-/* nghttp2 puts the name in lower case. RFC 9113 forbids blanks around the value, in 8.2.1. */
-static void add_field(struct http2_fields *fields, const char *name, const char *value) {
-    value += strspn(value, " \t");
-    size_t size = strlen(value);
-    while (size > 0 && is_blank(value[size - 1]))
-        size--;
+/* nghttp2 puts the name in lower case. */
+static void add_field(struct http2_fields *fields, struct header field) {
     fields->items[fields->count++] =
-        (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), size, NGHTTP2_NV_FLAG_NONE};
+        (nghttp2_nv){(uint8_t *)field.name, (uint8_t *)field.value, field.name_size,
+                     field.value_size, NGHTTP2_NV_FLAG_NONE};
+}
+
+static inline void add_own_field(struct http2_fields *fields, const char *name, const char *value) {
+    add_field(fields,
+              (struct header){name, value, (uint32_t)strlen(name), (uint32_t)strlen(value)});
 }
 
 struct own_values {
@@ -133,17 +135,17 @@ struct own_values {
 static void add_own_fields(struct http2_fields *fields, const struct response_head *response,
                            struct server_headers lines, struct own_values *own) {
     if (lines.date)
-        add_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
+        add_own_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
     if (lines.server)
-        add_field(fields, "server", SERVER_TOKEN);
+        add_own_field(fields, "server", SERVER_TOKEN);
     if (lines.request_id) {
-        add_field(fields, "x-request-id", response->request_id);
+        add_own_field(fields, "x-request-id", response->request_id);
         fields->items[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX; /* an id never recurs */
     }
     if (response_has_length(response)) {
         struct text length = TEXT_IN(own->length);
         text_number(&length, response_length(response));
-        add_field(fields, "content-length", text_end(&length));
+        add_own_field(fields, "content-length", text_end(&length));
     }
 }
 
@@ -157,14 +159,14 @@ struct http2_fields http2_encode(const struct response_head *response, struct ar
 
     struct text status = TEXT_IN(own->status);
     text_number(&status, (uint64_t)response->status);
-    add_field(&fields, ":status", text_end(&status));
+    add_own_field(&fields, ":status", text_end(&status));
     struct server_headers lines = server_headers_for(response);
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *header = &response->headers.lines[i];
         server_headers_note(&lines, header);
         /* A client must refuse these two. eg_set_header keeps out the other hop-by-hop headers. */
         if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
-            add_field(&fields, header->name, header->value);
+            add_field(&fields, trimmed(*header));
     }
     add_own_fields(&fields, response, lines, own);
     return fields;

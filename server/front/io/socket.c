@@ -8,8 +8,13 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+
+enum {
+    JOINED_BYTES = 2048 /* up to this size, a copy and `send` cost less than `sendmsg` */
+};
 
 /* ---- The TCP transport, which serves Unix sockets too ---- */
 
@@ -21,8 +26,18 @@ static struct input tcp_decode(struct socket *socket, struct input raw) {
 static ssize_t tcp_send(struct socket *socket, const struct iovec *pieces, int count,
                         bool is_followed) {
     int flags = MSG_NOSIGNAL | (is_followed ? MSG_MORE : 0);
+    char joined[JOINED_BYTES];
+    size_t size = 0;
+    int taken = 0;
+    for (; count > 1 && taken < count && pieces[taken].iov_len <= sizeof joined - size; taken++) {
+        memcpy(joined + size, pieces[taken].iov_base, pieces[taken].iov_len);
+        size += pieces[taken].iov_len;
+    }
+    if (taken == count)
+        return send(socket->fd, joined, size, flags);
     if (count == 1)
         return send(socket->fd, pieces[0].iov_base, pieces[0].iov_len, flags);
+
     struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = (size_t)count};
     return sendmsg(socket->fd, &message, flags);
 }

@@ -101,6 +101,6 @@ def test_a_request_that_comes_alone_makes_eleven_system_calls(unstarted):
     each = [" ".join(sorted(["recvfrom", *others.split()]))
             for others in " ".join(calls).split("recvfrom")[1:]]
     assert len(each) >= REQUESTS
-    loop = "epoll_wait recvfrom write epoll_wait epoll_wait sendmsg"
+    loop = "epoll_wait recvfrom write epoll_wait epoll_wait sendto"
     dispatcher, worker = "epoll_wait epoll_wait futex", "futex write"
     assert mode(each).split() == sorted(f"{loop} {dispatcher} {worker}".split())
