@@ -1,7 +1,6 @@
 /* A bump allocator over a chain of malloc'ed blocks. */
 #include "base/arena.h"
 
-#include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -28,8 +28,11 @@ static struct front_main front = {.tickets = -1};
 
 /* The generation's drain ends when its channels do. */
 static void on_front_progress(struct front_main *self) {
-    if (front_is_drained(self))
-        front_give_up(self, 0, true);
+    static bool has_given_up;
+    if (has_given_up || !front_is_drained(self))
+        return;
+    has_given_up = true;
+    front_give_up(self, 0, true);
 }
 
 static json_t *report_front(void) {

@@ -67,7 +67,8 @@ struct refusal head_scan(struct head_scan *scan, const char *data, size_t size,
         size_t last =
             scan->line_start + (size_t)(first ? limits->limits.line : limits->limits.field_size);
         size_t at = scan->scanned, stop = size <= last ? size : last + 1;
-        while ((at += length_before_control(data + at, stop - at)) < stop && data[at] == '\t')
+        while (at < stop && (at += length_before_control(data + at, stop - at)) < stop &&
+               data[at] == '\t')
             at++;
         scan->scanned = at;
         if (at > last)

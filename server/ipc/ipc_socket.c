@@ -77,7 +77,8 @@ static void write_output(struct ipc_socket *ipc) {
     while (ipc->output.size && (count = send_piece(ipc)) > 0)
         buffer_consume(&ipc->output, (size_t)count);
     ipc->is_stalled = count < 0 && errno == ETOOMANYREFS;
-    if (count < 0 && !ipc->is_stalled && errno != EAGAIN && errno != EINTR)
+    bool may_pass = errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ENOMEM;
+    if (count < 0 && !ipc->is_stalled && !may_pass)
         discard_output(ipc);
 }
 

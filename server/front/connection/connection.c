@@ -132,15 +132,20 @@ bool connection_start(struct front_loop *loop, int fd, const union address *peer
 
 /* ---- Facts about the client ---- */
 
+/* It is kept, since a request can be logged under a later config once the socket is closed. */
+static bool knows_own_address(struct connection *connection) {
+    union address *own = &connection->own;
+    return own->any.sa_family != AF_UNSPEC ||
+           getsockname(connection->socket.fd, &own->any, &(socklen_t){sizeof *own}) == 0;
+}
+
 void connection_choose_host(struct connection *connection) {
     const struct config *config = connection->loop->config;
     struct host_choice *host = &connection->host;
-    union address own = {0};
     *host = (struct host_choice){.config_serial = connection->loop->setup->serial};
-    if (config->needs_local_address &&
-        getsockname(connection->socket.fd, &own.any, &(socklen_t){sizeof own}) == 0) {
-        host->from_own_address = address_has_same_ip(&own, &connection->peer);
-        host->key = config_find_host_key(config, &own);
+    if (config->needs_local_address && knows_own_address(connection)) {
+        host->from_own_address = address_has_same_ip(&connection->own, &connection->peer);
+        host->key = config_find_host_key(config, &connection->own);
     }
     if (!tls_is_ready(&connection->socket))
         return;

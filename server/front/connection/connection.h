@@ -33,8 +33,8 @@ struct connection {
     void *state;                     /* the protocol's */
     struct list link, idle;
     struct callback step;
-    struct buffer input; /* read but not yet used */
-    union address peer;
+    struct buffer input;     /* read but not yet used */
+    union address peer, own; /* `own` is zero until a config needs it */
     struct host_choice host;
     int64_t since_ms;    /* when the protocol's present wait began */
     uint32_t served;     /* requests that have begun */

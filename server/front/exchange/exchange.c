@@ -269,7 +269,8 @@ void exchange_sweep(struct exchange *exchange, int64_t now_ms) {
     int64_t waited_ms = now_ms - exchange->waiting_since_ms;
     if (is_waiting && exchange->refusal.status && waited_ms > REFUSAL_WAIT_MS)
         exchange_answer_bare(exchange, exchange->refusal);
-    else if (is_waiting && waited_ms > REQUEST_WAIT_MS)
+    else if (is_waiting &&
+             (waited_ms > REQUEST_WAIT_MS || upload_crowds_reserve(&exchange->upload, waited_ms)))
         exchange_answer_bare(exchange, SERVER_RESTARTING);
     else if (upload_sweep(&exchange->upload, now_ms))
         on_upload_change(&exchange->upload);

@@ -41,9 +41,10 @@ void inbound_take_back_upload(struct exchange *exchange) {
 static bool take_collect(struct exchange *exchange, struct message *message) {
     struct upload *upload = &exchange->upload;
     int64_t limit;
-    if (!message_read(message, &limit, sizeof limit) || exchange->reply.has_begun ||
-        exchange->is_sending || exchange->refusal.status ||
-        (exchange->notify && upload->mode != UPLOAD_UNJUDGED))
+    bool is_early = exchange->is_sending && exchange->outgoing.type != MESSAGE_CANCEL &&
+                    exchange->outgoing.type != MESSAGE_PROBE;
+    if (!message_read(message, &limit, sizeof limit) || exchange->reply.has_begun || is_early ||
+        exchange->refusal.status || (exchange->notify && upload->mode != UPLOAD_UNJUDGED))
         return false;
     if (exchange->notify) {
         upload_judge(upload, UPLOAD_COLLECTED, limit);
@@ -96,7 +97,7 @@ static void end_reply(struct exchange *exchange, enum response_end end, bool lin
         exchange_notify(exchange);
     }
     exchange->reply.is_over = true;
-    if (lingers)
+    if (lingers && !exchange->setback.status)
         exchange_log_if_due(exchange);
     else
         exchange_unlink(exchange);

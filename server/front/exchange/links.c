@@ -112,7 +112,7 @@ static void close_link(struct link *link) {
     struct front *front = link->loop->front;
     if (link->channel.is_damaged)
         front->damaged_generation = link->generation;
-    else if (!link->is_retired)
+    else if (!link->is_retired && link->loop->mode < FRONT_CUTTING)
         front->lost_generation = link->generation;
     uv_async_send(front->wake_main);
     link->has_ended = true;

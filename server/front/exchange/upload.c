@@ -281,15 +281,18 @@ static bool is_late(const struct upload *upload) {
             (upload->left_us < 0 || (stage->max_ms > 0 && upload->waited_ms > stage->max_ms)));
 }
 
+bool upload_crowds_reserve(const struct upload *upload, int64_t held_ms) {
+    int64_t reserve = MAX(store_limit(upload) / 4, LEAST_RESERVE_BYTES);
+    return upload->ungranted > 0 && upload->loop->front->ungranted_bytes > reserve &&
+           held_ms > RESERVE_GRACE_MS;
+}
+
 /* A body that waits for a grant gives up once no other has moved for Timeout. */
 static bool has_no_room(const struct upload *upload, bool is_wanted, int64_t now_ms) {
-    const struct front *front = upload->loop->front;
-    int64_t reserve = MAX(store_limit(upload) / 4, LEAST_RESERVE_BYTES);
-    if (upload->ungranted > 0 && front->ungranted_bytes > reserve &&
-        (!is_wanted || upload->waited_ms > RESERVE_GRACE_MS))
+    if (upload_crowds_reserve(upload, is_wanted ? upload->waited_ms : INT64_MAX))
         return true;
     return upload->mode == UPLOAD_COLLECTED && !is_wanted && upload->bytes.size <= MEMORY_BYTES &&
-           now_ms - MAX(front->last_grant_ms, upload->judged_ms) >
+           now_ms - MAX(upload->loop->front->last_grant_ms, upload->judged_ms) >
                upload->loop->config->connections.timeout_ms;
 }
 

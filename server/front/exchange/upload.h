@@ -62,5 +62,8 @@ int upload_file(const struct upload *upload);
 /* Hands over what has come of a streamed body. */
 struct buffer upload_take(struct upload *upload);
 
+/* Whether it has had room of a full reserve for too long. */
+bool upload_crowds_reserve(const struct upload *upload, int64_t held_ms);
+
 /* Enforces the timeouts. Returns whether anything has changed. */
 bool upload_sweep(struct upload *upload, int64_t now_ms);

@@ -111,7 +111,8 @@ static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const ui
     (void)flags;
     struct h2_stream *stream = stream_at(library, id);
     if (stream) {
-        upload_add(&stream->exchange->upload, (const char *)data, size);
+        if (!stream->is_answered)
+            upload_add(&stream->exchange->upload, (const char *)data, size);
         exchange_review(stream->exchange);
         stream->unacknowledged += size;
         stream->read_ms = session_now_ms(context);

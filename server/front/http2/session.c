@@ -44,7 +44,7 @@ static bool start_library(struct session *session, const struct config *config) 
     /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's header is
      * obeyed. nghttp2 skips its PRIORITY_UPDATE frame, since it is not asked for that. */
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)config->http2.max_streams},
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, session->max_streams},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)config->http2.stream_window},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, (uint32_t)head_limit(config)},
         {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1}};
@@ -144,14 +144,13 @@ static void drain(struct session *session) {
 
 /* It reads on while the client does not, or the two could wait for each other. */
 static void receive(struct session *session, struct input *input) {
-    const struct config *config = session->connection->loop->config;
     ssize_t result =
         input->size > 0 && !session->has_failed
             ? nghttp2_session_mem_recv(session->library, (const uint8_t *)input->data, input->size)
             : 0;
     input_use(input, input->size);
     if (result >= 0 && nghttp2_session_get_outbound_queue_size(session->library) >
-                           (size_t)(MAX_QUEUED_FRAMES + 4 * config->http2.max_streams))
+                           MAX_QUEUED_FRAMES + 4 * (size_t)session->max_streams)
         result = NGHTTP2_ERR_FLOODED;
     if (result < 0) {
         connection_log(session->connection, ENDING, nghttp2_strerror((int)result));
@@ -261,7 +260,9 @@ void http2_open(struct connection *connection) {
     connection->is_closing = !session;
     if (!session)
         return;
-    *session = (struct session){.connection = connection};
+    *session =
+        (struct session){.connection = connection,
+                         .max_streams = (uint32_t)connection->loop->config->http2.max_streams};
     list_init(&session->streams);
     list_init(&session->ready);
     holder_init(&session->holder, connection, on_cut);

@@ -26,6 +26,8 @@ struct session {
     struct buffer unsent; /* what the socket has not taken of that */
     struct holder holder; /* of `unsent` */
     int64_t data_sent_ms;
+    uint32_t max_streams; /* as it has told the client, whatever a reload brings */
+    size_t head_bytes;    /* of the streams that have begun */
     struct bucket resets, controls;
     const char *abuse; /* why the session must be ended; or NULL */
     bool is_stepping, has_failed;
@@ -47,6 +49,7 @@ struct h2_stream {
     struct list link;  /* in the session's `streams` */
     struct list ready; /* in the session's `ready`, or in no list */
     struct http2_head head;
+    size_t head_bytes;     /* its part of the session's */
     size_t unacknowledged; /* of the body, and not yet given back to the client's window */
     int64_t since_ms;      /* when its present wait began, or its response last moved */
     int64_t read_ms;

@@ -9,6 +9,7 @@
 enum {
     FRAME_HEADER_BYTES = 9,
     MAX_PIECES = 16,
+    SESSION_HEAD_BYTES = 1 << 20, /* HPACK lets a few bytes stand for a large head */
     FILE_READ_BYTES = 64 << 10,
     /* What eg_set_header allows, and the server's own. A client answers a larger head by ending the
      * connection, with all its streams. */
@@ -48,6 +49,7 @@ void h2_stream_close(struct h2_stream *stream, uint32_t error_code) {
                                                          stream->id, error_code));
     }
     exchange_finish(stream->exchange, stream->is_answered ? '+' : 'X');
+    session->head_bytes -= stream->head_bytes;
     list_remove(&stream->link);
     list_remove(&stream->ready);
     if (list_empty(&session->streams))
@@ -113,8 +115,11 @@ int h2_stream_send_data(nghttp2_session *library, nghttp2_frame *frame, const ui
 /* A stream that the client has reset keeps its place until its handler has returned. */
 static bool begin(struct h2_stream *stream) {
     struct exchange *exchange = stream->exchange;
-    if (exchange->connection->busy >= exchange->loop->config->http2.max_streams)
+    struct session *session = stream->session;
+    if (exchange->connection->busy >= session->max_streams ||
+        session->head_bytes > SESSION_HEAD_BYTES)
         return false;
+    session->head_bytes += stream->head_bytes = stream->head.bytes;
     struct refusal refusal = http2_read_head(&stream->head, &exchange->head);
     stream->has_begun = true;
     if (refusal.status)
