@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(HARDENING_CPPFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -pthread \
-    -fvisibility=hidden $(HARDENING_CFLAGS)
+    -fvisibility=hidden $(HARDENING_CFLAGS) $(SPEED_CFLAGS)
 # For programs. A library or a module has flags of its own, which replace these.
 AM_LDFLAGS = $(HARDENING_LDFLAGS) $(PIE_LDFLAGS)
 # Modules are built without this, so they see include/ and nothing of server/.

@@ -54,6 +54,7 @@ AC_ARG_VAR([PYTHON], [the Python 3.10 or later that runs the tests and benchmark
 
 # These come last, so that a missing library is reported at once.
 EG_HARDEN
+EG_SPEED
 AM_PROG_AR
 LT_INIT([dlopen disable-static])
 

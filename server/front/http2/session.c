@@ -1,8 +1,8 @@
 /* A session's life, and moving its bytes. */
 #include "front/http2/session.h"
 
-#include "base/must.h"
 #include "front/http2/frames.h"
+#include "front/http2/memory.h"
 #include "front/http2/stream.h"
 
 #include <errno.h>
@@ -18,27 +18,6 @@ enum {
 static const char ENDING[] = "ending an HTTP/2 connection";
 
 /* ---- Opening and closing ---- */
-
-static void *library_malloc(size_t size, void *context) {
-    (void)context;
-    return malloc(size);
-}
-
-static void library_free(void *memory, void *context) {
-    (void)context;
-    free(memory);
-}
-
-static void *library_calloc(size_t count, size_t size, void *context) {
-    (void)context;
-    return calloc(count, size);
-}
-
-/* nghttp2 1.52 frees a response twice if the queue of streams with data cannot grow. */
-static void *library_realloc(void *old, size_t size, void *context) {
-    (void)context;
-    return realloc_retrying(old, size);
-}
 
 static bool start_library(struct session *session, const struct config *config) {
     /* The old priorities cost a tree that a client can keep reshuffling. RFC 9218's header is
@@ -57,7 +36,7 @@ static bool start_library(struct session *session, const struct config *config) 
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
     nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */
-    nghttp2_mem memory = {NULL, library_malloc, library_free, library_calloc, library_realloc};
+    nghttp2_mem memory = HTTP2_MEMORY;
     int error =
         nghttp2_session_server_new3(&session->library, callbacks, session, options, &memory);
     nghttp2_option_del(options);
