@@ -102,3 +102,23 @@ def test_34_reloads_never_wait_for_idle_connections(serve):
     server.settle()
     assert [client.request("/").status for client in server.clients] == [200] * 34
     assert "is waiting for" not in server.log()
+
+
+@pytest.mark.over("h2")
+def test_a_session_keeps_the_stream_limit_that_it_has_announced(deploy):
+    server = deploy()
+    client = server.connect()
+    server.reconfigure("H2MaxSessionStreams 1")
+    server.ask("reload")
+    streams = [client.open("/hold") for _ in range(3)]
+    server.gate.release(3)
+    assert [stream.response().status for stream in streams] == [200] * 3
+
+
+def test_a_head_that_is_half_read_meets_a_limit_that_a_reload_lowers(deploy):
+    server = deploy()
+    client = server.connect().send(b"GET /" + b"a" * 2000)
+    wait_until(lambda: server.status()["connections"]["open"] == 1)
+    server.reconfigure("LimitRequestLine 1000")
+    server.ask("reload")
+    assert client.send(b"a").response().status == 414

@@ -542,3 +542,11 @@ def test_chromium_loads_the_dashboard_and_its_requests_outlast_reloads(serve, br
     assert browser.evaluate("""fetch('/echo', {method: 'POST', body: 'ab'.repeat(500000)})
         .then(reply => reply.text()).then(text => text === 'ab'.repeat(500000))""")
     assert server.gate.count() == 0
+
+
+def test_the_heads_of_open_requests_are_bounded_however_well_they_compress(server):
+    client, headers = server.connect(), [("x-large", "x" * 3000)] * 20
+    streams = [client.open("/echo", "POST", headers=headers, ends=False) for _ in range(20)]
+    assert streams[-1].wait_for_reset() == REFUSED_STREAM
+    assert streams[0].send(b"a", ends=True).response().body == b"a"
+    assert client.open("/echo", "POST", b"b", headers).response().body == b"b"
