@@ -51,13 +51,17 @@ bool front_config_open(struct front_config *setup, const int *logs, const int *l
     setup->logs = access_logs_open(config, logs);
     if (!setup->logs)
         return diag_add(diag, NOWHERE, "cannot start the access logs: %s", strerror(errno));
-    setup->listeners = listeners_new(config->listen_count, config->listen.backlog);
+    setup->listeners = listeners_new(config->listen_count, config->listen.backlog, setup->serial);
+    setup->bound_addresses = must(calloc(config->listen_count + 1, sizeof(struct host_address)));
     for (size_t i = 0; i < config->listen_count; i++) {
         int fd = fcntl(listeners[i], F_DUPFD_CLOEXEC, 0);
         if (fd < 0)
             return diag_add(diag, config->listens[i].written.pos, "cannot listen on %s: %s",
                             config->listens[i].written.text, strerror(errno));
         private_fd_add(fd);
+        union address bound = {0};
+        getsockname(fd, &bound.any, &(socklen_t){sizeof bound});
+        setup->bound_addresses[i] = host_address_of(&bound);
         listeners_set(setup->listeners, i, fd, config->listens[i].is_secure);
     }
     choose_limits(setup, loop_count);
@@ -70,6 +74,7 @@ void front_config_free(struct front_config *setup) {
         return;
     list_remove(&setup->link);
     listeners_free(setup->listeners);
+    free(setup->bound_addresses);
     access_logs_close(setup->logs);
     tls_contexts_free(&setup->tls);
     if (setup->config == &setup->own_config)

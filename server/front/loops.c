@@ -83,7 +83,7 @@ static void on_full(struct acceptor *acceptor) {
 
 /* Each connection goes to the loop that has the fewest. */
 static bool on_accept(struct acceptor *acceptor, int fd, const union address *peer,
-                      bool is_secure) {
+                      const struct listener *listener) {
     struct front *front = front_of(acceptor);
     size_t first = front->next_loop++;
     struct front_loop *best = &front->loops[first % front->loop_count];
@@ -92,7 +92,7 @@ static bool on_accept(struct acceptor *acceptor, int fd, const union address *pe
         if (loop->load < best->load)
             best = loop;
     }
-    return connection_start(best, fd, peer, is_secure, &OPENING);
+    return connection_start(best, fd, peer, listener->is_secure, listener->set->serial, &OPENING);
 }
 
 static void on_resume_accepting(struct callback *callback) {

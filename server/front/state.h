@@ -21,8 +21,9 @@ struct front_config {
     unsigned serial;
     struct tls_contexts tls;
     struct access_logs *logs;
-    int64_t descriptor_limit;  /* the process's */
-    int64_t descriptor_budget; /* for connections and files */
+    struct host_address *bound_addresses; /* of each Listen */
+    int64_t descriptor_limit;             /* the process's */
+    int64_t descriptor_budget;            /* for connections and files */
     int64_t connection_limit;
     _Atomic int64_t handshakes; /* that still need it; any thread */
 

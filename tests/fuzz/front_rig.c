@@ -126,7 +126,7 @@ int front_rig_connect(void) {
     int ends[2], size = SEND_BUFFER_BYTES;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     REQUIRE(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &size, sizeof size) == 0);
-    REQUIRE(connection_start(&rig.loop, ends[1], &peer, false, &OPENING));
+    REQUIRE(connection_start(&rig.loop, ends[1], &peer, false, rig.loop.setup->serial, &OPENING));
     return ends[0];
 }
 

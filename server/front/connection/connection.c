@@ -108,7 +108,7 @@ static void on_arrival(struct callback *callback) {
 }
 
 bool connection_start(struct front_loop *loop, int fd, const union address *peer, bool is_secure,
-                      const struct protocol *protocol) {
+                      unsigned config_serial, const struct protocol *protocol) {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection)
         return false;
@@ -116,6 +116,7 @@ bool connection_start(struct front_loop *loop, int fd, const union address *peer
                                       .loop = loop,
                                       .protocol = protocol,
                                       .peer = *peer,
+                                      .accepted_under = config_serial,
                                       .references = 1,
                                       .is_secure = is_secure};
     list_init(&connection->idle);
@@ -139,10 +140,26 @@ static bool knows_own_address(struct connection *connection) {
            getsockname(connection->socket.fd, &own->any, &(socklen_t){sizeof *own}) == 0;
 }
 
+/* A Unix socket's address is all zero here, so any Listen for one will do. */
+static bool is_listened_to(struct connection *connection) {
+    const struct front_config *setup = connection->loop->setup;
+    if (connection->accepted_under == setup->serial || !knows_own_address(connection))
+        return true;
+    struct host_address own = host_address_of(&connection->own), any = {.port = own.port};
+    for (size_t i = 0; i < setup->config->listen_count; i++) {
+        const struct host_address *bound = &setup->bound_addresses[i];
+        if (setup->config->listens[i].is_secure == connection->is_secure &&
+            (host_address_compare(bound, &own) == 0 || host_address_compare(bound, &any) == 0))
+            return true;
+    }
+    return false;
+}
+
 void connection_choose_host(struct connection *connection) {
     const struct config *config = connection->loop->config;
     struct host_choice *host = &connection->host;
-    *host = (struct host_choice){.config_serial = connection->loop->setup->serial};
+    *host = (struct host_choice){.config_serial = connection->loop->setup->serial,
+                                 .is_unlisted = !is_listened_to(connection)};
     if (config->needs_local_address && knows_own_address(connection)) {
         host->from_own_address = address_has_same_ip(&connection->own, &connection->peer);
         host->key = config_find_host_key(config, &connection->own);

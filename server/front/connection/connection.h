@@ -24,6 +24,7 @@ struct host_choice {
     struct host_key key;
     uint32_t handshake_host; /* an index into config.hosts + 1; 0 without TLS */
     bool from_own_address;
+    bool is_unlisted; /* no Listen line has its address and protocol any longer */
 };
 
 struct connection {
@@ -36,11 +37,12 @@ struct connection {
     struct buffer input;     /* read but not yet used */
     union address peer, own; /* `own` is zero until a config needs it */
     struct host_choice host;
-    int64_t since_ms;    /* when the protocol's present wait began */
-    uint32_t served;     /* requests that have begun */
-    uint32_t references; /* its socket, and its exchanges, which can outlast that */
-    uint32_t busy;       /* exchanges that have begun, and that it or a generation still has */
-    uint8_t blank_lines; /* skipped before an HTTP/1 request */
+    int64_t since_ms;        /* when the protocol's present wait began */
+    unsigned accepted_under; /* a config's serial */
+    uint32_t served;         /* requests that have begun */
+    uint32_t references;     /* its socket, and its exchanges, which can outlast that */
+    uint32_t busy;           /* exchanges that have begun, and that it or a generation still has */
+    uint8_t blank_lines;     /* skipped before an HTTP/1 request */
     bool is_secure;
     bool needs_input;       /* read on, however much is unused */
     bool must_leave;        /* it was idle, and is to make room for another */
@@ -48,10 +50,10 @@ struct connection {
     bool is_closing;
 };
 
-/* Any thread. Has the loop open the connection with that protocol. Takes `fd`, unless memory runs
- * out. */
+/* Any thread. Has the loop open the connection with that protocol. `config_serial` is of the config
+ * whose listener has accepted it. Takes `fd`, unless memory runs out. */
 bool connection_start(struct front_loop *loop, int fd, const union address *peer, bool is_secure,
-                      const struct protocol *protocol);
+                      unsigned config_serial, const struct protocol *protocol);
 void connection_release(struct connection *connection);
 
 /* Has the protocol take a step before the next poll. */

@@ -62,6 +62,13 @@ static bool offer(struct exchange *exchange, struct link *link) {
                     : prepare(exchange, MESSAGE_REQUEST, head, (struct iovec){0});
 }
 
+/* The generation's rules are not meant for that address and protocol, so it never sees the request.
+ */
+static void refuse_unlisted(struct exchange *exchange) {
+    exchange->closes = true;
+    exchange_answer_bare(exchange, (struct refusal){421, "the server no longer listens here"});
+}
+
 /* ---- Its body. Each of these returns whether it has prepared a message. ---- */
 
 static bool prepare_input_end(struct exchange *exchange) {
@@ -165,7 +172,9 @@ size_t outbound_flush(struct link *link) {
                          &(struct outgoing){.type = MESSAGE_RETIRE}) != CHANNEL_SENT;
     for (; has_room && link == loop->serving && !list_empty(&loop->waiting); offered++) {
         struct exchange *exchange = container_of(loop->waiting.next, struct exchange, queue);
-        if (!offer(exchange, link))
+        if (connection_host(exchange->connection)->is_unlisted)
+            refuse_unlisted(exchange);
+        else if (!offer(exchange, link))
             exchange_answer_bare(exchange, OUT_OF_MEMORY);
         has_room = empty_outbox(link);
     }

@@ -96,7 +96,7 @@ static void end(struct session *session, uint32_t error_code) {
 
 /* During GracefulShutdownDelay this moves the clients of a TCP balancer to other servers. */
 static bool is_leaving(const struct connection *connection) {
-    return connection->loop->mode > FRONT_ANNOUNCED ||
+    return connection->loop->mode > FRONT_ANNOUNCED || connection->host.is_unlisted ||
            (connection->loop->mode == FRONT_ANNOUNCED && connection->served);
 }
 

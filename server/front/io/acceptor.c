@@ -17,10 +17,11 @@ enum {
 
 /* ---- A set of listeners ---- */
 
-struct listeners *listeners_new(size_t count, int64_t backlog) {
+struct listeners *listeners_new(size_t count, int64_t backlog, unsigned serial) {
     struct listeners *set = must(calloc(1, sizeof *set + count * sizeof(struct listener)));
     set->count = count;
     set->backlog = backlog;
+    set->serial = serial;
     for (size_t i = 0; i < count; i++)
         set->each[i].fd = -1;
     return set;
@@ -61,7 +62,7 @@ static int accept_one(struct acceptor *acceptor, const struct listener *listener
         return errno == ECONNABORTED || errno == EINTR ? 0 : errno;
     if (peer.any.sa_family == AF_UNIX)
         peer = address_of_local_client();
-    if (acceptor->on_accept(acceptor, fd, &peer, listener->is_secure))
+    if (acceptor->on_accept(acceptor, fd, &peer, listener))
         return 0;
     private_fd_close(fd);
     return ENOMEM;

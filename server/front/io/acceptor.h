@@ -10,6 +10,7 @@
 struct listeners {
     size_t count, closing;
     int64_t backlog;
+    unsigned serial; /* its owner's number for it */
     struct listener {
         uv_poll_t poll;
         struct listeners *set;
@@ -27,7 +28,8 @@ struct acceptor {
     bool (*has_room)(struct acceptor *acceptor, bool is_last_chance);
     void (*on_full)(struct acceptor *acceptor); /* a client waits, and there is no room */
     /* Takes `fd`, unless memory runs out. */
-    bool (*on_accept)(struct acceptor *acceptor, int fd, const union address *peer, bool is_secure);
+    bool (*on_accept)(struct acceptor *acceptor, int fd, const union address *peer,
+                      const struct listener *listener);
 
     struct listeners *listeners; /* or NULL */
     _Atomic bool is_paused;      /* any thread */
@@ -35,7 +37,7 @@ struct acceptor {
 };
 
 /* Any thread. A new set has only descriptors of -1. */
-struct listeners *listeners_new(size_t count, int64_t backlog);
+struct listeners *listeners_new(size_t count, int64_t backlog, unsigned serial);
 /* Takes `fd`. */
 void listeners_set(struct listeners *listeners, size_t index, int fd, bool is_secure);
 /* For a set that no acceptor has had. Does nothing for NULL. */

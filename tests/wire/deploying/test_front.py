@@ -13,7 +13,7 @@ from client import Client
 from deploys import at_rest, refused, stateful, swap
 from harness import EVERY_PROTOCOL, SANITIZED, at, free_port, is_alive, pause, wait_until
 from intercepting import host
-from secure_clients import TlsClient
+from secure_clients import Http2Client, TlsClient
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
 
@@ -40,6 +40,41 @@ def test_listeners_certificates_limits_and_logs_change_in_the_running_front(depl
     wait_until(lambda: (server.folder / "second.log").read_text() == "414\n")
     wait_until(lambda: "first.log" not in str(server.descriptors(front)))
     assert server.status()["front"]["pid"] == front != server.status()["pid"]
+
+
+@pytest.mark.parametrize("becomes", ["removed", "https"])
+def test_an_open_connection_is_not_served_once_its_listen_line_is_gone(deploy, becomes):
+    port = free_port()
+    server = deploy(f"Listen 127.0.0.1:{port}\n"
+                    f"<VirtualHost *:{port}>\n{at('/', 'Require all denied')}</VirtualHost>")
+    with Client(port) as used, Client(port) as unused, server.connect() as other:
+        assert used.request("/").status == 403
+        server.reconfigure(f"Listen 127.0.0.1:{port} https\n{signed().lines()}" *
+                           (becomes == "https"))
+        server.ask("reload")
+        for client in used, unused:
+            assert (client.request("/").status, client.rest()) == (421, b"")
+        assert other.request("/").status == 200
+
+
+def test_an_http2_connection_ends_once_its_listen_line_is_gone(deploy):
+    port = free_port()
+    server = deploy(f"Listen 127.0.0.1:{port} https\n{signed().lines()}")
+    with Http2Client(port) as client:
+        assert client.request("/").status == 200
+        server.reconfigure(f"Listen 127.0.0.1:{port} http")
+        server.ask("reload")
+        assert client.request("/").status == 421
+        client.wait_for_close()
+
+
+def test_an_open_connection_outlasts_the_widening_of_its_listen_line(deploy):
+    port = free_port()
+    server = deploy(f"Listen 127.0.0.1:{port}")
+    with Client(port) as client:
+        server.reconfigure(f"Listen {port}")
+        server.ask("reload")
+        assert client.request("/").status == 200
 
 
 def own_kilobytes(pid):

@@ -96,7 +96,7 @@ def test_a_reload_adds_and_removes_listeners(deploy):
         with pytest.raises(ConnectionRefusedError):
             Client(port)
         server.gate.release()
-        assert (client.response().status, client.request("/").status) == (200, 200)
+        assert client.response().status == 200
 
 
 def test_a_listener_can_widen_on_its_port_and_stays_ours_alone(deploy):
