@@ -13,18 +13,18 @@ bool body_store_open(struct body_store *store, const struct config *config,
     *store = (struct body_store){.folder = config->process.spool_dir.text,
                                  .response_limit = config->limits.buffered_responses};
     int result = make_folders(store->folder, 0700);
+    const char *problem = result == 0 ? "takes no files" : "cannot be created";
     if (result == 0)
         result = open_nameless(store->folder, "eagerd-body");
 
     if (result >= 0)
         private_fd_close(result);
     else if (config->process.spool_dir.pos.file)
-        return diag_add(diag, config->process.spool_dir.pos, "SpoolDir %s takes no files: %s",
-                        store->folder, strerror(-result));
+        return diag_add(diag, config->process.spool_dir.pos, "SpoolDir %s %s: %s", store->folder,
+                        problem, strerror(-result));
     else /* A read-only container that never sees a large body is fine without. */
-        log_core(LEVEL_WARN,
-                 "%s takes no files: %s; bodies over 256K get 500 until SpoolDir is set",
-                 store->folder, strerror(-result));
+        log_core(LEVEL_WARN, "%s %s: %s; bodies over 256K get 500 until SpoolDir is set",
+                 store->folder, problem, strerror(-result));
 
     store->spooler = executor_create_internal("spool");
     return true;

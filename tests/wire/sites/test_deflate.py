@@ -9,7 +9,6 @@ from both_halves import descriptors, memory_bytes
 from harness import (EVERY_PROTOCOL, HTTP1_ONLY, ONCE, SANITIZED, STREAMS, at, bundled, curl, pool,
                      wait_until)
 from intercepting import FILES, MARKS, complaint, host, values
-from secure_clients import Pool
 
 pytestmark = EVERY_PROTOCOL
 
@@ -203,7 +202,7 @@ def test_an_idle_event_streams_comments_are_compressed_too(serve):
 
 
 def test_events_that_race_their_timeout(serve):
-    client = Pool(serve(DEFLATE + ALL).connect)
+    client = serve(DEFLATE + ALL).connect()
     for delay_us in range(0, 6000, 100):
         response = client.request(f"/s/race?stream&ms=1&us={delay_us}", headers=GZIP)
         assert response.status == 504 or gzip.decompress(response.body) in (b"", b"data: x\n\n")

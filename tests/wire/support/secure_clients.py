@@ -316,28 +316,3 @@ class ClearHttp2Client(Http2Client):
 
 
 CLIENTS = {"http1": Client, "tls": TlsClient, "h2": Http2Client, "h2c": ClearHttp2Client}
-
-
-class Pool:
-    """One connection at a time, and a new one only when the server has announced the end of that.
-    It sends nothing again but a stream above a GOAWAY's last."""
-
-    def __init__(self, connect):
-        self.connect, self.client = connect, connect()
-
-    def request(self, *arguments, **options):
-        if self.client.is_multiplexed and self.client.goaways:
-            self.renew()
-        try:
-            response = self.client.request(*arguments, **options)
-        except Unprocessed:
-            self.renew()
-            return self.request(*arguments, **options)
-        if "connection" in response.headers and isinstance(self.client, TlsClient):
-            assert (response.headers.pop("connection"), self.client.rest()) == ("close", b"")
-            self.renew()
-        return response
-
-    def renew(self):
-        self.client.close()
-        self.client = self.connect()
