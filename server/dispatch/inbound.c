@@ -9,6 +9,7 @@
 #include "dispatch/submit.h"
 #include "executor/close_later.h"
 #include "http/over_limit.h"
+#include "servlet/api/server_state.h"
 #include "servlet/pipeline/access.h"
 #include "servlet/pipeline/phases.h"
 #include "servlet/request/request_log.h"
@@ -90,6 +91,8 @@ static bool read_head(struct call *call, const char **cause) {
         (message->host_key.group > 0 && message->host_key.group >= config->group_count))
         return false;
 
+    if (message->flags & REQUEST_SERVER_STOPS)
+        server_is_stopping = true;
     request->method = head.method;
     request->target = head.target;
     request->protocol = head.protocol;

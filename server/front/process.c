@@ -175,6 +175,11 @@ static void reopen(const struct ipc_files *files) {
     access_logs_reopen(self.main.current->logs, files->each + 1);
 }
 
+static void announce_stop(void) {
+    self.main.front.server_stops = true;
+    front_set_mode(&self.main, FRONT_ANNOUNCED, NULL);
+}
+
 static void stop(bool at_once) {
     if (!self.main.is_open)
         uv_stop(&self.uv);
@@ -204,7 +209,7 @@ static void obey(const json_t *message, struct ipc_files *files, struct diagnost
     else if (message_is(message, "no-generation"))
         front_expect_no_generation(&self.main);
     else if (message_is(message, "announce-stop"))
-        front_set_mode(&self.main, FRONT_ANNOUNCED, NULL);
+        announce_stop();
     else if (message_is(message, "reopen"))
         reopen(files);
 }

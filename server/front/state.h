@@ -88,6 +88,7 @@ struct front {
     size_t next_loop;         /* likewise */
 
     /* Any thread. */
+    _Atomic bool server_stops; /* and not only this front */
     _Atomic int64_t open_connections, accepted;
     _Atomic int64_t spooled_uploads, downloads, extra_downloads; /* each holds a descriptor */
     _Atomic int64_t buffered_bytes, spooled_bytes;               /* of responses */

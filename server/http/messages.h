@@ -68,6 +68,7 @@ enum {
     REQUEST_EXPECTS_CONTINUE = 1 << 4,
     REQUEST_HAS_GOOD_HEAD = 1 << 5, /* so even a refusal gets the settings of its location */
     REQUEST_SKIPS_HOOKS = 1 << 6,   /* since one has crashed on it */
+    REQUEST_SERVER_STOPS = 1 << 7,  /* the generation may have yet to hear it from the supervisor */
 };
 
 struct credit_message {

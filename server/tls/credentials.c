@@ -40,7 +40,7 @@ static void wipe_and_free(struct credentials *credentials) {
 /* Neither realloc nor buffer_append would wipe the memory that it leaves. */
 static bool reserve(struct credentials *credentials, size_t extra) {
     size_t needed = credentials->bytes.size + extra;
-    if (needed <= credentials->bytes.capacity)
+    if (credentials->bytes.data && needed <= credentials->bytes.capacity)
         return true;
     char *bytes = malloc(2 * needed);
     if (!bytes)

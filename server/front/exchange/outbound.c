@@ -34,6 +34,7 @@ static unsigned flags_of(struct exchange *exchange, bool is_whole) {
            (exchange->connection->is_secure ? REQUEST_IS_SECURE : 0) |
            (exchange->connection->host.from_own_address ? REQUEST_FROM_OWN_ADDRESS : 0) |
            (exchange->has_good_head ? REQUEST_HAS_GOOD_HEAD : 0) |
+           (exchange->loop->front->server_stops ? REQUEST_SERVER_STOPS : 0) |
            (exchange->skips_hooks ? REQUEST_SKIPS_HOOKS : 0);
 }
 

@@ -155,7 +155,7 @@ void fronts_stop(struct supervisor *supervisor, bool at_once) {
 static void review_stop(struct front_child *front) {
     const struct supervisor *supervisor = front->child.supervisor;
     const struct child *replacement = supervisor->replacement;
-    if (supervisor->stop_requested && !supervisor->stopping && !front->is_announced) {
+    if (supervisor->stop_requested && !front->is_announced) {
         front->is_announced = true;
         child_command(&front->child, message_new("announce-stop"), NULL);
     }
