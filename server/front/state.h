@@ -94,6 +94,7 @@ struct front {
     _Atomic int64_t buffered_bytes, spooled_bytes;               /* of responses */
     _Atomic int64_t granted_bytes, ungranted_bytes;              /* of bodies; see upload.h */
     _Atomic int64_t last_grant_ms;
+    _Atomic bool has_first_upload;
     uv_async_t *wake_main;
     _Atomic unsigned damaged_generation, lost_generation; /* for the main thread to take; or 0 */
 };

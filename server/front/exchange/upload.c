@@ -59,14 +59,25 @@ static void count_ungranted(struct upload *upload) {
     upload->ungranted = ungranted;
 }
 
-/* A body of unknown size is taken to need a sixteenth of the store, unless its limit is less. */
+/* Of a body of unknown size, only the next byte is known. */
 static int64_t still_needed(const struct upload *upload) {
-    int64_t size = (int64_t)upload->size, limit = store_limit(upload);
-    int64_t all = upload->declared_size ? (int64_t)upload->declared_size
-                                        : MIN(size + MAX(limit / 16, 1), limit + 1);
-    if (!upload->declared_size && upload->limit > 0 && upload->limit < all)
-        all = upload->limit + 1;
-    return MIN(all, MAX(limit, size)) - upload->granted;
+    int64_t size = (int64_t)upload->size;
+    int64_t all = upload->declared_size ? (int64_t)upload->declared_size : size + 1;
+    return MIN(all, MAX(store_limit(upload), size)) - upload->granted;
+}
+
+/* Bodies of unknown size stop at half the store, and one at a time goes on past it. Otherwise they
+ * could fill it together, with none of them whole. */
+static int64_t room_for(struct upload *upload, int64_t total) {
+    int64_t limit = store_limit(upload);
+    if (!upload->declared_size && total > limit / 2 && !upload->goes_first)
+        upload->goes_first = !atomic_exchange(&upload->loop->front->has_first_upload, true);
+    return upload->declared_size || upload->goes_first ? limit : limit / 2;
+}
+
+static void make_way(struct upload *upload) {
+    if (upload->goes_first)
+        upload->loop->front->has_first_upload = upload->goes_first = false;
 }
 
 /* Grants only what has come, so that a body that is merely promised takes no room. */
@@ -75,7 +86,7 @@ static bool may_grow(struct upload *upload) {
     int64_t needed = still_needed(upload), granted = front->granted_bytes;
     int64_t step = (int64_t)upload->size - upload->granted;
     do {
-        if (granted + needed > store_limit(upload))
+        if (granted + needed > room_for(upload, granted + needed))
             return false;
     } while (!atomic_compare_exchange_weak(&front->granted_bytes, &granted, granted + step));
     upload->granted += step;
@@ -166,6 +177,7 @@ static void spool_if_due(struct upload *upload) {
 
 void upload_free(struct upload *upload) {
     upload->mode = UPLOAD_OVER;
+    make_way(upload);
     if (upload->size == 0 && upload->granted == 0)
         return;
     buffer_free(&upload->bytes);

@@ -34,6 +34,7 @@ struct upload {
     struct buffer bytes;     /* those that are not in the file */
     struct spool *spool;     /* or NULL */
     int64_t granted, ungranted;
+    bool goes_first; /* among those of unknown size */
 
     /* Only the time in which more is wanted counts against the client. */
     bool was_wanted;

@@ -46,7 +46,7 @@ def test_a_fast_start_earns_an_upload_only_so_much_time(serve):
     lambda body: upload_head(0).replace(b"Content-Length: 0", b"Transfer-Encoding: chunked")
     + chunks(body)], ids=["by length", "in chunks"])
 def test_uploads_that_do_not_fit_together_take_turns(serve, framed):
-    server = serve("MaxBufferedBodies 16M")
+    server = serve("MaxBufferedBodies 12M")
     body = noise(M - K)
     data = framed(body)
     clients = [server.connect().send(data[:200]) for _ in range(30)]
