@@ -5,13 +5,13 @@
 #include "base/private_fds.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 char *path_resolve(struct arena *arena, const char *base, const char *path) {
     if (path[0] == '/')

@@ -44,6 +44,15 @@ static inline struct list *list_remove(struct list *link) {
     return link;
 }
 
+/* The list must not be empty. */
+static inline struct list *list_remove_first(struct list *head) {
+    struct list *first = head->next;
+    head->next = first->next;
+    head->next->previous = head;
+    list_init(first);
+    return first;
+}
+
 /* Moves all of `from` to the end of `to`. */
 static inline void list_splice(struct list *to, struct list *from) {
     if (list_empty(from))

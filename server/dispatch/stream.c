@@ -175,7 +175,7 @@ static bool continue_stream(struct stream *stream, const struct async_state *pol
 
     struct piece *first = container_of(stream->pieces.next, struct piece, link);
     if (!list_empty(&stream->pieces) && stream->first_sent == first->size) {
-        free(container_of(list_remove(&first->link), struct piece, link));
+        free(container_of(list_remove_first(&stream->pieces), struct piece, link));
         stream->first_sent = 0;
     }
     if (list_empty(&stream->pieces) && !stream->end)

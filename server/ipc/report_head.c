@@ -19,8 +19,9 @@ static int64_t resident_bytes(void) {
 }
 
 json_t *describe_process(int64_t more_cpu_us) {
-    return json_pack("{s:I, s:I}", "cpu_us", (json_int_t)(clock_cpu_us() + more_cpu_us),
-                     "resident_bytes", (json_int_t)resident_bytes());
+    json_int_t cpu_us = clock_cpu_us() + more_cpu_us;
+    return json_pack("{s:I, s:I}", "cpu_us", cpu_us, "resident_bytes",
+                     (json_int_t)resident_bytes());
 }
 
 json_t *describe_no_connections(void) {

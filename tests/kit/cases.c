@@ -195,7 +195,7 @@ static void streamed_edges(void) {
     get(test, "/s/wake?events=50"); /* many times the ring */
     size_t size;
     eg_test_body(events, &size);
-    CU_ASSERT(size > 50 * 60000 && eg_test_status(events) == 200);
+    CU_ASSERT(size > (size_t)50 * 60000 && eg_test_status(events) == 200);
     CU_ASSERT_STRING_EQUAL(first, "a");
     eg_test_close(test);
 }

@@ -90,7 +90,7 @@ static void damage(uint64_t *dice) {
                        header,
                        header + 4,
                        header + 4,
-                       in->bytes + 4 * dice_roll(dice, RING_BYTES / 4)};
+                       in->bytes + (size_t)4 * dice_roll(dice, RING_BYTES / 4)};
     uint32_t word, *target = targets[dice_roll(dice, sizeof targets / sizeof *targets)];
     memcpy(&word, target, sizeof word);
     word = roll_word(dice, word);

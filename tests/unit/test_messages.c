@@ -49,7 +49,7 @@ static char *pack_request(struct request_message *fixed) {
                                 .expects_continue = true};
     *fixed = (struct request_message){.flags = REQUEST_IS_SECURE};
     struct iovec packed = request_pack(fixed, &head, "id-1", NULL);
-    CHECK(memcmp(packed.iov_base, fixed, sizeof *fixed) == 0);
+    CHECK(memcmp(packed.iov_base, (const char *)fixed, sizeof *fixed) == 0);
     return strings_of(packed, sizeof *fixed);
 }
 

@@ -62,11 +62,12 @@ static void advance(struct socket *socket, struct input fresh) {
     socket->is_broken |= was_kept && !buffer_append(kept, fresh.data, fresh.size);
     struct input input = was_kept ? (struct input){kept->data, kept->size} : fresh;
 
-    for (const struct protocol *last = NULL;
-         last != connection->protocol && !is_over(connection);) {
-        last = connection->protocol;
+    while (!is_over(connection)) {
+        const struct protocol *protocol = connection->protocol;
         connection->needs_input = false;
-        last->step(connection, &input);
+        protocol->step(connection, &input);
+        if (connection->protocol == protocol) /* else it has handed over to another */
+            break;
     }
     if (was_kept)
         buffer_consume(kept, kept->size - input.size);

@@ -137,8 +137,15 @@ int output_peek(const struct output *output, struct iovec *pieces, int most, siz
 
 void output_use(struct output *output, size_t size) {
     output->used += size;
-    for (size_t left = size, taken; left > 0; left -= taken)
-        shorten(output, first_chunk(output), taken = MIN(left, first_chunk(output)->size));
+    size_t left = size;
+    list_each (link, &output->chunks) {
+        if (left == 0)
+            break;
+        struct chunk *chunk = container_of(link, struct chunk, link);
+        size_t taken = MIN(left, chunk->size);
+        shorten(output, chunk, taken);
+        left -= taken;
+    }
     if (size > 0 && output->size > 0)
         budget_note_progress(output->loop, &output->holder);
 }

@@ -130,7 +130,7 @@ static bool respond(struct exchange *exchange) {
     if (end == END_WHOLE && writer->ends_by_close)
         socket_reset_on_close(&connection->socket, false);
     bool resets = end == END_DROPPED || (end == END_FAILED && writer->ends_by_close);
-    end_exchange(connection, keeps_alive ? '+' : end == END_WHOLE ? '-' : 'X');
+    end_exchange(connection, (char)(keeps_alive ? '+' : end == END_WHOLE ? '-' : 'X'));
 
     if (keeps_alive)
         connection_set_idle(connection, true);

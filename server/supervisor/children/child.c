@@ -145,7 +145,7 @@ void child_stop(struct child *child, bool at_once) {
 }
 
 void child_note_pace(struct child *child, bool is_paced) {
-    int64_t least_ms = clock_ms() + LAST_SAMPLE_S * 1000 + EXIT_GRACE_MS;
+    int64_t least_ms = clock_ms() + (int64_t)LAST_SAMPLE_S * 1000 + EXIT_GRACE_MS;
     child->is_paced =
         is_paced && child->stage == CHILD_RETIRING && !child->is_stopped && !child->failed;
     if (child->is_paced && child->kill_at_ms && child->kill_at_ms < least_ms)
