@@ -171,8 +171,8 @@ EXPERIMENTS = [
         shared_cpus=True),
     Experiment(
         "reload-idle", "A reload with 10,000 idle TLS connections",
-        [Case("eagerd", recipes.eagerd_tls, reload.beside_idle(10000)),
-         Case("eagerd, none", recipes.eagerd_tls)], reload.beside_idle(0),
+        [Case("eagerd", reload.PATIENT, reload.beside_idle(10000)),
+         Case("eagerd, none", reload.PATIENT)], reload.beside_idle(0),
         [Target(1.5, against=["eagerd, none"])], reload.RELOAD, fresh=True, most_rounds=3,
         shared_cpus=True),
     Experiment(

@@ -103,9 +103,9 @@ def eagerd_static(setting: Setting, folder: Path, port: int, page: Page) -> list
     return eagerd(setting, folder, port, site=mount(setting, "static", lines=root))
 
 
-def eagerd_tls(setting: Setting, folder: Path, port: int) -> list[str]:
+def eagerd_tls(setting: Setting, folder: Path, port: int, more: str = "") -> list[str]:
     lines = 'SSLCertificateFile "{}"\nSSLCertificateKeyFile "{}"'.format(*credentials(folder))
-    return eagerd(setting, folder, port, lines, scheme="https")
+    return eagerd(setting, folder, port, f"{lines}\n{more}", scheme="https")
 
 
 # ---- nginx ----

@@ -1,19 +1,24 @@
 """Times a reload, with and without idle connections."""
 import contextlib
+import multiprocessing
 import time
 from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
 
 from control import eagerctl
 from figures import Metric, Sample
 from load import Load
-from recipes import HELLO
+from recipes import HELLO, eagerd_tls
 from server import Server, read_to_end, request_for
 from setting import SOURCE, Setting, output_of
 
 RELOAD = Metric("ms", 1, combine=median)
-RELOADS = 15
+RELOADS = 45
+# So many handshakes can take longer than a connection may idle by default.
+PATIENT = partial(eagerd_tls, more="KeepAliveTimeout 10m")
 
 
 def sample_config(setting: Setting, folder: Path, port: int) -> list[str]:
@@ -68,15 +73,38 @@ def alone(server: Server, _seconds: int) -> Sample:
     return {RELOAD: timed(server)[0]}
 
 
-def beside_idle(count: int) -> Load:
-    """The connections must still be there afterwards."""
-    def measure(server: Server, _seconds: int) -> Sample:
-        with server.idle_connections(count, *HELLO) as clients:
-            sample = {RELOAD: median(timed(server)[1] for _ in range(RELOADS))}
-            for client in clients:
+def hold(server: Server, count: int, parent: Connection) -> None:
+    """Says when the connections are open, and when asked, how many of them still answer."""
+    with server.idle_connections(count, *HELLO) as clients:
+        parent.send(None)
+        parent.recv()
+        answered = 0
+        for client in clients:
+            with contextlib.suppress(OSError):
                 client.sendall(request_for(HELLO.path))
-                if not client.recv(4096):
-                    raise server.fault("has closed an idle connection in a reload")
+                answered += bool(client.recv(4096))
+        parent.send(answered)
+
+
+def beside_idle(count: int) -> Load:
+    """Another process holds the connections, since they would slow the start of eagerctl here."""
+    def measure(server: Server, _seconds: int) -> Sample:
+        child, parent = multiprocessing.Pipe()
+        holder = multiprocessing.get_context("fork").Process(
+            target=hold, args=(server, count, parent), daemon=True)
+        with parent:
+            holder.start()
+        try:
+            child.recv()
+            sample = {RELOAD: median(timed(server)[1] for _ in range(RELOADS))}
+            child.send(None)
+            if child.recv() != count:
+                raise server.fault("has closed an idle connection in a reload")
             return sample
+        except EOFError:
+            raise server.fault(f"did not take {count} connections") from None
+        finally:
+            holder.kill()
+            holder.join()
 
     return measure

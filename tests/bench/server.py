@@ -1,5 +1,6 @@
 """Runs one server under measurement: on loopback, pinned to its CPUs, and always stopped again."""
 import contextlib
+import functools
 import os
 import signal
 import socket
@@ -9,9 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from processes import cpu_seconds, tree
 from setting import PATIENCE_S, BenchError, Setting, pinned
+
+if TYPE_CHECKING:
+    import ssl
 
 QUIET_S, QUIET_SHARE, MOST_SETTLING_S = 0.01, 0.1, 2
 
@@ -25,6 +30,12 @@ def request_for(path: str, *headers: str) -> bytes:
 
 def read_to_end(client: socket.socket) -> bytes:
     return b"".join(iter(lambda: client.recv(65536), b""))
+
+
+@functools.cache
+def trusting(certificate: Path) -> "ssl.SSLContext":
+    import ssl  # imported late: sharing OpenSSL with a server lowers its PSS
+    return ssl.create_default_context(cafile=certificate)
 
 
 @dataclass(frozen=True)
@@ -85,9 +96,7 @@ class Server:
         client = socket.create_connection(("127.0.0.1", self.port), PATIENCE_S)
         if not self.certificate:
             return client
-        import ssl  # imported late: sharing OpenSSL with a server lowers its PSS
-        return ssl.create_default_context(cafile=self.certificate).wrap_socket(
-            client, server_hostname="127.0.0.1")
+        return trusting(self.certificate).wrap_socket(client, server_hostname="127.0.0.1")
 
     @contextlib.contextmanager
     def idle_connections(self, count: int, path: str, body: bytes) -> Iterator[list[socket.socket]]:
