@@ -30,7 +30,7 @@ def trace(model: Server, tool: list[str], requests: int) -> str:
     """What the tool writes about the whole life of a server like that one."""
     def recipe(setting: Setting, folder: Path, port: int) -> list[str]:
         program, *arguments = model.recipe(setting, folder, port)
-        return [*tool, locate(program), *arguments, *ONE_PROCESS[model.name]]
+        return [*tool, locate(program), *arguments, *ONE_PROCESS[model.name.partition(",")[0]]]
 
     with running(model.name, recipe, model.setting) as server:
         LOAD.send(server, requests)
