@@ -32,6 +32,8 @@ check_LTLIBRARIES += tests/modules/mod_parent.la
 tests_modules_mod_parent_la_SOURCES = tests/modules/mod_parent.c
 tests_modules_mod_parent_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 
+check_PROGRAMS = tests/without_io_uring
+
 EXTRA_DIST += tests/bench tests/check.py tests/compat tests/kit tests/modules tests/wire
 CLEANFILES = tests/totals tests/wire.xml
 EXTRA_DIST += tests/compat/1.0/notes.sql

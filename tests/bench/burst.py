@@ -6,8 +6,8 @@ import time
 from control import default_executor, status
 from figures import ERRORS, Metric, Sample
 from load import Load
+from pages import sleep
 from probes import MOST_THREADS
-from recipes import sleep
 from server import Server, read_to_end, request_for
 from setting import PATIENCE_S
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from figures import ERRORS, RATE, Metric, Sample, values
 from load import Load
-from recipes import HELLO, Page
+from pages import HELLO, Page
 from server import Recipe
 from setting import Setting
 
@@ -51,6 +51,7 @@ class Experiment:
     warm_up: Load | None = None  # in place of the load
     fresh: bool = False  # each measurement has a new server, and no other runs
     shared_cpus: bool = False  # the server and the client may both use both
+    is_optional: bool = False  # it runs only when it is named
 
     def beside(self, build: Path) -> "Experiment":
         """With the first case again, from that build of eagerd. A rate must keep up with it."""

@@ -3,8 +3,8 @@ import time
 
 from control import Report, default_executor
 from figures import CPU, ERRORS, Metric, Sample
-from load import Wrk
-from recipes import sleep
+from load import Client
+from pages import sleep
 from server import Server
 from setting import PATIENCE_S
 
@@ -12,8 +12,8 @@ FLOOD_CLIENTS = 400
 SLEEP_MS = 500
 FULL_SWING = 0.95  # of the flood's clients, and of the replies that its threads can give
 
-FAST = Wrk(connections=4)
-FLOOD = Wrk(sleep(SLEEP_MS).path, FLOOD_CLIENTS)
+FAST = Client(connections=4, sleeps=True)
+FLOOD = Client([sleep(SLEEP_MS)], FLOOD_CLIENTS, sleeps=True)
 RUNNING, QUEUED = Metric("of the flood running"), Metric("queued")
 
 

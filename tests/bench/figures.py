@@ -22,6 +22,7 @@ ERRORS = Metric("errors", combine=sum)
 RATE = Metric("requests/s", more_is_better=True)
 CPU = Metric("CPU µs/request", 2)
 BUSY = Metric("% of a CPU")
+CLIENT_BUSY = Metric("% of the client's")
 P50 = Metric("µs p50", 1, combine=median)
 P99 = Metric("ms p99", 2, combine=median)
 

@@ -1,20 +1,22 @@
-"""Puts a server under wrk's or h2load's load, and reads the result."""
+"""Puts a server under the load of client.c or of h2load, and reads the result."""
 import contextlib
+import json
 import re
 import signal
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import IO
 
-from figures import BUSY, CPU, ERRORS, P50, P99, RATE, REQUESTS, Sample
-from recipes import HELLO
+import programs
+from figures import BUSY, CLIENT_BUSY, CPU, ERRORS, P50, P99, RATE, REQUESTS, Sample
+from pages import HELLO, Page
 from server import Server
-from setting import HERE, PATIENCE_S, pinned
+from setting import PATIENCE_S, pinned
 
-MICROSECONDS_IN = {"us": 1, "ms": 1e3, "s": 1e6, "m": 6e7}
-TIMEOUT_S = 10  # wrk counts a slower reply as an error, and leaves it out of the percentiles
 TLS_VERSION, CIPHER = "TLSv1.3", "TLS_AES_128_GCM_SHA256"
 
 # Measures a server for about that many seconds.
@@ -22,9 +24,10 @@ Load = Callable[[Server, int], Sample]
 
 
 @contextlib.contextmanager
-def client(server: Server, seconds: float, *command: str) -> Iterator[subprocess.Popen[str]]:
+def client(server: Server, seconds: float, *command: str,
+           stdin: IO[bytes] | int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[str]]:
     """It is killed if it takes much longer than that."""
-    with subprocess.Popen(pinned(server.setting.client_cpus, *command), stdin=subprocess.DEVNULL,
+    with subprocess.Popen(pinned(server.setting.client_cpus, *command), stdin=stdin,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         watchdog = threading.Timer(seconds + PATIENCE_S, process.kill)
         watchdog.start()
@@ -41,53 +44,56 @@ def throughput(requests: int, rate: float, cpu_s: float, errors: int) -> Sample:
 
 
 @dataclass(frozen=True)
-class Wrk:
-    """Connects anew for each measurement, which costs little with few plaintext connections."""
-    path: str = HELLO.path
+class Client:
+    """For plain HTTP/1.1. It connects anew for each measurement, which costs little."""
+    pages: Sequence[Page] = (HELLO,)  # taken in turn
     connections: int = 64
-    headers: tuple[str, ...] = ()
     depth: int = 1  # of the pipeline
-    routes: int = 1  # to take in turn, by the number in the path
+    closes: bool = False  # each request has a connection of its own
+    sleeps: bool = False  # when it has nothing to do, since something else needs its CPU
 
     def __call__(self, server: Server, seconds: int) -> Sample:
         with self.running(server, seconds) as finish:
             return finish(False)
 
+    def batch(self, page: Page) -> bytes:
+        requests = page.with_headers(*["Connection: close"] * self.closes).request() * self.depth
+        return b"%d %d %d %d %d\n%s" % (len(requests), self.depth, page.status, *page.sizes(),
+                                        requests)
+
     @contextlib.contextmanager
     def running(self, server: Server, seconds: int) -> Iterator[Callable[[bool], Sample]]:
         """Gives a function that waits for the result, or with True takes what there is."""
-        script = ["-s", f"{HERE}/requests.lua", "--", str(self.depth), str(self.routes)]
-        cpu_used_s = server.stopwatch()
-        with client(server, seconds, "wrk", "--latency", "-t1", f"-c{self.connections}",
-                    f"-d{seconds}s", f"--timeout={TIMEOUT_S}s",
-                    *(f"-H{header}" for header in self.headers), server.url(self.path),
-                    *(script if self.depth * self.routes > 1 else [])) as process:
-            def finish(at_once: bool) -> Sample:
-                if at_once:
-                    process.send_signal(signal.SIGINT)
-                report, _ = process.communicate()
-                server.check_running()
-                return parse_wrk(server, report, cpu_used_s())
-            yield finish
+        command = [programs.client(server.setting), server.port, self.connections, seconds,
+                   "close" if self.closes else "keep", "sleep" if self.sleeps else "spin"]
+        with tempfile.TemporaryFile() as plan:
+            plan.writelines(map(self.batch, self.pages))
+            plan.seek(0)
+            cpu_used_s = server.stopwatch()
+            with client(server, seconds, *map(str, command), stdin=plan) as process:
+                def finish(at_once: bool) -> Sample:
+                    if at_once:
+                        process.send_signal(signal.SIGINT)
+                    report, _ = process.communicate()
+                    server.check_running()
+                    return self.parse(server, report, cpu_used_s())
+                yield finish
 
-
-def parse_wrk(server: Server, report: str, cpu_s: float) -> Sample:
-    found = re.search(r"(?s) 50% +([\d.]+)([a-z]+).* 99% +([\d.]+)([a-z]+).*"
-                      r"\s([1-9]\d*) requests in.*Requests/sec: +([\d.]+)", report)
-    if not found:
-        raise server.fault(f"gave wrk no result:\n{report}")
-    # wrk prints these two lines only when they are not zero. To it, 3xx is no error.
-    counts = " ".join(re.findall(r"(?:Socket errors|Non-2xx or 3xx responses):(.*)", report))
-    errors = sum(map(int, re.findall(r"\d+", counts)))
-    return {**throughput(int(found[5]), float(found[6]), cpu_s, errors),
-            P50: float(found[1]) * MICROSECONDS_IN[found[2]],
-            P99: float(found[3]) * MICROSECONDS_IN[found[4]] / 1000}
+    def parse(self, server: Server, report: str, cpu_s: float) -> Sample:
+        complaint, brace, rest = report.partition("{")
+        if not brace or not (result := json.loads(brace + rest))["replies"]:
+            raise server.fault(f"gave the client no result: {report}")
+        print(complaint and f"{server.name}: {complaint}", end="", flush=True)
+        replies, seconds = result["replies"], result["seconds"]
+        busy = {} if self.sleeps else {CLIENT_BUSY: 100 - 100 * result["idle_seconds"] / seconds}
+        return {**throughput(replies, replies / seconds, cpu_s, result["errors"]), **busy,
+                P50: result["p50_us"], P99: result["p99_us"] / 1000}
 
 
 @dataclass(frozen=True)
 class H2load:
     """Counts only after a warm-up on the same connections, which leaves out their opening."""
-    path: str = HELLO.path
+    pages: Sequence[Page] = (HELLO,)  # taken in turn, all with the first one's headers and upload
     connections: int = 64
     streams: int = 0  # of each HTTP/2 connection; with none it speaks HTTP/1.1
     warm_up_ms: int = 200
@@ -112,9 +118,13 @@ class H2load:
 
     def running(self, server: Server, seconds: int,
                 *options: str) -> contextlib.AbstractContextManager[subprocess.Popen[str]]:
+        first, upload = self.pages[0], server.folder / "upload"
+        upload.write_bytes(first.upload)
         return client(server, seconds, "h2load", f"-c{self.connections}",
                       f"-m{self.streams}" if self.streams else "--h1", f"--tls13-ciphers={CIPHER}",
-                      *options, server.url(self.path))
+                      *(f"-H{line.replace('Host:', ':authority:')}" for line in first.headers),
+                      *([f"--data={upload}"] if first.upload else []), *options,
+                      *(server.url(page.path) for page in self.pages))
 
     def parse(self, server: Server, report: str) -> tuple[int, int]:
         """The requests that succeeded, and those that failed."""

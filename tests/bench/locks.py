@@ -2,9 +2,10 @@
 import struct
 from pathlib import Path
 
+import programs
 import recipes
 from figures import REQUESTS, Metric, Sample
-from load import Wrk
+from load import Client
 from server import Server
 from setting import Setting
 
@@ -15,14 +16,14 @@ CONTENDED, INTERRUPTED = Metric("% contended", 2), Metric("% interrupted", 2)
 
 
 def metered(setting: Setting, folder: Path, port: int, io_threads: int) -> list[str]:
-    meter = recipes.compiled(setting, "lock_meter", "-D_GNU_SOURCE")
+    meter = programs.library(setting, "lock_meter")
     return ["env", f"LD_PRELOAD={meter}",
             *recipes.eagerd(setting, folder, port, f"IOThreads {io_threads}"), "-X"]
 
 
 def busiest_lock(server: Server, seconds: int) -> Sample:
     """The busiest lock is the executor's, since no other is taken for every request."""
-    sample = Wrk()(server, seconds)
+    sample = Client(sleeps=True)(server, seconds)
     holds, contended, interrupted, held_ns = max(
         METER.iter_unpack((server.folder / "locks").read_bytes()))
     if holds < sample[REQUESTS]:

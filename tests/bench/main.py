@@ -10,12 +10,13 @@ import time
 from pathlib import Path
 
 import chart
+import programs
 import report
 import rounds
 from catalogue import EXPERIMENTS
 from experiment import Experiment, Result
 from recipes import PEERS
-from setting import BenchError, Setting, find, not_installed, require
+from setting import LIBURING, BenchError, Setting, find, not_installed, output_of, require
 
 
 def positive(text: str) -> int:
@@ -32,8 +33,10 @@ def peer_names(text: str) -> tuple[str, ...]:
     return tuple(known[word] for word in words)
 
 
-def is_named(experiment: Experiment, word: str) -> bool:
-    return word in (experiment.name, experiment.name.partition("-")[0])
+def named(word: str) -> list[Experiment]:
+    """The one of that name, or else those whose names go on from it with a dash."""
+    return ([one for one in EXPERIMENTS if one.name == word]
+            or [one for one in EXPERIMENTS if one.name.startswith(f"{word}-")])
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,7 +44,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench BENCH_ARGS=",
                                      description="Measures eagerd beside other servers.")
     parser.add_argument("experiments", nargs="*", metavar="EXPERIMENT",
-                        help=f"any of these, or the part before its dash: {names} (default: all)")
+                        help=f"any of these, or the part before a dash: {names} "
+                        "(default: all that have a target)")
     parser.add_argument("--rounds", type=positive, default=7, help="for each server (default: 7)")
     parser.add_argument("--seconds", type=positive, default=2, help="of most rounds (default: 2)")
     parser.add_argument("--peers", type=peer_names,
@@ -52,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
                         help="another build's folder, to measure in the same run")
     arguments = parser.parse_args()
     for word in arguments.experiments:
-        if not any(is_named(experiment, word) for experiment in EXPERIMENTS):
+        if not named(word):
             parser.error(f"unknown experiment \"{word}\"; there are: {names}")
     for flag, folder in (("--build", arguments.build), ("--baseline", arguments.baseline)):
         if folder and not (folder / "eagerd").is_file():
@@ -66,9 +70,14 @@ def parse_arguments() -> argparse.Namespace:
 
 def prepare(chosen: list[Experiment], setting: Setting) -> str:
     """Finds what is missing before anything is measured. Returns the head of the report."""
-    programs = {case.program for one in chosen for case in rounds.cases_of(one, setting)}
-    peers = [name for name in PEERS if name in programs]
-    require("taskset", "wrk", "h2load", *(need for name in peers for need in PEERS[name].needs))
+    wanted = {case.program for one in chosen for case in rounds.cases_of(one, setting)}
+    peers = [name for name in PEERS if name in wanted]
+    require("taskset", "cc", LIBURING, "curl", "h2load",
+            *(need for name in peers for need in PEERS[name].needs))
+    try:
+        output_of(str(programs.client(setting)), "--check")
+    except BenchError as error:
+        raise BenchError(str(error).partition("client: ")[2].strip() or error) from None
     if not importlib.util.find_spec("matplotlib"):
         raise not_installed(["python3-matplotlib"])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -104,8 +113,8 @@ def run_all(chosen: list[Experiment], setting: Setting) -> bool:
 
 def main() -> int:
     arguments = parse_arguments()
-    chosen = [experiment for experiment in EXPERIMENTS if not arguments.experiments
-              or any(is_named(experiment, word) for word in arguments.experiments)]
+    wanted = {one.name for word in arguments.experiments for one in named(word)}
+    chosen = [one for one in EXPERIMENTS if one.name in wanted or not (wanted or one.is_optional)]
     if arguments.baseline:
         chosen = [experiment.beside(arguments.baseline.resolve()) for experiment in chosen]
     # As an exception, a signal stops the servers on its way out.

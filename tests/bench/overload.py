@@ -7,7 +7,7 @@ import time
 from statistics import quantiles
 
 from figures import CPU, ERRORS, P99, Metric, Sample
-from recipes import sleep
+from pages import sleep
 from server import Server, request_for
 from setting import PATIENCE_S
 

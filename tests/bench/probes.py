@@ -1,18 +1,20 @@
 """Loads that also look at the server: to prove that it did the work, or for more figures."""
 import os
 import select
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from control import default_executor, refused
 from figures import ERRORS, RATE, REQUESTS, Metric, Sample
-from load import H2load, Load, Wrk
+from load import H2load, Load
+from pages import HELLO, sleep
 from processes import memory_bytes, threads_started, tree
-from recipes import ACCESS_LOG, HELLO, METRICS_PATH, sleep
+from recipes import ACCESS_LOG, METRICS_PATH
 from server import Server
 
-IDLE_CONNECTIONS = 5000
+IDLE_S = 1.5  # before an idle connection is weighed
 LEAST_BUSY = 0.75  # of the threads that are meant to be
 
 BYTES = Metric("bytes")
@@ -75,7 +77,7 @@ def busy_connections(count: int, warm_up_ms: int) -> Load:
 def busy_threads(count: int, sleep_ms: int) -> Load:
     """With as many clients again in the queue, no thread waits for a client's next request."""
     def measure(server: Server, seconds: int) -> Sample:
-        sample = H2load(sleep(sleep_ms).path, 2 * count, warm_up_ms=1500)(server, seconds)
+        sample = H2load([sleep(sleep_ms)], 2 * count, warm_up_ms=1500)(server, seconds)
         sleepers = sample[RATE] * sleep_ms / 1000  # Little's law
         if sleepers < LEAST_BUSY * count:
             raise server.fault(f"kept only {sleepers:,.0f} threads busy")
@@ -98,15 +100,21 @@ def resident(server: Server, _seconds: int) -> Sample:
             RSS: memory_bytes(server.process.pid, "Rss") / 2**20}
 
 
-def idle_bytes(server: Server, _seconds: int) -> Sample:
+def has_ended(client: socket.socket) -> bool:
+    """Data that waits, such as a frame of HTTP/2, is no end."""
+    poller = select.poll()
+    poller.register(client, select.POLLRDHUP)
+    return bool(poller.poll(0))
+
+
+def idle_bytes(count: int, http2: bool = False) -> Load:
     """The warm-up has one connection, since more would leave free memory for these to reuse."""
-    Wrk(connections=1)(server, 1)
-    server.settle()
-    before = memory_bytes(server.process.pid, "Pss")
-    with server.idle_connections(IDLE_CONNECTIONS, *HELLO) as clients:
+    def measure(server: Server, _seconds: int) -> Sample:
+        H2load(connections=1, streams=int(http2)).send(server, 5000)
         server.settle()
-        growth = memory_bytes(server.process.pid, "Pss") - before
-        closed = select.poll()
-        for client in clients:
-            closed.register(client, select.POLLIN)
-        return {BYTES: growth / IDLE_CONNECTIONS, ERRORS: len(closed.poll(0))}
+        before = memory_bytes(server.process.pid, "Pss")
+        with server.idle_connections(count, HELLO, http2) as clients:
+            time.sleep(IDLE_S)
+            growth = memory_bytes(server.process.pid, "Pss") - before
+            return {BYTES: growth / count, ERRORS: sum(map(has_ended, clients))}
+    return measure

@@ -5,50 +5,38 @@ backlog of 4096 and no cap on a connection's requests. Those that may block also
 200 threads.
 """
 import getpass
+import gzip
 import json
 import re
 import zipfile
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import programs
+from pages import HELLO, PASSWORD, USER, Page
 from server import Recipe
-from setting import HERE, JARS, SOURCE, Setting, output_of
+from setting import JARS, SOURCE, Setting, output_of
 
-
-class Page(NamedTuple):
-    path: str
-    body: bytes
-
-
-HELLO = Page("/hello", b"Hello, World!")
 METRICS_PATH = "/server-status/metrics"
 ACCESS_LOG = "access.log"
+TOMCAT_JARS = ("tomcat10-embed-core", "tomcat10-annotations-api")
 
 
-def sleep(ms: int) -> Page:
-    return Page(f"/sleep?ms={ms}", f"Slept {ms} ms\n".encode())
-
-
-def route(number: int) -> Page:
-    return Page(f"/api/route{number}/World", HELLO.body)
-
-
-def file(size: int) -> Page:
-    return Page(f"/{size}.bin", bytes(range(256)) * (size // 256))
-
-
-@cache
-def compiled(setting: Setting, name: str, *flags: str) -> Path:
-    module = setting.scratch / f"{name}.so"
-    output_of("cc", "-O2", "-shared", "-fPIC", *flags, HERE / f"{name}.c", "-o", module)
-    return module
-
-
-def document_root(folder: Path, page: Page) -> Path:
+def document_root(folder: Path, files: Sequence[Page], precompressed: bool = False) -> Path:
     (root := folder / "files").mkdir()
-    (root / page.path.lstrip("/")).write_bytes(page.body)
+    for page in files:
+        Path(f"{root}{page.path}").write_bytes(page.body)
+        if precompressed:
+            Path(f"{root}{page.path}.gz").write_bytes(gzip.compress(page.body))
     return root
+
+
+def password_file(folder: Path) -> Path:
+    """With htpasswd's own cost for bcrypt, which is 5."""
+    output_of("htpasswd", "-cbB", folder / "users", USER, PASSWORD)
+    return folder / "users"
 
 
 def credentials(folder: Path) -> tuple[Path, Path]:
@@ -61,10 +49,14 @@ def credentials(folder: Path) -> tuple[Path, Path]:
 
 # ---- eagerd ----
 
+def load_module(setting: Setting, name: str, module: Path | None = None) -> str:
+    return f'LoadModule {name} "{module or setting.build / f"modules/.libs/mod_{name}.so"}"\n'
+
+
 def mount(setting: Setting, name: str, path: str = "/", lines: str = "",
           module: Path | None = None) -> str:
     return f"""
-        LoadModule {name} "{module or setting.build / f'modules/.libs/mod_{name}.so'}"
+        {load_module(setting, name, module)}
         <Location {path}>
             SetHandler {name}
             {lines}
@@ -73,12 +65,19 @@ def mount(setting: Setting, name: str, path: str = "/", lines: str = "",
 
 
 def eagerd(setting: Setting, folder: Path, port: int, more: str = "", site: str = "",
-           scheme: str = "http") -> list[str]:
+           tls: bool = False) -> list[str]:
     """The example module or that `site`, with every setting at its default but for `more`."""
     config = folder / "eagerd.conf"
-    config.write_text(f"Listen 127.0.0.1:{port} {scheme}\n{site or mount(setting, 'example')}\n"
-                      f"{more}\n")
+    if tls:
+        more += '\nSSLCertificateFile "{}"\nSSLCertificateKeyFile "{}"'.format(*credentials(folder))
+    config.write_text(f"Listen 127.0.0.1:{port} {'https' if tls else 'http'}\n"
+                      f"{site or mount(setting, 'example')}\n{more}\n")
     return [str(setting.build / "eagerd"), "-f", str(config)]
+
+
+def eagerd_without_io_uring(setting: Setting, folder: Path, port: int) -> list[str]:
+    launcher = programs.c_program(setting, SOURCE / "tests/without_io_uring.c")
+    return [str(launcher), *eagerd(setting, folder, port)]
 
 
 def eagerd_with(**directives: int | str) -> Recipe:
@@ -93,25 +92,45 @@ def eagerd_metrics(setting: Setting, folder: Path, port: int) -> list[str]:
 
 def eagerd_routes(setting: Setting, folder: Path, port: int, count: int,
                   log: bool = False) -> list[str]:
-    module = compiled(setting, "mod_routes", f"-I{SOURCE}/include")
+    module = programs.library(setting, "mod_routes")
     return eagerd(setting, folder, port, f"CustomLog {ACCESS_LOG} combined" if log else "",
                   mount(setting, "routes", lines=f"RouteCount {count}", module=module))
 
 
-def eagerd_static(setting: Setting, folder: Path, port: int, page: Page) -> list[str]:
-    root = f'DocumentRoot "{document_root(folder, page)}"'
-    return eagerd(setting, folder, port, site=mount(setting, "static", lines=root))
+def eagerd_work(setting: Setting, folder: Path, port: int, tls: bool = False) -> list[str]:
+    module = programs.library(setting, "mod_work")
+    return eagerd(setting, folder, port, site=mount(setting, "work", module=module), tls=tls)
 
 
-def eagerd_tls(setting: Setting, folder: Path, port: int, more: str = "") -> list[str]:
-    lines = 'SSLCertificateFile "{}"\nSSLCertificateKeyFile "{}"'.format(*credentials(folder))
-    return eagerd(setting, folder, port, f"{lines}\n{more}", scheme="https")
+def eagerd_static(setting: Setting, folder: Path, port: int, files: Sequence[Page], more: str = "",
+                  lines: str = "", tls: bool = False) -> list[str]:
+    lines += f'\nDocumentRoot "{document_root(folder, files)}"'
+    return eagerd(setting, folder, port, site=more + mount(setting, "static", lines=lines), tls=tls)
+
+
+def eagerd_gzip(setting: Setting, folder: Path, port: int, files: Sequence[Page],
+                tls: bool = False) -> list[str]:
+    return eagerd_static(setting, folder, port, files, load_module(setting, "deflate"),
+                         "AddOutputFilterByType DEFLATE text/html", tls)
+
+
+def eagerd_password(setting: Setting, folder: Path, port: int, files: Sequence[Page],
+                    tls: bool = False) -> list[str]:
+    return eagerd_static(setting, folder, port, files, load_module(setting, "auth_basic"), f"""
+        AuthType Basic
+        AuthName Staff
+        AuthUserFile "{password_file(folder)}"
+        Require valid-user""", tls)
 
 
 # ---- nginx ----
 
-def nginx(setting: Setting, folder: Path, port: int, more: str = "", listen: str = "",
+def nginx(setting: Setting, folder: Path, port: int, more: str = "", tls: bool = False,
           workers: int = 1, connections: int = 8192) -> list[str]:
+    listen = "ssl http2" if tls else ""
+    if tls:
+        more += 'ssl_protocols TLSv1.3; ssl_certificate "{}"; ssl_certificate_key "{}";'.format(
+            *credentials(folder))
     # The built-in folders are the system's, which only root may write and this must not touch.
     temporary = "".join(f"{kind}_temp_path {kind};"
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -149,37 +168,46 @@ def nginx_routes(setting: Setting, folder: Path, port: int, count: int) -> list[
                  f"access_log {ACCESS_LOG} combined buffer=64k flush=100ms; {locations}")
 
 
-def nginx_static(setting: Setting, folder: Path, port: int, page: Page) -> list[str]:
+def nginx_static(setting: Setting, folder: Path, port: int, files: Sequence[Page], more: str = "",
+                 tls: bool = False) -> list[str]:
     """As in Debian's own config, which leaves open_file_cache off."""
-    return nginx(setting, folder, port,
-                 f'root "{document_root(folder, page)}"; sendfile on; tcp_nopush on;')
+    root = document_root(folder, files, precompressed="gzip_static" in more)
+    return nginx(setting, folder, port, f'root "{root}"; sendfile on; tcp_nopush on; {more}', tls)
 
 
-def nginx_tls(setting: Setting, folder: Path, port: int) -> list[str]:
-    lines = 'ssl_certificate "{}"; ssl_certificate_key "{}";'.format(*credentials(folder))
-    return nginx(setting, folder, port, f"{lines} ssl_protocols TLSv1.3;", "ssl http2")
+def nginx_password(setting: Setting, folder: Path, port: int, files: Sequence[Page],
+                   tls: bool = False) -> list[str]:
+    return nginx_static(setting, folder, port, files,
+                        f'auth_basic Staff; auth_basic_user_file "{password_file(folder)}";', tls)
 
 
 # ---- h2o ----
 
-def h2o(setting: Setting, folder: Path, port: int, threads: int = 1, **listen: Any) -> list[str]:
-    """It has no directive for a fixed reply, so that is a file, which it keeps open."""
-    hello = f"{document_root(folder, HELLO)}{HELLO.path}"
+def h2o(setting: Setting, folder: Path, port: int, files: Sequence[Page] = (), threads: int = 1,
+        tls: bool = False) -> list[str]:
+    """It has no directive for a fixed reply, so that is a file. By default it keeps files open."""
+    root = document_root(folder, [HELLO, *files])
+    paths = ({"/": {"file.dir": str(root)}} if files
+             else {HELLO.path: {"file.file": f"{root}{HELLO.path}"}})
+    listen: dict[str, object] = {"host": "127.0.0.1", "port": port}
+    if tls:
+        certificate, key = map(str, credentials(folder))
+        listen["ssl"] = {"certificate-file": certificate, "key-file": key,
+                         "ocsp-update-interval": 0}
     config = folder / "h2o.conf"
     config.write_text(json.dumps({
         "user": getpass.getuser(), "num-threads": threads, "max-connections": 8192,
-        "http1-request-timeout": 75, "listen": {"host": "127.0.0.1", "port": port, **listen},
-        "hosts": {"default": {"paths": {HELLO.path: {"file.file": hello}}}}}))
+        "http1-request-timeout": 75, "listen": listen, "hosts": {"default": {"paths": paths}}}))
     return ["h2o", "-c", str(config)]
 
 
-def h2o_tls(setting: Setting, folder: Path, port: int) -> list[str]:
-    certificate, key = map(str, credentials(folder))
-    return h2o(setting, folder, port, ssl={"certificate-file": certificate, "key-file": key,
-                                           "ocsp-update-interval": 0})
-
-
 # ---- The peers whose handlers may block ----
+
+def go(setting: Setting, folder: Path, port: int, tls: bool = False) -> list[str]:
+    """It has no limit on its handlers. It sees that it is pinned, and runs one at a time."""
+    return [str(programs.go(setting, "go_work")), str(port),
+            *map(str, credentials(folder) if tls else ())]
+
 
 @cache
 def apxs(variable: str) -> str:
@@ -188,8 +216,8 @@ def apxs(variable: str) -> str:
 
 def httpd(setting: Setting, folder: Path, port: int) -> list[str]:
     """At its default, AsyncRequestWorkerFactor would stop it at 600 connections."""
-    module = compiled(setting, "httpd_hello", f"-I{apxs('INCLUDEDIR')}",
-                      f"-I{apxs('APR_INCLUDEDIR')}")
+    module = programs.library(setting, "httpd_hello", f"-I{apxs('INCLUDEDIR')}",
+                              f"-I{apxs('APR_INCLUDEDIR')}")
     config = folder / "httpd.conf"
     config.write_text(f"""
         LoadModule mpm_event_module "{apxs('LIBEXECDIR')}/mod_mpm_event.so"
@@ -217,27 +245,19 @@ def httpd(setting: Setting, folder: Path, port: int) -> list[str]:
     return ["apache2", "-d", str(folder), "-f", str(config), "-DFOREGROUND"]
 
 
-@cache
-def java(setting: Setting, name: str, *jars: str) -> list[str]:
-    path = ":".join([str(setting.scratch), *(f"{JARS}/{jar}.jar" for jar in jars)])
-    output_of("javac", "-cp", path, "-d", setting.scratch, HERE / f"{name}.java",
-              HERE / "Replies.java")
-    return ["java", "-cp", path, name]
-
-
 def tomcat(setting: Setting, folder: Path, port: int) -> list[str]:
-    return [*java(setting, "TomcatHello", "tomcat10-embed-core", "tomcat10-annotations-api"),
-            str(port)]
+    return [*programs.java(setting, "TomcatHello", *TOMCAT_JARS), str(port)]
 
 
 def jetty(setting: Setting, folder: Path, port: int) -> list[str]:
-    return [*java(setting, "JettyHello", "jetty9-server", "jetty9-http", "jetty9-io", "jetty9-util",
-                  "servlet-api"), str(port)]
+    return [*programs.java(setting, "JettyHello", "jetty9-server", "jetty9-http", "jetty9-io",
+                           "jetty9-util", "servlet-api"), str(port)]
 
 
 class Peer(NamedTuple):
     recipe: Recipe
     needs: tuple[str, ...]  # programs and files, its own first
+    version_option: str = "-v"
 
     @property
     def is_java(self) -> bool:
@@ -245,16 +265,16 @@ class Peer(NamedTuple):
 
     def version(self) -> str:
         text = (zipfile.Path(self.needs[0], "META-INF/MANIFEST.MF").read_text() if self.is_java
-                else output_of(self.needs[0], "-v"))
-        found = re.search(r"(?:-Version: |version |/)(\d+\.\d+\.\d+)", text)
+                else output_of(self.needs[0], self.version_option))
+        found = re.search(r"(?:-Version: |version (?:go)?|/)(\d+\.\d+\.\d+)", text)
         return found[1] if found else "of an unknown version"
 
 
 PEERS = {
     "nginx": Peer(nginx, ("nginx",)),
     "h2o": Peer(h2o, ("h2o",)),
+    "Go": Peer(go, ("go",), "version"),
     "httpd": Peer(httpd, ("apache2", "apxs", "cc")),
-    "Tomcat": Peer(tomcat, (f"{JARS}/tomcat10-embed-core.jar",
-                            f"{JARS}/tomcat10-annotations-api.jar", "java", "javac")),
+    "Tomcat": Peer(tomcat, (*(f"{JARS}/{jar}.jar" for jar in TOMCAT_JARS), "java", "javac")),
     "Jetty": Peer(jetty, (f"{JARS}/jetty9-server.jar", "java", "javac")),
 }

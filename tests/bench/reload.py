@@ -11,14 +11,15 @@ from statistics import median
 from control import eagerctl
 from figures import Metric, Sample
 from load import Load
-from recipes import HELLO, eagerd_tls
+from pages import HELLO
+from recipes import eagerd
 from server import Server, read_to_end, request_for
 from setting import SOURCE, Setting, output_of
 
 RELOAD = Metric("ms", 1, combine=median)
 RELOADS = 45
 # So many handshakes can take longer than a connection may idle by default.
-PATIENT = partial(eagerd_tls, more="KeepAliveTimeout 10m")
+PATIENT = partial(eagerd, tls=True, more="KeepAliveTimeout 10m")
 
 
 def sample_config(setting: Setting, folder: Path, port: int) -> list[str]:
@@ -75,7 +76,7 @@ def alone(server: Server, _seconds: int) -> Sample:
 
 def hold(server: Server, count: int, parent: Connection) -> None:
     """Says when the connections are open, and when asked, how many of them still answer."""
-    with server.idle_connections(count, *HELLO) as clients:
+    with server.idle_connections(count, HELLO) as clients:
         parent.send(None)
         parent.recv()
         answered = 0

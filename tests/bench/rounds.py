@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from experiment import Case, Experiment, Result
 from figures import ERRORS, Sample, combine
-from load import Load, Wrk
+from load import Load
 from processes import stolen_seconds
 from recipes import PEERS
-from server import Server, running
+from server import Recipe, Server, running
 from setting import BenchError, Setting
 
 JVM_WARM_UP_S = 25
@@ -28,16 +28,16 @@ class Jvms(contextlib.ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.servers: dict[str, Server] = {}
+        self.servers: dict[Recipe, Server] = {}
 
-    def get(self, case: Case, setting: Setting) -> Server:
-        if case.name not in self.servers:
+    def get(self, case: Case, setting: Setting, warm_up: Load) -> Server:
+        if case.recipe not in self.servers:
             print(f"Warming up {case.name} for {jvm_warm_up_s(setting)} s", flush=True)
             server = self.enter_context(running(case.name, case.recipe, setting))
-            self.callback(self.servers.pop, case.name, None)
-            Wrk()(server, jvm_warm_up_s(setting))
-            self.servers[case.name] = server
-        return self.servers[case.name]
+            self.callback(self.servers.pop, case.recipe, None)
+            warm_up(server, jvm_warm_up_s(setting))
+            self.servers[case.recipe] = server
+        return self.servers[case.recipe]
 
 
 def cases_of(experiment: Experiment, setting: Setting) -> list[Case]:
@@ -64,15 +64,16 @@ class Run(contextlib.ExitStack):
 
     def check(self, server: Server) -> None:
         if self.experiment.page:
-            server.check_reply(*self.experiment.page)
+            server.check_reply(self.experiment.page)
 
     def warm(self, case: Case) -> Server:
         if case.name not in self.servers:
             is_java = case.program in PEERS and PEERS[case.program].is_java
-            server = (self.jvms.get(case, self.setting) if is_java
+            warm_up = self.experiment.warm_up or self.load(case)
+            server = (self.jvms.get(case, self.setting, warm_up) if is_java
                       else self.enter_context(running(case.name, case.recipe, self.setting)))
             self.check(server)
-            (self.experiment.warm_up or self.load(case))(server, 1)
+            warm_up(server, 1)
             server.settle()
             self.servers[case.name] = server
         return self.servers[case.name]

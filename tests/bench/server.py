@@ -12,20 +12,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pages import Page
 from processes import cpu_seconds, tree
-from setting import PATIENCE_S, BenchError, Setting, pinned
+from setting import PATIENCE_S, BenchError, Setting, output_of, pinned
 
 if TYPE_CHECKING:
     import ssl
 
 QUIET_S, QUIET_SHARE, MOST_SETTLING_S = 0.01, 0.1, 2
+SETTINGS_ACK = b"\0\0\0\4\1\0\0\0\0"
 
 # Writes a server's config into a folder, for a port, and returns its foreground command.
 Recipe = Callable[[Setting, Path, int], list[str]]
 
 
 def request_for(path: str, *headers: str) -> bytes:
-    return "\r\n".join([f"GET {path} HTTP/1.1", "Host: 127.0.0.1", *headers, "", ""]).encode()
+    return Page(path, b"", headers).request()
+
+
+def http2_request_for(path: str) -> bytes:
+    """The preface, SETTINGS, and on stream 1 a GET from HPACK's static table."""
+    block = b"\x82\x87\x01\x09127.0.0.1\x04%c%s" % (len(path), path.encode())
+    return (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
+            + b"\0\0%c\1\5\0\0\0\1%s" % (len(block), block))
 
 
 def read_to_end(client: socket.socket) -> bytes:
@@ -33,9 +42,11 @@ def read_to_end(client: socket.socket) -> bytes:
 
 
 @functools.cache
-def trusting(certificate: Path) -> "ssl.SSLContext":
+def trusting(certificate: Path, protocol: str) -> "ssl.SSLContext":
     import ssl  # imported late: sharing OpenSSL with a server lowers its PSS
-    return ssl.create_default_context(cafile=certificate)
+    context = ssl.create_default_context(cafile=certificate)
+    context.set_alpn_protocols([protocol])
+    return context
 
 
 @dataclass(frozen=True)
@@ -92,25 +103,30 @@ class Server:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def connect(self) -> socket.socket:
+    def connect(self, http2: bool = False) -> socket.socket:
         client = socket.create_connection(("127.0.0.1", self.port), PATIENCE_S)
         if not self.certificate:
             return client
-        return trusting(self.certificate).wrap_socket(client, server_hostname="127.0.0.1")
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        context = trusting(self.certificate, "h2" if http2 else "http/1.1")
+        return context.wrap_socket(client, server_hostname="127.0.0.1")
 
     @contextlib.contextmanager
-    def idle_connections(self, count: int, path: str, body: bytes) -> Iterator[list[socket.socket]]:
+    def idle_connections(self, count: int, page: Page,
+                         http2: bool = False) -> Iterator[list[socket.socket]]:
         """Each has had its reply before the next is opened, so only one request is ever held."""
         with contextlib.ExitStack() as stack:
             clients = []
             for _ in range(count):
-                clients.append(client := stack.enter_context(self.connect()))
-                client.sendall(request_for(path))
+                clients.append(client := stack.enter_context(self.connect(http2)))
+                client.sendall(http2_request_for(page.path) if http2 else page.request())
                 reply = b""
-                while not reply.endswith(body):
+                while page.body not in reply:
                     if not (more := client.recv(4096)):
                         raise self.fault(f"answered connection {len(clients)} with {reply!r}")
                     reply += more
+                if http2:
+                    client.sendall(SETTINGS_ACK)
             yield clients
 
     def get(self, path: str) -> bytes:
@@ -122,9 +138,18 @@ class Server:
             raise self.fault(f"answered {path} with {head[:200]!r}")
         return body
 
-    def check_reply(self, path: str, body: bytes) -> None:
-        if (reply := self.get(path)) != body:
-            raise self.fault(f"answered {path} with {reply[:200]!r}, not {body[:200]!r}")
+    def check_reply(self, page: Page) -> None:
+        """The loads compare lengths alone. This compares the bytes, over HTTP/2 if there is TLS."""
+        (upload := self.folder / "upload").write_bytes(page.upload)
+        status = output_of(
+            "curl", "-qsS", "--noproxy", "*", "-w%{http_code}", "-o", self.folder / "reply",
+            *(f"-H{line}" for line in page.headers), *(["--compressed"] * page.is_gzipped),
+            *(["--data-binary", f"@{upload}"] if page.upload else []),
+            *(["--cacert", self.certificate] if self.certificate else []), self.url(page.path))
+        reply = (self.folder / "reply").read_bytes()
+        if (status, reply) != (str(page.status), page.body):
+            raise self.fault(f"answered {page.path} with {status} and {reply[:200]!r}, not "
+                             f"{page.status} and {page.body[:200]!r}")
 
 
 def free_port() -> int:

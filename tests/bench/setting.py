@@ -7,12 +7,15 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 JARS = Path("/usr/share/java")
+GO_PATH = Path("/usr/share/gocode")
+LIBURING = "/usr/include/liburing.h"
 PATIENCE_S = 30
 
 # By program or file, Debian's package.
 PACKAGES = {
     "apache2": "apache2-bin", "apxs": "apache2-dev", "cc": "gcc", "h2load": "nghttp2-client",
     "java": "default-jdk-headless", "javac": "default-jdk-headless", "taskset": "util-linux",
+    "go": "golang-go", "htpasswd": "apache2-utils", LIBURING: "liburing-dev",
     f"{JARS}/jetty9-server.jar": "libjetty9-java",
     f"{JARS}/tomcat10-annotations-api.jar": "libtomcat10-java",
     f"{JARS}/tomcat10-embed-core.jar": "libtomcat10-embed-java",

@@ -1,6 +1,6 @@
 # The CUnit program. Included by Makefile.am.
 if HAVE_CUNIT
-check_PROGRAMS = tests/unit/run
+check_PROGRAMS += tests/unit/run
 tests_unit_run_CPPFLAGS = $(SERVER_CPPFLAGS)
 tests_unit_run_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \

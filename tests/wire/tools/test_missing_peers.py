@@ -38,7 +38,7 @@ def bootstrap(tmp_path):
 
 
 @pytest.mark.parametrize("peer", ["h2o", "libjetty9-java"])
-@pytest.mark.parametrize("others", [[], ["wrk"]], ids=["alone", "with another"])
+@pytest.mark.parametrize("others", [[], ["valgrind"]], ids=["alone", "with another"])
 def test_bootstrap_leaves_out_a_peer_that_has_no_package(bootstrap, peer, others):
     result = bootstrap([peer, *others], others)
     assert result.returncode == 0, result.stderr
@@ -51,9 +51,9 @@ def test_bootstrap_installs_a_peer_that_has_one(bootstrap):
     assert "Inst h2o" in result.stdout and "leaves" not in result.stdout
 
 
-def test_bootstrap_still_fails_without_a_load_generator(bootstrap):
-    result = bootstrap(["wrk"], [])
-    assert result.returncode == 1 and "could not install: wrk" in result.stderr
+def test_bootstrap_still_fails_without_a_tool_that_it_needs(bootstrap):
+    result = bootstrap(["valgrind"], [])
+    assert result.returncode == 1 and "could not install: valgrind" in result.stderr
 
 
 def bench_without_h2o(folder, *arguments):
@@ -63,7 +63,7 @@ def bench_without_h2o(folder, *arguments):
     return run(sys.executable, "-B", "-c", """if True:
         import sys, main, recipes
         recipes.PEERS["h2o"] = recipes.PEERS["h2o"]._replace(needs=("no-h2o",))
-        for name in ("nginx", "httpd", "Tomcat", "Jetty"):
+        for name in ("nginx", "Go", "httpd", "Tomcat", "Jetty"):
             del recipes.PEERS[name]
         sys.exit(main.main())""", "resident", "--rounds=1", f"--build={folder}", *arguments,
                cwd=SOURCE / "tests/bench")
