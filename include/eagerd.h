@@ -71,6 +71,8 @@ enum {
     EG_ESTOPPING = -1009, /* a reload or a stop ends the request */
     EG_EBUSY = -1010,     /* a task never ran: queue full, wait too long, or process ending */
     EG_ECRASHED = -1011,  /* a task has crashed */
+    EG_ENOFILE = -1012,   /* a path names no file that can be read; errno says why */
+    EG_ENOROOT = -1013,   /* the folder to look in cannot be opened; errno says why */
 };
 
 /* A short description of an error code. Never NULL, valid for ever. Any thread. */
@@ -366,6 +368,32 @@ EG_API int eg_append_file_range(eg_request *req, const char *text, long long off
  * leads out. It needs Linux 5.6. Any thread. */
 EG_API int eg_open_below(int folder, const char *path, int flags);
 
+/* A regular file that eg_find_file has found. It lasts as long as the request. Only the server
+ * creates this struct, and later versions may append fields. */
+typedef struct eg_file {
+    long long size;
+    const void *note; /* what `describe` has written, aligned like malloc's */
+} eg_file;
+
+struct statx;
+
+/* Fills in a file's zeroed note, for example with its ETag. The note is cached with the file, so it
+ * must depend on nothing else. `status` has STATX_BASIC_STATS. Read `fd` only by pread. */
+typedef void (*eg_describe)(int fd, const struct statx *status, void *note);
+
+/* Finds the regular file at `path` below the folder `root`, confined as by eg_open_below. A small
+ * file comes from the cache of FileCacheSize, after a check that the path still leads to that
+ * version of it. Otherwise the file is opened, and `describe` is called unless it is NULL.
+ *
+ * EG_ENOFILE, with errno as from eg_open_below, or EISDIR for a folder, or ENXIO for a FIFO, a
+ * device or a socket; EG_ENOROOT; EG_EINVAL for a `note_size` above 1,024; EG_ENOMEM. */
+EG_API int eg_find_file(eg_request *req, const char *root, const char *path, eg_describe describe,
+                        size_t note_size, const eg_file **file);
+
+/* Like eg_send_file for a file that this request has found. A cached file is not copied again. */
+EG_API int eg_send_found_file(eg_request *req, int status, const char *content_type,
+                              const eg_file *file, long long offset, long long size);
+
 /* Prepares an error reply with a status from 400 to 599 and a printf-formatted cause, and returns
  * EG_EREPLY. The reply is sent only if the handler returns EG_EREPLY, so a helper function can fail
  * the request, and the handler can still choose to carry on. The reply is plain text. It replaces
@@ -437,6 +465,10 @@ EG_API int eg_finish(eg_request *req, int result);
  * and on a route of eg_route_streamed; EG_ELIMIT after ten forwards of one request; EG_ECLOSED;
  * EG_ENOMEM. */
 EG_API int eg_forward(eg_request *req, const char *path, const char *query);
+
+/* Nonzero if `path`, which is like eg_path's, is in the request's own <Location>, and no Redirect
+ * line covers it. The same Require lines, filters and interceptors then apply to both. */
+EG_API int eg_has_same_rules(eg_request *req, const char *path);
 
 /* ---- Filters ---- */
 

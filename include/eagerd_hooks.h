@@ -203,6 +203,11 @@ typedef struct eg_encoder {
     void (*end)(void *coder);
 } eg_encoder;
 
+/* For an encoder's `begin`: declares that the output depends only on the body and on `variant`,
+ * such as a level of compression. The server may then cache the output for a file, and call `end`
+ * with no `encode`, so put off any costly setup until `encode`. EG_ESTATE outside `begin`. */
+EG_API int eg_allow_cached_output(eg_request *req, unsigned variant);
+
 /* An interceptor acts on every request that its directives cover, with no SetHandler or Filter.
  * Each location that a directive of `rules` applies to gets a *state*: `state_size` zeroed bytes,
  * to which the lines are applied from the outermost section to the innermost. The state is constant

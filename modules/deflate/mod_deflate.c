@@ -1,5 +1,5 @@
 /* Sends responses as gzip: decides which, makes their headers say so, and compresses them. */
-#include "../common/fields.h"
+#include "../common/codings.h"
 
 #include <eagerd_hooks.h>
 
@@ -27,69 +27,26 @@ struct settings {
     int level;
 };
 
-/* ---- Accept-Encoding (RFC 9110, 12.5.3). Weights are thousandths, to avoid the locale. ---- */
-
-enum {
-    UNNAMED = -1
-};
-
-/* Parses the "q=" after a coding's semicolon. A malformed weight counts as 0. */
-static int read_weight(struct span text) {
-    if (text.size < strlen("q=0") || eg_strncasecmp(text.data, "q=", strlen("q=")) != 0)
-        return 0;
-    int weight = 0, scale = 1000;
-    for (size_t i = strlen("q="); i < text.size; i++) {
-        char c = text.data[i];
-        bool is_point = i == strlen("q=0");
-        if (is_point ? c != '.' : c < '0' || c > '9')
-            return 0;
-        if (!is_point) {
-            weight += (c - '0') * scale;
-            scale /= 10;
-        }
-    }
-    return weight <= 1000 ? weight : 0;
-}
-
-/* Whether the client takes gzip, and does not prefer the plain body. */
-static bool wants_gzip(eg_request *req) {
-    int gzip = UNNAMED, identity = UNNAMED, others = UNNAMED;
-    const char *list;
-    struct span item;
-    for (size_t i = 0; (list = eg_header_at(req, "Accept-Encoding", i)); i++) {
-        while (list_next(&list, &item)) {
-            const char *semicolon = memchr(item.data, ';', item.size);
-            size_t size = semicolon ? (size_t)(semicolon - item.data) : item.size;
-            struct span coding = span_trimmed(item.data, size);
-            int weight =
-                semicolon ? read_weight(span_trimmed(semicolon + 1, item.size - size - 1)) : 1000;
-            if (span_is(coding, "gzip") || span_is(coding, "x-gzip"))
-                gzip = weight;
-            else if (span_is(coding, "identity"))
-                identity = weight;
-            else if (span_is(coding, "*"))
-                others = weight;
-        }
-    }
-    gzip = gzip == UNNAMED ? others : gzip;
-    return gzip > 0 && gzip >= identity;
-}
-
 /* ---- The encoder, which uses 262 KiB at most, and less for a body known to be small ---- */
 
-/* `level` is from 1 to 9, or 0 for zlib's default. `size` is the body's, or -1. NULL if out of
- * memory. */
-static void *gzip_new(int level, long long size) {
+struct coder {
+    int level;      /* from 1 to 9, or 0 for zlib's default */
+    long long size; /* of the body, or -1 */
+    bool has_stream;
+    z_stream stream;
+};
+
+/* Put off until the first bytes, since the server may have the output cached. */
+static bool open_stream(struct coder *coder) {
     int bits = MAX_WBITS;
-    while (size >= 0 && bits > LEAST_WINDOW_BITS && size + LOOKAHEAD_BYTES <= 1 << (bits - 1))
+    while (coder->size >= 0 && bits > LEAST_WINDOW_BITS &&
+           coder->size + LOOKAHEAD_BYTES <= 1 << (bits - 1))
         bits--;
-    z_stream *stream = calloc(1, sizeof *stream);
     /* The table shrinks with the window: clearing it is most of what a small body costs. */
-    if (stream && deflateInit2(stream, level ? level : Z_DEFAULT_COMPRESSION, Z_DEFLATED,
-                               bits + GZIP_WRAPPER, bits - 7, Z_DEFAULT_STRATEGY) == Z_OK)
-        return stream;
-    free(stream);
-    return NULL;
+    coder->has_stream =
+        deflateInit2(&coder->stream, coder->level ? coder->level : Z_DEFAULT_COMPRESSION,
+                     Z_DEFLATED, bits + GZIP_WRAPPER, bits - 7, Z_DEFAULT_STRATEGY) == Z_OK;
+    return coder->has_stream;
 }
 
 static int deflate_input(z_stream *stream, int flush, eg_output *output) {
@@ -107,11 +64,14 @@ static int deflate_input(z_stream *stream, int flush, eg_output *output) {
     return error;
 }
 
-static int gzip_encode(void *coder, const void *data, size_t size, eg_flush flush,
+static int gzip_encode(void *own, const void *data, size_t size, eg_flush flush,
                        eg_output *output) {
     static const int flushes[] = {
         [EG_FLUSH_NONE] = Z_NO_FLUSH, [EG_FLUSH_NOW] = Z_SYNC_FLUSH, [EG_FLUSH_END] = Z_FINISH};
-    z_stream *stream = coder;
+    struct coder *coder = own;
+    if (!coder->has_stream && !open_stream(coder))
+        return EG_ENOMEM;
+    z_stream *stream = &coder->stream;
     stream->next_in = data;
     int error = 0;
     do {
@@ -122,8 +82,10 @@ static int gzip_encode(void *coder, const void *data, size_t size, eg_flush flus
     return error;
 }
 
-static void gzip_free(void *coder) {
-    deflateEnd(coder);
+static void gzip_free(void *own) {
+    struct coder *coder = own;
+    if (coder->has_stream)
+        deflateEnd(&coder->stream);
     free(coder);
 }
 
@@ -144,13 +106,6 @@ static bool has_variants(eg_request *req, const struct settings *settings, int s
         response_lists(req, "Cache-Control", "no-transform", eg_strncasecmp))
         return false;
     return takes_type(settings, type) || (status == 304 && !type && settings->types);
-}
-
-static int add_vary(eg_request *req) {
-    return response_lists(req, "Vary", "Accept-Encoding", eg_strncasecmp) ||
-                   response_lists(req, "Vary", "*", strncmp)
-               ? 0
-               : response_append(req, "Vary", "Accept-Encoding");
 }
 
 /* A weak tag still matches in If-None-Match, and never in If-Range, where plain bytes would be
@@ -186,18 +141,22 @@ static int describe_gzip(eg_request *req) {
 static void *begin(eg_request *req, const void *state, long long size) {
     const struct settings *settings = state;
     int status = eg_response(req, NULL, NULL);
-    if (!has_variants(req, settings, status) || add_vary(req) != 0 || !wants_gzip(req))
+    if (!has_variants(req, settings, status) || vary_by_coding(req) != 0 ||
+        !coding_weight(req, "gzip"))
         return NULL;
     if (status == 304 && !has_plain_variant(req))
         weaken_tag(req);
     if (status == 304 || status == 206 || eg_response_header(req, "Content-Range") ||
         (size >= 0 && size < LEAST_BYTES))
         return NULL;
-    void *coder = gzip_new(settings->level, size);
-    if (!coder || describe_gzip(req) == 0)
-        return coder;
-    gzip_free(coder);
-    return NULL;
+    struct coder *coder = malloc(sizeof *coder);
+    if (!coder || describe_gzip(req) != 0) {
+        free(coder);
+        return NULL;
+    }
+    *coder = (struct coder){.level = settings->level, .size = size};
+    eg_allow_cached_output(req, (unsigned)settings->level);
+    return coder;
 }
 
 /* ---- The directives ---- */

@@ -7,7 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -26,18 +27,22 @@ enum {
  * back. */
 struct entry {
     dev_t device;
-    ino_t inode;
-    struct timespec changed;
+    uint64_t inode;
+    struct statx_timestamp changed;
     uint32_t checksum;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the cache */
 static struct entry cache[CACHED_FILES];
 
-static bool describes(const struct entry *entry, const struct stat *file) {
-    return entry->device == file->st_dev && entry->inode == file->st_ino &&
-           entry->changed.tv_sec == file->st_ctim.tv_sec &&
-           entry->changed.tv_nsec == file->st_ctim.tv_nsec;
+static dev_t device_of(const struct statx *file) {
+    return makedev(file->stx_dev_major, file->stx_dev_minor);
+}
+
+static bool describes(const struct entry *entry, const struct statx *file) {
+    return entry->device == device_of(file) && entry->inode == file->stx_ino &&
+           entry->changed.tv_sec == file->stx_ctime.tv_sec &&
+           entry->changed.tv_nsec == file->stx_ctime.tv_nsec;
 }
 
 static bool compute(int fd, off_t size, uint32_t *checksum) {
@@ -54,8 +59,8 @@ static bool compute(int fd, off_t size, uint32_t *checksum) {
 }
 
 /* `file` is the status of `fd`. False if it cannot be read. Any thread. */
-static bool checksum_of(int fd, const struct stat *file, uint32_t *checksum) {
-    struct entry *slot = &cache[file->st_ino % CACHED_FILES];
+static bool checksum_of(int fd, const struct statx *file, uint32_t *checksum) {
+    struct entry *slot = &cache[file->stx_ino % CACHED_FILES];
     pthread_mutex_lock(&lock);
     struct entry known = *slot;
     pthread_mutex_unlock(&lock);
@@ -63,12 +68,12 @@ static bool checksum_of(int fd, const struct stat *file, uint32_t *checksum) {
         *checksum = known.checksum;
         return true;
     }
-    bool is_settled = file->st_ctime + SETTLED_SECONDS <= time(NULL);
-    if (!compute(fd, file->st_size, checksum))
+    bool is_settled = file->stx_ctime.tv_sec + SETTLED_SECONDS <= time(NULL);
+    if (!compute(fd, (off_t)file->stx_size, checksum))
         return false;
     if (is_settled) {
         pthread_mutex_lock(&lock);
-        *slot = (struct entry){file->st_dev, file->st_ino, file->st_ctim, *checksum};
+        *slot = (struct entry){device_of(file), file->stx_ino, file->stx_ctime, *checksum};
         pthread_mutex_unlock(&lock);
     }
     return true;
@@ -86,31 +91,43 @@ static locale_t c_locale(void) {
 /* An mtime with a fraction of a second comes from a write, so it tells versions apart. A whole
  * second was set by a tool, which may give every release the same time. The tag then includes a
  * checksum, on which all servers with that file agree; or for a large file, the inode and ctime. */
-static void make_tag(char *tag, size_t capacity, int fd, const struct stat *file) {
-    unsigned long long size = (unsigned long long)file->st_size,
-                       seconds = (unsigned long long)file->st_mtime;
+static void make_tag(char *tag, size_t capacity, int fd, const struct statx *file) {
+    unsigned long long size = file->stx_size, seconds = (unsigned long long)file->stx_mtime.tv_sec;
     uint32_t checksum;
-    if (file->st_mtim.tv_nsec != 0)
-        snprintf(tag, capacity, "\"%llx-%llx.%lx\"", size, seconds,
-                 (unsigned long)file->st_mtim.tv_nsec);
+    if (file->stx_mtime.tv_nsec != 0)
+        snprintf(tag, capacity, "\"%llx-%llx.%x\"", size, seconds, file->stx_mtime.tv_nsec);
     else if (size <= MAX_CHECKSUMMED_BYTES && checksum_of(fd, file, &checksum))
         snprintf(tag, capacity, "\"%llx-%llx-%x\"", size, seconds, checksum);
     else
-        snprintf(tag, capacity, "\"%llx-%llx-%llx.%x\"", size, (unsigned long long)file->st_ino,
-                 (unsigned long long)file->st_ctime, (unsigned)file->st_ctim.tv_nsec);
+        snprintf(tag, capacity, "\"%llx-%llx-%llx.%x\"", size, (unsigned long long)file->stx_ino,
+                 (unsigned long long)file->stx_ctime.tv_sec, file->stx_ctime.tv_nsec);
 }
 
-struct version version_of(int fd, const struct stat *file) {
-    time_t now = time(NULL);
-    struct version version = {.settled = file->st_mtime < now};
-    version.modified = version.settled ? file->st_mtime : now; /* never in the future */
-    make_tag(version.tag, sizeof version.tag, fd, file);
-    /* Omit a placeholder date, from which browsers would conclude that the file is fresh for
-     * years. */
+/* Omits a placeholder date, from which browsers would conclude that the file is fresh for years. */
+static void set_date(struct version *version, time_t modified) {
     struct tm parts;
-    if (file->st_mtime >= FIRST_REAL_TIME)
-        strftime_l(version.date, sizeof version.date, DATE_FORMAT,
-                   gmtime_r(&version.modified, &parts), c_locale());
+    version->modified = modified;
+    if (modified >= FIRST_REAL_TIME && gmtime_r(&modified, &parts))
+        strftime_l(version->date, sizeof version->date, DATE_FORMAT, &parts, c_locale());
+}
+
+static void describe_version(int fd, const struct statx *file, void *note) {
+    struct version *version = note;
+    make_tag(version->tag, sizeof version->tag, fd, file);
+    set_date(version, file->stx_mtime.tv_sec);
+    version->modified_ns = file->stx_mtime.tv_nsec;
+}
+
+int find_versioned(eg_request *req, const char *root, const char *path, const eg_file **file) {
+    return eg_find_file(req, root, path, describe_version, sizeof(struct version), file);
+}
+
+struct version version_of(const eg_file *file) {
+    struct version version = *(const struct version *)file->note;
+    time_t now = time(NULL);
+    version.settled = version.modified < now;
+    if (version.modified > now)
+        set_date(&version, now);
     return version;
 }
 

@@ -1,6 +1,7 @@
 /* Serves the files below a DocumentRoot. */
-#include "../common/fields.h"
+#include "../common/codings.h"
 #include "conditions.h"
+#include "precompressed.h"
 #include "ranges.h"
 #include "types.h"
 
@@ -14,8 +15,9 @@
 
 struct folder {
     const char *root, *types_path, *charset;
-    const char *const *index_names;
+    const char *const *index_names, *const *coding_names;
     struct types *types;
+    struct codings codings;
 };
 
 static const eg_directive directives[] = {
@@ -27,47 +29,24 @@ static const eg_directive directives[] = {
      .help = "The file that gives each extension its media type"},
     {"AddDefaultCharset", EG_TEXT, EG_FIELD(struct folder, charset), .fallback = "Off",
      .help = "The charset that is declared for text/plain and text/html"},
+    {"Precompressed", EG_WORDS, EG_FIELD(struct folder, coding_names), .fallback = "Off",
+     .help = "Sends FILE.br, FILE.gz or FILE.zst in place of FILE: any of br, gzip and zstd"},
     {0},
 };
 
 /* ---- Finding the file ---- */
 
-/* Opens the folder that `path` names at this moment. This and the next three functions give a
- * descriptor, or -errno. */
-static int open_root(const char *path) {
-    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
+/* What a look-up has given. */
+struct finding {
+    const eg_file *file; /* or NULL */
+    int error, cause;    /* of eg_find_file, and its errno */
+};
 
-static int open_below(int root, const char *path, int flags) {
-    int fd = eg_open_below(root, path, flags);
-    return fd < 0 ? -errno : fd;
-}
-
-/* Returns the descriptor if it is a regular file; else closes it and returns -errno. */
-static int keep_regular(int fd, struct stat *status) {
-    if (fd < 0)
-        return fd;
-    int error = fstat(fd, status) != 0 ? errno : S_ISDIR(status->st_mode) ? EISDIR : ENXIO;
-    if (error == ENXIO && S_ISREG(status->st_mode))
-        return fd;
-    close(fd);
-    return -error;
-}
-
-/* Opens a regular file for reading, and fills in `status`. -EISDIR for a folder, -ENXIO for a FIFO,
- * a device or a socket, -EXDEV if a symbolic link leads out of the root. */
-static int open_file(int root, const char *path, struct stat *status) {
-    /* Without O_NONBLOCK, a FIFO or another process's lease would block the open. */
-    int fd = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 || fd == -ENOENT)
-        return keep_regular(fd, status);
-    /* The path may not be a regular file at all, such as a folder without read permission. */
-    int found = keep_regular(open_below(root, path, O_PATH), status);
-    if (found < 0)
-        return found;
-    close(found);
-    return fd;
+static struct finding find(eg_request *req, const struct folder *folder, const char *path) {
+    struct finding found = {0};
+    found.error = path ? find_versioned(req, folder->root, path, &found.file) : EG_ENOMEM;
+    found.cause = found.error == EG_ENOMEM ? ENOMEM : found.error ? errno : 0;
+    return found;
 }
 
 static bool is_hidden(const char *path) {
@@ -112,138 +91,145 @@ static int redirect_to_slash(eg_request *req) {
 /* ---- Answering ---- */
 
 /* NULL if out of memory. */
-static const char *type_of(eg_request *req, const char *path) {
-    struct folder *folder = eg_state(req);
+static const char *type_of(eg_request *req, const struct folder *folder, const char *path) {
     const char *type = types_find(folder->types, path);
     if (folder->charset && (strcmp(type, "text/plain") == 0 || strcmp(type, "text/html") == 0))
         return eg_format(req, "%s; charset=%s", type, folder->charset);
     return type;
 }
 
-/* Sets the headers and returns the status, or an error. */
-static int prepare(eg_request *req, int fd, const struct stat *file, struct ranges *ranges) {
-    struct version version = version_of(fd, file);
-    long long size = file->st_size;
-    bool ranged = strcmp(eg_method(req), "GET") == 0 && may_send_range(req, &version);
+/* A compressed form has a weak tag, as from the deflate module, and so no ranges. */
+static int set_validators(eg_request *req, const struct version *version, bool is_compressed) {
+    const char *tag = is_compressed ? eg_format(req, "W/%s", version->tag) : version->tag;
+    int error = tag ? eg_set_header(req, "ETag", tag) : EG_ENOMEM;
+    if (!error)
+        error = eg_set_header(req, "Last-Modified", *version->date ? version->date : NULL);
+    return error ? error : eg_set_header(req, "Accept-Ranges", is_compressed ? NULL : "bytes");
+}
+
+static int set_content_range(eg_request *req, const char *value) {
+    return value ? eg_set_header(req, "Content-Range", value) : EG_ENOMEM;
+}
+
+static int send_ranges(eg_request *req, const char *type, const eg_file *file, const char *header) {
+    struct ranges ranges;
+    const struct range *first = ranges.items;
+    int status = choose_ranges(header, file->size, &ranges), error = 0;
+    if (status == 416) {
+        error = set_content_range(req, eg_format(req, "bytes */%lld", file->size));
+        return error ? error : eg_error(req, 416, "the file has %lld bytes", file->size);
+    }
+    if (ranges.count > 1)
+        return send_multipart(req, type, file, &ranges);
+    if (status == 206)
+        error = set_content_range(req, eg_format(req, "bytes %lld-%lld/%lld", first->offset,
+                                                 first->offset + first->size - 1, file->size));
+    return error ? error : eg_send_found_file(req, status, type, file, first->offset, first->size);
+}
+
+/* `coding` is NULL for a plain file. */
+static int send_form(eg_request *req, const char *type, const eg_file *file, const char *coding) {
+    struct version version = version_of(file);
     int status = check_preconditions(req, &version);
     if (status == 412)
         return eg_error(req, 412, "the file is not the version that the request names");
-    if (!status)
-        status = choose_ranges(ranged ? eg_header(req, "Range") : NULL, size, ranges);
+    int error = set_validators(req, &version, coding != NULL);
+    if (error || status == 304)
+        return error ? error : eg_send(req, 304, NULL, NULL, 0);
 
-    char span[80] = "";
-    const struct range *range = ranges->items;
-    if (status == 206 && ranges->count == 1)
-        snprintf(span, sizeof span, "bytes %lld-%lld/%lld", range->offset,
-                 range->offset + range->size - 1, size);
-    else if (status == 416)
-        snprintf(span, sizeof span, "bytes */%lld", size);
-    const char *const headers[][2] = {{"ETag", version.tag},
-                                      {"Last-Modified", *version.date ? version.date : NULL},
-                                      {"Accept-Ranges", "bytes"},
-                                      {"Content-Range", *span ? span : NULL}};
-    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
-        int error = eg_set_header(req, headers[i][0], headers[i][1]);
-        if (error)
-            return error;
-    }
-    return status == 416 ? eg_error(req, 416, "the file has %lld bytes", size) : status;
+    const char *range = eg_header(req, "Range");
+    if (range && strcmp(eg_method(req), "GET") == 0 && may_send_range(req, &version))
+        return send_ranges(req, type, file, range);
+    if (coding)
+        error = eg_set_header(req, "Content-Encoding", coding);
+    return error ? error : eg_send_found_file(req, 200, type, file, 0, -1);
 }
 
-/* Takes over the descriptor. */
-static int send_file(eg_request *req, const char *path, int fd, const struct stat *file) {
-    struct ranges ranges = {0};
-    const char *type = type_of(req, path);
-    int status = type ? prepare(req, fd, file, &ranges) : EG_ENOMEM;
-    if (status == 206 && ranges.count > 1)
-        return send_multipart(req, type, fd, file->st_size, &ranges);
-    if (status == 200 || status == 206)
-        return eg_send_file(req, status, type, fd, ranges.items[0].offset, ranges.items[0].size);
-    close(fd);
-    return status == 304 ? eg_send(req, 304, NULL, NULL, 0) : status;
+static int send_file(eg_request *req, const struct folder *folder, const char *path,
+                     const eg_file *file) {
+    const char *type = type_of(req, folder, path), *coding = NULL;
+    if (!type)
+        return EG_ENOMEM;
+    if (folder->codings.count == 0 || eg_response_header(req, "Content-Encoding"))
+        return send_form(req, type, file, NULL);
+    int error = vary_by_coding(req);
+    if (error)
+        return error;
+    const eg_file *form =
+        find_precompressed(req, &folder->codings, folder->root, path, file, &coding);
+    return send_form(req, type, form ? form : file, coding);
 }
 
-/* An index file that has been found and opened, on its way through eg_forward. */
+/* An index file that has been found, on its way through eg_forward. */
 struct index_file {
     const struct folder *folder;
     const char *url_path;
-    int fd; /* or -errno */
-    struct stat status;
+    struct finding found;
 };
 
 static const char INDEX_FILE[] = "static.index";
 
-static void close_unclaimed(void *data) {
-    const struct index_file *index = data;
-    if (index->fd >= 0)
-        close(index->fd);
+static bool names_folder(eg_request *req) {
+    return strrchr(eg_path(req), '/')[1] == '\0';
+}
+
+static int forward_to_index(eg_request *req, const char *name, struct finding found) {
+    struct index_file *index = eg_alloc(req, sizeof *index);
+    const char *url_path = eg_format(req, "%s%s", eg_path(req), name);
+    if (!index || !url_path || found.cause == ENOMEM)
+        return refuse(req, ENOMEM);
+    *index = (struct index_file){eg_state(req), url_path, found};
+    int error = eg_set_attribute(req, INDEX_FILE, index);
+    return error ? error : eg_forward(req, url_path, NULL);
 }
 
 /* An index file has a URL of its own, and that URL's rules must apply. */
 static int map_to_index(eg_request *req) {
+    const char *parent = names_folder(req) ? eg_path_param(req, "path") : NULL;
+    if (!parent || is_hidden(parent))
+        return eg_next(req);
     const struct folder *folder = eg_state(req);
-    const char *parent = eg_path_param(req, "path");
-    bool is_folder = strrchr(eg_path(req), '/')[1] == '\0' && !is_hidden(parent);
-    int root = is_folder ? open_root(folder->root) : -1;
-    if (root < 0)
-        return eg_next(req);
-    struct index_file found = {.folder = folder, .fd = -ENOENT};
-    for (const char *const *name = folder->index_names; *name && is_absent(-found.fd); name++) {
-        const char *path = eg_format(req, "%s%s", parent, *name);
-        found.url_path = eg_format(req, "%s%s", eg_path(req), *name);
-        found.fd = path && found.url_path ? open_file(root, path, &found.status) : -ENOMEM;
+    for (const char *const *name = folder->index_names; *name; name++) {
+        struct finding found = find(req, folder, eg_format(req, "%s%s", parent, *name));
+        if (found.error == EG_ENOROOT)
+            break;
+        if (!is_absent(found.cause))
+            return forward_to_index(req, *name, found);
     }
-    close(root);
-    if (is_absent(-found.fd))
-        return eg_next(req);
-    if (found.fd == -ENOMEM)
-        return refuse(req, ENOMEM);
-    struct index_file *index = eg_alloc(req, sizeof *index);
-    if (!index) {
-        close_unclaimed(&found);
-        return EG_ENOMEM;
-    }
-    *index = found;
-    int error = eg_add_cleanup(req, close_unclaimed, index);
-    if (!error)
-        error = eg_set_attribute(req, INDEX_FILE, index);
-    return error ? error : eg_forward(req, index->url_path, NULL);
+    return eg_next(req);
 }
 
 static int serve(eg_request *req) {
     const struct folder *folder = eg_state(req);
-    struct index_file *index = eg_attribute(req, INDEX_FILE);
-    if (index && index->folder == folder && strcmp(index->url_path, eg_path(req)) == 0) {
-        int fd = index->fd;
-        index->fd = -EBADF;
-        return fd < 0 ? refuse(req, -fd) : send_file(req, index->url_path, fd, &index->status);
-    }
     const char *path = eg_path_param(req, "path");
-    if (is_hidden(path))
+    const struct index_file *index = eg_attribute(req, INDEX_FILE);
+    bool is_index = index && index->folder == folder && strcmp(index->url_path, eg_path(req)) == 0;
+    if (!is_index && is_hidden(path))
         return refuse(req, ENOENT);
-    /* Opened for each request, so that repointing a symbolic link takes effect at once. */
-    int root = open_root(folder->root);
-    if (root < 0)
-        return eg_error(req, 503, "cannot open DocumentRoot %s: %s", folder->root, strerror(-root));
-    struct stat file;
-    int fd = open_file(root, path, &file);
-    close(root);
-    if (fd == -EISDIR && strrchr(eg_path(req), '/')[1] != '\0')
-        return redirect_to_slash(req);
-    return fd < 0 ? refuse(req, -fd) : send_file(req, path, fd, &file);
+
+    struct finding found = is_index ? index->found : find(req, folder, path);
+    if (found.file)
+        return send_file(req, folder, path, found.file);
+    if (found.error == EG_ENOROOT)
+        return eg_error(req, 503, "cannot open DocumentRoot %s: %s", folder->root,
+                        strerror(found.cause));
+    return found.cause == EISDIR && !names_folder(req) ? redirect_to_slash(req)
+                                                       : refuse(req, found.cause);
 }
 
 /* ---- Mounting ---- */
 
 /* Tries "/" and not DocumentRoot, which the server checks, and which may be gone at a respawn. */
 static bool check_kernel(void) {
-    struct stat status;
-    int root = open_root("/"), error = root < 0 ? -root : -open_file(root, "", &status);
+    int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = root < 0 ? -1 : eg_open_below(root, "", O_PATH);
+    if (fd < 0)
+        eg_log(NULL, EG_LOG_ERROR, "static needs openat2, of Linux 5.6: %s", strerror(errno));
+    else
+        close(fd);
     if (root >= 0)
         close(root);
-    if (error != EISDIR)
-        eg_log(NULL, EG_LOG_ERROR, "static needs openat2, of Linux 5.6: %s", strerror(error));
-    return error == EISDIR;
+    return fd >= 0;
 }
 
 static bool check_index_names(struct folder *folder) {
@@ -273,7 +259,8 @@ static bool check_charset(struct folder *folder) {
 
 static int init(eg_mount *mount) {
     struct folder *folder = eg_mount_state(mount);
-    if (!check_kernel() || !check_index_names(folder) || !check_charset(folder))
+    if (!check_kernel() || !check_index_names(folder) || !check_charset(folder) ||
+        !codings_read(&folder->codings, folder->coding_names))
         return EG_EINVAL;
     eg_set_mapper(mount, map_to_index);
     if (!(folder->types = types_open(folder->types_path)))

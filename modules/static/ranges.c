@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 /* -1 if no digit comes next. One too large to hold is LLONG_MAX. */
 static long long take_number(const char **at) {
@@ -93,23 +92,19 @@ static const char *new_boundary(eg_request *req) {
 }
 
 /* Only the parts' headers are in memory; the server sends the file's bytes. */
-int send_multipart(eg_request *req, const char *type, int fd, long long file_size,
+int send_multipart(eg_request *req, const char *type, const eg_file *file,
                    const struct ranges *ranges) {
     const char *boundary = new_boundary(req);
     const char *whole_type =
         boundary ? eg_format(req, "multipart/byteranges; boundary=%s", boundary) : NULL;
     const char *end = whole_type ? eg_format(req, "\r\n--%s--\r\n", boundary) : NULL;
-    if (!end) {
-        close(fd);
-        return EG_ENOMEM;
-    }
-    int error = eg_send_file(req, 206, whole_type, fd, 0, 0);
+    int error = end ? eg_send_found_file(req, 206, whole_type, file, 0, 0) : EG_ENOMEM;
     for (size_t i = 0; !error && i < ranges->count; i++) {
         struct range range = ranges->items[i];
         const char *head = eg_format(
             req, "%s--%s\r\nContent-Type: %s\r\nContent-Range: bytes %lld-%lld/%lld\r\n\r\n",
             i > 0 ? "\r\n" : "", boundary, type, range.offset, range.offset + range.size - 1,
-            file_size);
+            file->size);
         error = head ? eg_append_file_range(req, head, range.offset, range.size) : EG_ENOMEM;
     }
     return error ? error : eg_append_file_range(req, end, 0, 0);

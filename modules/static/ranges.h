@@ -21,7 +21,6 @@ struct ranges {
  * 200, with the whole file, if `header` is NULL or malformed or has too many ranges. */
 int choose_ranges(const char *header, long long file_size, struct ranges *ranges);
 
-/* Sets a 206 of the type multipart/byteranges, whose parts have `type`. Takes over the descriptor.
- */
-int send_multipart(eg_request *req, const char *type, int fd, long long file_size,
+/* Sets a 206 of the type multipart/byteranges, whose parts have `type`. */
+int send_multipart(eg_request *req, const char *type, const eg_file *file,
                    const struct ranges *ranges);

@@ -96,7 +96,7 @@ void reply_respond(struct call *call, struct eg_request *request, unsigned flags
                     has_response_body(request->method, response->status);
     int fd = -1;
     if (has_body && response->file) {
-        fd = response->file->fd;
+        fd = response->file->source->fd;
     } else if (has_body && response->body_size > LARGE_BODY_BYTES) {
         fd = large_body_file(call->request.large_bodies, response->body);
         flags |= fd >= 0 ? RESPONSE_IS_SPOOLED : 0;

@@ -98,6 +98,7 @@ bool site_start(struct site *site, struct diagnostics *diag) {
     request_ids_seed();
     if (!body_store_open(&site->bodies, config, diag))
         return false;
+    site->file_cache = cache_new(config->limits.cached_files);
     site->async_executor = executor_create_internal("async");
     for (size_t i = 0; i < config->module_count; i++) {
         announce(site, "start", i, NULL);
@@ -234,6 +235,7 @@ void site_close(struct site *site) {
     for (size_t i = 0; i < site->config->filter_count; i++)
         arena_release(&site->filters[i].arena);
     error_pages_free(site);
+    cache_free(site->file_cache);
     jobs_free(site->jobs);
     arena_release(&site->bindings.arena);
     arena_release(&site->scopes.arena);

@@ -4,6 +4,7 @@ CORE_FILES += \
 include server/servlet/api/api.mk
 include server/servlet/async/async.mk
 include server/servlet/bodies/bodies.mk
+include server/servlet/files/files.mk
 include server/servlet/forms/forms.mk
 include server/servlet/jobs/jobs.mk
 include server/servlet/linker/linker.mk

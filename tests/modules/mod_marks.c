@@ -89,9 +89,31 @@ static int later(eg_request *req) {
     return eg_finish(req, eg_send_file(req, 200, "text/plain", fd, 10, -1));
 }
 
+/* With the header Replace, it answers in place of the handler, with the size of what it could see.
+ */
+static int filter(eg_request *req) {
+    size_t size;
+    int error = eg_next(req);
+    eg_response(req, NULL, &size);
+    return error || !asks(req, "Replace") ? error : eg_textf(req, 200, "saw %zu", size);
+}
+
+/* The file ?path= below ?root=, from its fourth byte on; or the error of a misuse. */
+static int found(eg_request *req) {
+    const eg_file *file;
+    int error = eg_find_file(req, eg_query(req, "root"), eg_query(req, "path"), NULL, 0, &file);
+    if (!error && asks(req, "Forge"))
+        file = &(eg_file){.size = 5};
+    if (!error && asks(req, "Allow"))
+        error = eg_allow_cached_output(req, 0);
+    if (!error)
+        error = eg_send_found_file(req, 200, NULL, file, 3, -1);
+    return error ? eg_text(req, 200, eg_strerror(error)) : 0;
+}
+
 static int init(eg_mount *mount) {
     return eg_route(mount, "/{any...}", who) || eg_route(mount, "/reply", reply) ||
-           eg_route(mount, "/later", later);
+           eg_route(mount, "/later", later) || eg_route(mount, "/found", found);
 }
 
 static const eg_rule rules[] = {{"Mark", "TEXT", apply_mark, .help = "Adds a mark"},
@@ -101,4 +123,4 @@ static const eg_encoder encoder = {begin, encode, free};
 static const eg_interceptor interceptor = {rules, sizeof(char *), .head = head,
                                            .encoder = &encoder};
 
-EG_MODULE(marks, .init = init, .interceptor = &interceptor);
+EG_MODULE(marks, .init = init, .filter = filter, .interceptor = &interceptor);

@@ -4,7 +4,7 @@
 #include "config/schema/directive.h"
 
 struct request_limits {
-    int64_t line, field_size, fields, buffered_bodies, buffered_responses;
+    int64_t line, field_size, fields, buffered_bodies, buffered_responses, cached_files;
 };
 
 struct location_limits {
@@ -32,6 +32,9 @@ static const struct directive request_limit_rows[] = {
      STORED_IN(request_limits, buffered_responses), AS_SIZE(1 << 20, 1024 * TERABYTE),
      .fallback = "256M",
      .help = "Memory for all responses that clients have yet to read, in all processes"},
+    {.name = "FileCacheSize", .contexts = IN_SERVER, STORED_IN(request_limits, cached_files),
+     AS_SIZE(0, TERABYTE), .fallback = "64M",
+     .help = "Memory for copies of small files and for compressed files; 0 turns the cache off"},
     {0},
 };
 /* clang-format on */

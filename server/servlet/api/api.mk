@@ -4,11 +4,11 @@ CORE_FILES += \
     server/servlet/api/client.c \
     server/servlet/api/cookies.c \
     server/servlet/api/escape.c server/servlet/api/escape.h \
+    server/servlet/api/find_file.c \
     server/servlet/api/log.c \
     server/servlet/api/memory.c \
     server/servlet/api/module_state.c \
     server/servlet/api/mounts.c \
-    server/servlet/api/open_below.c \
     server/servlet/api/read_request.c \
     server/servlet/api/response.c server/servlet/api/response.h \
     server/servlet/api/send_file.c server/servlet/api/send_file.h \

@@ -129,6 +129,10 @@ int response_set(struct eg_request *request, int status, const char *content_typ
         return error;
     if (response->status == 206 && status != 206) /* a filter replaces a part with a whole */
         eg_set_header(request, "Content-Range", NULL);
+    /* A filter cannot see a file's bytes, so what it sends instead does not have their coding. */
+    if (response->file && response->file->coding &&
+        response->file->coding == headers_find(&response->headers, "Content-Encoding", 0))
+        eg_set_header(request, "Content-Encoding", NULL);
     request->may_replace &= request->guard != NULL;
     response->status = status;
     response->body = body;

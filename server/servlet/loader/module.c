@@ -63,6 +63,8 @@ static const char *error_text(int error) {
         {EG_EREPLY, "an error reply is ready"},
         {EG_EBUSY, "the task was turned away"},
         {EG_ECRASHED, "the task has crashed"},
+        {EG_ENOFILE, "the path names no file that can be read"},
+        {EG_ENOROOT, "the root folder cannot be opened"},
     };
     for (size_t i = 0; i < array_length(errors); i++)
         if (errors[i].code == error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "servlet/bodies/store.h"
+#include "servlet/files/cache.h"
 #include "servlet/loader/mount.h"
 #include "servlet/loader/plugins.h"
 #include "servlet/loader/scopes.h"
@@ -33,6 +34,7 @@ struct site {
     size_t lane_count;
 
     struct body_store bodies;
+    struct cache *file_cache;
     struct error_file *error_files;  /* indexed like config.error_documents */
     struct executor *async_executor; /* runs modules' callbacks for suspended requests */
     _Atomic int64_t suspended;

@@ -18,6 +18,8 @@ enum {
      * it cuts stalled clients before they have taken every place. */
     ENCODED_FILE_BYTES = 512 << 10,
     LEAST_ENCODED_FILES = 16,
+    MAX_CACHED_FILE_BYTES = 4 << 20, /* before encoding, which holds a worker */
+    MAX_GROWTH_BYTES = 4 << 10,      /* of a cached output over its file */
 };
 
 struct eg_output {
@@ -27,6 +29,8 @@ struct eg_output {
 struct encoding {
     struct eg_request *request;
     const struct interception *interception;
+    bool is_cacheable; /* this and `variant` are from eg_allow_cached_output */
+    unsigned variant;
 
     /* Guards the rest, and keeps the output in order. Take it before the async context's lock. */
     pthread_mutex_t lock;
@@ -40,21 +44,35 @@ int eg_output_add(eg_output *output, const void *data, size_t size) {
     return size == 0 || buffer_append(&output->bytes, data, size) ? 0 : EG_ENOMEM;
 }
 
+/* Whose `begin` this thread is in, or NULL. */
+static _Thread_local struct encoding *beginning;
+
+int eg_allow_cached_output(eg_request *req, unsigned variant) {
+    RESOLVE(req, EG_ECLOSED);
+    if (!beginning || beginning->request != req)
+        return request_misused(req, EG_ESTATE, "eg_allow_cached_output is for an encoder's begin");
+    beginning->is_cacheable = true;
+    beginning->variant = variant;
+    return 0;
+}
+
 int encoding_begin(struct eg_request *request, const struct interception *interception,
                    long long size, struct encoding **encoding) {
     struct encoding *made = arena_alloc(&request->arena, sizeof *made);
     if (!made)
         return EG_ENOMEM;
+    *made = (struct encoding){request, interception, .lock = PTHREAD_MUTEX_INITIALIZER};
     const struct eg_module *caller = current_module;
     current_module = interception->module;
     BIND_HANDLE(request);
     request->is_in_head_hook = true;
-    void *coder =
+    beginning = made;
+    made->coder =
         interception->interceptor->encoder->begin(current_handle.handle, interception->state, size);
+    beginning = NULL;
     request->is_in_head_hook = false;
     current_module = caller;
-    *made = (struct encoding){request, interception, PTHREAD_MUTEX_INITIALIZER, .coder = coder};
-    *encoding = coder ? made : NULL;
+    *encoding = made->coder ? made : NULL;
     return 0;
 }
 
@@ -109,22 +127,85 @@ static int encode_file(struct encoding *encoding, eg_output *output) {
 
 /* ---- A body that is whole ---- */
 
-static int replace_body(struct eg_request *request, struct encoding *encoding) {
-    struct response *response = &request->response;
-    eg_output output = {0};
+static int encode_all(struct encoding *encoding, eg_output *output) {
+    const struct response *response = &encoding->request->response;
+    if (!response->file)
+        return encode(encoding, response->body ? response->body : "", response->body_size,
+                      EG_FLUSH_END, output);
     int error = 0;
-    if (response->file)
-        do
-            error = encode_file(encoding, &output);
-        while (!error && !encoding->has_ended);
-    else
-        error = encode(encoding, response->body ? response->body : "", response->body_size,
-                       EG_FLUSH_END, &output);
+    while (!error && !encoding->has_ended)
+        error = encode_file(encoding, output);
+    return error;
+}
+
+static int set_body(struct response *response, const char *body, size_t size) {
     response->file = NULL;
-    response->body_size = output.bytes.size;
-    response->body = response_copy_body(request, output.bytes.data, output.bytes.size);
+    response->body = body;
+    response->body_size = size;
+    return body ? 0 : EG_ENOMEM;
+}
+
+/* A large body must count toward MaxBufferedResponses like any other, since the front copies it. */
+static int send_cached(struct eg_request *request, struct cache_entry *entry) {
+    request->file.source->encoded = entry;
+    size_t size = entry->size - 1; /* without its NUL */
+    return set_body(&request->response,
+                    size > LARGE_BODY_BYTES ? response_copy_body(request, entry->data, size)
+                                            : entry->data,
+                    size);
+}
+
+/* Also fills `reserved`, unless that is NULL. */
+static int replace_body(struct eg_request *request, struct encoding *encoding,
+                        struct cache_entry *reserved) {
+    struct cache *cache = request->site->file_cache;
+    eg_output output = {0};
+    int error = encode_all(encoding, &output);
+    const struct buffer *bytes = &output.bytes;
+    char *copy = !error && reserved && bytes->size > 0 && bytes->size < reserved->size
+                     ? malloc(bytes->size + 1)
+                     : NULL;
+    if (copy) {
+        cache_publish(cache, reserved, memcpy(copy, bytes->data, bytes->size + 1), bytes->size + 1);
+        error = send_cached(request, reserved);
+    } else if (!error) {
+        error = set_body(&request->response, response_copy_body(request, bytes->data, bytes->size),
+                         bytes->size);
+    }
+    if (!copy)
+        cache_drop(cache, reserved);
     buffer_free(&output.bytes);
-    return error || response->body ? error : EG_ENOMEM;
+    return error;
+}
+
+/* Returns the cached output for the response's file, or NULL. It may then set `*reserved` to the
+ * entry that is to take the output. */
+static struct cache_entry *find_output(const struct encoding *encoding,
+                                       struct cache_entry **reserved) {
+    struct cache *cache = encoding->request->site->file_cache;
+    const struct response_file *file = encoding->request->response.file;
+    if (!cache || !encoding->is_cacheable || !file || file->parts ||
+        encoding->file_left != file->source->version.size ||
+        encoding->file_left > MAX_CACHED_FILE_BYTES)
+        return NULL;
+
+    const struct source_file *source = file->source;
+    struct {
+        uint64_t encoder, variant;
+        struct file_version version;
+    } name = {(uintptr_t)encoding->interception->interceptor->encoder, encoding->variant,
+              source->version};
+    struct cache_key key = {&name, sizeof name};
+    struct cache_entry *entry = cache_find(cache, key);
+    if (entry || !(source->bytes || version_is_reliable(source->fd, &source->version)))
+        return entry;
+
+    *reserved = cache_reserve(cache, key, encoding->file_left + MAX_GROWTH_BYTES, CACHE_EVICT_ANY);
+    if (*reserved && !source->bytes && !version_await_writes(source->fd)) {
+        cache_drop(cache, *reserved);
+        *reserved = NULL;
+    }
+    return NULL;
 }
 
 /* The front cannot bound these, since it sees nothing of a file that waits for its first turn. */
@@ -156,8 +237,11 @@ static int stream_file(struct eg_request *request, struct encoding *encoding) {
 
 struct refusal encoding_take_body(struct eg_request *request, struct encoding *encoding) {
     encoding->file_left = request->response.file ? request->response.body_size : 0;
-    bool is_large = encoding->file_left > TURN_BYTES;
-    int error = is_large ? stream_file(request, encoding) : replace_body(request, encoding);
+    struct cache_entry *reserved = NULL, *cached = find_output(encoding, &reserved);
+    bool is_large = !cached && !reserved && encoding->file_left > TURN_BYTES;
+    int error = cached     ? send_cached(request, cached)
+                : is_large ? stream_file(request, encoding)
+                           : replace_body(request, encoding, reserved);
     if (error || !is_large)
         encoding_free(encoding);
     if (is_large && error == EG_EBUSY)

@@ -10,8 +10,9 @@ int encoding_begin(struct eg_request *request, const struct interception *interc
                    long long size, struct encoding **encoding);
 void encoding_free(struct encoding *encoding);
 
-/* Owns the encoding from here on. A body in memory or a small file is replaced at once; a large
- * file becomes a stream. A refusal must be sent in place of the response. */
+/* Owns the encoding from here on. A body in memory, a small file or one whose output is cached is
+ * replaced at once; any other file becomes a stream. A refusal must be sent in place of the
+ * response. */
 struct refusal encoding_take_body(struct eg_request *request, struct encoding *encoding);
 
 /* ---- For an encoded stream, outside the async context's lock. A failure cuts it. ---- */

@@ -4,13 +4,12 @@
 #include "base/must.h"
 #include "servlet/api/escape.h"
 #include "servlet/api/response.h"
+#include "servlet/files/open_below.h"
 #include "servlet/loader/directives.h"
 #include "servlet/request/require.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,29 +17,16 @@ enum {
     MAX_TOTAL_BYTES = 16 << 20,
 };
 
-/* Opens as mod_static would, so that no link leads out of the root. -1 with errno on failure. */
-static int open_below(const char *root, const char *path) {
-    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return -1;
-    int fd = eg_open_below(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    int error = errno;
-    close(folder);
-    errno = error;
-    return fd;
-}
-
 /* Returns why the file cannot be read, or NULL. */
 static const char *read_file(struct buffer *file, const char *root, const char *path) {
-    int fd = open_below(root, path);
+    struct statx status;
+    int fd = open_regular_below(&(struct rooted_path){.root = root, .path = path}, &status);
+    if (fd == EG_ENOFILE && (errno == EISDIR || errno == ENXIO))
+        return "it is not a regular file";
     if (fd < 0)
         return errno == EXDEV ? "a symbolic link leads out of DocumentRoot" : strerror(errno);
-    struct stat status;
-    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    int error = regular ? -buffer_read(file, fd, MAX_FILE_BYTES) : 0;
+    int error = -buffer_read(file, fd, MAX_FILE_BYTES);
     close(fd);
-    if (!regular)
-        return "it is not a regular file";
     if (error)
         return error == EFBIG ? "it is larger than 1M" : strerror(error);
     return NULL;

@@ -70,6 +70,18 @@ static bool start_again(struct eg_request *request) {
     return phases_forward(request);
 }
 
+int eg_has_same_rules(eg_request *req, const char *path) {
+    RESOLVE(req, 0);
+    if (!path || !is_normal(path) || !req->location)
+        return false;
+    size_t size = strlen(path);
+    const struct location_config *location = host_locate(req->host, path, size);
+    return location == req->location &&
+           location_outer_guard(location, size) == location_outer_guard(location, req->path_size) &&
+           !redirects_find(&req->host->redirects.listed, path, size) &&
+           !redirects_find(&location->redirects.listed, path, size);
+}
+
 int eg_forward(eg_request *req, const char *path, const char *query) {
     RESOLVE(req, EG_ECLOSED);
     if (req != current_request)

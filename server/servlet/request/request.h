@@ -11,6 +11,8 @@
 #include "http/status_codes.h"
 #include "servlet/bodies/body.h"
 #include "servlet/bodies/large_body.h"
+#include "servlet/files/cache.h"
+#include "servlet/files/version.h"
 #include "servlet/loader/site.h"
 #include "servlet/request/handle.h"
 
@@ -24,10 +26,21 @@ struct file_part {
     size_t size;
 };
 
+/* A file that the request has found or been given. It is in the arena. */
+struct source_file {
+    eg_file found; /* what a module sees */
+    struct file_version version;
+    int fd;                             /* or -1 */
+    const char *bytes;                  /* all of them and a NUL, in `copy`; or NULL */
+    struct cache_entry *copy, *encoded; /* held until the request is freed; or NULL */
+    struct source_file *next;
+};
+
 struct response_file {
-    bool is_open, is_kept; /* see file_keep */
-    int fd;
-    off_t offset; /* of the next byte to send: in the file, or with `parts` in the body */
+    struct source_file *source;
+    bool is_kept;       /* see file_keep */
+    const char *coding; /* the Content-Encoding that a found file was sent with; or NULL */
+    off_t offset;       /* of the next byte to send: in the file, or with `parts` in the body */
     struct file_part *parts; /* of eg_append_file_range, in the request's arena; or NULL */
     size_t part_count;
 };
@@ -139,6 +152,7 @@ struct eg_request {
     size_t body_read; /* by eg_read */
     struct response response;
     struct large_body *large_bodies;
+    struct source_file *source_files;
     struct response_file file; /* outside `response`, which can be replaced */
     struct parameters path_parameters, query_parameters;
     _Atomic uint64_t header_mark; /* for headers_find_near */

@@ -98,7 +98,7 @@ def test_other_headers_are_made_to_fit(serve):
 
 @pytest.mark.parametrize("size", [100, 40_000, 256 << 10, (256 << 10) + 2, 3_000_000])
 def test_a_file_with_its_tags_head_and_ranges(serve, size):
-    server, content = serve(DEFLATE + TEXT), prose(size)
+    server, content = serve(DEFLATE + TEXT + "FileCacheSize 0"), prose(size)
     (server.folder / "a.txt").write_bytes(content)
     client = server.connect()
 

@@ -486,6 +486,8 @@ def test_a_bad_setting_fails_the_deploy(site):
                         ("DirectoryIndex a ../b", "../b: it must be a name"),
                         ("DirectoryIndex" + " a" * 65, "too many arguments"),
                         ("AddDefaultCharset 'utf 8'", "a name like utf-8"),
+                        ("Precompressed gzip lzma", "lzma: it must be Off"),
+                        ("Precompressed br br", "at most once each"),
                         ("TypesConfig absent", "media-types"),
                         ("TypesConfig secret.txt", "secret.txt:1: a line must be like"),
                         ("TypesConfig utf16", "save it as UTF-8"),
@@ -500,7 +502,7 @@ def test_the_manual_has_the_directives_and_their_defaults(prepare):
     listing = run(EAGERD, "-L", "-f", prepare(static(), probe=False).config).stdout
     listed = re.findall(r"^(\S.*)\n(?:\t.*\n)*?\tDefault: (.*)\n\tModule: static", listing, re.M)
     section = (SOURCE / "docs/configuring/static.md").read_text().split("\n## ")[1]
-    assert len(listed) == 4 and listed == re.findall(r"^\| `(.*?)` \| `?(.*?)`? \|", section, re.M)
+    assert len(listed) == 5 and listed == re.findall(r"^\| `(.*?)` \| `?(.*?)`? \|", section, re.M)
 
 
 @ONCE
@@ -517,9 +519,10 @@ def test_a_shortage_of_descriptors_gets_503_and_passes(site):
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     taken = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
     first_free = min(set(range(len(taken) + 1)) - taken)
-    for limit, what in (first_free, "DocumentRoot .*"), (first_free + 1, "/s/a.txt"):
+    (server.www / "link").symlink_to("a.txt")  # for which the root is opened too
+    for limit, what in (first_free, "DocumentRoot .*"), (first_free + 1, "/s/link"):
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limits[1]))
-        assert client.request("/s/a.txt").status == 503
+        assert client.request("/s/link").status == 503
         server.expect_log(f"cannot open {what}: Too many open files")
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     assert client.request("/s/a.txt").body == DIGITS
