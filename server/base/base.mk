@@ -19,6 +19,7 @@ CORE_FILES += \
     server/base/diagnostics.c server/base/diagnostics.h \
     server/base/scheduling.h \
     server/base/log_writer.c server/base/log_writer.h \
+    server/base/sparse.c server/base/sparse.h \
     server/base/subnet.c server/base/subnet.h \
     server/base/text.c server/base/text.h \
     server/base/thread.c server/base/thread.h \

@@ -7,6 +7,7 @@
 #include "base/must.h"
 #include "front/exchange/links.h"
 #include "front/http2/state.h"
+#include "front/io/tls.h"
 #include "front/opening.h"
 
 #include <inttypes.h>
@@ -123,6 +124,7 @@ static void sweep(struct loop *base, int64_t now_ms) {
         struct connection *connection = container_of(link, struct connection, link);
         if (connection->protocol->sweep(connection, now_ms))
             connection_schedule(connection);
+        tls_sweep(&connection->socket, now_ms);
     }
     note_longest_idle(loop);
     exchanges_trim(loop, SPARE_EXCHANGES);

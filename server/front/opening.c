@@ -38,8 +38,9 @@ static bool begin_handshake(struct connection *connection) {
         return false;
     *handshake = (struct handshake){{&setup->tls, connection_host(connection)->key, NULL}, setup};
     setup->handshakes++;
-    SSL *ssl = tls_accept(&handshake->choice);
-    return ssl && tls_start(&connection->socket, ssl, on_tls_failure);
+    struct sparse pages;
+    SSL *ssl = tls_accept(&handshake->choice, &pages);
+    return ssl && tls_start(&connection->socket, ssl, pages, on_tls_failure);
 }
 
 static bool has_chosen_http2(const struct connection *connection) {

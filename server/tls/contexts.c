@@ -94,8 +94,8 @@ static int on_protocols(SSL *ssl, const unsigned char **name, unsigned char *nam
     return SSL_TLSEXT_ERR_OK;
 }
 
-SSL *tls_accept(struct tls_choice *choice) {
-    SSL *ssl = SSL_new(choice->contexts->first);
+SSL *tls_accept(struct tls_choice *choice, struct sparse *pages) {
+    SSL *ssl = tls_new_in_pages(choice->contexts->first, pages);
     if (!ssl || !SSL_set_app_data(ssl, choice)) {
         SSL_free(ssl);
         ERR_clear_error();

@@ -1,6 +1,7 @@
 /* An SSL_CTX for each virtual host, chosen by SNI in the handshake. Constant once created. */
 #pragma once
 
+#include "tls/allocator.h"
 #include "tls/credentials.h"
 
 #include <openssl/ssl.h>
@@ -32,5 +33,6 @@ bool tls_contexts_load(struct tls_contexts *contexts, const struct config *confi
 void tls_contexts_warn_of_expiry(const struct tls_contexts *contexts);
 void tls_contexts_free(struct tls_contexts *contexts);
 
-/* A new SSL in the accept state, which borrows `choice`. NULL if memory runs out. */
-SSL *tls_accept(struct tls_choice *choice);
+/* A new SSL in the accept state, which borrows `choice`. NULL if memory runs out. `pages` is set as
+ * by tls_new_in_pages. */
+SSL *tls_accept(struct tls_choice *choice, struct sparse *pages);

@@ -60,7 +60,8 @@ TEST(a_connection_outlives_its_contexts_and_their_config) {
         struct tls_contexts contexts;
         make_contexts(&contexts);
         struct tls_choice choice = {.contexts = &contexts};
-        SSL *server = tls_accept(&choice), *client = connect_to(server, version);
+        SSL *server = tls_accept(&choice, &(struct sparse){0}),
+            *client = connect_to(server, version);
         CHECK(SSL_is_init_finished(server) && choice.host == config.hosts);
         SSL_set_app_data(server, NULL);
         tls_contexts_free(&contexts);
@@ -81,7 +82,7 @@ TEST(a_connection_outlives_its_contexts_and_their_config) {
 TEST(a_handshake_that_has_lost_its_choice_fails) {
     struct tls_contexts contexts;
     make_contexts(&contexts);
-    SSL *server = tls_accept(&(struct tls_choice){.contexts = &contexts});
+    SSL *server = tls_accept(&(struct tls_choice){.contexts = &contexts}, &(struct sparse){0});
     SSL_set_app_data(server, NULL);
     SSL_free(connect_to(server, TLS1_3_VERSION));
     CHECK(!SSL_is_init_finished(server));

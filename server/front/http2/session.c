@@ -2,7 +2,6 @@
 #include "front/http2/session.h"
 
 #include "front/http2/frames.h"
-#include "front/http2/memory.h"
 #include "front/http2/stream.h"
 
 #include <errno.h>
@@ -36,13 +35,9 @@ static bool start_library(struct session *session, const struct config *config) 
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
     nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */
-    nghttp2_mem memory = HTTP2_MEMORY;
-    int error =
-        nghttp2_session_server_new3(&session->library, callbacks, session, options, &memory);
+    session->library = http2_library_new(&session->memory, callbacks, session, options);
     nghttp2_option_del(options);
-    if (error)
-        session->library = NULL;
-    return !error &&
+    return session->library &&
            !nghttp2_submit_settings(session->library, NGHTTP2_FLAG_NONE, settings,
                                     array_length(settings)) &&
            !nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE, 0,
@@ -69,7 +64,7 @@ static void count_unsent(struct session *session) {
 static void on_close(struct connection *connection) {
     struct session *session = connection->state;
     close_streams(session);
-    nghttp2_session_del(session->library);
+    http2_library_free(&session->memory, session->library);
     buffer_free(&session->unsent);
     count_unsent(session);
     free(session);
@@ -87,6 +82,7 @@ static void on_cut(struct holder *holder, const char *why) {
 
 /* Has the next step send a GOAWAY and end the session. */
 static void end(struct session *session, uint32_t error_code) {
+    sparse_use(&session->memory.pages);
     session->goaway = GOAWAY_FINAL;
     close_streams(session);
     session_check(session, nghttp2_session_terminate_session(session->library, error_code));
@@ -188,6 +184,7 @@ static void step(struct connection *connection, struct input *input) {
     struct session *session = connection->state;
     bool must_leave = connection->must_leave;
     session->is_stepping = true;
+    sparse_use(&session->memory.pages);
     receive(session, input);
     if (session->abuse && !session->has_failed) {
         connection_log(connection, ENDING, session->abuse);
@@ -230,6 +227,8 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
     else if (has_late_head || (list_empty(&session->streams) && session->unsent.size == 0 &&
                                connection_has_idled(connection, now_ms)))
         end(session, NGHTTP2_NO_ERROR);
+    else if (list_empty(&session->streams))
+        sparse_sweep(&session->memory.pages, now_ms);
     return connection->is_closing || session->goaway != GOAWAY_NONE;
 }
 

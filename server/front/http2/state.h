@@ -6,6 +6,7 @@
 
 #include "front/exchange/exchange.h"
 #include "front/http2/fields.h"
+#include "front/http2/memory.h"
 
 enum {
     /* Frames are gathered in the loop's `frames` until there is this much, and then written. */
@@ -21,6 +22,7 @@ struct bucket {
 struct session {
     struct connection *connection;
     nghttp2_session *library;
+    struct http2_memory memory; /* the library's; packed only while there is no stream */
     struct list streams, ready;
     size_t gathered;      /* in the loop's `frames`, during a step */
     struct buffer unsent; /* what the socket has not taken of that */

@@ -17,7 +17,8 @@ enum {
 };
 
 struct tls {
-    SSL *ssl;
+    SSL *ssl;            /* use it through ssl_of */
+    struct sparse pages; /* that hold it */
     int fd;
     void (*on_failure)(struct socket *socket, const char *cause);
     struct input unread;      /* what OpenSSL has yet to read, during a decode */
@@ -27,6 +28,11 @@ struct tls {
     bool is_full; /* the socket has not taken the last write */
     bool has_ended, has_failed;
 };
+
+static SSL *ssl_of(struct tls *tls) {
+    sparse_use(&tls->pages);
+    return tls->ssl;
+}
 
 /* ---- The BIO ---- */
 
@@ -87,12 +93,12 @@ static void fail(struct socket *socket, const char *cause) {
 static size_t decrypt(struct socket *socket, char *plain, size_t room) {
     struct tls *tls = socket->state;
     size_t size = 0, count;
-    while (SSL_read_ex(tls->ssl, plain + size, room - size, &count)) {
+    while (SSL_read_ex(ssl_of(tls), plain + size, room - size, &count)) {
         size += count;
-        if (tls->unread.size == 0 && !SSL_has_pending(tls->ssl))
+        if (tls->unread.size == 0 && !SSL_has_pending(ssl_of(tls)))
             return size;
     }
-    int error = SSL_get_error(tls->ssl, 0);
+    int error = SSL_get_error(ssl_of(tls), 0);
     socket->decode_needs_room = error == SSL_ERROR_WANT_WRITE;
     tls->has_ended = error == SSL_ERROR_ZERO_RETURN;
     if (error != SSL_ERROR_WANT_READ && !socket->decode_needs_room && !tls->has_ended)
@@ -111,7 +117,7 @@ static struct input tls_decode(struct socket *socket, struct input raw) {
     tls->unread = kept.size > 0 ? (struct input){kept.data, kept.size} : raw;
     socket->decode_needs_room = false;
     size_t size = decrypt(socket, plain, SOCKET_SCRATCH_BYTES - READ_BYTES);
-    tls->is_ready |= SSL_is_init_finished(tls->ssl);
+    tls->is_ready |= SSL_is_init_finished(ssl_of(tls));
     socket->input_ended |= tls->has_ended;
     if (socket->decode_needs_room &&
         !buffer_append(&tls->ciphertext, tls->unread.data, tls->unread.size))
@@ -150,7 +156,7 @@ static ssize_t tls_send(struct socket *socket, const struct iovec *pieces, int c
         if (record.size == 0)
             break;
         tls->is_full = false;
-        bool is_written = SSL_write_ex(tls->ssl, record.data, record.size, &taken);
+        bool is_written = SSL_write_ex(ssl_of(tls), record.data, record.size, &taken);
         tls->retry_size = is_written ? 0 : record.size;
         tls->has_failed = !is_written && !tls->is_full;
         if (!is_written)
@@ -165,20 +171,20 @@ static ssize_t tls_send(struct socket *socket, const struct iovec *pieces, int c
 /* Sends close_notify, if the socket takes it. */
 static void tls_end(struct socket *socket) {
     struct tls *tls = socket->state;
-    if (tls->is_ready && !tls->has_failed && !tls->is_full && SSL_shutdown(tls->ssl) < 0)
+    if (tls->is_ready && !tls->has_failed && !tls->is_full && SSL_shutdown(ssl_of(tls)) < 0)
         ERR_clear_error();
 }
 
 static void tls_free(struct socket *socket) {
     struct tls *tls = socket->state;
-    SSL_free(tls->ssl);
+    SSL_free(ssl_of(tls));
     buffer_free(&tls->ciphertext);
     free(tls);
 }
 
 static const struct transport TLS = {tls_decode, tls_send, tls_end, tls_free, false};
 
-bool tls_start(struct socket *socket, SSL *ssl,
+bool tls_start(struct socket *socket, SSL *ssl, struct sparse pages,
                void (*on_failure)(struct socket *socket, const char *cause)) {
     const BIO_METHOD *method = bio_method();
     struct tls *tls = malloc(sizeof *tls);
@@ -189,7 +195,7 @@ bool tls_start(struct socket *socket, SSL *ssl,
         ERR_clear_error();
         return false;
     }
-    *tls = (struct tls){.ssl = ssl, .fd = socket->fd, .on_failure = on_failure};
+    *tls = (struct tls){.ssl = ssl, .pages = pages, .fd = socket->fd, .on_failure = on_failure};
     BIO_set_data(bio, tls);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
@@ -199,7 +205,12 @@ bool tls_start(struct socket *socket, SSL *ssl,
 }
 
 SSL *tls_ssl_of(const struct socket *socket) {
-    return socket->transport == &TLS ? ((struct tls *)socket->state)->ssl : NULL;
+    return socket->transport == &TLS ? ssl_of(socket->state) : NULL;
+}
+
+void tls_sweep(struct socket *socket, int64_t now_ms) {
+    if (socket->transport == &TLS)
+        sparse_sweep(&((struct tls *)socket->state)->pages, now_ms);
 }
 
 bool tls_is_ready(const struct socket *socket) {
