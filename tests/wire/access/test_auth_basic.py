@@ -1,5 +1,7 @@
 """The auth_basic module, on files that the real htpasswd writes."""
 import base64
+import hashlib
+import mmap
 import os
 import signal
 import time
@@ -7,7 +9,8 @@ import time
 import pytest
 
 from deploys import allow_crashes
-from harness import EAGERD, EVERY_PROTOCOL, ONCE, STREAMS, at, bundled, pool, run, wait_until
+from harness import (EAGERD, EVERY_PROTOCOL, ONCE, SOURCE, STREAMS, at, bundled, compile_module,
+                     pool, run, wait_until)
 from intercepting import MARKS, complaint, host, logged
 
 pytestmark = EVERY_PROTOCOL
@@ -26,6 +29,10 @@ def htpasswd(*arguments):
 
 def basic(credentials):
     return {"Authorization": "Basic " + base64.b64encode(credentials.encode()).decode()}
+
+
+def sha1(text):
+    return base64.b64encode(hashlib.sha1(text.encode()).digest()).decode()
 
 
 def statuses(server, *credentials, target="/m"):
@@ -160,6 +167,200 @@ def test_an_unknown_user_takes_as_long_as_a_wrong_password(guard):
     assert known / 4 < unknown < known * 4
 
 
+# ---- Remembered passwords ----
+
+SPY = r"""
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int __real_apr_password_validate(const char *, const char *);
+__typeof__(statx) __real_statx;
+__typeof__(fstat) __real_fstat;
+
+static void note(const char *event) {
+    int fd = open(getenv("SPY_LOG"), O_WRONLY | O_APPEND | O_CLOEXEC);
+    (void)!write(fd, event, strlen(event));
+    close(fd);
+}
+
+/* A hash does not end while the file SPY_BRAKE exists. */
+int __wrap_apr_password_validate(const char *password, const char *hash) {
+    note("hash ");
+    while (access(getenv("SPY_BRAKE"), F_OK) == 0)
+        usleep(1000);
+    return __real_apr_password_validate(password, hash);
+}
+
+/* With SPY_FROZEN, the file system's clock counts whole seconds, and never ticks. */
+int __wrap_statx(int folder, const char *path, int flags, unsigned mask, struct statx *status) {
+    int result = __real_statx(folder, path, flags, mask, status);
+    if (getenv("SPY_FROZEN"))
+        status->stx_ctime = (struct statx_timestamp){0};
+    return result;
+}
+
+int __wrap_fstat(int fd, struct stat *status) {
+    int result = __real_fstat(fd, status);
+    if (getenv("SPY_FROZEN"))
+        status->st_ctim = (struct timespec){0};
+    note("read ");
+    return result;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def spy(tmp_path_factory):
+    """Config that loads auth_basic, built with those wrappers."""
+    includes = [word for script in ("apr-1-config", "apu-1-config")
+                for word in run(script, "--includes").stdout.split()]
+    path = compile_module(tmp_path_factory.mktemp("spy") / "mod_auth_basic.so", SPY,
+                          *(SOURCE / "modules/auth_basic").glob("*.c"), *includes, "-laprutil-1",
+                          "-Wl,--wrap=apr_password_validate,--wrap=statx,--wrap=fstat")
+    return f'LoadModule auth_basic "{path}"\n'
+
+
+@pytest.fixture
+def spied(guard, spy):
+    """spied() gives a running Server whose count("hash") and count("read") tell its work."""
+    def start(config=GUARDED, **env):
+        server = guard()
+        server.configure(spy + MARKS + config)
+        log, server.brake = server.folder / "spy.log", server.folder / "brake"
+        log.touch()
+        server.count = lambda event: log.read_text().split().count(event)
+        return server.start(env={"SPY_LOG": str(log), "SPY_BRAKE": str(server.brake), **env})
+    return start
+
+
+def await_trust(server):
+    """Waits until ann gets in without the file being read."""
+    def is_trusted():
+        reads = server.count("read")
+        assert statuses(server, "ann:secret-a") == [200]
+        return server.count("read") == reads > 0
+    wait_until(is_trusted, "a request that does not read the file")
+
+
+def with_another_password(server):
+    """The file's bytes, of the same size, with secret-c for ann."""
+    bob = server.users.read_text().splitlines()[1]
+    return f"{htpasswd('-nb', 'ann', 'secret-c')}\n{bob}\n".encode()
+
+
+def overwrite(path, data):
+    before = path.stat()
+    with open(path, "r+b") as file:
+        file.write(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@ONCE
+def test_a_right_password_is_hashed_once_and_any_other_each_time(spied):
+    server = spied(GUARDED + at("/m/bob", FILE, "Require user bob"))
+    assert statuses(server, *["ann:secret-a", "bob:secret-b"] * 3) == [200] * 6
+    assert statuses(server, "ann:secret-a", "bob:secret-b", target="/m/bob") == [401, 200]
+    assert server.count("hash") == 2
+    wrong = ["ann:secret-b", "ann:secret-", "ann:secret-aa", "eve:secret-a", "eve:secret-b"] * 2
+    assert statuses(server, *wrong, "ann:secret-a") == [401] * len(wrong) + [200]
+    assert server.count("hash") == 2 + len(wrong)
+
+
+@ONCE
+def test_only_other_bytes_make_it_forget(spied):
+    server = spied()
+    await_trust(server)
+    server.users.write_bytes(server.users.read_bytes())
+    assert (statuses(server, "ann:secret-a"), server.count("hash")) == ([200], 1)
+    htpasswd("-D", server.users, "bob")
+    assert (statuses(server, "ann:secret-a"), server.count("hash")) == ([200], 2)
+
+
+@ONCE
+@pytest.mark.parametrize("change", ["overwritten", "replaced", "linked", "removed"])
+def test_a_change_to_a_trusted_file_counts_at_the_next_request(spied, change):
+    server = spied()
+    new, link = server.folder / "new", server.folder / "link"
+    new.write_bytes(with_another_password(server))
+    link.symlink_to(new)
+    await_trust(server)
+    {"overwritten": lambda: overwrite(server.users, new.read_bytes()),
+     "replaced": lambda: new.replace(server.users),
+     "linked": lambda: link.replace(server.users),
+     "removed": server.users.unlink}[change]()
+    server.allow_log("cannot read AuthUserFile")
+    assert statuses(server, "ann:secret-a", "ann:secret-c") == (
+        [500, 500] if change == "removed" else [401, 200])
+
+
+@ONCE
+def test_a_rewrite_within_one_tick_of_the_file_systems_clock_counts(spied):
+    server = spied(SPY_FROZEN="1")
+    new = with_another_password(server)
+    assert statuses(server, "ann:secret-a", "ann:secret-a") == [200, 200]
+    overwrite(server.users, new)
+    assert statuses(server, "ann:secret-a", "ann:secret-c") == [401, 200]
+
+
+@ONCE
+def test_a_write_that_leaves_the_files_times_alone_counts_in_the_end(spied):
+    server = spied()
+    new = with_another_password(server)
+    with open(server.users, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        memory[0] = memory[0]  # only the first write to a page sets the times
+        await_trust(server)
+        memory[:] = new
+        wait_until(lambda: statuses(server, "ann:secret-a") == [401], "the old password failing")
+
+
+def start_requests(server, credentials, count):
+    """Returns the clients once all have a thread, and one is held in its hash."""
+    server.brake.touch()
+    clients = [server.connect().start("/m", headers=basic(credentials)) for _ in range(count)]
+    server.wait_for(active=count)
+    wait_until(lambda: server.count("hash"), "the first hash")
+    return clients
+
+
+@ONCE
+@pytest.mark.parametrize("credentials, status, hashes", [
+    ("ann:secret-a", 200, 1), ("ann:wrong", 401, 8), ("eve:secret-a", 401, 8)])
+def test_simultaneous_requests_share_only_a_success(spied, credentials, status, hashes):
+    server = spied()
+    clients = start_requests(server, credentials, 8)
+    server.brake.unlink()
+    assert [client.response().status for client in clients] == [status] * 8
+    assert server.count("hash") == hashes
+
+
+@ONCE
+def test_a_password_that_changes_during_its_hash_is_not_remembered(spied):
+    server = spied()
+    [old] = start_requests(server, "ann:secret-a", 1)
+    overwrite(server.users, with_another_password(server))
+    other = server.connect().start("/m", headers=basic("bob:secret-b"))
+    wait_until(lambda: server.count("hash") == 2, "the new file being read")
+    server.brake.unlink()
+    assert [old.response().status, other.response().status] == [200, 200]
+    assert statuses(server, "ann:secret-a") == [401]
+
+
+@ONCE
+def test_each_of_100000_users_is_found_without_reading_the_file_again(spied):
+    server = spied()
+    others = "".join(f"u{number}:{{SHA}}{sha1(str(number))}\n" for number in range(100000))
+    server.users.write_text(others + server.users.read_text())
+    await_trust(server)
+    numbers = [*range(0, 100000, 4999), 7, 8, 65535, 65536, 99999]
+    assert set(statuses(server, *(f"u{number}:{number}" for number in numbers))) == {200}
+    assert statuses(server, "u1:2", "u100000:100000") == [401, 401]
+
+
+# ---- The config ----
+
 @ONCE
 @pytest.mark.parametrize("lines, line, cause", [
     ([NAME, FILE], VALID, "needs a line: AuthType Basic"),
@@ -188,6 +389,8 @@ def test_an_outer_require_does_not_make_up_for_a_forgotten_one(prepare):
                      + at("/staff", "AuthType Basic", "AuthName staff", "AuthUserFile eagerd.conf"))
     assert "guards nothing" in run(EAGERD, "-t", "-f", server.config).stderr
 
+
+# ---- Bodies and error pages ----
 
 LARGE = 1 << 20
 ECHO = at("/echo", TYPE, NAME, FILE, VALID)
