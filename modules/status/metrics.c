@@ -6,6 +6,7 @@
 #include "report.h"
 
 #include <fnmatch.h>
+#include <stdio_ext.h>
 #include <string.h>
 
 enum metric_type {
@@ -62,6 +63,8 @@ static const struct metric server[] = {
     {"max_connections", GAUGE, "connections.limit", PLAIN, "Where accepting pauses."},
     {"accepted_connections_total", COUNTER, "connections.accepted", PLAIN, "Connections accepted."},
     {"suspended_requests", GAUGE, "suspended", PLAIN, "Requests that wait without a thread."},
+    {"unlisted_routes", GAUGE, "unlisted_routes", PLAIN,
+     "Routes and jobs past MaxReportedRoutes, which share their series."},
     {"dropped_log_lines_total", COUNTER, "dropped_log_lines", PLAIN,
      "Log lines lost to a slow or full disk."},
     {0},
@@ -222,10 +225,15 @@ static struct decimal in_base_unit(long long value, enum unit unit) {
 }
 
 static void write_escaped(FILE *out, const char *text) {
-    for (; *text; text++) {
-        if (strchr("\\\"\n", *text))
-            fputc('\\', out);
+    for (;;) {
+        size_t size = strcspn(text, "\\\"\n");
+        (void)fwrite(text, 1, size, out);
+        text += size;
+        if (!*text)
+            return;
+        fputc('\\', out);
         fputc(*text == '\n' ? 'n' : *text, out);
+        text++;
     }
 }
 
@@ -240,14 +248,19 @@ static void write_sample(struct family *family, const char *suffix, long long va
         fprintf(out, "# TYPE %s%s %s\n", family->prefix, metric->name, types[metric->type]);
         family->is_announced = true;
     }
-    fprintf(out, "%s%s%s", family->prefix, metric->name, suffix);
+    fputs(family->prefix, out);
+    fputs(metric->name, out);
+    fputs(suffix, out);
     for (size_t i = 0; i < family->label_count; i++) {
-        fprintf(out, "%c%s=\"", i == 0 ? '{' : ',', family->labels[i].name);
+        fputc(i == 0 ? '{' : ',', out);
+        fputs(family->labels[i].name, out);
+        fputs("=\"", out);
         write_escaped(out, family->labels[i].value);
         fputc('"', out);
     }
-    struct decimal decimal = in_base_unit(value, unit);
-    fprintf(out, "%s %s\n", family->label_count > 0 ? "}" : "", decimal.text);
+    fputs(family->label_count > 0 ? "} " : " ", out);
+    fputs(in_base_unit(value, unit).text, out);
+    fputc('\n', out);
 }
 
 static void write_labelled(struct family *family, const char *suffix, struct label label,
@@ -344,6 +357,7 @@ static int add_alarm_states(json_t *report) {
 int metrics_write(FILE *out, json_t *report) {
     if (add_alarm_states(report) != 0)
         return -1;
+    __fsetlocking(out, FSETLOCKING_BYCALLER); /* or each small piece would take a lock */
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
         for (const struct metric *metric = groups[i].metrics; metric->name; metric++) {
             struct family family = {.out = out, .prefix = groups[i].prefix, .metric = metric};

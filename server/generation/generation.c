@@ -233,6 +233,7 @@ void generation_close(struct generation *generation) {
     site_join(&generation->site);
     dispatch_close(&generation->dispatch);
     monitor_close(&generation->monitor);
+    json_decref(generation->listed_routes);
     site_close(&generation->site);
     collectors_close_logs(&generation->collectors);
     if (generation->has_loop)

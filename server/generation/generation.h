@@ -20,6 +20,7 @@ struct generation {
 
     struct dispatch dispatch;
     struct collectors collectors;
+    json_t *listed_routes; /* see report/routes.c; NULL before the first report */
     int64_t serving_since_ms;
     uv_loop_t uv;
     uv_timer_t tick, deadline;

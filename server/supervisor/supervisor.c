@@ -3,6 +3,7 @@
 #include "supervisor/supervisor.h"
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "base/uv_loop.h"
@@ -38,7 +39,7 @@ static struct {
     struct supervisor state;
     struct control control;
     struct operator_signals signals;
-    uv_timer_t tick;
+    uv_timer_t tick, heap_timer;
     struct diagnostics *diag; /* why the start has failed */
     struct arena arena;
     const char *runtime_path;
@@ -269,6 +270,11 @@ static void on_tick(uv_timer_t *timer) {
     review(supervisor);
 }
 
+static void on_heap_timer(uv_timer_t *timer) {
+    (void)timer;
+    heap_tick();
+}
+
 static void on_wake(uv_async_t *handle) {
     review(supervisor_of(handle));
 }
@@ -412,6 +418,7 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
     }
     struct supervisor *supervisor = &self.state;
     self.diag = diag;
+    heap_prepare();
     process_set_cloexec_on_all(); /* descriptors inherited from root must not reach User */
     self.starter = detach ? detach_begin() : -1;
     self.control.on_request = on_request;
@@ -440,6 +447,8 @@ void supervisor_run(const struct document_source *source, bool detach, struct di
             uv_async_init(&supervisor->uv, &supervisor->wake, on_wake);
             uv_timer_init(&supervisor->uv, &self.tick);
             uv_timer_start(&self.tick, on_tick, 0, TICK_MS);
+            uv_timer_init(&supervisor->uv, &self.heap_timer);
+            uv_timer_start(&self.heap_timer, on_heap_timer, HEAP_TICK_MS, HEAP_TICK_MS);
             systemd_feed_watchdog(&supervisor->uv);
             uv_run(&supervisor->uv, UV_RUN_DEFAULT);
         }

@@ -222,6 +222,9 @@ void show_summary(FILE *out, json_t *status) {
                format_duration(json_integer_at(status, "serving_ms") * 1000).text);
     if (suspended > 0)
         print_line(out, "suspended requests: %" PRId64, suspended);
+    if (json_integer_at(status, "unlisted_routes") > 0)
+        print_line(out, "routes and jobs past MaxReportedRoutes, shown as (other ...): %" PRId64,
+                   json_integer_at(status, "unlisted_routes"));
     if (json_integer_at(status, "dropped_log_lines") > 0)
         print_line(out, "log lines dropped: %" PRId64,
                    json_integer_at(status, "dropped_log_lines"));

@@ -139,6 +139,16 @@ def assert_quiet(browser, server, but="^$"):
 
 
 @pytest.mark.extra
+def test_routes_past_the_limit_are_shown_added_up(serve, browser):
+    server = serve(STATUS + "MaxReportedRoutes 0\n")
+    server.hold(2)
+    open_dashboard(browser, server)
+    wait_to_see(browser, "#routes tbody tr:first-child", r"^\(other routes\) default 2 ")
+    wait_to_see(browser, "#routes", r"Past MaxReportedRoutes, \d+ more are added up")
+    assert_quiet(browser, server)
+
+
+@pytest.mark.extra
 def test_load_overload_a_reload_a_stop_and_a_new_start(serve, browser):
     server = serve(STATUS + at("/hold", "Executor db") + pool(
         "db", MaxThreads=2, MaxQueueSize=3, StuckThreshold="200ms", StallThreshold="off",
@@ -327,7 +337,7 @@ def test_50_executors_1000_routes_and_awkward_names(prepare, browser):
     names = ["__proto__", "constructor", "w" * 60, *(f"pool{i}" for i in range(47))]
     server = prepare(
         STATUS + f'LoadModule crew "{BUNDLED_MODULES}/mod_crew.so"\nLoadModule many mod_many.so\n'
-        + pool("crew") + "".join(
+        + "MaxReportedRoutes 2000\n" + pool("crew") + "".join(
             pool(name, MinSpareThreads=0) + at(f"/{i}", "SetHandler many", f"Executor {name}")
             for i, name in enumerate(names)))
     compile_module(server.folder / "mod_many.so", MANY_ROUTES)

@@ -31,8 +31,9 @@ def promtool(*arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_promtool_finds_nothing_wrong_with_the_metrics(prepare, tmp_path):
-    (tmp_path / "metrics").write_text(scrape(start_with_every_metric(prepare)).text)
+@pytest.mark.parametrize("config", ["", "MaxReportedRoutes 0"])
+def test_promtool_finds_nothing_wrong_with_the_metrics(prepare, tmp_path, config):
+    (tmp_path / "metrics").write_text(scrape(start_with_every_metric(prepare, config)).text)
     result = run("sh", "-c", '"$0" check metrics <metrics', program("promtool"), cwd=tmp_path)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 

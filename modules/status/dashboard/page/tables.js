@@ -95,11 +95,14 @@ export function routes(scene, filter) {
     const wanted = filter.trim().toLowerCase();
     const matching = scene.routes.filter(route =>
         `${route.name} ${route.executor}`.toLowerCase().includes(wanted));
-    if (matching.length === 0) {
-        return note(wanted ? 'No route matches.' : 'No route has had a request.');
-    }
-    return firstOf('routes', matching, 10, rows => table(ROUTE_COLUMNS, rows,
-        route => ({key: `${route.executor}\n${route.name}`})));
+    const unlisted = scene.report.unlisted_routes;
+    return [matching.length === 0
+        ? note(wanted ? 'No route matches.' : 'No route has had a request.')
+        : firstOf('routes', matching, 10, rows => table(ROUTE_COLUMNS, rows,
+            route => ({key: `${route.executor}\n${route.name}`}))),
+    unlisted > 0 && note(`Past MaxReportedRoutes, ${number(unlisted)} more are added up as ` +
+        '(other routes) or (other tasks).'),
+    ].flat();
 }
 
 /**

@@ -11,7 +11,7 @@ struct host_config;
 
 struct logs_config {
     struct word error_log;
-    int64_t level, stats_interval_ms;
+    int64_t level, stats_interval_ms, max_reported_routes;
     /* The first `access_file_count` are CustomLog's distinct paths, which only the front writes.
      * The rest are the collectors' logs, which only generations write. A path may be in both. */
     struct word *files;
@@ -69,6 +69,9 @@ static const struct directive log_rows[] = {
     {.name = "StatsLogInterval", .contexts = IN_SERVER, STORED_IN(logs_config, stats_interval_ms),
      AS_DURATION_OR_OFF, .fallback = "off",
      .help = "How often each executor's counters are written to the error log"},
+    {.name = "MaxReportedRoutes", .contexts = IN_SERVER,
+     STORED_IN(logs_config, max_reported_routes), AS_COUNT(0, 10000), .fallback = "250",
+     .help = "Routes and jobs with figures of their own in reports and metrics; the rest are added up"},
     {0},
 };
 /* clang-format on */
