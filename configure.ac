@@ -37,6 +37,8 @@ EG_FIND_LIBRARY([ZOOKEEPER], [zookeeper/zookeeper.h], [zookeeper_mt],
 AM_CONDITIONAL([HAVE_ZOOKEEPER], [test -n "$ZOOKEEPER_LIBS"])
 EG_FIND_LIBRARY([SQLITE], [sqlite3.h], [sqlite3], [sqlite3_changes64])
 AM_CONDITIONAL([HAVE_SQLITE], [test -n "$SQLITE_LIBS"])
+EG_FIND_LIBPQ
+AM_CONDITIONAL([HAVE_LIBPQ], [test -n "$LIBPQ_LIBS"])
 EG_FIND_APR_UTIL
 AM_CONDITIONAL([HAVE_APR_UTIL], [test -n "$APR_UTIL_LIBS"])
 AC_ARG_VAR([CHART_JS], [the file of Chart.js 3 that the dashboard draws with])
@@ -69,6 +71,8 @@ AM_COND_IF([HAVE_ZOOKEEPER], [], [AC_MSG_WARN(m4_normalize([mod_zookeeper is lef
   ZooKeeper's C client, 3.7 or later; on Debian, install libzookeeper-mt-dev]))])
 AM_COND_IF([HAVE_SQLITE], [], [AC_MSG_WARN(m4_normalize([the example mod_notes is left out: it needs
   SQLite 3.37 or later; on Debian, install libsqlite3-dev]))])
+AM_COND_IF([HAVE_LIBPQ], [], [AC_MSG_WARN(m4_normalize([the example mod_books is left out: it needs
+  PostgreSQL's libpq; on Debian, install libpq-dev]))])
 AM_COND_IF([HAVE_APR_UTIL], [], [AC_MSG_WARN(m4_normalize([mod_auth_basic is left out: it needs
   APR-util 1.6 or later; on Debian, install libaprutil1-dev]))])
 AS_IF([test -r "$CHART_JS"], [], [AC_MSG_WARN(m4_normalize([the dashboard has no charts while

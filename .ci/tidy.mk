@@ -6,7 +6,7 @@ tidy: $(TIDY_SOURCES:%=tidied/%.ok)
 # Without carets, clang does not print a count of the warnings in system headers for each file.
 tidied/%.ok: $(srcdir)/% $(TIDY_HEADERS:%=$(srcdir)/%) $(srcdir)/.clang-tidy Makefile
 	clang-tidy --quiet $< -- $(DEFS) $(SERVER_CPPFLAGS) $(FOLDER_CPPFLAGS) $(DASHBOARD_CPPFLAGS) \
-	    $(APR_UTIL_CPPFLAGS) $(PEER_CPPFLAGS) $(AM_CFLAGS) -fno-caret-diagnostics
+	    $(APR_UTIL_CPPFLAGS) $(LIBPQ_CPPFLAGS) $(PEER_CPPFLAGS) $(AM_CFLAGS) -fno-caret-diagnostics
 	mkdir -p $(@D) && touch $@
 
 tidied/tests/bench/httpd_hello.c.ok: PEER_CPPFLAGS = \

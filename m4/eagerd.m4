@@ -28,6 +28,19 @@ AC_DEFUN([EG_FIND_APR_UTIL], [
   AC_SUBST([APR_UTIL_CPPFLAGS])
 ])
 
+# EG_FIND_LIBPQ
+# Like EG_FIND_LIBRARY, and sets LIBPQ_CPPFLAGS from pg_config.
+AC_DEFUN([EG_FIND_LIBPQ], [
+  LIBPQ_CPPFLAGS=
+  eg_folder=`pg_config --includedir 2>/dev/null` && test "$eg_folder" != /usr/include &&
+    LIBPQ_CPPFLAGS="-isystem $eg_folder"
+  eg_saved_cppflags=$CPPFLAGS
+  CPPFLAGS="$CPPFLAGS $LIBPQ_CPPFLAGS"
+  EG_FIND_LIBRARY([LIBPQ], [libpq-fe.h], [pq], [PQconnectdbParams])
+  CPPFLAGS=$eg_saved_cppflags
+  AC_SUBST([LIBPQ_CPPFLAGS])
+])
+
 # EG_REQUIRE_GLIBC(MAJOR, MINOR)
 # uClibc defines __GLIBC__ too.
 AC_DEFUN([EG_REQUIRE_GLIBC], [

@@ -37,3 +37,12 @@ modules_mod_notes_la_SOURCES = modules/examples/notes/mod_notes.c modules/exampl
 modules_mod_notes_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_mod_notes_la_LIBADD = $(SQLITE_LIBS) $(JANSSON_LIBS)
 endif
+
+EXTRA_DIST += modules/examples/books/books.sql
+if HAVE_LIBPQ
+pkglib_LTLIBRARIES += modules/mod_books.la
+modules_mod_books_la_SOURCES = modules/examples/books/mod_books.c
+modules_mod_books_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBPQ_CPPFLAGS)
+modules_mod_books_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_mod_books_la_LIBADD = $(LIBPQ_LIBS) $(JANSSON_LIBS)
+endif
