@@ -18,9 +18,9 @@ public final class TomcatHello extends HttpServlet {
         response.getOutputStream().write(body);
     }
 
-    public static void main(String[] arguments) throws LifecycleException {
+    static void serve(int port, HttpServlet servlet, String... paths) throws LifecycleException {
         Tomcat tomcat = new Tomcat();
-        tomcat.setPort(Integer.parseInt(arguments[0]));
+        tomcat.setPort(port);
         var protocol = (Http11NioProtocol) tomcat.getConnector().getProtocolHandler();
         protocol.setAddress(java.net.InetAddress.getLoopbackAddress());
         protocol.setAcceptCount(4096);
@@ -29,10 +29,14 @@ public final class TomcatHello extends HttpServlet {
         protocol.setKeepAliveTimeout(75_000);
 
         Context context = tomcat.addContext("", null);
-        Tomcat.addServlet(context, "hello", new TomcatHello());
-        context.addServletMappingDecoded("/hello", "hello");
-        context.addServletMappingDecoded("/sleep", "hello");
+        Tomcat.addServlet(context, "only", servlet);
+        for (String path : paths)
+            context.addServletMappingDecoded(path, "only");
         tomcat.start();
         tomcat.getServer().await();
+    }
+
+    public static void main(String[] arguments) throws LifecycleException {
+        serve(Integer.parseInt(arguments[0]), new TomcatHello(), "/hello", "/sleep");
     }
 }

@@ -27,7 +27,7 @@ def is_answered(client: socket.socket, deadline: float) -> bool:
 
 
 def burst(expected_threads: int) -> Load:
-    def measure(server: Server, _seconds: int) -> Sample:
+    def measure(server: Server, _seconds: float) -> Sample:
         with contextlib.ExitStack() as stack:
             clients = [stack.enter_context(server.connect()) for _ in range(REQUESTS)]
             server.wait_for(lambda: status(server)["connections"]["open"] >= REQUESTS,

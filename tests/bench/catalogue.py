@@ -11,6 +11,8 @@ import pages
 import probes
 import recipes
 import reload
+import service
+import survey
 from experiment import Case, Experiment, Target
 from figures import BUSY, CLIENT_BUSY, CPU, P50, P99, RATE
 from load import Client, H2load, Load
@@ -56,12 +58,12 @@ def large_file(protocol: str, title: str, load: Load) -> Experiment:
     return Experiment(
         f"static-1m-{protocol}", f"A file of 1 MB over {title}",
         file_servers([LARGE_FILE], tls=True)[:2], load, [Target(0.95, 1.2, ["h2o"])], also=[BUSY],
-        page=LARGE_FILE)
+        pages=[LARGE_FILE])
 
 
 def body(name: str, title: str, page: Page) -> Experiment:
     return Experiment(f"body-{name}", title, WORKING, Client([page], 16),
-                      [Target(1.0, 1.5, ["Go"])], also=BOTH_BUSY, page=page)
+                      [Target(1.0, 1.5, ["Go"])], also=BOTH_BUSY, pages=[page])
 
 
 def idle(protocol: str, title: str, http2: bool) -> Experiment:
@@ -81,7 +83,8 @@ def scale(name: str, large: Case, small: Case, page: Page = HELLO,
     shown = [Target(against=[peer[1].name], case=2)] if peer else []
     return Experiment(
         f"scale-{name}", f"Ten times the {name}", [large, small, *peer], Client(),
-        [Target(1.5, 1.1, [small.name]), *shown], CPU, [RATE, probes.SLEEPERS], page, sliced=sliced)
+        [Target(1.5, 1.1, [small.name]), *shown], CPU, [RATE, probes.SLEEPERS], [page],
+        sliced=sliced)
 
 
 def connections(count: int, warm_up_ms: int) -> Case:
@@ -120,7 +123,7 @@ def pool_or_not(name: str, title: str, page: Page) -> Experiment:
     return Experiment(
         f"threads-{name}", f"A pool or a thread per request: {title}", [pool, per_request],
         probes.counting_threads(Client([page], 300)), [Target(against=[per_request.name])],
-        also=[P99, probes.MOST_THREADS, probes.STARTED], page=page, weight=0.5,
+        also=[P99, probes.MOST_THREADS, probes.STARTED], pages=[page], weight=0.5,
         is_optional=True)
 
 
@@ -146,10 +149,11 @@ EXPERIMENTS = [
         [Target(1.0, 1.15, ["nginx"])], also=BOTH_BUSY),
     Experiment(
         "browser", "Browser's headers, 200 routes, access log",
-        [Case("eagerd", partial(recipes.eagerd_routes, count=200, log=True)),
+        [Case("eagerd", partial(recipes.eagerd_routes, count=200,
+                                more=f"CustomLog {recipes.ACCESS_LOG} combined")),
          Case("nginx", partial(recipes.nginx_routes, count=200))],
         probes.logged(routes_in_turn(200, *BROWSER_HEADERS)), [Target(1.0, 1.15, ["nginx"])],
-        also=BOTH_BUSY, page=route(199)),
+        also=BOTH_BUSY, pages=[route(199)]),
     Experiment(
         "pipelined", "Pipelined by 16", [EAGERD, NGINX, H2O, GO], Client(depth=16),
         [Target(3, 5, ["nginx"])], also=BOTH_BUSY),
@@ -162,11 +166,14 @@ EXPERIMENTS = [
     Experiment(
         "blocking", "A 10 ms handler on 200 threads",
         [Case("eagerd", eagerd_with(ReservedThreads=0)), *THREADED_PEERS],
-        Client([sleep(10)], 400), [Target(0.9, 0.97, of=20000)], also=[P99], page=sleep(10),
+        Client([sleep(10)], 400), [Target(0.9, 0.97, of=20000)], also=[P99], pages=[sleep(10)],
         sliced=False),
     Experiment(
         "blocking-cpu", "A 10 ms handler, 190 at once", [EAGERD, GO], Client([sleep(10)], 190),
-        [Target(0.85, 0.5, ["Go"])], CPU, [RATE, P99], sleep(10), sliced=False),
+        [Target(0.85, 0.5, ["Go"])], CPU, [RATE, P99], [sleep(10)], sliced=False),
+    Experiment(
+        "service", "Four routes on PostgreSQL", service.CASES, Client(service.MIX, sleeps=True),
+        [Target(0.75, 0.5, ["Go", "Tomcat"])], CPU, [RATE, BUSY, P99], service.MIX[:4]),
     Experiment(
         "fairness", "A fast route beside a flooded one",
         [EAGERD, Case("eagerd, no flood", recipes.eagerd, fairness.FAST),
@@ -179,18 +186,18 @@ EXPERIMENTS = [
          for policy in ("codel", "fifo")],
         overload.overload, [Target(0.9, 0.98, of=overload.CAPACITY),
                             Target(aim=3, of=overload.SLEEP_MS, metric=P99)],
-        overload.ANSWERED, [P99, overload.OFFERED, overload.SHED], overload.PAGE, sliced=False),
+        overload.ANSWERED, [P99, overload.OFFERED, overload.SHED], [overload.PAGE], sliced=False),
     Experiment(
         "static-small", "Files of 1K to 32K", file_servers(SMALL_FILES), Client(SMALL_FILES),
         [Target(1.5, 2, ["nginx"]), Target(1.0, 1.2, CACHING_PEERS)], also=BOTH_BUSY,
-        page=SMALL_FILES[0]),
+        pages=SMALL_FILES[:3]),
     Experiment(
         "static-small-http2", "Files of 1K to 32K over HTTP/2",
         file_servers(SMALL_FILES, tls=True)[:3], H2load(SMALL_FILES, 8, 8, 100),
-        [Target(0.8, 1.1, ["h2o"])], also=[BUSY], page=SMALL_FILES[0]),
+        [Target(0.8, 1.1, ["h2o"])], also=[BUSY], pages=SMALL_FILES[:3]),
     Experiment(
         "static-1m", "A file of 1 MB", file_servers([LARGE_FILE])[::2], Client([LARGE_FILE]),
-        [Target(0.9, 1.1, ["nginx"])], also=BOTH_BUSY, page=LARGE_FILE),
+        [Target(0.9, 1.1, ["nginx"])], also=BOTH_BUSY, pages=[LARGE_FILE]),
     large_file("tls", "TLS", H2load([LARGE_FILE], 16, 0, 100)),
     large_file("http2", "HTTP/2", H2load([LARGE_FILE], 4, 4, 100)),
     Experiment(
@@ -200,7 +207,7 @@ EXPERIMENTS = [
            for line in ("gzip on", "gzip_static on"))],
         Client([pages.gzipped(TEXT)]),
         [Target(10, against=["nginx, gzip on"]), Target(aim=1, against=["nginx, gzip_static on"])],
-        also=BOTH_BUSY, page=pages.gzipped(TEXT)),
+        also=BOTH_BUSY, pages=[pages.gzipped(TEXT)]),
     Experiment(
         "password", "A file of 4K behind a bcrypt password",
         [Case(name, partial(recipe, files=[GUARDED_FILE])) for name, recipe in (
@@ -208,7 +215,7 @@ EXPERIMENTS = [
             ("eagerd, unguarded", recipes.eagerd_static))],
         Client([GUARDED_FILE]),
         [Target(10, against=["nginx"]), Target(aim=0.5, against=["eagerd, unguarded"])],
-        also=BOTH_BUSY, page=GUARDED_FILE),
+        also=BOTH_BUSY, pages=[GUARDED_FILE]),
     body("in", "A POST of 1 MB", pages.upload(MIB)),
     body("out", "A handler's reply of 1 MB", pages.download(MIB)),
     Experiment(
@@ -235,7 +242,7 @@ EXPERIMENTS = [
     pool_or_not("sleep", "5 ms handler", sleep(5)),
     Experiment(
         "reload-alone", "A reload", RELOADING, reload.alone,
-        [Target(100), Target(against=["nginx"])], reload.RELOAD, page=None, weight=2,
+        [Target(100), Target(against=["nginx"])], reload.RELOAD, pages=(), weight=2,
         shared_cpus=True),
     Experiment(
         "reload-idle", "A reload with 10,000 idle TLS connections",
@@ -258,4 +265,5 @@ EXPERIMENTS = [
          for count in (1, 2, 4)],
         locks.busiest_lock, [], locks.HELD, [locks.HOLDS, locks.CONTENDED, locks.INTERRUPTED, RATE],
         fresh=True, most_rounds=3, shared_cpus=True, is_optional=True),
+    *survey.experiments(),
 ]

@@ -59,7 +59,7 @@ def totals(server: Server, requests: int) -> Sample:
             ALLOCATIONS: allocations(profile)}
 
 
-def counts(server: Server, _seconds: int) -> Sample:
+def counts(server: Server, _seconds: float) -> Sample:
     """Context switches are counted without a tool, which would add its own."""
     LOAD.send(server, LONG)
     before = context_switches(server.process.pid)

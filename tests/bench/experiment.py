@@ -44,7 +44,7 @@ class Experiment:
     targets: Sequence[Target]
     metric: Metric = RATE
     also: Sequence[Metric] = ()  # to show
-    page: Page | None = HELLO  # checked before and after
+    pages: Sequence[Page] = (HELLO,)  # whose bytes are checked before and after
     weight: float = 1  # a round's length, in units of --seconds
     sliced: bool = True  # the cases take turns second by second, and not round by round
     most_rounds: int | None = None  # where the figures hardly vary

@@ -30,7 +30,7 @@ def flood_in_full_swing(server: Server, patience_s: float) -> Report:
     return route
 
 
-def measure_eagerd(server: Server, seconds: int) -> Sample:
+def measure_eagerd(server: Server, seconds: float) -> Sample:
     """Also checks that the flood was there, since a low p99 means nothing without it."""
     before = flood_in_full_swing(server, PATIENCE_S)
     fast = FAST(server, seconds)
@@ -43,12 +43,12 @@ def measure_eagerd(server: Server, seconds: int) -> Sample:
     return {**fast, RUNNING: after["active"], QUEUED: after["queued"]}
 
 
-def measure_peer(server: Server, seconds: int) -> Sample:
+def measure_peer(server: Server, seconds: float) -> Sample:
     time.sleep(SLEEP_MS / 2000)  # for the flood to arrive
     return FAST(server, seconds)
 
 
-def beside_flood(server: Server, seconds: int) -> Sample:
+def beside_flood(server: Server, seconds: float) -> Sample:
     measure = measure_eagerd if server.name.startswith("eagerd") else measure_peer
     with FLOOD.running(server, seconds + 2 * PATIENCE_S) as finish:
         fast = measure(server, seconds)

@@ -20,7 +20,7 @@ from setting import PATIENCE_S, pinned
 TLS_VERSION, CIPHER = "TLSv1.3", "TLS_AES_128_GCM_SHA256"
 
 # Measures a server for about that many seconds.
-Load = Callable[[Server, int], Sample]
+Load = Callable[[Server, float], Sample]
 
 
 @contextlib.contextmanager
@@ -52,7 +52,7 @@ class Client:
     closes: bool = False  # each request has a connection of its own
     sleeps: bool = False  # when it has nothing to do, since something else needs its CPU
 
-    def __call__(self, server: Server, seconds: int) -> Sample:
+    def __call__(self, server: Server, seconds: float) -> Sample:
         with self.running(server, seconds) as finish:
             return finish(False)
 
@@ -62,7 +62,7 @@ class Client:
                                         requests)
 
     @contextlib.contextmanager
-    def running(self, server: Server, seconds: int) -> Iterator[Callable[[bool], Sample]]:
+    def running(self, server: Server, seconds: float) -> Iterator[Callable[[bool], Sample]]:
         """Gives a function that waits for the result, or with True takes what there is."""
         command = [programs.client(server.setting), server.port, self.connections, seconds,
                    "close" if self.closes else "keep", "sleep" if self.sleeps else "spin"]
@@ -98,8 +98,8 @@ class H2load:
     streams: int = 0  # of each HTTP/2 connection; with none it speaks HTTP/1.1
     warm_up_ms: int = 200
 
-    def __call__(self, server: Server, seconds: int) -> Sample:
-        with self.running(server, seconds, f"--duration={seconds}",
+    def __call__(self, server: Server, seconds: float) -> Sample:
+        with self.running(server, seconds, f"--duration={seconds * 1000:.0f}ms",
                           f"--warm-up-time={self.warm_up_ms}ms") as process:
             report = read_until(server, process, "Main benchmark duration is started")
             cpu_used_s, began = server.stopwatch(), time.monotonic()
@@ -116,7 +116,7 @@ class H2load:
         if self.parse(server, report) != (requests, 0):
             raise server.fault(f"did not answer all of {requests} requests:\n{report}")
 
-    def running(self, server: Server, seconds: int,
+    def running(self, server: Server, seconds: float,
                 *options: str) -> contextlib.AbstractContextManager[subprocess.Popen[str]]:
         first, upload = self.pages[0], server.folder / "upload"
         upload.write_bytes(first.upload)

@@ -21,7 +21,7 @@ def metered(setting: Setting, folder: Path, port: int, io_threads: int) -> list[
             *recipes.eagerd(setting, folder, port, f"IOThreads {io_threads}"), "-X"]
 
 
-def busiest_lock(server: Server, seconds: int) -> Sample:
+def busiest_lock(server: Server, seconds: float) -> Sample:
     """The busiest lock is the executor's, since no other is taken for every request."""
     sample = Client(sleeps=True)(server, seconds)
     holds, contended, interrupted, held_ns = max(

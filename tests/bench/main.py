@@ -2,6 +2,7 @@
 import argparse
 import importlib.util
 import os
+import re
 import resource
 import signal
 import sys
@@ -40,7 +41,8 @@ def named(word: str) -> list[Experiment]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = ", ".join(experiment.name for experiment in EXPERIMENTS)
+    names = ", ".join(dict.fromkeys(re.sub(r"^(survey-\w+).*", r"\1", experiment.name)
+                                    for experiment in EXPERIMENTS))
     parser = argparse.ArgumentParser(prog="make bench BENCH_ARGS=",
                                      description="Measures eagerd beside other servers.")
     parser.add_argument("experiments", nargs="*", metavar="EXPERIMENT",
@@ -93,7 +95,7 @@ def run_all(chosen: list[Experiment], setting: Setting) -> bool:
     results: list[Result] = []
     began = time.monotonic()
     try:
-        with rounds.Jvms() as jvms:
+        with setting.cleanups, rounds.Jvms() as jvms:
             for number, experiment in enumerate(chosen, 1):
                 minutes, seconds = divmod(int(time.monotonic() - began), 60)
                 print(f"==== {number} of {len(chosen)}, at {minutes}:{seconds:02}: "

@@ -82,7 +82,7 @@ class Client(contextlib.ExitStack):
                 raise self.server.fault(f"left {len(self.waiting)} requests unanswered")
 
 
-def overload(server: Server, seconds: int) -> Sample:
+def overload(server: Server, seconds: float) -> Sample:
     """A reply's time runs from when its request was due, so a late client hides nothing."""
     with Client(server) as client:
         cpu_used_s, began = server.stopwatch(), time.monotonic()

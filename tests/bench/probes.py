@@ -29,7 +29,7 @@ def meanwhile(load: Load, delay_s: float, look: Callable[[Server], None]) -> Loa
         time.sleep(delay_s)
         look(server)
 
-    def measure(server: Server, seconds: int) -> Sample:
+    def measure(server: Server, seconds: float) -> Sample:
         with ThreadPoolExecutor(1) as pool:
             looked = pool.submit(look_later, server)
             sample = load(server, seconds)
@@ -45,7 +45,7 @@ def scrape(server: Server) -> None:
 
 def logged(load: Load) -> Load:
     """Each request must get its line. The log is then emptied, or it would grow by gigabytes."""
-    def measure(server: Server, seconds: int) -> Sample:
+    def measure(server: Server, seconds: float) -> Sample:
         log = server.folder / ACCESS_LOG
         sample = load(server, seconds)
         server.wait_for(lambda: log.read_bytes().count(b'" 200 13 "http') >= sample[REQUESTS],
@@ -58,7 +58,7 @@ def logged(load: Load) -> Load:
 
 def none_refused(load: Load) -> Load:
     """By eagerd's own count, which has the client's warm-up too."""
-    def measure(server: Server, seconds: int) -> Sample:
+    def measure(server: Server, seconds: float) -> Sample:
         before = refused(server)
         sample = load(server, seconds)
         return {**sample, ERRORS: max(sample[ERRORS], refused(server) - before)}
@@ -76,7 +76,7 @@ def busy_connections(count: int, warm_up_ms: int) -> Load:
 
 def busy_threads(count: int, sleep_ms: int) -> Load:
     """With as many clients again in the queue, no thread waits for a client's next request."""
-    def measure(server: Server, seconds: int) -> Sample:
+    def measure(server: Server, seconds: float) -> Sample:
         sample = H2load([sleep(sleep_ms)], 2 * count, warm_up_ms=1500)(server, seconds)
         sleepers = sample[RATE] * sleep_ms / 1000  # Little's law
         if sleepers < LEAST_BUSY * count:
@@ -86,7 +86,7 @@ def busy_threads(count: int, sleep_ms: int) -> Load:
 
 
 def counting_threads(load: Load) -> Load:
-    def measure(server: Server, seconds: int) -> Sample:
+    def measure(server: Server, seconds: float) -> Sample:
         before = threads_started()
         sample = load(server, seconds)
         return {**sample, STARTED: (threads_started() - before) * 1000 / sample[REQUESTS],
@@ -94,7 +94,7 @@ def counting_threads(load: Load) -> Load:
     return measure
 
 
-def resident(server: Server, _seconds: int) -> Sample:
+def resident(server: Server, _seconds: float) -> Sample:
     server.settle()
     return {PSS: memory_bytes(server.process.pid, "Pss") / 2**20,
             RSS: memory_bytes(server.process.pid, "Rss") / 2**20}
@@ -109,7 +109,7 @@ def has_ended(client: socket.socket) -> bool:
 
 def idle_bytes(count: int, http2: bool = False) -> Load:
     """The warm-up has one connection, since more would leave free memory for these to reuse."""
-    def measure(server: Server, _seconds: int) -> Sample:
+    def measure(server: Server, _seconds: float) -> Sample:
         H2load(connections=1, streams=int(http2)).send(server, 5000)
         server.settle()
         before = memory_bytes(server.process.pid, "Pss")

@@ -90,16 +90,18 @@ def eagerd_metrics(setting: Setting, folder: Path, port: int) -> list[str]:
     return eagerd(setting, folder, port, mount(setting, "status", "/server-status"))
 
 
-def eagerd_routes(setting: Setting, folder: Path, port: int, count: int,
-                  log: bool = False) -> list[str]:
+def eagerd_routes(setting: Setting, folder: Path, port: int, count: int, more: str = "",
+                  tls: bool = False) -> list[str]:
     module = programs.library(setting, "mod_routes")
-    return eagerd(setting, folder, port, f"CustomLog {ACCESS_LOG} combined" if log else "",
-                  mount(setting, "routes", lines=f"RouteCount {count}", module=module))
+    return eagerd(setting, folder, port, more,
+                  mount(setting, "routes", lines=f"RouteCount {count}", module=module), tls)
 
 
-def eagerd_work(setting: Setting, folder: Path, port: int, tls: bool = False) -> list[str]:
-    module = programs.library(setting, "mod_work")
-    return eagerd(setting, folder, port, site=mount(setting, "work", module=module), tls=tls)
+def eagerd_work(setting: Setting, folder: Path, port: int, tls: bool = False, more: str = "",
+                lines: str = "") -> list[str]:
+    module = programs.library(setting, "mod_work", "-ljansson")
+    return eagerd(setting, folder, port, site=more + mount(setting, "work", "/", lines, module),
+                  tls=tls)
 
 
 def eagerd_static(setting: Setting, folder: Path, port: int, files: Sequence[Page], more: str = "",
@@ -126,11 +128,13 @@ def eagerd_password(setting: Setting, folder: Path, port: int, files: Sequence[P
 # ---- nginx ----
 
 def nginx(setting: Setting, folder: Path, port: int, more: str = "", tls: bool = False,
-          workers: int = 1, connections: int = 8192) -> list[str]:
+          workers: int = 1, connections: int = 8192, hosts: Sequence[str] = ()) -> list[str]:
     listen = "ssl http2" if tls else ""
-    if tls:
-        more += 'ssl_protocols TLSv1.3; ssl_certificate "{}"; ssl_certificate_key "{}";'.format(
-            *credentials(folder))
+    keys = ('ssl_protocols TLSv1.3; ssl_certificate "{}"; ssl_certificate_key "{}";'.format(
+        *credentials(folder)) if tls else "")
+    hello = f'location = {HELLO.path} {{ return 200 "{HELLO.body.decode()}"; }}'
+    others = "".join(f"server {{ listen 127.0.0.1:{port}; server_name {name}; {hello} }}\n"
+                     for name in hosts)
     # The built-in folders are the system's, which only root may write and this must not touch.
     temporary = "".join(f"{kind}_temp_path {kind};"
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -145,14 +149,17 @@ def nginx(setting: Setting, folder: Path, port: int, more: str = "", tls: bool =
         events {{ worker_connections {connections}; }}
         http {{
             {temporary}
+            {keys}
             access_log off;
+            server_names_hash_max_size 16384;
             keepalive_requests 2000000000;
             default_type "text/plain; charset=utf-8";
             server {{
                 listen 127.0.0.1:{port} backlog=4096 {listen} {'reuseport' if workers > 1 else ''};
                 {more}
-                location = {HELLO.path} {{ return 200 "{HELLO.body.decode()}"; }}
+                {hello}
             }}
+            {others}
         }}
         """)
     return ["nginx", "-p", str(folder), "-c", str(config), "-e", "stderr"]

@@ -70,7 +70,7 @@ def timed(server: Server) -> tuple[float, float]:
     return took * 1000, (time.monotonic() - begun) * 1000
 
 
-def alone(server: Server, _seconds: int) -> Sample:
+def alone(server: Server, _seconds: float) -> Sample:
     return {RELOAD: timed(server)[0]}
 
 
@@ -89,7 +89,7 @@ def hold(server: Server, count: int, parent: Connection) -> None:
 
 def beside_idle(count: int) -> Load:
     """Another process holds the connections, since they would slow the start of eagerctl here."""
-    def measure(server: Server, _seconds: int) -> Sample:
+    def measure(server: Server, _seconds: float) -> Sample:
         child, parent = multiprocessing.Pipe()
         holder = multiprocessing.get_context("fork").Process(
             target=hold, args=(server, count, parent), daemon=True)

@@ -63,8 +63,8 @@ class Run(contextlib.ExitStack):
         self.servers: dict[str, Server] = {}
 
     def check(self, server: Server) -> None:
-        if self.experiment.page:
-            server.check_reply(self.experiment.page)
+        for page in self.experiment.pages:
+            server.check_reply(page)
 
     def warm(self, case: Case) -> Server:
         if case.name not in self.servers:
@@ -73,7 +73,7 @@ class Run(contextlib.ExitStack):
             server = (self.jvms.get(case, self.setting, warm_up) if is_java
                       else self.enter_context(running(case.name, case.recipe, self.setting)))
             self.check(server)
-            warm_up(server, 1)
+            warm_up(server, min(1, 2 * self.experiment.weight))
             server.settle()
             self.servers[case.name] = server
         return self.servers[case.name]
@@ -81,7 +81,7 @@ class Run(contextlib.ExitStack):
     def load(self, case: Case) -> Load:
         return case.load or self.experiment.load
 
-    def measure(self, case: Case, seconds: int) -> Sample:
+    def measure(self, case: Case, seconds: float) -> Sample:
         try:
             if self.experiment.fresh:
                 with running(case.name, case.recipe, self.setting) as server:
@@ -98,10 +98,12 @@ class Run(contextlib.ExitStack):
             print("Counted as an error:", str(error).partition("\n")[0].rstrip(":"), flush=True)
             return {ERRORS: 1}
 
-    def slices(self, case: Case) -> list[int]:
+    def slices(self, case: Case) -> list[float]:
         """The seconds of each of its measurements in a round."""
+        if (whole := self.setting.seconds * self.experiment.weight) < 1:
+            return [whole]
         share = BYSTANDER_SHARE if self.experiment.is_bystander(case) else 1
-        seconds = math.ceil(self.setting.seconds * self.experiment.weight * share)
+        seconds = math.ceil(whole * share)
         return [1] * seconds if self.experiment.sliced and not self.experiment.fresh else [seconds]
 
     def round(self, index: int) -> dict[str, Sample]:

@@ -129,10 +129,12 @@ class Server:
                     client.sendall(SETTINGS_ACK)
             yield clients
 
-    def get(self, path: str) -> bytes:
-        """The body of a reply that must be a 200."""
+    def get(self, path: str, form: str = "") -> bytes:
+        """The body of a reply that must be a 200. With a form, the request is a POST."""
+        headers = ["Content-Type: application/x-www-form-urlencoded"] if form else []
         with self.connect() as client:
-            client.sendall(request_for(path, "Connection: close"))
+            client.sendall(
+                Page(path, b"", ("Connection: close", *headers), form.encode()).request())
             head, _, body = read_to_end(client).partition(b"\r\n\r\n")
         if not head.startswith(b"HTTP/1.1 200"):
             raise self.fault(f"answered {path} with {head[:200]!r}")
@@ -177,7 +179,7 @@ def running(name: str, recipe: Recipe, setting: Setting) -> Iterator[Server]:
                                        stderr=output, start_new_session=True)
         try:
             server = Server(name, recipe, setting, port, folder, process)
-            server.wait_for(server.is_listening, f"did not listen within {PATIENCE_S} s")
+            server.wait_for(server.is_listening, f"did not listen within {PATIENCE_S} s", 0.001)
             yield server
         finally:
             stop(process)

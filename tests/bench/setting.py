@@ -1,13 +1,15 @@
 """What every experiment is given: the machine, its programs, and how long to measure."""
+import contextlib
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 JARS = Path("/usr/share/java")
 GO_PATH = Path("/usr/share/gocode")
+PGX = f"{GO_PATH}/src/github.com/jackc/pgx/v4"
 LIBURING = "/usr/include/liburing.h"
 PATIENCE_S = 30
 
@@ -16,6 +18,11 @@ PACKAGES = {
     "apache2": "apache2-bin", "apxs": "apache2-dev", "cc": "gcc", "h2load": "nghttp2-client",
     "java": "default-jdk-headless", "javac": "default-jdk-headless", "taskset": "util-linux",
     "go": "golang-go", "htpasswd": "apache2-utils", LIBURING: "liburing-dev",
+    PGX: "golang-github-jackc-pgx-v4-dev", f"{JARS}/HikariCP.jar": "libhikaricp-java",
+    f"{JARS}/postgresql.jar": "libpostgresql-jdbc-java",
+    **{f"{JARS}/slf4j-{part}.jar": "libslf4j-java" for part in ("api", "nop")},
+    **{f"{JARS}/jackson-{part}.jar": f"libjackson2-{part}-java"
+       for part in ("core", "databind", "annotations")},
     f"{JARS}/jetty9-server.jar": "libjetty9-java",
     f"{JARS}/tomcat10-annotations-api.jar": "libtomcat10-java",
     f"{JARS}/tomcat10-embed-core.jar": "libtomcat10-embed-java",
@@ -36,6 +43,7 @@ class Setting:
     server_cpus: tuple[int, ...]
     client_cpus: tuple[int, ...]
     absent_peers: tuple[str, ...] = ()  # left out because they are not installed
+    cleanups: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # after the run
 
 
 def not_installed(packages: list[str]) -> BenchError:
