@@ -169,7 +169,7 @@ def test_a_cached_file_is_answered_like_any_other(site, www):
     put(www / "empty", b"")
     shutil.copy2(www / "a.txt", www / "fresh.txt")
     tag = server.request("/f/a.txt").headers["etag"]
-    await_cached(server, "/f/a.txt")
+    await_cached(server, "/f/a.txt", GZIP)  # since the front would read the plain file
 
     def answer(name, method, headers):
         response = server.request("/f/" + name, method, headers=headers)
