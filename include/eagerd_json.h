@@ -16,6 +16,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The largest body to parse, which takes many times its size in memory. To allow more, define this
@@ -75,21 +76,30 @@ static inline int eg_json_passes_int_(const json_t *value) {
     return json_integer_value(value) < INT_MIN || json_integer_value(value) > INT_MAX;
 }
 
-/* Replaces each integer in the container that no int can hold by a real. Returns how many. */
-static inline size_t eg_json_mark_large_(json_t *container) {
-    size_t count = 0;
+static inline int eg_json_has_large_(json_t *value) {
+    int has_large = eg_json_passes_int_(value);
+    for (size_t i = 0; !has_large && i < json_array_size(value); i++)
+        has_large = eg_json_has_large_(json_array_get(value, i));
+    for (void *at = json_object_iter(value); !has_large && at;
+         at = json_object_iter_next(value, at))
+        has_large = eg_json_has_large_(json_object_iter_value(at));
+    return has_large;
+}
+
+/* Replaces each integer in the container that no int can hold by a real. */
+static inline void eg_json_mark_large_(json_t *container) {
     for (size_t i = 0; i < json_array_size(container); i++) {
-        json_t *item = json_array_get(container, i);
-        count += eg_json_passes_int_(item) ? json_array_set_new(container, i, json_real(0)) == 0
-                                           : eg_json_mark_large_(item);
+        if (eg_json_passes_int_(json_array_get(container, i)))
+            json_array_set_new(container, i, json_real(0));
+        else
+            eg_json_mark_large_(json_array_get(container, i));
     }
     for (void *at = json_object_iter(container); at; at = json_object_iter_next(container, at)) {
-        json_t *item = json_object_iter_value(at);
-        count += eg_json_passes_int_(item)
-                     ? json_object_iter_set_new(container, at, json_real(0)) == 0
-                     : eg_json_mark_large_(item);
+        if (eg_json_passes_int_(json_object_iter_value(at)))
+            json_object_iter_set_new(container, at, json_real(0));
+        else
+            eg_json_mark_large_(json_object_iter_value(at));
     }
-    return count;
 }
 
 /* Jansson's "i" silently truncates an integer that is too large. To detect that, this unpacks a
@@ -98,12 +108,13 @@ static inline size_t eg_json_mark_large_(json_t *container) {
  * EG_ENOMEM. */
 static inline int eg_json_has_cut_int_(eg_request *req, json_t *value, const char *format,
                                        va_list arguments) {
+    if (!eg_json_has_large_(value))
+        return 0;
     json_t *copy = eg_json_own(req, json_pack("[o]", json_deep_copy(value)));
     char *borrowing = eg_format(req, "%s", format), *lenient = eg_format(req, "%s", format);
     if (!copy || !borrowing || !lenient)
         return EG_ENOMEM;
-    if (eg_json_mark_large_(copy) == 0)
-        return 0;
+    eg_json_mark_large_(copy);
     for (size_t i = 0; format[i]; i++) { /* each substitute has a target of the same size */
         if (format[i] == 'O')
             borrowing[i] = lenient[i] = 'o';
@@ -143,16 +154,40 @@ static inline int eg_json_fields(eg_request *req, const char *format, ...) {
                     : cuts;
 }
 
+struct eg_json_text_ {
+    char *data;
+    size_t size, capacity;
+    int is_out_of_memory;
+};
+
+/* Jansson ignores some failures of its callback, so this records them. */
+static inline int eg_json_append_(const char *piece, size_t size, void *to) {
+    struct eg_json_text_ *text = (struct eg_json_text_ *)to;
+    if (size >= text->capacity - text->size) {
+        size_t capacity = 2 * (text->size + size) + 512;
+        char *larger = (char *)realloc(text->data, capacity);
+        if (!larger) {
+            text->is_out_of_memory = 1;
+            return -1;
+        }
+        text->data = larger;
+        text->capacity = capacity;
+    }
+    memcpy(text->data + text->size, piece, size);
+    text->size += size;
+    return 0;
+}
+
 /* Sends the value as application/json, like eg_send. You still own the value. EG_EINVAL if it
  * contains itself or is NULL, which json_pack returns for text that is not UTF-8. */
 static inline int eg_send_json(eg_request *req, int status, const json_t *value) {
-    size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
-    char *text = (char *)eg_alloc(req, size);
-    if (!text || size == 0)
-        return text ? EG_EINVAL : EG_ENOMEM;
-    if (json_dumpb(value, text, size, JSON_COMPACT | JSON_ENCODE_ANY) != size)
-        return EG_ENOMEM;
-    return eg_send(req, status, "application/json", text, size);
+    struct eg_json_text_ text = {NULL, 0, 0, 0};
+    int failed = json_dump_callback(value, eg_json_append_, &text, JSON_COMPACT | JSON_ENCODE_ANY);
+    int error = text.is_out_of_memory ? EG_ENOMEM : failed ? EG_EINVAL : 0;
+    if (!error)
+        error = eg_send(req, status, "application/json", text.data, text.size);
+    free(text.data);
+    return error;
 }
 
 #endif

@@ -18,14 +18,18 @@ static int convert_fields(struct form *form, const char *charset) {
     return 0;
 }
 
+static size_t count_fields(const char *body) {
+    size_t count = 0;
+    for (const char *at = body; *(at += strspn(at, "&")); at = strchrnul(at, '&'))
+        count++;
+    return count;
+}
+
 /* A NUL follows `body`. */
 static int parse_urlencoded(struct eg_request *request, const char *content_type, const char *body,
                             size_t size) {
     struct form *form = request->form;
-    size_t fields = 0;
-    for (size_t i = 0; size <= FORM_MAX_TEXT_BYTES && i < size; i++)
-        fields += body[i] != '&' && (i == 0 || body[i - 1] == '&');
-    int error = form_check_size(form, fields, size);
+    int error = form_check_size(form, size <= FORM_MAX_TEXT_BYTES ? count_fields(body) : 0, size);
     if (error)
         return error;
     char *parameters = arena_string(form->arena, content_type);

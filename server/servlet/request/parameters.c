@@ -37,8 +37,8 @@ static bool decode_path(struct eg_request *request) {
 }
 
 static const char *decode_form_text(char *text) {
-    for (char *plus = text; (plus = strchr(plus, '+'));)
-        *plus = ' ';
+    for (char *at = strchrnul(text, '+'); *at; at++)
+        *at = (char)(*at == '+' ? ' ' : *at);
     percent_decode(text);
     return text;
 }

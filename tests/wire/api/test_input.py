@@ -138,6 +138,12 @@ def test_json_is_delivered_intact(kit, body, kind):
         ["é\n😀"], "application/json")
 
 
+def test_a_large_json_reply_is_whole(kit):
+    document = [{"id": number, "text": "é" * number} for number in range(300)]
+    assert json.loads(kit.request("/echo", "POST", json.dumps(document).encode(), JSON).body) == (
+        document)
+
+
 def test_bad_json_names_its_cause(kit):
     for body, headers, status, cause in [
         (b'{"name": "a"}', {}, 415, "must have Content-Type: application/json"),
