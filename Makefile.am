@@ -30,7 +30,7 @@ ARFLAGS = cr
 bin_PROGRAMS = eagerd
 eagerd_SOURCES = server/cli/main.c
 eagerd_CPPFLAGS = $(SERVER_CPPFLAGS)
-eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS)
+eagerd_LDADD = $(SERVER_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) $(NGHTTP2_LIBS) $(URING_LIBS)
 # Modules call the eg_ functions, which are all that is not hidden. The server itself calls only some,
 # so it takes the whole archive.
 eagerd_LDFLAGS = $(AM_LDFLAGS) -export-dynamic -Wl,--whole-archive,libserver.a,--no-whole-archive

@@ -22,6 +22,8 @@ EG_REQUIRE_LIBRARY([SSL], [openssl/ssl.h], [ssl], [SSL_CTX_set_tlsext_ticket_key
                    [libssl-dev, 3.0 or later])
 EG_REQUIRE_LIBRARY([NGHTTP2], [nghttp2/nghttp2.h], [nghttp2], [nghttp2_option_set_max_continuations],
                    [libnghttp2-dev, 1.61 or later or with its security fixes])
+EG_REQUIRE_LIBRARY([URING], [liburing.h], [uring], [io_uring_submit_and_get_events],
+                   [liburing-dev, 2.3 or later])
 # Its header is compiled in, but the library is opened only when a stack is taken.
 EG_REQUIRE_LIBRARY([DW], [elfutils/libdwfl.h], [dw], [dwfl_frame_reg], [libdw-dev, 0.188 or later])
 # Likewise, this one is opened only in a server that systemd has started.

@@ -44,7 +44,7 @@ static inline struct list *list_remove(struct list *link) {
     return link;
 }
 
-/* The list must not be empty. */
+/* The list must not be empty. clang-tidy can follow this, and not list_remove(head->next). */
 static inline struct list *list_remove_first(struct list *head) {
     struct list *first = head->next;
     head->next = first->next;

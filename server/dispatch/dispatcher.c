@@ -103,7 +103,7 @@ static void receive(struct dispatcher *dispatcher) {
  */
 static void review_calls(struct dispatcher *dispatcher) {
     while (!list_empty(&dispatcher->due)) {
-        struct call *call = container_of(list_remove(dispatcher->due.next), struct call, due);
+        struct call *call = container_of(list_remove_first(&dispatcher->due), struct call, due);
         if (!call_review(call)) {
             call_schedule(call);
             return;
@@ -171,7 +171,7 @@ static int watch(struct dispatcher *dispatcher, uv_poll_t *poll, int fd, int eve
 
 int dispatcher_open(struct dispatcher *dispatcher, struct dispatch *dispatch,
                     union channel_files files, unsigned number) {
-    static const struct loop_ops OPS = {"dispatch", before_poll, sweep};
+    static const struct loop_ops OPS = {"dispatch", before_poll, sweep, NULL};
     *dispatcher = (struct dispatcher){.dispatch = dispatch, .send_lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&dispatcher->calls);
     list_init(&dispatcher->streams);

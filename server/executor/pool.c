@@ -54,7 +54,7 @@ static struct wakeup plan_wakeup(struct executor *executor) {
     if (!list_empty(&executor->idle)) {
         executor->searching++;
         return (struct wakeup){
-            .wake = container_of(list_remove(executor->idle.next), struct worker, link)};
+            .wake = container_of(list_remove_first(&executor->idle), struct worker, link)};
     }
     /* More tasks hold a permit than there are threads, so another thread is within MaxThreads. */
     return reserve_thread(executor);

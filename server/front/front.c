@@ -10,6 +10,7 @@
 #include "front/exchange/access_log.h"
 #include "front/exchange/links.h"
 #include "front/exchange/log_files.h"
+#include "front/io/socket_set.h"
 #include "front/loops.h"
 #include "http/parser.h"
 #include "http/request_id.h"
@@ -92,6 +93,7 @@ static void obey_mode(struct front_loop *loop, const struct order *order) {
 static void obey_end(struct front_loop *loop, const struct order *order) {
     (void)order;
     links_give_up(loop, 0, true);
+    socket_set_end(&loop->sockets);
     loop_stop(&loop->loop);
 }
 

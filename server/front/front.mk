@@ -1,6 +1,7 @@
 # The front: it owns every socket, and runs no module's code.
 libserver_a_SOURCES += \
     server/front/configs.c server/front/configs.h \
+    server/front/connection/budget.c server/front/connection/budget.h \
     server/front/connection/connection.c server/front/connection/connection.h \
     server/front/front.c server/front/front.h \
     server/front/loops.c server/front/loops.h \

@@ -5,8 +5,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
+#include "front/exchange/exchange.h"
 #include "front/exchange/links.h"
-#include "front/http2/state.h"
+#include "front/io/socket_set.h"
 #include "front/io/tls.h"
 #include "front/opening.h"
 
@@ -16,6 +17,7 @@
 
 enum {
     SPARE_EXCHANGES = 256,
+    SPARE_SEND_QUEUES = 128,
     /* A connection that has idled for less may well have its next request on the way. */
     IDLE_BEFORE_EVICTION_MS = 1000,
 };
@@ -104,18 +106,24 @@ static void on_resume_accepting(struct callback *callback) {
 
 static bool before_poll(struct loop *base) {
     struct front_loop *loop = front_loop_of(base);
+    socket_set_poll(&loop->sockets);
     links_receive(loop);
     loop_run_deferred(base);
     if (loop->config)
         budget_enforce(loop);
     size_t offered = links_send(loop);
+    send_queues_flush(&loop->sockets);
     busy_meter_update(&base->busy_meter, loop->requests, base->now_us);
     /* A loop that yields stays awake, so no response has to pay for waking it. */
     if (base->busy_meter.is_busy && offered > 1)
         sched_yield();
     if (loop->mode >= FRONT_RETIRING && loop->load == 0 && loop->disk.jobs == 0)
         uv_async_send(loop->front->wake_main);
-    return links_prepare_to_sleep(loop);
+    return socket_set_may_sleep(&loop->sockets) && links_prepare_to_sleep(loop);
+}
+
+static bool wait_for_events(struct loop *base) {
+    return socket_set_wait(&front_loop_of(base)->sockets);
 }
 
 static void sweep(struct loop *base, int64_t now_ms) {
@@ -128,6 +136,7 @@ static void sweep(struct loop *base, int64_t now_ms) {
     }
     note_longest_idle(loop);
     exchanges_trim(loop, SPARE_EXCHANGES);
+    send_queues_trim(&loop->sockets, SPARE_SEND_QUEUES);
     if (loop->index > 0)
         return;
     acceptor_resume(&loop->front->acceptor);
@@ -149,6 +158,9 @@ static int64_t shortest_timeout_ms(const struct connection_config *limits) {
 void front_loop_set_config(struct front_loop *loop, struct front_config *setup) {
     loop->setup = setup;
     loop->config = setup->config;
+    int error = socket_set_use_uring(&loop->sockets, loop->config->connections.uses_uring);
+    if (error && loop->index == 0)
+        log_core(LEVEL_INFO, "io_uring is not available, so epoll is used: %s", strerror(error));
     loop_set_sweep_period(&loop->loop,
                           tick_period_ms(shortest_timeout_ms(&loop->config->connections)));
 }
@@ -167,7 +179,7 @@ void front_loop_set_mode(struct front_loop *loop, enum front_mode mode) {
 /* ---- Its life ---- */
 
 int front_loop_init(struct front_loop *loop, struct front *front, size_t index) {
-    static const struct loop_ops OPS = {"io", before_poll, sweep};
+    static const struct loop_ops OPS = {"io", before_poll, sweep, wait_for_events};
     *loop = (struct front_loop){.front = front,
                                 .index = index,
                                 .disk = {.loop = &loop->loop, .executor = front->disk_threads},
@@ -176,8 +188,8 @@ int front_loop_init(struct front_loop *loop, struct front *front, size_t index) 
     int error = loop_init(&loop->loop, &OPS, (unsigned)index + 1);
     if (error)
         return error;
-    loop->loop.scratch = must(malloc(SOCKET_SCRATCH_BYTES + FRAMES_BYTES));
-    loop->frames = loop->loop.scratch + SOCKET_SCRATCH_BYTES;
+    socket_set_init(&loop->sockets, &loop->loop);
+    loop->frames = must(malloc(FRAMES_BYTES));
     list_init(&loop->connections);
     list_init(&loop->idle);
     list_init(&loop->links);
@@ -195,5 +207,6 @@ int front_loop_init(struct front_loop *loop, struct front *front, size_t index) 
 void front_loop_free(struct front_loop *loop) {
     loop_free(&loop->loop);
     exchanges_trim(loop, 0);
-    free(loop->loop.scratch);
+    socket_set_free(&loop->sockets);
+    free(loop->frames);
 }

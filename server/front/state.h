@@ -4,7 +4,12 @@
 #include "config/config.h"
 #include "front/io/acceptor.h"
 #include "front/io/disk.h"
+#include "front/io/socket.h"
 #include "tls/contexts.h"
+
+enum {
+    FRAMES_BYTES = 128 << 10
+};
 
 /* The mode only ever moves down this list. */
 enum front_mode {
@@ -54,6 +59,7 @@ struct front_loop {
     struct disk disk;
 
     /* The loop's thread only. */
+    struct socket_set sockets;
     struct front_config *setup; /* NULL until the first switch */
     const struct config *config;
     enum front_mode mode;
@@ -66,8 +72,8 @@ struct front_loop {
     uint64_t requests;
     struct exchange *spare_exchanges;
     size_t spare_count;
-    char *frames; /* shared by its HTTP/2 sessions */
-    /* See exchange/budget.h. `holders` has the oldest first. */
+    char *frames; /* FRAMES_BYTES, shared by its HTTP/2 sessions */
+    /* See connection/budget.h. `holders` has the oldest first. */
     struct list holders, downloads;
     struct held held[HELD_PLACES];
     int64_t unreported_bytes, download_count;

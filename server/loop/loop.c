@@ -16,7 +16,7 @@ static void do_nothing(uv_idle_t *handle) {
 void loop_run_deferred(struct loop *loop) {
     while (!list_empty(&loop->deferred)) {
         struct callback *callback =
-            container_of(list_remove(loop->deferred.next), struct callback, link);
+            container_of(list_remove_first(&loop->deferred), struct callback, link);
         callback->run(callback);
     }
 }
@@ -24,9 +24,11 @@ void loop_run_deferred(struct loop *loop) {
 static void on_before_poll(uv_prepare_t *handle) {
     struct loop *loop = container_of(handle, struct loop, before_poll);
     loop->now_us = clock_us();
-    if (loop->ops->before_poll(loop) && list_empty(&loop->deferred) && !loop->sweep_due_ms)
+    bool may_wait =
+        loop->ops->before_poll(loop) && list_empty(&loop->deferred) && !loop->sweep_due_ms;
+    if (may_wait)
         uv_idle_stop(&loop->stay_awake);
-    else
+    if (!may_wait || (loop->ops->wait && loop->ops->wait(loop)))
         uv_idle_start(&loop->stay_awake, do_nothing);
 }
 
@@ -78,7 +80,7 @@ static void on_wake(uv_async_t *handle) {
     list_splice(&loop->delivering, &loop->mailbox);
     while (!list_empty(&loop->delivering)) {
         struct callback *callback =
-            container_of(list_remove(loop->delivering.next), struct callback, link);
+            container_of(list_remove_first(&loop->delivering), struct callback, link);
         pthread_mutex_unlock(&loop->mail_lock);
         callback->run(callback);
         pthread_mutex_lock(&loop->mail_lock);

@@ -30,6 +30,8 @@ struct loop_ops {
     /* Called once a period, just after a poll, so that nothing is taken for late that had arrived
      * by `now_ms`. */
     void (*sweep)(struct loop *loop, int64_t now_ms);
+    /* Optional. Called if the poll may wait. Returns whether it has waited in its place. */
+    bool (*wait)(struct loop *loop);
 };
 
 struct loop {
@@ -47,7 +49,6 @@ struct loop {
     int64_t sweep_due_ms;
     struct list deferred;
     struct busy_meter busy_meter;
-    char *scratch; /* for its owner to set and to free */
 
     /* Any thread. */
     _Atomic int64_t swept_ms;

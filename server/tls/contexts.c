@@ -147,8 +147,7 @@ static SSL_CTX *make_context(const struct tls_config *tls) {
                                      (tls->has_tickets ? 0 : SSL_OP_NO_TICKET));
     if (!tls->has_tickets)
         SSL_CTX_set_num_tickets(context, 0);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                  SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_dh_auto(context, 1);
     SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
     SSL_CTX_set_tlsext_servername_callback(context, on_name);

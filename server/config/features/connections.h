@@ -13,6 +13,7 @@ struct connection_config {
     int64_t max_connections; /* UNSET: what the descriptor limit allows */
     int64_t timeout_ms, keep_alive, keep_alive_timeout_ms, max_keep_alive_requests;
     struct read_timeout handshake_timeout, head_timeout, body_timeout;
+    int64_t uses_uring;
 };
 
 /* ---- Directives ---- */
@@ -44,6 +45,9 @@ static const struct directive connection_rows[] = {
      .syntax = "[handshake=TIME] [header=TIME[-MAX][,MinRate=BYTES]] [body=TIME[-MAX][,MinRate=BYTES]]",
      .optional_words = 2, .apply = apply_read_timeout, .fallback = DEFAULT_READ_TIMEOUT,
      .help = "How long a request may take to arrive before it gets 408"},
+    {.name = "EnableIOUring", .contexts = IN_SERVER, STORED_IN(connection_config, uses_uring),
+     AS_FLAG, .fallback = "On",
+     .help = "Whether sockets are read and written in batches through io_uring, where the kernel allows"},
     {0},
 };
 /* clang-format on */

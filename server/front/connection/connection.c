@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/private_fds.h"
+#include "front/connection/budget.h"
 #include "front/io/tls.h"
 
 #include <openssl/ssl.h>
@@ -19,6 +19,42 @@ enum {
 
 static struct connection *connection_of(struct socket *socket) {
     return container_of(socket, struct connection, socket);
+}
+
+/* ---- The send queue of a full socket counts in the budget ---- */
+
+struct queue_holder {
+    struct holder holder;
+    struct connection *connection;
+};
+
+static void charge(struct connection *connection, int64_t bytes) {
+    struct holder *holder = &connection->holder->holder;
+    holder->progress_ms = MAX(holder->progress_ms, connection->socket.progress_ms);
+    if (bytes != holder->bytes)
+        budget_charge(connection->loop, holder, bytes - holder->bytes);
+}
+
+static void on_cut(struct holder *holder, const char *why) {
+    struct connection *connection = container_of(holder, struct queue_holder, holder)->connection;
+    connection_log(connection, "cutting a connection", why);
+    socket_drop_queue(&connection->socket);
+    connection->socket.is_broken = true;
+    charge(connection, 0);
+    connection_reset(connection);
+    connection_schedule(connection);
+}
+
+static void count_queue(struct connection *connection) {
+    int64_t bytes =
+        connection->socket.is_full ? (int64_t)socket_queue_bytes(&connection->socket) : 0;
+    if (bytes > 0 && !connection->holder &&
+        (connection->holder = calloc(1, sizeof *connection->holder))) {
+        connection->holder->connection = connection;
+        holder_init(&connection->holder->holder, connection, on_cut);
+    }
+    if (connection->holder)
+        charge(connection, bytes);
 }
 
 /* ---- Closing ---- */
@@ -44,7 +80,9 @@ static void close_now(struct connection *connection) {
     buffer_free(&connection->input);
     list_remove(&connection->link);
     list_remove(&connection->idle);
-    list_remove(&connection->step.link);
+    if (connection->holder)
+        charge(connection, 0);
+    free(connection->holder);
     socket_close(&connection->socket);
 }
 
@@ -54,7 +92,7 @@ static bool is_over(const struct connection *connection) {
     return connection->is_closing || connection->socket.is_broken;
 }
 
-/* `fresh` is in the loop's scratch memory. Usually all of it is used here, and never copied. */
+/* `fresh` is in scratch memory. Usually all of it is used here, and never copied. */
 static void advance(struct socket *socket, struct input fresh) {
     struct connection *connection = connection_of(socket);
     struct buffer *kept = &connection->input;
@@ -74,34 +112,26 @@ static void advance(struct socket *socket, struct input fresh) {
     else if (input.size > 0 && !is_over(connection))
         socket->is_broken = !buffer_append(kept, input.data, input.size);
 
-    if (is_over(connection))
+    if (is_over(connection)) {
         close_now(connection);
-    else
-        socket_watch(socket, connection->needs_input || kept->size < READ_BYTES);
-}
-
-static void on_step(struct callback *callback) {
-    advance(&container_of(callback, struct connection, step)->socket, NO_INPUT);
+        return;
+    }
+    count_queue(connection);
+    socket_watch(socket, connection->needs_input || kept->size < READ_BYTES);
 }
 
 void connection_look(struct connection *connection) {
-    bool reads = connection->socket.watched & UV_READABLE;
-    advance(&connection->socket, reads ? socket_receive(&connection->socket) : NO_INPUT);
+    struct socket *socket = &connection->socket;
+    advance(socket, socket->reads ? socket_receive(socket) : NO_INPUT);
 }
 
 /* ---- Opening ---- */
 
 static void on_arrival(struct callback *callback) {
     static const struct socket_ops OPS = {advance, on_closed};
-    struct connection *connection = container_of(callback, struct connection, step);
+    struct connection *connection = container_of(callback, struct connection, socket.event);
     struct front_loop *loop = connection->loop;
-    int fd = connection->socket.fd;
-    if (!socket_open(&connection->socket, &loop->loop, &OPS, fd)) {
-        private_fd_close(fd);
-        on_closed(&connection->socket);
-        return;
-    }
-    callback->run = on_step;
+    socket_open(&connection->socket, &loop->sockets, &OPS, connection->socket.fd);
     list_append(&loop->connections, &connection->link);
     connection_set_idle(connection, true);
     connection->is_closing = loop->mode == FRONT_CUTTING;
@@ -121,14 +151,14 @@ bool connection_start(struct front_loop *loop, int fd, const union address *peer
                                       .references = 1,
                                       .is_secure = is_secure};
     list_init(&connection->idle);
-    callback_init(&connection->step, on_arrival);
+    callback_init(&connection->socket.event, on_arrival);
     loop->load++;
     loop->front->open_connections++;
     loop->front->accepted++;
     if (&loop->loop == loop->front->acceptor.loop)
-        on_arrival(&connection->step);
+        on_arrival(&connection->socket.event);
     else
-        loop_post(&loop->loop, &connection->step);
+        loop_post(&loop->loop, &connection->socket.event);
     return true;
 }
 
@@ -210,14 +240,18 @@ bool connection_has_idled(const struct connection *connection, int64_t now_ms) {
 
 static void linger_step(struct connection *connection, struct input *input) {
     input_use(input, input->size);
-    connection->is_closing = connection->socket.input_ended;
+    connection->is_closing = connection->socket.input_ended && !connection->socket.queue;
 }
 
 static bool linger_sweep(struct connection *connection, int64_t now_ms) {
     int64_t timeout_ms = connection->loop->config->connections.timeout_ms;
     int64_t spent_ms = now_ms - connection->since_ms;
     int64_t silent_ms = MIN(spent_ms, now_ms - connection->socket.read_ms);
-    if (connection->sends_as_it_reads && socket_is_sending(&connection->socket))
+    if (connection->socket.queue) {
+        connection->since_ms = now_ms;
+        if (socket_has_stalled(&connection->socket, now_ms, timeout_ms))
+            connection_reset(connection);
+    } else if (connection->sends_as_it_reads && socket_is_sending(&connection->socket))
         connection->is_closing = silent_ms > timeout_ms || spent_ms > SENDING_TIMEOUTS * timeout_ms;
     else
         connection->is_closing = silent_ms > LINGER_SILENT_MS || spent_ms > LINGER_MAX_MS;
@@ -237,9 +271,13 @@ void connection_linger(struct connection *connection) {
 }
 
 void connection_end_now(struct connection *connection) {
-    connection->socket.transport->end(&connection->socket);
+    struct socket *socket = &connection->socket;
+    socket->transport->end(socket);
+    socket_flush(socket, true);
     connection->protocol = &LINGERING;
-    connection->is_closing = true;
+    connection->is_closing = !socket->queue;
+    if (socket->queue)
+        connection_linger(connection);
 }
 
 void connection_end(struct connection *connection) {

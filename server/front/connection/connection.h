@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "front/io/socket.h"
+#include "front/io/sending.h"
 #include "front/state.h"
 
 struct connection;
@@ -33,9 +33,9 @@ struct connection {
     const struct protocol *protocol; /* NULL once it is closed */
     void *state;                     /* the protocol's */
     struct list link, idle;
-    struct callback step;
-    struct buffer input;     /* read but not yet used */
-    union address peer, own; /* `own` is zero until a config needs it */
+    struct queue_holder *holder; /* NULL until its socket has been full with a queue */
+    struct buffer input;         /* read but not yet used */
+    union address peer, own;     /* `own` is zero until a config needs it */
     struct host_choice host;
     int64_t since_ms;        /* when the protocol's present wait began */
     unsigned accepted_under; /* a config's serial */
@@ -58,7 +58,7 @@ void connection_release(struct connection *connection);
 
 /* Has the protocol take a step before the next poll. */
 static inline void connection_schedule(struct connection *connection) {
-    loop_defer(&connection->loop->loop, &connection->step);
+    socket_schedule(&connection->socket);
 }
 
 /* Reads and takes a step now, so that a request in the socket is not taken for idleness. The
@@ -96,7 +96,8 @@ int64_t read_allowance_ms(const struct read_timeout *stage, uint64_t bytes);
 /* Ends our side, and reads on until the client has ended its own. A close with input unread would
  * be a reset, which destroys what the client has yet to read. */
 void connection_linger(struct connection *connection);
-/* Closes in good order. What the kernel still holds is lost if the client sends more. */
+/* Closes in good order, once the kernel has taken the queue. What the kernel still holds is lost if
+ * the client sends more. */
 void connection_end_now(struct connection *connection);
 /* The same, but it lingers while the kernel is still sending. */
 void connection_end(struct connection *connection);

@@ -1,7 +1,6 @@
 # A request and its response, between a protocol and a generation's channel.
 libserver_a_SOURCES += \
     server/front/exchange/access_log.c server/front/exchange/access_log.h \
-    server/front/exchange/budget.c server/front/exchange/budget.h \
     server/front/exchange/exchange.c server/front/exchange/exchange.h \
     server/front/exchange/inbound.c server/front/exchange/inbound.h \
     server/front/exchange/link.h \

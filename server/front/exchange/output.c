@@ -241,6 +241,7 @@ bool output_read_file(struct output *output, size_t most) {
 }
 
 void output_send_file(struct output *output, struct socket *socket) {
-    if (!output->job && !output->error)
+    socket_flush(socket, true);
+    if (!output->job && !output->error && !socket->queue)
         submit(output, MIN(first_chunk(output)->size, SENDFILE_BYTES), NULL, socket);
 }

@@ -2,8 +2,7 @@
  * a queue of bytes in memory and of ranges of one file. Only the loop may call these. */
 #pragma once
 
-#include "front/exchange/budget.h"
-#include "front/io/socket.h"
+#include "front/connection/budget.h"
 
 struct output {
     struct front_loop *loop;

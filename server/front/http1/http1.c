@@ -1,5 +1,5 @@
 /* The connection's state is its exchange, or NULL while it is idle. A pipelined request stays in
- * the connection's input until the one before it has been answered. */
+ * the connection's input until the one before it has been answered. Quick answers share a write. */
 #include "front/http1/http1.h"
 
 #include "front/http1/writer.h"
@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 enum {
-    MAX_BLANK_LINES = 4
+    MAX_BLANK_LINES = 4,
+    /* After a handler that took longer, a shared write would save too little to wait for. */
+    QUICK_HANDLER_US = 100,
 };
 
 /* It is in its exchange's arena. */
@@ -136,6 +138,7 @@ static bool respond(struct exchange *exchange) {
         connection_set_idle(connection, true);
     else if (resets)
         connection_reset(connection);
+
     else if (end == END_WHOLE)
         connection_linger(connection);
     else
@@ -157,11 +160,18 @@ static bool step_exchange(struct exchange *exchange, struct input *input) {
 
 /* A stop leaves a new connection a moment, since its request is surely on its way. */
 static void step(struct connection *connection, struct input *input) {
-    while (connection->state || has_request(connection, input)) {
+    for (bool follows_quick_one = false; connection->state || has_request(connection, input);) {
         struct exchange *exchange =
             connection->state ? connection->state : begin_exchange(connection);
-        if (!exchange || !step_exchange(exchange, input))
+        if (!exchange)
             return;
+        bool was_quick = exchange->reply.fixed.run_us < QUICK_HANDLER_US;
+        if (!step_exchange(exchange, input)) {
+            if (follows_quick_one && connection->state && exchange->upload.is_complete)
+                socket_cork(&connection->socket);
+            return;
+        }
+        follows_quick_one = was_quick;
     }
     if (connection->socket.input_ended || connection->must_leave ||
         (connection->loop->mode >= FRONT_STOPPING && connection->served))

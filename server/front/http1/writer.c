@@ -107,7 +107,7 @@ static size_t send_from_memory(struct writer *writer, struct exchange *exchange,
     uint64_t due = !exchange->is_responding ? 0
                    : writer->is_chunked     ? writer->chunk_left
                                             : exchange->output.size;
-    size_t body_size = MIN(due, TURN_BYTES);
+    size_t body_size = MIN(due, socket_send_limit(&exchange->connection->socket));
     count += output_peek(&exchange->output, pieces + count, MAX_BODY_PIECES, &body_size);
     if (body_size == due)
         count = add_piece(pieces, count, writer->ending);
@@ -136,7 +136,7 @@ bool writer_step(struct writer *writer, struct exchange *exchange) {
             return false;
 
         turn += send_from_memory(writer, exchange, &had_any);
-        if (!had_any && socket->transport->sends_files)
+        if (!had_any && !socket->transport->encode)
             output_send_file(output, socket);
         else if (!had_any)
             output_read_file(output, FILE_READ_BYTES);

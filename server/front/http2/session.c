@@ -54,30 +54,12 @@ static void close_streams(struct session *session) {
     }
 }
 
-/* The budget counts what `unsent` holds. */
-static void count_unsent(struct session *session) {
-    int64_t change = (int64_t)session->unsent.capacity - session->holder.bytes;
-    if (change)
-        budget_charge(session->connection->loop, &session->holder, change);
-}
-
 static void on_close(struct connection *connection) {
     struct session *session = connection->state;
     close_streams(session);
     http2_library_free(&session->memory, session->library);
-    buffer_free(&session->unsent);
-    count_unsent(session);
     free(session);
     connection->state = NULL;
-}
-
-static void on_cut(struct holder *holder, const char *why) {
-    struct session *session = container_of(holder, struct session, holder);
-    connection_log(session->connection, ENDING, why);
-    buffer_free(&session->unsent);
-    count_unsent(session);
-    connection_reset(session->connection);
-    connection_schedule(session->connection);
 }
 
 /* Has the next step send a GOAWAY and end the session. */
@@ -155,27 +137,17 @@ static void gather(struct session *session) {
 }
 
 static void send_all(struct session *session) {
-    struct front_loop *loop = session->connection->loop;
     struct socket *socket = &session->connection->socket;
-    struct buffer *unsent = &session->unsent;
-    if (unsent->size > 0 && !socket->is_full) {
-        buffer_consume(unsent,
-                       socket_send(socket, &(struct iovec){unsent->data, unsent->size}, 1, false));
-        budget_note_progress(loop, &session->holder);
-    }
     for (size_t turn = 0; !socket->is_full && !socket->is_broken; turn += session->gathered) {
         gather(session);
         if (session->gathered == 0 || session->has_failed)
             break;
-        size_t sent =
-            socket_send(socket, &(struct iovec){loop->frames, session->gathered}, 1, false);
-        session->has_failed = !buffer_append(unsent, loop->frames + sent, session->gathered - sent);
-        if (session->has_failed || session->gathered < GATHERED_BYTES)
+        socket_send_all(socket, session->connection->loop->frames, session->gathered);
+        if (session->gathered < GATHERED_BYTES)
             break;
         if (turn > TURN_BYTES)
             socket_yield(socket);
     }
-    count_unsent(session);
 }
 
 /* ---- The protocol ---- */
@@ -207,7 +179,7 @@ static void step(struct connection *connection, struct input *input) {
     } else if (connection->socket.input_ended || must_leave) {
         on_close(connection);
         connection_end_now(connection);
-    } else if (session->unsent.size == 0 && !nghttp2_session_want_read(session->library) &&
+    } else if (!nghttp2_session_want_read(session->library) &&
                !nghttp2_session_want_write(session->library)) {
         on_close(connection);
         connection_linger(connection);
@@ -224,7 +196,7 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
     if (socket_has_stalled(&connection->socket, now_ms,
                            connection->loop->config->connections.timeout_ms))
         connection_reset(connection);
-    else if (has_late_head || (list_empty(&session->streams) && session->unsent.size == 0 &&
+    else if (has_late_head || (list_empty(&session->streams) && !connection->socket.queue &&
                                connection_has_idled(connection, now_ms)))
         end(session, NGHTTP2_NO_ERROR);
     else if (list_empty(&session->streams))
@@ -243,7 +215,7 @@ void http2_open(struct connection *connection) {
                          .max_streams = (uint32_t)connection->loop->config->http2.max_streams};
     list_init(&session->streams);
     list_init(&session->ready);
-    holder_init(&session->holder, connection, on_cut);
+
     connection->state = session;
     connection->protocol = &HTTP2;
     connection->sends_as_it_reads = true;

@@ -10,8 +10,7 @@
 
 enum {
     /* Frames are gathered in the loop's `frames` until there is this much, and then written. */
-    GATHERED_BYTES = 64 << 10,
-    FRAMES_BYTES = 2 * GATHERED_BYTES,
+    GATHERED_BYTES = FRAMES_BYTES / 2
 };
 
 /* A token bucket, in thousandths. */
@@ -24,9 +23,7 @@ struct session {
     nghttp2_session *library;
     struct http2_memory memory; /* the library's; packed only while there is no stream */
     struct list streams, ready;
-    size_t gathered;      /* in the loop's `frames`, during a step */
-    struct buffer unsent; /* what the socket has not taken of that */
-    struct holder holder; /* of `unsent` */
+    size_t gathered; /* in the loop's `frames`, during a step */
     int64_t data_sent_ms;
     uint32_t max_streams; /* as it has told the client, whatever a reload brings */
     size_t head_bytes;    /* of the streams that have begun */

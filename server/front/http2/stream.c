@@ -209,8 +209,8 @@ static bool has_stalled(struct h2_stream *stream, int64_t now_ms, int64_t timeou
     if (!stream->exchange->is_responding || stream->is_deferred)
         return false;
     if (nghttp2_session_get_stream_remote_window_size(session->library, stream->id) > 0)
-        stream->since_ms =
-            MAX(stream->since_ms, session->unsent.size > 0 ? now_ms : session->data_sent_ms);
+        stream->since_ms = MAX(
+            stream->since_ms, session->connection->socket.is_full ? now_ms : session->data_sent_ms);
     return now_ms - stream->since_ms > timeout_ms;
 }
 

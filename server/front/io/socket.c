@@ -1,20 +1,14 @@
-/* The socket's events and its life, and the TCP transport. */
+/* A socket's life, its events and its reading. Where the uring is used, that waits for bytes. libuv
+ * waits for all else, since a poll through the uring always ends at once after a half-close. */
 #include "front/io/socket.h"
 
 #include "base/clock.h"
 #include "base/private_fds.h"
+#include "front/io/sending.h"
 
 #include <errno.h>
-#include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <string.h>
-#include <sys/ioctl.h>
+#include <stdlib.h>
 #include <sys/socket.h>
-
-enum {
-    JOINED_BYTES = 2048 /* up to this size, a copy and `send` cost less than `sendmsg` */
-};
 
 /* ---- The TCP transport, which serves Unix sockets too ---- */
 
@@ -23,52 +17,127 @@ static struct input tcp_decode(struct socket *socket, struct input raw) {
     return raw;
 }
 
-static ssize_t tcp_send(struct socket *socket, const struct iovec *pieces, int count,
-                        bool is_followed) {
-    int flags = MSG_NOSIGNAL | (is_followed ? MSG_MORE : 0);
-    char joined[JOINED_BYTES];
-    size_t size = 0;
-    int taken = 0;
-    for (; count > 1 && taken < count && pieces[taken].iov_len <= sizeof joined - size; taken++) {
-        memcpy(joined + size, pieces[taken].iov_base, pieces[taken].iov_len);
-        size += pieces[taken].iov_len;
-    }
-    if (taken == count)
-        return send(socket->fd, joined, size, flags);
-    if (count == 1)
-        return send(socket->fd, pieces[0].iov_base, pieces[0].iov_len, flags);
-
-    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = (size_t)count};
-    return sendmsg(socket->fd, &message, flags);
-}
-
 static void do_nothing(struct socket *socket) {
     (void)socket;
 }
 
-static const struct transport TCP = {tcp_decode, tcp_send, do_nothing, do_nothing, true};
+static const struct transport TCP = {tcp_decode, NULL, do_nothing, do_nothing};
+
+/* ---- Reading ---- */
+
+/* What the uring has brought comes first. The end that followed it is read again. */
+struct input socket_receive(struct socket *socket) {
+    char *scratch = socket->set->scratch;
+    struct uring_input *brought = &socket->receiving.input;
+    size_t size = uring_take(socket->set->uring, brought, scratch, READ_BYTES);
+    socket->is_readable = brought->first != 0;
+    if (socket->is_readable)
+        socket_schedule(socket);
+    if (size == 0 && !socket->input_ended) {
+        ssize_t count = recv(socket->fd, scratch, READ_BYTES, 0);
+        socket->input_ended = count == 0;
+        socket->is_broken |= count < 0 && errno != EAGAIN && errno != EINTR;
+        size = count > 0 ? (size_t)count : 0;
+    }
+    if (size == 0)
+        return NO_INPUT;
+    socket->read_ms = loop_now_ms(socket->set->loop);
+    return socket->transport->decode(socket, (struct input){scratch, size});
+}
+
+/* ---- Events ---- */
+
+static void on_event(struct callback *callback) {
+    struct socket *socket = container_of(callback, struct socket, event);
+    bool receives = socket->is_readable && !socket->is_broken;
+    socket->ops->on_event(socket, receives ? socket_receive(socket) : NO_INPUT);
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events) {
+    struct socket *socket = poll->data;
+    socket->set->loop->now_us = clock_us();
+    socket->is_broken |= status < 0;
+    socket->cannot_watch_reset |= (events & UV_PRIORITIZED) != 0;
+    socket->is_readable |= (events & UV_READABLE) != 0;
+    if (events & UV_WRITABLE) {
+        socket->is_full = false;
+        socket_flush(socket, false);
+    }
+    on_event(&socket->event);
+}
+
+/* A peer that fills a buffer may have much more to send, which recv reads faster. */
+static void on_received(struct completion *completion, int result, bool is_last) {
+    struct socket *socket = container_of(completion, struct socket, receiving);
+    socket->is_readable = true;
+    socket->avoids_uring |= result == URING_BUFFER_BYTES;
+    socket->is_broken |= result < 0 && result != -ENOBUFS && result != -ECANCELED;
+    if (socket->transport)
+        socket_schedule(socket);
+    if (!is_last)
+        return;
+    socket->receive = RECEIVE_NONE;
+    socket_unpin(socket);
+}
+
+static void set_receiving(struct socket *socket, bool is_wanted) {
+    if (is_wanted && socket->receive == RECEIVE_NONE) {
+        socket->receive = RECEIVE_ACTIVE;
+        socket_pin(socket);
+        uring_receive(socket->set->uring, socket->fd, &socket->receiving);
+    } else if (!is_wanted && socket->receive == RECEIVE_ACTIVE) {
+        socket->receive = RECEIVE_CANCELLED;
+        uring_cancel(socket->set->uring, &socket->receiving);
+    }
+}
+
+static bool has_poll(struct socket *socket) {
+    if (socket->poll)
+        return true;
+    uv_poll_t *poll = malloc(sizeof *poll);
+    if (!poll || uv_poll_init_socket(&socket->set->loop->uv, poll, socket->fd) != 0) {
+        free(poll);
+        socket->is_broken = true;
+        socket_schedule(socket);
+        return false;
+    }
+    poll->data = socket;
+    socket->poll = poll;
+    return true;
+}
+
+void socket_watch(struct socket *socket, bool reads) {
+    struct socket_set *set = socket->set;
+    socket->reads = reads = reads && !socket->input_ended;
+    bool uses_uring = set->uses_uring && !socket->avoids_uring;
+    set_receiving(socket, reads && uses_uring);
+
+    int events = (socket->is_full ? UV_WRITABLE : 0) | (reads && !uses_uring ? UV_READABLE : 0);
+    /* libuv must watch for something to report a reset, and urgent data is as good as nothing. */
+    if (!events && !reads && !socket->cannot_watch_reset)
+        events = UV_PRIORITIZED;
+    if (events != socket->watched && has_poll(socket))
+        uv_poll_start(socket->poll, events, on_poll);
+    socket->watched = (uint8_t)events;
+}
 
 /* ---- Opening and closing ---- */
 
-bool socket_open(struct socket *socket, struct loop *loop, const struct socket_ops *ops, int fd) {
-    *socket = (struct socket){.loop = loop,
+void socket_open(struct socket *socket, struct socket_set *set, const struct socket_ops *ops,
+                 int fd) {
+    *socket = (struct socket){.set = set,
                               .ops = ops,
                               .transport = &TCP,
+                              .receiving = {on_received},
                               .fd = fd,
-                              .read_ms = loop_now_ms(loop),
+                              .read_ms = loop_now_ms(set->loop),
+                              
                               .holds = 1};
-    return uv_poll_init_socket(&loop->uv, &socket->poll, fd) == 0;
+    callback_init(&socket->event, on_event);
 }
 
-static void drop_transport(struct socket *socket) {
-    socket->transport->free(socket);
-    socket->transport = &TCP;
-    socket->state = NULL;
-    socket->decode_needs_room = false;
-}
-
-static void on_closed(uv_handle_t *handle) {
-    struct socket *socket = container_of(handle, struct socket, poll);
+static void on_closed(struct callback *callback) {
+    struct socket *socket = container_of(callback, struct socket, event);
     socket->ops->on_closed(socket);
 }
 
@@ -79,119 +148,39 @@ void socket_pin(struct socket *socket) {
 void socket_unpin(struct socket *socket) {
     if (--socket->holds > 0)
         return;
-    uv_close((uv_handle_t *)&socket->poll, on_closed);
+    while (socket->receiving.input.first)
+        uring_take(socket->set->uring, &socket->receiving.input, socket->set->scratch, READ_BYTES);
     private_fd_close(socket->fd);
     socket->fd = -1;
+    socket->event.run = on_closed;
+    socket_schedule(socket);
+}
+
+static void free_handle(uv_handle_t *handle) {
+    free(handle);
 }
 
 void socket_close(struct socket *socket) {
-    drop_transport(socket);
-    if (socket->holds > 1)
-        uv_poll_stop(&socket->poll);
+    socket_flush(socket, false);
+    socket_drop_queue(socket);
+    socket->transport->free(socket);
+    socket->transport = NULL;
+    list_remove(&socket->event.link);
+    if (socket->poll)
+        uv_close((uv_handle_t *)socket->poll, free_handle);
+    set_receiving(socket, false);
     socket_unpin(socket);
 }
 
 void socket_shut(struct socket *socket) {
     socket->transport->end(socket);
-    drop_transport(socket);
-    socket->is_full = false; /* a socket that is shut has room all the time */
-    shutdown(socket->fd, SHUT_WR);
+    socket->transport->free(socket);
+    socket->transport = &TCP;
+    socket->state = NULL;
+    socket_end_output(socket);
 }
 
 void socket_reset_on_close(struct socket *socket, bool resets) {
     setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0},
                sizeof(struct linger));
-}
-
-/* ---- Reading ---- */
-
-struct input socket_receive(struct socket *socket) {
-    if (socket->decode_needs_room || socket->input_ended)
-        return socket->transport->decode(socket, NO_INPUT);
-    ssize_t count = recv(socket->fd, socket->loop->scratch, READ_BYTES, 0);
-    if (count > 0)
-        socket->read_ms = loop_now_ms(socket->loop);
-    else if (count == 0)
-        socket->input_ended = true;
-    else if (errno != EAGAIN && errno != EINTR)
-        socket->is_broken = true;
-    return count > 0 ? socket->transport->decode(
-                           socket, (struct input){socket->loop->scratch, (size_t)count})
-                     : NO_INPUT;
-}
-
-static void on_event(uv_poll_t *poll, int status, int events) {
-    struct socket *socket = container_of(poll, struct socket, poll);
-    socket->loop->now_us = clock_us();
-    socket->is_broken |= status < 0;
-    socket->cannot_watch_reset |= (events & UV_PRIORITIZED) != 0;
-    socket->is_full &= !(events & UV_WRITABLE);
-    bool receives = !socket->is_broken && ((events & UV_READABLE) || socket->decode_needs_room);
-    socket->ops->on_event(socket, receives ? socket_receive(socket) : NO_INPUT);
-}
-
-void socket_watch(struct socket *socket, bool reads) {
-    int events = socket->is_full || socket->decode_needs_room ? UV_WRITABLE : 0;
-    if (reads && !socket->input_ended && !socket->decode_needs_room)
-        events |= UV_READABLE;
-    /* libuv must watch for something to report a reset, and urgent data is as good as nothing. */
-    if (!events && !socket->cannot_watch_reset)
-        events = UV_PRIORITIZED;
-    if (events != socket->watched)
-        uv_poll_start(&socket->poll, events, on_event);
-    socket->watched = (uint8_t)events;
-}
-
-/* ---- Writing ---- */
-
-void socket_yield(struct socket *socket) {
-    socket->is_full = true;
-    socket->progress_ms = loop_now_ms(socket->loop);
-    socket->last_unsent = -1;
-}
-
-void socket_note_write(struct socket *socket, ssize_t count, size_t wanted, int error) {
-    if (count < 0 && error != EAGAIN && error != EINTR)
-        socket->is_broken = true;
-    else if (count < (ssize_t)wanted)
-        socket_yield(socket);
-}
-
-size_t socket_send(struct socket *socket, const struct iovec *pieces, int count, bool is_followed) {
-    size_t wanted = 0;
-    for (int i = 0; i < count; i++)
-        wanted += pieces[i].iov_len;
-    ssize_t sent = socket->transport->send(socket, pieces, count, is_followed);
-    if (sent < (ssize_t)wanted)
-        socket_note_write(socket, sent, wanted, errno);
-    return sent > 0 ? (size_t)sent : 0;
-}
-
-static int unsent_bytes(const struct socket *socket) {
-    int unsent = 0;
-    return ioctl(socket->fd, SIOCOUTQ, &unsent) == 0 ? unsent : 0;
-}
-
-int64_t socket_quiet_ms(const struct socket *socket) {
-    struct tcp_info info;
-    return getsockopt(socket->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0
-               ? info.tcpi_last_data_sent
-               : UINT32_MAX;
-}
-
-bool socket_is_sending(const struct socket *socket) {
-    return unsent_bytes(socket) > 0;
-}
-
-/* A socket reports room only once much is free, so a slow reader shows only in the kernel's count.
- * That is read at a quarter of the timeout, and again at its end. */
-bool socket_has_stalled(struct socket *socket, int64_t now_ms, int64_t timeout_ms) {
-    int64_t idle_ms = now_ms - socket->progress_ms;
-    if (!socket->is_full || idle_ms <= (socket->last_unsent < 0 ? timeout_ms / 4 : timeout_ms))
-        return false;
-    int before = socket->last_unsent;
-    socket->last_unsent = unsent_bytes(socket);
-    if (before >= 0 && socket->last_unsent < before)
-        socket->progress_ms = now_ms;
-    return before >= 0 && socket->last_unsent >= before;
 }

@@ -1,16 +1,15 @@
-/* Runs OpenSSL on a custom BIO, which reads from memory and writes to the socket. So one recv
- * brings all the records that have come, and no connection keeps a buffer for reading. */
+/* Runs OpenSSL on a custom BIO, which reads from memory and writes to the socket's queue. So one
+ * read brings all the records that have come, one write takes many, and OpenSSL never waits for
+ * room. */
 #include "front/io/tls.h"
 
-#include "base/buffer.h"
+#include "front/io/sending.h"
 #include "tls/certificates.h"
 
-#include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 
 enum {
     RECORD_BYTES = 16384
@@ -19,14 +18,9 @@ enum {
 struct tls {
     SSL *ssl;            /* use it through ssl_of */
     struct sparse pages; /* that hold it */
-    int fd;
     void (*on_failure)(struct socket *socket, const char *cause);
-    struct input unread;      /* what OpenSSL has yet to read, during a decode */
-    struct buffer ciphertext; /* kept while a decode waits for room */
-    size_t retry_size;        /* of a write to repeat, which must not grow; or 0 */
-    bool is_ready;
-    bool is_full; /* the socket has not taken the last write */
-    bool has_ended, has_failed;
+    struct input unread; /* what OpenSSL has yet to read, during a decode */
+    bool is_ready, has_ended, has_failed;
 };
 
 static SSL *ssl_of(struct tls *tls) {
@@ -37,7 +31,7 @@ static SSL *ssl_of(struct tls *tls) {
 /* ---- The BIO ---- */
 
 static int bio_read(BIO *bio, char *data, size_t room, size_t *size) {
-    struct tls *tls = BIO_get_data(bio);
+    struct tls *tls = ((struct socket *)BIO_get_data(bio))->state;
     BIO_clear_retry_flags(bio);
     *size = MIN(room, tls->unread.size);
     if (*size == 0) {
@@ -50,14 +44,11 @@ static int bio_read(BIO *bio, char *data, size_t room, size_t *size) {
 }
 
 static int bio_write(BIO *bio, const char *data, size_t size, size_t *taken) {
-    struct tls *tls = BIO_get_data(bio);
-    ssize_t count = send(tls->fd, data, size, MSG_NOSIGNAL);
-    tls->is_full = count < 0 && (errno == EAGAIN || errno == EINTR);
+    struct socket *socket = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
-    if (tls->is_full)
-        BIO_set_retry_write(bio);
-    *taken = count > 0 ? (size_t)count : 0;
-    return count > 0;
+    socket_queue(socket, data, size);
+    *taken = socket->is_broken ? 0 : size;
+    return !socket->is_broken;
 }
 
 static long bio_control(BIO *bio, int command, long number, void *pointer) {
@@ -99,90 +90,70 @@ static size_t decrypt(struct socket *socket, char *plain, size_t room) {
             return size;
     }
     int error = SSL_get_error(ssl_of(tls), 0);
-    socket->decode_needs_room = error == SSL_ERROR_WANT_WRITE;
     tls->has_ended = error == SSL_ERROR_ZERO_RETURN;
-    if (error != SSL_ERROR_WANT_READ && !socket->decode_needs_room && !tls->has_ended)
+    if (error != SSL_ERROR_WANT_READ && !tls->has_ended)
         fail(socket, ERR_peek_error() ? openssl_reason() : "the connection is lost");
     return size;
 }
 
-/* The socket reads nothing while ciphertext is kept, so there is never both. */
 static struct input tls_decode(struct socket *socket, struct input raw) {
     struct tls *tls = socket->state;
-    struct buffer kept = tls->ciphertext;
-    char *plain = socket->loop->scratch + READ_BYTES;
+    char *plain = socket->set->scratch + READ_BYTES;
     if (tls->has_failed || tls->has_ended)
         return NO_INPUT;
-    tls->ciphertext = (struct buffer){0};
-    tls->unread = kept.size > 0 ? (struct input){kept.data, kept.size} : raw;
-    socket->decode_needs_room = false;
+    tls->unread = raw;
     size_t size = decrypt(socket, plain, SOCKET_SCRATCH_BYTES - READ_BYTES);
     tls->is_ready |= SSL_is_init_finished(ssl_of(tls));
     socket->input_ended |= tls->has_ended;
-    if (socket->decode_needs_room &&
-        !buffer_append(&tls->ciphertext, tls->unread.data, tls->unread.size))
-        fail(socket, strerror(ENOMEM));
     tls->unread = NO_INPUT;
-    buffer_free(&kept);
     return (struct input){plain, size};
 }
 
-/* Gives the bytes from `skip` on, up to `most`: in place, or else joined in `joined`. */
-static struct input next_record(const struct iovec *pieces, int count, size_t skip, size_t most,
-                                char *joined) {
-    size_t size = 0;
-    for (int i = 0; i < count && size < most; i++) {
-        size_t skipped = MIN(skip, pieces[i].iov_len);
-        size_t taken = MIN(pieces[i].iov_len - skipped, most - size);
-        const char *data = (const char *)pieces[i].iov_base + skipped;
-        skip -= skipped;
-        if (size == 0 && (taken == most || i == count - 1))
-            return (struct input){data, taken};
-        memcpy(joined + size, data, taken);
-        size += taken;
-    }
-    return (struct input){joined, size};
-}
-
-static ssize_t tls_send(struct socket *socket, const struct iovec *pieces, int count,
-                        bool is_followed) {
-    (void)is_followed;
+static void write_record(struct socket *socket, const char *data, size_t size) {
     struct tls *tls = socket->state;
-    char joined[RECORD_BYTES];
-    size_t sent = 0;
-    for (size_t taken; !tls->has_failed; sent += taken) {
-        struct input record = next_record(
-            pieces, count, sent, tls->retry_size ? tls->retry_size : sizeof joined, joined);
-        if (record.size == 0)
-            break;
-        tls->is_full = false;
-        bool is_written = SSL_write_ex(ssl_of(tls), record.data, record.size, &taken);
-        tls->retry_size = is_written ? 0 : record.size;
-        tls->has_failed = !is_written && !tls->is_full;
-        if (!is_written)
-            break;
-    }
-    if (tls->has_failed)
-        ERR_clear_error();
-    errno = tls->has_failed ? EPIPE : EAGAIN;
-    return sent > 0 ? (ssize_t)sent : -1;
+    if (size == 0 || tls->has_failed || SSL_write_ex(ssl_of(tls), data, size, &size))
+        return;
+    tls->has_failed = socket->is_broken = true;
+    ERR_clear_error();
 }
 
-/* Sends close_notify, if the socket takes it. */
+/* A record is encrypted from where it lies, unless it has to be joined from several pieces. */
+static void tls_encode(struct socket *socket, const struct iovec *pieces, int count) {
+    char joined[RECORD_BYTES];
+    size_t joined_size = 0;
+    for (int i = 0; i < count; i++) {
+        struct input piece = {pieces[i].iov_base, pieces[i].iov_len};
+        for (size_t size; piece.size > 0; input_use(&piece, size)) {
+            size = MIN(piece.size, RECORD_BYTES - joined_size);
+            if (joined_size == 0 && (size == RECORD_BYTES || i == count - 1)) {
+                write_record(socket, piece.data, size);
+                continue;
+            }
+            memcpy(joined + joined_size, piece.data, size);
+            joined_size = (joined_size + size) % RECORD_BYTES;
+            if (joined_size == 0)
+                write_record(socket, joined, RECORD_BYTES);
+        }
+    }
+    write_record(socket, joined, joined_size);
+}
+
+/* Queues close_notify, once. */
 static void tls_end(struct socket *socket) {
     struct tls *tls = socket->state;
-    if (tls->is_ready && !tls->has_failed && !tls->is_full && SSL_shutdown(ssl_of(tls)) < 0)
+    if (tls->is_ready && !tls->has_failed && !(SSL_get_shutdown(ssl_of(tls)) & SSL_SENT_SHUTDOWN) &&
+        SSL_shutdown(ssl_of(tls)) < 0)
         ERR_clear_error();
 }
 
 static void tls_free(struct socket *socket) {
     struct tls *tls = socket->state;
     SSL_free(ssl_of(tls));
-    buffer_free(&tls->ciphertext);
+
     free(tls);
 }
 
-static const struct transport TLS = {tls_decode, tls_send, tls_end, tls_free, false};
+static const struct transport TLS = {tls_decode, tls_encode, tls_end, tls_free};
 
 bool tls_start(struct socket *socket, SSL *ssl, struct sparse pages,
                void (*on_failure)(struct socket *socket, const char *cause)) {
@@ -195,8 +166,8 @@ bool tls_start(struct socket *socket, SSL *ssl, struct sparse pages,
         ERR_clear_error();
         return false;
     }
-    *tls = (struct tls){.ssl = ssl, .pages = pages, .fd = socket->fd, .on_failure = on_failure};
-    BIO_set_data(bio, tls);
+    *tls = (struct tls){.ssl = ssl, .pages = pages, .on_failure = on_failure};
+    BIO_set_data(bio, socket);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
     socket->transport = &TLS;

@@ -1,6 +1,6 @@
 /* The totals are the whole front's, but each loop can cut only its own clients. So a loop cuts
  * while a total is past its bound and the loop has more than an even share of that. */
-#include "front/exchange/budget.h"
+#include "front/connection/budget.h"
 
 #include "base/log.h"
 

@@ -1,0 +1,48 @@
+/* A uring lasts as long as its loop, since receives go on in it after a reload has turned it off.
+ */
+#include "front/io/socket_set.h"
+
+#include "base/must.h"
+#include "front/io/sending.h"
+
+#include <errno.h>
+
+void socket_set_init(struct socket_set *set, struct loop *loop) {
+    *set = (struct socket_set){.loop = loop, .scratch = must(malloc(SOCKET_SCRATCH_BYTES))};
+    list_init(&set->due);
+    list_init(&set->corked);
+    list_init(&set->spares);
+    uv_timer_init(&loop->uv, &set->uncork);
+}
+
+void socket_set_end(struct socket_set *set) {
+    do {
+        send_queues_flush(set);
+        loop_run_deferred(set->loop);
+    } while (!socket_set_may_sleep(set));
+}
+
+void socket_set_free(struct socket_set *set) {
+    if (set->uring)
+        uring_free(set->uring);
+    send_queues_trim(set, 0);
+    free(set->scratch);
+}
+
+int socket_set_use_uring(struct socket_set *set, bool is_wanted) {
+    if (is_wanted && !set->uring)
+        set->uring = uring_new(set->loop);
+    set->uses_uring = is_wanted && set->uring;
+    return set->uses_uring == is_wanted ? 0 : errno;
+}
+
+/* The timeout is 0 while libuv has yet to tell its epoll of a change. */
+bool socket_set_wait(struct socket_set *set) {
+    if (!set->uring)
+        return false;
+    uv_update_time(&set->loop->uv);
+    int timeout_ms = uv_backend_timeout(&set->loop->uv);
+    if (timeout_ms != 0)
+        uring_wait(set->uring, timeout_ms);
+    return true;
+}
