@@ -131,7 +131,7 @@ static bool receive_fd(struct channel *channel, int *fd) {
     return *fd != NO_FD;
 }
 
-bool channel_next(struct channel *channel, struct message *message) {
+bool channel_take(struct channel *channel, struct message *message) {
     struct ring *in = &channel->in;
     while (in->available > 0 && !channel->is_damaged) {
         struct message_header header;
@@ -147,9 +147,13 @@ bool channel_next(struct channel *channel, struct message *message) {
         if (header.type != MESSAGE_PADDING)
             return !header.has_fd || receive_fd(channel, &message->fd) || mark_damaged(channel);
     }
+    return false;
+}
+
+void channel_end_batch(struct channel *channel) {
+    struct ring *in = &channel->in;
     atomic_store(&in->shared->read, in->position);
     wake_peer_if_asked(channel, &in->shared->writer_needs_room);
-    return false;
 }
 
 bool message_read(struct message *message, void *data, size_t size) {

@@ -1,5 +1,5 @@
-/* Carries messages between one loop of the front and one generation: a ring each way in shared
- * memory, a socket pair for descriptors, and an eventfd to wake each side. It knows no HTTP, and
+/* Carries messages between one loop of the front and one generation: a ring and an area each way in
+ * shared memory, a socket pair for descriptors, and an eventfd to wake each side. It knows no HTTP, and
  * nothing about it is public or stored.
  *
  * A faulty module may write anywhere in the shared memory. So each side keeps its own positions in
@@ -8,6 +8,8 @@
  *
  * On each side, one thread at a time may send and one may receive. */
 #pragma once
+
+#include "channel/area.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -86,6 +88,9 @@ struct channel {
     struct ring out; /* only for the thread that sends */
     struct ring in;  /* only for the thread that receives */
     uint64_t crashes_seen;
+
+    struct area own_area;
+    const char *peer_area;
 };
 
 /* ---- Opening and closing. Those that return int give 0 or -errno. ---- */
@@ -141,9 +146,19 @@ struct message {
 /* Begins a batch with the messages that have come so far, which is one ring at most. Returns
  * whether there are any. */
 bool channel_poll(struct channel *channel);
-/* Takes the batch's next message. False if the channel is damaged; or at the batch's end, which
- * gives its room back to the sender. */
-bool channel_next(struct channel *channel, struct message *message);
+/* Takes the batch's next message. False at the batch's end, or if the channel is damaged. */
+bool channel_take(struct channel *channel, struct message *message);
+/* Gives the sender the room of the messages that have been taken. */
+void channel_end_batch(struct channel *channel);
+
+/* channel_take, which ends the batch after its last message. */
+static inline bool channel_next(struct channel *channel, struct message *message) {
+    if (channel_take(channel, message))
+        return true;
+    channel_end_batch(channel);
+    return false;
+}
+
 /* Copies the next bytes of the payload. False if there are not that many. */
 bool message_read(struct message *message, void *data, size_t size);
 

@@ -11,6 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The file has the front's area, the generation's area, and then the struct shared_channel. */
+enum {
+    AREAS_BYTES = 2 * AREA_BYTES
+};
+
 static const union channel_files NO_FILES = {.each = {-1, -1, -1, -1}};
 
 void channel_files_close(union channel_files files) {
@@ -48,7 +53,7 @@ int channel_create(union channel_files *front, union channel_files *generation,
     *front = *generation = NO_FILES;
     private_fds_begin();
     int error =
-        make_files(front, generation, sizeof(struct shared_channel) + board_bytes) ? 0 : -errno;
+        make_files(front, generation, AREAS_BYTES + sizeof(struct shared_channel) + board_bytes) ? 0 : -errno;
     for (size_t i = 0; i < CHANNEL_FILES; i++) {
         private_fd_add(front->each[i]);
         private_fd_add(generation->each[i]);
@@ -61,32 +66,44 @@ int channel_create(union channel_files *front, union channel_files *generation,
     return error;
 }
 
-/* Neither a module's forked child nor a core dump gets the mapping. */
-static void *map(int fd, size_t size) {
-    void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (shared == MAP_FAILED)
+/* A core dump gets none of the mapping. A module's forked child gets only the areas, since it may
+ * read its request's body. */
+static char *map(int fd, size_t size, size_t peer_area) {
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED)
         return NULL;
-    madvise(shared, size, MADV_DONTFORK);
-    madvise(shared, size, MADV_DONTDUMP);
-    return shared;
+    mprotect(memory + peer_area, AREA_BYTES, PROT_READ);
+    madvise(memory + AREAS_BYTES, size - AREAS_BYTES, MADV_DONTFORK);
+    madvise(memory, size, MADV_DONTDUMP);
+    return memory;
 }
 
 static int open_end(struct channel *channel, union channel_files files, bool is_front) {
     struct stat status;
-    struct shared_channel *shared =
-        fstat(files.memory, &status) == 0 ? map(files.memory, (size_t)status.st_size) : NULL;
-    if (!shared) {
+    size_t peer_area = is_front ? AREA_BYTES : 0;
+    char *memory = fstat(files.memory, &status) == 0
+                       ? map(files.memory, (size_t)status.st_size, peer_area)
+                       : NULL;
+    if (!memory) {
         int error = errno;
         channel_files_close(files);
         return -error;
     }
     private_fd_close(files.memory);
     files.memory = -1;
+
+    struct shared_channel *shared = (void *)(memory + AREAS_BYTES);
+    struct shared_ring *out = is_front ? &shared->to_generation : &shared->to_front;
     *channel = (struct channel){.shared = shared,
-                                .board_bytes = (size_t)status.st_size - sizeof *shared,
+                                .board_bytes = (size_t)status.st_size - AREAS_BYTES - sizeof *shared,
                                 .files = files,
-                                .out.shared = is_front ? &shared->to_generation : &shared->to_front,
-                                .in.shared = is_front ? &shared->to_front : &shared->to_generation};
+                                .out.shared = out,
+                                .in.shared = is_front ? &shared->to_front : &shared->to_generation,
+                                .own_area = {.memory = memory + (AREA_BYTES - peer_area),
+                                             .written = &out->written,
+                                             .read = &out->read,
+                                             .lock = PTHREAD_MUTEX_INITIALIZER},
+                                .peer_area = memory + peer_area};
     return 0;
 }
 
@@ -100,5 +117,5 @@ int channel_open_generation(struct channel *channel, union channel_files files) 
 
 void channel_close(struct channel *channel) {
     channel_files_close(channel->files);
-    munmap(channel->shared, sizeof *channel->shared + channel->board_bytes);
+    munmap((char *)channel->shared - AREAS_BYTES, AREAS_BYTES + sizeof *channel->shared + channel->board_bytes);
 }

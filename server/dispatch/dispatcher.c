@@ -152,6 +152,7 @@ static void sweep(struct loop *loop, int64_t now_ms) {
     struct dispatcher *dispatcher = dispatcher_of(loop);
     calls_take_back(dispatcher);
     calls_trim(dispatcher, SPARE_CALLS);
+    area_trim(&dispatcher->channel.own_area, now_ms);
     streams_sweep(dispatcher, now_ms);
     if (dispatcher->dispatch->mode == DISPATCH_OVERDUE)
         abandon_unless_paced(dispatcher);

@@ -3,6 +3,7 @@
 #include "dispatch/inbound.h"
 
 #include "base/fd_passing.h"
+#include "base/private_fds.h"
 #include "dispatch/call.h"
 #include "dispatch/reply.h"
 #include "dispatch/stream.h"
@@ -108,7 +109,7 @@ static bool read_head(struct call *call, const char **cause) {
     request->host_key = message->host_key;
     request->host = message->handshake_host ? &config->hosts[message->handshake_host - 1] : NULL;
     request->number = message->number;
-    request->front_buffered_bytes = &board_of(&call->dispatcher->channel)->buffered_bytes;
+    request->channel = &call->dispatcher->channel;
     return true;
 }
 
@@ -150,7 +151,7 @@ static void fill(struct call *call, struct message *message) {
         judge(call);
 }
 
-/* Makes room for that many bytes of strings, and for the body unless that is in a file. */
+/* Makes room for that many bytes of strings, and for the body if that is in the message. */
 static void begin_filling(struct call *call, struct message *message, size_t strings_size,
                           const struct body_message *whole_body) {
     struct body *body = &call->request.body;
@@ -159,8 +160,10 @@ static void begin_filling(struct call *call, struct message *message, size_t str
                               .size = whole_body->size,
                               .is_spooled = message->fd >= 0,
                               .fd = message->fd};
-    bool is_in_message = message->fd == NO_FD;
+    bool is_in_area = whole_body && whole_body->block;
+    bool is_in_message = message->fd == NO_FD && !is_in_area;
     message->fd = NO_FD;
+    call->earlier_forks = forks_so_far;
 
     call->stage = CALL_FILLING;
     call->unfilled_bytes = strings_size + (is_in_message ? body->size : 0);
@@ -169,7 +172,10 @@ static void begin_filling(struct call *call, struct message *message, size_t str
         give_up(call);
         return;
     }
-    body->data = is_in_message ? call->strings + strings_size : NULL;
+    if (is_in_message)
+        body->data = call->strings + strings_size;
+    else if (is_in_area)
+        body->data = area_find(call->dispatcher->channel.peer_area, whole_body->block, body->size);
     fill(call, message);
 }
 

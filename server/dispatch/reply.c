@@ -3,6 +3,7 @@
 #include "dispatch/reply.h"
 
 #include "base/clock.h"
+#include "base/private_fds.h"
 #include "dispatch/call.h"
 #include "servlet/output/error_response.h"
 #include "servlet/output/finalize.h"
@@ -44,16 +45,18 @@ static void add_times(struct response_message *fixed, const struct call *call) {
     fixed->run_us = (returned_us ? returned_us : clock_us()) - task->started_us;
 }
 
-static struct iovec pack_head(struct call *call, struct eg_request *request, unsigned flags) {
+static struct iovec pack_head(struct call *call, struct eg_request *request, unsigned flags, uint64_t block) {
     const struct response *response = &request->response;
     struct response_message fixed = {
         .body_size = response->body_size,
+.block = block,
         .limit = request->location ? request->location->limits.body : 0,
         .peer = request->peer,
         .lane = lane_of(call, request),
         .status = (uint16_t)response->status,
         .flags = (uint16_t)(flags | (response->is_streamed ? RESPONSE_IS_STREAMED : 0) |
-                            (response->is_finalized ? RESPONSE_IS_FINALIZED : 0))};
+                            (response->is_finalized ? RESPONSE_IS_FINALIZED : 0) |
+(call->earlier_forks != forks_so_far ? RESPONSE_KEEPS_BLOCK : 0))};
     add_times(&fixed, call);
     if (request->site->config->logs.access_file_count == 0 && !response->is_streamed &&
         response->body_size <= SMALL_RESPONSE_BYTES)
@@ -95,23 +98,26 @@ void reply_respond(struct call *call, struct eg_request *request, unsigned flags
     bool has_body = !(flags & RESPONSE_IS_UNANSWERED) && response->body_size > 0 &&
                     has_response_body(request->method, response->status);
     int fd = -1;
+    uint64_t block = 0;
     if (has_body && response->file) {
         fd = response->file->source->fd;
     } else if (has_body && response->body_size > LARGE_BODY_BYTES) {
         fd = large_body_file(call->request.large_bodies, response->body);
         flags |= fd >= 0 ? RESPONSE_IS_SPOOLED : 0;
+        block = area_name(&call->dispatcher->channel.own_area, response->body);
     }
     reply->flags = flags;
     reply->ranges_left = fd < 0                                    ? 0
                          : response->file && response->file->parts ? 2 * response->file->part_count
                                                                    : 1;
 
-    struct iovec head = pack_head(call, request, flags);
+    struct iovec head = pack_head(call, request, flags, block);
+    bool is_in_message = has_body && fd < 0 && !block;
     reply->outgoing = (struct outgoing){
         .type = MESSAGE_RESPONSE,
         .has_fd = fd >= 0,
         .fd = fd,
-        .pieces = {head, {(void *)response->body, has_body && fd < 0 ? response->body_size : 0}}};
+        .pieces = {head, {(void *)response->body, is_in_message ? response->body_size : 0}}};
     reply->is_sending = true;
     if (head.iov_base)
         return;

@@ -135,6 +135,7 @@ static void sweep(struct loop *base, int64_t now_ms) {
         tls_sweep(&connection->socket, now_ms);
     }
     note_longest_idle(loop);
+    links_trim(loop, now_ms);
     exchanges_trim(loop, SPARE_EXCHANGES);
     send_queues_trim(&loop->sockets, SPARE_SEND_QUEUES);
     if (loop->index > 0)
@@ -194,6 +195,7 @@ int front_loop_init(struct front_loop *loop, struct front *front, size_t index) 
     list_init(&loop->idle);
     list_init(&loop->links);
     list_init(&loop->waiting);
+    list_init(&loop->borrowers);
     list_init(&loop->holders);
     list_init(&loop->downloads);
     callback_init(&loop->make_room, on_make_room);

@@ -101,4 +101,4 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
     return connection->is_closing |= connection_has_idled(connection, now_ms);
 }
 
-const struct protocol OPENING = {step, sweep, end_handshake};
+const struct protocol OPENING = {step, sweep, end_handshake, NULL};

@@ -69,6 +69,7 @@ struct front_loop {
     struct list links;    /* to generations */
     struct link *serving; /* where new requests go; or NULL */
     struct list waiting;  /* exchanges that have yet to be sent there */
+    struct list borrowers; /* outputs that point into a channel */
     uint64_t requests;
     struct exchange *spare_exchanges;
     size_t spare_count;

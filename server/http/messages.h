@@ -40,9 +40,11 @@ enum {
     MAX_STRINGS_BYTES = 16 << 20,
 };
 
-/* A body in a file comes with its descriptor and no bytes. The file has a NUL after the body. */
+/* A body in a file comes with its descriptor and no bytes. A body in the front's area has no bytes
+ * either, and stays there until the generation is done with the request. A NUL follows both. */
 struct body_message {
     uint64_t size;
+    uint64_t block; /* its name in the area, or 0 */
 };
 
 /* Its strings, each with a NUL: the id, the method, the target, the protocol, the path, the cause
@@ -80,6 +82,7 @@ struct credit_message {
  * the user; then each header's name and value. */
 struct response_message {
     uint64_t body_size;
+    uint64_t block; /* the body's name in the generation's area, or 0. It lasts as the message does */
     int64_t queue_us, run_us; /* -1 if no handler has run */
     int64_t limit;            /* on the request's body, with RESPONSE_AWAITS_BODY */
     union address peer;       /* as a module may have set it */
@@ -97,6 +100,7 @@ enum {
     RESPONSE_AWAITS_BODY = 1 << 5,   /* the request's body is read and dropped first */
     RESPONSE_HAS_LABELS = 1 << 6,
     RESPONSE_LINGERS = 1 << 7, /* the module still has the request */
+    RESPONSE_KEEPS_BLOCK = 1 << 8, /* a forked child may yet read the request's body */
 };
 
 struct range_message {

@@ -92,7 +92,7 @@ static bool is_over(const struct connection *connection) {
     return connection->is_closing || connection->socket.is_broken;
 }
 
-/* `fresh` is in scratch memory. Usually all of it is used here, and never copied. */
+/* Usually all of `fresh` is used here, and never copied. */
 static void advance(struct socket *socket, struct input fresh) {
     struct connection *connection = connection_of(socket);
     struct buffer *kept = &connection->input;
@@ -120,6 +120,13 @@ static void advance(struct socket *socket, struct input fresh) {
     socket_watch(socket, connection->needs_input || kept->size < READ_BYTES);
 }
 
+static struct iovec find_room(struct socket *socket) {
+    struct connection *connection = connection_of(socket);
+    return connection->protocol->room && connection->input.size == 0
+               ? connection->protocol->room(connection)
+               : (struct iovec){0};
+}
+
 void connection_look(struct connection *connection) {
     struct socket *socket = &connection->socket;
     advance(socket, socket->reads ? socket_receive(socket) : NO_INPUT);
@@ -128,7 +135,7 @@ void connection_look(struct connection *connection) {
 /* ---- Opening ---- */
 
 static void on_arrival(struct callback *callback) {
-    static const struct socket_ops OPS = {advance, on_closed};
+    static const struct socket_ops OPS = {advance, on_closed, find_room};
     struct connection *connection = container_of(callback, struct connection, socket.event);
     struct front_loop *loop = connection->loop;
     socket_open(&connection->socket, &loop->sockets, &OPS, connection->socket.fd);
@@ -262,7 +269,7 @@ static void linger_close(struct connection *connection) {
     (void)connection;
 }
 
-static const struct protocol LINGERING = {linger_step, linger_sweep, linger_close};
+static const struct protocol LINGERING = {linger_step, linger_sweep, linger_close, NULL};
 
 void connection_linger(struct connection *connection) {
     connection->protocol = &LINGERING;

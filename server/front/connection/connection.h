@@ -16,6 +16,8 @@ struct protocol {
     bool (*sweep)(struct connection *connection, int64_t now_ms);
     /* Frees the protocol's state. */
     void (*close)(struct connection *connection);
+    /* Optional. Where the next bytes of the input belong; or nothing. */
+    struct iovec (*room)(struct connection *connection);
 };
 
 /* What a connection's addresses and its SNI mean under one config. */

@@ -162,7 +162,19 @@ void exchange_review(struct exchange *exchange) {
     }
 }
 
+static void leave_block(struct exchange *exchange) {
+    if (!exchange->notify || exchange->end || exchange->refusal.status || exchange->setback.status)
+        upload_free(&exchange->upload);
+    upload_leave_block(&exchange->upload);
+    if (!exchange->block_is_lent)
+        area_free(&exchange->link->channel.own_area, exchange->block);
+    exchange->block = NULL;
+    exchange->block_is_lent = false;
+}
+
 void exchange_unlink(struct exchange *exchange) {
+    if (exchange->block)
+        leave_block(exchange);
     request_table_remove(&exchange->link->table, exchange->name);
     list_remove(&exchange->queue);
     if (exchange->input.data)
@@ -187,7 +199,7 @@ static void on_output_change(struct output *output) {
     struct exchange *exchange = container_of(output, struct exchange, output);
     if (output->error) {
         exchange_log(exchange, LEVEL_ERROR,
-                     "cannot send the response's file: %s; cutting the connection", output->error);
+                     "cannot send the response's %s: %s; cutting the connection", output->fd >= 0 ? "file" : "body", output->error);
         drop_response(exchange);
         exchange->end = END_FAILED;
     }

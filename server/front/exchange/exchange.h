@@ -75,6 +75,8 @@ struct exchange {
     } payload;
     struct buffer input; /* of a streamed body, while it is sent */
     bool is_parked;      /* the generation waits for the collected body */
+    char *block;         /* of its link's area, for the body; or NULL */
+    bool block_is_lent;  /* a module may be reading it, so it must not be used again */
     bool input_is_wanted, input_is_over;
     bool owes_cancel, owes_probe, was_probed;
     struct reply reply;

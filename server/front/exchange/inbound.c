@@ -47,7 +47,7 @@ static bool take_collect(struct exchange *exchange, struct message *message) {
         exchange->refusal.status || (exchange->notify && upload->mode != UPLOAD_UNJUDGED))
         return false;
     if (exchange->notify) {
-        upload_judge(upload, UPLOAD_COLLECTED, limit);
+        exchange->block = upload_collect(upload, limit, &exchange->link->channel.own_area);
         ask_for_body(exchange);
     }
     exchange->is_parked = true;
@@ -89,6 +89,12 @@ static bool is_wanted(const struct exchange *exchange) {
     return exchange->notify && !exchange->end && !exchange->setback.status;
 }
 
+/* For when the generation is done with the request. */
+static void let_go(struct exchange *exchange) {
+    exchange->block_is_lent &= (exchange->reply.fixed.flags & RESPONSE_KEEPS_BLOCK) != 0;
+    exchange_unlink(exchange);
+}
+
 static void end_reply(struct exchange *exchange, enum response_end end, bool lingers) {
     if (is_wanted(exchange)) {
         exchange->end = end;
@@ -97,10 +103,12 @@ static void end_reply(struct exchange *exchange, enum response_end end, bool lin
         exchange_notify(exchange);
     }
     exchange->reply.is_over = true;
-    if (lingers && !exchange->setback.status)
-        exchange_log_if_due(exchange);
-    else
+    if (!lingers)
+        let_go(exchange);
+    else if (exchange->setback.status)
         exchange_unlink(exchange);
+    else
+        exchange_log_if_due(exchange);
 }
 
 static void present_head(struct exchange *exchange) {
@@ -163,22 +171,21 @@ static bool note_body(struct exchange *exchange, uint64_t size) {
     return true;
 }
 
-static bool take_bytes(struct exchange *exchange, const struct message *message) {
-    size_t size = message->size;
+static bool take_bytes(struct exchange *exchange, const char *data, size_t size) {
     if (size > exchange->reply.body_left)
         return false;
-    bool is_all = size == exchange->reply.fixed.body_size && !exchange->response.is_streamed;
+    bool is_small = size == exchange->reply.fixed.body_size && size <= ARENA_BODY_BYTES &&
+                    !exchange->response.is_streamed;
     if (size > 0 && is_wanted(exchange) &&
-        !output_add(&exchange->output, message->payload, size,
-                    is_all && size <= ARENA_BODY_BYTES ? &exchange->arena : NULL))
+        !(is_small ? output_add(&exchange->output, data, size, &exchange->arena)
+                   : output_borrow(&exchange->output, data, size)))
         give_up(exchange, OUT_OF_MEMORY);
     return note_body(exchange, size);
 }
 
 static bool take_more(struct exchange *exchange, struct message *message) {
     return exchange->reply.has_begun &&
-           (has_head(&exchange->reply) || take_strings(exchange, message)) &&
-           take_bytes(exchange, message);
+           (has_head(&exchange->reply) || take_strings(exchange, message)) && take_bytes(exchange, message->payload, message->size);
 }
 
 static void take_file(struct exchange *exchange, struct message *message) {
@@ -219,7 +226,12 @@ static bool take_response(struct exchange *exchange, struct message *message) {
         give_up(exchange, OUT_OF_MEMORY);
     if (message->fd != NO_FD)
         take_file(exchange, message);
-    return take_strings(exchange, message) && take_bytes(exchange, message);
+    if (!take_strings(exchange, message))
+        return false;
+    if (!fixed->block)
+        return take_bytes(exchange, message->payload, message->size);
+    const char *body = area_find(exchange->link->channel.peer_area, fixed->block, fixed->body_size);
+    return body && take_bytes(exchange, body, fixed->body_size);
 }
 
 static bool take_range(struct exchange *exchange, struct message *message) {
@@ -276,7 +288,7 @@ void inbound_recall(struct exchange *exchange, enum claim claim, struct refusal 
 
 static bool take(struct exchange *exchange, struct message *message) {
     if (message->type == MESSAGE_RELEASE && exchange->reply.is_over) {
-        exchange_unlink(exchange);
+        let_go(exchange);
         return true;
     }
     if (message->type == MESSAGE_ABANDON) {

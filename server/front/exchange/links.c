@@ -126,14 +126,23 @@ static void close_link(struct link *link) {
         link_free(link);
 }
 
+/* The protocols write bodies straight from the channel, so only what is left needs a copy. */
+static void take_batch(struct link *link) {
+    for (struct message message; channel_take(&link->channel, &message);)
+        if (!inbound_take(link, &message))
+            link->channel.is_damaged = true;
+    if (!list_empty(&link->loop->borrowers) && !link->channel.is_damaged)
+        loop_run_deferred(&link->loop->loop);
+    outputs_copy_borrowed(link->loop);
+    channel_end_batch(&link->channel);
+}
+
 /* What the generation sent before its crash or its end counts, so that is read first. */
 static void receive(struct link *link, bool has_failed) {
     has_failed |= channel_take_crash(&link->channel);
     channel_stay_awake(&link->channel);
     if (channel_poll(&link->channel))
-        for (struct message message; channel_next(&link->channel, &message);)
-            if (!inbound_take(link, &message))
-                link->channel.is_damaged = true;
+        take_batch(link);
     link->has_failed |= has_failed;
     if (link->has_ended || link->channel.is_damaged)
         close_link(link);
@@ -200,6 +209,12 @@ size_t links_send(struct front_loop *loop) {
                              exchange->refusal.status ? exchange->refusal : SERVER_STOPPING);
     }
     return offered;
+}
+
+void links_trim(struct front_loop *loop, int64_t now_ms) {
+    list_each (entry, &loop->links) {
+        area_trim(&link_of(entry)->channel.own_area, now_ms);
+    }
 }
 
 /* Only the serving generation is charged. Under -X that time is its own. */

@@ -28,3 +28,5 @@ bool links_prepare_to_sleep(struct front_loop *loop);
 
 /* For the first loop, in each sweep. */
 void links_publish_cpu(struct front_loop *loop);
+/* Call it in each sweep. */
+void links_trim(struct front_loop *loop, int64_t now_ms);

@@ -88,7 +88,9 @@ static bool prepare_collected(struct exchange *exchange) {
     exchange->is_parked = false;
     if (upload->refusal.status)
         return prepare_input_end(exchange);
-    exchange->payload.body.size = upload->size;
+    exchange->payload.body = (struct body_message){
+        upload->size, area_name(&exchange->link->channel.own_area, upload->block)};
+    exchange->block_is_lent = true;
     return prepare_with_body(exchange, MESSAGE_COLLECTED,
                              (struct iovec){&exchange->payload, sizeof exchange->payload.body});
 }

@@ -15,9 +15,10 @@ enum {
 
 struct chunk {
     struct list link;
-    uint64_t offset, size; /* in `memory`, or in the file */
+    const char *bytes; /* `memory`, or borrowed ones; NULL for a range of the file */
+    uint64_t offset, size; /* in `bytes`, or in the file */
     size_t allocated;      /* 0 if it is in an arena */
-    bool is_range;
+    
     char memory[];
 };
 
@@ -46,13 +47,14 @@ void output_init(struct output *output, struct front_loop *loop,
     output->on_change = on_change;
     output->fd = -1;
     list_init(&output->chunks);
+    list_init(&output->borrowing);
 }
 
 static struct chunk *chunk_new(size_t size, struct arena *arena) {
     size_t bytes = sizeof(struct chunk) + size;
     struct chunk *chunk = arena ? arena_alloc(arena, bytes) : malloc(bytes);
     if (chunk)
-        *chunk = (struct chunk){.size = size, .allocated = arena ? 0 : bytes};
+        *chunk = (struct chunk){.bytes = chunk->memory, .size = size, .allocated = arena ? 0 : bytes};
     return chunk;
 }
 
@@ -83,6 +85,7 @@ void output_clear(struct output *output) {
         struct chunk *chunk = container_of(link, struct chunk, link);
         shorten(output, chunk, chunk->size);
     }
+    list_remove(&output->borrowing);
     if (output->fd < 0)
         return;
     budget_remove_download(output->loop, &output->holder);
@@ -110,15 +113,52 @@ bool output_add(struct output *output, const char *data, size_t size, struct are
     return true;
 }
 
-bool output_add_range(struct output *output, uint64_t offset, uint64_t size) {
+static bool add_reference(struct output *output, const char *bytes, uint64_t offset, uint64_t size) {
     struct chunk *chunk = chunk_new(0, NULL);
     if (!chunk)
         return false;
-    chunk->is_range = true;
+    chunk->bytes = bytes;
     chunk->offset = offset;
     chunk->size = size;
     insert(output, chunk, &output->chunks);
     return true;
+}
+
+bool output_add_range(struct output *output, uint64_t offset, uint64_t size) {
+    return add_reference(output, NULL, offset, size);
+}
+
+bool output_borrow(struct output *output, const char *data, size_t size) {
+    list_append(&output->loop->borrowers, list_remove(&output->borrowing));
+    return add_reference(output, data, 0, size);
+}
+
+/* False when memory runs out. */
+static bool copy_borrowed(struct output *output) {
+    list_each (link, &output->chunks) {
+        struct chunk *chunk = container_of(link, struct chunk, link);
+        if (!chunk->bytes || chunk->bytes == chunk->memory)
+            continue;
+        struct chunk *copy = chunk_new(chunk->size, NULL);
+        if (!copy)
+            return false;
+        memcpy(copy->memory, chunk->bytes + chunk->offset, chunk->size);
+        insert(output, copy, link);
+        shorten(output, chunk, chunk->size);
+    }
+    return true;
+}
+
+void outputs_copy_borrowed(struct front_loop *loop) {
+    while (!list_empty(&loop->borrowers)) {
+        struct output *output =
+            container_of(list_remove_first(&loop->borrowers), struct output, borrowing);
+        if (copy_borrowed(output))
+            continue;
+        output_clear(output);
+        output->error = strerror(ENOMEM);
+        output->on_change(output);
+    }
 }
 
 int output_peek(const struct output *output, struct iovec *pieces, int most, size_t *size) {
@@ -126,9 +166,9 @@ int output_peek(const struct output *output, struct iovec *pieces, int most, siz
     int count = 0;
     list_each (link, &output->chunks) {
         struct chunk *chunk = container_of(link, struct chunk, link);
-        if (count == most || left == 0 || chunk->is_range)
+        if (count == most || left == 0 || !chunk->bytes)
             break;
-        pieces[count] = (struct iovec){chunk->memory + chunk->offset, MIN(chunk->size, left)};
+        pieces[count] = (struct iovec){(char *)chunk->bytes + chunk->offset, MIN(chunk->size, left)};
         left -= pieces[count++].iov_len;
     }
     *size -= left;

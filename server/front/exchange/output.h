@@ -6,15 +6,16 @@
 
 struct output {
     struct front_loop *loop;
-    void (*on_change)(struct output *output); /* a job on the file has ended */
+    void (*on_change)(struct output *output); /* a job on the file has ended, or `error` is set */
     struct holder holder;
     struct list chunks;
+    struct list borrowing; /* in the loop's `borrowers`, or in no list */
     uint64_t size;
     uint64_t used;        /* taken from the queue so far */
     int64_t overhead;     /* counted as memory while the queue is not empty */
     int fd;               /* or -1 */
     struct file_job *job; /* while a disk thread has the file; or NULL */
-    const char *error;    /* why the file cannot be read; or NULL */
+    const char *error;    /* why the rest cannot be sent; or NULL */
 };
 
 void output_init(struct output *output, struct front_loop *loop,
@@ -31,9 +32,14 @@ static inline void output_add_overhead(struct output *output, int64_t bytes) {
 
 /* Takes `fd` if there is room for one more download. */
 bool output_set_file(struct output *output, int fd, int64_t spooled_bytes);
-/* Both are false when memory runs out. Unless `arena` is NULL, the copy goes there. */
+/* These three are false when memory runs out. */
 bool output_add(struct output *output, const char *data, size_t size, struct arena *arena);
+/* Adds bytes without a copy. They must stay where they are until outputs_copy_borrowed. */
+bool output_borrow(struct output *output, const char *data, size_t size);
 bool output_add_range(struct output *output, uint64_t offset, uint64_t size);
+
+/* Copies what the loop's outputs have left of borrowed bytes. */
+void outputs_copy_borrowed(struct front_loop *loop);
 
 /* Lists the bytes at the start of the queue, as far as they are in memory and up to `*size`, which
  * becomes their number. Returns how many pieces there are. */

@@ -12,7 +12,8 @@
 
 enum {
     SMALL_BODY_BYTES = 64 << 10,    /* needs no grant, and is read before the verdict */
-    MEMORY_BYTES = 256 << 10,       /* a larger body is spooled */
+    MEMORY_BYTES = 256 << 10,       /* a larger body is spooled, unless it gets a block */
+    ROOM_BYTES = 1 << 20, /* for one read */
     STREAM_AHEAD_BYTES = 128 << 10, /* of its handler */
     LEAST_RESERVE_BYTES = 16 << 20,
     CREDIT_TIMEOUTS = 3, /* MinRate's credit is capped at this many times the first timeout */
@@ -177,6 +178,7 @@ static void spool_if_due(struct upload *upload) {
 
 void upload_free(struct upload *upload) {
     upload->mode = UPLOAD_OVER;
+    upload->block = NULL;
     make_way(upload);
     if (upload->size == 0 && upload->granted == 0)
         return;
@@ -222,6 +224,35 @@ void upload_judge(struct upload *upload, enum upload_mode mode, int64_t limit) {
     spool_if_due(upload);
 }
 
+char *upload_collect(struct upload *upload, int64_t limit, struct area *area) {
+    if (upload->declared_size > SMALL_BODY_BYTES && !upload->refusal.status && upload->size <= upload->declared_size)
+        upload->block = area_allocate(area, upload->declared_size);
+    if (upload->block) {
+        upload->block[upload->declared_size] = '\0';
+        if (upload->size > 0)
+            memcpy(upload->block, upload->bytes.data, upload->size);
+        buffer_free(&upload->bytes);
+    }
+    upload_judge(upload, UPLOAD_COLLECTED, limit);
+    return upload->block;
+}
+
+void upload_leave_block(struct upload *upload) {
+    if (!upload->block)
+        return;
+    if (!buffer_append(&upload->bytes, upload->block, upload->size))
+        refuse(upload, OUT_OF_MEMORY);
+    upload->block = NULL;
+    spool_if_due(upload);
+}
+
+struct iovec upload_room(struct upload *upload) {
+    if (!upload->block || !upload_wants_more(upload))
+        return (struct iovec){0};
+    return (struct iovec){upload->block + upload->size,
+                          MIN(upload->declared_size - upload->size, ROOM_BYTES)};
+}
+
 bool upload_wants_more(struct upload *upload) {
     if (upload->is_complete || upload->refusal.status)
         return false;
@@ -247,9 +278,14 @@ void upload_announce(struct upload *upload, uint64_t size) {
 void upload_add(struct upload *upload, const char *data, size_t size) {
     const struct read_timeout *timeout = &upload->loop->config->connections.body_timeout;
     upload_announce(upload, size);
+    if (upload->declared_size && size > upload->declared_size - upload->size)
+        refuse(upload, bad_request("the body is longer than its Content-Length"));
     if (upload->mode == UPLOAD_OVER || upload->refusal.status)
         return;
-    if (upload->mode != UPLOAD_DISCARDED && !buffer_append(&upload->bytes, data, size)) {
+    if (upload->block) {
+        if (data != upload->block + upload->size)
+            memcpy(upload->block + upload->size, data, size);
+    } else if (upload->mode != UPLOAD_DISCARDED && !buffer_append(&upload->bytes, data, size)) {
         refuse(upload, OUT_OF_MEMORY);
         return;
     }

@@ -1,5 +1,5 @@
-/* A request's body as it arrives: its limits, its timeouts, and its place in memory or in SpoolDir.
- * Only the loop may call these.
+/* A request's body as it arrives: its limits, its timeouts, and its place in memory, in a
+ * channel's area or in SpoolDir. Only the loop may call these.
  *
  * What has come of a large body is granted room in MaxBufferedBodies, and more is read, only while
  * all the rest of it would fit. So one of them can always finish, and the others pause
@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "channel/area.h"
 #include "front/state.h"
 #include "http/status_codes.h"
 
@@ -32,6 +33,7 @@ struct upload {
     uint64_t announced_size; /* the least that it will have */
     int64_t limit;           /* 0 is none */
     struct buffer bytes;     /* those that are not in the file */
+    char *block; /* has them all instead; or NULL */
     struct spool *spool;     /* or NULL */
     int64_t granted, ungranted;
     bool goes_first; /* among those of unknown size */
@@ -47,6 +49,14 @@ void upload_free(struct upload *upload);
 /* Takes the generation's verdict. */
 void upload_judge(struct upload *upload, enum upload_mode mode, int64_t limit);
 
+/* upload_judge for UPLOAD_COLLECTED. Returns the block that it has taken for the body, or NULL. The
+ * caller frees that, after upload_free or upload_leave_block. */
+char *upload_collect(struct upload *upload, int64_t limit, struct area *area);
+/* Copies the body out of its block, if it is in one. */
+void upload_leave_block(struct upload *upload);
+
+/* Where the body's next bytes may be read to, so that upload_add need not copy them; or nothing. */
+struct iovec upload_room(struct upload *upload);
 /* Whether the client should send more now. */
 bool upload_wants_more(struct upload *upload);
 /* Takes decoded bytes, whether they are wanted or not. */
@@ -56,7 +66,7 @@ void upload_announce(struct upload *upload, uint64_t size);
 /* Ends the body, which is whole unless there is a refusal. */
 void upload_end(struct upload *upload, struct refusal refusal);
 
-/* Whether the body is whole, and all in `bytes` or all in its file. */
+/* Whether the body is whole, and all in one place. */
 bool upload_is_ready(const struct upload *upload);
 /* The file of a body that is ready; or -1. */
 int upload_file(const struct upload *upload);

@@ -92,6 +92,11 @@ static bool read_body(struct exchange *exchange, struct input *input) {
     return input->size != before || refusal.status;
 }
 
+static struct iovec find_room(struct connection *connection) {
+    struct exchange *exchange = connection->state;
+    return exchange ? upload_room(&exchange->upload) : (struct iovec){0};
+}
+
 static void refuse_head(struct exchange *exchange, struct refusal refusal) {
     ((struct http1_stream *)exchange->stream)->has_begun = true;
     exchange_refuse_head(exchange, refusal);
@@ -214,7 +219,7 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
 }
 
 void http1_open(struct connection *connection) {
-    static const struct protocol HTTP1 = {step, sweep, on_close};
+    static const struct protocol HTTP1 = {step, sweep, on_close, find_room};
     connection->protocol = &HTTP1;
 }
 

@@ -117,7 +117,7 @@ static void receive(struct session *session, struct input *input) {
 
 static void review_streams(struct session *session) {
     while (!list_empty(&session->ready))
-        h2_stream_review(container_of(list_remove(session->ready.next), struct h2_stream, ready));
+        h2_stream_review(container_of(list_remove_first(&session->ready), struct h2_stream, ready));
 }
 
 /* nghttp2 gives one frame at a time, of 16K at most, so the last one always fits. */
@@ -205,7 +205,7 @@ static bool sweep(struct connection *connection, int64_t now_ms) {
 }
 
 void http2_open(struct connection *connection) {
-    static const struct protocol HTTP2 = {step, sweep, on_close};
+    static const struct protocol HTTP2 = {step, sweep, on_close, NULL};
     struct session *session = malloc(sizeof *session);
     connection->is_closing = !session;
     if (!session)

@@ -25,24 +25,30 @@ static const struct transport TCP = {tcp_decode, NULL, do_nothing, do_nothing};
 
 /* ---- Reading ---- */
 
-/* What the uring has brought comes first. The end that followed it is read again. */
+static struct input read_from_kernel(struct socket *socket) {
+    struct iovec room = socket->transport == &TCP ? socket->ops->room(socket) : (struct iovec){0};
+    if (room.iov_len == 0)
+        room = (struct iovec){socket->set->scratch, READ_BYTES};
+    ssize_t count = recv(socket->fd, room.iov_base, room.iov_len, 0);
+    socket->input_ended = count == 0;
+    socket->is_broken |= count < 0 && errno != EAGAIN && errno != EINTR;
+    return (struct input){room.iov_base, count > 0 ? (size_t)count : 0};
+}
+
+/* What the uring has brought comes first. An end that it has seen is read again. */
 struct input socket_receive(struct socket *socket) {
-    char *scratch = socket->set->scratch;
+    struct socket_set *set = socket->set;
     struct uring_input *brought = &socket->receiving.input;
-    size_t size = uring_take(socket->set->uring, brought, scratch, READ_BYTES);
+    struct input raw = {set->scratch, uring_take(set->uring, brought, set->scratch, READ_BYTES)};
     socket->is_readable = brought->first != 0;
     if (socket->is_readable)
         socket_schedule(socket);
-    if (size == 0 && !socket->input_ended) {
-        ssize_t count = recv(socket->fd, scratch, READ_BYTES, 0);
-        socket->input_ended = count == 0;
-        socket->is_broken |= count < 0 && errno != EAGAIN && errno != EINTR;
-        size = count > 0 ? (size_t)count : 0;
-    }
-    if (size == 0)
+    if (raw.size == 0 && !socket->input_ended)
+        raw = read_from_kernel(socket);
+    if (raw.size == 0)
         return NO_INPUT;
-    socket->read_ms = loop_now_ms(socket->set->loop);
-    return socket->transport->decode(socket, (struct input){scratch, size});
+    socket->read_ms = loop_now_ms(set->loop);
+    return socket->transport->decode(socket, raw);
 }
 
 /* ---- Events ---- */

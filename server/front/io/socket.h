@@ -50,9 +50,11 @@ struct transport {
 };
 
 struct socket_ops {
-    /* Something has changed. `fresh` is in the set's scratch memory. */
+    /* Something has changed. `fresh` is in the set's scratch memory, or where `room` said. */
     void (*on_event)(struct socket *socket, struct input fresh);
     void (*on_closed)(struct socket *socket); /* its memory may now be freed */
+    /* Where the next bytes belong, to spare them a copy; or nothing. */
+    struct iovec (*room)(struct socket *socket);
 };
 
 struct socket {

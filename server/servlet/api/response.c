@@ -147,7 +147,7 @@ const char *response_copy_body(struct eg_request *request, const void *data, siz
     return size <= LARGE_BODY_BYTES
                ? arena_copy(&request->arena, data, size)
                : large_body_add(&request->large_bodies, &request->site->bodies, &request->arena,
-                                *request->front_buffered_bytes, data, size);
+                                request->channel, data, size);
 }
 
 int eg_send(eg_request *req, int status, const char *content_type, const void *data, size_t size) {

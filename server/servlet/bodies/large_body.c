@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/private_fds.h"
 #include "executor/close_later.h"
+#include "http/messages.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,7 +17,8 @@ struct large_body {
     struct large_body *next;
     const char *data;
     size_t size;
-    int fd; /* -1 if it is in the arena */
+    int fd;            /* -1 if it is in memory */
+    struct area *area; /* that has it; or NULL */
 };
 
 /* Returns 0 or -errno. */
@@ -36,9 +38,19 @@ static int spool(struct large_body *body, const char *folder, const void *data) 
     return error;
 }
 
+static const char *copy_to_memory(struct large_body *body, struct arena *arena, struct area *area,
+                                  const void *data) {
+    char *block = area_allocate(area, body->size);
+    if (!block)
+        return body->data = arena_copy(arena, data, body->size);
+    *(char *)mempcpy(block, data, body->size) = '\0';
+    body->area = area;
+    return body->data = block;
+}
+
 /* Without SpoolDir the body stays in memory, and the front cuts those that nobody reads. */
 const char *large_body_add(struct large_body **list, struct body_store *store, struct arena *arena,
-                           int64_t front_bytes, const void *data, size_t size) {
+                           struct channel *channel, const void *data, size_t size) {
     static _Atomic int64_t next_log_ms;
     struct large_body *body = arena_alloc(arena, sizeof *body);
     if (!body)
@@ -46,8 +58,9 @@ const char *large_body_add(struct large_body **list, struct body_store *store, s
     *body = (struct large_body){.next = *list, .size = size, .fd = -1};
     *list = body;
 
+    int64_t front_bytes = board_of(channel)->buffered_bytes;
     if ((store->response_bytes += (int64_t)size) + front_bytes <= store->response_limit / 2)
-        return body->data = arena_copy(arena, data, size);
+        return copy_to_memory(body, arena, &channel->own_area, data);
 
     store->response_bytes -= (int64_t)size;
     int error = spool(body, store->folder, data);
@@ -73,6 +86,8 @@ void large_bodies_discard(struct large_body **list, struct body_store *store) {
         else
             munmap((void *)body->data, body->size + 1);
         close_later(store->spooler, body->fd);
+        if (body->area)
+            area_free_when_read(body->area, body->data);
     }
     *list = NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "channel/channel.h"
 #include "servlet/bodies/store.h"
 
 enum {
@@ -12,13 +13,13 @@ enum {
 /* A request has a list of them, since a filter may replace its response. */
 struct large_body;
 
-/* Returns a copy with a NUL after it, or NULL when memory runs out. `front_bytes` is what the front
- * holds of other responses. It may block. */
+/* Returns a copy with a NUL after it, or NULL when memory runs out. The copy is in the channel's
+ * area if it fits there. It may block. */
 const char *large_body_add(struct large_body **list, struct body_store *store, struct arena *arena,
-                           int64_t front_bytes, const void *data, size_t size);
+                           struct channel *channel, const void *data, size_t size);
 
 /* The file that has the bytes of that copy, or -1. */
 int large_body_file(const struct large_body *list, const char *copy);
 
-/* Call it before the arena is released. It does not block. */
+/* Call it once the response is sent, before the arena is released. It does not block. */
 void large_bodies_discard(struct large_body **list, struct body_store *store);

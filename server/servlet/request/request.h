@@ -104,7 +104,7 @@ struct eg_request {
     uint64_t number;          /* unique in its front */
     const char *id;
     bool skips_hooks;                            /* since one has crashed on this request before */
-    const _Atomic int64_t *front_buffered_bytes; /* of unread responses */
+    struct channel *channel; /* that it came by */
     struct site *site;
     struct handle_slot *slot;
 
