@@ -24,7 +24,7 @@ CORE_FILES =
 noinst_LIBRARIES = libserver.a
 libserver_a_SOURCES = $(CORE_FILES)
 libserver_a_CPPFLAGS = $(SERVER_CPPFLAGS)
-SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+SERVER_LIBS = libserver.a $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(XXHASH_LIBS)
 ARFLAGS = cr
 
 bin_PROGRAMS = eagerd

@@ -17,6 +17,7 @@ EG_REQUIRE_LIBRARY([HTTP_PARSER], [http_parser.h], [http_parser],
 EG_REQUIRE_LIBRARY([JANSSON], [jansson.h], [jansson], [jansson_version_str],
                    [libjansson-dev, 2.13 or later])
 EG_REQUIRE_LIBRARY([ZLIB], [zlib.h], [z], [crc32_z], [zlib1g-dev])
+EG_REQUIRE_LIBRARY([XXHASH], [xxhash.h], [xxhash], [XXH3_64bits], [libxxhash-dev])
 EG_REQUIRE_LIBRARY([CRYPTO], [openssl/hmac.h], [crypto], [EVP_MAC_fetch], [libssl-dev, 3.0 or later])
 EG_REQUIRE_LIBRARY([SSL], [openssl/ssl.h], [ssl], [SSL_CTX_set_tlsext_ticket_key_evp_cb],
                    [libssl-dev, 3.0 or later])

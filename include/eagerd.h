@@ -383,7 +383,8 @@ typedef void (*eg_describe)(int fd, const struct statx *status, void *note);
 
 /* Finds the regular file at `path` below the folder `root`, confined as by eg_open_below. A small
  * file comes from the cache of FileCacheSize, after a check that the path still leads to that
- * version of it. Otherwise the file is opened, and `describe` is called unless it is NULL.
+ * version of it. That check sees the folders as they were at some moment since the request
+ * arrived. Otherwise the file is opened, and `describe` is called unless it is NULL.
  *
  * EG_ENOFILE, with errno as from eg_open_below, or EISDIR for a folder, or ENXIO for a FIFO, a
  * device or a socket; EG_ENOROOT; EG_EINVAL for a `note_size` above 1,024; EG_ENOMEM. */

@@ -72,3 +72,13 @@ void condition_init(pthread_cond_t *condition) {
     pthread_cond_init(condition, &monotonic);
     pthread_condattr_destroy(&monotonic);
 }
+
+/* From Linux 6.17 on, a process gets a table of futexes that is sized by its CPUs, so each wake-up
+ * walks past many sleeping threads. This asks for the system's large table. */
+void threads_expect_many(void) {
+    enum {
+        FUTEX_HASH = 78, /* PR_FUTEX_HASH and PR_FUTEX_HASH_SET_SLOTS, which older headers lack */
+        SET_SLOTS = 1,
+    };
+    prctl(FUTEX_HASH, SET_SLOTS, 0, 0, 0);
+}

@@ -32,3 +32,6 @@ void thread_disable_signal_stack(void);
 
 /* Initialises a condition variable whose timed waits use the monotonic clock. */
 void condition_init(pthread_cond_t *condition);
+
+/* For a process that will have many more threads than CPUs. Call it before the first is made. */
+void threads_expect_many(void);

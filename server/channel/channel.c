@@ -178,6 +178,12 @@ void channel_stay_awake(struct channel *channel) {
     atomic_store_explicit(&channel->in.shared->reader_sleeps, 0, memory_order_relaxed);
 }
 
-void channel_clear_wakeup(struct channel *channel) {
-    epoll_wait(channel->files.own_epoll, &(struct epoll_event){0}, 1, 0);
+bool channel_wait(struct channel *channel, int timeout_ms) {
+    struct epoll_event events[2];
+    return epoll_wait(channel->files.own_epoll, events, 2, timeout_ms) == 1 && !events[0].data.u64;
+}
+
+int channel_also_watch(struct channel *channel, int fd) {
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = 1};
+    return epoll_ctl(channel->files.own_epoll, EPOLL_CTL_ADD, fd, &event) == 0 ? 0 : -errno;
 }

@@ -166,5 +166,8 @@ bool message_read(struct message *message, void *data, size_t size);
 bool channel_prepare_to_sleep(struct channel *channel);
 /* Call it after waiting, to spare the other side a needless wake-up. */
 void channel_stay_awake(struct channel *channel);
-/* Call it when own_epoll is readable. */
-void channel_clear_wakeup(struct channel *channel);
+/* Waits for own_epoll, and clears its wake-up. Returns whether there was that and nothing else. */
+bool channel_wait(struct channel *channel, int timeout_ms);
+/* Has channel_wait also end while `fd` is readable. Returns 0 or -errno. */
+int channel_also_watch(struct channel *channel, int fd);
+

@@ -79,15 +79,16 @@ static void abandon_unless_paced(struct dispatcher *dispatcher) {
 
 /* ---- Turns and sweeps ---- */
 
-static void on_wakeup(uv_poll_t *poll, int status, int events) {
-    (void)status, (void)events;
-    channel_clear_wakeup(&container_of(poll, struct dispatcher, wakeup)->channel);
+/* The channel's epoll watches libuv's too, so a request costs one call to wake. */
+static enum loop_wait wait_for_events(struct loop *loop, int timeout_ms) {
+    return channel_wait(&dispatcher_of(loop)->channel, timeout_ms) ? WAIT_WOKEN : WAIT_NEEDS_POLL;
 }
 
 static void receive(struct dispatcher *dispatcher) {
     channel_stay_awake(&dispatcher->channel);
     if (!dispatcher->is_closed && !dispatcher->dispatch->is_held &&
         channel_poll(&dispatcher->channel)) {
+        dispatcher->loop.now_us = clock_us(); /* so that no request is younger than its time */
         for (struct message message; channel_next(&dispatcher->channel, &message);) {
             if (message.type == MESSAGE_RETIRE)
                 retire(dispatcher);
@@ -164,15 +165,9 @@ static void on_end(struct callback *callback) {
     loop_stop(&container_of(callback, struct dispatcher, end)->loop);
 }
 
-static int watch(struct dispatcher *dispatcher, uv_poll_t *poll, int fd, int events,
-                 uv_poll_cb callback) {
-    int error = uv_poll_init(&dispatcher->loop.uv, poll, fd);
-    return error ? error : uv_poll_start(poll, events, callback);
-}
-
 int dispatcher_open(struct dispatcher *dispatcher, struct dispatch *dispatch,
                     union channel_files files, unsigned number) {
-    static const struct loop_ops OPS = {"dispatch", before_poll, sweep, NULL};
+    static const struct loop_ops OPS = {"dispatch", before_poll, sweep, wait_for_events};
     *dispatcher = (struct dispatcher){.dispatch = dispatch, .send_lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&dispatcher->calls);
     list_init(&dispatcher->streams);
@@ -191,9 +186,11 @@ int dispatcher_open(struct dispatcher *dispatcher, struct dispatch *dispatch,
 
     loop_set_sweep_period(&dispatcher->loop,
                           tick_period_ms(dispatch->site->config->connections.timeout_ms));
-    error = watch(dispatcher, &dispatcher->wakeup, files.own_epoll, UV_READABLE, on_wakeup);
+    error = channel_also_watch(&dispatcher->channel, uv_backend_fd(&dispatcher->loop.uv));
     if (!error)
-        error = watch(dispatcher, &dispatcher->hangup, files.socket, UV_DISCONNECT, on_hangup);
+        error = uv_poll_init(&dispatcher->loop.uv, &dispatcher->hangup, files.socket);
+    if (!error)
+        error = uv_poll_start(&dispatcher->hangup, UV_DISCONNECT, on_hangup);
     if (error)
         dispatcher_close(dispatcher);
     return error;

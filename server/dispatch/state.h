@@ -47,7 +47,7 @@ struct dispatcher {
     struct callback obey_mode, end;
 
     /* Its thread only. */
-    uv_poll_t wakeup, hangup;
+    uv_poll_t hangup;
     struct call **by_index; /* the last call to have had each index, or NULL */
     size_t index_count;
     struct list calls, streams;

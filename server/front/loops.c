@@ -122,8 +122,9 @@ static bool before_poll(struct loop *base) {
     return socket_set_may_sleep(&loop->sockets) && links_prepare_to_sleep(loop);
 }
 
-static bool wait_for_events(struct loop *base) {
-    return socket_set_wait(&front_loop_of(base)->sockets);
+static enum loop_wait wait_for_events(struct loop *base, int timeout_ms) {
+    struct uring *uring = front_loop_of(base)->sockets.uring;
+    return uring ? uring_wait(uring, timeout_ms) : WAIT_DECLINED;
 }
 
 static void sweep(struct loop *base, int64_t now_ms) {

@@ -139,6 +139,7 @@ static void serve(const struct config *config, struct descriptors *descriptors,
     struct front_config *setup = front_config_new();
     setup->config = config;
     heap_prepare();
+    threads_expect_many();
     if (tls_contexts_load(&setup->tls, config, diag) && process_switch_user(config, diag) &&
         generation_init(&generation, diag) &&
         generation_load(&generation, descriptors->logs + config->logs.access_file_count, diag) &&

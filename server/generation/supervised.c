@@ -373,6 +373,7 @@ int supervised_main(const char *argument) {
     on_out_of_memory.give_up = end_without_memory;
     process_ignore_reload_signals();
     heap_prepare();
+    threads_expect_many();
     setvbuf(stdout, NULL, _IOLBF, 0); /* a module's printf would be late, and lost in a crash */
     generation->config = &self.inherited.config;
     generation->site.is_repeat = strcmp(argument, REPEAT_MARK) == 0;

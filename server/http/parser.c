@@ -84,29 +84,41 @@ static void feed_line(struct parser *parser, const char *line, size_t size) {
         parser->refusal = bad_request("the head is malformed");
 }
 
-static void read_request_line(struct parser *parser, char *line, char *end, size_t method_size) {
-    struct request_head *request = parser->request;
-    /* The library refuses a method that it does not know, so it is given POST instead. */
-    request->extension_method = !parser_knows_method(line, method_size);
-    const char *from = request->extension_method ? line + method_size : line;
-    if (request->extension_method)
-        feed_line(parser, "POST", strlen("POST"));
-    feed_line(parser, from, (size_t)(end + 2 - from));
-
+static void cut_request_line(struct request_head *request, char *line, char *end,
+                             size_t method_size) {
     char *protocol = end - strlen("HTTP/1.1");
+    request->extension_method = !parser_knows_method(line, method_size);
     line[method_size] = protocol[-1] = *end = '\0';
     request->method = line;
     request->target = line + method_size + 1;
     request->protocol = protocol;
 }
 
+/* The library refuses a method that it does not know, so it is given POST instead. */
+static void start_library(struct parser *parser) {
+    const struct request_head *request = parser->request;
+    const char *pieces[] = {request->extension_method ? "POST" : request->method,
+                            " ",
+                            request->target,
+                            " ",
+                            request->protocol,
+                            "\r\n"};
+    http_parser_init(library_of(parser), HTTP_REQUEST);
+    parser->has_started = true;
+    for (size_t i = 0; i < array_length(pieces); i++)
+        feed_line(parser, pieces[i], strlen(pieces[i]));
+}
+
 /* head_scan has checked each line's form more strictly than the library would. So the library gets
- * only the lines whose values it has to understand. */
+ * only what it has to understand: a target that is not a path, and the framing of a body. */
 static void read_field_line(struct parser *parser, char *line, char *end) {
     char *colon = rawmemchr(line, ':'), *value = colon + 1;
     struct header header = {.name = line, .name_size = (uint32_t)(colon - line)};
-    if (header_is(&header, "Content-Length") || header_is(&header, "Transfer-Encoding"))
+    if (header_is(&header, "Content-Length") || header_is(&header, "Transfer-Encoding")) {
+        if (!parser->has_started)
+            start_library(parser);
         feed_line(parser, line, (size_t)(end + 2 - line));
+    }
     while (is_blank(*value))
         value++;
     while (end > value && is_blank(end[-1]))
@@ -120,15 +132,19 @@ static void read_field_line(struct parser *parser, char *line, char *end) {
 
 struct refusal parser_read_head(struct parser *parser, struct request_head *request, char *head,
                                 size_t method_size) {
-    http_parser_init(library_of(parser), HTTP_REQUEST);
     parser->request = request;
     char *end = rawmemchr(head, '\r');
-    read_request_line(parser, head, end, method_size);
+    cut_request_line(request, head, end, method_size);
+    if (request->target[0] != '/')
+        start_library(parser);
     for (char *line; (line = end + 2)[0] != '\r';) {
         end = rawmemchr(line, '\r');
         read_field_line(parser, line, end);
     }
-    feed_line(parser, "\r\n", 2);
+    if (parser->has_started)
+        feed_line(parser, "\r\n", 2);
+    else
+        parser->head_read = parser->complete = true;
     return parser->refusal.status || parser->head_read ? parser->refusal
                                                        : bad_request("the head is malformed");
 }

@@ -14,7 +14,7 @@ struct parser {
     void (*on_body)(void *context, const char *data, size_t size);
     void *context;
 
-    bool head_read, complete;
+    bool has_started, head_read, complete;
     bool chunked;
 };
 

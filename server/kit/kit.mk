@@ -5,6 +5,6 @@ libeagerd_test_la_SOURCES = $(CORE_FILES) \
     server/kit/run.c server/kit/send.c
 libeagerd_test_la_CPPFLAGS = $(SERVER_CPPFLAGS)
 libeagerd_test_la_LDFLAGS = -version-number 1:0:0 $(HARDENING_LDFLAGS)
-libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(CRYPTO_LIBS)
+libeagerd_test_la_LIBADD = $(UV_LIBS) $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(XXHASH_LIBS) $(CRYPTO_LIBS)
 include_HEADERS += include/eagerd_test.h
 pkgconfig_DATA += eagerd-test.pc

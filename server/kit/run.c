@@ -78,7 +78,7 @@ static void set_client_away(struct eg_test *test, bool is_away) {
 
 void kit_wait(struct eg_test *test, int64_t most_ms) {
     uv_loop_t *uv = &test->dispatcher->loop.uv;
-    struct pollfd files[] = {{.fd = uv_backend_fd(uv), .events = POLLIN},
+    struct pollfd files[] = {{.fd = test->dispatcher->channel.files.own_epoll, .events = POLLIN},
                              {.fd = test->channel.files.own_epoll, .events = POLLIN}};
     /* The handler that the test waits for may itself be writing to an open stream. */
     set_client_away(test, false);
@@ -87,7 +87,8 @@ void kit_wait(struct eg_test *test, int64_t most_ms) {
     int64_t wait_ms = earlier(earlier(site_tick(&test->site), uv_backend_timeout(uv)), most_ms);
     if (list_empty(&test->dispatcher->due) && channel_prepare_to_sleep(&test->channel))
         poll(files, array_length(files), (int)wait_ms);
-    channel_clear_wakeup(&test->channel);
+    channel_wait(&test->channel, 0);
+    channel_wait(&test->dispatcher->channel, 0);
     turn(test);
 }
 

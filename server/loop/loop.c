@@ -21,14 +21,26 @@ void loop_run_deferred(struct loop *loop) {
     }
 }
 
+/* The timeout is 0 while libuv has a timer due, or has yet to tell its epoll of a change. */
+static enum loop_wait wait_for_events(struct loop *loop) {
+    uv_idle_stop(&loop->stay_awake);
+    if (!loop->is_on_thread)
+        return WAIT_DECLINED;
+    uv_update_time(&loop->uv);
+    int timeout_ms = uv_backend_timeout(&loop->uv);
+    return timeout_ms == 0 ? WAIT_NEEDS_POLL : loop->ops->wait(loop, timeout_ms);
+}
+
 static void on_before_poll(uv_prepare_t *handle) {
     struct loop *loop = container_of(handle, struct loop, before_poll);
-    loop->now_us = clock_us();
-    bool may_wait =
-        loop->ops->before_poll(loop) && list_empty(&loop->deferred) && !loop->sweep_due_ms;
-    if (may_wait)
-        uv_idle_stop(&loop->stay_awake);
-    if (!may_wait || (loop->ops->wait && loop->ops->wait(loop)))
+    enum loop_wait outcome = WAIT_WOKEN;
+    while (outcome == WAIT_WOKEN) {
+        loop->now_us = clock_us();
+        bool may_wait =
+            loop->ops->before_poll(loop) && list_empty(&loop->deferred) && !loop->sweep_due_ms;
+        outcome = may_wait ? wait_for_events(loop) : WAIT_NEEDS_POLL;
+    }
+    if (outcome == WAIT_NEEDS_POLL)
         uv_idle_start(&loop->stay_awake, do_nothing);
 }
 
@@ -129,6 +141,7 @@ int loop_init(struct loop *loop, const struct loop_ops *ops, unsigned number) {
 static void *run(void *argument) {
     struct loop *loop = argument;
     thread_begin(loop->ops->thread_name, loop->number);
+    loop->is_on_thread = true;
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     return NULL;
 }

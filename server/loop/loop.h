@@ -23,15 +23,21 @@ static inline void callback_init(struct callback *callback, void (*run)(struct c
 
 struct loop;
 
+enum loop_wait {
+    WAIT_DECLINED,
+    WAIT_WOKEN,      /* by something of its own, so libuv has nothing to do */
+    WAIT_NEEDS_POLL, /* libuv has an event, or the time is up */
+};
+
 struct loop_ops {
     const char *thread_name;
-    /* Called before each poll. Returns whether that poll may wait. */
+    /* Takes a turn, before each poll or wait. Returns whether that may block. */
     bool (*before_poll)(struct loop *loop);
     /* Called once a period, just after a poll, so that nothing is taken for late that had arrived
      * by `now_ms`. */
     void (*sweep)(struct loop *loop, int64_t now_ms);
-    /* Optional. Called if the poll may wait. Returns whether it has waited in its place. */
-    bool (*wait)(struct loop *loop);
+    /* Waits in place of libuv's poll, for that long at most or with -1 for ever. */
+    enum loop_wait (*wait)(struct loop *loop, int timeout_ms);
 };
 
 struct loop {
@@ -39,6 +45,7 @@ struct loop {
     unsigned number; /* in its thread's name */
     pthread_t thread;
     bool has_thread;
+    bool is_on_thread; /* and not stepped by a test, which must never wait */
 
     uv_loop_t uv;
     uv_prepare_t before_poll;

@@ -1,6 +1,8 @@
 /* Runs the steps of a site's life in order: load, start, tick, join and close. */
 #include "servlet/lifecycle.h"
 
+#include "servlet/files/recheck.h"
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/must.h"
@@ -175,8 +177,8 @@ bool site_is_running(struct site *site) {
 }
 
 int64_t site_tick(struct site *site) {
-    int64_t due_ms =
-        earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
+    recheck_tick();
+    int64_t due_ms = earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
     if (site->jobs->done_executor)
         due_ms = earlier(due_ms, executor_tick(site->jobs->done_executor));
     for (size_t i = 0; i < site->config->executor_count; i++)

@@ -70,7 +70,7 @@ $(addprefix $(FUZZ_DIR)/fuzz_,path form cookies ranges control): $(FUZZ_WITH_SER
 $(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/tests/fuzz/fuzz.o
 	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--gc-sections \
 	    $(FUZZ_WRAPS) $(filter %.o,$^) $(filter %.a,$^) $(UV_LIBS) \
-	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) \
+	    $(HTTP_PARSER_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(XXHASH_LIBS) $(SSL_LIBS) $(CRYPTO_LIBS) \
 	    $(NGHTTP2_LIBS) $(URING_LIBS) -o $@
 
 # ---- Running ----

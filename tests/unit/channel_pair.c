@@ -55,6 +55,6 @@ bool is_woken(struct channel *channel, int timeout_ms) {
     struct pollfd wanted = {.fd = channel->files.own_epoll, .events = POLLIN};
     if (poll(&wanted, 1, timeout_ms) != 1)
         return false;
-    channel_clear_wakeup(channel);
+    channel_wait(channel, 0);
     return true;
 }

@@ -16,7 +16,9 @@ struct link {
     struct request_table table;
     struct list outbox; /* exchanges that may have something to say */
     uv_poll_t wakeup, hangup;
-    int open_handles;
+    struct completion watching; /* in place of `wakeup`, where the loop has a uring */
+    bool is_watching;
+    int open_handles; /* those two or three */
     bool is_retired, owes_retire; /* new requests go elsewhere; MESSAGE_RETIRE has yet to say so */
     bool has_failed;              /* the generation has crashed or hung */
     bool has_ended;

@@ -50,7 +50,7 @@ static void on_closed(uv_handle_t *handle) {
 
 static void on_wakeup(uv_poll_t *poll, int status, int events) {
     (void)status, (void)events;
-    channel_clear_wakeup(&((struct link *)poll->data)->channel);
+    channel_wait(&((struct link *)poll->data)->channel, 0);
 }
 
 static void on_hangup(uv_poll_t *poll, int status, int events) {
@@ -66,6 +66,24 @@ static void watch(struct link *link, uv_poll_t *poll, int fd, int events, uv_pol
     poll->data = link;
     link->open_handles++;
     uv_poll_start(poll, events, callback);
+}
+
+static void on_watched(struct completion *completion, int result, bool is_last) {
+    (void)result;
+    struct link *link = container_of(completion, struct link, watching);
+    link->is_watching = !is_last;
+    if (is_last && --link->open_handles == 0)
+        link_free(link);
+}
+
+/* A wake-up through the uring takes no further system call. */
+static void watch_by_uring(struct link *link) {
+    if (link->wakeup.data)
+        uv_poll_stop(&link->wakeup);
+    link->watching.run = on_watched;
+    link->is_watching = true;
+    link->open_handles++;
+    uring_watch(link->loop->sockets.uring, link->channel.files.own_epoll, &link->watching);
 }
 
 void link_start(struct link *link) {
@@ -122,7 +140,9 @@ static void close_link(struct link *link) {
         uv_close((uv_handle_t *)&link->wakeup, on_closed);
     if (link->hangup.data)
         uv_close((uv_handle_t *)&link->hangup, on_closed);
-    if (link->open_handles == 0)
+    if (link->is_watching)
+        uring_cancel(link->loop->sockets.uring, &link->watching);
+    else if (link->open_handles == 0)
         link_free(link);
 }
 
@@ -227,6 +247,8 @@ void links_publish_cpu(struct front_loop *loop) {
 bool links_prepare_to_sleep(struct front_loop *loop) {
     list_each (entry, &loop->links) {
         struct channel *channel = &link_of(entry)->channel;
+        if (loop->sockets.uring && !link_of(entry)->is_watching)
+            watch_by_uring(link_of(entry));
         if (channel->is_damaged || !channel_prepare_to_sleep(channel))
             return false;
     }

@@ -35,14 +35,3 @@ int socket_set_use_uring(struct socket_set *set, bool is_wanted) {
     set->uses_uring = is_wanted && set->uring;
     return set->uses_uring == is_wanted ? 0 : errno;
 }
-
-/* The timeout is 0 while libuv has yet to tell its epoll of a change. */
-bool socket_set_wait(struct socket_set *set) {
-    if (!set->uring)
-        return false;
-    uv_update_time(&set->loop->uv);
-    int timeout_ms = uv_backend_timeout(&set->loop->uv);
-    if (timeout_ms != 0)
-        uring_wait(set->uring, timeout_ms);
-    return true;
-}

@@ -22,6 +22,3 @@ static inline void socket_set_poll(struct socket_set *set) {
 static inline bool socket_set_may_sleep(const struct socket_set *set) {
     return !set->uring || !uring_has_results(set->uring);
 }
-
-/* Waits for the loop's next event if the set has a uring, and returns whether it has one. */
-bool socket_set_wait(struct socket_set *set);

@@ -117,6 +117,12 @@ void uring_send(struct uring *uring, int fd, const char *data, size_t size,
     io_uring_sqe_set_data(entry, completion);
 }
 
+void uring_watch(struct uring *uring, int epoll_fd, struct completion *completion) {
+    struct io_uring_sqe *entry = next_entry(uring);
+    io_uring_prep_poll_multishot(entry, epoll_fd, POLLIN);
+    io_uring_sqe_set_data(entry, completion);
+}
+
 void uring_cancel(struct uring *uring, struct completion *completion) {
     struct io_uring_sqe *entry = next_entry(uring);
     io_uring_prep_cancel(entry, completion, 0);
@@ -128,7 +134,7 @@ static void on_polled(struct completion *completion, int result, bool is_last) {
     container_of(completion, struct uring, polling)->is_polling = false;
 }
 
-void uring_wait(struct uring *uring, int timeout_ms) {
+enum loop_wait uring_wait(struct uring *uring, int timeout_ms) {
     if (!uring->is_polling) {
         struct io_uring_sqe *entry = next_entry(uring);
         io_uring_prep_poll_add(entry, uring->epoll_fd, POLLIN);
@@ -138,7 +144,9 @@ void uring_wait(struct uring *uring, int timeout_ms) {
     struct __kernel_timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000LL};
     io_uring_submit_and_wait_timeout(&uring->ring, &(struct io_uring_cqe *){NULL}, 1,
                                      timeout_ms < 0 ? NULL : &timeout, NULL);
+    bool has_results = io_uring_cq_ready(&uring->ring) > 0;
     complete_all(uring);
+    return has_results && uring->is_polling ? WAIT_WOKEN : WAIT_NEEDS_POLL;
 }
 
 /* ---- Its life ---- */

@@ -26,13 +26,15 @@ struct completion {
 struct uring *uring_new(struct loop *loop);
 void uring_free(struct uring *uring);
 
-/* Each of these three takes effect in the next uring_run. */
+/* Each of these four takes effect in the next uring_run. */
 /* Adds to the completion's input whenever bytes come. Ends with -ENOBUFS if no buffer is free. */
 void uring_receive(struct uring *uring, int fd, struct completion *completion);
 /* Completes in that run, with as much as the socket took. */
 void uring_send(struct uring *uring, int fd, const char *data, size_t size,
                 struct completion *completion);
-/* Has a receive end soon. */
+/* Has a result each time that an epoll gets an event, whether or not that is ever taken. */
+void uring_watch(struct uring *uring, int epoll_fd, struct completion *completion);
+/* Has a receive or a watch end soon. */
 void uring_cancel(struct uring *uring, struct completion *completion);
 
 /* Moves whole buffers of the input to `to`, as many as fit. Returns the number of bytes. */
@@ -44,4 +46,4 @@ bool uring_has_results(const struct uring *uring);
 void uring_run(struct uring *uring);
 /* Likewise, but first waits until there is a result, or libuv has an event, or that much time has
  * passed. A negative time is no limit. */
-void uring_wait(struct uring *uring, int timeout_ms);
+enum loop_wait uring_wait(struct uring *uring, int timeout_ms);

@@ -2,6 +2,7 @@
  * the version that was copied. Bytes enter the cache only through a confined open. */
 #include "servlet/api/send_file.h"
 #include "servlet/files/open_below.h"
+#include "servlet/files/recheck.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,6 +16,7 @@ enum {
 /* The data of a cache entry. */
 struct file_copy {
     struct file_version version;
+    struct recheck_hints hints; /* the only part that changes */
     max_align_t note[]; /* then the file's bytes, and a NUL */
 };
 
@@ -55,6 +57,7 @@ static void add_copy(const struct lookup *lookup, struct source_file *source) {
     if (copy && version_await_writes(source->fd) &&
         pread(source->fd, bytes, size + 1, 0) == (ssize_t)size) {
         copy->version = source->version;
+        copy->hints = NO_RECHECK_HINTS;
         memcpy(copy->note, source->found.note, note_size);
         bytes[size] = '\0';
         cache_publish(lookup->cache, entry, copy, total);
@@ -84,8 +87,8 @@ static int describe_anew(const struct lookup *lookup, struct source_file *source
 
 static int find(struct lookup *lookup, struct source_file *source) {
     struct cache_entry *entry = cache_find(lookup->cache, key_of(lookup));
-    const struct file_copy *copy = entry ? entry->data : NULL;
-    if (copy && version_is_at(&copy->version, lookup->name.joined, lookup->key.root_size + 1)) {
+    struct file_copy *copy = entry ? entry->data : NULL;
+    if (copy && recheck_file(&copy->version, &copy->hints, lookup->name.joined, lookup->key.root_size + 1, lookup->request->task.submitted_us)) {
         use_copy(source, entry, lookup->key.note_size);
         return 0;
     }

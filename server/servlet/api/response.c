@@ -218,7 +218,8 @@ int eg_response(eg_request *req, const void **data, size_t *size) {
     RESOLVE(req, 0);
     GUARD(req);
     const struct response *response = &req->response;
-    bool is_held = response->status && !response->file && !response->is_streamed;
+    bool is_held = response->status && !response->file && !response->is_streamed &&
+ (response->body || response->body_size == 0);
     if (data && is_held)
         *data = response->body ? response->body : "";
     if (size && is_held)

@@ -210,6 +210,8 @@ static bool prepare_body(struct eg_request *request) {
         response->body = source->bytes + file->offset;
     else if (is_sent)
         is_read = copy_in(request);
+    else
+        response->body = NULL;
     response->file = NULL;
     return is_read;
 }

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <zlib.h>
+#include <xxhash.h>
 
 enum {
     STRIPES = 256,
@@ -83,7 +83,7 @@ static void unlock_bucket(struct cache *cache, struct cache_entry **bucket) {
 }
 
 static uint32_t hash_of(struct cache_key key) {
-    return (uint32_t)crc32_z(0, key.data, key.size);
+    return (uint32_t)XXH3_64bits(key.data, key.size);
 }
 
 static struct cache_entry *search(struct cache_entry *entry, uint32_t hash, struct cache_key key) {

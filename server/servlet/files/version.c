@@ -6,6 +6,7 @@
 #include "base/list.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -14,7 +15,7 @@
 
 enum {
     SETTLED_MS = 1000, /* far more than a tick of the kernel's clock for files */
-    MAX_CHECKED_FOLDERS = 2,
+    
     ZFS_MAGIC = 0x2fc12fc1,
 };
 
@@ -42,7 +43,7 @@ bool version_matches(const struct file_version *version, const struct statx *sta
 
 /* Two changes within one tick get the same ctime. A filesystem without fractions has ticks of a
  * second. */
-static bool is_settled(const struct file_version *version) {
+bool version_is_settled(const struct file_version *version) {
     int64_t now_ms = clock_date_ms(),
             fraction_ms = version->changed_ns ? version->changed_ns / 1000000 : 1000;
     return version->changed_s >= 0 && version->changed_s <= now_ms / 1000 &&
@@ -54,12 +55,11 @@ static uint32_t filesystem_of(int fd) {
     return fstatfs(fd, &filesystem) == 0 ? (uint32_t)filesystem.f_type : 0;
 }
 
-/* NFS and FUSE answer statx from a cache, the files of /proc change with no ctime, and an image
- * such as SquashFS has whatever ctime its builder chose. */
+/* NFS and FUSE answer statx from a cache, the files of /proc and mapped files of tmpfs change with
+ * no ctime, and an image such as SquashFS has whatever ctime its builder chose. */
 static bool keeps_ctime(uint32_t filesystem) {
     static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC, ZFS_MAGIC,       OVERLAYFS_SUPER_MAGIC,
-                                     TMPFS_MAGIC};
+                                     F2FS_SUPER_MAGIC, ZFS_MAGIC,       OVERLAYFS_SUPER_MAGIC};
     for (size_t i = 0; i < array_length(local); i++)
         if (filesystem == local[i])
             return true;
@@ -71,7 +71,7 @@ bool version_is_reliable(int fd, const struct file_version *version) {
     static _Atomic uint64_t unreliable_devices[31];
     _Atomic uint64_t *slot =
         &unreliable_devices[version->device % array_length(unreliable_devices)];
-    if (*slot == version->device || !is_settled(version))
+    if (*slot == version->device || !version_is_settled(version))
         return false;
     if (keeps_ctime(filesystem_of(fd)))
         return true;
@@ -81,10 +81,9 @@ bool version_is_reliable(int fd, const struct file_version *version) {
 
 bool version_await_writes(int fd) {
     /* A write sets the ctime before it copies its bytes, however long that takes. It holds the
-     * inode's lock meanwhile, which SEEK_DATA needs too. */
-    off_t position = lseek(fd, 0, SEEK_CUR);
-    if (lseek(fd, 0, SEEK_DATA) > 0 || position > 0)
-        lseek(fd, position, SEEK_SET);
+     * inode's lock meanwhile, which SEEK_DATA needs too. This one fails, and so leaves the offset
+     * alone. */
+    lseek(fd, LLONG_MAX, SEEK_DATA);
 
     /* A store to a shared mapping sets the ctime only if its page is clean. fdatasync also flushes
      * the disk's cache, but nothing else reaches the pages of these two filesystems. */
@@ -94,32 +93,4 @@ bool version_await_writes(int fd) {
     return sync_file_range(fd, 0, 0,
                            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
                                SYNC_FILE_RANGE_WAIT_AFTER) == 0;
-}
-
-/* ---- For each request ---- */
-
-static bool status_at(const char *path, struct statx *status) {
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, status) == 0;
-}
-
-/* The file's version is not enough: a folder may have been moved out of the root, and replaced by a
- * link to its new place. */
-bool version_is_at(const struct file_version *version, char *path, size_t below) {
-    char *ends[MAX_CHECKED_FOLDERS];
-    size_t count = 0;
-    for (char *slash = path + below; (slash = strchr(slash, '/')); slash++) {
-        if (count == MAX_CHECKED_FOLDERS)
-            return false;
-        ends[count++] = slash;
-    }
-
-    struct statx status;
-    for (size_t i = 0; i < count; i++) {
-        *ends[i] = '\0';
-        bool is_folder = status_at(path, &status) && S_ISDIR(status.stx_mode);
-        *ends[i] = '/';
-        if (!is_folder)
-            return false;
-    }
-    return status_at(path, &status) && version_matches(version, &status);
 }

@@ -21,11 +21,9 @@ bool file_status(int fd, struct statx *status);
 struct file_version version_of(const struct statx *status);
 bool version_matches(const struct file_version *version, const struct statx *status);
 
+/* Whether a change from now on gets another ctime, on a filesystem that keeps one. */
+bool version_is_settled(const struct file_version *version);
 /* Whether any later change is sure to give the open file another version. */
 bool version_is_reliable(int fd, const struct file_version *version);
 /* Call it before reading bytes that will stand for a reliable version. False if they cannot. */
 bool version_await_writes(int fd);
-
-/* Whether `path` names that version now, with no symbolic link from the offset `below` on. It may
- * also be false for a deep path, which is cheaper to open. `path` is changed meanwhile. */
-bool version_is_at(const struct file_version *version, char *path, size_t below);

@@ -5,7 +5,7 @@
 #include "base/chars.h"
 #include "base/must.h"
 
-#include <zlib.h>
+#include <xxhash.h>
 
 struct literal {
     const char *text;
@@ -97,7 +97,7 @@ static const char *parse(struct route *route, struct arena *arena, const char *p
 /* The slot that has the literal, or the free slot for it. Only modules add literals, so a client
  * cannot cause collisions. */
 static struct literal *slot_for(const struct router_node *node, const char *text, size_t size) {
-    for (size_t at = crc32_z(0, (const Bytef *)text, size);; at++) {
+    for (size_t at = (size_t)XXH3_64bits(text, size);; at++) {
         struct literal *slot = &node->literals[at & (node->slot_count - 1)];
         if (!slot->text || (strncmp(text, slot->text, size) == 0 && slot->text[size] == '\0'))
             return slot;
