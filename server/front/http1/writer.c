@@ -10,8 +10,11 @@
 
 enum {
     MAX_BODY_PIECES = 32,
-    FILE_READ_BYTES = 64 << 10,
-    TURN_BYTES = 1 << 20, /* after which the loop's other sockets have their turn */
+    FILE_READ_BYTES = 60 << 10,
+    /* The sockets that have much to send take turns, since a long burst has the kernel pace it by
+     * timers. After TURN_BYTES, the loop also looks for new events. */
+    BURST_BYTES = 60 << 10,
+    TURN_BYTES = 1 << 20,
 };
 
 static struct input input_of(const char *text) {
@@ -122,20 +125,30 @@ static size_t send_from_memory(struct writer *writer, struct exchange *exchange,
     return sent;
 }
 
+/* Returns true. */
+static bool give_way(struct writer *writer, struct socket *socket, size_t burst) {
+    writer->turn_bytes += burst;
+    if (writer->turn_bytes <= TURN_BYTES) {
+        socket_schedule(socket);
+    } else {
+        writer->turn_bytes = 0;
+        socket_yield(socket);
+    }
+    return true;
+}
+
 bool writer_step(struct writer *writer, struct exchange *exchange) {
     struct socket *socket = &exchange->connection->socket;
     struct output *output = &exchange->output;
-    for (size_t turn = 0; !socket->is_broken && !output->job && exchange->end != END_DROPPED;) {
+    for (size_t burst = 0; !socket->is_broken && !output->job && exchange->end != END_DROPPED;) {
         prepare(writer, exchange);
         bool has_output = exchange->is_responding && output->size > 0, had_any;
         if (!has_output && writer->head.size == 0 && writer->ending.size == 0)
             return exchange->end && (exchange->is_responding || !exchange->has_response);
-        if (turn > TURN_BYTES && !socket->is_full)
-            socket_yield(socket);
-        if (socket->is_full)
+        if (socket->is_full || (burst >= BURST_BYTES && give_way(writer, socket, burst)))
             return false;
 
-        turn += send_from_memory(writer, exchange, &had_any);
+        burst += send_from_memory(writer, exchange, &had_any);
         if (!had_any && !socket->transport->encode)
             output_send_file(output, socket);
         else if (!had_any)

@@ -2,7 +2,6 @@
  * had come that way. */
 #include "front/http2/fields.h"
 
-#include "base/calendar.h"
 #include "base/chars.h"
 #include "http/over_limit.h"
 #include "http/server_headers.h"
@@ -11,12 +10,17 @@
 
 /* ---- The request ---- */
 
+/* nghttp2 admits names only in lower case. */
+static inline bool is_named(const struct header *field, const char *name) {
+    return field->name_size == strlen(name) && memcmp(field->name, name, strlen(name)) == 0;
+}
+
 static struct refusal add_pseudo_header(struct http2_head *head, struct request_head *request,
                                         struct header field, const struct config *limits) {
-    const char **slot = header_is(&field, ":method")      ? &request->method
-                        : header_is(&field, ":path")      ? &request->target
-                        : header_is(&field, ":authority") ? &head->authority
-                                                          : NULL;
+    const char **slot = is_named(&field, ":method")      ? &request->method
+                        : is_named(&field, ":path")      ? &request->target
+                        : is_named(&field, ":authority") ? &head->authority
+                                                         : NULL;
     if (slot == &request->target &&
         field.value_size + strlen("GET  HTTP/1.1") > (size_t)limits->limits.line)
         return line_too_long(request->arena, limits);
@@ -27,17 +31,23 @@ static struct refusal add_pseudo_header(struct http2_head *head, struct request_
                : OUT_OF_MEMORY;
 }
 
+static struct refusal borrow_line(struct request_head *request, struct header field) {
+    return headers_add(&request->headers, request->arena, field) ? ACCEPTED : OUT_OF_MEMORY;
+}
+
 static struct refusal add_line(struct request_head *request, struct header field) {
-    field.name = arena_copy(request->arena, field.name, field.name_size);
-    field.value = arena_copy(request->arena, field.value, field.value_size);
-    return field.name && field.value && headers_add(&request->headers, request->arena, field)
-               ? ACCEPTED
-               : OUT_OF_MEMORY;
+    char *name = arena_alloc(request->arena, (size_t)field.name_size + field.value_size + 2);
+    if (!name)
+        return OUT_OF_MEMORY;
+    char *value = name + field.name_size + 1;
+    *(char *)mempcpy(name, field.name, field.name_size) = '\0';
+    *(char *)mempcpy(value, field.value, field.value_size) = '\0';
+    return borrow_line(request, (struct header){name, value, field.name_size, field.value_size});
 }
 
 static struct refusal add_header(struct http2_head *head, struct request_head *request,
                                  struct header field, const struct config *limits) {
-    struct buffer *cookies = header_is(&field, "cookie") ? &head->cookies : NULL;
+    struct buffer *cookies = is_named(&field, "cookie") ? &head->cookies : NULL;
     size_t earlier = cookies && cookies->size ? cookies->size + strlen("; ") : 0;
     if (field.name_size + strlen(": ") + earlier + field.value_size >
         (size_t)limits->limits.field_size)
@@ -84,8 +94,8 @@ static struct refusal add_usual_lines(struct http2_head *head, struct request_he
     if (host && authority && eg_strcasecmp(host, authority) != 0)
         return bad_request("Host and :authority differ");
     if (!host && authority)
-        refusal =
-            add_line(request, (struct header){"host", authority, 4, (uint32_t)strlen(authority)});
+        refusal = borrow_line(request,
+                              (struct header){"host", authority, 4, (uint32_t)strlen(authority)});
     if (!refusal.status && head->cookies.size > 0)
         refusal = add_line(request, (struct header){"cookie", head->cookies.data, 6,
                                                     (uint32_t)head->cookies.size});
@@ -116,58 +126,77 @@ struct refusal http2_read_head(struct http2_head *head, struct request_head *req
 
 /* ---- The response ---- */
 
-/* nghttp2 puts the name in lower case. */
-static void add_field(struct http2_fields *fields, struct header field) {
-    fields->items[fields->count++] =
-        (nghttp2_nv){(uint8_t *)field.name, (uint8_t *)field.value, field.name_size,
-                     field.value_size, NGHTTP2_NV_FLAG_NONE};
-}
-
-static inline void add_own_field(struct http2_fields *fields, const char *name, const char *value) {
-    add_field(fields,
-              (struct header){name, value, (uint32_t)strlen(name), (uint32_t)strlen(value)});
-}
-
-struct own_values {
-    char status[4], length[24], date[32];
+enum {
+    /* Each so many responses, a request id goes into HPACK's table. No id recurs, but the others
+     * can then refer to its name. */
+    INDEXED_ID_PERIOD = 1024,
 };
 
-static void add_own_fields(struct http2_fields *fields, const struct response_head *response,
-                           struct server_headers lines, struct own_values *own) {
-    if (lines.date)
-        add_own_field(fields, "date", memcpy(own->date, calendar_http_date(), HTTP_DATE_BYTES + 1));
-    if (lines.server)
-        add_own_field(fields, "server", SERVER_TOKEN);
-    if (lines.request_id) {
-        add_own_field(fields, "x-request-id", response->request_id);
-        fields->items[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX; /* an id never recurs */
-    }
-    if (response_has_length(response)) {
-        struct text length = TEXT_IN(own->length);
-        text_number(&length, response_length(response));
-        add_own_field(fields, "content-length", text_end(&length));
-    }
+static void add_field(struct http2_fields *fields, struct header field, uint8_t flags) {
+    fields->items[fields->count++] = (nghttp2_nv){(uint8_t *)field.name, (uint8_t *)field.value,
+                                                  field.name_size, field.value_size, flags};
 }
 
-struct http2_fields http2_encode(const struct response_head *response, struct arena *arena) {
-    struct own_values *own = arena_alloc(arena, sizeof *own);
-    struct http2_fields fields = {
-        .items =
-            own ? arena_alloc(arena, (response->headers.count + 5) * sizeof(nghttp2_nv)) : NULL};
-    if (!fields.items)
+/* `name` is a literal in lower case. Values are copied, since a reset frees the arena even while
+ * the frame is queued. */
+static inline void add_own_field(struct http2_fields *fields, const char *name, const char *value,
+                                 size_t value_size, uint8_t flags) {
+    add_field(fields, (struct header){name, value, (uint32_t)strlen(name), (uint32_t)value_size},
+              flags | NGHTTP2_NV_FLAG_NO_COPY_NAME);
+}
+
+static inline void add_number(struct http2_fields *fields, const char *name, struct text digits,
+                              uint64_t number) {
+    text_number(&digits, number);
+    add_own_field(fields, name, digits.data, digits.size, NGHTTP2_NV_FLAG_NONE);
+}
+
+static uint8_t flags_of_id(const struct http2_encoder *encoder) {
+    return encoder->responses % INDEXED_ID_PERIOD == 1 ? NGHTTP2_NV_FLAG_NONE
+                                                       : NGHTTP2_NV_FLAG_NO_INDEX;
+}
+
+/* A date goes into HPACK's table only once it recurs, or a client that polls would fill that. */
+static void add_date(struct http2_fields *fields, struct http2_encoder *encoder) {
+    const char *date = calendar_http_date();
+    bool recurs = memcmp(encoder->date, date, HTTP_DATE_BYTES) == 0;
+    memcpy(encoder->date, date, HTTP_DATE_BYTES);
+    add_own_field(fields, "date", encoder->date, HTTP_DATE_BYTES,
+                  recurs ? NGHTTP2_NV_FLAG_NONE : NGHTTP2_NV_FLAG_NO_INDEX);
+}
+
+struct http2_fields http2_encode(struct http2_encoder *encoder,
+                                 const struct response_head *response, struct arena *arena) {
+    struct {
+        char status[4], length[24];
+        nghttp2_nv items[];
+    } *own = arena_alloc(arena, sizeof *own + (response->headers.count + 5) * sizeof(nghttp2_nv));
+    struct http2_fields fields = {.items = own ? own->items : NULL};
+    if (!own)
         return fields;
 
-    struct text status = TEXT_IN(own->status);
-    text_number(&status, (uint64_t)response->status);
-    add_own_field(&fields, ":status", text_end(&status));
+    add_number(&fields, ":status", TEXT_IN(own->status), (uint64_t)response->status);
     struct server_headers lines = server_headers_for(response);
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *header = &response->headers.lines[i];
         server_headers_note(&lines, header);
-        /* A client must refuse these two. eg_set_header keeps out the other hop-by-hop headers. */
+        /* A client must refuse these two. eg_set_header keeps out the other hop-by-hop headers.
+         * nghttp2 puts the name in lower case. */
         if (!header_is(header, "TE") && !header_is(header, "Proxy-Connection"))
-            add_field(&fields, trimmed(*header));
+            add_field(&fields, trimmed(*header),
+                      header_is(header, "X-Request-Id") ? flags_of_id(encoder)
+                                                        : NGHTTP2_NV_FLAG_NONE);
     }
-    add_own_fields(&fields, response, lines, own);
+    if (lines.date)
+        add_date(&fields, encoder);
+    if (lines.server)
+        add_own_field(&fields, "server", SERVER_TOKEN, strlen(SERVER_TOKEN),
+                      NGHTTP2_NV_FLAG_NO_COPY_VALUE);
+    if (lines.request_id)
+        add_own_field(&fields, "x-request-id", response->request_id, strlen(response->request_id),
+                      flags_of_id(encoder));
+    if (response_has_length(response))
+        add_number(&fields, "content-length", TEXT_IN(own->length), response_length(response));
+    encoder->responses++;
     return fields;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/calendar.h"
 #include "http/http1.h"
 
 #include <nghttp2/nghttp2.h>
@@ -28,5 +29,13 @@ struct http2_fields {
     size_t count;
 };
 
-/* Encodes a response's head in the arena. */
-struct http2_fields http2_encode(const struct response_head *response, struct arena *arena);
+/* What a connection has sent, which decides what is worth a place in HPACK's table. Starts as all
+ * zero. */
+struct http2_encoder {
+    uint32_t responses;
+    char date[HTTP_DATE_BYTES];
+};
+
+/* Encodes a response's head in the arena. Submit it before the encoder's next. */
+struct http2_fields http2_encode(struct http2_encoder *encoder,
+                                 const struct response_head *response, struct arena *arena);

@@ -47,9 +47,11 @@ static int on_begin_frame(nghttp2_session *library, const nghttp2_frame_hd *fram
 
 /* ---- Requests ---- */
 
-/* Or NULL. */
-static struct h2_stream *stream_at(nghttp2_session *library, int32_t id) {
-    return nghttp2_session_get_stream_user_data(library, id);
+/* Or NULL. Most callbacks in a row are about one stream. */
+static inline struct h2_stream *stream_at(struct session *session, int32_t id) {
+    if (!session->recent || session->recent->id != id)
+        session->recent = nghttp2_session_get_stream_user_data(session->library, id);
+    return session->recent;
 }
 
 static int refuse(nghttp2_session *library, int32_t id, uint32_t error_code) {
@@ -71,6 +73,7 @@ static int on_begin_headers(nghttp2_session *library, const nghttp2_frame *frame
     /* Unless the client has priorities of its own, streams take turns. */
     nghttp2_extpri in_turns = {.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
     nghttp2_session_change_extpri_stream_priority(library, id, &in_turns, 0);
+    session->recent = stream;
     return nghttp2_session_set_stream_user_data(library, id, stream);
 }
 
@@ -80,7 +83,7 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
                      void *context) {
     (void)flags;
     const struct config *config = ((struct session *)context)->connection->loop->config;
-    struct h2_stream *stream = stream_at(library, frame->hd.stream_id);
+    struct h2_stream *stream = stream_at(context, frame->hd.stream_id);
     struct header field = {(const char *)name, (const char *)value, (uint32_t)name_size,
                            (uint32_t)value_size};
     if (!stream)
@@ -99,8 +102,8 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
 /* nghttp2 resets the stream by itself. */
 static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame, int error,
                             void *context) {
-    (void)context;
-    struct h2_stream *stream = stream_at(library, frame->hd.stream_id);
+    (void)library;
+    struct h2_stream *stream = stream_at(context, frame->hd.stream_id);
     if (stream && !stream->head.complete && frame->hd.type == NGHTTP2_HEADERS)
         h2_stream_note_reset(stream, bad_request(nghttp2_strerror(error)));
     return 0;
@@ -109,7 +112,7 @@ static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame
 static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const uint8_t *data,
                    size_t size, void *context) {
     (void)flags;
-    struct h2_stream *stream = stream_at(library, id);
+    struct h2_stream *stream = stream_at(context, id);
     if (stream) {
         if (!stream->is_answered)
             upload_add(&stream->exchange->upload, (const char *)data, size);
@@ -123,13 +126,14 @@ static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const ui
 }
 
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context) {
+    (void)library;
     struct session *session = context;
     uint8_t type = frame->hd.type, flags = frame->hd.flags;
     if (type == NGHTTP2_PING && (flags & NGHTTP2_FLAG_ACK) && session->goaway == GOAWAY_ANNOUNCED &&
         memcmp(frame->ping.opaque_data, GOAWAY_PING, sizeof GOAWAY_PING) == 0)
         session->goaway = GOAWAY_HEARD;
     struct h2_stream *stream = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA
-                                   ? stream_at(library, frame->hd.stream_id)
+                                   ? stream_at(session, frame->hd.stream_id)
                                    : NULL;
     if (!stream)
         return 0;
@@ -143,11 +147,12 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
 }
 
 static int on_close(nghttp2_session *library, int32_t id, uint32_t error_code, void *context) {
-    (void)error_code, (void)context;
-    struct h2_stream *stream = stream_at(library, id);
+    (void)library, (void)error_code;
+    struct session *session = context;
+    struct h2_stream *stream = stream_at(session, id);
+    session->recent = NULL;
     if (stream) {
         stream->is_open = false;
-
         h2_stream_wake(stream);
     }
     return 0;
@@ -178,8 +183,8 @@ static int on_sent(nghttp2_session *library, const nghttp2_frame *frame, void *c
     case NGHTTP2_DATA:
         if (session->controls.spent > MOST_EARNED_CONTROLS * INT64_C(-1000))
             session->controls.spent -= CONTROLS_PER_FRAME * INT64_C(1000);
-        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && stream_at(library, id))
-            note_answered(stream_at(library, id));
+        if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && stream_at(session, id))
+            note_answered(stream_at(session, id));
         break;
     default:
         break;

@@ -8,6 +8,7 @@
 
 enum {
     SESSION_WINDOW_BYTES = 16 << 20,
+    RESPONSE_TABLE_BYTES = 2048, /* HPACK's; when full, it takes thrice that of the heap */
 
     TURN_BYTES = 1 << 20,
     MAX_QUEUED_FRAMES = 1000, /* beyond a few for each stream */
@@ -32,6 +33,7 @@ static bool start_library(struct session *session, const struct config *config) 
         return false;
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_max_deflate_dynamic_table_size(options, RESPONSE_TABLE_BYTES);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + head_limit(config) / 8192);
     nghttp2_option_set_max_send_header_block_length(options, 1 << 20); /* eg_set_header's is less */

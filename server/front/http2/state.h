@@ -23,7 +23,9 @@ struct session {
     nghttp2_session *library;
     struct http2_memory memory; /* the library's; packed only while there is no stream */
     struct list streams, ready;
-    size_t gathered; /* in the loop's `frames`, during a step */
+    struct h2_stream *recent; /* the last that a callback has looked up; or NULL */
+    struct http2_encoder encoder;
+    size_t gathered;      /* in the loop's `frames`, during a step */
     int64_t data_sent_ms;
     uint32_t max_streams; /* as it has told the client, whatever a reload brings */
     size_t head_bytes;    /* of the streams that have begun */

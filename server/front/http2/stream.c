@@ -50,6 +50,7 @@ void h2_stream_close(struct h2_stream *stream, uint32_t error_code) {
     }
     exchange_finish(stream->exchange, stream->is_answered ? '+' : 'X');
     session->head_bytes -= stream->head_bytes;
+    session->recent = NULL;
     list_remove(&stream->link);
     list_remove(&stream->ready);
     if (list_empty(&session->streams))
@@ -153,7 +154,8 @@ static bool send_head(struct h2_stream *stream) {
         return false;
     }
 
-    struct http2_fields fields = http2_encode(response, &exchange->arena);
+    struct http2_fields fields =
+        http2_encode(&stream->session->encoder, response, &exchange->arena);
     bool has_data = exchange->has_body && (response->is_streamed || response->body_size > 0);
     if (!fields.items)
         return false;

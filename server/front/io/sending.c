@@ -178,7 +178,7 @@ size_t socket_send(struct socket *socket, const struct iovec *pieces, int count,
     if (socket->transport->encode) {
         socket->transport->encode(socket, pieces, count);
         if (queued_size(socket) > SMALL_QUEUE_BYTES && !socket->is_full)
-            socket_flush(socket, is_followed);
+            socket_flush(socket, false);
     } else if (queued_size(socket) + size > SMALL_QUEUE_BYTES) {
         return write_now(socket, pieces, count, size, is_followed);
     } else {

@@ -7,7 +7,7 @@
 
 /* The most to give socket_send at once. */
 static inline size_t socket_send_limit(const struct socket *socket) {
-    return socket->transport->encode ? 64 << 10 : 1 << 20;
+    return socket->transport->encode ? 60 << 10 : 1 << 20;
 }
 
 /* Returns how much was taken, which is all unless the socket is then full or broken. `is_followed`
