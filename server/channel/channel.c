@@ -95,7 +95,7 @@ enum channel_result channel_send(struct channel *channel, struct request_name na
                    HEADER_BYTES);
         write_message(out, (struct message_header){message->type, message->has_fd, size, name},
                       message->pieces);
-        atomic_store(&out->shared->written, out->position);
+        atomic_store_explicit(&out->shared->written, out->position, memory_order_release);
         message->type = MESSAGE_MORE;
         message->has_fd = false;
         left -= size;
@@ -103,7 +103,9 @@ enum channel_result channel_send(struct channel *channel, struct request_name na
     return CHANNEL_SENT;
 }
 
+/* The addition orders the sends before the look at the flag, once for a whole batch. */
 void channel_flush(struct channel *channel) {
+    atomic_fetch_add(&channel->out.shared->written, 0);
     wake_peer_if_asked(channel, &channel->out.shared->reader_sleeps);
 }
 

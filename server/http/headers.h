@@ -39,6 +39,19 @@ const char *headers_find(const struct headers *headers, const char *name, size_t
 const char *headers_find_near(const struct headers *headers, const char *name, size_t index,
                               _Atomic uint64_t *mark);
 
+/* Points the header to copies of its strings. False when memory runs out. */
+static inline bool header_copy(struct header *header, struct arena *arena) {
+    char *name = arena_alloc(arena, (size_t)header->name_size + header->value_size + 2);
+    if (!name)
+        return false;
+    char *value = name + header->name_size + 1;
+    *(char *)mempcpy(name, header->name, header->name_size) = '\0';
+    *(char *)mempcpy(value, header->value, header->value_size) = '\0';
+    header->name = name;
+    header->value = value;
+    return true;
+}
+
 /* Borrows the strings. False when memory runs out. */
 bool headers_add(struct headers *headers, struct arena *arena, struct header header);
 

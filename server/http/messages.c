@@ -9,14 +9,19 @@
 /* ---- Packing ---- */
 
 enum {
-    MOST_STRINGS = 6
+    MOST_STRINGS = 6,
+    STRING_OVERHEAD_BYTES = sizeof(uint32_t) + 1,
 };
+
+static inline char *put_string(char *at, const char *string, uint32_t size) {
+    return mempcpy(mempcpy(at, &size, sizeof size), string, size + 1);
+}
 
 /* `fixed` has the field that `strings_size` points to. */
 static inline struct iovec pack(struct iovec fixed, uint32_t *strings_size,
                                 const char *const *strings, size_t count,
                                 const struct headers *headers, struct arena *arena) {
-    size_t sizes[MOST_STRINGS], size = count + 2 * headers->count;
+    size_t sizes[MOST_STRINGS], size = STRING_OVERHEAD_BYTES * (count + 2 * headers->count);
     for (size_t i = 0; i < count; i++)
         size += sizes[i] = strings[i] ? strlen(strings[i]) : 0;
     for (size_t i = 0; i < headers->count; i++)
@@ -29,10 +34,10 @@ static inline struct iovec pack(struct iovec fixed, uint32_t *strings_size,
 
     char *at = mempcpy(start, fixed.iov_base, fixed.iov_len);
     for (size_t i = 0; i < count; i++)
-        at = mempcpy(at, strings[i] ? strings[i] : "", sizes[i] + 1);
+        at = put_string(at, strings[i] ? strings[i] : "", (uint32_t)sizes[i]);
     for (size_t i = 0; i < headers->count; i++) {
-        at = mempcpy(at, headers->lines[i].name, headers->lines[i].name_size + 1);
-        at = mempcpy(at, headers->lines[i].value, headers->lines[i].value_size + 1);
+        at = put_string(at, headers->lines[i].name, headers->lines[i].name_size);
+        at = put_string(at, headers->lines[i].value, headers->lines[i].value_size);
     }
     return (struct iovec){start, fixed.iov_len + size};
 }
@@ -63,23 +68,28 @@ struct iovec response_pack(struct response_message *fixed, const struct headers 
 
 /* ---- Unpacking ---- */
 
-/* Its last byte is a NUL, so no string runs past the end. */
 struct strings {
     const char *at, *end;
     bool has_run_out;
 };
 
 static struct strings strings_in(const char *data, size_t size) {
-    bool is_good = size == 0 || data[size - 1] == '\0';
-    return (struct strings){data, is_good ? data + size : data, !is_good};
+    return (struct strings){data, data + size, false};
 }
 
 static inline const char *next_string(struct strings *strings, uint32_t *size) {
-    const char *string = strings->at < strings->end ? strings->at : NULL;
-    *size = string ? (uint32_t)strlen(string) : 0;
-    strings->at += string ? *size + 1 : 0;
-    strings->has_run_out |= !string;
-    return string ? string : "";
+    size_t left = (size_t)(strings->end - strings->at);
+    if (left >= STRING_OVERHEAD_BYTES) {
+        const char *string = strings->at + sizeof *size;
+        memcpy(size, strings->at, sizeof *size);
+        if (*size <= left - STRING_OVERHEAD_BYTES && string[*size] == '\0') {
+            strings->at = string + *size + 1;
+            return string;
+        }
+    }
+    strings->has_run_out = true;
+    *size = 0;
+    return "";
 }
 
 static inline const char *next_or_null(struct strings *strings) {
@@ -91,7 +101,7 @@ static inline const char *next_or_null(struct strings *strings) {
 /* The array has no room to grow, and is for reading only. */
 static bool read_headers(struct strings *strings, struct headers *headers, size_t count,
                          struct arena *arena) {
-    if (count > (size_t)(strings->end - strings->at) / 2)
+    if (count > (size_t)(strings->end - strings->at) / STRING_OVERHEAD_BYTES / 2)
         return false;
     struct header *lines = arena_alloc(arena, count * sizeof *lines);
     if (!lines) {
@@ -112,15 +122,16 @@ bool request_unpack(const struct request_message *fixed, const char *strings,
     errno = EPROTO;
     *id = next_or_null(&rest);
     head->method = next_or_null(&rest);
-    const char *target = rest.at;
-    head->target = next_or_null(&rest);
-    if (fixed->query_offset >= (size_t)(rest.at - target))
+    uint32_t target_size, path_size;
+    const char *target = next_string(&rest, &target_size);
+    if (fixed->query_offset > target_size)
         return false;
+    head->target = target_size ? target : NULL;
     head->query = fixed->query_offset ? target + fixed->query_offset : NULL;
     head->protocol = next_or_null(&rest);
-    const char *path = rest.at;
-    head->path = next_or_null(&rest);
-    head->path_size = head->path ? (size_t)(rest.at - path) - 1 : 0;
+    const char *path = next_string(&rest, &path_size);
+    head->path = path_size ? path : NULL;
+    head->path_size = path_size;
     *cause = next_or_null(&rest);
     head->declared_size = fixed->declared_size;
     head->extension_method = fixed->flags & REQUEST_HAS_EXTENSION_METHOD;
@@ -152,14 +163,16 @@ bool response_unpack(const struct response_message *fixed, const char *strings,
         labels->user = next_or_null(&rest);
     }
     *head = (struct response_head){.status = fixed->status,
-                                   .header_bytes = (size_t)(rest.end - rest.at) +
-                                                   2 * (size_t)fixed->header_count,
+                                   
                                    .body_size = fixed->body_size,
                                    .is_streamed = fixed->flags & RESPONSE_IS_STREAMED,
                                    .is_finalized = fixed->flags & RESPONSE_IS_FINALIZED};
     bool is_good = head->status >= 200 && head->status <= 599 && head->body_size <= INT64_MAX &&
                    read_headers(&rest, &head->headers, fixed->header_count, arena);
-    for (size_t i = 0; is_good && i < head->headers.count; i++)
-        is_good = is_safe_to_send(&head->headers.lines[i]);
+    for (size_t i = 0; is_good && i < head->headers.count; i++) {
+        const struct header *header = &head->headers.lines[i];
+        is_good = is_safe_to_send(header);
+        head->header_bytes += header->name_size + header->value_size + strlen(": \r\n");
+    }
     return is_good;
 }

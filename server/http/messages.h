@@ -47,7 +47,7 @@ struct body_message {
     uint64_t block; /* its name in the area, or 0 */
 };
 
-/* Its strings, each with a NUL: the id, the method, the target, the protocol, the path, the cause
+/* Its strings, each between its uint32_t size and a NUL: the id, the method, the target, the protocol, the path, the cause
  * of the refusal, and each header's name and value. An empty string stands for NULL. */
 struct request_message {
     uint64_t number, declared_size;
@@ -78,7 +78,7 @@ struct credit_message {
     uint32_t is_blocked; /* the client is not taking what the front holds */
 };
 
-/* Its strings, each with a NUL: with RESPONSE_HAS_LABELS the route, its module, the executor and
+/* Its strings, in the same form: with RESPONSE_HAS_LABELS the route, its module, the executor and
  * the user; then each header's name and value. */
 struct response_message {
     uint64_t body_size;

@@ -36,13 +36,7 @@ static struct refusal borrow_line(struct request_head *request, struct header fi
 }
 
 static struct refusal add_line(struct request_head *request, struct header field) {
-    char *name = arena_alloc(request->arena, (size_t)field.name_size + field.value_size + 2);
-    if (!name)
-        return OUT_OF_MEMORY;
-    char *value = name + field.name_size + 1;
-    *(char *)mempcpy(name, field.name, field.name_size) = '\0';
-    *(char *)mempcpy(value, field.value, field.value_size) = '\0';
-    return borrow_line(request, (struct header){name, value, field.name_size, field.value_size});
+    return header_copy(&field, request->arena) ? borrow_line(request, field) : OUT_OF_MEMORY;
 }
 
 static struct refusal add_header(struct http2_head *head, struct request_head *request,

@@ -8,6 +8,7 @@
 #include "base/private_fds.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -68,13 +69,19 @@ static int accept_one(struct acceptor *acceptor, const struct listener *listener
     return ENOMEM;
 }
 
+/* An accept that finds nothing costs several times as much, since it first makes a socket. */
+static bool has_more(const struct listener *listener) {
+    return poll(&(struct pollfd){.fd = listener->fd, .events = POLLIN}, 1, 0) > 0;
+}
+
 static void on_connection(uv_poll_t *poll, int status, int events) {
     (void)events;
     struct listener *listener = container_of(poll, struct listener, poll);
     struct acceptor *acceptor = listener->acceptor;
     acceptor->loop->now_us = clock_us();
     int error = -status, accepted = 0;
-    while (!error && accepted < ACCEPTS_PER_EVENT && acceptor->has_room(acceptor, false))
+    while (!error && accepted < ACCEPTS_PER_EVENT && acceptor->has_room(acceptor, false) &&
+           (accepted == 0 || has_more(listener)))
         accepted += !(error = accept_one(acceptor, listener));
     if (error == EAGAIN || (!error && accepted > 0))
         return;

@@ -35,7 +35,7 @@ static struct input read_from_kernel(struct socket *socket) {
     return (struct input){room.iov_base, count > 0 ? (size_t)count : 0};
 }
 
-/* What the uring has brought comes first. An end that it has seen is read again. */
+/* What the uring has brought comes first. An end that came right behind is read again. */
 struct input socket_receive(struct socket *socket) {
     struct socket_set *set = socket->set;
     struct uring_input *brought = &socket->receiving.input;
@@ -76,6 +76,7 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 static void on_received(struct completion *completion, int result, bool is_last) {
     struct socket *socket = container_of(completion, struct socket, receiving);
     socket->is_readable = true;
+    socket->input_ended |= result == 0 && !completion->input.first;
     socket->avoids_uring |= result == URING_BUFFER_BYTES;
     socket->is_broken |= result < 0 && result != -ENOBUFS && result != -ECANCELED;
     if (socket->transport)

@@ -15,25 +15,30 @@ static size_t wire_size(size_t name_size, size_t value_size) {
     return name_size + value_size + strlen(": \r\n");
 }
 
-bool response_add_header(struct eg_request *request, const char *name, const char *value) {
-    struct header header = {name, value, (uint32_t)strlen(name), (uint32_t)strlen(value)};
+static struct header header_of(const char *name, const char *value) {
+    return (struct header){name, value, (uint32_t)strnlen(name, MAX_HEADER_BYTES),
+                           (uint32_t)strnlen(value, MAX_HEADER_BYTES)};
+}
+
+static bool add_line(struct eg_request *request, struct header header) {
     if (!headers_add(&request->response.headers, &request->arena, header))
         return false;
     request->response.header_bytes += wire_size(header.name_size, header.value_size);
     return true;
 }
 
-static const char *header_problem(const char *name, const char *value) {
-    if (!name || !value)
-        return "a header's name or value is NULL";
-    size_t name_size = strlen(name);
-    if (name_size == 0 || token_length(name, name_size) < name_size)
+bool response_add_header(struct eg_request *request, const char *name, const char *value) {
+    return add_line(request,
+                    (struct header){name, value, (uint32_t)strlen(name), (uint32_t)strlen(value)});
+}
+
+static const char *header_problem(const struct header *header) {
+    if (header->name_size == 0 || token_length(header->name, header->name_size) < header->name_size)
         return "a header's name is not a token";
-    if (has_control(value))
+    if (length_before_control(header->value, header->value_size) < header->value_size)
         return "a header's value has a control character";
-    return header_frames_message(&(struct header){.name = name, .name_size = (uint32_t)name_size})
-               ? "a header that frames the message is the server's to set"
-               : NULL;
+    return header_frames_message(header) ? "a header that frames the message is the server's to set"
+                                         : NULL;
 }
 
 static size_t bytes_named(const struct headers *headers, const char *name) {
@@ -59,7 +64,10 @@ static bool is_too_late_to_answer(const struct eg_request *request) {
 static int put_header(struct eg_request *request, const char *name, const char *value,
                       bool replace) {
     struct response *response = &request->response;
-    const char *problem = header_problem(name, value);
+    if (!name || !value)
+        return request_misused(request, EG_EINVAL, "a header's name or value is NULL");
+    struct header header = header_of(name, value);
+    const char *problem = header_problem(&header);
     if (problem)
         return request_misused(request, EG_EINVAL, problem);
     if (is_too_late_to_answer(request))
@@ -67,14 +75,12 @@ static int put_header(struct eg_request *request, const char *name, const char *
     if (response->is_streamed)
         return too_late_for_headers(request);
     size_t freed = replace ? bytes_named(&response->headers, name) : 0;
-    if (response->header_bytes - freed + wire_size(strlen(name), strlen(value)) > MAX_HEADER_BYTES)
+    if (response->header_bytes - freed + wire_size(header.name_size, header.value_size) > MAX_HEADER_BYTES)
         return request_misused(request, EG_ELIMIT, "the headers would pass 64 KiB");
-    name = arena_string(&request->arena, name);
-    value = arena_string(&request->arena, value);
-    if (!name || !value || !response_add_header(request, name, value))
-        return EG_ENOMEM;
+    if (!header_copy(&header, &request->arena) || !add_line(request, header))
+return EG_ENOMEM;
     if (freed)
-        headers_remove(&response->headers, name, response->headers.count - 1);
+        headers_remove(&response->headers, header.name, response->headers.count - 1);
     response->header_bytes -= freed;
     return 0;
 }
