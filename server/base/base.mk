@@ -8,6 +8,7 @@ CORE_FILES += \
     server/base/cpus.c server/base/cpus.h \
     server/base/fd_passing.c server/base/fd_passing.h \
     server/base/files.c server/base/files.h \
+    server/base/fork_copies.c server/base/fork_copies.h \
     server/base/heap.c server/base/heap.h \
     server/base/uv_loop.h \
     server/base/list.h \

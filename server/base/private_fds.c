@@ -81,10 +81,7 @@ void private_fd_close(int fd) {
     private_fds_end();
 }
 
-_Atomic unsigned forks_so_far;
-
 void private_fds_before_fork(void) {
-    forks_so_far++;
     pthread_rwlock_wrlock(&lock);
 }
 

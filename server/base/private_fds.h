@@ -17,8 +17,6 @@ void private_fd_remove(int fd); /* just before a library closes it */
 /* Closes any descriptor. A tracked descriptor must be closed this way. */
 void private_fd_close(int fd);
 
-extern _Atomic unsigned forks_so_far;
-
 /* For pthread_atfork. In the child, all tracked descriptors are closed and forgotten. */
 void private_fds_before_fork(void);
 void private_fds_in_parent(void);

@@ -1,6 +1,7 @@
 /* Sends and receives messages. A side that is awake costs the other no system call: each sets its
  * flag before a last look at the ring, and the other checks the flag after it has moved its
- * position. All four accesses are sequentially consistent, so one side sees the other's. */
+ * position. A sequentially consistent write comes before each look, so one side sees the other's.
+ */
 #include "channel/channel.h"
 
 #include "base/fd_passing.h"

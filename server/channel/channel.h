@@ -1,6 +1,6 @@
 /* Carries messages between one loop of the front and one generation: a ring and an area each way in
- * shared memory, a socket pair for descriptors, and an eventfd to wake each side. It knows no HTTP, and
- * nothing about it is public or stored.
+ * shared memory, a socket pair for descriptors, and an eventfd to wake each side. It knows no HTTP,
+ * and nothing about it is public or stored.
  *
  * A faulty module may write anywhere in the shared memory. So each side keeps its own positions in
  * private memory, copies what it reads before it checks it, and never waits or takes a lock.
@@ -170,4 +170,3 @@ void channel_stay_awake(struct channel *channel);
 bool channel_wait(struct channel *channel, int timeout_ms);
 /* Has channel_wait also end while `fd` is readable. Returns 0 or -errno. */
 int channel_also_watch(struct channel *channel, int fd);
-

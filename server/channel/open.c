@@ -53,7 +53,9 @@ int channel_create(union channel_files *front, union channel_files *generation,
     *front = *generation = NO_FILES;
     private_fds_begin();
     int error =
-        make_files(front, generation, AREAS_BYTES + sizeof(struct shared_channel) + board_bytes) ? 0 : -errno;
+        make_files(front, generation, AREAS_BYTES + sizeof(struct shared_channel) + board_bytes)
+            ? 0
+            : -errno;
     for (size_t i = 0; i < CHANNEL_FILES; i++) {
         private_fd_add(front->each[i]);
         private_fd_add(generation->each[i]);
@@ -66,14 +68,13 @@ int channel_create(union channel_files *front, union channel_files *generation,
     return error;
 }
 
-/* A core dump gets none of the mapping. A module's forked child gets only the areas, since it may
- * read its request's body. */
+/* Neither a module's forked child nor a core dump gets the mapping. */
 static char *map(int fd, size_t size, size_t peer_area) {
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return NULL;
     mprotect(memory + peer_area, AREA_BYTES, PROT_READ);
-    madvise(memory + AREAS_BYTES, size - AREAS_BYTES, MADV_DONTFORK);
+    madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);
     return memory;
 }
@@ -94,16 +95,17 @@ static int open_end(struct channel *channel, union channel_files files, bool is_
 
     struct shared_channel *shared = (void *)(memory + AREAS_BYTES);
     struct shared_ring *out = is_front ? &shared->to_generation : &shared->to_front;
-    *channel = (struct channel){.shared = shared,
-                                .board_bytes = (size_t)status.st_size - AREAS_BYTES - sizeof *shared,
-                                .files = files,
-                                .out.shared = out,
-                                .in.shared = is_front ? &shared->to_front : &shared->to_generation,
-                                .own_area = {.memory = memory + (AREA_BYTES - peer_area),
-                                             .written = &out->written,
-                                             .read = &out->read,
-                                             .lock = PTHREAD_MUTEX_INITIALIZER},
-                                .peer_area = memory + peer_area};
+    *channel =
+        (struct channel){.shared = shared,
+                         .board_bytes = (size_t)status.st_size - AREAS_BYTES - sizeof *shared,
+                         .files = files,
+                         .out.shared = out,
+                         .in.shared = is_front ? &shared->to_front : &shared->to_generation,
+                         .own_area = {.memory = memory + (AREA_BYTES - peer_area),
+                                      .written = &out->written,
+                                      .read = &out->read,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER},
+                         .peer_area = memory + peer_area};
     return 0;
 }
 
@@ -117,5 +119,6 @@ int channel_open_generation(struct channel *channel, union channel_files files) 
 
 void channel_close(struct channel *channel) {
     channel_files_close(channel->files);
-    munmap((char *)channel->shared - AREAS_BYTES, AREAS_BYTES + sizeof *channel->shared + channel->board_bytes);
+    munmap((char *)channel->shared - AREAS_BYTES,
+           AREAS_BYTES + sizeof *channel->shared + channel->board_bytes);
 }

@@ -88,7 +88,8 @@ static void receive(struct dispatcher *dispatcher) {
     channel_stay_awake(&dispatcher->channel);
     if (!dispatcher->is_closed && !dispatcher->dispatch->is_held &&
         channel_poll(&dispatcher->channel)) {
-        dispatcher->loop.now_us = clock_us(); /* so that no request is younger than its time */
+        /* After the poll: the file cache trusts any look that is later than a request's time. */
+        dispatcher->loop.now_us = clock_us();
         for (struct message message; channel_next(&dispatcher->channel, &message);) {
             if (message.type == MESSAGE_RETIRE)
                 retire(dispatcher);

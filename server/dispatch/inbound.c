@@ -3,7 +3,7 @@
 #include "dispatch/inbound.h"
 
 #include "base/fd_passing.h"
-#include "base/private_fds.h"
+
 #include "dispatch/call.h"
 #include "dispatch/reply.h"
 #include "dispatch/stream.h"
@@ -163,7 +163,6 @@ static void begin_filling(struct call *call, struct message *message, size_t str
     bool is_in_area = whole_body && whole_body->block;
     bool is_in_message = message->fd == NO_FD && !is_in_area;
     message->fd = NO_FD;
-    call->earlier_forks = forks_so_far;
 
     call->stage = CALL_FILLING;
     call->unfilled_bytes = strings_size + (is_in_message ? body->size : 0);
@@ -176,6 +175,8 @@ static void begin_filling(struct call *call, struct message *message, size_t str
         body->data = call->strings + strings_size;
     else if (is_in_area)
         body->data = area_find(call->dispatcher->channel.peer_area, whole_body->block, body->size);
+    if (is_in_area && body->data)
+        fork_copy_add(&body->for_forks, body->data, body->size + 1);
     fill(call, message);
 }
 

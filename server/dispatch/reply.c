@@ -3,7 +3,7 @@
 #include "dispatch/reply.h"
 
 #include "base/clock.h"
-#include "base/private_fds.h"
+
 #include "dispatch/call.h"
 #include "servlet/output/error_response.h"
 #include "servlet/output/finalize.h"
@@ -45,18 +45,18 @@ static void add_times(struct response_message *fixed, const struct call *call) {
     fixed->run_us = (returned_us ? returned_us : clock_us()) - task->started_us;
 }
 
-static struct iovec pack_head(struct call *call, struct eg_request *request, unsigned flags, uint64_t block) {
+static struct iovec pack_head(struct call *call, struct eg_request *request, unsigned flags,
+                              uint64_t block) {
     const struct response *response = &request->response;
     struct response_message fixed = {
         .body_size = response->body_size,
-.block = block,
+        .block = block,
         .limit = request->location ? request->location->limits.body : 0,
         .peer = request->peer,
         .lane = lane_of(call, request),
         .status = (uint16_t)response->status,
         .flags = (uint16_t)(flags | (response->is_streamed ? RESPONSE_IS_STREAMED : 0) |
-                            (response->is_finalized ? RESPONSE_IS_FINALIZED : 0) |
-(call->earlier_forks != forks_so_far ? RESPONSE_KEEPS_BLOCK : 0))};
+                            (response->is_finalized ? RESPONSE_IS_FINALIZED : 0))};
     add_times(&fixed, call);
     if (request->site->config->logs.access_file_count == 0 && !response->is_streamed &&
         response->body_size <= SMALL_RESPONSE_BYTES)

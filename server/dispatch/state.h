@@ -113,7 +113,7 @@ struct call {
     char *strings; /* of the message */
     char *unfilled;
     size_t unfilled_bytes;
-    unsigned earlier_forks; /* when its body came */
+
     bool is_judged, is_cancelled, wants_probe;
 
     struct handle_slot *slot; /* stays with this memory when it is reused */

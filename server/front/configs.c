@@ -15,7 +15,7 @@
 enum {
     USUAL_MAX_CONNECTIONS = 16384,
     OWN_DESCRIPTORS = 25,
-    LOOP_DESCRIPTORS = 7, /* libuv's, and those of a channel */
+    LOOP_DESCRIPTORS = 8, /* libuv's, the uring's, and those of a channel */
 };
 
 struct front_config *front_config_new(void) {

@@ -65,10 +65,10 @@ struct front_loop {
     enum front_mode mode;
     bool expects_generation; /* if not, requests do not wait for one */
     struct list connections;
-    struct list idle;     /* connections without a request, the longest idle first */
-    struct list links;    /* to generations */
-    struct link *serving; /* where new requests go; or NULL */
-    struct list waiting;  /* exchanges that have yet to be sent there */
+    struct list idle;      /* connections without a request, the longest idle first */
+    struct list links;     /* to generations */
+    struct link *serving;  /* where new requests go; or NULL */
+    struct list waiting;   /* exchanges that have yet to be sent there */
     struct list borrowers; /* outputs that point into a channel */
     uint64_t requests;
     struct exchange *spare_exchanges;

@@ -163,7 +163,7 @@ bool response_unpack(const struct response_message *fixed, const char *strings,
         labels->user = next_or_null(&rest);
     }
     *head = (struct response_head){.status = fixed->status,
-                                   
+
                                    .body_size = fixed->body_size,
                                    .is_streamed = fixed->flags & RESPONSE_IS_STREAMED,
                                    .is_finalized = fixed->flags & RESPONSE_IS_FINALIZED};

@@ -47,8 +47,9 @@ struct body_message {
     uint64_t block; /* its name in the area, or 0 */
 };
 
-/* Its strings, each between its uint32_t size and a NUL: the id, the method, the target, the protocol, the path, the cause
- * of the refusal, and each header's name and value. An empty string stands for NULL. */
+/* Its strings, each between its uint32_t size and a NUL: the id, the method, the target, the
+ * protocol, the path, the cause of the refusal, and each header's name and value. An empty string
+ * stands for NULL. */
 struct request_message {
     uint64_t number, declared_size;
 
@@ -82,7 +83,8 @@ struct credit_message {
  * the user; then each header's name and value. */
 struct response_message {
     uint64_t body_size;
-    uint64_t block; /* the body's name in the generation's area, or 0. It lasts as the message does */
+    uint64_t
+        block; /* the body's name in the generation's area, or 0. It lasts as the message does */
     int64_t queue_us, run_us; /* -1 if no handler has run */
     int64_t limit;            /* on the request's body, with RESPONSE_AWAITS_BODY */
     union address peer;       /* as a module may have set it */
@@ -100,7 +102,6 @@ enum {
     RESPONSE_AWAITS_BODY = 1 << 5,   /* the request's body is read and dropped first */
     RESPONSE_HAS_LABELS = 1 << 6,
     RESPONSE_LINGERS = 1 << 7, /* the module still has the request */
-    RESPONSE_KEEPS_BLOCK = 1 << 8, /* a forked child may yet read the request's body */
 };
 
 struct range_message {

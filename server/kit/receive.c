@@ -83,9 +83,10 @@ void kit_receive(struct eg_test_response *response, struct message *message) {
         buffer_consume(&response->received, fixed->strings_size);
         response->has_head = true;
         if (fixed->block)
-            buffer_must_append(&response->received,
-                               area_find(response->test->channel.peer_area, fixed->block, fixed->body_size),
-                               fixed->body_size);
+            buffer_must_append(
+                &response->received,
+                area_find(response->test->channel.peer_area, fixed->block, fixed->body_size),
+                fixed->body_size);
     }
     bool has_body = response->status && has_response_body(response->request.method, fixed->status);
     if (response->has_head && !(fixed->flags & RESPONSE_IS_STREAMED) &&

@@ -2,6 +2,7 @@
  * signal handlers, and the server's descriptors close on it. */
 #include "os/forks.h"
 
+#include "base/fork_copies.h"
 #include "base/log.h"
 #include "base/must.h"
 #include "base/private_fds.h"
@@ -28,15 +29,18 @@ static void before_fork(void) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers_mask);
+    fork_copies_before_fork();
     private_fds_before_fork();
 }
 
 static void in_parent(void) {
     private_fds_in_parent();
+    fork_copies_in_parent();
     pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
 }
 
 static void in_child(void) {
+    fork_copies_in_child();
     private_fds_in_child();
     log_write_directly();
     thread_disable_signal_stack();

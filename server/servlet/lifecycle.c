@@ -178,7 +178,8 @@ bool site_is_running(struct site *site) {
 
 int64_t site_tick(struct site *site) {
     recheck_tick();
-    int64_t due_ms = earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
+    int64_t due_ms =
+        earlier(executor_tick(site->bodies.spooler), executor_tick(site->async_executor));
     if (site->jobs->done_executor)
         due_ms = earlier(due_ms, executor_tick(site->jobs->done_executor));
     for (size_t i = 0; i < site->config->executor_count; i++)

@@ -7,7 +7,7 @@ from pathlib import Path
 from figures import Metric, Sample
 from load import H2load
 from processes import context_switches
-from server import Server, running
+from server import Server, program_of, running
 from setting import PATIENCE_S, Setting, locate
 
 LOAD = H2load()
@@ -30,7 +30,7 @@ def trace(model: Server, tool: list[str], requests: int) -> str:
     """What the tool writes about the whole life of a server like that one."""
     def recipe(setting: Setting, folder: Path, port: int) -> list[str]:
         program, *arguments = model.recipe(setting, folder, port)
-        return [*tool, locate(program), *arguments, *ONE_PROCESS[model.name.partition(",")[0]]]
+        return [*tool, locate(program), *arguments, *ONE_PROCESS[program_of(model.name)]]
 
     with running(model.name, recipe, model.setting) as server:
         LOAD.send(server, requests)

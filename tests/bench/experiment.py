@@ -7,7 +7,7 @@ from statistics import median
 from figures import ERRORS, RATE, Metric, Sample, values
 from load import Load
 from pages import HELLO, Page
-from server import Recipe
+from server import Recipe, program_of
 from setting import Setting
 
 BASELINE, LEAST_OF_BASELINE = "eagerd, baseline", 0.95
@@ -15,13 +15,13 @@ BASELINE, LEAST_OF_BASELINE = "eagerd, baseline", 0.95
 
 @dataclass(frozen=True)
 class Case:
-    name: str  # the program's, and after a comma what sets this case apart
+    name: str
     recipe: Recipe
     load: Load | None = None  # in place of the experiment's
 
     @property
     def program(self) -> str:
-        return self.name.partition(",")[0]
+        return program_of(self.name)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ SETTINGS_ACK = b"\0\0\0\4\1\0\0\0\0"
 Recipe = Callable[[Setting, Path, int], list[str]]
 
 
+def program_of(name: str) -> str:
+    """A server's name is its program's, and after a comma what sets it apart."""
+    return name.partition(",")[0]
+
+
 def request_for(path: str, *headers: str) -> bytes:
     return Page(path, b"", headers).request()
 

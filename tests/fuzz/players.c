@@ -87,7 +87,8 @@ static void take(struct job *job, struct message *message) {
         break;
     case MESSAGE_COLLECTED:
         REQUIRE(message_read(message, &body, sizeof body));
-        *job = (struct job){JOB_RESPOND, message->name, message->fd < 0 ? body.size : 0, 0};
+        *job = (struct job){JOB_RESPOND, message->name,
+                            message->fd < 0 && !body.block ? body.size : 0, 0};
         break;
     case MESSAGE_INPUT_END:
         REQUIRE(message_read(message, &status, sizeof status));

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_COUNT = 100,
@@ -37,11 +38,19 @@ static int prepare_all(PGconn *db) {
                    "SELECT id, title, copies FROM books WHERE id > $1 ORDER BY id LIMIT 20");
 }
 
-/* The connection string may override the timeouts, which come before it. */
+/* The connection string may override the timeouts, which come before it. The two of TCP notice a
+ * database that has vanished without a word. */
 static void *connect_thread(eg_mount *mount) {
     const struct books *books = eg_mount_state(mount);
-    const char *names[] = {"connect_timeout", "options", "dbname", "client_encoding", NULL};
-    const char *values[] = {"10", "-c statement_timeout=10s", books->database, "UTF8", NULL};
+    const char *names[] = {"connect_timeout",
+                           "tcp_user_timeout",
+                           "keepalives_idle",
+                           "options",
+                           "dbname",
+                           "client_encoding",
+                           NULL};
+    const char *values[] = {"10",   "10000", "10", "-c statement_timeout=10s", books->database,
+                            "UTF8", NULL};
     PGconn *db = PQconnectdbParams(names, values, 1);
     if (prepare_all(db))
         return db;
@@ -58,6 +67,12 @@ static void clear_rows(void *rows) {
     PQclear(rows);
 }
 
+/* As after a new connection on which the table was not there yet. */
+static int lacks_statement(const PGresult *rows) {
+    const char *state = PQresultErrorField(rows, PG_DIAG_SQLSTATE);
+    return state && strcmp(state, "26000") == 0;
+}
+
 /* Runs a prepared statement, and the request owns the rows. If the database has restarted, it runs
  * again on a new connection, which is safe only because it changes nothing. */
 static int query(eg_request *req, const char *statement, long long id, PGresult **rows) {
@@ -66,7 +81,7 @@ static int query(eg_request *req, const char *statement, long long id, PGresult 
     if (!db || !parameter)
         return eg_error(req, 503, "the database is not available");
     *rows = PQexecPrepared(db, statement, 1, &parameter, NULL, NULL, 0);
-    if (PQstatus(db) == CONNECTION_BAD) {
+    if (PQstatus(db) == CONNECTION_BAD || lacks_statement(*rows)) {
         PQclear(*rows);
         PQreset(db);
         *rows =

@@ -139,6 +139,8 @@ static void on_arrival(struct callback *callback) {
     struct connection *connection = container_of(callback, struct connection, socket.event);
     struct front_loop *loop = connection->loop;
     socket_open(&connection->socket, &loop->sockets, &OPS, connection->socket.fd);
+    /* Through the uring, some kernels miss the half-close of a Unix socket. */
+    connection->socket.avoids_uring = address_port(&connection->peer) == 0;
     list_append(&loop->connections, &connection->link);
     connection_set_idle(connection, true);
     connection->is_closing = loop->mode == FRONT_CUTTING;

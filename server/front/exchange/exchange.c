@@ -199,7 +199,8 @@ static void on_output_change(struct output *output) {
     struct exchange *exchange = container_of(output, struct exchange, output);
     if (output->error) {
         exchange_log(exchange, LEVEL_ERROR,
-                     "cannot send the response's %s: %s; cutting the connection", output->fd >= 0 ? "file" : "body", output->error);
+                     "cannot send the response's %s: %s; cutting the connection",
+                     output->fd >= 0 ? "file" : "body", output->error);
         drop_response(exchange);
         exchange->end = END_FAILED;
     }

@@ -91,7 +91,7 @@ static bool is_wanted(const struct exchange *exchange) {
 
 /* For when the generation is done with the request. */
 static void let_go(struct exchange *exchange) {
-    exchange->block_is_lent &= (exchange->reply.fixed.flags & RESPONSE_KEEPS_BLOCK) != 0;
+    exchange->block_is_lent = false;
     exchange_unlink(exchange);
 }
 
@@ -185,7 +185,8 @@ static bool take_bytes(struct exchange *exchange, const char *data, size_t size)
 
 static bool take_more(struct exchange *exchange, struct message *message) {
     return exchange->reply.has_begun &&
-           (has_head(&exchange->reply) || take_strings(exchange, message)) && take_bytes(exchange, message->payload, message->size);
+           (has_head(&exchange->reply) || take_strings(exchange, message)) &&
+           take_bytes(exchange, message->payload, message->size);
 }
 
 static void take_file(struct exchange *exchange, struct message *message) {

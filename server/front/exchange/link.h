@@ -18,6 +18,7 @@ struct link {
     uv_poll_t wakeup, hangup;
     struct completion watching; /* in place of `wakeup`, where the loop has a uring */
     bool is_watching;
+    bool was_woken;   /* since its last turn, perhaps for room in the ring or for a crash */
     int open_handles; /* those two or three */
     bool is_retired, owes_retire; /* new requests go elsewhere; MESSAGE_RETIRE has yet to say so */
     bool has_failed;              /* the generation has crashed or hung */

@@ -71,6 +71,7 @@ static void watch(struct link *link, uv_poll_t *poll, int fd, int events, uv_pol
 static void on_watched(struct completion *completion, int result, bool is_last) {
     (void)result;
     struct link *link = container_of(completion, struct link, watching);
+    link->was_woken = true;
     link->is_watching = !is_last;
     if (is_last && --link->open_handles == 0)
         link_free(link);
@@ -159,6 +160,7 @@ static void take_batch(struct link *link) {
 
 /* What the generation sent before its crash or its end counts, so that is read first. */
 static void receive(struct link *link, bool has_failed) {
+    link->was_woken = false;
     has_failed |= channel_take_crash(&link->channel);
     channel_stay_awake(&link->channel);
     if (channel_poll(&link->channel))
@@ -246,10 +248,11 @@ void links_publish_cpu(struct front_loop *loop) {
 
 bool links_prepare_to_sleep(struct front_loop *loop) {
     list_each (entry, &loop->links) {
-        struct channel *channel = &link_of(entry)->channel;
-        if (loop->sockets.uring && !link_of(entry)->is_watching)
-            watch_by_uring(link_of(entry));
-        if (channel->is_damaged || !channel_prepare_to_sleep(channel))
+        struct link *link = link_of(entry);
+        if (loop->sockets.uring && !link->is_watching)
+            watch_by_uring(link);
+        if (link->was_woken || link->channel.is_damaged ||
+            !channel_prepare_to_sleep(&link->channel))
             return false;
     }
     return true;

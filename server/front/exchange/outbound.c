@@ -90,7 +90,7 @@ static bool prepare_collected(struct exchange *exchange) {
         return prepare_input_end(exchange);
     exchange->payload.body = (struct body_message){
         upload->size, area_name(&exchange->link->channel.own_area, upload->block)};
-    exchange->block_is_lent = true;
+    exchange->block_is_lent = exchange->block != NULL;
     return prepare_with_body(exchange, MESSAGE_COLLECTED,
                              (struct iovec){&exchange->payload, sizeof exchange->payload.body});
 }

@@ -15,10 +15,10 @@ enum {
 
 struct chunk {
     struct list link;
-    const char *bytes; /* `memory`, or borrowed ones; NULL for a range of the file */
+    const char *bytes;     /* `memory`, or borrowed ones; NULL for a range of the file */
     uint64_t offset, size; /* in `bytes`, or in the file */
     size_t allocated;      /* 0 if it is in an arena */
-    
+
     char memory[];
 };
 
@@ -54,7 +54,8 @@ static struct chunk *chunk_new(size_t size, struct arena *arena) {
     size_t bytes = sizeof(struct chunk) + size;
     struct chunk *chunk = arena ? arena_alloc(arena, bytes) : malloc(bytes);
     if (chunk)
-        *chunk = (struct chunk){.bytes = chunk->memory, .size = size, .allocated = arena ? 0 : bytes};
+        *chunk =
+            (struct chunk){.bytes = chunk->memory, .size = size, .allocated = arena ? 0 : bytes};
     return chunk;
 }
 
@@ -113,7 +114,8 @@ bool output_add(struct output *output, const char *data, size_t size, struct are
     return true;
 }
 
-static bool add_reference(struct output *output, const char *bytes, uint64_t offset, uint64_t size) {
+static bool add_reference(struct output *output, const char *bytes, uint64_t offset,
+                          uint64_t size) {
     struct chunk *chunk = chunk_new(0, NULL);
     if (!chunk)
         return false;
@@ -168,7 +170,8 @@ int output_peek(const struct output *output, struct iovec *pieces, int most, siz
         struct chunk *chunk = container_of(link, struct chunk, link);
         if (count == most || left == 0 || !chunk->bytes)
             break;
-        pieces[count] = (struct iovec){(char *)chunk->bytes + chunk->offset, MIN(chunk->size, left)};
+        pieces[count] =
+            (struct iovec){(char *)chunk->bytes + chunk->offset, MIN(chunk->size, left)};
         left -= pieces[count++].iov_len;
     }
     *size -= left;

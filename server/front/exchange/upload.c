@@ -13,7 +13,7 @@
 enum {
     SMALL_BODY_BYTES = 64 << 10,    /* needs no grant, and is read before the verdict */
     MEMORY_BYTES = 256 << 10,       /* a larger body is spooled, unless it gets a block */
-    ROOM_BYTES = 1 << 20, /* for one read */
+    ROOM_BYTES = 1 << 20,           /* for one read */
     STREAM_AHEAD_BYTES = 128 << 10, /* of its handler */
     LEAST_RESERVE_BYTES = 16 << 20,
     CREDIT_TIMEOUTS = 3, /* MinRate's credit is capped at this many times the first timeout */
@@ -225,7 +225,8 @@ void upload_judge(struct upload *upload, enum upload_mode mode, int64_t limit) {
 }
 
 char *upload_collect(struct upload *upload, int64_t limit, struct area *area) {
-    if (upload->declared_size > SMALL_BODY_BYTES && !upload->refusal.status && upload->size <= upload->declared_size)
+    if (upload->declared_size > SMALL_BODY_BYTES && !upload->refusal.status &&
+        upload->size <= upload->declared_size)
         upload->block = area_allocate(area, upload->declared_size);
     if (upload->block) {
         upload->block[upload->declared_size] = '\0';

@@ -33,7 +33,7 @@ struct upload {
     uint64_t announced_size; /* the least that it will have */
     int64_t limit;           /* 0 is none */
     struct buffer bytes;     /* those that are not in the file */
-    char *block; /* has them all instead; or NULL */
+    char *block;             /* has them all instead; or NULL */
     struct spool *spool;     /* or NULL */
     int64_t granted, ungranted;
     bool goes_first; /* among those of unknown size */

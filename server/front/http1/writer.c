@@ -125,8 +125,7 @@ static size_t send_from_memory(struct writer *writer, struct exchange *exchange,
     return sent;
 }
 
-/* Returns true. */
-static bool give_way(struct writer *writer, struct socket *socket, size_t burst) {
+static void give_way(struct writer *writer, struct socket *socket, size_t burst) {
     writer->turn_bytes += burst;
     if (writer->turn_bytes <= TURN_BYTES) {
         socket_schedule(socket);
@@ -134,7 +133,6 @@ static bool give_way(struct writer *writer, struct socket *socket, size_t burst)
         writer->turn_bytes = 0;
         socket_yield(socket);
     }
-    return true;
 }
 
 bool writer_step(struct writer *writer, struct exchange *exchange) {
@@ -145,7 +143,9 @@ bool writer_step(struct writer *writer, struct exchange *exchange) {
         bool has_output = exchange->is_responding && output->size > 0, had_any;
         if (!has_output && writer->head.size == 0 && writer->ending.size == 0)
             return exchange->end && (exchange->is_responding || !exchange->has_response);
-        if (socket->is_full || (burst >= BURST_BYTES && give_way(writer, socket, burst)))
+        if (!socket->is_full && burst >= BURST_BYTES)
+            give_way(writer, socket, burst);
+        if (socket->is_full || burst >= BURST_BYTES)
             return false;
 
         burst += send_from_memory(writer, exchange, &had_any);

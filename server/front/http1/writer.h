@@ -8,7 +8,7 @@ struct writer {
     struct input head; /* an interim or the final one */
     struct input size_line, ending;
     uint64_t chunk_left; /* of the output that `size_line` has announced */
-    size_t turn_bytes; /* sent since the socket last yielded */
+    size_t turn_bytes;   /* sent since the socket last yielded */
     char digits[20];
     bool is_chunked, has_last_chunk;
 

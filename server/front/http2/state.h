@@ -25,7 +25,7 @@ struct session {
     struct list streams, ready;
     struct h2_stream *recent; /* the last that a callback has looked up; or NULL */
     struct http2_encoder encoder;
-    size_t gathered;      /* in the loop's `frames`, during a step */
+    size_t gathered; /* in the loop's `frames`, during a step */
     int64_t data_sent_ms;
     uint32_t max_streams; /* as it has told the client, whatever a reload brings */
     size_t head_bytes;    /* of the streams that have begun */

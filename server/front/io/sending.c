@@ -25,7 +25,7 @@ struct send_queue {
     struct list link;
     struct socket *socket;
     struct completion sending;
-    int64_t corked_us;
+    int64_t corked_us; /* when it was first held back; or 0 */
     size_t start, end, capacity;
     char bytes[];
 };
@@ -196,10 +196,14 @@ void socket_send_all(struct socket *socket, const char *data, size_t size) {
 /* ---- The end of a turn ---- */
 
 void socket_cork(struct socket *socket) {
-    if (!socket->queue || socket->is_full)
+    struct send_queue *queue = socket->queue;
+    int64_t now_us = socket->set->loop->now_us;
+    if (!queue || socket->is_full)
         return;
-    socket->queue->corked_us = socket->set->loop->now_us;
-    list_append(&socket->set->corked, list_remove(&socket->queue->link));
+    if (!queue->corked_us)
+        queue->corked_us = now_us;
+    if (now_us - queue->corked_us < CORK_US)
+        list_append(&socket->set->corked, list_remove(&queue->link));
 }
 
 static void report_trouble(struct socket *socket) {

@@ -5,7 +5,8 @@
 
 #include "front/io/socket.h"
 
-/* The most to give socket_send at once. */
+/* The most to give socket_send at once. Encoded, it fits one packet of the kernel's, which is 64K.
+ * The rest of a larger write would be paced by a timer. */
 static inline size_t socket_send_limit(const struct socket *socket) {
     return socket->transport->encode ? 60 << 10 : 1 << 20;
 }
@@ -18,7 +19,7 @@ void socket_send_all(struct socket *socket, const char *data, size_t size);
 /* Adds bytes to the queue as they are. */
 void socket_queue(struct socket *socket, const char *data, size_t size);
 
-/* Holds the queue back until more is sent, for about a millisecond at most. */
+/* Holds the queue back until more is sent, for two milliseconds at most. */
 void socket_cork(struct socket *socket);
 /* Offers the queue to the kernel now. */
 void socket_flush(struct socket *socket, bool is_followed);

@@ -138,7 +138,7 @@ void socket_open(struct socket *socket, struct socket_set *set, const struct soc
                               .receiving = {on_received},
                               .fd = fd,
                               .read_ms = loop_now_ms(set->loop),
-                              
+
                               .holds = 1};
     callback_init(&socket->event, on_event);
 }

@@ -70,7 +70,11 @@ struct socket {
     int last_unsent;     /* what the kernel held at the last look since `progress_ms`; or -1 */
     int64_t read_ms;     /* when bytes last came */
     int64_t progress_ms; /* while it is full: when the peer last took anything */
-    enum __attribute__((packed)) { RECEIVE_NONE, RECEIVE_ACTIVE, RECEIVE_CANCELLED } receive;
+    enum __attribute__((packed)) {
+        RECEIVE_NONE,
+        RECEIVE_ACTIVE,
+        RECEIVE_CANCELLED
+    } receive;
     uint8_t watched; /* libuv's events */
     uint8_t holds;   /* that put the close off: its being open, a receive, and socket_pin */
     bool reads;      /* as socket_watch was last told */

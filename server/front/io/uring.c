@@ -1,5 +1,5 @@
-/* With IORING_SETUP_DEFER_TASKRUN the kernel moves a socket's bytes only during uring_run. So at
- * any other time a plain recv on the same socket gets the bytes that follow its input.
+/* With IORING_SETUP_DEFER_TASKRUN the kernel moves a socket's bytes only within the functions here.
+ * So at any other time a plain recv on the same socket gets the bytes that follow its input.
  *
  * The loop sleeps here, and the uring watches libuv's epoll. The other way round would need the
  * uring's eventfd, which some kernels signal tens of milliseconds late. */
@@ -51,7 +51,8 @@ static void add_to_input(struct uring *uring, struct uring_input *input, unsigne
 
 size_t uring_take(struct uring *uring, struct uring_input *input, char *to, size_t room) {
     size_t size = 0;
-    for (int buffer; (buffer = input->first - 1) >= 0 && uring->filled[buffer].size <= room - size;) {
+    for (int buffer;
+         (buffer = input->first - 1) >= 0 && uring->filled[buffer].size <= room - size;) {
         memcpy(to + size, uring->buffers[buffer], uring->filled[buffer].size);
         size += uring->filled[buffer].size;
         input->first = uring->filled[buffer].next;

@@ -17,7 +17,7 @@ enum {
 struct file_copy {
     struct file_version version;
     struct recheck_hints hints; /* the only part that changes */
-    max_align_t note[]; /* then the file's bytes, and a NUL */
+    max_align_t note[];         /* then the file's bytes, and a NUL */
 };
 
 struct lookup {
@@ -88,7 +88,8 @@ static int describe_anew(const struct lookup *lookup, struct source_file *source
 static int find(struct lookup *lookup, struct source_file *source) {
     struct cache_entry *entry = cache_find(lookup->cache, key_of(lookup));
     struct file_copy *copy = entry ? entry->data : NULL;
-    if (copy && recheck_file(&copy->version, &copy->hints, lookup->name.joined, lookup->key.root_size + 1, lookup->request->task.submitted_us)) {
+    if (copy && recheck_file(&copy->version, &copy->hints, lookup->name.joined,
+                             lookup->key.root_size + 1, lookup->request->task.submitted_us)) {
         use_copy(source, entry, lookup->key.note_size);
         return 0;
     }

@@ -75,10 +75,11 @@ static int put_header(struct eg_request *request, const char *name, const char *
     if (response->is_streamed)
         return too_late_for_headers(request);
     size_t freed = replace ? bytes_named(&response->headers, name) : 0;
-    if (response->header_bytes - freed + wire_size(header.name_size, header.value_size) > MAX_HEADER_BYTES)
+    if (response->header_bytes - freed + wire_size(header.name_size, header.value_size) >
+        MAX_HEADER_BYTES)
         return request_misused(request, EG_ELIMIT, "the headers would pass 64 KiB");
     if (!header_copy(&header, &request->arena) || !add_line(request, header))
-return EG_ENOMEM;
+        return EG_ENOMEM;
     if (freed)
         headers_remove(&response->headers, header.name, response->headers.count - 1);
     response->header_bytes -= freed;
@@ -150,10 +151,9 @@ int response_set(struct eg_request *request, int status, const char *content_typ
 }
 
 const char *response_copy_body(struct eg_request *request, const void *data, size_t size) {
-    return size <= LARGE_BODY_BYTES
-               ? arena_copy(&request->arena, data, size)
-               : large_body_add(&request->large_bodies, &request->site->bodies, &request->arena,
-                                request->channel, data, size);
+    return size <= LARGE_BODY_BYTES ? arena_copy(&request->arena, data, size)
+                                    : large_body_add(&request->large_bodies, &request->site->bodies,
+                                                     &request->arena, request->channel, data, size);
 }
 
 int eg_send(eg_request *req, int status, const char *content_type, const void *data, size_t size) {
@@ -225,7 +225,7 @@ int eg_response(eg_request *req, const void **data, size_t *size) {
     GUARD(req);
     const struct response *response = &req->response;
     bool is_held = response->status && !response->file && !response->is_streamed &&
- (response->body || response->body_size == 0);
+                   (response->body || response->body_size == 0);
     if (data && is_held)
         *data = response->body ? response->body : "";
     if (size && is_held)

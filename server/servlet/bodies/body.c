@@ -41,6 +41,7 @@ void body_close(struct body *body) {
 }
 
 void body_discard(struct body *body, struct body_store *store) {
+    fork_copy_remove(&body->for_forks);
     if (body->is_spooled)
         close_later(store->spooler, unmap(body));
 }

@@ -1,6 +1,8 @@
-/* A request's body as the front has collected it: in memory, or in a file that has no name. */
+/* A request's body as the front has collected it: in memory, in an area, or in a file that has no
+ * name. */
 #pragma once
 
+#include "base/fork_copies.h"
 #include "servlet/bodies/store.h"
 
 /* Used by one thread at a time. All zero is a body that has yet to come. */
@@ -8,7 +10,8 @@ struct body {
     bool is_whole, is_spooled;
     int fd; /* if it is spooled */
     uint64_t size;
-    const char *data; /* followed by a NUL; of a spooled body, NULL until it is mapped */
+    const char *data;           /* followed by a NUL; of a spooled body, NULL until it is mapped */
+    struct fork_copy for_forks; /* listed if it is in the front's area */
 };
 
 /* Followed by a NUL. NULL on failure, whose cause is logged. */

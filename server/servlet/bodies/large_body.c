@@ -4,6 +4,7 @@
 #include "servlet/bodies/large_body.h"
 
 #include "base/files.h"
+#include "base/fork_copies.h"
 #include "base/log.h"
 #include "base/private_fds.h"
 #include "executor/close_later.h"
@@ -19,6 +20,7 @@ struct large_body {
     size_t size;
     int fd;            /* -1 if it is in memory */
     struct area *area; /* that has it; or NULL */
+    struct fork_copy for_forks;
 };
 
 /* Returns 0 or -errno. */
@@ -45,6 +47,7 @@ static const char *copy_to_memory(struct large_body *body, struct arena *arena, 
         return body->data = arena_copy(arena, data, body->size);
     *(char *)mempcpy(block, data, body->size) = '\0';
     body->area = area;
+    fork_copy_add(&body->for_forks, block, body->size + 1);
     return body->data = block;
 }
 
@@ -80,7 +83,8 @@ int large_body_file(const struct large_body *list, const char *copy) {
 }
 
 void large_bodies_discard(struct large_body **list, struct body_store *store) {
-    for (const struct large_body *body = *list; body; body = body->next) {
+    for (struct large_body *body = *list; body; body = body->next) {
+        fork_copy_remove(&body->for_forks);
         if (body->fd < 0)
             store->response_bytes -= (int64_t)body->size;
         else

@@ -15,7 +15,7 @@
 
 enum {
     SETTLED_MS = 1000, /* far more than a tick of the kernel's clock for files */
-    
+
     ZFS_MAGIC = 0x2fc12fc1,
 };
 

@@ -103,7 +103,7 @@ struct eg_request {
     struct host_key host_key; /* of the connection */
     uint64_t number;          /* unique in its front */
     const char *id;
-    bool skips_hooks;                            /* since one has crashed on this request before */
+    bool skips_hooks;        /* since one has crashed on this request before */
     struct channel *channel; /* that it came by */
     struct site *site;
     struct handle_slot *slot;
