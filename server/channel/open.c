@@ -7,11 +7,13 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The file has the front's area, the generation's area, and then the struct shared_channel. */
+/* The file has the front's area, the generation's area, and then the struct shared_channel. It
+ * has no areas where the limit on a file's size leaves no room for them. */
 enum {
     AREAS_BYTES = 2 * AREA_BYTES
 };
@@ -51,11 +53,14 @@ static bool make_files(union channel_files *front, union channel_files *generati
 int channel_create(union channel_files *front, union channel_files *generation,
                    size_t board_bytes) {
     *front = *generation = NO_FILES;
+    size_t size = sizeof(struct shared_channel) + board_bytes;
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (limit.rlim_cur >= size + AREAS_BYTES || size >= AREAS_BYTES)
+        size += AREAS_BYTES;
+
     private_fds_begin();
-    int error =
-        make_files(front, generation, AREAS_BYTES + sizeof(struct shared_channel) + board_bytes)
-            ? 0
-            : -errno;
+    int error = make_files(front, generation, size) ? 0 : -errno;
     for (size_t i = 0; i < CHANNEL_FILES; i++) {
         private_fd_add(front->each[i]);
         private_fd_add(generation->each[i]);
@@ -69,11 +74,10 @@ int channel_create(union channel_files *front, union channel_files *generation,
 }
 
 /* Neither a module's forked child nor a core dump gets the mapping. */
-static char *map(int fd, size_t size, size_t peer_area) {
+static char *map(int fd, size_t size) {
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    mprotect(memory + peer_area, AREA_BYTES, PROT_READ);
     madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);
     return memory;
@@ -81,10 +85,8 @@ static char *map(int fd, size_t size, size_t peer_area) {
 
 static int open_end(struct channel *channel, union channel_files files, bool is_front) {
     struct stat status;
-    size_t peer_area = is_front ? AREA_BYTES : 0;
-    char *memory = fstat(files.memory, &status) == 0
-                       ? map(files.memory, (size_t)status.st_size, peer_area)
-                       : NULL;
+    char *memory =
+        fstat(files.memory, &status) == 0 ? map(files.memory, (size_t)status.st_size) : NULL;
     if (!memory) {
         int error = errno;
         channel_files_close(files);
@@ -93,19 +95,23 @@ static int open_end(struct channel *channel, union channel_files files, bool is_
     private_fd_close(files.memory);
     files.memory = -1;
 
-    struct shared_channel *shared = (void *)(memory + AREAS_BYTES);
+    size_t size = (size_t)status.st_size, areas_size = size >= AREAS_BYTES ? AREAS_BYTES : 0;
+    struct shared_channel *shared = (void *)(memory + areas_size);
     struct shared_ring *out = is_front ? &shared->to_generation : &shared->to_front;
-    *channel =
-        (struct channel){.shared = shared,
-                         .board_bytes = (size_t)status.st_size - AREAS_BYTES - sizeof *shared,
-                         .files = files,
-                         .out.shared = out,
-                         .in.shared = is_front ? &shared->to_front : &shared->to_generation,
-                         .own_area = {.memory = memory + (AREA_BYTES - peer_area),
-                                      .written = &out->written,
-                                      .read = &out->read,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER},
-                         .peer_area = memory + peer_area};
+    *channel = (struct channel){.shared = shared,
+                                .board_bytes = size - areas_size - sizeof *shared,
+                                .files = files,
+                                .out.shared = out,
+                                .in.shared = is_front ? &shared->to_front : &shared->to_generation,
+                                .own_area = {.written = &out->written,
+                                             .read = &out->read,
+                                             .lock = PTHREAD_MUTEX_INITIALIZER}};
+    if (areas_size == 0)
+        return 0;
+    char *peer_area = memory + (is_front ? AREA_BYTES : 0);
+    mprotect(peer_area, AREA_BYTES, PROT_READ);
+    channel->peer_area = peer_area;
+    channel->own_area.memory = memory + (is_front ? 0 : AREA_BYTES);
     return 0;
 }
 
@@ -118,7 +124,9 @@ int channel_open_generation(struct channel *channel, union channel_files files) 
 }
 
 void channel_close(struct channel *channel) {
+    size_t areas_size = channel->peer_area ? AREAS_BYTES : 0;
+    area_close(&channel->own_area);
     channel_files_close(channel->files);
-    munmap((char *)channel->shared - AREAS_BYTES,
-           AREAS_BYTES + sizeof *channel->shared + channel->board_bytes);
+    munmap((char *)channel->shared - areas_size,
+           areas_size + sizeof *channel->shared + channel->board_bytes);
 }

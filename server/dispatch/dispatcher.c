@@ -180,6 +180,7 @@ int dispatcher_open(struct dispatcher *dispatcher, struct dispatch *dispatch,
     int error = channel_open_generation(&dispatcher->channel, files);
     if (error)
         return error;
+    dispatcher->channel.own_area.unread_bytes = &dispatch->site->bodies.response_bytes;
     if ((error = loop_init(&dispatcher->loop, &OPS, number))) {
         channel_close(&dispatcher->channel);
         return error;

@@ -125,7 +125,8 @@ def main() -> int:
     try:
         if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
             raise BenchError("two CPUs are needed, one for the server and one for the client")
-        with tempfile.TemporaryDirectory(prefix="eagerd-bench-") as scratch:
+        # /tmp may be a tmpfs, whose files are not cached.
+        with tempfile.TemporaryDirectory(prefix="eagerd-bench-", dir="/var/tmp") as scratch:
             return 0 if run_all(chosen, Setting(
                 build=arguments.build.resolve(), scratch=Path(scratch), rounds=arguments.rounds,
                 seconds=arguments.seconds, peers=arguments.peers,

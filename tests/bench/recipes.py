@@ -9,6 +9,7 @@ import gzip
 import json
 import re
 import zipfile
+import time
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -107,6 +108,7 @@ def eagerd_work(setting: Setting, folder: Path, port: int, tls: bool = False, mo
 def eagerd_static(setting: Setting, folder: Path, port: int, files: Sequence[Page], more: str = "",
                   lines: str = "", tls: bool = False) -> list[str]:
     lines += f'\nDocumentRoot "{document_root(folder, files)}"'
+    time.sleep(1)  # a younger file is not cached
     return eagerd(setting, folder, port, site=more + mount(setting, "static", lines=lines), tls=tls)
 
 

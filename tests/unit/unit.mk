@@ -17,6 +17,7 @@ tests_unit_run_SOURCES = \
     tests/unit/test_admission_walk.c \
     tests/unit/test_advice.c \
     tests/unit/test_alarm.c \
+    tests/unit/test_area.c \
     tests/unit/test_base.c \
     tests/unit/test_centre_value.c \
     tests/unit/test_channel.c \

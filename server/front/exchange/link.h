@@ -23,4 +23,5 @@ struct link {
     bool is_retired, owes_retire; /* new requests go elsewhere; MESSAGE_RETIRE has yet to say so */
     bool has_failed;              /* the generation has crashed or hung */
     bool has_ended;
+    bool is_in_batch; /* it has taken messages, and not yet given their room back */
 };

@@ -155,7 +155,7 @@ static void take_batch(struct link *link) {
     if (!list_empty(&link->loop->borrowers) && !link->channel.is_damaged)
         loop_run_deferred(&link->loop->loop);
     outputs_copy_borrowed(link->loop);
-    channel_end_batch(&link->channel);
+    link->is_in_batch = true;
 }
 
 /* What the generation sent before its crash or its end counts, so that is read first. */
@@ -223,6 +223,10 @@ size_t links_send(struct front_loop *loop) {
         struct board *board = board_of(&link_of(entry)->channel);
         publish(&board->buffered_bytes, loop->front->buffered_bytes);
         publish(&board->open_connections, loop->front->open_connections);
+        /* Only now, since the generation counts its large bodies until the front does. */
+        if (link_of(entry)->is_in_batch)
+            channel_end_batch(&link_of(entry)->channel);
+        link_of(entry)->is_in_batch = false;
         offered += outbound_flush(link_of(entry));
     }
     while (!loop->serving && !loop->expects_generation && !list_empty(&loop->waiting)) {

@@ -61,6 +61,7 @@ const char *large_body_add(struct large_body **list, struct body_store *store, s
     *body = (struct large_body){.next = *list, .size = size, .fd = -1};
     *list = body;
 
+    area_reclaim(&channel->own_area);
     int64_t front_bytes = board_of(channel)->buffered_bytes;
     if ((store->response_bytes += (int64_t)size) + front_bytes <= store->response_limit / 2)
         return copy_to_memory(body, arena, &channel->own_area, data);
@@ -85,13 +86,13 @@ int large_body_file(const struct large_body *list, const char *copy) {
 void large_bodies_discard(struct large_body **list, struct body_store *store) {
     for (struct large_body *body = *list; body; body = body->next) {
         fork_copy_remove(&body->for_forks);
+        if (body->area)
+            area_free_when_read(body->area, body->data);
         if (body->fd < 0)
             store->response_bytes -= (int64_t)body->size;
         else
             munmap((void *)body->data, body->size + 1);
         close_later(store->spooler, body->fd);
-        if (body->area)
-            area_free_when_read(body->area, body->data);
     }
     *list = NULL;
 }

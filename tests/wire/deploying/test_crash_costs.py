@@ -50,11 +50,12 @@ static void add_noise(void *memory, size_t size) {
 
 static int scribble(eg_request *req) {
     const char *part = eg_path_param(req, "part");
-    struct shared_channel *channel = NULL;
+    char *start = NULL;
     FILE *maps = fopen("/proc/self/maps", "re");
     for (char line[512]; fgets(line, sizeof line, maps);)
         if (strstr(line, "eagerd-channel"))
-            sscanf(line, "%p", (void **)&channel);
+            sscanf(line, "%p", (void **)&start);
+    struct shared_channel *channel = (void *)(start + AREA_BYTES); /* behind its own area */
     if (strcmp(part, "all") == 0)
         add_noise(channel, sizeof *channel);
     if (strcmp(part, "responses") == 0)

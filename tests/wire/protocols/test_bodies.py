@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from both_halves import descriptors, memory_bytes, pids
-from harness import EVERY_PROTOCOL, HTTP1_ONLY, ONCE, wait_until
+from harness import EVERY_PROTOCOL, HTTP1_ONLY, ONCE, WITHOUT_AREAS, wait_until
 from messages import CHUNKED, CONTINUE, chunks, last_response, noise, upload_head
 
 pytestmark = EVERY_PROTOCOL
@@ -114,8 +114,8 @@ def test_a_refusal_comes_in_place_of_100_continue(serve, status, head):
 
 
 @pytest.mark.parametrize("size, files", [(256 * K, 0), (256 * K + 1, 1)])
-def test_only_a_body_over_256k_is_spooled(serve, size, files):
-    server = serve(SPOOL)
+def test_outside_an_area_only_a_body_over_256k_is_spooled(serve, size, files):
+    server = serve(SPOOL, prefix=WITHOUT_AREAS)
     server.connect().start("/hold", "POST", bytes(size))
     server.gate.wait()
     assert len(spooled(server)) == files
@@ -145,7 +145,7 @@ def test_a_spool_dir_that_takes_no_files_fails_the_start(prepare):
 
 
 def test_a_spool_dir_that_vanishes_fails_large_bodies_until_it_is_back(serve):
-    server = serve(SPOOL)
+    server = serve(SPOOL, prefix=WITHOUT_AREAS)
     (server.folder / "spool").rmdir()
     assert last_response(server.connect().start("/echo", "POST", bytes(M))).status == 500
     server.expect_log("cannot spool a request body in SpoolDir .*: No such file")
@@ -164,7 +164,7 @@ def test_a_spool_file_that_cannot_grow_gives_500(serve, size):
 
 
 def test_a_spool_failure_is_logged_even_just_after_a_full_store(serve):
-    server = serve(SPOOL + "MaxBufferedBodies 1M")
+    server = serve(SPOOL + "MaxBufferedBodies 1M", prefix=WITHOUT_AREAS)
     (server.folder / "spool").rmdir()
     assert server.request("/echo", "POST", bytes(M + 1)).status == 503
     assert server.request("/echo", "POST", bytes(M)).status == 500
@@ -203,7 +203,7 @@ def test_a_promised_body_takes_no_room(serve):
 
 @pytest.mark.parametrize("leave", ["close", "reset"])
 def test_aborted_uploads_give_back_their_files_and_their_room(serve, leave):
-    server = serve(SPOOL + "MaxBufferedBodies 8M")
+    server = serve(SPOOL + "MaxBufferedBodies 8M", prefix=WITHOUT_AREAS)
     at_rest = len(descriptors(server))
     waiting = server.connect().send(upload_head(2 * M, "/hold") + bytes(M))
     wait_until(lambda: spooled(server))

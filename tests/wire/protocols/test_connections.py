@@ -10,7 +10,7 @@ import pytest
 
 from both_halves import descriptors, pids
 from client import Client, request_bytes
-from harness import answered, compile_module, free_port, wait_until
+from harness import WITHOUT_AREAS, answered, compile_module, free_port, wait_until
 from messages import counting, last_response, upload_head
 
 # A connection with this much of a request is not idle, so it does not make room for another.
@@ -179,7 +179,7 @@ def test_a_low_descriptor_limit_pauses_accepting_before_handlers_run_short(serve
 
 
 def test_a_body_gets_503_when_no_descriptor_is_left_to_spool_it(serve):
-    server = serve("IOThreads 2", prefix=["prlimit", "--nofile=64"])
+    server = serve("IOThreads 2", prefix=[*WITHOUT_AREAS, "--nofile=64"])
     limit = server.status()["connections"]["limit"]
     clients = server.hold(limit, "/")
     assert {client.response().status for client in clients} == {200}
@@ -214,7 +214,7 @@ def test_connections_wait_while_the_front_can_open_no_descriptor(serve):
 
 
 def test_io_threads_share_the_connections_evenly(serve):
-    server = serve("IOThreads 4")
+    server = serve("IOThreads 4\nEnableIOUring Off")  # only epoll shows what it watches
     at_rest = sockets(server)
     clients = server.hold(40, "/")
     assert [client.response().status for client in clients] == [200] * 40

@@ -1,6 +1,7 @@
 """What a keep-alive request costs, in counts that do not depend on the machine's speed.
 
 The figure held is that of the usual request, since timers add calls of their own to a few."""
+import itertools
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 from client import PATIENCE
 from harness import SANITIZED, compile_module, program, wait_until
+from test_transports import NEEDS_IO_URING
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer has its own allocator and calls")
 
@@ -81,7 +83,12 @@ def test_a_request_allocates_nothing(unstarted, counter):
     assert usual_allocations("/a?large=1") == 1
 
 
-def test_a_request_that_comes_alone_makes_eleven_system_calls(unstarted):
+@pytest.mark.parametrize("switch, loop", [
+    ("Off", "epoll_wait recvfrom write epoll_wait epoll_wait sendto"),
+    pytest.param("On", "io_uring_enter write io_uring_enter io_uring_enter", marks=NEEDS_IO_URING)])
+def test_the_system_calls_of_a_request_that_comes_alone(unstarted, switch, loop):
+    config = re.sub(r"EnableIOUring \w+", "", unstarted.config.read_text())
+    unstarted.config.write_text(f"{config}\nEnableIOUring {switch}\n")
     trace = unstarted.folder / "trace"
     server = unstarted.start("-X", prefix=[program("strace"), "--follow-forks", "--output", trace])
     pid, = server.children()
@@ -98,9 +105,8 @@ def test_a_request_that_comes_alone_makes_eleven_system_calls(unstarted):
     calls = [name.replace("epoll_pwait", "epoll_wait")
              for thread, name in re.findall(r"(?m)^(\d+) +(\w+)\(", trace.read_text())
              if thread in serving and name != "clock_gettime"]
-    each = [" ".join(sorted(["recvfrom", *others.split()]))
-            for others in " ".join(calls).split("recvfrom")[1:]]
-    assert len(each) >= REQUESTS
-    loop = "epoll_wait recvfrom write epoll_wait epoll_wait sendto"
-    dispatcher, worker = "epoll_wait epoll_wait futex", "futex write"
+    each = [" ".join(sorted(calls[at:end])) for at, end in itertools.pairwise(
+        [at for at, name in enumerate(calls) if name == "write"][::2])]
+    assert len(each) >= REQUESTS // 2
+    dispatcher, worker = "epoll_wait futex", "futex write"
     assert mode(each).split() == sorted(f"{loop} {dispatcher} {worker}".split())

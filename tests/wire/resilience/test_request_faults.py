@@ -11,7 +11,7 @@ from deploys import allow_crashes
 from faults import (DESCRIPTORS, DISK, INJECTS, MAIN_THREAD, MEMORY, NEW_FRONT, NEW_GENERATION,
                     OTHER_THREADS, PRELOADS, THREADS, Faults, assert_comes_to_rest, built,
                     open_files)
-from harness import EVERY_PROTOCOL, at, bundled, compile_module, pool, wait_until
+from harness import EVERY_PROTOCOL, WITHOUT_AREAS, at, bundled, compile_module, pool, wait_until
 from monitoring import STATUS
 from secure_clients import CLIENTS
 
@@ -116,7 +116,12 @@ def faults(tmp_path):
 
 
 @pytest.fixture
-def server(prepare, faults):
+def prefix():
+    return WITHOUT_AREAS
+
+
+@pytest.fixture
+def server(prepare, faults, prefix):
     server = prepare(
         f"LoadModule careful {built('careful', CAREFUL)}\n" + at("/c", "SetHandler careful")
         + bundled("static", "deflate") + at("/f", "SetHandler static", "DocumentRoot .")
@@ -126,7 +131,7 @@ def server(prepare, faults):
     (server.folder / "small.txt").write_bytes(TEXT[:1000])
     (server.folder / "large.txt").write_bytes(TEXT)
     server.allow_log(r":error\]")
-    return server.start(env=faults.env)
+    return server.start(env=faults.env, prefix=prefix)
 
 
 def pid_of(server, process):
@@ -242,6 +247,11 @@ def test_memory_runs_out_in_a_first_request(server, faults, process):
                                            (DISK, "front")])
 def test_descriptors_or_the_disk_run_out(server, faults, kind, process):
     assert sweep(server, faults, LARGE, kind, process) > 0
+
+
+@pytest.mark.parametrize("prefix", [()], ids=["areas"])
+def test_memory_runs_out_for_a_body_in_an_area(server, faults):
+    assert sweep(server, faults, {"body": LARGE["spooled"]}, MEMORY, "front") > 0
 
 
 @pytest.mark.parametrize("kind", [MEMORY, DESCRIPTORS, DISK])

@@ -63,8 +63,8 @@ def outcome(server, target, headers=None):
 
 @pytest.fixture
 def www():
-    """A folder that any user can reach."""
-    with tempfile.TemporaryDirectory() as name:
+    """A folder that any user can reach. /tmp may be a tmpfs, whose files are not cached."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         Path(name).chmod(0o755)
         yield Path(name)
 
@@ -104,8 +104,16 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("root, path", [("real", "a"), ("link", "b/c/a"), ("real", "b/c/d/e/a")])
-def test_each_change_counts_at_the_next_request(serve, www, root, path):
+def await_held(server, target, file):
+    """A file that is in demand is checked through a descriptor, for up to a second."""
+    wait_until(lambda: outcome(server, target) == OLD and str(file) in server.descriptors(),
+               f"{target} being held")
+
+
+@pytest.mark.parametrize("root, path, is_held", [
+    ("real", "a", False), ("link", "a", True), ("link", "b/c/a", False), ("real", "b/c/a", True),
+    ("real", "b/c/d/e/a", False)])
+def test_each_change_counts_at_the_next_request(serve, www, root, path, is_held):
     changes = dict(CHANGES)
     if "/" in path:
         changes["folder-moved-out"] = (lambda top, file: move_out(file.parent, top), 403)
@@ -123,8 +131,29 @@ def test_each_change_counts_at_the_next_request(serve, www, root, path):
         target = f"/{name}/{path}"
         await_cached(server, target)
         assert outcome(server, target) == outcome(server, target, GZIP) == OLD
+        if is_held:
+            await_held(server, target, www / name / "real" / path)
         change(www / name, www / name / "real" / path)
         assert outcome(server, target, GZIP) == outcome(server, target) == wanted, name
+
+
+def test_a_held_file_is_let_go_when_the_demand_ends(site, www):
+    file, server = put(www / "a"), site()
+    await_held(server, "/f/a", file)
+    wait_until(lambda: str(file) not in server.descriptors(), "the file being closed")
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="there is no tmpfs at /dev/shm")
+def test_a_store_to_a_mapping_on_tmpfs(serve, www):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        server = serve(bundled("static") + mount("/f", www) + mount("/t", folder))
+        with open(put(Path(folder, "a")), "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+            mapping[:] = OLD
+            put(www / "younger")
+            await_cached(server, "/f/younger")
+            assert outcome(server, "/t/a") == OLD
+            mapping[:] = NEW
+            assert outcome(server, "/t/a") == NEW
 
 
 def test_links_and_index_files_below_the_root(site, www):

@@ -31,11 +31,17 @@ TEST_MODULES = BUILD / "tests" / "modules" / ".libs"
 CC = shlex.split(os.environ.get("EAGERD_CC", "cc"))
 SANITIZED = any(word.startswith("-fsanitize") for word in CC)
 
+# On or Off, for every server that does not say.
+IO_URING = os.environ.get("EAGERD_IO_URING")
+
 # For the tests of what modules see; for those among them that are about HTTP/1's bytes; and for
 # those that send no request.
 EVERY_PROTOCOL = pytest.mark.over("http1", "tls", "h2")
 HTTP1_ONLY = pytest.mark.over("http1", "tls")
 ONCE = pytest.mark.over("http1")
+
+# A prefix under which the channels have no areas, so that any body of over 256K is spooled.
+WITHOUT_AREAS = ["prlimit", f"--fsize={32 << 20}"]
 
 PROBE = f"""
 LoadModule probe "{TEST_MODULES}/mod_probe.so"
@@ -257,6 +263,8 @@ class Server:
         is_secure = self.url.startswith("https")
         if is_secure and "SSLCertificateFile" not in config:
             config += "\n" + signed().lines()
+        if IO_URING and "EnableIOUring" not in config:
+            config += f"\nEnableIOUring {IO_URING}"
         self.config.write_text(
             f"Listen 127.0.0.1:{self.port}{' https' * is_secure}\nErrorLog error.log\n"
             + (PROBE if probe else "") + config + "\n"
