@@ -7,6 +7,7 @@
 #include "base/must.h"
 #include "front/exchange/exchange.h"
 #include "front/exchange/links.h"
+#include "front/http2/memory.h"
 #include "front/io/socket_set.h"
 #include "front/io/tls.h"
 #include "front/opening.h"
@@ -137,8 +138,13 @@ static void sweep(struct loop *base, int64_t now_ms) {
     }
     note_longest_idle(loop);
     links_trim(loop, now_ms);
-    exchanges_trim(loop, SPARE_EXCHANGES);
-    send_queues_trim(&loop->sockets, SPARE_SEND_QUEUES);
+    /* Spares that are left from a burst lie all over the heap, and keep its pages. */
+    bool is_quiet = loop->requests == loop->swept_requests;
+    loop->swept_requests = loop->requests;
+    exchanges_trim(loop, is_quiet ? 0 : SPARE_EXCHANGES);
+    send_queues_trim(&loop->sockets, is_quiet ? 0 : SPARE_SEND_QUEUES);
+    if (is_quiet)
+        http2_free_spares();
     if (loop->index > 0)
         return;
     acceptor_resume(&loop->front->acceptor);

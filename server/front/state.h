@@ -65,12 +65,12 @@ struct front_loop {
     enum front_mode mode;
     bool expects_generation; /* if not, requests do not wait for one */
     struct list connections;
-    struct list idle;      /* connections without a request, the longest idle first */
-    struct list links;     /* to generations */
-    struct link *serving;  /* where new requests go; or NULL */
-    struct list waiting;   /* exchanges that have yet to be sent there */
-    struct list borrowers; /* outputs that point into a channel */
-    uint64_t requests;
+    struct list idle;                  /* connections without a request, the longest idle first */
+    struct list links;                 /* to generations */
+    struct link *serving;              /* where new requests go; or NULL */
+    struct list waiting;               /* exchanges that have yet to be sent there */
+    struct list borrowers;             /* outputs that point into a channel */
+    uint64_t requests, swept_requests; /* so far; and at the last sweep */
     struct exchange *spare_exchanges;
     size_t spare_count;
     char *frames; /* FRAMES_BYTES, shared by its HTTP/2 sessions */

@@ -58,6 +58,15 @@ static void release(void *block, void *context) {
     spares[index] = (struct spares){block, spares[index].count + 1};
 }
 
+void http2_free_spares(void) {
+    for (size_t i = 0; i < SIZES; i++) {
+        for (void *block; (block = spares[i].first); spares[i].count--) {
+            spares[i].first = *(void **)block;
+            free(block);
+        }
+    }
+}
+
 static void *allocate_zeroed(size_t count, size_t size, void *context) {
     size_t bytes;
     void *block = __builtin_mul_overflow(count, size, &bytes) ? NULL : allocate(bytes, context);

@@ -18,3 +18,6 @@ nghttp2_session *http2_library_new(struct http2_memory *memory,
                                    const nghttp2_option *options);
 /* Also after a failure of http2_library_new. */
 void http2_library_free(struct http2_memory *memory, nghttp2_session *library);
+
+/* Frees the blocks that this thread keeps for reuse. */
+void http2_free_spares(void);

@@ -208,7 +208,7 @@ void socket_cork(struct socket *socket) {
 
 static void report_trouble(struct socket *socket) {
     if (socket->queue)
-        socket_schedule(socket);
+        loop_defer(socket->set->loop, &socket->event);
 }
 
 static void on_sent(struct completion *completion, int result, bool is_last) {

@@ -16,7 +16,7 @@
 enum {
     SUBMISSIONS = 256, /* more than this take another system call */
     COMPLETIONS = 1024,
-    BUFFERS = 256,
+    BUFFERS = 128,
     BUFFER_GROUP = 0,
 };
 

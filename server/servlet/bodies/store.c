@@ -23,8 +23,8 @@ bool body_store_open(struct body_store *store, const struct config *config,
         return diag_add(diag, config->process.spool_dir.pos, "SpoolDir %s %s: %s", store->folder,
                         problem, strerror(-result));
     else /* A read-only container that never sees a large body is fine without. */
-        log_core(LEVEL_WARN, "%s %s: %s; large bodies get 500 until SpoolDir is set",
-                 store->folder, problem, strerror(-result));
+        log_core(LEVEL_WARN, "%s %s: %s; large bodies get 500 until SpoolDir is set", store->folder,
+                 problem, strerror(-result));
 
     store->spooler = executor_create_internal("spool");
     return true;
