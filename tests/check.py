@@ -13,7 +13,7 @@ WIRE_TESTS = Path(__file__).resolve().parent / "wire"
 # CUnit has no time limit of its own, and a deadlock must not hold the run for ever.
 UNIT_TIME_LIMIT_S = 300
 # The wire tests mostly wait, so this many at once suit even two cores.
-WIRE_WORKERS = 3
+WIRE_WORKERS = 4
 
 
 @dataclass

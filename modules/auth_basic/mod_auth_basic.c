@@ -60,6 +60,7 @@ static int check_user(eg_request *req, const char *user, const char *password,
     if (verdict == VERDICT_UNREADABLE)
         return eg_error(req, 500, "cannot read AuthUserFile %s: %s", settings->user_file,
                         errno == EFBIG         ? "it is larger than 16M"
+                        : errno == EILSEQ      ? "it is in UTF-16; save it as UTF-8"
                         : errno == EMEDIUMTYPE ? "it is not a regular file"
                                                : strerror(errno));
     if (verdict == VERDICT_RIGHT && (!names[0] || is_among(user, names))) {

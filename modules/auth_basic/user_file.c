@@ -11,10 +11,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
+    UTF16_PROBE_BYTES = 4, /* a byte order mark and one letter */
     MAX_FILE_BYTES = 16 << 20,
     PIECE_BYTES = 16 << 10,
     FINE_TICK_MS = 50,     /* well above the kernel's longest, which is 10 */
@@ -86,8 +88,8 @@ static int load_users(struct user_file *file, int fd, size_t size) {
     ssize_t count = 0;
     while (done < size && (count = read(fd, text + done, size - done)) > 0)
         done += (size_t)count;
-    if (count < 0) {
-        int error = errno;
+    if (count < 0 || memchr(text, '\0', MIN(done, UTF16_PROBE_BYTES))) {
+        int error = count < 0 ? errno : EILSEQ;
         free(text);
         return error;
     }

@@ -33,6 +33,6 @@ struct user_file {
 struct file_look user_file_look(const char *path);
 
 /* Makes `users` at least as new as the look, and leaves it alone if the file's bytes are the same.
- * It may block. Returns 0 or an errno, such as EFBIG, or EMEDIUMTYPE for what is not a regular
- * file; `users` is then dropped. */
+ * It may block. Returns 0 or an errno, such as EFBIG, EILSEQ for UTF-16, or EMEDIUMTYPE for what is
+ * not a regular file; `users` is then dropped. */
 int user_file_refresh(struct user_file *file, const struct file_look *look);

@@ -12,6 +12,7 @@
 #include "front/io/tls.h"
 #include "front/opening.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/param.h>
@@ -163,12 +164,20 @@ static int64_t shortest_timeout_ms(const struct connection_config *limits) {
     return shortest_ms;
 }
 
+static void choose_transport(struct front_loop *loop, bool wants_uring) {
+    loop->sockets.uring = wants_uring ? uring_new(&loop->loop) : NULL;
+    if (wants_uring && !loop->sockets.uring)
+        log_core(LEVEL_INFO, "io-%zu uses epoll, since io_uring is not available: %s",
+                 loop->index + 1, strerror(errno));
+    else if (loop->index == 0)
+        log_core(LEVEL_INFO, "the front uses %s", wants_uring ? "io_uring" : "epoll");
+}
+
 void front_loop_set_config(struct front_loop *loop, struct front_config *setup) {
+    if (!loop->setup)
+        choose_transport(loop, setup->config->connections.uses_uring);
     loop->setup = setup;
     loop->config = setup->config;
-    int error = socket_set_use_uring(&loop->sockets, loop->config->connections.uses_uring);
-    if (error && loop->index == 0)
-        log_core(LEVEL_INFO, "io_uring is not available, so epoll is used: %s", strerror(error));
     loop_set_sweep_period(&loop->loop,
                           tick_period_ms(shortest_timeout_ms(&loop->config->connections)));
 }

@@ -136,9 +136,11 @@ static bool receive(void) {
 }
 
 static void settle(bool holds) {
+    const struct shared_ring *responses = rig.dispatcher.channel.out.shared;
     for (bool going = true; going;) {
         going = front_rig_turn();
         going |= stepper_turn(&rig.stepper);
+        going |= responses->read != responses->written;
         going |= !holds && run_tasks(&rig.held);
         going |= front_rig_run_disk();
         going |= receive();

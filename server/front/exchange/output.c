@@ -135,32 +135,31 @@ bool output_borrow(struct output *output, const char *data, size_t size) {
     return add_reference(output, data, 0, size);
 }
 
-/* False when memory runs out. */
-static bool copy_borrowed(struct output *output) {
+/* Puts a copy in the chunk's place; or when memory runs out, drops its bytes and sets `error`. */
+static void copy_chunk(struct output *output, struct chunk *chunk) {
+    struct chunk *copy = chunk_new(chunk->size, NULL);
+    if (copy) {
+        memcpy(copy->memory, chunk->bytes + chunk->offset, chunk->size);
+        insert(output, copy, &chunk->link);
+    } else {
+        output->error = strerror(ENOMEM);
+    }
+    shorten(output, chunk, chunk->size);
+}
+
+static void copy_borrowed(struct output *output) {
     list_each (link, &output->chunks) {
         struct chunk *chunk = container_of(link, struct chunk, link);
-        if (!chunk->bytes || chunk->bytes == chunk->memory)
-            continue;
-        struct chunk *copy = chunk_new(chunk->size, NULL);
-        if (!copy)
-            return false;
-        memcpy(copy->memory, chunk->bytes + chunk->offset, chunk->size);
-        insert(output, copy, link);
-        shorten(output, chunk, chunk->size);
+        if (chunk->bytes && chunk->bytes != chunk->memory)
+            copy_chunk(output, chunk);
     }
-    return true;
+    if (output->error)
+        output->on_change(output);
 }
 
 void outputs_copy_borrowed(struct front_loop *loop) {
-    while (!list_empty(&loop->borrowers)) {
-        struct output *output =
-            container_of(list_remove_first(&loop->borrowers), struct output, borrowing);
-        if (copy_borrowed(output))
-            continue;
-        output_clear(output);
-        output->error = strerror(ENOMEM);
-        output->on_change(output);
-    }
+    while (!list_empty(&loop->borrowers))
+        copy_borrowed(container_of(list_remove_first(&loop->borrowers), struct output, borrowing));
 }
 
 int output_peek(const struct output *output, struct iovec *pieces, int most, size_t *size) {

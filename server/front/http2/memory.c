@@ -79,7 +79,7 @@ static void *reallocate(void *old, size_t size, void *context) {
     const struct http2_memory *memory = context;
     if (!old && size < memory->left)
         return allocate(size, context);
-    size_t readable = bytes_in_pages(memory, old);
+    size_t readable = old ? bytes_in_pages(memory, old) : 0;
     void *block = realloc_retrying(readable > 0 ? NULL : old, size);
     return block && readable > 0 ? memcpy(block, old, MIN(size, readable)) : block;
 }

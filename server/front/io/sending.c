@@ -56,7 +56,7 @@ void socket_drop_queue(struct socket *socket) {
 
 void send_queues_trim(struct socket_set *set, size_t kept) {
     for (; set->spare_count > kept; set->spare_count--)
-        free(queue_of(list_remove(set->spares.previous)));
+        free(queue_of(list_remove_first(&set->spares)));
 }
 
 /* Moves the queue to memory of that capacity, and into no list. False if there is none. */
@@ -64,7 +64,7 @@ static bool resize(struct socket *socket, size_t capacity) {
     struct socket_set *set = socket->set;
     bool has_spare = capacity == SMALL_QUEUE_BYTES && set->spare_count > 0;
     struct send_queue *queue =
-        has_spare ? queue_of(list_remove(set->spares.next)) : malloc(sizeof *queue + capacity);
+        has_spare ? queue_of(list_remove_first(&set->spares)) : malloc(sizeof *queue + capacity);
     if (!queue)
         return false;
     set->spare_count -= has_spare;
@@ -234,7 +234,7 @@ void send_queues_flush(struct socket_set *set) {
     while (!list_empty(&set->due)) {
         struct send_queue *queue = queue_of(list_remove(set->due.next));
         struct socket *socket = queue->socket;
-        if (set->uses_uring) {
+        if (set->uring) {
             queue->sending.run = on_sent;
             uring_send(set->uring, socket->fd, queue->bytes + queue->start, queued_size(socket),
                        &queue->sending);

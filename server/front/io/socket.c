@@ -116,7 +116,7 @@ static bool has_poll(struct socket *socket) {
 void socket_watch(struct socket *socket, bool reads) {
     struct socket_set *set = socket->set;
     socket->reads = reads = reads && !socket->input_ended;
-    bool uses_uring = set->uses_uring && !socket->avoids_uring;
+    bool uses_uring = set->uring && !socket->avoids_uring;
     set_receiving(socket, reads && uses_uring);
 
     int events = (socket->is_full ? UV_WRITABLE : 0) | (reads && !uses_uring ? UV_READABLE : 0);
@@ -135,7 +135,7 @@ void socket_open(struct socket *socket, struct socket_set *set, const struct soc
     *socket = (struct socket){.set = set,
                               .ops = ops,
                               .transport = &TCP,
-                              .receiving = {on_received},
+                              .receiving.run = on_received,
                               .fd = fd,
                               .read_ms = loop_now_ms(set->loop),
 

@@ -29,8 +29,7 @@ static inline void input_use(struct input *input, size_t size) {
 struct socket_set {
     struct loop *loop;
     char *scratch;
-    struct uring *uring; /* NULL until it is first wanted and can be had */
-    bool uses_uring;     /* for operations that begin from now on */
+    struct uring *uring; /* or NULL. The loop sets it before the first socket opens */
     /* Send queues: to go in this turn; held back, the oldest first; and unused. */
     struct list due, corked, spares;
     size_t spare_count;

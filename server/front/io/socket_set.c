@@ -1,11 +1,8 @@
-/* A uring lasts as long as its loop, since receives go on in it after a reload has turned it off.
- */
+/* Makes and frees what a loop's sockets share. */
 #include "front/io/socket_set.h"
 
 #include "base/must.h"
 #include "front/io/sending.h"
-
-#include <errno.h>
 
 void socket_set_init(struct socket_set *set, struct loop *loop) {
     *set = (struct socket_set){.loop = loop, .scratch = must(malloc(SOCKET_SCRATCH_BYTES))};
@@ -27,11 +24,4 @@ void socket_set_free(struct socket_set *set) {
         uring_free(set->uring);
     send_queues_trim(set, 0);
     free(set->scratch);
-}
-
-int socket_set_use_uring(struct socket_set *set, bool is_wanted) {
-    if (is_wanted && !set->uring)
-        set->uring = uring_new(set->loop);
-    set->uses_uring = is_wanted && set->uring;
-    return set->uses_uring == is_wanted ? 0 : errno;
 }

@@ -9,9 +9,6 @@ void socket_set_end(struct socket_set *set);
 /* Call it once the loop has closed its handles. */
 void socket_set_free(struct socket_set *set);
 
-/* On the loop. Returns an errno if the uring is wanted and cannot be had, and else 0. */
-int socket_set_use_uring(struct socket_set *set, bool is_wanted);
-
 /* Call it at the start of a turn: it schedules the sockets for which the uring has bytes. */
 static inline void socket_set_poll(struct socket_set *set) {
     if (set->uring && uring_has_results(set->uring))

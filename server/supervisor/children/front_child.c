@@ -26,9 +26,11 @@ static bool is_same_id(int64_t a, int64_t b, int64_t own) {
 /* An unchanged IOThreads keeps the front even if the usable CPUs have changed. */
 bool front_child_can_take(const struct front_child *front, const struct config *config) {
     const struct account *has = &front->child.account, *wanted = &config->process.account;
-    return is_same_id(has->uid, wanted->uid, geteuid()) &&
+    const struct config *current = &front->child.snapshot->config;
+    return config->connections.uses_uring == current->connections.uses_uring &&
+           is_same_id(has->uid, wanted->uid, geteuid()) &&
            is_same_id(has->gid, wanted->gid, getegid()) &&
-           (config->process.io_threads == front->child.snapshot->config.process.io_threads ||
+           (config->process.io_threads == current->process.io_threads ||
             io_thread_count(config) == front->loop_count);
 }
 

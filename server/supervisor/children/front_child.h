@@ -55,7 +55,7 @@ static inline struct front_child *serving_front(const struct supervisor *supervi
     return front && front->child.has_served && child_is_healthy(&front->child) ? front : NULL;
 }
 
-/* Whether the config has the User, Group and IOThreads that the front runs with. */
+/* Whether the config has the front's User, Group, IOThreads and EnableIOUring. */
 bool front_child_can_take(const struct front_child *front, const struct config *config);
 
 /* Offers a config. Once `load_command` is done, it is the `candidate`, or else `load_refusal` says

@@ -115,6 +115,14 @@ def test_changes_apply_at_once_and_a_lost_file_lets_nobody_in(guard):
     assert server.request("/").status == 200
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_a_file_in_utf_16_is_named_as_the_cause(guard, encoding):
+    server = guard().start()
+    server.users.write_text(server.users.read_text(), encoding)
+    assert statuses(server, "ann:secret-a") == [500]
+    server.expect_log("cannot read AuthUserFile .*users: it is in UTF-16; save it as UTF-8")
+
+
 def test_named_users_and_inner_locations(guard):
     server = guard(f"{TYPE}\n{NAME}\n{FILE}\n" + at("/m", VALID)
                    + at("/m/bob", "Require user eve", "Require user zoe bob")

@@ -83,6 +83,18 @@ def test_it_outlives_a_restart_of_the_database(books, database):
     assert (while_down, get(books, "/4")) == (503, book(4))
 
 
+def test_it_recovers_from_a_new_connection_that_found_no_table(serve, database):
+    server = serve(books_in(database, "application_name=early", threads=1))
+    server.allow_log("does not exist")
+    assert get(server, "/1") == book(1)
+    database.sql("ALTER TABLE books RENAME TO away")
+    database.stop()
+    database.start()
+    while_away = get(server, "/2")
+    database.sql("ALTER TABLE away RENAME TO books")
+    assert (while_away, get(server, "/3")) == (503, book(3))
+
+
 def test_a_database_without_the_table_fails_the_start(prepare, database):
     server = prepare(books_in(database, "dbname=template1"))
     server.allow_log("does not exist")

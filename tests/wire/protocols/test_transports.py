@@ -38,7 +38,8 @@ def segments_received(client):
 @NEEDS_IO_URING
 @pytest.mark.parametrize("switch, count", [("On", 2), ("Off", 0)])
 def test_each_loop_has_a_ring_unless_that_is_turned_off(serve, switch, count):
-    server = serve(f"IOThreads 2\nEnableIOUring {switch}")
+    server = serve(f"IOThreads 2\nEnableIOUring {switch}\nLogLevel info")
+    server.expect_log("the front uses " + ("io_uring" if count else "epoll"))
     assert server.request("/").status == 200
     assert rings(server) == count and RING not in server.descriptors()
 
@@ -47,23 +48,23 @@ def test_where_io_uring_is_forbidden_epoll_serves(serve):
     server = serve("EnableIOUring On\nLogLevel info", prefix=[FORBIDDING])
     assert server.request("/echo", "POST", b"x" * 5000).body == b"x" * 5000
     assert rings(server) == 0
-    server.expect_log("io_uring is not available, so epoll is used: Operation not permitted")
+    server.expect_log("io-1 uses epoll, since io_uring is not available: Operation not permitted")
 
 
 @NEEDS_IO_URING
 @HTTP1_ONLY
-def test_a_reload_switches_under_open_connections(serve):
-    server = serve("EnableIOUring Off")
-    front, clients = server.front_pid, []
-    for switch in ("On", "Off", "On"):
-        request = request_bytes("POST", "/echo", switch.encode())
-        clients.append(server.connect())
-        for client in clients:
-            client.send(request[:20])
-        server.configure(f"EnableIOUring {switch}")
-        server.ask("reload")
-        assert {client.send(request[20:]).response().text for client in clients} == {switch}
-    assert server.front_pid == front
+def test_a_reload_that_turns_it_off_leaves_no_ring_and_loses_no_request(serve):
+    server = serve("EnableIOUring On")
+    request = request_bytes("POST", "/echo", b"body")
+    client = server.connect()
+    assert client.request("/").status == 200 and rings(server) > 0
+    client.send(request[:20])
+    server.configure("EnableIOUring Off")
+    server.ask("reload")
+    assert client.send(request[20:]).response().text == "body"
+    client.close()
+    server.settle()
+    assert server.request("/").status == 200 and rings(server) == 0
 
 
 @BOTH
