@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <liburing.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -166,7 +167,17 @@ static int open_ring(struct uring *uring) {
     return error;
 }
 
+/* Valgrind 3.19 lets no other thread run while one waits in a uring. */
+static bool is_under_valgrind(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "vgpreload_core");
+}
+
 struct uring *uring_new(struct loop *loop) {
+    if (is_under_valgrind()) {
+        errno = ENOTSUP;
+        return NULL;
+    }
     struct uring *uring =
         mmap(NULL, sizeof *uring, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (uring == MAP_FAILED)
