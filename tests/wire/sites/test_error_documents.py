@@ -166,7 +166,7 @@ def test_the_check_says_what_is_wrong(prepare, line, cause):
     os.mkfifo(server.folder / "www/fifo.html")
     (server.folder / "www/link.html").symlink_to("../outside.html")
     result = run(EAGERD, "-t", "-f", server.config)
-    last_line = server.config.read_text().count("\n")
+    last_line = server.config.read_text().rpartition("ErrorDocument")[0].count("\n") + 1
     [error] = result.stderr.splitlines()
     assert result.returncode == 1 and f":{last_line}: ErrorDocument" in error and cause in error
 
