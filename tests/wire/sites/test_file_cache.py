@@ -119,8 +119,8 @@ def test_each_change_counts_at_the_next_request(serve, www, root, path, is_held)
         changes["folder-moved-out"] = (lambda top, file: move_out(file.parent, top), 403)
         changes["top-folder-moved-out"] = (lambda top, file: move_out(top / "real/b", top), 403)
     if root == "link":
-        changes["root-swapped"] = (
-            lambda top, file: (put(top / "two" / path, NEW), relink(top / "link", "two")), NEW)
+        put(www / "root-swapped/two" / path, NEW)  # now, since a young folder is never trusted
+        changes["root-swapped"] = (lambda top, file: relink(top / "link", "two"), NEW)
     for name in changes:
         os.link(put(www / name / "real" / path), www / name / "hard")
         (www / name / "link").symlink_to("real")
