@@ -3,7 +3,6 @@
 #include "dispatch/inbound.h"
 
 #include "base/fd_passing.h"
-
 #include "dispatch/call.h"
 #include "dispatch/reply.h"
 #include "dispatch/stream.h"

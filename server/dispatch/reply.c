@@ -3,7 +3,6 @@
 #include "dispatch/reply.h"
 
 #include "base/clock.h"
-
 #include "dispatch/call.h"
 #include "servlet/output/error_response.h"
 #include "servlet/output/finalize.h"

@@ -113,7 +113,6 @@ struct call {
     char *strings; /* of the message */
     char *unfilled;
     size_t unfilled_bytes;
-
     bool is_judged, is_cancelled, wants_probe;
 
     struct handle_slot *slot; /* stays with this memory when it is reused */

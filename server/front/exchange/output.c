@@ -18,7 +18,6 @@ struct chunk {
     const char *bytes;     /* `memory`, or borrowed ones; NULL for a range of the file */
     uint64_t offset, size; /* in `bytes`, or in the file */
     size_t allocated;      /* 0 if it is in an arena */
-
     char memory[];
 };
 

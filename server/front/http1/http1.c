@@ -143,7 +143,6 @@ static bool respond(struct exchange *exchange) {
         connection_set_idle(connection, true);
     else if (resets)
         connection_reset(connection);
-
     else if (end == END_WHOLE)
         connection_linger(connection);
     else

@@ -227,12 +227,12 @@ static void on_uncork(uv_timer_t *timer) {
 void send_queues_flush(struct socket_set *set) {
     while (!list_empty(&set->corked) &&
            set->loop->now_us - queue_of(set->corked.next)->corked_us >= CORK_US)
-        list_append(&set->due, list_remove(set->corked.next));
+        list_append(&set->due, list_remove_first(&set->corked));
     if (!list_empty(&set->corked) && !uv_is_active((uv_handle_t *)&set->uncork))
         uv_timer_start(&set->uncork, on_uncork, CORK_US / 1000, 0);
 
     while (!list_empty(&set->due)) {
-        struct send_queue *queue = queue_of(list_remove(set->due.next));
+        struct send_queue *queue = queue_of(list_remove_first(&set->due));
         struct socket *socket = queue->socket;
         if (set->uring) {
             queue->sending.run = on_sent;

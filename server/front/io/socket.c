@@ -138,7 +138,6 @@ void socket_open(struct socket *socket, struct socket_set *set, const struct soc
                               .receiving.run = on_received,
                               .fd = fd,
                               .read_ms = loop_now_ms(set->loop),
-
                               .holds = 1};
     callback_init(&socket->event, on_event);
 }
